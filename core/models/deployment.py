@@ -1,0 +1,19 @@
+from django.conf import settings
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+
+class DeploymentQuerySet(models.QuerySet["Deployment"]):
+    def current(self) -> "Deployment":
+        return self.get_or_create(pk=1, defaults={"time_zone": settings.TIME_ZONE})[0]
+
+
+class Deployment(models.Model):
+    """The one row that describes this installation to every host."""
+
+    time_zone = models.CharField(_("time zone"), max_length=64)
+
+    objects = DeploymentQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.time_zone

@@ -1,0 +1,80 @@
+"""Messages that are translated when they are read, because a worker can't know its reader's language."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import models
+from django.utils.translation import gettext
+
+
+@dataclass(frozen=True)
+class Phrase:
+    template: str = ""
+    values: dict[str, "str | Phrase"] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return gettext(self.template) % self.values if self.template else ""
+
+    def __bool__(self) -> bool:
+        return bool(self.template)
+
+    def to_data(self) -> list[Any]:
+        values = {name: value.to_data() if isinstance(value, Phrase) else value for name, value in self.values.items()}
+        return [self.template, values]
+
+    @classmethod
+    def from_data(cls, data: list[Any]) -> "Phrase":
+        template, values = data
+        return cls(template, {name: cls.from_data(v) if isinstance(v, list) else v for name, v in values.items()})
+
+
+def phrase(template: str, /, **values: object) -> Phrase:
+    """A message with `%(name)s` places. Translations are extracted from these calls, so pass a literal."""
+    return Phrase(template, {name: v if isinstance(v, Phrase) else str(v) for name, v in values.items()})
+
+
+def verbatim(text: object) -> Phrase:
+    """Text that has no translation, such as what a phone showed."""
+    return Phrase("%(text)s", {"text": str(text)}) if text != "" else Phrase()
+
+
+class Problem(Exception):
+    """An expected failure. Commands, pages and the API show its phrase, never a traceback."""
+
+    def __init__(self, reason: Phrase) -> None:
+        super().__init__(reason)
+        self.phrase = reason
+
+    def __str__(self) -> str:
+        return str(self.phrase)
+
+
+class NotFound(Problem):
+    """The record that the user named does not exist."""
+
+
+class PhraseField(models.TextField):  # type: ignore[type-arg]
+    """Stores a `Phrase`. The column is empty for the empty phrase."""
+
+    _pyi_private_set_type: Phrase
+    _pyi_private_get_type: Phrase  # type: ignore[assignment]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{"blank": True, "default": Phrase, "editable": False, **kwargs})
+
+    def from_db_value(self, value: str | None, *_: object) -> Phrase:
+        return self.to_python(value)
+
+    def to_python(self, value: Phrase | str | None) -> Phrase:
+        if isinstance(value, Phrase):
+            return value
+        return Phrase.from_data(json.loads(value)) if value else Phrase()
+
+    def get_prep_value(self, value: Phrase | str) -> str:
+        if isinstance(value, str):
+            return value
+        return json.dumps(value.to_data(), ensure_ascii=False) if value else ""
+
+    def value_to_string(self, obj: models.Model) -> str:
+        return self.get_prep_value(self.value_from_object(obj))

@@ -1,0 +1,120 @@
+"""The long-lived django-q2 task of a host. It runs each registered service in a thread and keeps the heartbeat."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from datetime import timedelta
+
+import psutil
+from django.conf import settings
+from django.db import connection
+from django.utils.module_loading import import_string
+
+from core import clock
+from core.database import patiently
+from core.models.worker import SILENCE_LIMIT, Worker
+
+BEAT_SECONDS = 1.0
+# A worker stops acting well before the others may take over its work.
+STANDING_SECONDS = SILENCE_LIMIT.total_seconds() * 2 / 3
+WIND_DOWN_SECONDS = 10
+
+logger = logging.getLogger(__name__)
+_services: list[str] = []
+
+
+def register(path: str) -> None:
+    """Name, from `AppConfig.ready`, a function that takes a `Shift` and returns when `shift.ending` is set."""
+    if path not in _services:
+        _services.append(path)
+
+
+class Shift:
+    """One worker's life, as its services see it."""
+
+    def __init__(self) -> None:
+        self.ending = threading.Event()
+        self.lost = False
+        self._heard = (time.monotonic(), time.time())
+        now = clock.now()
+        self.worker = Worker.objects.create(
+            host=settings.HOST_NAME,
+            pid=os.getpid(),
+            process_created=psutil.Process().create_time(),
+            started_at=now,
+            heartbeat_at=now,
+        )
+
+    @property
+    def in_good_standing(self) -> bool:
+        """False when the others may have given this worker up, as after a pause: it must not touch a phone then."""
+        # The monotonic clock stands still while a machine sleeps, and the wall clock can be set back.
+        silence = max(time.monotonic() - self._heard[0], time.time() - self._heard[1])
+        return not self.lost and silence < STANDING_SECONDS
+
+    def beat(self) -> None:
+        heard = (time.monotonic(), time.time())
+        if Worker.objects.filter(pk=self.worker.pk, lost_at=None).update(heartbeat_at=clock.now()):
+            self._heard = heard
+        else:
+            self.lost = True
+            self.ending.set()
+
+    def end(self, *, gone: bool) -> None:
+        now = clock.now()
+        Worker.objects.filter(pk=self.worker.pk).update(lost_at=now, gone_at=now if gone else None)
+
+
+def work(should_stop: Callable[[], bool] = lambda: False) -> None:
+    """Run this host's services until `should_stop`, or until the others have given this worker up."""
+    shift = patiently(Shift)
+    threads = [threading.Thread(target=_keep_running, args=(p, shift), name=p, daemon=True) for p in _services]
+    for thread in threads:
+        thread.start()
+    try:
+        while not shift.ending.is_set() and not should_stop():
+            patiently(shift.beat)
+            patiently(notice_lost_workers, shift)
+            shift.ending.wait(BEAT_SECONDS)
+    finally:
+        shift.ending.set()
+        deadline = time.monotonic() + WIND_DOWN_SECONDS
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
+        shift.lost = True
+        shift.end(gone=not any(thread.is_alive() for thread in threads))
+
+
+def notice_lost_workers(shift: Shift) -> None:
+    now = clock.now()
+    others = Worker.objects.filter(gone_at=None).exclude(pk=shift.worker.pk)
+    for worker in others:
+        if worker.host == shift.worker.host and not _process_lives(worker):
+            others.filter(pk=worker.pk).update(lost_at=worker.lost_at or now, gone_at=now)
+        elif worker.lost_at is None and worker.heartbeat_at < now - SILENCE_LIMIT:
+            others.filter(pk=worker.pk, heartbeat_at=worker.heartbeat_at).update(lost_at=now)
+
+
+def purge_workers() -> None:
+    Worker.objects.filter(lost_at__lt=clock.now() - timedelta(days=30)).delete()
+
+
+def _process_lives(worker: Worker) -> bool:
+    try:
+        process = psutil.Process(worker.pid)
+        return abs(process.create_time() - worker.process_created) < 2 and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _keep_running(path: str, shift: Shift) -> None:
+    while not shift.ending.is_set():
+        try:
+            import_string(path)(shift)
+        except Exception:
+            logger.exception("The service %s failed and will start again", path)
+        finally:
+            connection.close()
+        shift.ending.wait(1)

@@ -1,0 +1,1 @@
+"""The pool of phones, the lease on each, and the driver that talks to them."""

@@ -1,0 +1,1 @@
+"""Jobs, their steps, their runs and the progress board."""
