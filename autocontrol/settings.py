@@ -22,6 +22,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django_q",
     "core",
+    "notify",
     "devices",
     "dedup",
     "jobs",

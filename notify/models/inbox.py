@@ -1,0 +1,46 @@
+from typing import Self
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from core import clock
+from core.phrases import PhraseField
+
+
+class InboxItemQuerySet(models.QuerySet["InboxItem"]):
+    def open(self) -> Self:
+        return self.filter(closed_at=None)
+
+    def close(self, *, choice: str = "", by: str = "") -> int:
+        return self.open().update(closed_at=clock.now(), choice=choice, settled_by=by)
+
+
+class InboxItem(models.Model):
+    """Something that needs a person. Closed with no choice, it means that its cause went away."""
+
+    kind = models.CharField(_("kind"), max_length=50)
+    cause = models.TextField(_("cause"))
+    cause_key = models.CharField(max_length=64, editable=False)
+    # Two openers of one cause both pick the next round, and the unique index lets one in. A key that is freed on
+    # closing would do the same, but MariaDB deadlocks on unique values that come and go.
+    round = models.PositiveIntegerField(default=1, editable=False)
+    text = PhraseField(_("text"))
+    link = models.TextField(_("link"), blank=True)
+    picture = models.TextField(_("picture"), blank=True)
+    data = models.JSONField(default=dict, blank=True)
+    opened_at = models.DateTimeField(_("opened"))
+    closed_at = models.DateTimeField(_("closed"), null=True, blank=True)
+    choice = models.CharField(_("choice"), max_length=50, blank=True)
+    settled_by = models.CharField(_("settled by"), max_length=200, blank=True)
+
+    objects = InboxItemQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("inbox item")
+        verbose_name_plural = _("inbox")
+        default_permissions = ["view"]
+        constraints = [models.UniqueConstraint(fields=["cause_key", "round"], name="one_item_per_cause_and_round")]
+        indexes = [models.Index(fields=["closed_at", "kind"])]
+
+    def __str__(self) -> str:
+        return str(self.text)

@@ -1,0 +1,30 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from core.phrases import PhraseField
+
+
+class Severity(models.TextChoices):
+    INFO = "info", _("Information")
+    WARNING = "warning", _("Warning")
+    ERROR = "error", _("Error")
+
+
+class Notice(models.Model):
+    """One thing that happened, written in the transaction that made it happen."""
+
+    key = models.CharField(max_length=64, unique=True, editable=False)
+    event = models.CharField(_("event"), max_length=50)
+    severity = models.CharField(_("severity"), max_length=10, choices=Severity)
+    text = PhraseField(_("text"))
+    link = models.TextField(_("link"), blank=True)
+    created_at = models.DateTimeField(_("time"), db_index=True)
+    routed = models.BooleanField(default=False, db_index=True, editable=False)
+
+    class Meta:
+        verbose_name = _("alert")
+        verbose_name_plural = _("alerts")
+        default_permissions = ["view"]
+
+    def __str__(self) -> str:
+        return str(self.text)
