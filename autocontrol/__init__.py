@@ -1,1 +1,4 @@
 """The Django project: settings, URLs and the commands that start it."""
+
+# Our own top-level packages, for those who must know them before Django has started.
+PACKAGES = ("autocontrol", "devices", "jobs", "dedup", "monitor", "library", "notify", "backup", "assistant", "core")

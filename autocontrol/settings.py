@@ -1,19 +1,31 @@
+"""Nothing here needs editing: docs/install.md lists the environment variables that change it."""
+
+import secrets
 import socket
-from pathlib import Path
+from urllib.parse import urlsplit
 
-import environ
-import platformdirs
+from autocontrol import PACKAGES, environment
+from autocontrol.environment import BASE_DIR, variable
 
-BASE_DIR = Path(__file__).resolve().parent.parent
-env = environ.Env()
+# This installation
 
-DATA_DIR = Path(env.str("AUTOCONTROL_DATA", default=platformdirs.user_data_dir("autocontrol")))
-DATA_DIR.mkdir(parents=True, exist_ok=True)
-HOST_NAME = socket.gethostname()
-SECRET_KEY = "not-set-yet"
+DATA_DIR = environment.open_data_folder()
+HOST_NAME = environment.host_name(DATA_DIR, socket.gethostname())
+SECRET_KEY = variable("AUTOCONTROL_SECRET_KEY") or environment.kept(DATA_DIR / "secret-key", secrets.token_urlsafe(48))
+DEBUG = False
+
+DATABASES = {"default": environment.database(variable("DATABASE_URL"), DATA_DIR)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+# django-q2 declares an index with a condition, which MySQL leaves out at no cost to us.
+SILENCED_SYSTEM_CHECKS = ["models.W037"]
+
+# Apps and pages
 
 INSTALLED_APPS = [
+    "autocontrol",
     "unfold",
+    "unfold.contrib.filters",
+    "unfold.contrib.forms",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -22,21 +34,25 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django_q",
     "core",
-    "notify",
     "devices",
     "dedup",
     "jobs",
 ]
 MIDDLEWARE = [
+    "autocontrol.middleware.known_hosts_only",
     "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
+    "autocontrol.middleware.site_time_zone",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "autocontrol.urls"
+WSGI_APPLICATION = "autocontrol.wsgi.application"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -51,19 +67,84 @@ TEMPLATES = [
         },
     }
 ]
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": DATA_DIR / "autocontrol.sqlite3",
-        "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA journal_mode=WAL"},
-        "TEST": {"NAME": DATA_DIR / "test.sqlite3"},
-    }
+UNFOLD = {
+    "SITE_TITLE": "AutoControl",
+    "SITE_HEADER": "AutoControl",
+    "SITE_SYMBOL": "smartphone",
+    "SITE_URL": None,
+    "SHOW_LANGUAGES": True,
+    "SIDEBAR": {"navigation": "autocontrol.navigation.sidebar"},
 }
-DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-Q_CLUSTER = {"orm": "default", "timeout": 60, "retry": 120}
-STATIC_URL = "static/"
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # Straight from each app's folder, so there is no collectstatic step.
 MEDIA_ROOT = DATA_DIR / "files"
-USE_TZ = True
-TIME_ZONE = "UTC"
+FIXTURE_DIRS = [BASE_DIR / "fixtures"]
+
+# Language and time
+
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
+LOCALE_PATHS = [BASE_DIR / "autocontrol" / "locale"]
+USE_TZ = True
+# Only the first value of the site's zone, which the database keeps: see core.clock.zone.
+TIME_ZONE = environment.time_zone(variable("TIME_ZONE"))
+TIME_ZONE_IS_EXPLICIT = bool(variable("TIME_ZONE"))
+
+# Access
+
+PUBLIC_URL = environment.public_url(variable("AUTOCONTROL_URL"))
+# Django's list can't say "any IP address", so autocontrol.middleware.known_hosts_only does its work.
+ALLOWED_HOSTS = ["*"]
+KNOWN_HOSTS = [".localhost", socket.gethostname(), f"{socket.gethostname()}.local", urlsplit(PUBLIC_URL).hostname or ""]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+
+BEHIND_HTTPS = PUBLIC_URL.startswith("https:")
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BEHIND_HTTPS
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = BEHIND_HTTPS
+SECURE_HSTS_SECONDS = 30 * 24 * 3600 if BEHIND_HTTPS else 0
+# Browsers ignore this header, with a warning, on plain HTTP from another PC.
+SECURE_CROSS_ORIGIN_OPENER_POLICY = "same-origin" if BEHIND_HTTPS else None
+
+LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = "admin:index"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+
+# Background work
+
+Q_CLUSTER = {
+    "name": "autocontrol",
+    "orm": "default",
+    "timeout": 15 * 60,
+    "retry": 10 * 365 * 24 * 3600,
+}
+
+LOG_FILE = DATA_DIR / "logs" / "autocontrol.log"
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {
+        "line": {
+            "format": "%(asctime)s %(levelname)s %(name)s[%(process)d] %(message)s",
+            "datefmt": "%Y-%m-%d %H:%M:%S%z",
+        }
+    },
+    "handlers": {
+        "file": {
+            # The standard rotating handler loses lines between processes, and can't rename an open file on Windows.
+            "class": "concurrent_log_handler.ConcurrentRotatingFileHandler",
+            "filename": str(LOG_FILE),
+            "maxBytes": 10_000_000,
+            "backupCount": 5,
+            "encoding": "utf-8",
+            "formatter": "line",
+        }
+    },
+    # Libraries log whole URLs, tokens included, below WARNING.
+    "root": {"handlers": ["file"], "level": "WARNING"},
+    "loggers": {package: {"level": "INFO"} for package in PACKAGES},
+}

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.db import models
 from django.utils.translation import gettext
@@ -54,11 +54,14 @@ class NotFound(Problem):
     """The record that the user named does not exist."""
 
 
-class PhraseField(models.TextField):  # type: ignore[type-arg]
-    """Stores a `Phrase`. The column is empty for the empty phrase."""
+if TYPE_CHECKING:
+    _TextField = models.TextField[Phrase, Phrase]
+else:
+    _TextField = models.TextField
 
-    _pyi_private_set_type: Phrase
-    _pyi_private_get_type: Phrase  # type: ignore[assignment]
+
+class PhraseField(_TextField):
+    """Stores a `Phrase`. The column is empty for the empty phrase."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **{"blank": True, "default": Phrase, "editable": False, **kwargs})

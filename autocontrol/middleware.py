@@ -1,0 +1,41 @@
+import ipaddress
+from collections.abc import Callable
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.http.request import split_domain_port, validate_host
+from django.utils import timezone, translation
+
+from core import clock
+
+View = Callable[[HttpRequest], HttpResponse]
+
+
+def known_hosts_only(get_response: View) -> View:
+    """Answer to any IP address, but only to our own names: a stranger's site can point its name at this machine."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        name, _port = split_domain_port(request.get_host())
+        if _is_address(name) or validate_host(name, settings.KNOWN_HOSTS):
+            return get_response(request)
+        with translation.override(translation.get_language_from_request(request)):
+            advice = translation.gettext("Open AutoControl by its IP address, or set AUTOCONTROL_URL to this address.")
+        return HttpResponseBadRequest(advice, content_type="text/plain; charset=utf-8")
+
+    return middleware
+
+
+def site_time_zone(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        with timezone.override(clock.zone()):
+            return get_response(request)
+
+    return middleware
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name.strip("[]"))
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Django's MySQL backend, made to compare text as SQLite does."""

@@ -1,0 +1,84 @@
+"""The sidebar, grouped by what the user came to do. Icons are Material Symbols, which unfold ships."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.apps import apps
+from django.contrib import admin
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.functional import Promise
+from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
+
+
+@dataclass(frozen=True)
+class Records:
+    """A model's list, for those whom its admin lets in."""
+
+    model: str
+    icon: str
+    title: Promise | None = None
+
+    def item(self, request: HttpRequest) -> dict[str, Any] | None:
+        model = apps.get_model(self.model)
+        if not admin.site.get_model_admin(model).has_view_or_change_permission(request):
+            return None
+        link = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
+        return {"title": self.title or capfirst(model._meta.verbose_name_plural), "icon": self.icon, "link": link}
+
+
+@dataclass(frozen=True)
+class Page:
+    """Any other page, by the name of its URL."""
+
+    url_name: str
+    icon: str
+    title: Promise
+    permission: str = ""
+
+    def item(self, request: HttpRequest) -> dict[str, Any] | None:
+        if self.permission and not request.user.has_perm(self.permission):
+            return None
+        return {"title": self.title, "icon": self.icon, "link": reverse(self.url_name)}
+
+
+SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
+    (
+        None,
+        [
+            Page("admin:index", "home", _("Overview")),
+        ],
+    ),
+    (
+        _("Run jobs"),
+        [],
+    ),
+    (
+        _("See what happened"),
+        [],
+    ),
+    (
+        _("Manage phones"),
+        [],
+    ),
+    (
+        _("Stay informed"),
+        [],
+    ),
+    (
+        _("Administration"),
+        [
+            Records("auth.User", "person"),
+            Records("auth.Group", "group"),
+        ],
+    ),
+]
+
+
+def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
+    return [
+        {"title": title, "items": items}
+        for title, entries in SECTIONS
+        if (items := [item for entry in entries if (item := entry.item(request))])
+    ]

@@ -1,0 +1,62 @@
+"""What every process does before it uses the database."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.utils.module_loading import import_string
+from filelock import FileLock
+
+from core.phrases import Problem, phrase
+
+LOCK_WAIT_SECONDS = 600
+
+_checks: list[str] = []
+
+
+def register(path: str) -> None:
+    """Name, from `AppConfig.ready`, a function that raises a `Problem` when this process must leave the database alone.
+
+    It runs before any migration, so the tables that it reads may be missing or old.
+    """
+    if path not in _checks:
+        _checks.append(path)
+
+
+def check() -> None:
+    for path in _checks:
+        import_string(path)()
+
+
+def prepare(*, upgrade: bool = False) -> None:
+    """Check, and fill an empty database. One that is in use is changed only with `upgrade`."""
+    with alone():
+        check()
+        executor = MigrationExecutor(connection)
+        if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            return
+        if executor.loader.applied_migrations and not upgrade:
+            raise Problem(phrase("The database is older than this version. Start `autocontrol serve` to upgrade it."))
+        call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Keep out every other process of the site that is setting the database up."""
+    if connection.vendor == "sqlite":
+        with FileLock(settings.DATA_DIR / "run" / "set-up.lock"):
+            yield
+        return
+    name = "CONCAT('autocontrol:', LEFT(DATABASE(), 50))"  # Named locks are shared by a server's databases.
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT GET_LOCK({name}, %s)", [LOCK_WAIT_SECONDS])
+        if not cursor.fetchone()[0]:
+            raise Problem(phrase("Another computer is still upgrading the database. Try again when it has finished."))
+    try:
+        yield
+    finally:
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT RELEASE_LOCK({name})")

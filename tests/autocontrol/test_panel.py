@@ -1,0 +1,61 @@
+import re
+
+import pytest
+from django.contrib import admin
+from django.contrib.auth.models import User
+
+from autocontrol.navigation import sidebar
+from core.models import Deployment
+
+pytestmark = pytest.mark.django_db
+
+
+def test_the_root_leads_to_the_panel(client):
+    assert client.get("/").url == "/admin/"
+
+
+def test_every_link_of_the_sidebar_opens(admin_client):
+    request = admin_client.get("/admin/").wsgi_request
+    links = [item["link"] for section in sidebar(request) for item in section["items"]]
+
+    assert "/admin/auth/user/" in links
+    assert {link: admin_client.get(link, follow=True).status_code for link in links} == dict.fromkeys(links, 200)
+
+
+def test_the_sidebar_leaves_out_what_a_user_may_not_see(client):
+    client.force_login(User.objects.create(username="guest", is_staff=True))
+
+    assert "/admin/auth/user/" not in client.get("/admin/").text
+
+
+def test_the_task_queue_has_no_admin_pages():
+    assert [model for model in admin.site._registry if model._meta.app_label == "django_q"] == []
+
+
+def test_static_files_are_served_without_being_collected(client):
+    files = re.findall(r'"(/static/[^"]+)"', client.get("/admin/login/").text)
+
+    assert files
+    assert {client.head(file).status_code for file in files} == {200}
+
+
+def test_the_language_can_be_switched(admin_client):
+    admin_client.post("/i18n/setlang/", {"language": "zh-hans"})
+
+    assert "用户" in admin_client.get("/admin/").text
+
+
+def test_pages_show_times_in_the_zone_that_the_database_keeps(admin_client, admin_user):
+    Deployment.objects.filter(pk=Deployment.objects.current().pk).update(time_zone="Asia/Shanghai")
+    User.objects.update(date_joined="2026-01-01T01:23:45Z")
+
+    page = admin_client.get(f"/admin/auth/user/{admin_user.pk}/change/").text
+
+    assert "09:23:45" in page or "9:23 a.m." in page
+
+
+@pytest.mark.parametrize(
+    ("host", "status"), [("192.168.1.20:8000", 200), ("[::1]:8000", 200), ("localhost", 200), ("example.com", 400)]
+)
+def test_any_address_is_answered_but_not_a_strange_name(client, host, status):
+    assert client.get("/admin/login/", headers={"host": host}).status_code == status
