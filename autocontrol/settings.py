@@ -34,6 +34,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django_q",
     "core",
+    "notify",
     "devices",
     "dedup",
     "jobs",

@@ -69,12 +69,12 @@ class PhraseField(_TextField):
     def from_db_value(self, value: str | None, *_: object) -> Phrase:
         return self.to_python(value)
 
-    def to_python(self, value: Phrase | str | None) -> Phrase:
+    def to_python(self, value: Any) -> Phrase:
         if isinstance(value, Phrase):
             return value
         return Phrase.from_data(json.loads(value)) if value else Phrase()
 
-    def get_prep_value(self, value: Phrase | str) -> str:
+    def get_prep_value(self, value: Any) -> str:
         if isinstance(value, str):
             return value
         return json.dumps(value.to_data(), ensure_ascii=False) if value else ""
