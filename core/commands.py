@@ -9,6 +9,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
 
+from core.actors import Actor, acting_as
 from core.phrases import Phrase, Problem
 
 
@@ -43,7 +44,8 @@ class Command(BaseCommand):
     def handle(self, *args: str, **options: Any) -> None:
         self.as_json: bool = options["json"]
         try:
-            options["action"](argparse.Namespace(**options))
+            with acting_as(Actor.of_command()):
+                options["action"](argparse.Namespace(**options))
         except Problem as problem:
             raise CommandError(str(problem)) from problem
 

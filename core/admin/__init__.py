@@ -1,0 +1,3 @@
+from core.admin import audit, secrets
+
+__all__ = ["audit", "secrets"]

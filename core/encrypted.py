@@ -1,0 +1,141 @@
+"""A model field whose text is encrypted at rest, and the form field that never shows it again."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.db.models.query_utils import DeferredAttribute
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext
+from django.views.decorators.debug import sensitive_variables
+from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldBooleanWidget
+
+from core import keyring, scrubbing
+from core.phrases import Problem
+
+LONGEST = 8000
+HINT_LENGTH = 4
+SHORTEST_WITH_HINT = 20
+
+
+@dataclass(frozen=True, repr=False)
+class Sealed:
+    """An encrypted text. Only `reveal` gives it in clear; it is false when empty."""
+
+    token: str = ""
+
+    @classmethod
+    @sensitive_variables()
+    def of(cls, text: "str | Sealed | None") -> "Sealed":
+        if isinstance(text, Sealed):
+            return text
+        if not text:
+            return cls()
+        scrubbing.remember(text)
+        return cls(keyring.encrypt(text))
+
+    @sensitive_variables()
+    def reveal(self) -> str:
+        text = keyring.decrypt(self.token) if self else ""
+        scrubbing.remember(text)
+        return text
+
+    def __bool__(self) -> bool:
+        return bool(self.token)
+
+    def __repr__(self) -> str:
+        return "<Sealed>"
+
+    def __str__(self) -> str:
+        if not self:
+            return gettext("not set")
+        try:
+            text = self.reveal()
+        except Problem:
+            return gettext("set, but its encryption key is missing")
+        ending = text[-HINT_LENGTH:] if len(text) >= SHORTEST_WITH_HINT else ""
+        return gettext("set (%(hint)s)") % {"hint": "••••" + ending}
+
+
+class SecretInput(UnfoldAdminPasswordWidget):
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        attrs = {**(attrs or {}), "autocomplete": "new-password"}
+        if value:
+            attrs["placeholder"] = gettext("Now %(state)s. Leave blank to keep it.") % {"state": value}
+        box = super().render(name, None, attrs, renderer)
+        if not value or self.is_required:
+            return box
+        tick = UnfoldBooleanWidget().render(f"{name}-clear", False)
+        return format_html('{}<label class="flex gap-2 items-center mt-2">{}{}</label>', box, tick, gettext("Clear"))
+
+    def use_required_attribute(self, initial: Any) -> bool:
+        return not initial
+
+
+class BoundSecret(forms.BoundField):
+    @property
+    def data(self) -> Any:
+        if typed := super().data:
+            return typed
+        return Sealed() if self.form.data.get(f"{self.html_name}-clear") else self.initial
+
+    def value(self) -> Any:
+        return self.initial
+
+
+class SecretFormField(forms.CharField):
+    """Cleans to a `Sealed`: what was typed or, when left blank, the initial one."""
+
+    widget = SecretInput
+    bound_field_class = BoundSecret
+
+    def clean(self, value: Any) -> Sealed:
+        if isinstance(value, Sealed) and value:
+            return value
+        return Sealed.of(super().clean(value or ""))
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return data is not initial and bool(initial or data)
+
+
+class SealingAttribute(DeferredAttribute):
+    def __set__(self, instance: models.Model, value: Sealed | str | None) -> None:
+        instance.__dict__[self.field.attname] = Sealed.of(value)
+
+
+class EncryptedField(models.TextField):  # type: ignore[type-arg]
+    """Assign a `str`, and read a `Sealed`: `channel.url.reveal()`. Fixtures hold the encrypted form."""
+
+    _pyi_private_set_type: Sealed | str
+    _pyi_private_get_type: Sealed  # type: ignore[assignment]
+
+    descriptor_class = SealingAttribute
+
+    def from_db_value(self, value: str | None, *_: object) -> Sealed:
+        return self.to_python(value)
+
+    def to_python(self, value: Sealed | str | None) -> Sealed:
+        return value if isinstance(value, Sealed) else Sealed(value or "")
+
+    def get_prep_value(self, value: Sealed | str | None) -> str:
+        return Sealed.of(value).token
+
+    def value_to_string(self, obj: models.Model) -> str:
+        return self.get_prep_value(self.value_from_object(obj))
+
+    def validate(self, value: Sealed, model_instance: models.Model | None) -> None:
+        super().validate(value.token, model_instance)
+
+    def run_validators(self, value: Sealed) -> None:
+        try:
+            super().run_validators(value.reveal())
+        except Problem as problem:
+            raise ValidationError(str(problem)) from problem
+
+    def formfield(self, **kwargs: Any) -> Any:  # type: ignore[override]
+        # The admin offers every TextField its text area, which would show the value.
+        ours = {"form_class": SecretFormField, "widget": SecretInput, "max_length": self.max_length or LONGEST}
+        return super().formfield(**{**kwargs, **ours, "show_hidden_initial": False})

@@ -1,0 +1,46 @@
+import getpass
+import sys
+from argparse import Namespace
+
+from core import commands, keyring, secrets
+from core.encrypted import LONGEST
+
+
+class Command(commands.Command):
+    help = "Keep the passwords, PINs and tokens that jobs refer to by name."
+
+    def declare(self) -> None:
+        self.verb("set", self.set).add_argument("name")
+        self.verb("list", self.list)
+        self.verb("delete", self.delete).add_argument("name")
+        self.verb("rotate", self.rotate).add_argument(
+            "--drop-old-keys", action="store_true", help="also delete the old keys, which older backups need"
+        )
+        self.verb("new-key", self.new_key)
+
+    def set(self, options: Namespace) -> None:
+        """Store a secret. Its value is asked for, or read from standard input, to keep it out of shell history."""
+        value = getpass.getpass("Value: ") if sys.stdin.isatty() else sys.stdin.read(LONGEST + 3).rstrip("\r\n")
+        secret = secrets.store(options.name, value)
+        self.report({"name": secret.name}, f"Stored {secret.name}.")
+
+    def list(self, options: Namespace) -> None:
+        """List the secrets, without their values."""
+        rows = ({"name": s.name, "value": str(s.value), "note": s.note} for s in secrets.Secret.objects.all())
+        self.table(rows, "name", "value", "note", empty="No secrets. Add one with: secret set NAME")
+
+    def delete(self, options: Namespace) -> None:
+        """Delete a secret."""
+        if self.confirm(f"Delete the secret {options.name}?") is not False:
+            secrets.delete(options.name)
+            self.report({"deleted": options.name}, f"Deleted {options.name}.")
+
+    def rotate(self, options: Namespace) -> None:
+        """Encrypt every secret with a new key or, where the keys are in the environment, with the first of those."""
+        count = secrets.rotate(drop_old_keys=options.drop_old_keys)
+        self.report({"encrypted": count}, f"Secrets encrypted again: {count}")
+
+    def new_key(self, options: Namespace) -> None:
+        """Print a fresh key for AUTOCONTROL_ENCRYPTION_KEYS. Nothing is changed."""
+        key = keyring.generate_key()
+        self.report({"key": key}, key)

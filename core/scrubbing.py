@@ -1,0 +1,91 @@
+"""Takes the secrets that this process has handled out of text. It never touches the database, so logging may use it."""
+
+import base64
+import html
+import json
+import logging
+import re
+import threading
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+MASK = "***"
+# Hiding every "1" would ruin the logs, and the gaps would give the secret away.
+SHORTEST = 4
+# The part of a webhook's address that grants access, which an error message may quote alone.
+URL_TOKEN = re.compile(r"(?<=[/=:])(?=[\w-]*\d)[\w-]{16,}")
+
+_lock = threading.Lock()
+_values: set[str] = set()
+_spellings: list[str] = []
+
+
+def remember(value: str) -> None:
+    global _spellings
+    if len(value) < SHORTEST or value in _values:
+        return
+    with _lock:
+        # Longest first, so that a secret which contains another is hidden whole.
+        _spellings = sorted({*_spellings, *_spell(value)}, key=len, reverse=True)
+        _values.add(value)
+
+
+def forget() -> None:
+    global _spellings
+    with _lock:
+        _values.clear()
+        _spellings = []
+
+
+def hide(text: str) -> str:
+    for spelling in _spellings:
+        if spelling in text:
+            text = text.replace(spelling, MASK)
+    return text
+
+
+def log_filter(record: logging.LogRecord) -> bool:
+    if not _spellings:
+        return True
+    try:
+        message = record.getMessage()
+    except Exception:  # Logging would report the faulty call by printing its arguments.
+        message = record.msg = f"{record.msg!r} % {record.args!r}"
+        record.args = ()
+    if (hidden := hide(message)) != message:
+        record.msg, record.args = hidden, ()
+    if record.exc_info:
+        traceback = logging.Formatter().formatException(record.exc_info)
+        if (hidden := hide(traceback)) != traceback:
+            record.exc_info, record.exc_text = None, hidden
+    return True
+
+
+def filter_every_log() -> None:
+    """Filter records as they are made, since libraries such as django-q2 bring handlers of their own."""
+    make_record = logging.getLogRecordFactory()
+
+    def make_filtered_record(*args: Any, **kwargs: Any) -> logging.LogRecord:
+        record = make_record(*args, **kwargs)
+        log_filter(record)
+        return record
+
+    logging.setLogRecordFactory(make_filtered_record)
+
+
+def _spell(value: str) -> set[str]:
+    escaped = {
+        value,
+        quote(value),
+        quote(value, safe=""),
+        quote_plus(value),
+        html.escape(value),
+        json.dumps(value)[1:-1],
+        json.dumps(value, ensure_ascii=False)[1:-1],
+        repr(value)[1:-1],
+        repr(value + '"')[1:-2],  # Inside text that has both kinds of quote.
+        repr(value.encode())[2:-1],
+        value.replace("'", "'\"'\"'"),  # As a shell argument.
+        base64.b64encode(value.encode()).decode(),  # As uiautomator2 sends typed text.
+    }
+    return escaped | set(URL_TOKEN.findall(value) if "://" in value else ())
