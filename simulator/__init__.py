@@ -1,0 +1,24 @@
+"""Simulated Android phones that stand in at the wire, so that adb, adbutils and uiautomator2 run unchanged."""
+
+from simulator import faults
+from simulator.costs import APP_ONLY, ASSUMED, ZERO, Costs
+from simulator.faults import Fault
+from simulator.phone import Phone
+from simulator.records import Checkin, Event, Request
+from simulator.screen.demo_app import PACKAGE
+from simulator.world import World
+
+__all__ = [
+    "APP_ONLY",
+    "ASSUMED",
+    "PACKAGE",
+    "ZERO",
+    "Checkin",
+    "Costs",
+    "Event",
+    "Fault",
+    "Phone",
+    "Request",
+    "World",
+    "faults",
+]

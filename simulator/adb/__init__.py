@@ -1,0 +1,1 @@
+"""The two doors to a phone, and the services behind them."""

@@ -1,0 +1,1 @@
+"""The on-phone server of uiautomator2 (u2.jar)."""

@@ -1,0 +1,97 @@
+"""A phone's battery, storage, files, packages and properties: plain values that a test may set."""
+
+import hashlib
+import posixpath
+import time
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+
+@dataclass
+class Battery:
+    level: int = 87
+    charging: bool = False
+    temperature: float = 28.5
+
+
+@dataclass
+class Storage:
+    total: int = 64 * 2**30
+    free: int = 40 * 2**30
+
+
+@dataclass
+class Package:
+    activity: str | None = ".MainActivity"
+    version_name: str = "1.0"
+    version_code: int = 1
+    system: bool = False
+    permissions: dict[str, bool] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Content:
+    data: bytes
+    md5: str
+
+
+@dataclass(frozen=True)
+class File:
+    content: Content
+    mode: int
+    mtime: int
+
+
+class Files:
+    # Every phone is sent the same 3.7 MB jar, so equal contents are held once.
+    _contents: WeakValueDictionary[str, Content] = WeakValueDictionary()
+    WRITABLE = ("/data/local/tmp", "/sdcard", "/storage/emulated/0")
+
+    def __init__(self) -> None:
+        self._files: dict[str, File] = {}
+
+    def get(self, path: str) -> File | None:
+        return self._files.get(absolute(path))
+
+    def read(self, path: str) -> bytes:
+        if file := self.get(path):
+            return file.content.data
+        raise FileNotFoundError(2, "No such file or directory", path)
+
+    def write(self, path: str, data: bytes, mode: int = 0o644) -> None:
+        if not absolute(path).startswith(tuple(f"{folder}/" for folder in self.WRITABLE)):
+            raise OSError(30, "Read-only file system", path)
+        md5 = hashlib.md5(data, usedforsecurity=False).hexdigest()
+        content = self._contents.setdefault(md5, Content(data, md5))
+        self._files[absolute(path)] = File(content, mode, int(time.time()))
+
+    def remove(self, path: str) -> None:
+        self.read(path)
+        del self._files[absolute(path)]
+
+    def names_in(self, folder: str) -> list[str]:
+        prefix = absolute(folder).rstrip("/") + "/"
+        inside = (path for path in (*self._files, *self.WRITABLE) if path.startswith(prefix))
+        return sorted({path.removeprefix(prefix).partition("/")[0] for path in inside})
+
+    def is_folder(self, path: str) -> bool:
+        return absolute(path) in self.WRITABLE or bool(self.names_in(path))
+
+
+def absolute(path: str) -> str:
+    return posixpath.normpath(posixpath.join("/", path))
+
+
+def default_properties(fingerprint: str, model: str) -> dict[str, str]:
+    return {
+        "ro.build.version.release": "13",
+        "ro.build.version.sdk": "33",
+        "ro.product.brand": "simulated",
+        "ro.product.cpu.abi": "arm64-v8a",
+        "ro.product.device": "simulated",
+        "ro.product.manufacturer": "Simulated",
+        "ro.product.model": model,
+        "ro.product.name": "simulated",
+        "ro.serialno": fingerprint,
+        "sys.boot_completed": "1",
+    }

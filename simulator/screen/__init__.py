@@ -1,0 +1,1 @@
+"""What a phone shows, and how it answers touches and keys."""

@@ -1,0 +1,183 @@
+"""Which windows a phone shows, and how that changes over time."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from simulator.screen import hierarchy, picture, system_ui
+from simulator.screen.demo_app import PACKAGE, DemoApp
+from simulator.screen.hierarchy import SavedScreen
+from simulator.screen.nodes import HEIGHT, WIDTH, Action, Entry, Node, Point, Windows, window
+from simulator.screen.system_ui import LAUNCHER, SYSTEM_UI, Keyguard, Popup
+
+if TYPE_CHECKING:
+    from simulator.phone import Phone
+
+
+class Display:
+    def __init__(self, phone: Phone, accounts: Sequence[str], signed_out: Sequence[str]) -> None:
+        self._phone = phone
+        self.natural_size: Point = (WIDTH, HEIGHT)
+        self.rotation = 0
+        self.on = True
+        self.keyguard = Keyguard(phone.record)
+        self.keyboard_shown = False
+        self.foreground = LAUNCHER
+        self.popups: list[Popup] = []
+        self.saved: SavedScreen | None = None
+        self.pids = itertools.count(2000)
+        self.running: dict[str, int] = {}
+        self._focus: Entry | None = None
+        self._changes: dict[asyncio.TimerHandle, str] = {}
+        self.app = DemoApp(self, phone.world.backend, phone.serial, accounts, signed_out)
+
+    @property
+    def size(self) -> Point:
+        width, height = self.natural_size
+        return (height, width) if self.rotation % 2 else (width, height)
+
+    def windows(self) -> Windows:
+        size = self.size
+        if self.keyguard.showing or not self.on:
+            cover = self.keyguard.window(size) if self.keyguard.showing else window(SYSTEM_UI, size, [])
+            return Windows([cover] if self.on else [], [cover], cover)
+        if self.saved:
+            stack, listed, active = self.saved.windows()
+        else:
+            active = self._foreground_window()
+            bars = [system_ui.status_bar(size), *([system_ui.keyboard(size)] if self.keyboard_shown else [])]
+            stack, listed = [active, *bars], [*bars, active]
+        for popup in self.popups:
+            cover = popup.window(size, partial(self.popups.remove, popup))
+            stack = [*stack, cover]
+            # Accessibility does not report what lies under a dialog, but does under an overlay.
+            listed, active = ([cover], cover) if popup.modal else ([*listed, cover], active)
+        return Windows(stack, listed, active)
+
+    def _foreground_window(self) -> Node:
+        if self.foreground == PACKAGE:
+            return self.app.window()
+        if self.foreground == LAUNCHER:
+            return system_ui.launcher(self.size, partial(self.launch, PACKAGE))
+        return system_ui.plain_app(self.size, self.foreground)
+
+    def dump(self, max_depth: int = 50, active_only: bool = False) -> str:
+        windows = self.windows()
+        return hierarchy.dump([windows.active] if active_only else windows.listed, self.rotation, max_depth)
+
+    def screenshot(self, image_format: str = "PNG", quality: int = 80) -> bytes:
+        return picture.render(self.windows().stack, self.size, image_format, quality)
+
+    def show(self, xml: str | bytes | None) -> None:
+        self._leave()
+        if xml is not None:
+            self.saved = SavedScreen(xml)
+            self.rotation = self.saved.rotation
+            width, height = self.saved.size
+            self.natural_size = (height, width) if self.rotation % 2 else (width, height)
+            self.foreground = self.saved.windows().active.package
+            self._focus = next((node.entry for node in self.saved.fields if node.focused), None)
+
+    def transition(self, change: Action, seconds: float | None = None, package: str = PACKAGE) -> None:
+        """Makes a change after a while. Until then the old screen stays, and takes taps."""
+        seconds = self._phone.costs.transition if seconds is None else seconds
+        if not seconds:
+            change()
+            return
+
+        def finish() -> None:
+            del self._changes[handle]
+            change()
+
+        handle = asyncio.get_running_loop().call_later(seconds, finish)
+        self._changes[handle] = package
+
+    @property
+    def settles_in(self) -> float:
+        now = asyncio.get_running_loop().time()
+        return max((max(change.when() - now, 0.001) for change in self._changes), default=0)
+
+    def launch(self, package: str, screen: str | None = None) -> None:
+        self._phone.record("launch", package)
+        costs, cold = self._phone.costs, package not in self.running
+        if cold:
+            self.running[package] = next(self.pids)
+
+        def arrive() -> None:
+            if self.foreground != package:
+                self._leave()
+                self.foreground = package
+            if screen:
+                self.app.open(screen)
+
+        self.transition(arrive, max(self.settles_in, costs.launch if cold else costs.transition), package)
+
+    def stop(self, package: str) -> None:
+        self._phone.record("stop", package)
+        self._end(package)
+
+    def _end(self, package: str) -> None:
+        self.running.pop(package, None)
+        for change in [change for change, owner in self._changes.items() if owner == package]:
+            change.cancel()
+            del self._changes[change]
+        if self.foreground == package:
+            self._leave()
+        if package == PACKAGE:
+            self.app.restart()
+
+    def go_home(self) -> None:
+        if self.foreground != LAUNCHER:
+            self.transition(self._leave, package=self.foreground)
+
+    def _leave(self) -> None:
+        self.foreground, self.saved = LAUNCHER, None
+        self.blur()
+
+    def back(self) -> None:
+        if self.popups:
+            if self.popups[-1].cancelable:
+                self.popups.pop()
+        elif self.keyboard_shown:
+            self.keyboard_shown = False
+        elif self.foreground != PACKAGE or not self.app.back():
+            self.go_home()
+
+    @property
+    def focus(self) -> Entry | None:
+        """Where typing goes."""
+        if self.keyguard.showing:
+            return self.keyguard.entry if self.keyguard.asking else None
+        return self._focus if self.on and not any(popup.modal for popup in self.popups) else None
+
+    def focus_on(self, entry: Entry) -> None:
+        self.blur()
+        self._focus, entry.focused, self.keyboard_shown = entry, True, not self.keyguard.showing
+
+    def blur(self) -> None:
+        if self._focus:
+            self._focus.focused = self._focus.selected = False
+        self._focus, self.keyboard_shown = None, False
+
+    def power(self, on: bool) -> None:
+        if on != self.on:
+            self.on = on
+            self._phone.record("screen_on" if on else "screen_off")
+            if not on:
+                self.keyguard.engage()
+
+    def rotate(self, rotation: int) -> None:
+        self.rotation = rotation
+        self._phone.record("rotate", text=str(rotation))
+
+    def boot(self) -> None:
+        for package in list(self.running):
+            self._end(package)
+        self._leave()
+        self.popups.clear()
+        self.on = True
+        self.keyguard.engage()

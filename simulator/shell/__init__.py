@@ -1,0 +1,1 @@
+"""A small Android shell and its programs."""

@@ -1,0 +1,147 @@
+"""A set of phones, and the thread that serves them."""
+
+import asyncio
+import random
+import secrets
+import threading
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from typing import Any, Self, TypeVar
+
+from simulator.adb.server import AdbServer
+from simulator.costs import ZERO, Costs
+from simulator.phone import Phone
+from simulator.screen.demo_app import Backend
+
+R = TypeVar("R")
+MAX_CHECKINS = 1_000_000
+MAX_HOOKS_AT_ONCE = 512
+
+
+class World:
+    """Each phone keeps at least its last `keep` events, requests and commands.
+
+    An exception in a hook, or in the simulator itself, is raised when the world is left.
+    """
+
+    def __init__(self, costs: Costs = ZERO, keep: int = 10_000) -> None:
+        self.costs, self.keep = costs, keep
+        self.today: Callable[[], date] = date.today
+        self.backend = Backend(lambda: self.today(), MAX_CHECKINS)
+        self.checkins = self.backend.checkins
+        self.phones: list[Phone] = []
+        self.by_serial: dict[str, Phone] = {}
+        self._subnet = random.SystemRandom().randrange(16, 255)
+        self._servers: dict[int, AdbServer] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._errors: list[BaseException] = []
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="simulator", daemon=True)
+        self._hook_threads = ThreadPoolExecutor(MAX_HOOKS_AT_ONCE, "simulator-hook")
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.run(self._shut_down())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+        self._hook_threads.shutdown(wait=False, cancel_futures=True)
+        if self._errors:
+            raise self._errors[0]
+
+    def add_phone(
+        self,
+        serial: str,
+        accounts: Sequence[str] = ("10001",),
+        fingerprint: str | None = None,
+        model: str = "Simulated phone",
+        signed_out: Sequence[str] = (),
+        plugged: bool = True,
+    ) -> Phone:
+        """A phone that is not `plugged` shows in the simulated adb server only once that has connected to it."""
+
+        def add() -> Phone:
+            if serial in self.by_serial:
+                raise ValueError(f"There is already a phone with the serial {serial!r}.")
+            third, fourth = divmod(len(self.phones), 250)
+            phone = self.by_serial[serial] = Phone(
+                self,
+                serial,
+                accounts=accounts,
+                signed_out=signed_out,
+                fingerprint=f"SIM{secrets.token_hex(5).upper()}" if fingerprint is None else fingerprint,
+                model=model,
+                # A loopback address, so that nothing which believes the phone can reach a real network.
+                ip=f"127.{self._subnet}.{third}.{fourth + 1}",
+                plugged=plugged,
+            )
+            self.phones.append(phone)
+            self.devices_changed()
+            return phone
+
+        return self.call(add)
+
+    def serve_adb_server(self, port: int = 0) -> int:
+        server = AdbServer(self)
+        port = self.run(server.listen(port))
+        self._servers = self._servers | {port: server}
+        return port
+
+    def stop_adb_server(self, port: int) -> None:
+        """Like `adb kill-server`: every stream ends, and network phones are forgotten."""
+        self.call(lambda: self._servers.pop(port).close())
+
+    def devices_changed(self) -> None:
+        for server in self._servers.values():
+            server.devices_changed()
+
+    def run(self, coroutine: Coroutine[Any, Any, R]) -> R:
+        if not self._thread.is_alive():
+            coroutine.close()
+            raise RuntimeError("A world works only inside its `with` block.")
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+    def call(self, function: Callable[[], R]) -> R:
+        """Calls a function on the world's thread, which owns all state."""
+
+        async def call() -> R:
+            return function()
+
+        return function() if threading.current_thread() is self._thread else self.run(call())
+
+    def spawn(self, coroutine: Coroutine[Any, Any, None]) -> None:
+        task = self._loop.create_task(coroutine)
+        self._tasks.add(task)
+        task.add_done_callback(self._finished)
+
+    async def in_thread(self, function: Callable[[], R]) -> R | None:
+        def guarded() -> R | None:
+            try:
+                return function()
+            except BaseException as error:  # pytest's failures are not Exceptions.
+                self._errors.append(error)
+                return None
+
+        return await self._loop.run_in_executor(self._hook_threads, guarded)
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self._errors.append(error)
+
+    async def _shut_down(self) -> None:
+        servers, self._servers = self._servers, {}
+        for server in servers.values():
+            server.close()
+        for phone in self.phones:
+            phone.adbd.unlisten()
+        while others := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in others:
+                task.cancel()
+            await asyncio.wait(others)
+        # Transports let go of their sockets one turn of the loop after they are closed.
+        await asyncio.sleep(0)
