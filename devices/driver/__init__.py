@@ -1,0 +1,41 @@
+"""The one way to a phone. adbutils and uiautomator2 are slow to import, so each is loaded where it is first needed."""
+
+from devices.driver.adb import adb_devices, connect, disconnect, is_address
+from devices.driver.errors import (
+    AdbMissing,
+    AppMissing,
+    Locked,
+    NotSent,
+    OutcomeUnknown,
+    PhoneError,
+    Refused,
+    Unauthorized,
+    Unreachable,
+    Unreadable,
+    WrongPhone,
+)
+from devices.driver.link import Identity, ShellResult
+from devices.driver.phone import KEYS, ORIENTATIONS, Phone
+
+__all__ = [
+    "KEYS",
+    "ORIENTATIONS",
+    "AdbMissing",
+    "AppMissing",
+    "Identity",
+    "Locked",
+    "NotSent",
+    "OutcomeUnknown",
+    "Phone",
+    "PhoneError",
+    "Refused",
+    "ShellResult",
+    "Unauthorized",
+    "Unreachable",
+    "Unreadable",
+    "WrongPhone",
+    "adb_devices",
+    "connect",
+    "disconnect",
+    "is_address",
+]

@@ -1,0 +1,236 @@
+"""The adb server on this machine, spoken to over sockets that have a total deadline.
+
+adbutils finds the adb program. Its connections are not used: they limit each read but never a whole call, sleep when
+closed, and start adb on the default port when another port does not answer.
+"""
+
+import io
+import os
+import re
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from core.phrases import phrase
+from devices.driver.errors import AdbMissing, Unreachable, unauthorized, unreachable
+
+DEFAULT_PORT = 5037
+HOST_SECONDS = 10.0
+START_SECONDS = 20.0
+SLICE_SECONDS = 0.5
+
+_starting = threading.Lock()
+
+
+class Broken(Exception):
+    """A stream failed. Only the caller knows whether something had been sent, and so which error that is."""
+
+
+class Rejected(Broken):
+    """adb answered FAIL."""
+
+
+class TimedOut(Broken):
+    pass
+
+
+def carry_on() -> None:
+    """The checkpoint of a caller that never stops."""
+
+
+class Stream(io.RawIOBase):
+    """One connection to the adb server. `checkpoint` is called while it is silent."""
+
+    def __init__(self, connection: socket.socket, seconds: float, checkpoint: Callable[[], None]) -> None:
+        self._socket = connection
+        self.checkpoint = checkpoint
+        self.allow(seconds)
+
+    def allow(self, seconds: float) -> None:
+        self._deadline = time.monotonic() + seconds
+
+    def _transfer(self, operation: Callable[[Any], int], buffer: Any) -> int:
+        while (left := self._deadline - time.monotonic()) > 0:
+            try:
+                self._socket.settimeout(min(left, SLICE_SECONDS))
+                return operation(buffer)
+            except TimeoutError:
+                pass
+            except OSError as error:
+                raise Broken(error.strerror or str(error)) from error
+            self.checkpoint()
+        raise TimedOut("timed out")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._transfer(self._socket.recv_into, buffer)
+
+    def makefile(self, mode: str) -> io.BufferedReader:
+        """What `http.client` asks of a socket."""
+        return io.BufferedReader(self, 65536)
+
+    def send(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._transfer(self._socket.send, rest) :]
+
+    def take(self, size: int) -> bytes:
+        data = b""
+        while len(data) < size:
+            if not (chunk := self.read(size - len(data))):
+                raise Broken("connection closed")
+            data += chunk
+        return data
+
+    def take_text(self) -> str:
+        length = self.take(4)
+        if not re.fullmatch(rb"[0-9a-fA-F]{4}", length):
+            raise Broken("not adb's protocol")
+        return self.take(int(length, 16)).decode(errors="replace")
+
+    def request(self, service: str) -> None:
+        payload = service.encode(errors="replace")
+        self.send(b"%04x%b" % (len(payload), payload))
+        status = self.take(4)
+        if status != b"OKAY":
+            raise Rejected(self.take_text()) if status == b"FAIL" else Broken("not adb's protocol")
+
+    def drain(self) -> tuple[bytes, bool]:
+        """What has arrived so far, and whether the stream is still open. It does not wait."""
+        data = b""
+        try:
+            self._socket.settimeout(0)
+            while chunk := self._socket.recv(65536):
+                data = data[-65536:] + chunk
+        except BlockingIOError:
+            return data, True
+        except OSError:
+            pass
+        return data, False
+
+    def close(self) -> None:
+        self._socket.close()
+        super().close()
+
+
+def open_stream(adb_port: int | None, seconds: float, checkpoint: Callable[[], None] = carry_on) -> Stream:
+    """Connect to the adb server. The user's own is started on demand; one named by `adb_port` is its owner's to run."""
+    port = adb_port or _configured_port()
+    connection = _dial(port)
+    if connection is None and adb_port is None:
+        with _starting:
+            connection = _dial(port) or _start_server(port)
+    if connection is None:
+        raise _no_server(port)
+    # Otherwise a request that follows another small write waits 40 ms for an acknowledgement.
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return Stream(connection, seconds, checkpoint)
+
+
+def _configured_port() -> int:
+    port = os.environ.get("ANDROID_ADB_SERVER_PORT", "").strip() or str(DEFAULT_PORT)
+    if not (port.isdecimal() and 0 < int(port) < 65536):
+        raise Unreachable(phrase("ANDROID_ADB_SERVER_PORT must be a port number, not “%(value)s”.", value=port))
+    return int(port)
+
+
+def _no_server(port: int) -> Unreachable:
+    return Unreachable(
+        phrase("The adb server on port %(port)s does not answer. Run “adb start-server” to see why.", port=port)
+    )
+
+
+def _dial(port: int) -> socket.socket | None:
+    connection = socket.socket()
+    connection.settimeout(3)
+    if connection.connect_ex(("127.0.0.1", port)) == 0:
+        return connection
+    connection.close()
+    return None
+
+
+def _start_server(port: int) -> socket.socket | None:
+    import adbutils
+
+    try:
+        # The server outlives this command, and would hold any pipe given to it open.
+        subprocess.run(
+            [adbutils.adb_path(), "-P", str(port), "start-server"],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            timeout=START_SECONDS,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            check=False,
+        )
+    except (adbutils.AdbError, OSError):
+        raise AdbMissing(
+            phrase(
+                "adb is not installed. Debian or Ubuntu: “sudo apt install adb”. "
+                "macOS: “brew install android-platform-tools”. Windows: “winget install Google.PlatformTools”. "
+                "Or set ADBUTILS_ADB_PATH to the program."
+            )
+        ) from None
+    except subprocess.TimeoutExpired:
+        return None
+    return _dial(port)
+
+
+def is_address(serial: str) -> bool:
+    """Whether the serial is a `host:port`, which adb can connect to."""
+    return re.fullmatch(r"(\[[0-9a-fA-F:.%\w]+\]|[\w.-]{1,253}):\d{1,5}", serial, re.ASCII) is not None
+
+
+def adb_devices(adb_port: int | None = None) -> dict[str, str]:
+    """Each serial that adb knows, with adb's word for its state: `device`, `offline`, `unauthorized` and so on."""
+    try:
+        with open_stream(adb_port, HOST_SECONDS) as stream:
+            stream.request("host:devices")
+            listing = stream.take_text()
+    except Broken as error:
+        raise _no_server(adb_port or _configured_port()) from error
+    # Only the tab separates: an mDNS serial may hold a space, and "no permissions" is followed by advice.
+    rows = (line.partition("\t") for line in listing.splitlines())
+    return {serial: re.split(r" \(|;", state)[0] for serial, _, state in rows if state}
+
+
+def connect(
+    address: str,
+    adb_port: int | None = None,
+    timeout: float = HOST_SECONDS,
+    checkpoint: Callable[[], None] = carry_on,
+) -> None:
+    """Have adb connect to a phone on the network, replacing a connection that it lists as offline."""
+    if not is_address(address):
+        raise Unreachable(phrase("“%(address)s” is not an address such as 192.168.1.20:5555.", address=address))
+    if adb_devices(adb_port).get(address) == "offline":
+        # adb would answer "already connected" and leave it offline.
+        disconnect(address, adb_port)
+    try:
+        with open_stream(adb_port, timeout, checkpoint) as stream:
+            stream.request(f"host:connect:{address}")
+            answer = stream.take_text()
+    except Broken as error:
+        raise unreachable(address, str(error)) from error
+    if "authenticate" in answer or adb_devices(adb_port).get(address) in ("unauthorized", "authorizing"):
+        raise unauthorized(address)
+    if not answer.startswith(("connected", "already connected")):
+        raise unreachable(address, answer.strip())
+
+
+def disconnect(address: str, adb_port: int | None = None) -> None:
+    # Given nothing, adb would drop every phone.
+    if not address:
+        return
+    try:
+        with open_stream(adb_port, HOST_SECONDS) as stream:
+            stream.request(f"host:disconnect:{address}")
+    except Rejected:
+        pass  # It was not connected.
+    except Broken as error:
+        raise _no_server(adb_port or _configured_port()) from error

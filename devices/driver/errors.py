@@ -1,0 +1,100 @@
+"""A call to a phone is answered, or certainly had no effect (`NotSent`), or may have had one (`OutcomeUnknown`)."""
+
+from core.phrases import Problem, phrase
+
+
+class PhoneError(Problem):
+    pass
+
+
+class NotSent(PhoneError):
+    """The call certainly had no effect. Every failed read is one of these."""
+
+
+class Unreachable(NotSent):
+    pass
+
+
+class Unauthorized(NotSent):
+    pass
+
+
+class AdbMissing(NotSent):
+    pass
+
+
+class Refused(NotSent):
+    """The phone answered that it did not do it."""
+
+
+class WrongPhone(NotSent):
+    """Another phone now answers at this address."""
+
+
+class Unreadable(NotSent):
+    """The phone answers, but its screen cannot be read."""
+
+
+class AppMissing(NotSent):
+    pass
+
+
+class Locked(NotSent):
+    """The lock screen is still there, so nothing has reached an app."""
+
+
+class OutcomeUnknown(PhoneError):
+    """The action was sent and no trustworthy answer came back. It must not be sent again."""
+
+
+def unreachable(serial: str, reason: str) -> Unreachable:
+    return Unreachable(
+        phrase(
+            "Phone %(serial)s cannot be reached (%(reason)s). Check that it is on, and its cable or Wi-Fi. "
+            "After a restart, wireless debugging has to be turned on again on the phone.",
+            serial=serial,
+            reason=reason,
+        )
+    )
+
+
+def unauthorized(serial: str) -> Unauthorized:
+    return Unauthorized(
+        phrase(
+            "Phone %(serial)s has not authorized this computer. Unlock it, tick “Always allow” "
+            "in the USB debugging prompt and tap Allow.",
+            serial=serial,
+        )
+    )
+
+
+def input_refused(serial: str) -> Refused:
+    return Refused(
+        phrase(
+            "Phone %(serial)s refused the input. In its developer options, turn on “USB debugging (Security settings)” "
+            "on Xiaomi, or “Disable permission monitoring” on OPPO, realme and OnePlus.",
+            serial=serial,
+        )
+    )
+
+
+def outcome_unknown(serial: str, reason: str) -> OutcomeUnknown:
+    return OutcomeUnknown(
+        phrase(
+            "Phone %(serial)s did not confirm the action (%(reason)s), so it may or may not have happened. "
+            "It was not sent again. Look at the phone.",
+            serial=serial,
+            reason=reason,
+        )
+    )
+
+
+def unreadable(serial: str, reason: str) -> Unreadable:
+    return Unreadable(
+        phrase(
+            "The screen of phone %(serial)s cannot be read (%(reason)s). "
+            "Close other automation tools on it, or restart it.",
+            serial=serial,
+            reason=reason,
+        )
+    )

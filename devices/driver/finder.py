@@ -1,0 +1,172 @@
+"""Finding elements on a live phone: by one lookup where the phone can answer exactly, otherwise on a dump."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from core.phrases import phrase
+from devices.driver.errors import Unreadable, unreadable
+from devices.driver.lookups import Query, element_from, lookalike_query, native_query, query
+from devices.driver.session import Session
+from devices.screen import BadDump, Element, Screen, blur
+from devices.selectors import BadSelector, Selector
+
+# The server's own waits look every 100 ms, or every second. Most waits are for a transition that is over within a
+# second, so we look again almost at once, and less often the longer it has been.
+MIN_POLL_SECONDS = 0.005
+MAX_POLL_SECONDS = 0.4
+POLL_SHARE = 0.02
+# Between two windows there is briefly nothing to read.
+BLANK_SECONDS = 1.0
+MAX_DUMP_DEPTH = 200
+
+_LABEL_KEYS = {"text", "text_contains", "text_matches", "desc", "desc_contains", "label_matches", "xpath"}
+
+T = TypeVar("T")
+
+
+class Finder:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def poll(self, look: Callable[[], T], timeout: float, min_pause: float = MIN_POLL_SECONDS) -> T:
+        """Look until the answer is true or the time is up, and at least once."""
+        started = time.monotonic()
+        while not (found := look()) and (waited := time.monotonic() - started) < timeout:
+            self._session.link.checkpoint()
+            time.sleep(min(max(waited * POLL_SHARE, min_pause), MAX_POLL_SECONDS, timeout - waited))
+        return found
+
+    def find(self, selector: Selector, timeout: float) -> Element | None:
+        plan = _plan(selector)
+        missed = False
+
+        def look() -> Element | None:
+            nonlocal missed
+            element = self._first(selector, plan, expected=not missed)
+            missed = True
+            return element
+
+        return self.poll(look, timeout) or (look() if self._was_blind() else None)
+
+    def find_all(self, selector: Selector, timeout: float) -> list[Element]:
+        # The server's own listing searches the screen again for every property of every match, and omits ids.
+        _plan(selector)
+        return self.poll(lambda: self._on_dump(selector)[0], timeout)
+
+    def wait_gone(self, selector: Selector, timeout: float) -> bool:
+        plan = _plan(selector)
+        return self.poll(lambda: self._first(selector, plan) is None and not self._was_blind(), timeout) or (
+            # The server may have been replaced during the last look, which then proved nothing.
+            self._first(selector, plan) is None and not self._was_blind()
+        )
+
+    def handle(self, selector: Selector, timeout: float) -> tuple[Element, Query] | None:
+        """The first match, and a query by which the server finds that same element."""
+        if (element := self.find(selector, timeout)) is None:
+            return None
+        if element.position is None:
+            return next((element, asked) for wanted, asked in _plan(selector) if asked and element.fits(wanted))
+        elements, screen = self._on_dump(selector, limit=1)
+        if not elements:
+            return None
+        if (pinned := self._pin(elements[0], screen)) is None:
+            raise self._unsteady(elements[0])
+        return elements[0], pinned[1]
+
+    def lookup(self, asked: Query) -> Element | None:
+        info = self._session.read("objInfo", asked)
+        return element_from(info) if info else None
+
+    def screen(self) -> Screen:
+        def dump() -> Screen | None:
+            try:
+                screen = Screen.parse(self._session.read("dumpWindowHierarchy", False, MAX_DUMP_DEPTH) or "")
+            except BadDump:
+                return None
+            return screen if screen.elements or not self._session.read("deviceInfo")["screenOn"] else None
+
+        return self._insist(dump)[0]
+
+    def _was_blind(self) -> bool:
+        """Whether a miss has to be looked at again: a server that sees no window at all also reports "not found"."""
+
+        def sees() -> bool:
+            info: dict[str, Any] = self._session.read("deviceInfo")
+            return bool(info["currentPackageName"]) or not info["screenOn"]
+
+        return self._insist(sees)[1]
+
+    def _insist(self, read: Callable[[], T | None]) -> tuple[T, bool]:
+        """What `read` gives, if need be after a wait and a new server, and whether it failed at first."""
+        if found := read():
+            return found, False
+        if not (found := self.poll(read, BLANK_SECONDS, min_pause=0.1)):
+            self._session.stop_server()
+            if not (found := read() or self.poll(read, BLANK_SECONDS, min_pause=0.1)):
+                raise unreadable(self._session.link.serial, "no window")
+        return found, True
+
+    def _first(
+        self, selector: Selector, plan: list[tuple[Selector, Query | None]], *, expected: bool = True
+    ) -> Element | None:
+        for wanted, asked in plan:
+            if asked is not None:
+                # objInfo answers a hit with one search but a miss with two, so after a miss `exist` keeps watch.
+                if not (expected or self._session.read("exist", asked)) or not (element := self.lookup(asked)):
+                    continue
+                if element.bounds.has_area and element.fits(wanted):
+                    return element
+            # The phone cannot be asked, or its first match has no size and may be hiding a real one.
+            return next(iter(self._on_dump(selector, limit=1)[0]), None)
+        return None
+
+    def _on_dump(self, selector: Selector, limit: int | None = None) -> tuple[list[Element], Screen]:
+        """The matches, with their true labels: a dump shows an emoji as two dots, and identities are read from it."""
+        for _ in range(2):
+            screen = self.screen()
+            # If labels decide what matches, then every label has to be right beforehand.
+            relevant = screen.elements if selector.all_criteria() & _LABEL_KEYS else screen.find_all(selector)[:limit]
+            labels = {}
+            for element in relevant:
+                if element.blurred and element.position is not None:
+                    self._session.link.checkpoint()
+                    if pinned := self._pin(element, screen):
+                        labels[element.position] = pinned[0].text, pinned[0].desc
+            screen = screen.with_labels(labels) if labels else screen
+            elements = screen.find_all(selector)[:limit]
+            if not (unsure := [element for element in elements if element.blurred]):
+                return elements, screen
+        raise self._unsteady(unsure[0])
+
+    def _pin(self, element: Element, screen: Screen) -> tuple[Element, Query] | None:
+        """An element of a dump as the server itself reads it, and the query that found it."""
+        queries = [query(className=element.class_name, instance=screen.ordinal(element))]
+        if element.label or element.id:
+            queries.insert(0, lookalike_query(element))
+        for asked in queries:
+            found = self.lookup(asked)
+            # The two ways of reading clip a box differently, so the boxes need not be equal.
+            if (
+                found
+                and element.bounds.contains(*found.center)
+                and found.class_name == element.class_name
+                and (blur(found.text), blur(found.desc)) == (blur(element.text), blur(element.desc))
+            ):
+                return found, asked
+        return None
+
+    def _unsteady(self, element: Element) -> Unreadable:
+        return Unreadable(
+            phrase(
+                "The element %(element)s could not be read exactly. "
+                "Wait until the screen is still, or select it by id or text alone.",
+                element=str(element),
+            )
+        )
+
+
+def _plan(selector: Selector) -> list[tuple[Selector, Query | None]]:
+    if selector.is_empty:
+        raise BadSelector(phrase("Say which element, for example by id or text."))
+    return [(wanted, native_query(wanted)) for wanted in selector.alternatives()]

@@ -1,0 +1,424 @@
+"""What can be done with a phone."""
+
+import base64
+import re
+import shlex
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from core.phrases import phrase
+from devices.driver import adb
+from devices.driver.errors import (
+    AppMissing,
+    Locked,
+    NotSent,
+    OutcomeUnknown,
+    Refused,
+    input_refused,
+    outcome_unknown,
+    unreadable,
+)
+from devices.driver.finder import Finder
+from devices.driver.link import CALL_SECONDS, Identity, Link, ShellResult
+from devices.driver.lookups import Query, query
+from devices.driver.session import Session
+from devices.screen import Element, Screen
+from devices.selectors import Selector
+
+# Sent as key codes: the server's named keys wait up to a second for the screen to change, and report failure if not.
+KEYS = {
+    "back": 4,
+    "home": 3,
+    "recent": 187,
+    "menu": 82,
+    "enter": 66,
+    "delete": 67,
+    "tab": 61,
+    "space": 62,
+    "escape": 111,
+    "search": 84,
+    "up": 19,
+    "down": 20,
+    "left": 21,
+    "right": 22,
+    "center": 23,
+    "volume_up": 24,
+    "volume_down": 25,
+    "volume_mute": 164,
+    "play_pause": 85,
+    "camera": 27,
+    "power": 26,
+}
+ORIENTATIONS = ("natural", "left", "right", "auto")
+
+# Android sets no minimum for a tap, and `input tap` holds for no time at all. But games and some widgets sample the
+# finger once a frame, so it stays down for longer than one frame at 30 a second. The server's default is 100 ms.
+TAP_MILLISECONDS = 40
+# Android takes two taps as a double one when the gap is between 40 and 300 ms.
+DOUBLE_TAP_GAP_SECONDS = 0.06
+GESTURE_STEP_SECONDS = 0.005
+MAX_GESTURE_SECONDS = 60
+READ_BACK_SECONDS = 1.0
+UNLOCK_SECONDS = 1.5
+JPEG_QUALITY = 80
+
+_LAUNCHER = "android.intent.category.LAUNCHER"
+_LOCKED = re.compile(r"\b(mShowingLockscreen|mDreamingLockscreen|isStatusBarKeyguard|mIsShowing|showing)=true")
+_FOCUSED = Selector(is_focused=True)
+
+
+class Phone:
+    """One phone, for one caller at a time. Keep it: its first use of the screen starts a server on the phone.
+
+    Reads are repeated when they fail. An action is sent at most once: it returns, or raises `NotSent` or
+    `OutcomeUnknown`. `checkpoint` is called during every wait and just before every action, and may raise to stop.
+    """
+
+    def __init__(self, serial: str, adb_port: int | None = None) -> None:
+        self.serial = serial
+        self._link = Link(serial, adb_port, adb.carry_on)
+        self._session = Session(self._link)
+        self._finder = Finder(self._session)
+        self._activities: dict[str, str] = {}
+
+    @property
+    def checkpoint(self) -> Callable[[], None]:
+        return self._link.checkpoint
+
+    @checkpoint.setter
+    def checkpoint(self, checkpoint: Callable[[], None]) -> None:
+        self._link.checkpoint = checkpoint
+
+    def close(self) -> None:
+        self._session.close()
+        self._activities.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # Which phone it is. The answer becomes the phone that later calls insist on.
+
+    def identify(self) -> Identity:
+        identity = self._link.identify()
+        self._session.expect(identity)
+        return identity
+
+    def fingerprint(self) -> str:
+        fingerprint = self._link.fingerprint()
+        self._session.expect(Identity(fingerprint, "", ""))
+        return fingerprint
+
+    # Reading the screen
+
+    def find(self, selector: Selector, timeout: float = 0) -> Element | None:
+        return self._finder.find(selector, timeout)
+
+    def find_all(self, selector: Selector, timeout: float = 0) -> list[Element]:
+        return self._finder.find_all(selector, timeout)
+
+    def wait_gone(self, selector: Selector, timeout: float = 0) -> bool:
+        return self._finder.wait_gone(selector, timeout)
+
+    def screen(self) -> Screen:
+        """One dump, as it is: see `Element.blurred`."""
+        return self._finder.screen()
+
+    def screenshot(self) -> bytes:
+        if encoded := self._session.read("takeScreenshot", 1, JPEG_QUALITY):
+            return base64.b64decode(encoded)
+        raise Refused(
+            phrase("Phone %(serial)s gave no screenshot. The app on its screen may forbid them.", serial=self.serial)
+        )
+
+    def size(self) -> tuple[int, int]:
+        """Width and height as the screen is turned now."""
+        info = self._session.read("deviceInfo")
+        return info["displayWidth"], info["displayHeight"]
+
+    def foreground_app(self) -> str:
+        """The package that owns the active window, or "" while there is none."""
+        return self._session.read("deviceInfo")["currentPackageName"] or ""
+
+    # Touch and keys
+
+    def tap(self, x: int, y: int) -> None:
+        self._session.act("click", *_pixels(x, y), TAP_MILLISECONDS)
+
+    def long_press(self, x: int, y: int, seconds: float = 1.0) -> None:
+        self._session.act("click", *_pixels(x, y), round(_duration(seconds) * 1000), seconds=seconds)
+
+    def double_tap(self, x: int, y: int) -> None:
+        self.tap(x, y)
+        with self._half_done():
+            time.sleep(DOUBLE_TAP_GAP_SECONDS)
+            self.tap(x, y)
+
+    def swipe(self, x1: int, y1: int, x2: int, y2: int, seconds: float = 0.2) -> None:
+        self._gesture("swipe", *_pixels(x1, y1, x2, y2), seconds=seconds)
+
+    def drag(self, x1: int, y1: int, x2: int, y2: int, seconds: float = 0.5) -> None:
+        """Press until the item lifts, then move it."""
+        self._gesture("drag", *_pixels(x1, y1, x2, y2), seconds=seconds)
+
+    def pinch(self, x: int, y: int, start_gap: int, end_gap: int, seconds: float = 0.3) -> None:
+        """Move two fingers, level and either side of a point, from one distance apart to another."""
+        fingers = [_pixels(max(x + side * gap / 2, 0), y) for gap in (start_gap, end_gap) for side in (-1, 1)]
+        self._gesture("gesture", query(), *({"x": x, "y": y} for x, y in fingers), seconds=seconds)
+
+    def _gesture(self, method: str, *params: object, seconds: float) -> None:
+        steps = max(round(_duration(seconds) / GESTURE_STEP_SECONDS), 2)
+        # Each step also waits for the app to take the event, which can last a frame or more.
+        self._session.act(method, *params, steps, seconds=seconds * 5)
+
+    def press_key(self, name: str) -> None:
+        if name not in KEYS:
+            raise NotSent(phrase("There is no key “%(name)s”. Use one of: %(keys)s.", name=name, keys=", ".join(KEYS)))
+        self._session.act("pressKeyCode", KEYS[name])
+
+    # Text
+
+    def set_text(self, selector: Selector, text: str, timeout: float = 0) -> bool:
+        """Replace a field's text, in any script and without a keyboard app. False if there is no such element."""
+        if (handle := self._finder.handle(selector, timeout)) is None:
+            return False
+        field, asked = handle
+        self._session.act("setText", asked, text)
+        # The server reports success even when the widget ignores the request.
+        with suppress(NotSent):
+            if _letters(text) not in ("", _letters(field.text)) and self._ignored_text(field, asked):
+                raise OutcomeUnknown(
+                    phrase(
+                        "The element %(element)s did not take the text. Select the input field itself.",
+                        element=str(field),
+                    )
+                )
+        return True
+
+    def _ignored_text(self, field: Element, asked: Query) -> bool:
+        # Fields reformat and mask what they are given, so any change counts.
+        def changed() -> bool:
+            now = self._finder.lookup(asked)
+            return now is None or now.text != field.text or now.bounds != field.bounds
+
+        if self._finder.poll(changed, READ_BACK_SECONDS):
+            return False
+        return not any(
+            "password" in element.states and element.bounds.contains(*field.center)
+            for element in self.screen().elements
+        )
+
+    def clear_text(self, selector: Selector | None = None, timeout: float = 0) -> bool:
+        """Empty a field, by default the focused one. False if there is no such element."""
+        handle = self._finder.handle(_FOCUSED if selector is None or selector.is_empty else selector, timeout)
+        if handle:
+            self._session.act("clearTextField", handle[1])
+        return handle is not None
+
+    def type_text(self, text: str) -> None:
+        """Insert text at the cursor of the focused field. It goes through the clipboard, which is then put back."""
+        before = self.get_clipboard()
+        self.set_clipboard(text)
+        try:
+            self._session.act("pasteClipboard")
+        finally:
+            with suppress(NotSent):
+                self.set_clipboard(before)
+
+    def get_clipboard(self) -> str:
+        return self._session.read("getClipboard") or ""
+
+    def set_clipboard(self, text: str) -> None:
+        self._link.checkpoint()
+        self._session.read("setClipboard", None, text)
+
+    def hide_keyboard(self) -> None:
+        # Back leaves the page when there is no keyboard to close.
+        if "mInputShown=true" in self._session.query("dumpsys input_method").output:
+            self.press_key("back")
+
+    # Apps
+
+    def open_app(self, package: str, restart: bool = False) -> None:
+        """Start an app as its icon would. It returns without waiting for the first screen."""
+        # A remembered activity may have gone with an update, so a miss is looked up afresh.
+        for activity in self._launch_activities(package):
+            # The launcher's own intent and flags, so that a running app is resumed, not stacked on itself.
+            intent = ["-a", "android.intent.action.MAIN", "-c", _LAUNCHER, "-f", "0x10200000", "-n", activity]
+            if not _failure(self._command("am", "start", *(["-S"] if restart else []), *intent)):
+                self._activities[package] = activity
+                return
+        # Android 6 cannot name the activity, and an app with two icons has no single one. monkey is slow, but copes.
+        if restart:
+            self.stop_app(package)
+        if "Events injected: 1" not in self._command("monkey", "-p", package, "-c", _LAUNCHER, "1").output:
+            raise AppMissing(
+                phrase(
+                    "Phone %(serial)s has no app %(package)s that can be opened. Install it, or check the name.",
+                    serial=self.serial,
+                    package=package,
+                )
+            )
+
+    def _launch_activities(self, package: str) -> Iterator[str]:
+        if remembered := self._activities.pop(_package(package), None):
+            yield remembered
+        answer = self._session.query(f"cmd package resolve-activity --brief -c {_LAUNCHER} {package}")
+        yield from re.findall(rf"^{re.escape(package)}/\S+", answer.output, re.MULTILINE)[:1]
+
+    def stop_app(self, package: str) -> None:
+        self._checked_command("am", "force-stop", _package(package))
+
+    def open_link(self, url: str, package: str = "") -> None:
+        only_in = ["-p", _package(package)] if package else []
+        self._checked_command("am", "start", "-a", "android.intent.action.VIEW", "-d", url, *only_in)
+
+    def clear_app_data(self, package: str) -> None:
+        self._checked_command("pm", "clear", _package(package))
+
+    def grant_permission(self, package: str, permission: str) -> None:
+        """`CAMERA` is short for `android.permission.CAMERA`."""
+        name = permission if "." in permission else f"android.permission.{permission.upper()}"
+        self._checked_command("pm", "grant", _package(package), name)
+
+    # Power and lock
+
+    def is_screen_on(self) -> bool:
+        return bool(self._session.read("deviceInfo")["screenOn"])
+
+    def is_locked(self) -> bool:
+        answer = self._session.query("dumpsys window policy")
+        if answer.exit_code or not answer.output.strip():
+            raise unreadable(self.serial, "dumpsys window")
+        return _LOCKED.search(answer.output) is not None
+
+    def wake(self) -> None:
+        self._session.act("wakeUp")
+
+    def screen_off(self) -> None:
+        self._session.act("sleep")
+
+    def unlock(self, pin: str = "") -> None:
+        """Wake the phone and get past its lock screen. The PIN is tried once: wrong ones lock or wipe a phone."""
+        if not self.is_screen_on():
+            self.wake()
+        if not self.is_locked():
+            return
+        # This removes a swipe lock, and brings up the keypad of any other.
+        dismissed = not _failure(self._command("wm", "dismiss-keyguard"))
+        if dismissed and self._unlocks():
+            return
+        if not (dismissed and pin):
+            width, height = self.size()
+            self.swipe(width // 2, height * 4 // 5, width // 2, height // 5)
+            if self._unlocks():
+                return
+        if pin:
+            if "INJECT_EVENTS" in self._command("input", "text", pin.replace(" ", "%s")).output:
+                raise input_refused(self.serial)
+            # Some phones unlock at the last digit, and Enter would then go to an app.
+            if self._unlocks():
+                return
+            self.press_key("enter")
+            if self._unlocks():
+                return
+        raise Locked(
+            phrase(
+                "Phone %(serial)s is locked. Give its correct PIN, or set its screen lock to None or Swipe.",
+                serial=self.serial,
+            )
+        )
+
+    def _unlocks(self) -> bool:
+        return self._finder.poll(lambda: not self.is_locked(), UNLOCK_SECONDS, min_pause=0.1)
+
+    def rotate(self, orientation: str) -> None:
+        """Turn the screen and hold it so. `auto` gives control back to the sensor."""
+        if orientation not in ORIENTATIONS:
+            raise NotSent(phrase("The orientation must be one of: %(names)s.", names=", ".join(ORIENTATIONS)))
+        if orientation == "auto":
+            self._session.act("freezeRotation", False)
+        else:
+            self._session.act("setOrientation", orientation)
+
+    def reboot(self) -> None:
+        """Restart the phone, without waiting for it to come back."""
+        # A phone that is going down does not answer.
+        with suppress(OutcomeUnknown):
+            self._checked_command("reboot")
+        self._session.stop_server()
+
+    # Shell and files. These leave a server that another process started alone, so a health check can use them.
+
+    def shell(self, args: list[str], timeout: float = CALL_SECONDS) -> ShellResult:
+        """Run a command at most once. Each argument reaches it as text."""
+        return self._session.command(shlex.join(args), timeout, changes_screen=False)
+
+    def query(self, args: list[str], timeout: float = CALL_SECONDS) -> ShellResult:
+        """Run a command that only reads, so that a failure is `NotSent`."""
+        return self._session.query(shlex.join(args), timeout)
+
+    def push(self, source: Path, path: str, timeout: float = 600) -> None:
+        """Copy a file to the phone. After a failure it is safe to copy it again."""
+        self._session.confirm_phone()
+        with source.open("rb") as content:
+            self._link.push(content, path, timeout)
+
+    def _command(self, *args: str) -> ShellResult:
+        return self._session.command(shlex.join(args))
+
+    def _checked_command(self, *args: str) -> None:
+        if reason := _failure(self._command(*args)):
+            raise Refused(
+                phrase(
+                    "Phone %(serial)s refused “%(command)s”: %(reason)s",
+                    serial=self.serial,
+                    command=shlex.join(args)[:200],
+                    reason=reason,
+                )
+            )
+
+    @contextmanager
+    def _half_done(self) -> Iterator[None]:
+        """For the later parts of an action, when "nothing happened" is no longer true whatever goes wrong."""
+        checkpoint, self.checkpoint = self.checkpoint, adb.carry_on
+        try:
+            yield
+        except NotSent as error:
+            raise outcome_unknown(self.serial, type(error).__name__) from error
+        finally:
+            self.checkpoint = checkpoint
+
+
+def _failure(result: ShellResult) -> str:
+    """Why a command failed, or "". `am` and `pm` often exit with 0 all the same."""
+    if found := re.search(r"^(Error(?! type)|Failed|Failure|[\w.]+Exception:).*", result.output, re.MULTILINE):
+        return found[0][:300]
+    return (result.output.strip()[:300] or f"exit {result.exit_code}") if result.exit_code else ""
+
+
+def _package(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]\w*(\.\w+)*", name, re.ASCII):
+        raise AppMissing(phrase("“%(name)s” is not a package name such as com.example.demo.", name=name))
+    return name
+
+
+def _pixels(*coordinates: float) -> list[int]:
+    if not all(0 <= coordinate < 100_000 for coordinate in coordinates):
+        raise NotSent(phrase("The point %(point)s is off the screen.", point=str(coordinates)))
+    return [round(coordinate) for coordinate in coordinates]
+
+
+def _duration(seconds: float) -> float:
+    if not 0 <= seconds <= MAX_GESTURE_SECONDS:
+        raise NotSent(phrase("A gesture lasts from 0 to %(limit)s seconds.", limit=MAX_GESTURE_SECONDS))
+    return seconds
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\s()-]", "", text).casefold()

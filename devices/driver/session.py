@@ -1,0 +1,368 @@
+"""The on-phone automation server, and the rules that keep an action from happening twice or on the wrong phone.
+
+uiautomator2 supplies the server. Its client is not used, because it answers a failure by sending the call again.
+"""
+
+import functools
+import hashlib
+import http.client
+import io
+import json
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import resources
+from typing import Any
+
+from core.phrases import phrase
+from devices.driver import adb
+from devices.driver.adb import Broken, Rejected, Stream, TimedOut
+from devices.driver.errors import (
+    NotSent,
+    OutcomeUnknown,
+    Unreadable,
+    WrongPhone,
+    input_refused,
+    outcome_unknown,
+    unreachable,
+    unreadable,
+)
+from devices.driver.link import CALL_SECONDS, Identity, Link, ShellResult
+
+PORT = 9008
+JAR_PATH = "/data/local/tmp/u2.jar"
+LAUNCH = f"CLASSPATH={JAR_PATH} app_process / com.wetest.uia2.Main -p {PORT}"
+# The brackets keep the pattern from matching the shell that carries it.
+PROCESS_PATTERN = "'com.wetest.uia2.Mai[n]'"
+START_SECONDS = 30.0
+STOP_SECONDS = 5.0
+PUSH_SECONDS = 120.0
+START_POLL_SECONDS = 0.05
+MAX_STARTING = 32
+MAX_TURN_SECONDS = 5.0
+
+# JSON-RPC's codes for a request that was turned down before any method ran.
+_NEVER_RAN = (-32700, -32600, -32601, -32602)
+_starting = threading.BoundedSemaphore(MAX_STARTING)
+
+
+class RemoteError(Exception):
+    """The server answered with an error. Its text is the Java class alone: the rest may quote what was typed."""
+
+    def __init__(self, error: dict[str, Any]) -> None:
+        super().__init__(re.split(r"[:\n]", str(error.get("message")))[0][:100])
+        self.never_ran = error.get("code") in _NEVER_RAN
+        self.not_found = "UiObjectNotFoundException" in str(self)
+        self.forbidden = "SecurityException" in str(self) and "INJECT_EVENTS" in str(error).upper()
+
+
+@functools.cache
+def _jar() -> tuple[bytes, str]:
+    content = resources.files("uiautomator2").joinpath("assets/u2.jar").read_bytes()
+    return content, hashlib.md5(content, usedforsecurity=False).hexdigest()
+
+
+class Session:
+    """The server lives as long as the shell stream that started it, and that stream as long as the link.
+
+    So while the stream is open, the server is ours and the phone is the one that was checked. Once it has closed,
+    both have to be established again. adb's transport id would not do: it survives adb's own reconnections.
+    """
+
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self._lifeline: Stream | None = None
+        self._expected: Identity | None = None
+        self._action_pending = False
+
+    def close(self) -> None:
+        self.stop_server()
+        self._expected = None
+
+    def stop_server(self) -> None:
+        if self._lifeline is not None:
+            self._lifeline.close()
+            self._lifeline = None
+
+    def expect(self, identity: Identity) -> None:
+        """From now on, refuse any other phone."""
+        known = self._expected
+        if known and not identity.android_id and known.fingerprint == identity.fingerprint:
+            return
+        self._expected = identity
+
+    def read(self, method: str, *params: Any) -> Any:
+        """Call a method that is harmless to repeat. The answer is None if its selector matches nothing."""
+        request = _request(method, params)
+        reason = ""
+        # A node that vanishes while it is being read throws, and asking again cures that. Then try a new server.
+        for attempt in range(3):
+            try:
+                with self._connect() as stream:
+                    return _exchange(stream, request)
+            except RemoteError as error:
+                if error.not_found:
+                    return None
+                reason = str(error)
+                if error.never_ran:
+                    break
+                if attempt == 1:
+                    self.stop_server()
+            except Broken as error:
+                self.stop_server()
+                reason = str(error)
+                if isinstance(error, TimedOut) and attempt:
+                    break
+        raise unreadable(self.link.serial, reason)
+
+    def act(self, method: str, *params: Any, seconds: float = 0) -> None:
+        """Call a method that has an effect, at most once. `seconds` is how long the effect itself takes."""
+        request = _request(method, params)
+        with self._connect(final_check=True) as stream:
+            # From here on, stopping would only hide the outcome.
+            stream.checkpoint = adb.carry_on
+            stream.allow(CALL_SECONDS + seconds)
+            try:
+                result = _exchange(stream, request)
+            except RemoteError as error:
+                if error.forbidden:
+                    raise input_refused(self.link.serial) from error
+                if error.never_ran:
+                    raise NotSent(
+                        phrase(
+                            "The automation server on phone %(serial)s does not support %(method)s.",
+                            serial=self.link.serial,
+                            method=method,
+                        )
+                    ) from error
+                self._abandon()
+                raise outcome_unknown(self.link.serial, str(error)) from error
+            except Broken as error:
+                self._abandon()
+                raise outcome_unknown(self.link.serial, str(error)) from error
+        if result is False:
+            raise input_refused(self.link.serial)
+
+    def command(self, line: str, seconds: float = CALL_SECONDS, *, changes_screen: bool = True) -> ShellResult:
+        """Run a shell command that has an effect, at most once."""
+        checked_by_lifeline = self._is_running()
+        if not checked_by_lifeline:
+            if changes_screen or self._action_pending:
+                self._take_over()
+            else:
+                self.confirm_phone()
+
+        def before_sending() -> None:
+            self.link.checkpoint()
+            if checked_by_lifeline and not self._is_running():
+                self._check_identity()
+
+        try:
+            return self.link.command(line, seconds, before_sending)
+        except OutcomeUnknown:
+            self._abandon()
+            raise
+
+    def query(self, line: str, seconds: float = CALL_SECONDS) -> ShellResult:
+        """Run a shell command that is harmless to repeat."""
+        self.confirm_phone()
+        return self.link.query(line, seconds)
+
+    def confirm_phone(self) -> None:
+        if self._expected and not self._is_running():
+            self._check_identity()
+
+    def _abandon(self) -> None:
+        # The action may be stuck in the server, to land on some later screen. It has to die with it.
+        self._action_pending = True
+        self.stop_server()
+
+    def _is_running(self) -> bool:
+        # Reading the log also keeps the server from blocking on a full pipe, without a thread to do it.
+        if self._lifeline is not None and not self._lifeline.drain()[1]:
+            self.stop_server()
+        return self._lifeline is not None
+
+    def _connect(self, *, final_check: bool = False) -> Stream:
+        """A stream to our own server, which is started or replaced if need be. Nothing has been sent on it."""
+        reason = "connection closed"
+        for _ in range(2):
+            if not self._is_running():
+                self._start()
+            stream = self.link.open(CALL_SECONDS)
+            try:
+                stream.request(f"tcp:{PORT}")
+                if final_check:
+                    self.link.checkpoint()
+                # Looked at last, so that a link that dropped and came back at any time before now is noticed.
+                if self._is_running() and (not final_check or stream.drain()[1]):
+                    return stream
+            except Broken as error:
+                reason = str(error)
+            except BaseException:
+                stream.close()
+                raise
+            stream.close()
+            self.stop_server()
+        raise unreachable(self.link.serial, reason)
+
+    def _check_identity(self) -> None:
+        found, expected = self.link.identify(), self._expected
+        if expected and (
+            found.fingerprint != expected.fingerprint
+            or (found.android_id and expected.android_id and found.android_id != expected.android_id)
+        ):
+            raise WrongPhone(
+                phrase(
+                    "Another phone (%(found)s) now answers at %(serial)s, in place of %(expected)s. Nothing was sent "
+                    "to it. Scan for the phone's new address, and give each phone a fixed one in the router.",
+                    serial=self.link.serial,
+                    found=f"{found.fingerprint} {found.android_id}".strip(),
+                    expected=f"{expected.fingerprint} {expected.android_id}".strip(),
+                )
+            )
+        self.expect(found)
+
+    def _take_over(self) -> None:
+        """Kill whatever server is there. One that we did not start, or gave up on, may still hold a tap."""
+        self._check_identity()
+        # A caller that has lost its right to the phone must not kill the server of the one that has it now.
+        self.link.checkpoint()
+        if self.link.query(f"pkill -9 -f {PROCESS_PATTERN}").exit_code > 1:
+            # Android 5 has no pkill.
+            listed = self.link.query(f"grep -l {PROCESS_PATTERN} /proc/[0-9]*/cmdline").output
+            if pids := re.findall(r"^/proc/(\d+)/cmdline$", listed, re.MULTILINE):
+                self.link.query(f"kill -9 {' '.join(pids)}")
+        deadline = time.monotonic() + STOP_SECONDS
+        while self._port_is_open():
+            if time.monotonic() > deadline:
+                raise self._busy()
+            self._pause()
+        self._action_pending = False
+
+    def _port_is_open(self) -> bool:
+        with self.link.open(CALL_SECONDS, reconnect=False) as stream:
+            try:
+                stream.request(f"tcp:{PORT}")
+            except Rejected:
+                return False
+            except Broken as error:
+                raise unreachable(self.link.serial, str(error)) from error
+        return True
+
+    def _start(self) -> None:
+        self._take_over()
+        with self._turn_to_start():
+            self._install_jar()
+            # Android can take a moment to notice that the server before ours has died.
+            for _ in range(3):
+                log = self._launch()
+                if log is None:
+                    # The link may have dropped since the first check. From this one on, the lifeline would show it.
+                    try:
+                        self._check_identity()
+                    except BaseException:
+                        self.stop_server()
+                        raise
+                    return
+                if "already registered" not in log:
+                    raise unreadable(self.link.serial, log.strip()[-200:] or "the server did not start")
+                self._pause(0.3)
+        raise self._busy()
+
+    @contextmanager
+    def _turn_to_start(self) -> Iterator[None]:
+        """Spread out a fleet's start-ups, which share one Wi-Fi or USB hub. Stuck phones cannot block the rest."""
+        deadline = time.monotonic() + MAX_TURN_SECONDS
+        while not (admitted := _starting.acquire(timeout=adb.SLICE_SECONDS)) and time.monotonic() < deadline:
+            self.link.checkpoint()
+        try:
+            yield
+        finally:
+            if admitted:
+                _starting.release()
+
+    def _install_jar(self) -> None:
+        content, digest = _jar()
+        listed = self.link.query(f"toybox md5sum {JAR_PATH}")
+        if listed.exit_code == 127:
+            listed = self.link.query(f"md5 {JAR_PATH}")
+        if digest not in listed.output:
+            self.link.push(io.BytesIO(content), JAR_PATH, PUSH_SECONDS)
+
+    def _launch(self) -> str | None:
+        """Start the server and wait until it answers. If it does not, return what it printed."""
+        deadline = time.monotonic() + START_SECONDS
+        lifeline = self.link.open(CALL_SECONDS, reconnect=False)
+        log = b""
+        try:
+            lifeline.request(f"shell:{LAUNCH}")
+            while time.monotonic() < deadline:
+                if self._answers_ping():
+                    self._lifeline = lifeline
+                    return None
+                printed, running = lifeline.drain()
+                log = log[-65536:] + printed
+                if not running or b"already registered" in log:
+                    break
+                self._pause()
+        except Broken as error:
+            raise unreachable(self.link.serial, str(error)) from error
+        finally:
+            if self._lifeline is None:
+                lifeline.close()
+        return log.decode(errors="replace")
+
+    def _answers_ping(self) -> bool:
+        with self.link.open(STOP_SECONDS, reconnect=False) as stream:
+            try:
+                stream.request(f"tcp:{PORT}")
+                return _http(stream, b"GET /ping HTTP/1.1\r\nHost: localhost\r\n\r\n") == b"pong"
+            except Broken:
+                return False
+
+    def _pause(self, seconds: float = START_POLL_SECONDS) -> None:
+        self.link.checkpoint()
+        time.sleep(seconds)
+
+    def _busy(self) -> Unreadable:
+        return Unreadable(
+            phrase(
+                "Another automation tool is using phone %(serial)s, and Android allows only one. "
+                "Close it (Appium, Maestro, an inspector or ATX), or restart the phone.",
+                serial=self.link.serial,
+            )
+        )
+
+
+def _request(method: str, params: tuple[Any, ...]) -> bytes:
+    # Escaped to ASCII, which is how the server reads a body. No gzip is asked for: the server's leaks memory.
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+    head = b"POST /jsonrpc/0 HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d"
+    return head % len(body) + b"\r\n\r\n" + body
+
+
+def _http(stream: Stream, request: bytes) -> bytes:
+    # One write on a new connection: a reused one stalls for 40 ms, because the server writes its reply in two parts.
+    stream.send(request)
+    with http.client.HTTPResponse(stream) as response:  # type: ignore[arg-type]
+        try:
+            response.begin()
+            if response.status != 200:
+                raise Broken(f"HTTP {response.status}")
+            return response.read()
+        except http.client.HTTPException as error:
+            raise Broken("connection closed") from error
+
+
+def _exchange(stream: Stream, request: bytes) -> Any:
+    body = _http(stream, request)
+    try:
+        reply = json.loads(body.decode(errors="replace"))
+        if "error" in reply:
+            raise RemoteError(reply["error"])
+        return reply["result"]
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Broken("garbled reply") from error
