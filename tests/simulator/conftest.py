@@ -1,27 +1,15 @@
 import atexit
 import os
 import shutil
-import socket
 import subprocess
-import time
 
 import adbutils
 import pytest
 import uiautomator2
 
 from simulator import World
-
-
-def _wait_until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
-
-
-@pytest.fixture
-def wait_until():
-    return _wait_until
+from tests.support.ports import free_port, is_listening
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -39,8 +27,7 @@ def phone(world):
 def real_adb(tmp_path_factory):
     if not shutil.which("adb"):
         pytest.skip("adb is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     # The last two keep adb from looking for emulators and for phones on the network.
     home = str(tmp_path_factory.mktemp("adb"))
     environment = os.environ | {"HOME": home, "ADB_LOCAL_TRANSPORT_MAX_PORT": "0", "ADB_MDNS": "0"}
@@ -48,12 +35,8 @@ def real_adb(tmp_path_factory):
         ["adb", "-P", str(port), "nodaemon", "server"], env=environment, stderr=subprocess.DEVNULL
     )
 
-    def listening():
-        with socket.socket() as attempt:
-            return attempt.connect_ex(("127.0.0.1", port)) == 0
-
     try:
-        _wait_until(listening)
+        wait_until(lambda: is_listening(port))
         yield adbutils.AdbClient("127.0.0.1", port)
     finally:
         server.kill()

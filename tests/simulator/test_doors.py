@@ -7,6 +7,7 @@ import adbutils
 import pytest
 
 from simulator import PACKAGE, faults
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.parametrize("door", ["server", "adbd"])
 
@@ -46,7 +47,7 @@ def test_files_and_exit_codes_cross_the_wire_whole(adb):
     assert "not found" in result.stderr
 
 
-def test_the_server_lives_as_long_as_its_shell_and_only_one_fits(d, adb, phone, wait_until):
+def test_the_server_lives_as_long_as_its_shell_and_only_one_fits(d, adb, phone):
     second = adb.shell("CLASSPATH=/data/local/tmp/u2.jar app_process / com.wetest.uia2.Main -p 9008")
     assert "already registered" in second
     assert phone.server_running
@@ -57,7 +58,7 @@ def test_the_server_lives_as_long_as_its_shell_and_only_one_fits(d, adb, phone, 
         adb.create_connection(adbutils.Network.TCP, 9008)
 
 
-def test_a_dropped_link_takes_the_server_with_it_and_can_come_back(d, adb, client, phone, world, wait_until):
+def test_a_dropped_link_takes_the_server_with_it_and_can_come_back(d, adb, client, phone, world):
     phone.on_next_tap("checkin", faults.DROP_LINK_AFTER)
     with pytest.raises(ConnectionError):
         element(d, "checkin").click()
@@ -69,7 +70,7 @@ def test_a_dropped_link_takes_the_server_with_it_and_can_come_back(d, adb, clien
     assert adb.getprop("ro.serialno") == phone.fingerprint
 
 
-def test_an_unauthorized_phone_serves_nothing_until_its_owner_agrees(adb, client, phone, wait_until):
+def test_an_unauthorized_phone_serves_nothing_until_its_owner_agrees(adb, client, phone):
     phone.unauthorize()
     wait_until(lambda: state(client, adb.serial) == "unauthorized")
     with pytest.raises(adbutils.AdbError, match="unauthorized"):

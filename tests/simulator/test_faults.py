@@ -6,6 +6,7 @@ import pytest
 import uiautomator2
 
 from simulator import PACKAGE, World, faults
+from tests.support.waiting import wait_until
 
 CHECKIN = (540, 640)
 
@@ -44,7 +45,7 @@ def outcome(reply):
     ],
 )
 def test_each_fault_acts_and_answers_as_its_name_says(
-    d, adb, phone, world, wait_until, fault, taps, answer, server_survives
+    d, adb, phone, world, fault, taps, answer, server_survives
 ):
     fired = phone.on_next_tap("checkin", fault)
 
@@ -62,7 +63,7 @@ def test_stock_uiautomator2_taps_twice_after_a_dead_object(d, phone, world):
 
 
 @pytest.mark.parametrize("fault", [faults.HANG_AFTER, faults.delay(1)])
-def test_a_tap_lands_although_its_sender_gave_up(d, adb, phone, world, wait_until, fault):
+def test_a_tap_lands_although_its_sender_gave_up(d, adb, phone, world, fault):
     phone.on_next_tap("checkin", fault)
     with pytest.raises(socket.timeout):
         post(adb, call("click", *CHECKIN), timeout=0.05)

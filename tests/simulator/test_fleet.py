@@ -9,6 +9,7 @@ import adbutils
 import pytest
 
 from simulator import World
+from tests.support.waiting import wait_until
 
 
 def states(client):
@@ -72,7 +73,7 @@ def test_tcpip_puts_a_usb_phone_on_the_network_too(adb, client, phone):
     assert states(client) == {"sim-1": "device", phone.address: "device"}
 
 
-def test_a_reboot_ends_the_server_and_the_apps(d, adb, phone, wait_until):
+def test_a_reboot_ends_the_server_and_the_apps(d, adb, phone):
     phone.boot_seconds = 0.05
     adb.reboot()
     wait_until(lambda: phone.link_up)
@@ -81,7 +82,7 @@ def test_a_reboot_ends_the_server_and_the_apps(d, adb, phone, wait_until):
     assert adb.app_current().package == "com.android.launcher3"
 
 
-def test_a_restarted_adb_server_has_forgotten_network_phones(d, client, phone, world, wait_until):
+def test_a_restarted_adb_server_has_forgotten_network_phones(d, client, phone, world):
     client.connect(phone.listen())
     world.stop_adb_server(client.port)
     world.serve_adb_server(client.port)

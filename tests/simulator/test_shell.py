@@ -34,7 +34,7 @@ def test_command_lines_give_what_a_phone_gives(adb, line, output):
     assert adb.shell(line) == output
 
 
-@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@settings(max_examples=200)
 @given(st.lists(st.text() | st.text("a '\"\\$`;&|<>()#\n"), min_size=1, max_size=4))
 def test_quoted_words_come_out_as_they_went_in(words):
     [command] = parse(shlex.join(words))
@@ -43,7 +43,7 @@ def test_quoted_words_come_out_as_they_went_in(words):
     assert all(part.kind == "text" for word in command.words for part in word)
 
 
-@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@settings(max_examples=300)
 @given(st.text("a12 '\"\\$`;&|<>(){}#\n", max_size=20))
 def test_any_line_is_a_syntax_error_or_has_no_empty_command(line):
     with suppress(ShellSyntaxError):
