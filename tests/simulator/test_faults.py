@@ -44,9 +44,7 @@ def outcome(reply):
         (faults.delay(0.01), 1, True, True),
     ],
 )
-def test_each_fault_acts_and_answers_as_its_name_says(
-    d, adb, phone, world, fault, taps, answer, server_survives
-):
+def test_each_fault_acts_and_answers_as_its_name_says(d, adb, phone, world, fault, taps, answer, server_survives):
     fired = phone.on_next_tap("checkin", fault)
 
     assert outcome(post(adb, call("click", *CHECKIN))) == answer
