@@ -112,7 +112,7 @@ async def _start(process: Process) -> None:
         package = PACKAGE if screen else BROWSER
     else:
         package = "com.android.settings" if (action or "").startswith("android.settings.") else ""
-    if package not in phone.packages:
+    if package not in phone.packages or process.option("-p") not in (None, package):
         # As on a phone, this failure still exits with 0.
         raise Failed(f"Error: Activity not started, unable to resolve {intent}", 0)
     if "-S" in process.args:

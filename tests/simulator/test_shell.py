@@ -27,6 +27,7 @@ from simulator.shell.syntax import ShellSyntaxError, parse
         (f"cmd package resolve-activity --brief {PACKAGE} | tail -n 1", f"{PACKAGE}/.MainActivity"),
         ("cmd package resolve-activity --brief com.missing", "No activity found"),
         ("am start -n com.missing/.Main 2>&1 | grep -c 'does not exist'", "1"),
+        ("am start -d demo://feed -p com.android.browser 2>&1 | grep -c 'unable to resolve'", "1"),
         ("settings put system a 1; settings get system a; settings get system b", "1\nnull"),
     ],
 )
