@@ -22,10 +22,13 @@ class Records:
 
     def item(self, request: HttpRequest) -> dict[str, Any] | None:
         model = apps.get_model(self.model)
-        if not admin.site.get_model_admin(model).has_view_or_change_permission(request):
+        pages = admin.site.get_model_admin(model)
+        if not pages.has_view_or_change_permission(request):
             return None
         link = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
-        return {"title": self.title or capfirst(model._meta.verbose_name_plural), "icon": self.icon, "link": link}
+        title = self.title or capfirst(model._meta.verbose_name_plural)
+        badge = pages.badge(request) if hasattr(pages, "badge") else None
+        return {"title": title, "icon": self.icon, "link": link, "badge": badge}
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
         None,
         [
             Page("admin:index", "home", _("Overview")),
+            Records("notify.InboxItem", "inbox"),
         ],
     ),
     (
@@ -64,7 +68,11 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
     ),
     (
         _("Stay informed"),
-        [],
+        [
+            Records("notify.Notice", "notifications"),
+            Records("notify.Channel", "forum"),
+            Records("notify.Message", "outgoing_mail"),
+        ],
     ),
     (
         _("Administration"),

@@ -1,3 +1,5 @@
+from importlib import import_module
+
 from django.apps import AppConfig
 from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
@@ -8,4 +10,16 @@ class NotifyConfig(AppConfig):
     verbose_name = _("Alerts")
 
     def ready(self) -> None:
+        from core import services, upkeep
+        from core.roles import Role, grant
+
         autodiscover_modules("events", "inbox")
+        import_module("notify.channels")  # It declares this app's own kind of inbox item.
+        services.register("notify.service.send_alerts")
+        upkeep.register("notify.heartbeat.beat", cron="* * * * *")
+        upkeep.register("notify.purge.purge", cron="23 3 * * *")
+        for role in Role:
+            grant(role, "notify.view_inboxitem")
+        # No ready role may change a channel: it decides where the alerts of every app go.
+        for role in (Role.LOGS, Role.READ_ONLY):
+            grant(role, "notify.view_channel", "notify.view_notice", "notify.view_message")

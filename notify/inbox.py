@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from django.db import transaction
+from django.db.models import Case, Value, When
+from django.utils.translation import gettext
 
-from core import clock
+from core import audit, clock
+from core.actors import Actor, current_actor
 from core.phrases import NotFound, Phrase, Problem, phrase
 from notify.models import InboxItem
+from notify.models.inbox import InboxItemQuerySet
 from notify.storing import digest, storable, storable_phrase
 
 if TYPE_CHECKING:
@@ -45,6 +49,9 @@ class Kind:
         if kinds.setdefault(self.name, self) is not self:
             raise ValueError(f"Two kinds of inbox item are named {self.name!r}.")
 
+    def shown_to(self, actor: Actor) -> bool:
+        return any(actor.has_perm(permission) for permission in (self.permission, self.view_permission) if permission)
+
     def open(
         self, cause: str, text: Phrase, link: str = "", picture: str = "", data: Mapping[str, Any] | None = None
     ) -> bool:
@@ -61,26 +68,82 @@ class Kind:
 
     def close(self, cause: str) -> bool:
         """The cause has gone. True if it had an open item."""
-        return bool(_close(InboxItem.objects.open().filter(cause_key=digest(self.name, cause)).values_list("pk")))
+        return bool(
+            _close(InboxItem.objects.open().filter(cause_key=digest(self.name, cause)).values_list("pk", flat=True))
+        )
 
     def close_all_but(self, causes: Iterable[str]) -> int:
         """Only these causes remain. Returns how many items that closed."""
         remaining = {digest(self.name, cause) for cause in causes}
         items = InboxItem.objects.open().filter(kind=self.name).values_list("pk", "cause_key")
-        return _close((pk,) for pk, key in items if key not in remaining)
+        return _close(pk for pk, key in items if key not in remaining)
 
 
-def settle(item: InboxItem, choice_name: str, *, by: str) -> None:
-    """Carry out a choice, once however many people click."""
-    choices = {choice.name: choice for choice in kinds[item.kind].choices}
+def visible() -> InboxItemQuerySet:
+    """The items that the current actor may see, the most pressing first."""
+    actor = current_actor()
+    shown = [kind for kind in kinds.values() if kind.shown_to(actor)]
+    priority = Case(*(When(kind=kind.name, then=kind.priority) for kind in shown), default=Value(0))
+    return InboxItem.objects.filter(kind__in=[kind.name for kind in shown]).order_by(priority, "pk")
+
+
+def history() -> InboxItemQuerySet:
+    return visible().exclude(closed_at=None).order_by("-closed_at", "-pk")
+
+
+def find(item_id: int) -> InboxItem:
+    if item := visible().filter(pk=item_id).first():
+        return item
+    raise NotFound(phrase("There is no inbox item %(id)s.", id=item_id))
+
+
+def choices_for(item: InboxItem) -> Sequence[Choice]:
+    """What the current actor can do about it now."""
+    kind = kinds[item.kind]
+    return kind.choices if item.closed_at is None and current_actor().has_perm(kind.permission) else ()
+
+
+def outcome_of(item: InboxItem) -> str:
+    if item.closed_at is None:
+        return ""
+    labels = {choice.name: choice.label for choice in kinds[item.kind].choices}
+    return str(labels.get(item.choice, item.choice)) or gettext("Closed by itself")
+
+
+def describe(item: InboxItem) -> dict[str, Any]:
+    """An item as commands and the API give it."""
+    return {
+        "id": item.pk,
+        "kind": item.kind,
+        "text": str(item.text),
+        "link": item.link,
+        "has_picture": bool(item.picture),
+        "choices": [choice.name for choice in choices_for(item)],
+        "opened_at": item.opened_at,
+        "closed_at": item.closed_at,
+        "choice": item.choice,
+        "settled_by": item.settled_by,
+    }
+
+
+def settle(item: InboxItem, choice_name: str) -> InboxItem:
+    """Carry out a choice as the current actor, once however many people click. Returns the closed item."""
+    kind, actor = kinds[item.kind], current_actor()
+    actor.require(kind.permission)
+    choices = {choice.name: choice for choice in kind.choices}
+    if not choices:
+        raise Problem(phrase("This item has no choices. It closes by itself when its cause goes."))
     if choice_name not in choices:
-        raise NotFound(phrase("This item has no choice named %(name)s.", name=choice_name))
+        raise Problem(phrase("Choose one of: %(names)s.", names=", ".join(choices)))
     with transaction.atomic():
-        if not InboxItem.objects.filter(pk=item.pk).close(choice=choice_name, by=by):
+        if not InboxItem.objects.filter(pk=item.pk).close(choice=choice_name, by=actor.name[:200]):
             raise AlreadyClosed(phrase("This item is already closed."))
-        choices[choice_name].handler(InboxItem.objects.get(pk=item.pk))
+        item = InboxItem.objects.get(pk=item.pk)
+        choices[choice_name].handler(item)
+        audit.record(phrase("Settled an inbox item"), item, after={"kind": kind.name, "choice": choice_name})
+    return item
 
 
-def _close(rows: Iterable[tuple[int]]) -> int:
+def _close(item_ids: Iterable[int]) -> int:
     # By primary key after a plain read, so that the usual case, with nothing to close, takes no lock.
-    return sum(InboxItem.objects.filter(pk=pk).close() for (pk,) in rows)
+    return sum(InboxItem.objects.filter(pk=pk).close() for pk in item_ids)

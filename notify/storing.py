@@ -1,9 +1,10 @@
-"""Makes a caller's keys and text fit to store, so that odd text never fails the transaction that reports it."""
+"""Makes a caller's keys and text fit to store, so that odd text fails no transaction and holds no secret."""
 
 import hashlib
 import json
 
 from core.phrases import Phrase
+from core.secrets import scrub
 
 
 def digest(*parts: str) -> str:
@@ -12,7 +13,7 @@ def digest(*parts: str) -> str:
 
 
 def storable(text: str) -> str:
-    return text.encode(errors="replace").decode()
+    return scrub(text).encode(errors="replace").decode()
 
 
 def storable_phrase(text: Phrase) -> Phrase:

@@ -1,4 +1,5 @@
+from notify.models.channel import Channel, Delivery, Message
 from notify.models.inbox import InboxItem
 from notify.models.outbox import Notice, Severity
 
-__all__ = ["InboxItem", "Notice", "Severity"]
+__all__ = ["Channel", "Delivery", "InboxItem", "Message", "Notice", "Severity"]

@@ -1,0 +1,54 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from unfold.decorators import display
+
+from core import panel
+from notify.events import events, label_of
+from notify.models import Message, Notice
+
+
+class EventFilter(admin.SimpleListFilter):
+    title = _("event")
+    parameter_name = "event"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(name, label_of(name)) for name in events]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Notice]) -> QuerySet[Notice]:
+        return queryset.filter(event=self.value()) if self.value() else queryset
+
+
+@admin.register(Notice)
+class NoticeAdmin(panel.LogAdmin):
+    list_display = fields = ["created_at", "what", "details"]
+    list_filter = [EventFilter, "severity", "created_at"]
+    search_fields = ["text"]
+
+    @display(description=_("event"), label={"info": "info", "warning": "warning", "error": "danger"})
+    def what(self, notice: Notice) -> tuple[str, str]:
+        return notice.severity, label_of(notice.event)
+
+    @admin.display(description=_("text"))
+    def details(self, notice: Notice) -> str:
+        return format_html('<a href="{}">{}</a>', notice.link, notice.text) if notice.link else str(notice.text)
+
+
+@admin.register(Message)
+class MessageAdmin(panel.LogAdmin):
+    list_display = ["created_at", "channel", "__str__", "outcome", "attempts", "last_error"]
+    list_select_related = ["channel"]
+    list_filter = ["state", "channel", "created_at"]
+    fields = ["channel", "purpose", "outcome", "created_at", "tried_at", "attempts", "last_error", "text"]
+
+    @display(description=_("state"), label={"sent": "success", "waiting": "warning", "failed": "danger"})
+    def outcome(self, message: Message) -> tuple[str, str]:
+        return message.state, message.get_state_display()
+
+    @admin.display(description=_("last error"))
+    def last_error(self, message: Message) -> str:
+        return str(message.error)

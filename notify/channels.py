@@ -1,0 +1,127 @@
+"""What people do to channels: save, test, resume and remove."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import F
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from core import audit, clock
+from core.phrases import Phrase, Problem, phrase, verbatim
+from notify import letters
+from notify.events import events
+from notify.inbox import Choice, Kind
+from notify.models import Channel, Message
+from notify.senders.base import NotSent
+
+TESTS_PER_MINUTE = 5
+SHAPING_SETTINGS = ["service", "url", "secret", "keyword", "language"]
+
+FAILING = Kind(
+    "channel_failing",
+    label=_("Alerts are not getting through"),
+    priority=10,
+    permission="notify.change_channel",
+    view_permission="notify.view_inboxitem",
+    choices=[Choice("retry", _("Try again"), lambda item: resume(int(item.cause)))],
+)
+
+
+@transaction.atomic
+def save(channel: Channel) -> None:
+    """Store a channel's settings. Its other columns belong to whichever host is sending."""
+    try:
+        channel.full_clean()
+    except ValidationError as error:
+        reasons = (f"{field}: {' '.join(messages)}" for field, messages in error.message_dict.items())
+        raise Problem(verbatim(" ".join(reasons))) from None
+    stored = Channel.objects.select_for_update().filter(pk=channel.pk).first()
+    if stored is None:
+        channel.save()
+        audit.record(phrase("Added"), channel, after=audit.snapshot(channel))
+        return
+    channel.save(update_fields=Channel.SETTINGS)
+    audit.record_edit(phrase("Changed"), channel, audit.snapshot(stored))
+    if any(getattr(channel, name) != getattr(stored, name) for name in SHAPING_SETTINGS):
+        # What waits was written for the old settings. Its alerts are owed again, and get a new digest.
+        Channel.objects.filter(pk=channel.pk).update(claimed_until=None)
+        channel.messages.filter(state=Message.State.WAITING).delete()
+        resume(channel.pk)
+    elif channel.enabled != stored.enabled:
+        resume(channel.pk)
+
+
+def mute_all_but(channel: Channel, wanted: list[str]) -> None:
+    if unknown := sorted(set(wanted) - events.keys()):
+        known = ", ".join(events)
+        raise Problem(phrase("There is no event %(name)s. There are: %(names)s.", name=unknown[0], names=known))
+    channel.muted_events = sorted(events.keys() - set(wanted))
+
+
+@transaction.atomic
+def remove(channel: Channel) -> None:
+    audit.record(phrase("Deleted"), channel, before=audit.snapshot(channel))
+    cause = str(channel.pk)
+    channel.delete()
+    FAILING.close(cause)
+
+
+@transaction.atomic
+def resume(channel_id: int) -> None:
+    Channel.objects.filter(pk=channel_id, failures__gt=0).update(
+        halted=False, failures=0, error=Phrase(), rests_until=None
+    )
+    FAILING.close(str(channel_id))
+
+
+def send_test(channel: Channel) -> None:
+    """Send a message now, and raise the service's refusal if there is one. Success resumes a halted channel."""
+    now, tests = clock.now(), channel.messages.filter(purpose=Message.Purpose.TEST)
+    with transaction.atomic():
+        Channel.objects.filter(pk=channel.pk).update(name=F("name"))  # Makes simultaneous tests count in turn.
+        if tests.filter(created_at__gt=now - timedelta(minutes=1)).count() >= TESTS_PER_MINUTE:
+            raise Problem(phrase("A channel takes %(count)s tests a minute. Wait a little.", count=TESTS_PER_MINUTE))
+        # Failed until known otherwise: a waiting one would be taken up by the service.
+        message = channel.messages.create(
+            purpose=Message.Purpose.TEST,
+            state=Message.State.FAILED,
+            text=letters.trial_text(channel),
+            attempts=1,
+            created_at=now,
+            tried_at=now,
+        )
+        audit.record(phrase("Tested a channel"), channel)
+    try:
+        channel.sender.send(channel.destination, letters.letter_for(channel, message))
+    except NotSent as failure:
+        tests.filter(pk=message.pk).update(error=failure.phrase)
+        raise
+    tests.filter(pk=message.pk).update(state=Message.State.SENT)
+    resume(channel.pk)
+
+
+def ask_for_help(channel: Channel, reason: Phrase) -> None:
+    text = phrase("The channel %(name)s fails, and its alerts are waiting. %(reason)s", name=channel, reason=reason)
+    FAILING.open(str(channel.pk), text, link=reverse("admin:notify_channel_change", args=[channel.pk]))
+
+
+def describe(channel: Channel) -> dict[str, Any]:
+    """A channel as commands and the API give it."""
+    return {
+        "id": channel.pk,
+        "name": channel.name,
+        "service": channel.service,
+        "language": channel.language,
+        "events": [name for name in events if name not in channel.muted_events],
+        "state": channel.state.value,
+        "waiting": channel.waiting(),
+        "error": str(channel.error),
+    }
+
+
+def describe_message(message: Message) -> dict[str, Any]:
+    plain = ["id", "channel_id", "state", "attempts", "created_at", "tried_at", "text"]
+    return {**{name: getattr(message, name) for name in plain}, "subject": str(message), "error": str(message.error)}

@@ -1,0 +1,147 @@
+"""From the outbox to a channel: route, claim the channel, write a digest, send one message, record the outcome.
+
+Every step can be cut short by a kill and done again. A message whose confirmation was lost is therefore sent twice.
+"""
+
+import logging
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import F
+
+from core import clock
+from core.database import patiently
+from core.phrases import Phrase, phrase
+from notify import channels, letters
+from notify.models import Channel, Delivery, Message, Notice, Severity
+from notify.senders.base import Busy, NotSent, Unwelcome
+
+ROUTED_AT_ONCE = 500
+# Longer than any sender may take.
+CLAIM = timedelta(seconds=60)
+# A burst is over after QUIET, and is not waited for longer than GATHER.
+QUIET, GATHER = timedelta(seconds=2), timedelta(seconds=10)
+# With tests, at most 18 messages in a minute, where the strictest robots allow 20.
+SHORTEST_REST, LONGEST_REST, LONGEST_BACK_OFF = 5, 60, 900
+RECENT = timedelta(minutes=5)
+FAILURES_BEFORE_ASKING = 8
+
+logger = logging.getLogger(__name__)
+
+
+def route() -> None:
+    """Owe each new alert to the channels that want it."""
+    while new := list(Notice.objects.filter(routed=False).order_by("pk").values_list("pk", "event")[:ROUTED_AT_ONCE]):
+        with transaction.atomic():
+            # First, so that two hosts take turns. The second then finds every delivery there already.
+            Notice.objects.filter(pk__in=[pk for pk, _ in new]).update(routed=True)
+            owed = [
+                Delivery(channel_id=channel, notice_id=notice)
+                for channel, muted in Channel.objects.filter(enabled=True).values_list("pk", "muted_events")
+                for notice, event in new
+                if event not in muted
+            ]
+            Delivery.objects.bulk_create(owed, ignore_conflicts=True)
+
+
+def due_channels() -> list[int]:
+    return list(Channel.objects.free(clock.now()).with_work().values_list("pk", flat=True))
+
+
+def take_turn(channel_id: int) -> None:
+    """Send the channel's next message, unless it is resting or another host has it."""
+    now = clock.now()
+    if not Channel.objects.filter(pk=channel_id).free(now).update(claimed_until=now + CLAIM):
+        return
+    turn = _Turn(channel_id, now + CLAIM)
+    try:
+        turn.play()
+    except Exception as error:
+        logger.exception("Channel %s could not be served", channel_id)
+        failure = Busy(phrase("An unexpected %(error)s. See the server's log.", error=type(error).__name__))
+        patiently(turn.record, None, failure)
+    finally:
+        patiently(turn.held.update, claimed_until=None)
+
+
+class _Turn:
+    def __init__(self, channel_id: int, claimed_until: datetime) -> None:
+        # Empty once another host has taken the channel over, or a person has changed where it leads.
+        self.held = Channel.objects.filter(pk=channel_id, claimed_until=claimed_until)
+        self.waiting = Message.objects.filter(channel=channel_id, state=Message.State.WAITING).order_by("pk")
+
+    def play(self) -> None:
+        channel = self.held.first()
+        if channel is None:
+            return
+        message = None
+        try:
+            if message := self.waiting.first() or self.write(channel):
+                channel.sender.send(channel.destination, letters.letter_for(channel, message))
+                patiently(self.record, message, None)
+        except NotSent as failure:
+            logger.warning("Channel %s: %s", channel, failure)
+            patiently(self.record, message, failure)
+
+    def write(self, channel: Channel) -> Message | None:
+        unwritten = channel.deliveries.filter(message=None).select_related("notice").order_by("notice_id")
+        deliveries = list(unwritten[: channel.sender.largest_digest])
+        notices, now = [delivery.notice for delivery in deliveries], clock.now()
+        if not notices or _still_arriving(notices, now):
+            return None
+        texts = letters.digest_texts(channel, notices)
+        severity = max((notice.severity for notice in notices), key=Severity.values.index)
+        with transaction.atomic():
+            if not self.lock():
+                return None
+            parts = [channel.messages.create(text=text, severity=severity, created_at=now) for text in texts]
+            Delivery.objects.filter(pk__in=[delivery.pk for delivery in deliveries]).update(message=parts[-1])
+        return parts[0]
+
+    @transaction.atomic
+    def record(self, message: Message | None, failure: NotSent | None) -> None:
+        now, still_held = clock.now(), self.lock()
+        tried = self.waiting.filter(pk=message.pk) if message else self.waiting.none()
+        tried.update(attempts=F("attempts") + 1, tried_at=now, error=failure.phrase if failure else F("error"))
+        if failure is None:
+            tried.update(state=Message.State.SENT)
+        if not still_held:
+            return
+        channel = self.held.get()
+        if failure is None:
+            rest = self.rest_after_sending(channel, now)
+            self.held.update(failures=0, error=Phrase())
+            channels.FAILING.close(str(channel.pk))
+        elif isinstance(failure, Unwelcome) and message and message.purpose == Message.Purpose.ALERTS:
+            rest = SHORTEST_REST
+            tried.update(state=Message.State.FAILED)
+            text = letters.replacement_text(channel)
+            self.waiting.get_or_create(
+                channel=channel, purpose=Message.Purpose.REPLACEMENT, defaults={"text": text, "created_at": now}
+            )
+        else:
+            rest = self.back_off(channel, failure)
+        self.held.update(rests_until=now + timedelta(seconds=rest), claimed_until=None)
+
+    def rest_after_sending(self, channel: Channel, now: datetime) -> float:
+        """The longer alerts keep coming, the longer each digest gathers."""
+        if self.waiting.exists():
+            return SHORTEST_REST
+        digests = channel.messages.filter(created_at__gte=now - RECENT).values("created_at").distinct().count()
+        return min(SHORTEST_REST << min(max(digests - 1, 0), 10), LONGEST_REST)
+
+    def back_off(self, channel: Channel, failure: NotSent) -> float:
+        passing = isinstance(failure, Busy)
+        self.held.update(failures=channel.failures + 1, error=failure.phrase, halted=not passing)
+        if not passing or channel.failures + 1 >= FAILURES_BEFORE_ASKING:
+            channels.ask_for_help(channel, failure.phrase)
+        pause = min(SHORTEST_REST << min(channel.failures, 10), LONGEST_BACK_OFF)
+        return max(pause, failure.wait) if isinstance(failure, Busy) else SHORTEST_REST
+
+    def lock(self) -> bool:
+        return bool(self.held.update(claimed_until=F("claimed_until")))
+
+
+def _still_arriving(notices: list[Notice], now: datetime) -> bool:
+    ages = [abs(now - notice.created_at) for notice in notices]
+    return min(ages) < QUIET and max(ages) < GATHER

@@ -1,0 +1,87 @@
+import sys
+from argparse import SUPPRESS, BooleanOptionalAction, Namespace
+from getpass import getpass
+
+from django.conf import settings
+
+from core import commands
+from notify import channels
+from notify.events import events
+from notify.models import Channel
+
+LOG_LENGTH = 50
+
+
+class Command(commands.Command):
+    help = "Manage the chat groups, mailboxes and programs that are told of events."
+
+    def declare(self) -> None:
+        for name, action in (("add", self.add), ("set", self.set)):
+            parser = self.verb(name, action)
+            parser.argument_default = SUPPRESS
+            parser.add_argument("name")
+            parser.add_argument("--service", choices=Channel.Service.values, required=name == "add")
+            parser.add_argument("--url", required=name == "add", help="'-' asks, which keeps it out of shell history")
+            parser.add_argument("--secret", help="the signing secret; '-' asks")
+            parser.add_argument("--keyword", help="put in every message")
+            parser.add_argument("--language", choices=dict(settings.LANGUAGES))
+            parser.add_argument("--events", nargs="*", metavar="EVENT", help="only these; a new channel gets all")
+            parser.add_argument("--enabled", action=BooleanOptionalAction)
+        for name, action in (("test", self.test), ("log", self.log), ("remove", self.remove)):
+            self.verb(name, action).add_argument("name")
+        self.verb("list", self.list)
+        self.verb("events", self.events)
+
+    def add(self, options: Namespace) -> None:
+        """Add a channel."""
+        self._save(Channel(name=options.name), options)
+
+    def set(self, options: Namespace) -> None:
+        """Change a channel."""
+        self._save(Channel.objects.named(options.name), options)
+
+    def test(self, options: Namespace) -> None:
+        """Send a test message now. If it gets through, a halted channel resumes."""
+        channels.send_test(Channel.objects.named(options.name))
+        self.report({"sent": True}, "The service took the test message.")
+
+    def log(self, options: Namespace) -> None:
+        """Show a channel's latest messages."""
+        latest = Channel.objects.named(options.name).messages.order_by("-pk")[:LOG_LENGTH]
+        rows = map(channels.describe_message, latest)
+        self.table(rows, "created_at", "state", "attempts", "subject", "error", empty="Nothing has been sent yet.")
+
+    def remove(self, options: Namespace) -> None:
+        """Delete a channel with its delivery log."""
+        channel = Channel.objects.named(options.name)
+        if self.confirm(f"Delete the channel {channel} and its delivery log?") is False:
+            return self.report({"removed": False}, "Kept.")
+        channels.remove(channel)
+        return self.report({"removed": True}, f"Removed {channel}.")
+
+    def list(self, options: Namespace) -> None:
+        """List the channels."""
+        rows = map(channels.describe, Channel.objects.all())
+        self.table(rows, "name", "service", "state", "waiting", "error", empty="There are no channels.")
+
+    def events(self, options: Namespace) -> None:
+        """List the events that a channel can choose."""
+        rows = ({"name": e.name, "severity": e.severity, "label": str(e.label)} for e in events.values())
+        self.table(rows, "name", "severity", "label", empty="There are no events.")
+
+    def _save(self, channel: Channel, options: Namespace) -> None:
+        for field in ("service", "keyword", "language", "enabled"):
+            if field in options:
+                setattr(channel, field, getattr(options, field))
+        for field in ("url", "secret"):
+            if field in options:
+                given = getattr(options, field)
+                setattr(channel, field, (_ask(field) if given == "-" else given).strip())
+        if "events" in options:
+            channels.mute_all_but(channel, options.events)
+        channels.save(channel)
+        self.report(channels.describe(channel), f"Saved {channel}. Try it with: channel test {channel}")
+
+
+def _ask(field: str) -> str:
+    return getpass(f"{field}: ") if sys.stdin.isatty() else sys.stdin.readline()

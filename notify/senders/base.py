@@ -1,0 +1,142 @@
+"""What all senders share: the ways that sending fails, and an HTTP request that gives no credential away."""
+
+import json
+import logging
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from core.phrases import Phrase, Problem, phrase
+
+TIMEOUT_SECONDS = 10
+LONGEST_REPLY = 64 * 1024
+LONGEST_REASON = 300
+PUBLIC_URL_PARTS = {"webhook", "access_token", "open-apis", "cgi-bin"}
+
+# These log the URL of each request, and a robot's URL is its password.
+for library in ("httpx", "httpcore", "urllib3"):
+    logging.getLogger(library).setLevel(logging.ERROR)
+# Apprise's warnings are read from its result instead, and concealed.
+logging.getLogger("apprise").setLevel(logging.WARNING)
+logging.getLogger("apprise").propagate = False
+
+
+class NotSent(Problem):
+    """The service did not confirm the message."""
+
+
+class Busy(NotSent):
+    """It may work later, but not sooner than `wait` seconds."""
+
+    def __init__(self, reason: Phrase, wait: float = 0) -> None:
+        super().__init__(reason)
+        self.wait = wait
+
+
+class Unwelcome(NotSent):
+    """The service objects to this text, and may take another."""
+
+
+class Refused(NotSent):
+    """Nothing will get through until a person changes something."""
+
+
+@dataclass(frozen=True)
+class Destination:
+    url: str = field(repr=False)
+    secret: str = field(default="", repr=False)
+
+    def conceal(self, said: object) -> str:
+        """What a service or a library said, without any part of the credentials that it may have quoted."""
+        parts = {part for part in re.split(r"[/?&=:@#,]", self.url.partition("://")[2]) if len(part) >= 6}
+        passwords = re.findall(r"//[^/:@]*:([^/@]+)@", self.url)
+        hidden = {self.url, self.secret, *passwords, *(parts - PUBLIC_URL_PARTS)} - {""}
+        spellings = {spelling for part in hidden for spelling in (part, unquote(part), quote(part, safe=""))}
+        text = str(said)
+        for spelling in sorted(spellings, key=len, reverse=True):
+            text = text.replace(spelling, "***")
+        return text[:LONGEST_REASON].encode(errors="replace").decode()
+
+
+@dataclass(frozen=True)
+class Letter:
+    """`id` is the same on every attempt. `events` repeats the text as data, for a program to read."""
+
+    id: str
+    text: str
+    severity: str = "info"
+    events: Sequence[Mapping[str, Any]] = ()
+
+
+class Sender:
+    signs = True
+    wants_events = False
+    largest_digest = 2000
+
+    def check(self, url: str) -> None:
+        """Raise a `Problem` if this can't be an address of the service."""
+        check_web_address(url)
+
+    def capacity(self, to: Destination) -> int:
+        """How much text one message holds, in bytes of UTF-8 once escaped for JSON."""
+        raise NotImplementedError
+
+    def send(self, to: Destination, letter: Letter) -> None:
+        """Return only when the service has confirmed the message. Otherwise raise a kind of `NotSent`."""
+        raise NotImplementedError
+
+
+def check_web_address(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in {"http", "https"} and bool((parts.hostname or "").encode("idna")) and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound or " " in url or not url.isprintable():
+        raise Problem(phrase("Enter the whole address, starting with https:// or http://, with no spaces."))
+
+
+def encode(body: Mapping[str, Any]) -> bytes:
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def request(
+    to: Destination,
+    body: bytes | None = None,
+    *,
+    query: Mapping[str, str] | None = None,
+    headers: Mapping[str, str] | None = None,
+) -> tuple[int, Mapping[str, str], bytes]:
+    """POST JSON, or GET when there is no body. Returns the status, the headers and the start of the reply."""
+    import httpx
+
+    deadline, content = time.monotonic() + 2 * TIMEOUT_SECONDS, b""
+    method, kind = ("GET", {}) if body is None else ("POST", {"Content-Type": "application/json; charset=utf-8"})
+    try:
+        url = httpx.URL(to.url).copy_merge_params(query) if query else to.url
+        with httpx.stream(
+            method, url, content=body, headers={**kind, **(headers or {})}, timeout=TIMEOUT_SECONDS
+        ) as reply:
+            for chunk in reply.iter_bytes():
+                content += chunk
+                if len(content) > LONGEST_REPLY or time.monotonic() > deadline:
+                    break
+            return reply.status_code, reply.headers, content
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        detail = to.conceal(f"{type(error).__name__}: {error}")
+        raise Busy(phrase("The service did not answer: %(detail)s", detail=detail)) from None
+
+
+def check_status(status: int, headers: Mapping[str, str]) -> None:
+    if 200 <= status < 300:
+        return
+    if 300 <= status < 400:
+        raise Refused(phrase("The address redirects (HTTP %(status)s). Enter the final address.", status=status))
+    reason = phrase("The service answered HTTP %(status)s.", status=status)
+    if status in {408, 425, 429} or status >= 500:
+        wait = headers.get("retry-after") or headers.get("x-ogw-ratelimit-reset") or ""
+        raise Busy(reason, wait=min(int(wait[:9]), 3600) if wait.isdecimal() else 0)
+    raise Unwelcome(reason) if status == 413 else Refused(reason)
