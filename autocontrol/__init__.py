@@ -1,4 +1,6 @@
 """The Django project: settings, URLs and the commands that start it."""
 
+__version__ = "0.1.0"
+
 # Our own top-level packages, for those who must know them before Django has started.
 PACKAGES = ("autocontrol", "devices", "jobs", "dedup", "monitor", "library", "notify", "backup", "assistant", "core")

@@ -93,7 +93,7 @@ def public_url(given: str) -> str:
 
 def database(url: str, folder: Path) -> dict[str, Any]:
     if not url:
-        return _sqlite({"NAME": str(folder / "autocontrol.sqlite3")})
+        return _sqlite(folder / "autocontrol.sqlite3")
     # The URL holds a password, so the message never repeats it.
     malformed = ImproperlyConfigured(
         "DATABASE_URL should look like mysql://USER:PASSWORD@HOST:3306/NAME or sqlite:////path/to/file. "
@@ -108,10 +108,10 @@ def database(url: str, folder: Path) -> dict[str, Any]:
         raise malformed from None
     if config.get("NAME") in {None, "", ":memory:"}:
         raise malformed
-    return _sqlite(config) if scheme == "sqlite" else _mysql(config)
+    return _sqlite(folder / config["NAME"]) if scheme == "sqlite" else _mysql(config)
 
 
-def _sqlite(config: dict[str, Any]) -> dict[str, Any]:
+def _sqlite(file: Path) -> dict[str, Any]:
     options = {
         # A deferred transaction that comes to write fails at once on a busy database, whatever the timeout.
         "transaction_mode": "IMMEDIATE",
@@ -119,7 +119,7 @@ def _sqlite(config: dict[str, Any]) -> dict[str, Any]:
         # FULL, because a ledger entry must survive a power cut.
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
-    return {"ENGINE": "django.db.backends.sqlite3", "NAME": config["NAME"], "OPTIONS": options, "CONN_MAX_AGE": 60}
+    return {"ENGINE": "django.db.backends.sqlite3", "NAME": str(file), "OPTIONS": options, "CONN_MAX_AGE": 60}
 
 
 def _mysql(config: dict[str, Any]) -> dict[str, Any]:

@@ -118,11 +118,19 @@ AUTH_PASSWORD_VALIDATORS = [
 
 # Background work
 
+SHORT_TASK_WORKERS = 2
 Q_CLUSTER = {
     "name": "autocontrol",
     "orm": "default",
-    "timeout": 15 * 60,
-    "retry": 10 * 365 * 24 * 3600,
+    "broker_class": "autocontrol.serving.broker.Broker",
+    "workers": SHORT_TASK_WORKERS + 2,  # One runs the host's services, and one stays free for the canary.
+    "queue_limit": 1,
+    "poll": 0.1,
+    "timeout": 30 * 60,
+    "retry": 10 * 365 * 24 * 3600,  # Our broker never delivers twice, but django-q2 wants this above the timeout.
+    "save_limit": -1,
+    "catch_up": False,
+    "scheduler": False,  # `serve` calls it, in the time zone that the site has at that moment.
 }
 
 LOG_FILE = DATA_DIR / "logs" / "autocontrol.log"
@@ -148,5 +156,5 @@ LOGGING = {
     },
     # Libraries log whole URLs, tokens included, below WARNING.
     "root": {"handlers": ["file"], "level": "WARNING"},
-    "loggers": {package: {"level": "INFO"} for package in PACKAGES},
+    "loggers": {"waitress.queue": {"level": "ERROR"}, **{package: {"level": "INFO"} for package in PACKAGES}},
 }

@@ -4,13 +4,17 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from datetime import datetime
+from typing import Any, NoReturn
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
+from django.db import connections
 
+from core import clock, startup
 from core.actors import Actor, acting_as
 from core.phrases import Phrase, Problem
+from core.terminal import aligned, harmless
 
 
 class Encoder(DjangoJSONEncoder):
@@ -18,22 +22,53 @@ class Encoder(DjangoJSONEncoder):
         return str(o) if isinstance(o, Phrase) else super().default(o)
 
 
+class Parser(CommandParser):
+    def error(self, message: str) -> NoReturn:
+        raise CommandError(f"{message}. See `{self.prog} --help`.", returncode=2)
+
+
 class Command(BaseCommand):
     """Subclasses call `self.verb(...)` in `declare`, once for each sub-command, or once with no name."""
 
     requires_system_checks: list[str] = []
+    suppressed_base_arguments = {
+        "--version",
+        "--verbosity",
+        "--settings",
+        "--pythonpath",
+        "--traceback",
+        "--no-color",
+        "--force-color",
+    }
+    from_shell = False
 
     def declare(self) -> None:
         raise NotImplementedError
 
+    def prepare(self) -> None:
+        """Runs before the verb. A command that must work on a refused or outdated database overrides it."""
+        if self.from_shell:
+            startup.prepare()
+        else:
+            startup.check()
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        # Unlike Django's, this leaves every error to the entry point, which words them all alike.
+        self.from_shell = True
+        try:
+            self.execute(**vars(self.create_parser(argv[0], argv[1]).parse_args(argv[2:])))
+        finally:
+            connections.close_all()
+
     def add_arguments(self, parser: CommandParser) -> None:
-        self._parser = parser
+        parser.__class__ = Parser  # Django offers no way to choose it.
+        self.parser = parser
         self._verbs: argparse._SubParsersAction[CommandParser] | None = None
         self.declare()
 
     def verb(self, name: str | None, action: Callable[[argparse.Namespace], None]) -> CommandParser:
         """Add a sub-command, described by the docstring of `action`, and return its parser."""
-        parser = self._parser
+        parser = self.parser
         if name:
             self._verbs = self._verbs or parser.add_subparsers(required=True, metavar="VERB")
             parser = self._verbs.add_parser(name, help=action.__doc__, description=action.__doc__)
@@ -44,6 +79,7 @@ class Command(BaseCommand):
     def handle(self, *args: str, **options: Any) -> None:
         self.as_json: bool = options["json"]
         try:
+            self.prepare()
             with acting_as(Actor.of_command()):
                 options["action"](argparse.Namespace(**options))
         except Problem as problem:
@@ -51,19 +87,26 @@ class Command(BaseCommand):
 
     def report(self, data: object, text: str) -> None:
         """Print `data` under `--json`, and `text` otherwise."""
-        self.stdout.write(json.dumps(data, cls=Encoder, ensure_ascii=False) if self.as_json else text)
+        self.stdout.write(json.dumps(data, cls=Encoder, ensure_ascii=False) if self.as_json else harmless(text))
 
     def table(self, rows: Iterable[Mapping[str, object]], *columns: str, empty: str) -> None:
         """Print whole rows under `--json`, and the named columns otherwise."""
         rows = list(rows)
         if self.as_json or not rows:
             return self.report(rows, empty)
-        lines = [columns, *([str(row[column]) for column in columns] for row in rows)]
-        return self.stdout.write("\n".join("\t".join(line) for line in lines))
+        return self.stdout.write(aligned([columns, *([_cell(row[column]) for column in columns] for row in rows)]))
 
     def confirm(self, question: str) -> bool | None:
         """Ask on a terminal. None means that there is nobody to ask."""
         if not sys.stdin.isatty():
             return None
-        self.stderr.write(f"{question} [y/N] ", style_func=str, ending="")
+        self.stderr.write(f"{harmless(question)} [y/N] ", style_func=str, ending="")
         return input().strip().lower() in {"y", "yes"}
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value.astimezone(clock.zone()):%Y-%m-%d %H:%M:%S}"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_cell, value))
+    return "" if value is None else str(value)

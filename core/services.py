@@ -91,7 +91,7 @@ def notice_lost_workers(shift: Shift) -> None:
     now = clock.now()
     others = Worker.objects.filter(gone_at=None).exclude(pk=shift.worker.pk)
     for worker in others:
-        if worker.host == shift.worker.host and not _process_lives(worker):
+        if worker.host == shift.worker.host and process_of(worker) is None:
             others.filter(pk=worker.pk).update(lost_at=worker.lost_at or now, gone_at=now)
         elif worker.lost_at is None and worker.heartbeat_at < now - SILENCE_LIMIT:
             others.filter(pk=worker.pk, heartbeat_at=worker.heartbeat_at).update(lost_at=now)
@@ -101,12 +101,14 @@ def purge_workers() -> None:
     Worker.objects.filter(lost_at__lt=clock.now() - timedelta(days=30)).delete()
 
 
-def _process_lives(worker: Worker) -> bool:
+def process_of(worker: Worker) -> psutil.Process | None:
+    """The process of a worker of this host, while it lives."""
     try:
         process = psutil.Process(worker.pid)
-        return abs(process.create_time() - worker.process_created) < 2 and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+        same = abs(process.create_time() - worker.process_created) < 2
+        return process if same and process.status() != psutil.STATUS_ZOMBIE else None
+    except (psutil.NoSuchProcess, psutil.AccessDenied):  # Denied: the id has passed to another user's process.
+        return None
 
 
 def _keep_running(path: str, shift: Shift) -> None:

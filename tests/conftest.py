@@ -1,7 +1,13 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from core import clock, secrets
+
+pytest_plugins = ["tests.support.adb", "tests.support.browser", "tests.support.site"]
+
+DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "make_site", "migrated_database"}
 
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -17,3 +23,19 @@ def _no_time_zone_from_an_earlier_test():
 @pytest.fixture(autouse=True)
 def _no_secrets_from_an_earlier_test():
     secrets.forget()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_adb_server_left_behind():
+    from tests.support.adb import stop_adb_started_by_the_product
+
+    port = os.environ["ANDROID_ADB_SERVER_PORT"]
+    yield
+    stop_adb_started_by_the_product(port)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("django_db") or DATABASE_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("database")

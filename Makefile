@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Passed on to pytest, as in: make test ARGS="tests/jobs -k retry"
+ARGS ?=
+
+.PHONY: demo serve test lint
+
+demo: .venv/base.installed
+	$(BIN)/python manage.py demo
+
+serve: .venv/base.installed
+	$(BIN)/python manage.py serve
+
+test: .venv/test.installed
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -m django makemigrations --check --dry-run --settings tests.support.settings
+
+.venv/%.installed: $(wildcard requirements/*.txt) | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements/$*.txt
+	@touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("AutoControl needs Python 3.11 or newer. Name one, as in: make demo PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv

@@ -1,0 +1,15 @@
+from argparse import Namespace
+
+from autocontrol import accounts
+from core import commands
+
+
+class Command(commands.Command):
+    help = "Give a user a new random password, and lift a lock-out."
+
+    def declare(self) -> None:
+        self.verb(None, self.reset).add_argument("user", nargs="?", help="default: the first administrator")
+
+    def reset(self, options: Namespace) -> None:
+        username, password = accounts.reset_password(options.user)
+        self.report({"username": username, "password": password}, f"User: {username}\nPassword: {password}")

@@ -1,0 +1,18 @@
+from typing import Any
+
+from autocontrol.serving.address import DEFAULT_BIND
+from autocontrol.serving.launch import serve
+from core import commands
+
+
+class Command(commands.Command):
+    help = "Start the panel and the workers, and keep them running."
+
+    def declare(self) -> None:
+        self.parser.add_argument(
+            "--bind", default=DEFAULT_BIND, metavar="HOST:PORT", help="default: %(default)s; 0.0.0.0 lets other PCs in"
+        )
+        self.parser.add_argument("--no-web", action="store_true", help="only workers, as on a second computer")
+
+    def handle(self, *args: str, **options: Any) -> None:
+        serve(None if options["no_web"] else options["bind"], say=self.stdout.write)

@@ -1,0 +1,77 @@
+"""Where the web server listens."""
+
+import errno
+import socket
+from contextlib import closing
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+import psutil
+
+from core.phrases import Problem, phrase
+
+LOOPBACK, DEFAULT_PORT = "127.0.0.1", 8000
+DEFAULT_BIND = f"{LOOPBACK}:{DEFAULT_PORT}"
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        """Either half may be left out."""
+        try:
+            parts = urlsplit(f"//:{text}" if text.isdecimal() else f"//{text}")
+            if text and not parts.path:
+                return cls(parts.hostname or LOOPBACK, DEFAULT_PORT if parts.port is None else parts.port)
+        except ValueError:
+            pass
+        raise Problem(phrase("--bind takes HOST:PORT, such as 0.0.0.0:8000, not %(text)s.", text=repr(text)))
+
+    def listen(self) -> socket.socket:
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        try:
+            return socket.create_server((self.host, self.port), family=family)
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                reason = phrase(
+                    "Port %(port)s is in use by another program. Stop it, or choose another port with --bind.",
+                    port=self.port,
+                )
+            else:
+                reason = phrase("Can't listen on %(address)s: %(cause)s", address=self, cause=error.strerror)
+            raise Problem(reason) from error
+
+    def tried(self) -> "Address":
+        """The address in numbers, with a real port for port 0, once it has proved to be free."""
+        with self.listen() as listener:
+            return Address(*listener.getsockname()[:2])
+
+    @property
+    def local(self) -> "Address":
+        """How this machine reaches it."""
+        return Address({"0.0.0.0": LOOPBACK, "::": "::1"}.get(self.host, self.host), self.port)
+
+    def from_other_machines(self) -> list["Address"]:
+        if self.host != "0.0.0.0":
+            return []
+        cards = psutil.net_if_addrs().values()
+        found = {ip_address(entry.address) for card in cards for entry in card if entry.family == socket.AF_INET}
+        return [
+            Address(str(ip), self.port) for ip in sorted(found, key=int) if not (ip.is_loopback or ip.is_link_local)
+        ]
+
+    def shows_login_page(self) -> bool:
+        with closing(HTTPConnection(self.local.host, self.port, timeout=10)) as connection:
+            try:
+                connection.request("GET", "/admin/login/")
+                return connection.getresponse().status == 200
+            except (OSError, HTTPException):
+                return False

@@ -1,0 +1,102 @@
+"""What `serve` does, from taking the data folder to saying that it is ready."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from django.conf import settings
+from django.core import checks
+from django.db import connection
+from django_q.models import OrmQ
+from filelock import FileLock, Timeout
+
+from autocontrol import accounts
+from autocontrol.serving import chores, signs
+from autocontrol.serving.address import Address
+from autocontrol.serving.broker import HOST_QUEUE
+from autocontrol.serving.supervisor import Supervisor
+from core import clock, services, startup
+from core.models import Deployment, Worker
+from core.phrases import Problem, phrase, verbatim
+
+Say = Callable[[str], object]
+
+logger = logging.getLogger(__name__)
+
+
+def serve(bind: str | None, *, say: Say, on_ready: Callable[[Supervisor], None] = lambda supervisor: None) -> None:
+    """Run until Ctrl-C, SIGTERM or `supervisor.stop()`. With no `bind` there is no web server."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(signs.SERVING, timeout=0.5))
+        except Timeout:
+            raise Problem(
+                phrase("AutoControl is already running with the data folder %(folder)s", folder=settings.DATA_DIR)
+            ) from None
+        address = None if bind is None else Address.parse(bind).tried()
+        say(f"Data folder: {settings.DATA_DIR}")
+        _prepare(say, web=address is not None)
+        supervisor = Supervisor(address)
+
+        def ready() -> None:
+            _say_ready(say, address)
+            on_ready(supervisor)
+
+        # What the supervisor has to repair is worth showing to whoever watches the terminal.
+        logging.getLogger("autocontrol.serving").addHandler(logging.StreamHandler())
+        supervisor.run(ready)
+    say("Stopped.")
+
+
+def _prepare(say: Say, *, web: bool) -> None:
+    if errors := [message for message in checks.run_checks() if message.is_serious() and not message.is_silenced()]:
+        raise Problem(verbatim(errors[0]))
+    startup.prepare(upgrade=True)
+    _refuse_a_namesake()
+    if web:
+        with startup.alone():
+            _adopt_time_zone()
+            if password := accounts.create_first_admin():
+                say(f"User: {accounts.FIRST_ADMIN}\nPassword: {password}")
+                say("The password is shown only now. `autocontrol reset-password` makes a new one.")
+    say(f"Time zone: {clock.zone().key}")
+    OrmQ.objects.filter(key=HOST_QUEUE).delete()
+    chores.schedule()
+    chores.enqueue_those_for_the_start()
+    connection.close()
+
+
+def _refuse_a_namesake() -> None:
+    """Two hosts with one name would each take the other's worker for a dead one of its own."""
+    heartbeats = Worker.objects.alive(clock.now()).filter(host=settings.HOST_NAME).values_list("heartbeat_at")
+    if connection.vendor != "sqlite" and (before := set(heartbeats.all())):
+        time.sleep(2 * services.BEAT_SECONDS)
+        if set(heartbeats.all()) - before:
+            raise Problem(
+                phrase(
+                    "Another computer already uses this database under the name %(name)s. "
+                    "Give this one its own with AUTOCONTROL_HOST.",
+                    name=settings.HOST_NAME,
+                )
+            )
+
+
+def _adopt_time_zone() -> None:
+    deployment = Deployment.objects.current()
+    if settings.TIME_ZONE_IS_EXPLICIT and deployment.time_zone != settings.TIME_ZONE:
+        logger.info("The time zone changes from %s to %s", deployment.time_zone, settings.TIME_ZONE)
+        deployment.time_zone = settings.TIME_ZONE
+        deployment.save(update_fields=["time_zone"])
+        clock.forget()
+
+
+def _say_ready(say: Say, address: Address | None) -> None:
+    if address is None:
+        say(f"Ready on {settings.HOST_NAME}, with no web server")
+    elif settings.BEHIND_HTTPS:
+        say(f"Your proxy should forward to http://{address.local}\nReady on {settings.PUBLIC_URL}")
+    else:
+        for other in address.from_other_machines():
+            say(f"From another PC: http://{other}")
+        say(f"Ready on http://{address.local}")

@@ -1,0 +1,118 @@
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable
+
+from django.conf import settings
+from django.db import Error, close_old_connections, connection
+
+from autocontrol.serving import chores, signs
+from autocontrol.serving.address import Address
+from autocontrol.serving.processes import Child, Cluster
+from autocontrol.serving.watches import CanaryWatch, WorkerWatch
+from core import clock, services
+from core.models import Worker
+from core.phrases import Problem, phrase
+
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
+CHORES_EVERY_SECONDS = 5
+START_SECONDS = 120
+START_ATTEMPTS = 3
+
+logger = logging.getLogger(__name__)
+
+
+class Supervisor:
+    """Its main thread minds processes and signals. The database, which can block, is left to other threads."""
+
+    def __init__(self, address: Address | None) -> None:
+        self.address = address
+        self.stopping = False
+        self._cluster = Cluster()
+        self._children = [self._cluster, Child("web", str(address))] if address else [self._cluster]
+        self._watches = [WorkerWatch(), CanaryWatch()]
+        self._failure: Exception | None = None
+
+    def run(self, on_ready: Callable[[], None]) -> None:
+        """Return once stopped. `on_ready` has a thread of its own; what it raises stops all and is raised here."""
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda *_: self.stop())
+        try:
+            self._mind_children()
+            for watch in self._watches:
+                _in_background(self._repeat, watch.look, watch.every)
+            _in_background(self._repeat, chores.fire_due, CHORES_EVERY_SECONDS)
+            _in_background(self._announce, on_ready)
+            while not self.stopping:
+                self._mind_children()
+                time.sleep(0.1)
+        finally:
+            self.stop()
+            for child in self._children:
+                child.stop()
+        if self._failure:
+            raise self._failure
+
+    def stop(self) -> None:
+        self.stopping = True
+
+    def _mind_children(self) -> None:
+        if any(watch.gave_up for watch in self._watches):
+            logger.warning("The cluster has stopped running tasks and will start again")
+            self._cluster.stop()
+            self._excuse_cluster()
+        starts = self._cluster.starts
+        for child in self._children:
+            child.keep_running()
+        if self._cluster.starts != starts:
+            self._excuse_cluster()
+
+    def _excuse_cluster(self) -> None:
+        for watch in self._watches:
+            watch.misses = 0
+
+    def _repeat(self, duty: Callable[[], None], every: float) -> None:
+        failing = False
+        while not self.stopping:
+            try:
+                close_old_connections()
+                duty()
+                failing = False
+            except Error as error:
+                if not failing:
+                    logger.warning("Waiting for the database: %s", error)
+                failing = True
+                self._excuse_cluster()
+                connection.close()
+            except Exception:
+                logger.exception("The supervisor failed at %s", duty.__qualname__)
+            time.sleep(every)
+
+    def _announce(self, on_ready: Callable[[], None]) -> None:
+        try:
+            self._wait_for(_a_worker_is_alive)
+            if self.address:
+                self._wait_for(self.address.shows_login_page)
+            connection.close()
+            if not self.stopping:
+                on_ready()
+        except Exception as error:
+            self._failure = None if self.stopping else error
+            self.stop()
+
+    def _wait_for(self, condition: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while not self.stopping and not condition():
+            if time.monotonic() > deadline or any(child.starts > START_ATTEMPTS for child in self._children):
+                raise Problem(phrase("AutoControl could not start. The cause is in %(log)s", log=settings.LOG_FILE))
+            time.sleep(0.1)
+
+
+def _a_worker_is_alive() -> bool:
+    workers = Worker.objects.alive(clock.now()).filter(host=settings.HOST_NAME)
+    return any(map(services.process_of, workers)) and signs.is_held(signs.WORKING)
+
+
+def _in_background(target: Callable[..., None], *args: object) -> None:
+    threading.Thread(target=target, args=args, daemon=True).start()

@@ -1,0 +1,183 @@
+"""Starting `serve` takes seconds, so each test tells a longer story."""
+
+import signal
+import socket
+from datetime import UTC, datetime
+
+import httpx
+import psutil
+import pytest
+
+from tests.support.browser import log_in, screenshot
+from tests.support.waiting import wait_until
+
+
+def child(site, role):
+    return next(process for process in psutil.Process(site.process.pid).children() if role in process.cmdline())
+
+
+def panel_answers(site):
+    try:
+        return httpx.get(f"{site.url}/admin/login/", trust_env=False).status_code == 200
+    except httpx.TransportError:
+        return False
+
+
+def a_short_task_runs(site, name):
+    site.python(f"from django_q.tasks import async_task; async_task('os.mkdir', {str(site.folder / name)!r})")
+    return wait_until((site.folder / name).exists, "the task to run")
+
+
+def test_a_first_start_makes_an_admin_who_can_log_in_and_ctrl_c_stops_everything(make_site, page):
+    site = make_site(empty=True).serve()
+
+    log_in(page, site.url, site.password)
+    screenshot(page, "first-login")
+
+    assert page.get_by_role("link", name="Overview").first.is_visible()
+    assert str(site.folder) in site.output
+    assert site.password not in site.log
+    assert site.stop(signal.SIGINT) == 0
+    wait_until(lambda: not site.processes(), "every process to end")
+    assert site.sql("SELECT gone_at IS NOT NULL FROM core_worker") == [(1,)]
+    assert "Traceback" not in site.output + site.log
+
+
+def test_whichever_process_is_killed_work_goes_on_and_none_is_orphaned(site):
+    worker = site.serve().worker_pid()
+
+    for bystander in child(site, "cluster").children():
+        if bystander.pid != worker:
+            bystander.kill()
+    child(site, "web").kill()
+    assert a_short_task_runs(site, "after-the-idle-ones")
+    assert site.worker_pid() == worker
+    wait_until(lambda: panel_answers(site), "the panel")
+
+    psutil.Process(worker).kill()
+    worker = site.worker_pid(other_than=worker)
+
+    child(site, "cluster").kill()
+    site.worker_pid(other_than=worker)
+    wait_until(lambda: len(site.sql("SELECT id FROM core_worker WHERE gone_at IS NULL")) == 1, "one worker")
+
+    site.processes()
+    site.process.kill()
+    wait_until(lambda: not site.processes(), "the orphans to end")
+
+    site.serve()
+    assert "Password" not in site.output
+    assert site.stop() == 0
+
+
+def test_a_paused_worker_is_killed_and_a_frozen_cluster_is_replaced(make_site):
+    paused, frozen = make_site().serve("--no-web"), make_site().serve("--no-web")
+    worker, cluster = psutil.Process(paused.worker_pid()), child(frozen, "cluster")
+    working = frozen.worker_pid()
+
+    worker.suspend()
+    for process in cluster.children():
+        if process.pid != working:
+            process.suspend()
+
+    paused.worker_pid(other_than=worker.pid)
+    frozen.worker_pid(other_than=working)
+    assert worker not in paused.processes()
+    assert cluster not in frozen.processes()
+
+
+def test_long_short_tasks_do_not_keep_a_worker_from_being_replaced(site):
+    site.python("from django_q.tasks import async_task\nfor _ in range(6): async_task('time.sleep', 600)")
+    worker = site.serve("--no-web").worker_pid()
+    wait_until(lambda: len(list(site.folder.glob("run/busy.*"))) == 2, "two busy workers")
+
+    psutil.Process(worker).kill()
+
+    assert site.worker_pid(other_than=worker)
+    assert site.stop() == 0
+
+
+def test_only_a_serve_with_the_panel_changes_the_time_zone_and_only_one_runs_at_a_time(site):
+    site.python("from core import clock; clock.zone()")
+    site.env["TIME_ZONE"] = "Asia/Shanghai"
+
+    assert "Time zone: UTC" in site.serve("--no-web").output
+    assert "already running" in site.command("serve", "--bind", "0", check=False).stderr
+    site.stop()
+    assert "Time zone: Asia/Shanghai" in site.serve().output
+
+
+def test_a_port_in_use_is_one_clear_line(site):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = other.getsockname()[1]
+        done = site.command("serve", "--bind", f"127.0.0.1:{port}", check=False)
+
+    assert done.returncode == 1
+    assert (
+        done.stderr
+        == f"Error: Port {port} is in use by another program. Stop it, or choose another port with --bind.\n"
+    )
+
+
+def test_behind_an_https_proxy_the_deployment_checks_pass_and_logging_in_works(site):
+    site.env["AUTOCONTROL_URL"] = "https://phones.example.com"
+    site.command("check", "--deploy", "--fail-level", "WARNING")
+    local = site.serve().output.split("forward to ")[1].split()[0]
+
+    with httpx.Client(base_url=local, headers={"Host": "phones.example.com"}, trust_env=False) as proxy:
+        token = proxy.get("/admin/login/").cookies["csrftoken"]
+        answer = proxy.post(
+            "/admin/login/",
+            data={"username": "admin", "password": site.password, "csrfmiddlewaretoken": token},
+            headers={"Origin": site.url, "Cookie": f"csrftoken={token}"},
+        )
+
+    assert answer.status_code == 302
+    assert all("Secure" in cookie for cookie in answer.headers.get_list("set-cookie"))
+
+
+def test_chores_fire_by_the_clock_of_the_site(site):
+    site.env["TIME_ZONE"] = "Asia/Shanghai"
+    site.set_clock(datetime(2030, 5, 1, 20, 0, tzinfo=UTC))
+    site.serve()
+    site.sql("INSERT INTO django_session VALUES ('expired', '', '2030-01-01 00:00:00')")
+
+    site.set_clock(datetime(2030, 5, 1, 20, 16, tzinfo=UTC))  # 04:16 in Shanghai
+
+    assert wait_until(lambda: site.sql("SELECT * FROM django_session") == [], "the purge")
+
+
+def test_two_hosts_share_a_database_but_not_a_name(site, make_site):
+    if not site.database.url:
+        pytest.skip("Needs MariaDB")
+    site.serve("--no-web")
+    second = make_site(database=site.database)
+
+    assert "AUTOCONTROL_HOST" in second.command("serve", "--no-web", check=False).stderr
+    second.env |= {"AUTOCONTROL_HOST": "second", "AUTOCONTROL_SECRET_KEY": (site.folder / "secret-key").read_text()}
+    second.serve("--no-web")
+
+    assert len(set(site.sql("SELECT host FROM core_worker WHERE lost_at IS NULL"))) == 2
+    assert set(site.sql("SELECT COUNT(*) FROM django_q_schedule GROUP BY func")) == {(1,)}
+
+
+def test_a_restart_of_the_database_is_survived(site, make_site):
+    from tests.support.databases import ServerDatabase
+    from tests.support.mariadb import SERVER, MariaDB
+
+    if not (site.database.url and SERVER):
+        pytest.skip("Needs MariaDB")
+    with MariaDB() as server:
+        site = make_site(database=ServerDatabase(server.url)).serve()
+        worker = site.worker_pid()
+
+        server.stop()
+        wait_until(lambda: "Waiting for the database" in site.output, "the outage to be noticed")
+        server.start()
+
+        heard = site.sql("SELECT heartbeat_at FROM core_worker")
+        wait_until(lambda: site.sql("SELECT heartbeat_at FROM core_worker") != heard, "a heartbeat")
+        assert site.worker_pid() == worker
+        assert a_short_task_runs(site, "after-the-outage")
+        assert panel_answers(site)
+        assert site.stop() == 0
