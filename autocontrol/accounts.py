@@ -4,6 +4,7 @@ from django.apps import apps
 from django.contrib.auth.models import User
 from django.utils.crypto import get_random_string
 
+from core import startup
 from core.phrases import NotFound, phrase
 
 FIRST_ADMIN = "admin"
@@ -13,11 +14,12 @@ ALPHABET = "abcdefghijkmnpqrstuvwxyzABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 
 def create_first_admin() -> str | None:
     """Return the password, or None on a site that has users already."""
-    if User.objects.exists():
-        return None
-    password = _new_password()
-    User.objects.create_superuser(FIRST_ADMIN, password=password)
-    return password
+    with startup.alone():
+        if User.objects.exists():
+            return None
+        password = _new_password()
+        User.objects.create_superuser(FIRST_ADMIN, password=password)
+        return password
 
 
 def reset_password(username: str | None) -> tuple[str, str]:

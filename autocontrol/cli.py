@@ -13,7 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError, ManagementUtility, get_commands
 from django.db import InterfaceError, OperationalError
 
-from autocontrol import PACKAGES, __version__
+from autocontrol import PACKAGES, __version__, environment
 from core.terminal import harmless
 
 # Django's own commands that change the database. Ours check for themselves.
@@ -59,6 +59,8 @@ def _run(argv: list[str]) -> None:
         print(__version__)
     else:
         os.environ["DJANGO_SETTINGS_MODULE"] = "autocontrol.settings"
+        if argv[1] == "demo":
+            environment.switch_to_demo_site()
         django.setup()
         Utility([argument for argument in argv if argument != "--traceback"]).execute()
 
@@ -79,7 +81,7 @@ def _explain(error: Exception) -> str:
 
 def _overview(program: str) -> str:
     """Our commands, read from their source, since starting Django to ask them takes too long."""
-    root = Path(__file__).resolve().parent.parent
+    root = environment.BASE_DIR
     files = [file for name in PACKAGES for file in sorted(root.glob(f"{name}/management/commands/[!_]*.py"))]
     files.sort(key=lambda file: file.stem != "serve")
     lines = [f"  {file.stem.replace('_', '-'):<16}{_summary(file)}" for file in files]

@@ -42,6 +42,12 @@ def open_data_folder() -> Path:
     return folder
 
 
+def switch_to_demo_site() -> None:
+    """Call it before Django starts. This process and its children then stay away from the user's own records."""
+    folder = open_data_folder() / "demo"
+    os.environ.update(AUTOCONTROL_DATA=str(folder), DATABASE_URL="", AUTOCONTROL_URL="", DEPLOY_ENV="")
+
+
 def kept(path: Path, first_value: str) -> str:
     """The text of a file that only its owner may read. The first process to ask writes `first_value` there."""
     if not path.exists():

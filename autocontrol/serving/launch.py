@@ -19,6 +19,7 @@ from autocontrol.serving.supervisor import Supervisor
 from core import clock, services, startup
 from core.models import Deployment, Worker
 from core.phrases import Problem, phrase, verbatim
+from devices.driver import adb_devices
 
 Say = Callable[[str], object]
 
@@ -41,6 +42,7 @@ def serve(bind: str | None, *, say: Say, on_ready: Callable[[Supervisor], None] 
 
         def ready() -> None:
             _say_ready(say, address)
+            _look_for_adb(say)
             on_ready(supervisor)
 
         # What the supervisor has to repair is worth showing to whoever watches the terminal.
@@ -55,11 +57,10 @@ def _prepare(say: Say, *, web: bool) -> None:
     startup.prepare(upgrade=True)
     _refuse_a_namesake()
     if web:
-        with startup.alone():
-            _adopt_time_zone()
-            if password := accounts.create_first_admin():
-                say(f"User: {accounts.FIRST_ADMIN}\nPassword: {password}")
-                say("The password is shown only now. `autocontrol reset-password` makes a new one.")
+        _adopt_time_zone()
+        if password := accounts.create_first_admin():
+            say(f"User: {accounts.FIRST_ADMIN}\nPassword: {password}")
+            say("The password is shown only now. `autocontrol reset-password` makes a new one.")
     say(f"Time zone: {clock.zone().key}")
     OrmQ.objects.filter(key=HOST_QUEUE).delete()
     chores.schedule()
@@ -100,3 +101,11 @@ def _say_ready(say: Say, address: Address | None) -> None:
         for other in address.from_other_machines():
             say(f"From another PC: http://{other}")
         say(f"Ready on http://{address.local}")
+
+
+def _look_for_adb(say: Say) -> None:
+    """No reason to stop: the panel works without it, and it can be installed meanwhile."""
+    try:
+        adb_devices()
+    except Problem as problem:
+        say(f"Warning: {problem}")

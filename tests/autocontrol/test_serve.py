@@ -9,6 +9,8 @@ import psutil
 import pytest
 
 from tests.support.browser import log_in, screenshot
+from tests.support.databases import ServerDatabase
+from tests.support.mariadb import SERVER, MariaDB
 from tests.support.waiting import wait_until
 
 
@@ -37,6 +39,7 @@ def test_a_first_start_makes_an_admin_who_can_log_in_and_ctrl_c_stops_everything
     assert page.get_by_role("link", name="Overview").first.is_visible()
     assert str(site.folder) in site.output
     assert site.password not in site.log
+    wait_until(lambda: "apt install adb" in site.output, "advice on installing adb")
     assert site.stop(signal.SIGINT) == 0
     wait_until(lambda: not site.processes(), "every process to end")
     assert site.sql("SELECT gone_at IS NOT NULL FROM core_worker") == [(1,)]
@@ -162,9 +165,6 @@ def test_two_hosts_share_a_database_but_not_a_name(site, make_site):
 
 
 def test_a_restart_of_the_database_is_survived(site, make_site):
-    from tests.support.databases import ServerDatabase
-    from tests.support.mariadb import SERVER, MariaDB
-
     if not (site.database.url and SERVER):
         pytest.skip("Needs MariaDB")
     with MariaDB() as server:
@@ -181,3 +181,25 @@ def test_a_restart_of_the_database_is_survived(site, make_site):
         assert a_short_task_runs(site, "after-the-outage")
         assert panel_answers(site)
         assert site.stop() == 0
+
+
+def test_with_adb_there_is_no_warning_and_a_callback_can_stop_the_site(adb_server, site):
+    code = "from autocontrol.serving.launch import serve; serve('0', say=print, on_ready=lambda it: it.stop())"
+
+    lines = site.python(code).splitlines()
+
+    assert lines[-2].startswith("Ready on http://127.0.0.1:")
+    assert lines[-1] == "Stopped."
+
+
+def test_the_cluster_also_works_with_spawned_processes_as_on_windows_and_macos(site):
+    (site.folder / "sitecustomize.py").write_text("import multiprocessing as m; m.set_start_method('spawn')")
+    site.env["PYTHONPATH"] = str(site.folder)
+
+    worker = psutil.Process(site.serve("--no-web").worker_pid())
+
+    assert "--multiprocessing-fork" in worker.cmdline()
+    assert a_short_task_runs(site, "spawned")
+    assert site.stop() == 0
+    wait_until(lambda: not site.processes(), "every process to end")
+    assert site.output.endswith("Stopped.\n")

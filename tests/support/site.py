@@ -44,6 +44,8 @@ class Site:
             "AUTOCONTROL_DATA": str(folder),
             "DATABASE_URL": database.url,
             "ANDROID_ADB_SERVER_PORT": self._own_adb_port,
+            # Without the `adb_server` fixture a site has no adb, whatever this machine has.
+            "ADBUTILS_ADB_PATH": str(folder / "no-adb"),
         }
 
     def command(self, *arguments, check=True, timeout=120, input=""):
@@ -185,6 +187,7 @@ def make_site(request, tmp_path_factory):
         sites.append(site := Site(folder, database))
         if adb:
             site.env["ANDROID_ADB_SERVER_PORT"] = str(adb.port)
+            del site.env["ADBUTILS_ADB_PATH"]
         return site
 
     yield make

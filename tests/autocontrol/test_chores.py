@@ -1,0 +1,66 @@
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+from django.utils import timezone
+from django_q.conf import Conf
+from django_q.models import OrmQ, Schedule
+from django_q.signing import SignedPackage
+
+from autocontrol.serving import chores
+from autocontrol.serving.broker import Broker
+from core import clock, upkeep
+from core.models import Deployment
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture(autouse=True)
+def two_chores(monkeypatch):
+    monkeypatch.setattr(Conf, "TIME_ZONE", "UTC")
+    monkeypatch.setattr(upkeep, "chores", {})
+    upkeep.register("time.time", cron="30 3 * * *")
+    upkeep.register("os.getpid", cron="0 5 * * *", at_start=True)
+    chores.schedule()
+
+
+def queued():
+    return [SignedPackage.loads(message.payload)["func"] for message in OrmQ.objects.all()]
+
+
+def test_a_chore_missed_for_days_fires_once_after_a_restart():
+    Schedule.objects.filter(func="time.time").update(next_run=timezone.now() - timedelta(days=5))
+
+    chores.schedule()
+    chores.fire_due()
+    chores.fire_due()
+
+    assert queued() == ["time.time"]
+
+
+def test_chores_follow_a_change_of_time_zone():
+    Deployment.objects.update(time_zone="Asia/Shanghai")
+    clock.forget()
+
+    chores.fire_due()
+
+    assert f"{Schedule.objects.get(func='time.time').next_run.astimezone(ZoneInfo('Asia/Shanghai')):%H:%M}" == "03:30"
+
+
+def test_a_chore_that_is_gone_loses_its_schedule():
+    del upkeep.chores["time.time"]
+
+    chores.schedule()
+
+    assert [row.func for row in Schedule.objects.all()] == ["os.getpid"]
+
+
+def test_a_task_is_delivered_once_and_never_to_another_host():
+    Broker("host:another").enqueue("theirs")
+    chores.enqueue_those_for_the_start()
+
+    [(_, payload)] = Broker().dequeue()
+
+    assert SignedPackage.loads(payload)["func"] == "os.getpid"
+    assert Broker().dequeue() == []
+    assert OrmQ.objects.get().payload == "theirs"

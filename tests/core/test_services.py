@@ -1,0 +1,91 @@
+import subprocess
+import sys
+import threading
+from datetime import timedelta
+
+import pytest
+from django.db import OperationalError, transaction
+
+from core import clock, database, services, startup
+from core.models import Worker
+from core.phrases import Problem, phrase
+
+pytestmark = pytest.mark.django_db(transaction=True)
+started = []
+
+
+def flaky_service(shift):
+    started.append(threading.current_thread())
+    if len(started) == 1:
+        raise RuntimeError("first try")
+    shift.ending.wait()
+
+
+def refuse():
+    raise Problem(phrase("Not this database"))
+
+
+def another_worker(**changes):
+    workers = Worker.objects.filter(pk=services.Shift().worker.pk)
+    workers.update(**changes)
+    return workers
+
+
+def test_a_service_that_fails_starts_again_and_ends_with_its_worker(monkeypatch):
+    monkeypatch.setattr(services, "_services", [f"{__name__}.flaky_service"])
+    monkeypatch.setattr(services, "BEAT_SECONDS", 0.05)
+    started.clear()
+
+    services.work(should_stop=lambda: len(started) == 2)
+
+    assert not started[1].is_alive()
+    assert Worker.objects.get().gone_at
+
+
+def test_a_dead_worker_is_gone_but_a_silent_one_is_only_lost():
+    ended = subprocess.Popen([sys.executable, "-c", ""])
+    ended.wait()
+    long_ago = clock.now() - timedelta(minutes=1)
+    workers = [
+        another_worker(pid=ended.pid),
+        another_worker(process_created=1),
+        another_worker(heartbeat_at=long_ago),
+        another_worker(host="far", pid=ended.pid, heartbeat_at=long_ago),
+        another_worker(host="far", pid=ended.pid),
+    ]
+
+    services.notice_lost_workers(services.Shift())
+
+    states = [(bool(worker.get().lost_at), bool(worker.get().gone_at)) for worker in workers]
+    assert states == [(True, True), (True, True), (True, False), (True, False), (False, False)]
+
+
+def test_a_worker_that_was_given_up_stops_acting():
+    shift = services.Shift()
+    assert shift.in_good_standing
+    Worker.objects.update(lost_at=clock.now())
+
+    shift.beat()
+
+    assert shift.ending.is_set()
+    assert not shift.in_good_standing
+
+
+def test_database_work_is_repeated_after_an_error_unless_it_is_part_of_a_transaction():
+    def failing_once(attempts):
+        attempts.append(Worker.objects.count())
+        if len(attempts) == 1:
+            raise OperationalError("gone away")
+        return attempts
+
+    assert database.patiently(failing_once, []) == [0, 0]
+    with transaction.atomic(), pytest.raises(OperationalError):
+        database.patiently(failing_once, [])
+
+
+def test_a_start_up_check_can_refuse_the_database(monkeypatch):
+    monkeypatch.setattr(startup, "_checks", [])
+    startup.register(f"{__name__}.refuse")
+
+    with pytest.raises(Problem, match="Not this database"):
+        startup.prepare(upgrade=True)

@@ -1,0 +1,20 @@
+import unicodedata
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from core.terminal import aligned
+
+
+def test_columns_stay_straight_with_chinese_and_emoji():
+    table = aligned([["name", "state"], ["一号手机", "online"], ["📱", "offline"]])
+
+    assert table.splitlines() == ["name      state", "一号手机  online", "📱        offline"]
+
+
+@given(st.lists(st.tuples(st.text(), st.just("end")), min_size=1))
+def test_no_cell_can_add_a_line_or_a_control_character(rows):
+    lines = aligned(rows).splitlines()
+
+    assert len(lines) == len(rows)
+    assert "Cc" not in {unicodedata.category(character) for line in lines for character in line}
