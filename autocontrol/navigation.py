@@ -79,6 +79,10 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
         [
             Records("auth.User", "person"),
             Records("auth.Group", "group"),
+            Records("core.Setting", "settings"),
+            Records("core.Secret", "password"),
+            Records("core.ApiKey", "key"),
+            Records("core.AuditEntry", "history"),
         ],
     ),
 ]

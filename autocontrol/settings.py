@@ -13,6 +13,8 @@ DATA_DIR = environment.open_data_folder()
 HOST_NAME = environment.host_name(DATA_DIR, socket.gethostname())
 SECRET_KEY = variable("AUTOCONTROL_SECRET_KEY") or environment.kept(DATA_DIR / "secret-key", secrets.token_urlsafe(48))
 DEBUG = False
+DEPLOY_ENV = variable("DEPLOY_ENV")
+DEPLOY_DATABASE = variable("DEPLOY_DATABASE")
 
 DATABASES = {"default": environment.database(variable("DATABASE_URL"), DATA_DIR)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -32,7 +34,9 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "axes",
     "django_q",
+    "ninja",
     "core",
     "notify",
     "devices",
@@ -40,6 +44,7 @@ INSTALLED_APPS = [
     "jobs",
 ]
 MIDDLEWARE = [
+    "core.health.middleware",
     "autocontrol.middleware.known_hosts_only",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -52,6 +57,7 @@ MIDDLEWARE = [
     "core.actors.middleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "autocontrol.urls"
 WSGI_APPLICATION = "autocontrol.wsgi.application"
@@ -115,6 +121,14 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+# By both, so that one person's typing locks out neither their office nor their namesake at another address.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = "core.options.login_attempts"
+AXES_COOLOFF_TIME = "core.options.lockout"
+AXES_LOCKOUT_CALLABLE = "core.logins.locked_out"
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = AXES_VERBOSE = AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 
 # Background work
 

@@ -2,8 +2,12 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
+from autocontrol.api import api, prometheus
+
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("i18n/", include("django.conf.urls.i18n")),
+    path("api/", api.urls),
+    path("metrics", prometheus, name="metrics"),
     path("admin/", admin.site.urls),
 ]

@@ -1,5 +1,6 @@
 from django.apps import AppConfig, apps
 from django.db import connection
+from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate
 from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
@@ -10,22 +11,29 @@ class CoreConfig(AppConfig):
     verbose_name = _("System")
 
     def ready(self) -> None:
-        from core import scrubbing
+        from core import guard, health, logins, metrics, scrubbing, startup, upkeep  # noqa: F401
         from core.roles import Role, grant
 
         scrubbing.filter_every_log()
         autodiscover_modules("preferences")
         grant(Role.TASKS, "core.view_secret", "core.add_secret", "core.change_secret")
         grant(Role.LOGS, "core.view_auditentry")
+        health.register("cluster", "core.health.cluster_works")
+        metrics.register("core.metrics.own_metrics")
+        upkeep.register("core.expiry.purge", cron="17 3 * * *", at_start=True)
+
+        startup.register("core.guard.check")
+        connection_created.connect(guard.check_first_connection)
         # The signal is sent once for each app, and only after the last do all the permissions exist.
         last_app = [app for app in apps.get_app_configs() if app.models_module][-1]
         post_migrate.connect(_after_migrate, sender=last_app)
 
 
 def _after_migrate(**_signal: object) -> None:
-    from core import preferences, roles
+    from core import guard, preferences, roles
     from core.models import ReadyGroup
 
     preferences.forget()
+    guard.check()
     if ReadyGroup._meta.db_table in connection.introspection.table_names():
         roles.sync()

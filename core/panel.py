@@ -86,7 +86,9 @@ class ModelAdmin(unfold.ModelAdmin):  # type: ignore[misc]
     ) -> URLPattern:
         """A guarded view under this model's pages, named `admin:<app>_<model>_<the view's name>`."""
         name = f"{self.opts.app_label}_{self.opts.model_name}_{view.__name__}"
-        return path(pattern, guarded(view, permission, methods=methods), name=name)
+        callback = guarded(view, permission, methods=methods)
+        callback.model_admin = self  # type: ignore[attr-defined]  # As on Django's own views.
+        return path(pattern, callback, name=name)
 
     def get_urls(self) -> list[URLPattern]:
         stock = super().get_urls()

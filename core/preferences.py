@@ -43,7 +43,7 @@ class LinesField(forms.CharField):
         return [line.strip() for line in lines if line.strip()]
 
     def has_changed(self, initial: Any, data: Any) -> bool:
-        return super().has_changed(self.prepare_value(initial), (data or "").replace("\r\n", "\n"))
+        return (self.prepare_value(initial) or "").splitlines() != (data or "").splitlines()
 
 
 class Preference(Generic[T]):
@@ -91,8 +91,15 @@ class Preference(Generic[T]):
             return stored.secret if stored else Sealed()
         return copy.copy(stored.value if stored else self.default)
 
+    def describe(self) -> dict[str, Any]:
+        value = str(self.shown()) if self.secret else self.shown()
+        words = {"label": str(self.label), "help": str(self.help)}
+        return {"name": self.name, "value": value, "default": self.default, **words}
+
     def set(self, value: T | str | Sealed) -> None:
         """Take a value, or the text that a person typed for it."""
+        if isinstance(value, list) and self.kind is not list:
+            raise Problem(phrase("%(name)s takes one value.", name=self.name))
         try:
             cleaned = self.checked(self.form_field().clean(value))
         except ValidationError as error:

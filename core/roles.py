@@ -1,11 +1,11 @@
 """The ready groups. Each app says, from `AppConfig.ready`, which of its permissions go to which."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from enum import StrEnum
 
 from django.contrib.auth.models import Group, Permission
 from django.db import transaction
+from django.utils.translation import pgettext_lazy
 
 from core.models import ReadyGroup, Scope
 
@@ -20,6 +20,15 @@ class Role(StrEnum):
     MONITOR = "Monitor"
     READ_ONLY = "Read-only"
 
+
+ROLE_NAMES: dict[str, object] = {
+    Role.TASKS: pgettext_lazy("role", "Tasks"),
+    Role.DEVICES: pgettext_lazy("role", "Devices"),
+    Role.APPS: pgettext_lazy("role", "Apps"),
+    Role.LOGS: pgettext_lazy("role", "Logs"),
+    Role.MONITOR: pgettext_lazy("role", "Monitor"),
+    Role.READ_ONLY: pgettext_lazy("role", "Read-only"),
+}
 
 _grants: defaultdict[Role | Scope, set[str]] = defaultdict(set)
 
@@ -36,18 +45,16 @@ def granted(*roles: Role | Scope) -> set[str]:
 def permissions_of(scope: Scope) -> set[str]:
     """What an API key with this scope, other than admin, may do."""
     if scope == Scope.WRITE:
-        return granted(*Role) - granted(Scope.RUN)
+        return (granted(*Role) - granted(Scope.RUN)) | granted(Role.READ_ONLY)
     return granted(Role.READ_ONLY, scope)
-
-
-def labels(permissions: Iterable[Permission]) -> set[str]:
-    return {f"{permission.content_type.app_label}.{permission.codename}" for permission in permissions}
 
 
 @transaction.atomic
 def sync() -> None:
     """Apply only what the apps have added or withdrawn since last time, so that an admin's own edits stay."""
-    existing = {labels([p]).pop(): p for p in Permission.objects.select_related("content_type")}
+    existing = {
+        f"{p.content_type.app_label}.{p.codename}": p for p in Permission.objects.select_related("content_type")
+    }
     for role in Role:
         ready, is_new = ReadyGroup.objects.get_or_create(role=role.value)
         if is_new:

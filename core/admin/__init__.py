@@ -1,3 +1,3 @@
-from core.admin import audit, secrets
+from core.admin import apikeys, audit, people, secrets, settings
 
-__all__ = ["audit", "secrets"]
+__all__ = ["apikeys", "audit", "people", "secrets", "settings"]

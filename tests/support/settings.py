@@ -14,6 +14,9 @@ atexit.register(shutil.rmtree, _folder, ignore_errors=True)
 os.environ.setdefault("DATABASE_URL", "")
 os.environ.update(
     AUTOCONTROL_DATA=_folder,
+    AUTOCONTROL_ENCRYPTION_KEYS="",
+    DEPLOY_ENV="",
+    DEPLOY_DATABASE="",
     AUTOCONTROL_HOST="",
     AUTOCONTROL_SECRET_KEY="",
     AUTOCONTROL_URL="",

@@ -6,6 +6,10 @@ from core import commands, keyring, secrets
 from core.encrypted import LONGEST
 
 
+def read_secret() -> str:
+    return getpass.getpass("Value: ") if sys.stdin.isatty() else sys.stdin.read(LONGEST + 3).rstrip("\r\n")
+
+
 class Command(commands.Command):
     help = "Keep the passwords, PINs and tokens that jobs refer to by name."
 
@@ -20,8 +24,7 @@ class Command(commands.Command):
 
     def set(self, options: Namespace) -> None:
         """Store a secret. Its value is asked for, or read from standard input, to keep it out of shell history."""
-        value = getpass.getpass("Value: ") if sys.stdin.isatty() else sys.stdin.read(LONGEST + 3).rstrip("\r\n")
-        secret = secrets.store(options.name, value)
+        secret = secrets.store(options.name, read_secret())
         self.report({"name": secret.name}, f"Stored {secret.name}.")
 
     def list(self, options: Namespace) -> None:

@@ -1,0 +1,13 @@
+"""Core's daily chore."""
+
+from datetime import timedelta
+
+from core import changes, clock
+from core.models import RememberedReply
+from core.options import FEED_DAYS
+
+
+def purge() -> None:
+    before = clock.now() - timedelta(days=FEED_DAYS.get())
+    changes.purge(before)
+    RememberedReply.objects.filter(created_at__lt=before).delete()

@@ -1,0 +1,51 @@
+from argparse import Namespace
+from typing import Any
+
+from core import commands, preferences
+from core.management.commands.secret import read_secret
+from core.phrases import Problem, phrase
+from core.preferences import Preference
+
+
+class Command(commands.Command):
+    help = "Show and change settings. Running workers see a change within seconds."
+
+    def declare(self) -> None:
+        self.verb("list", self.list)
+        self.verb("get", self.get).add_argument("name")
+        setting = self.verb("set", self.set)
+        setting.add_argument("name")
+        setting.add_argument("values", nargs="*", metavar="value", help="several for a list; none for a secret")
+        self.verb("reset", self.reset).add_argument("name")
+
+    def list(self, options: Namespace) -> None:
+        """List every setting."""
+        rows = (preference.describe() for _name, preference in sorted(preferences.registry.items()))
+        self.table(rows, "name", "value", "default", "label", empty="No settings.")
+
+    def get(self, options: Namespace) -> None:
+        """Show one setting."""
+        self.show(preferences.named(options.name))
+
+    def set(self, options: Namespace) -> None:
+        """Change a setting. A secret one is asked for, or read from standard input."""
+        preference = preferences.named(options.name)
+        if preference.kind is list:
+            preference.set(options.values)
+        elif len(options.values) == 1:
+            preference.set(options.values[0])
+        elif preference.secret and not options.values:
+            preference.set(read_secret())
+        else:
+            raise Problem(phrase("%(name)s takes one value.", name=preference.name))
+        self.show(preference)
+
+    def reset(self, options: Namespace) -> None:
+        """Put a setting back to its default."""
+        preference = preferences.named(options.name)
+        preference.reset()
+        self.show(preference)
+
+    def show(self, preference: Preference[Any]) -> None:
+        described = preference.describe()
+        self.report(described, str(described["value"]))

@@ -1,0 +1,34 @@
+from argparse import Namespace
+from typing import Any
+
+from django.conf import settings
+
+from core import commands, guard
+
+
+class Command(commands.Command):
+    help = "Show or change the environment that the database is stamped with."
+
+    def declare(self) -> None:
+        self.verb("show", self.show)
+        self.verb("set", self.set)
+
+    def prepare(self) -> None:
+        """Nothing: a database with the wrong stamp can't be upgraded until this command has run."""
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        with guard.restamping():
+            return super().execute(*args, **options)
+
+    def show(self, options: Namespace) -> None:
+        """Show the stamp."""
+        stamp = guard.stamp()
+        text = "Stamped {environment} at {stamped_at:%Y-%m-%d %H:%M %Z}, deployment {deployment_id}"
+        self.report(stamp, text.format(**stamp) if stamp["environment"] else "Not stamped.")
+
+    def set(self, options: Namespace) -> None:
+        """Stamp the database with DEPLOY_ENV and a new deployment id."""
+        was = guard.stamp()["environment"]
+        if not was or self.confirm(f"Change the stamp from {was} to {settings.DEPLOY_ENV}?") is not False:
+            guard.restamp()
+        self.show(options)

@@ -1,0 +1,51 @@
+"""A marker goes into every kind of secret. An app adds its own paths with `plant` in its samples.py."""
+
+import io
+import logging
+from pathlib import Path
+
+import pytest
+from django.core.management import call_command
+from django.db import connection
+
+from core import apikeys, secrets
+from core.stored_secrets import encrypted_fields
+from tests.core import walk
+
+TOKEN = "MARKER7f3a9c1e5b2d4068"
+# An address, because most secrets are webhooks. Its ending is what a hint may show.
+MARKER = f"https://127.0.0.1:9/hook?key={TOKEN}&tail"
+
+
+@pytest.mark.django_db
+def test_a_planted_marker_is_found_nowhere(admin_client, monkeypatch, settings, caplog):
+    caplog.set_level(logging.DEBUG)
+    values = walk.make_samples()
+    for field in encrypted_fields():
+        field.model._base_manager.update(**{field.name: MARKER})
+    for module in walk.sample_modules():
+        if hasattr(module, "plant"):
+            module.plant(admin_client, MARKER)
+    walk.cut_off(monkeypatch)
+    secrets.rotate()
+    logging.getLogger("core").error("Could not reach %s", MARKER, exc_info=OSError(MARKER))
+    key = apikeys.create("reader", ["admin"])[1]
+
+    places = {}
+    for route in walk.routes(values):
+        if route.name != "admin:logout":
+            response = admin_client.get(route.url, headers={"Authorization": f"Bearer {key}"})
+            places[route.url] = f"{response.getvalue()} {response.headers} {response.cookies}"
+    with connection.cursor() as cursor:
+        for table in connection.introspection.table_names():
+            cursor.execute(f"SELECT * FROM {connection.ops.quote_name(table)}")
+            places[table] = str(cursor.fetchall())
+    for command in (["dumpdata"], ["settings", "list", "--json"], ["secret", "list"], ["apikey", "list", "--json"]):
+        call_command(*command, stdout=(output := io.StringIO()))
+        places[command[0]] = output.getvalue()
+    places["any log handler"] = caplog.text
+    places["the text log"] = Path(settings.LOG_FILE).read_text(encoding="utf-8")
+
+    assert "Could not reach ***" in places["the text log"]
+    assert "typed" in places["/admin/core/secret/"]
+    assert [place for place, text in places.items() if TOKEN in text or key in text] == []
