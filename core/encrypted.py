@@ -1,7 +1,7 @@
 """A model field whose text is encrypted at rest, and the form field that never shows it again."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -101,41 +101,44 @@ class SecretFormField(forms.CharField):
         return data is not initial and bool(initial or data)
 
 
+if TYPE_CHECKING:
+    _TextField = models.TextField[Sealed | str, Sealed]
+else:
+    _TextField = models.TextField
+
+
 class SealingAttribute(DeferredAttribute):
     def __set__(self, instance: models.Model, value: Sealed | str | None) -> None:
         instance.__dict__[self.field.attname] = Sealed.of(value)
 
 
-class EncryptedField(models.TextField):  # type: ignore[type-arg]
+class EncryptedField(_TextField):
     """Assign a `str`, and read a `Sealed`: `channel.url.reveal()`. Fixtures hold the encrypted form."""
-
-    _pyi_private_set_type: Sealed | str
-    _pyi_private_get_type: Sealed  # type: ignore[assignment]
 
     descriptor_class = SealingAttribute
 
     def from_db_value(self, value: str | None, *_: object) -> Sealed:
         return self.to_python(value)
 
-    def to_python(self, value: Sealed | str | None) -> Sealed:
+    def to_python(self, value: Any) -> Sealed:
         return value if isinstance(value, Sealed) else Sealed(value or "")
 
-    def get_prep_value(self, value: Sealed | str | None) -> str:
+    def get_prep_value(self, value: Any) -> str:
         return Sealed.of(value).token
 
     def value_to_string(self, obj: models.Model) -> str:
         return self.get_prep_value(self.value_from_object(obj))
 
-    def validate(self, value: Sealed, model_instance: models.Model | None) -> None:
+    def validate(self, value: Any, model_instance: models.Model | None) -> None:
         super().validate(value.token, model_instance)
 
-    def run_validators(self, value: Sealed) -> None:
+    def run_validators(self, value: Any) -> None:
         try:
             super().run_validators(value.reveal())
         except Problem as problem:
             raise ValidationError(str(problem)) from problem
 
-    def formfield(self, **kwargs: Any) -> Any:  # type: ignore[override]
+    def formfield(self, **kwargs: Any) -> Any:
         # The admin offers every TextField its text area, which would show the value.
         ours = {"form_class": SecretFormField, "widget": SecretInput, "max_length": self.max_length or LONGEST}
         return super().formfield(**{**kwargs, **ours, "show_hidden_initial": False})

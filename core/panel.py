@@ -71,7 +71,7 @@ def _reporting(view: View) -> View:
     return reported
 
 
-class ModelAdmin(unfold.ModelAdmin):  # type: ignore[misc]
+class ModelAdmin(unfold.ModelAdmin):
     """Records edits in the audit log, and shows a `Problem` from any of its views or actions as a message."""
 
     # Turn it off where saving and deleting call verbs that write their own entries.
@@ -143,12 +143,12 @@ def _stored_snapshot(instance: models.Model) -> dict[str, object]:
     return audit.snapshot(type(instance)._base_manager.get(pk=instance.pk))
 
 
-class CappedPaginator(Paginator):  # type: ignore[type-arg]
+class CappedPaginator(Paginator):
     """Counting millions of rows, or skipping them, takes seconds. Older rows are reached by filtering."""
 
     @cached_property
     def count(self) -> int:
-        return self.object_list.order_by().values("pk")[:MOST_COUNTED].count()  # type: ignore[attr-defined,no-any-return]
+        return self.object_list.order_by().values("pk")[:MOST_COUNTED].count()  # type: ignore[attr-defined]
 
 
 class LogAdmin(ModelAdmin):

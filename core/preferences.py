@@ -67,7 +67,7 @@ class Preference(Generic[T]):
         validate: Callable[[T], object] | None = None,
     ) -> None:
         self.name, self.default, self.label, self.help = name, default, label, help
-        self.kind: type = getattr(kind, "__origin__", kind)
+        self.kind: Any = getattr(kind, "__origin__", kind)
         self.ge, self.le, self.secret, self.validate = ge, le, secret, validate
         self.choices: Sequence[tuple[Any, Any]] = list(dict(choices or ()).items())
         if self.kind not in (bool, int, float, str, list) or (secret and self.kind is not str):
@@ -81,7 +81,7 @@ class Preference(Generic[T]):
 
     def get(self) -> T:
         value = self.shown()
-        return value.reveal() if self.secret else value  # type: ignore[no-any-return]
+        return value.reveal() if self.secret else value
 
     def shown(self) -> Any:
         """The value as people may see it: a secret one stays `Sealed`."""
@@ -130,7 +130,7 @@ class Preference(Generic[T]):
             return SwitchField(required=False, **words)
         if self.kind in (int, float):
             number: Any = forms.IntegerField if self.kind is int else forms.FloatField
-            return number(min_value=self.ge, max_value=self.le, **words)  # type: ignore[no-any-return]
+            return number(min_value=self.ge, max_value=self.le, **words)
         return (LinesField if self.kind is list else forms.CharField)(required=False, max_length=LONGEST, **words)
 
     @transaction.atomic

@@ -69,7 +69,7 @@ class GroupAdmin(GrantingAdmin):
 
 
 @admin.register(User)
-class UserAdmin(GrantingAdmin, stock.UserAdmin):  # type: ignore[type-arg]
+class UserAdmin(GrantingAdmin, stock.UserAdmin):
     form = forms.UserChangeForm
     add_form = forms.UserCreationForm
     change_password_form = forms.AdminPasswordChangeForm

@@ -49,7 +49,7 @@ class AuditEntry(models.Model):
     def __str__(self) -> str:
         return f"{self.action} · {self.target}" if self.target else str(self.action)
 
-    def save(self, **kwargs: Any) -> None:  # type: ignore[override]
+    def save(self, **kwargs: Any) -> None:
         if self.pk is not None:
             _refuse()
         super().save(**kwargs)
