@@ -1,12 +1,14 @@
 """What a job file says about the element that it wants. `devices.screen` decides what matches."""
 
+import functools
+import math
 import re
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Self
 
 import regex
 from lxml import etree
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, BeforeValidator, model_validator
 
 from core import placeholders
 from core.phrases import Problem, phrase
@@ -15,6 +17,7 @@ MAX_VALUES = 200
 MAX_LENGTH = 5000
 MAX_DEPTH = 8
 MAX_FALLBACKS = 20
+MAX_REPEATS = 100_000
 REGEX_SECONDS = 1.0
 
 PLAIN_KEYS = ("id", "text", "text_contains", "desc", "desc_contains", "class_name")
@@ -32,7 +35,12 @@ class BadSelector(Problem):
     """A selector that cannot be evaluated, whatever the screen shows."""
 
 
+@functools.lru_cache(maxsize=512)
 def compile_regex(pattern: str) -> regex.Pattern[str]:
+    # Compiling spells out every fixed repeat, so nested ones would take all the memory before any time limit applied.
+    counts = (max(int(count[:9]), 1) for count in re.findall(r"\{(\d+)", pattern))
+    if re.search(r"\)\s*\{\d|\{\d{6}", pattern) and math.prod(counts) > MAX_REPEATS:
+        raise BadSelector(phrase("The regular expression %(pattern)s repeats too much. Simplify it.", pattern=pattern))
     try:
         # A dot also takes a line break: Flutter joins a widget's labels with them.
         return regex.compile(pattern, regex.DOTALL)
@@ -105,7 +113,7 @@ def _as_tuple(value: str | tuple[str, ...] | None) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else value or ()
 
 
-def _validator(check: Callable[[Any], Any], accepts: Any) -> PlainValidator:
+def _validator(check: Callable[[Any], Any], accepts: Any) -> BeforeValidator:
     """One check for a field with several shapes, so that a mistake gives one error, located at the field."""
 
     def validate(value: Any) -> Any:
@@ -114,7 +122,7 @@ def _validator(check: Callable[[Any], Any], accepts: Any) -> PlainValidator:
         except BadSelector as problem:
             raise ValueError(str(problem)) from None
 
-    return PlainValidator(validate, json_schema_input_type=accepts)
+    return BeforeValidator(validate, json_schema_input_type=accepts)
 
 
 def _texts(value: Any) -> str | tuple[str, ...]:

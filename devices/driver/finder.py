@@ -56,10 +56,11 @@ class Finder:
 
     def wait_gone(self, selector: Selector, timeout: float) -> bool:
         plan = _plan(selector)
-        return self.poll(lambda: self._first(selector, plan) is None and not self._was_blind(), timeout) or (
-            # The server may have been replaced during the last look, which then proved nothing.
-            self._first(selector, plan) is None and not self._was_blind()
-        )
+
+        def gone() -> bool:
+            return self._first(selector, plan) is None and not (self._was_blind() and self._first(selector, plan))
+
+        return self.poll(gone, timeout)
 
     def handle(self, selector: Selector, timeout: float) -> tuple[Element, Query] | None:
         """The first match, and a query by which the server finds that same element."""
@@ -150,6 +151,7 @@ class Finder:
             if (
                 found
                 and element.bounds.contains(*found.center)
+                and found.bounds.contains(*element.center)
                 and found.class_name == element.class_name
                 and (blur(found.text), blur(found.desc)) == (blur(element.text), blur(element.desc))
             ):

@@ -14,7 +14,7 @@ from devices.driver.errors import NotSent, Refused, Unreachable, outcome_unknown
 
 CALL_SECONDS = 15.0
 MAX_COMMAND_BYTES = 60_000
-MAX_OUTPUT_BYTES = 16 * 2**20
+MAX_OUTPUT_BYTES = 32 * 2**20
 SYNC_CHUNK = 64 * 1024
 
 # The plain shell service, which every Android has, reports no exit code. The marker also proves the output complete.
@@ -111,6 +111,14 @@ class Link:
         # While the phone boots, `settings` prints an error instead.
         return Identity(fingerprint, android_id if re.fullmatch(r"[0-9a-fA-F]+", android_id) else "", model)
 
+    def download(self, line: str) -> bytes:
+        """The output of a command that only reads, byte for byte."""
+        with self.open(CALL_SECONDS) as stream:
+            try:
+                return _output(stream, f"exec:{line}")
+            except Broken as error:
+                raise unreachable(self.serial, str(error)) from error
+
     def push(self, source: BinaryIO, path: str, seconds: float, mode: int = 0o644) -> None:
         target = f"{path},{stat.S_IFREG | mode}".encode()
         with self.open(seconds) as stream:
@@ -160,13 +168,18 @@ def _shell_service(line: str) -> str:
     return f"shell:{line}; echo {_EXIT_MARKER}$?"
 
 
-def _run(stream: Stream, service: str) -> ShellResult:
+def _output(stream: Stream, service: str) -> bytes:
     stream.request(service)
     received = bytearray()
     while chunk := stream.read(65536):
         received += chunk
         if len(received) > MAX_OUTPUT_BYTES:
             raise Broken(f"more than {MAX_OUTPUT_BYTES // 2**20} MiB of output")
+    return bytes(received)
+
+
+def _run(stream: Stream, service: str) -> ShellResult:
+    received = _output(stream, service)
     # Before Android 7 the shell is a terminal, which adds carriage returns.
     output, marker, code = received.decode(errors="replace").replace("\r\n", "\n").rpartition(_EXIT_MARKER)
     if not (marker and code.strip().isdecimal()):

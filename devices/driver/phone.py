@@ -1,6 +1,7 @@
 """What can be done with a phone."""
 
 import base64
+import io
 import re
 import shlex
 import time
@@ -9,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from core.phrases import phrase
+from core.phrases import Phrase, phrase
 from devices.driver import adb
 from devices.driver.errors import (
     AppMissing,
@@ -132,9 +133,17 @@ class Phone:
     def screenshot(self) -> bytes:
         if encoded := self._session.read("takeScreenshot", 1, JPEG_QUALITY):
             return base64.b64decode(encoded)
-        raise Refused(
-            phrase("Phone %(serial)s gave no screenshot. The app on its screen may forbid them.", serial=self.serial)
-        )
+        # On some phones the server gets no picture, while Android's slower tool does.
+        from PIL import Image
+
+        png, jpeg = io.BytesIO(self._link.download("screencap -p")), io.BytesIO()
+        try:
+            Image.open(png, formats=["PNG"]).convert("RGB").save(jpeg, "JPEG", quality=JPEG_QUALITY)
+        except OSError as error:
+            raise Refused(
+                phrase("Phone %(serial)s gave no screenshot. The app in front may forbid them.", serial=self.serial)
+            ) from error
+        return jpeg.getvalue()
 
     def size(self) -> tuple[int, int]:
         """Width and height as the screen is turned now."""
@@ -188,30 +197,30 @@ class Phone:
         if (handle := self._finder.handle(selector, timeout)) is None:
             return False
         field, asked = handle
-        self._session.act("setText", asked, text)
-        # The server reports success even when the widget ignores the request.
-        with suppress(NotSent):
-            if _letters(text) not in ("", _letters(field.text)) and self._ignored_text(field, asked):
-                raise OutcomeUnknown(
-                    phrase(
-                        "The element %(element)s did not take the text. Select the input field itself.",
-                        element=str(field),
-                    )
-                )
+        try:
+            self._session.act("setText", asked, text)
+        except Refused as error:
+            # Found by `instance`, a field is written without a tap, so it is the widget that said no.
+            raise (Refused(_text_ignored(field)) if "instance" in asked else error) from None
+        if _letters(text) not in ("", _letters(field.text)):
+            self._await_change(field, asked)
         return True
 
-    def _ignored_text(self, field: Element, asked: Query) -> bool:
-        # Fields reformat and mask what they are given, so any change counts.
+    def _await_change(self, field: Element, asked: Query) -> None:
+        """The server reports success even when the widget ignores the text, so the field is read back."""
+
+        # Fields reformat what they are given, so any change counts.
         def changed() -> bool:
             now = self._finder.lookup(asked)
             return now is None or now.text != field.text or now.bounds != field.bounds
 
-        if self._finder.poll(changed, READ_BACK_SECONDS):
-            return False
-        return not any(
-            "password" in element.states and element.bounds.contains(*field.center)
-            for element in self.screen().elements
-        )
+        def is_masked() -> bool:
+            elements = self.screen().elements
+            return any("password" in each.states and each.bounds.contains(*field.center) for each in elements)
+
+        with self._half_done():
+            if not (self._finder.poll(changed, READ_BACK_SECONDS) or is_masked()):
+                raise OutcomeUnknown(_text_ignored(field))
 
     def clear_text(self, selector: Selector | None = None, timeout: float = 0) -> bool:
         """Empty a field, by default the focused one. False if there is no such element."""
@@ -222,20 +231,29 @@ class Phone:
 
     def type_text(self, text: str) -> None:
         """Insert text at the cursor of the focused field. It goes through the clipboard, which is then put back."""
+        if not text:
+            return
+        if (handle := self._finder.handle(_FOCUSED, READ_BACK_SECONDS)) is None:
+            raise NotSent(phrase("No field has the focus. Tap one before typing."))
         before = self.get_clipboard()
-        self.set_clipboard(text)
         try:
+            self.set_clipboard(text)
             self._session.act("pasteClipboard")
+            # Flutter and web pages fetch the clipboard a moment later, and must not find the old text there.
+            self._await_change(*handle)
         finally:
             with suppress(NotSent):
-                self.set_clipboard(before)
+                self._session.read("setClipboard", None, before)
 
     def get_clipboard(self) -> str:
         return self._session.read("getClipboard") or ""
 
     def set_clipboard(self, text: str) -> None:
         self._link.checkpoint()
+        # Setting it twice does no harm, so it may be repeated like a read.
         self._session.read("setClipboard", None, text)
+        if self.get_clipboard() != text:
+            raise Refused(phrase("Phone %(serial)s does not let its clipboard be set.", serial=self.serial))
 
     def hide_keyboard(self) -> None:
         # Back leaves the page when there is no keyboard to close.
@@ -385,14 +403,13 @@ class Phone:
 
     @contextmanager
     def _half_done(self) -> Iterator[None]:
-        """For the later parts of an action, when "nothing happened" is no longer true whatever goes wrong."""
-        checkpoint, self.checkpoint = self.checkpoint, adb.carry_on
+        """For the later parts of an action, when "nothing happened" is no longer true, even if the caller stops."""
         try:
             yield
-        except NotSent as error:
+        except OutcomeUnknown:
+            raise
+        except Exception as error:
             raise outcome_unknown(self.serial, type(error).__name__) from error
-        finally:
-            self.checkpoint = checkpoint
 
 
 def _failure(result: ShellResult) -> str:
@@ -418,6 +435,10 @@ def _duration(seconds: float) -> float:
     if not 0 <= seconds <= MAX_GESTURE_SECONDS:
         raise NotSent(phrase("A gesture lasts from 0 to %(limit)s seconds.", limit=MAX_GESTURE_SECONDS))
     return seconds
+
+
+def _text_ignored(field: Element) -> Phrase:
+    return phrase("The element %(element)s did not take the text. Select the input field itself.", element=str(field))
 
 
 def _letters(text: str) -> str:

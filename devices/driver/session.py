@@ -162,7 +162,7 @@ class Session:
         try:
             return self.link.command(line, seconds, before_sending)
         except OutcomeUnknown:
-            self._abandon()
+            self.stop_server()
             raise
 
     def query(self, line: str, seconds: float = CALL_SECONDS) -> ShellResult:
@@ -230,8 +230,8 @@ class Session:
         self._check_identity()
         # A caller that has lost its right to the phone must not kill the server of the one that has it now.
         self.link.checkpoint()
-        if self.link.query(f"pkill -9 -f {PROCESS_PATTERN}").exit_code > 1:
-            # Android 5 has no pkill.
+        if self.link.query(f"pkill -9 -f {PROCESS_PATTERN}").output.strip():
+            # pkill is silent when it works. Old Androids have none, or one without these options.
             listed = self.link.query(f"grep -l {PROCESS_PATTERN} /proc/[0-9]*/cmdline").output
             if pids := re.findall(r"^/proc/(\d+)/cmdline$", listed, re.MULTILINE):
                 self.link.query(f"kill -9 {' '.join(pids)}")
