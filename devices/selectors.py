@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 import regex
 from lxml import etree
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, BeforeValidator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from core import placeholders
 from core.phrases import Problem, phrase

@@ -21,6 +21,7 @@ DEFAULT_PORT = 5037
 HOST_SECONDS = 10.0
 START_SECONDS = 20.0
 SLICE_SECONDS = 0.5
+SETTLE_SECONDS = 0.05
 
 _starting = threading.Lock()
 
@@ -208,19 +209,25 @@ def connect(
     """Have adb connect to a phone on the network, replacing a connection that it lists as offline."""
     if not is_address(address):
         raise Unreachable(phrase("“%(address)s” is not an address such as 192.168.1.20:5555.", address=address))
-    if adb_devices(adb_port).get(address) == "offline":
-        # adb would answer "already connected" and leave it offline.
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            with open_stream(adb_port, deadline - time.monotonic(), checkpoint) as stream:
+                stream.request(f"host:connect:{address}")
+                answer = stream.take_text().strip()
+        except Broken as error:
+            raise unreachable(address, str(error)) from error
+        state = adb_devices(adb_port).get(address)
+        if state == "device":
+            return
+        if "authenticate" in answer or state in ("unauthorized", "authorizing"):
+            raise unauthorized(address)
+        if not answer.startswith("already connected"):
+            raise unreachable(address, state or answer)
+        # adb says that of a dead connection too, and goes on saying it for a moment after being told to drop it.
         disconnect(address, adb_port)
-    try:
-        with open_stream(adb_port, timeout, checkpoint) as stream:
-            stream.request(f"host:connect:{address}")
-            answer = stream.take_text()
-    except Broken as error:
-        raise unreachable(address, str(error)) from error
-    if "authenticate" in answer or adb_devices(adb_port).get(address) in ("unauthorized", "authorizing"):
-        raise unauthorized(address)
-    if not answer.startswith(("connected", "already connected")):
-        raise unreachable(address, answer.strip())
+        checkpoint()
+        time.sleep(SETTLE_SECONDS)
 
 
 def disconnect(address: str, adb_port: int | None = None) -> None:
