@@ -82,7 +82,7 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
             Records("core.Setting", "settings"),
             Records("core.Secret", "password"),
             Records("core.ApiKey", "key"),
-            Records("core.AuditEntry", "history"),
+            Records("core.AuditEntry", "history", _("Audit log")),
         ],
     ),
 ]

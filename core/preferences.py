@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
-from core import audit
+from core import audit, scrubbing
 from core.encrypted import LONGEST, Sealed, SecretFormField
 from core.models import Setting
 from core.phrases import NotFound, Problem, phrase
@@ -114,7 +114,7 @@ class Preference(Generic[T]):
             try:
                 self.validate(cleaned.reveal() if self.secret else cleaned)
             except Problem as problem:
-                raise ValidationError(str(problem)) from problem
+                raise ValidationError(scrubbing.hide(str(problem))) from problem
         return cleaned
 
     def form_field(self) -> forms.Field:

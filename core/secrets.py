@@ -48,8 +48,13 @@ def rotate(*, drop_old_keys: bool = False) -> int:
         keyring.add_key()
     count = 0
     for row, field, sealed in all_sealed():
+        try:
+            renewed = Sealed.of(sealed.reveal())
+        except Problem as problem:
+            where = f"{row.model._meta.verbose_name} {row.first()}"
+            raise Problem(phrase("%(name)s: %(reason)s", name=where, reason=problem.phrase)) from problem
         # If somebody has changed the value meanwhile, theirs stays, and has the new key already.
-        count += row.filter(**{field: sealed}).update(**{field: Sealed.of(sealed.reveal())})
+        count += row.filter(**{field: sealed}).update(**{field: renewed})
     if drop_old_keys and not keyring.in_environment():
         keyring.drop_old_keys()
     audit.record(phrase("Rotated the encryption key"), "", after={"secrets": count, "dropped_old_keys": drop_old_keys})

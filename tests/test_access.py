@@ -183,6 +183,16 @@ def test_no_list_action_crashes_or_runs_without_its_permission(kind, routes):
     assert not faults, "\n".join(faults)
 
 
+def test_no_list_crashes_on_a_mistyped_address(routes):
+    visitor = Visitor("superuser")
+    lists = [route.url for route in routes if route.name.endswith("_changelist")]
+    endings = ["?q=%00", "?q=%22%F0%9F%98%80", "?p=x&o=99&nothing=1", f"{10**30}/change/", "x/delete/"]
+
+    urls = [url + ending for url in lists for ending in endings]
+
+    assert [url for url in urls if visitor.send("GET", url)[0].status_code >= 500] == []
+
+
 def test_every_model_in_the_panel_has_a_sample_row(admin_user):
     walk.make_samples()
 

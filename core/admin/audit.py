@@ -39,8 +39,11 @@ def _rows(entry: AuditEntry) -> list[list[str]]:
     before, after = (
         side if isinstance(side, dict) else {} if side is None else {"": side} for side in (entry.before, entry.after)
     )
-    return [[name, _text(before.get(name)), _text(after.get(name))] for name in before | after]
+    rows = [[name, _text(before.get(name)), _text(after.get(name))] for name in before | after]
+    return [row for row in rows if any(row[1:])]
 
 
 def _text(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_text, value))
     return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -34,6 +34,8 @@ def _title(group: Group) -> str:
 
 
 class GrantingAdmin(panel.ModelAdmin):
+    compressed_fields = False  # The two lists of permissions need the page's whole width.
+
     def within_reach(self, user: Any, obj: Any) -> bool:
         raise NotImplementedError
 

@@ -185,7 +185,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name": "audit entry",
-                "verbose_name_plural": "audit log",
+                "verbose_name_plural": "audit entries",
                 "default_permissions": ["view"],
                 "indexes": [models.Index(fields=["target_type", "target_id"], name="audit_target")],
             },

@@ -44,7 +44,7 @@ class AuditEntry(models.Model):
         default_permissions = ["view"]
         indexes = [models.Index(fields=["target_type", "target_id"], name="audit_target")]
         verbose_name = _("audit entry")
-        verbose_name_plural = _("audit log")
+        verbose_name_plural = _("audit entries")
 
     def __str__(self) -> str:
         return f"{self.action} · {self.target}" if self.target else str(self.action)

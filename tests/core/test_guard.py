@@ -1,10 +1,3 @@
-import json
-import os
-import sqlite3
-import subprocess
-import sys
-from contextlib import closing
-
 import pytest
 from django.db import connection
 
@@ -62,26 +55,20 @@ def test_stamping_again_does_not_excuse_a_wrong_name(deployed):
         guard.restamp()
 
 
-def test_real_processes_refuse_before_any_migration_until_the_database_is_stamped_again(tmp_path, settings):
-    def manage(declared, *arguments):
-        variables = {"AUTOCONTROL_DATA": str(tmp_path), "DATABASE_URL": "", "DEPLOY_ENV": declared}
-        environment = os.environ | variables | {"DJANGO_SETTINGS_MODULE": "autocontrol.settings"}
-        command = [sys.executable, settings.BASE_DIR / "manage.py", *arguments]
-        return subprocess.run(command, env=environment, input="", capture_output=True, text=True, timeout=120)
+def test_real_processes_refuse_before_any_migration_until_the_database_is_stamped_again(make_site):
+    site = make_site(empty=True)
+    site.env |= {"DEPLOY_ENV": "prod", "DEPLOY_DATABASE": site.database.url.rpartition("/")[2]}
+    site.command("migrate", "core", "--skip-checks")
+    applied = site.sql("SELECT COUNT(*) FROM django_migrations")
+    site.env["DEPLOY_ENV"] = "dev"
 
-    def migrations():
-        with closing(sqlite3.connect(tmp_path / "autocontrol.sqlite3")) as database:
-            return database.execute("SELECT COUNT(*) FROM django_migrations").fetchone()
-
-    assert manage("prod", "migrate", "core").returncode == 0
-    applied = migrations()
-
-    for arguments in (["migrate", "--skip-checks"], ["qcluster", "--run-once"], ["secret", "list"]):
-        refused = manage("dev", *arguments)
+    for arguments in (["migrate", "--skip-checks"], ["serve", "--no-web"], ["dumpdata", "core.Deployment"]):
+        refused = site.command(*arguments, check=False)
         assert refused.returncode == 1
         [line] = refused.stderr.splitlines()
         assert "stamp differs: it is prod" in line
-    assert migrations() == applied
+    assert site.sql("SELECT COUNT(*) FROM django_migrations") == applied
 
-    assert json.loads(manage("dev", "stamp", "set", "--json").stdout)["environment"] == "dev"
-    assert manage("dev", "check").returncode == 0
+    assert site.json("stamp", "set")["environment"] == "dev"
+    assert site.json("stamp", "show")["deployment_id"]
+    site.command("dumpdata", "core.Deployment")

@@ -43,14 +43,8 @@ def test_an_administrator_sets_up_a_team_in_the_browser(site, page):
 
     visit("/admin/core/auditentry/", "audit")
     assert "5 → 3" in page.inner_text("#result_list")
-    visit("/admin/core/apikey/", "keys")
-    visit("/admin/core/auditentry/?q=ana", "audit2")
-    page.click("#result_list tbody a")
-    screenshot(page, "audit-entry")
-    visit("/admin/auth/group/1/change/", "group")
     visit("/api/docs", "api")
     page.get_by_text("List Changes").wait_for()
-    screenshot(page, "api")
 
     page.context.clear_cookies()
     for _ in range(3):

@@ -178,6 +178,8 @@ def test_a_missing_key_is_named_and_the_secret_can_be_entered_again(admin_client
 
     with pytest.raises(Problem, match="Put the key back"):
         secrets.reveal("pin")
+    with pytest.raises(Problem, match="secret pin: "):
+        secrets.rotate()
     assert "key is missing" in admin_client.get("/admin/core/secret/").text
     secrets.store("pin", "again")
     assert secrets.reveal("pin") == "again"
