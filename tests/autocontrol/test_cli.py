@@ -81,3 +81,16 @@ def test_a_reset_gives_the_administrator_a_password_that_works(db):
     assert boss.check_password(answer["password"])
     with pytest.raises(CommandError, match="boss, viewer"):
         reset_password("bos")
+
+
+def test_a_reset_lifts_a_lock_out(client, admin_user, settings):
+    def log_in(password):
+        client.post("/admin/login/", {"username": "admin", "password": password})
+        return "_auth_user_id" in client.session
+
+    settings.AXES_FAILURE_LIMIT = 2
+    for _ in range(2):
+        log_in("wrong")
+    assert not log_in("password")
+
+    assert log_in(reset_password()["password"])
