@@ -14,11 +14,16 @@ from core.phrases import Phrase, Problem, phrase, verbatim
 from notify import letters
 from notify.events import events
 from notify.inbox import Choice, Kind
-from notify.models import Channel, Message
+from notify.models import Channel, InboxItem, Message
 from notify.senders.base import NotSent
 
 TESTS_PER_MINUTE = 5
 SHAPING_SETTINGS = ["service", "url", "secret", "keyword", "language"]
+
+
+def _try_again(item: InboxItem) -> None:
+    resume(int(item.cause))
+
 
 FAILING = Kind(
     "channel_failing",
@@ -26,7 +31,7 @@ FAILING = Kind(
     priority=10,
     permission="notify.change_channel",
     view_permission="notify.view_inboxitem",
-    choices=[Choice("retry", _("Try again"), lambda item: resume(int(item.cause)))],
+    choices=[Choice("retry", _("Try again"), _try_again)],
 )
 
 

@@ -3,8 +3,7 @@
 import logging
 from datetime import timedelta
 
-from core import clock
-from core.models import Worker
+from core import clock, health
 from notify.models import Notice
 from notify.preferences import HEARTBEAT_URL
 from notify.senders.base import Destination, NotSent, check_status, request
@@ -26,6 +25,5 @@ def beat() -> None:
 
 
 def _all_is_well() -> bool:
-    now = clock.now()
-    stuck = Notice.objects.filter(routed=False, created_at__lt=now - STUCK)
-    return Worker.objects.alive(now).exists() and not stuck.exists()
+    stuck = Notice.objects.filter(routed=False, created_at__lt=clock.now() - STUCK)
+    return all(health.report().values()) and not stuck.exists()

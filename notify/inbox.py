@@ -11,6 +11,7 @@ from django.utils.translation import gettext
 from core import audit, clock
 from core.actors import Actor, current_actor
 from core.phrases import NotFound, Phrase, Problem, phrase
+from notify import pictures
 from notify.models import InboxItem
 from notify.models.inbox import InboxItemQuerySet
 from notify.storing import digest, storable, storable_phrase
@@ -117,7 +118,7 @@ def describe(item: InboxItem) -> dict[str, Any]:
         "kind": item.kind,
         "text": str(item.text),
         "link": item.link,
-        "has_picture": bool(item.picture),
+        "has_picture": pictures.exists(item),
         "choices": [choice.name for choice in choices_for(item)],
         "opened_at": item.opened_at,
         "closed_at": item.closed_at,

@@ -7,7 +7,6 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
-from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
@@ -21,7 +20,7 @@ from notify.models.channel import ChannelState
 STATE_COLOURS = {ChannelState.READY: "success", ChannelState.RETRYING: "warning", ChannelState.HALTED: "danger"}
 
 
-class ChannelForm(forms.ModelForm):  # type: ignore[type-arg]
+class ChannelForm(forms.ModelForm):
     events = forms.MultipleChoiceField(
         label=_("Events"),
         choices=lambda: [(event.name, event.label) for event in events.values()],
@@ -59,7 +58,7 @@ class ChannelAdmin(panel.ModelAdmin):
         return [*self.list_display, "test_button"] if self.has_change_permission(request) else self.list_display
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, str]:
-        return {"language": get_language()}
+        return {"language": request.LANGUAGE_CODE}
 
     def save_model(self, request: HttpRequest, obj: Channel, form: ChannelForm, change: bool) -> None:
         channels.save(obj)
@@ -79,7 +78,7 @@ class ChannelAdmin(panel.ModelAdmin):
 
     @display(description=_("state"), label=STATE_COLOURS)
     def state(self, channel: Channel) -> tuple[str, str]:
-        return channel.state, channel.state.label
+        return channel.state, str(channel.state.label)
 
     @admin.display(description=_("alerts waiting"))
     def waiting(self, channel: Channel) -> int:

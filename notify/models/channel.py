@@ -172,7 +172,7 @@ class Delivery(models.Model):
     message = models.ForeignKey(Message, models.SET_NULL, "deliveries", null=True)
 
     class Meta:
-        default_permissions: list[str] = []
+        default_permissions = ()
         constraints = [models.UniqueConstraint(fields=["channel", "notice"], name="one_delivery_per_channel")]
         indexes = [models.Index(fields=["channel", "message"])]
 

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from django.db import connection, transaction
 
+from core.database import patiently
 from core.phrases import verbatim
 from core.services import Shift
 from notify import delivery, inbox, service
@@ -40,6 +41,20 @@ def test_of_transactions_that_emit_one_key_one_wins_and_all_commit(failed):
 
     assert sum(map(sum, at_once(emit))) == 5
     assert Notice.objects.count() == 8 + 5
+
+
+def test_an_alert_survives_the_rollback_of_the_transaction_that_was_first(failed):
+    first = threading.Lock()
+
+    @transaction.atomic
+    def emit():
+        new = failed.emit("shared", verbatim("shared"))
+        if first.acquire(blocking=False):
+            transaction.set_rollback(True)
+            return False
+        return new
+
+    assert sum(at_once(lambda _: patiently(emit))) == Notice.objects.count() == 1
 
 
 def test_a_cause_opened_and_closed_from_all_sides_never_has_two_open_items():
