@@ -13,6 +13,7 @@ from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from core import panel
 from notify import channels
+from notify.admin.text import wrapped
 from notify.events import events
 from notify.models import Channel
 from notify.models.channel import ChannelState
@@ -43,7 +44,7 @@ class ChannelAdmin(panel.ModelAdmin):
     form = ChannelForm
     audit_edits = False
     list_display = ["name", "service", "state", "waiting", "last_error"]
-    readonly_fields = ["state", "last_error"]
+    readonly_fields = ["last_error"]
 
     def extra_urls(self) -> list[URLPattern]:
         return [self.route("<int:channel_id>/test/", self.test, "notify.change_channel", methods=["POST"])]
@@ -86,7 +87,7 @@ class ChannelAdmin(panel.ModelAdmin):
 
     @admin.display(description=_("last error"))
     def last_error(self, channel: Channel) -> str:
-        return str(channel.error)
+        return wrapped(channel.error)
 
     @admin.display(description=_("Test"))
     def test_button(self, channel: Channel) -> str:

@@ -8,8 +8,11 @@ from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
 
 from core import panel
+from notify.admin.text import wrapped
 from notify.events import events, label_of
 from notify.models import Message, Notice
+
+LINK = '<a class="text-primary-600 dark:text-primary-500" href="{}">{}</a>'
 
 
 class EventFilter(admin.SimpleListFilter):
@@ -25,7 +28,9 @@ class EventFilter(admin.SimpleListFilter):
 
 @admin.register(Notice)
 class NoticeAdmin(panel.LogAdmin):
-    list_display = fields = ["created_at", "what", "details"]
+    list_display = ["created_at", "what", "details"]
+    list_display_links = None
+    fields = ["created_at", "event", "severity", "details"]
     list_filter = [EventFilter, "severity", "created_at"]
     search_fields = ["text"]
 
@@ -35,7 +40,7 @@ class NoticeAdmin(panel.LogAdmin):
 
     @admin.display(description=_("text"))
     def details(self, notice: Notice) -> str:
-        return format_html('<a href="{}">{}</a>', notice.link, notice.text) if notice.link else str(notice.text)
+        return format_html(LINK, notice.link, wrapped(notice.text)) if notice.link else wrapped(notice.text)
 
 
 @admin.register(Message)
@@ -43,7 +48,7 @@ class MessageAdmin(panel.LogAdmin):
     list_display = ["created_at", "channel", "__str__", "outcome", "attempts", "last_error"]
     list_select_related = ["channel"]
     list_filter = ["state", "channel", "created_at"]
-    fields = ["channel", "purpose", "outcome", "created_at", "tried_at", "attempts", "last_error", "text"]
+    fields = ["channel", "purpose", "state", "created_at", "tried_at", "attempts", "last_error", "whole_text"]
 
     @display(description=_("state"), label={"sent": "success", "waiting": "warning", "failed": "danger"})
     def outcome(self, message: Message) -> tuple[str, str]:
@@ -51,4 +56,8 @@ class MessageAdmin(panel.LogAdmin):
 
     @admin.display(description=_("last error"))
     def last_error(self, message: Message) -> str:
-        return str(message.error)
+        return wrapped(message.error)
+
+    @admin.display(description=_("text"))
+    def whole_text(self, message: Message) -> str:
+        return wrapped(message.text)

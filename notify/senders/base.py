@@ -55,7 +55,7 @@ class Destination:
         passwords = re.findall(r"//[^/:@]*:([^/@]+)@", self.url)
         hidden = {self.url, self.secret, *passwords, *(parts - PUBLIC_URL_PARTS)} - {""}
         spellings = {spelling for part in hidden for spelling in (part, unquote(part), quote(part, safe=""))}
-        text = str(said)
+        text = re.sub(r"\bsign=[^&\s]+", "sign=***", str(said))  # A signature is good for an hour.
         for spelling in sorted(spellings, key=len, reverse=True):
             text = text.replace(spelling, "***")
         return text[:LONGEST_REASON].encode(errors="replace").decode()

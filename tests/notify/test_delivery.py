@@ -3,7 +3,7 @@ import re
 import pytest
 from django.db import transaction
 
-from core import secrets
+from core import health, secrets
 from core.models import AuditEntry, Worker
 from core.phrases import Problem, phrase, verbatim
 from notify import channels, delivery, heartbeat, inbox
@@ -230,7 +230,8 @@ def test_old_records_go_and_nothing_is_sent_again(connect, time, failed):
     assert (Notice.objects.count(), Message.objects.count(), InboxItem.objects.get().cause) == (1, 1, "open")
 
 
-def test_the_heartbeat_is_sent_only_while_all_is_well(start, time, failed):
+def test_the_heartbeat_is_sent_only_while_all_is_well(start, time, failed, monkeypatch):
+    monkeypatch.setattr(health, "_checks", {"cluster": "core.health.cluster_works"})
     watcher = start(StandIn)
     HEARTBEAT_URL.set(watcher.url)
     heartbeat.beat()

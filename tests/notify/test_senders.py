@@ -1,4 +1,5 @@
 import logging
+import re
 
 import pytest
 
@@ -42,6 +43,7 @@ def test_a_wrong_secret_is_a_refusal_that_quotes_no_credential(start, kind):
     with pytest.raises(Refused) as refusal:
         send(start(kind), secret=SECRET + "x")
     assert TOKEN not in str(refusal.value)
+    assert not re.search(r"sign=[^*]", str(refusal.value))
 
 
 @pytest.mark.parametrize(
