@@ -11,6 +11,7 @@ from django.db.models import F
 
 from core import clock
 from core.database import patiently
+from core.models import Deployment
 from core.phrases import Phrase, phrase
 from notify import channels, letters
 from notify.models import Channel, Delivery, Message, Notice, Severity
@@ -31,17 +32,25 @@ logger = logging.getLogger(__name__)
 
 def route() -> None:
     """Owe each new alert to the channels that want it."""
-    while new := list(Notice.objects.filter(routed=False).order_by("pk").values_list("pk", "event")[:ROUTED_AT_ONCE]):
-        with transaction.atomic():
-            # First, so that two hosts take turns. The second then finds every delivery there already.
-            Notice.objects.filter(pk__in=[pk for pk, _ in new]).update(routed=True)
-            owed = [
-                Delivery(channel_id=channel, notice_id=notice)
-                for channel, muted in Channel.objects.filter(enabled=True).values_list("pk", "muted_events")
-                for notice, event in new
-                if event not in muted
-            ]
-            Delivery.objects.bulk_create(owed, ignore_conflicts=True)
+    while Notice.objects.filter(routed=False).exists():
+        _route_some(Deployment.objects.current())
+
+
+@transaction.atomic
+def _route_some(deployment: Deployment) -> None:
+    Deployment.objects.select_for_update().get(pk=deployment.pk)  # Hosts take turns.
+    new = list(Notice.objects.filter(routed=False).only("key", "event").order_by("pk")[:ROUTED_AT_ONCE])
+    known = set(Notice.objects.filter(routed=True, key__in=[n.key for n in new]).values_list("key", flat=True))
+    firsts = {notice.key: notice for notice in reversed(new) if notice.key not in known}.values()
+    for twin in set(new) - set(firsts):
+        twin.delete()
+    Notice.objects.filter(pk__in=[notice.pk for notice in firsts]).update(routed=True)
+    Delivery.objects.bulk_create(
+        Delivery(channel_id=channel, notice=notice)
+        for channel, muted in Channel.objects.filter(enabled=True).select_for_update().values_list("pk", "muted_events")
+        for notice in firsts
+        if notice.event not in muted
+    )
 
 
 def due_channels() -> list[int]:

@@ -30,16 +30,21 @@ class Event:
     def emit(self, key: str, text: Phrase, link: str = "") -> bool:
         """Write to the outbox in the caller's transaction, unless this event has had `key`. True if it was new.
 
-        `link` is a path in the panel. Start `text` with what matters most: a digest may show only its beginning.
+        It waits for no other transaction. Two that overlap may both hear True; channels are still told once.
+        `link` is a path in the panel.
         """
-        notice = {
-            "event": self.name,
-            "severity": self.severity,
-            "text": storable_phrase(text),
-            "link": storable(link),
-            "created_at": clock.now(),
-        }
-        return Notice.objects.get_or_create(key=digest(self.name, key), defaults=notice)[1]
+        key = digest(self.name, key)
+        if Notice.objects.filter(key=key).exists():
+            return False
+        Notice.objects.create(
+            key=key,
+            event=self.name,
+            severity=self.severity,
+            text=storable_phrase(text),
+            link=storable(link),
+            created_at=clock.now(),
+        )
+        return True
 
 
 def label_of(name: str) -> str:

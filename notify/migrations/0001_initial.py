@@ -15,7 +15,7 @@ class Migration(migrations.Migration):
             name="Notice",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", models.CharField(editable=False, max_length=64, unique=True)),
+                ("key", models.CharField(editable=False, max_length=64, db_index=True)),
                 ("event", models.CharField(max_length=50, verbose_name="event")),
                 (
                     "severity",

@@ -13,7 +13,8 @@ class Severity(models.TextChoices):
 class Notice(models.Model):
     """One thing that happened, written in the transaction that made it happen."""
 
-    key = models.CharField(max_length=64, unique=True, editable=False)
+    # Not unique: writers waiting on a unique index deadlock on MariaDB if the first rolls back. Routing drops twins.
+    key = models.CharField(max_length=64, db_index=True, editable=False)
     event = models.CharField(_("event"), max_length=50)
     severity = models.CharField(_("severity"), max_length=10, choices=Severity)
     text = PhraseField(_("text"))

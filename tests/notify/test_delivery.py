@@ -37,6 +37,18 @@ def test_a_repeated_key_does_nothing_and_leaves_the_transaction_usable(failed, m
     assert Notice.objects.count() == 3
 
 
+@pytest.mark.parametrize("pause", [0, 5])
+def test_a_twin_from_an_overlapping_transaction_is_dropped(connect, time, failed, pause):
+    wecom = connect(WeCom)
+    fail(failed, "phone-1")
+    twin = Notice.objects.get()
+    time.run(pause)
+    twin.pk = None
+    twin.save()
+    time.run(30)
+    assert (named(wecom), "×" in wecom.said, Notice.objects.count()) == (["phone-1"], False, 1)
+
+
 def test_an_alert_goes_with_a_cause_that_is_rolled_back(failed):
     with pytest.raises(KeyError), transaction.atomic():
         fail(failed, "a")

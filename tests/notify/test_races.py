@@ -7,7 +7,6 @@ from datetime import timedelta
 import pytest
 from django.db import connection, transaction
 
-from core.database import patiently
 from core.phrases import verbatim
 from core.services import Shift
 from notify import delivery, inbox, service
@@ -33,28 +32,23 @@ def at_once(work, count=8):
         return list(pool.map(run, range(count)))
 
 
-def test_of_transactions_that_emit_one_key_one_wins_and_all_commit(failed):
-    def emit(number):
-        with transaction.atomic():
-            failed.emit(f"own {number}", verbatim("before"))
-            return [failed.emit(f"shared {key}", verbatim("shared")) for key in range(5)]
-
-    assert sum(map(sum, at_once(emit))) == 5
-    assert Notice.objects.count() == 8 + 5
-
-
-def test_an_alert_survives_the_rollback_of_the_transaction_that_was_first(failed):
-    first = threading.Lock()
+def test_transactions_that_emit_the_same_keys_all_end_well_and_each_key_is_sent_once(connect, time, failed):
+    wecom = connect(WeCom)
 
     @transaction.atomic
-    def emit():
-        new = failed.emit("shared", verbatim("shared"))
-        if first.acquire(blocking=False):
-            transaction.set_rollback(True)
-            return False
-        return new
+    def emit(number):
+        failed.emit(f"own {number}", verbatim("own"))
+        # In different orders, and some undone: both deadlock on a unique index.
+        for key in range(5):
+            failed.emit(f"shared {(key + number) % 5}", verbatim("shared"))
+        transaction.set_rollback(number < 3)
 
-    assert sum(at_once(lambda _: patiently(emit))) == Notice.objects.count() == 1
+    at_once(emit)
+    at_once(lambda _: delivery.route())
+    time.run(5)
+    assert Notice.objects.count() == 10
+    assert "own ×5" in wecom.said
+    assert "shared ×5" in wecom.said
 
 
 def test_a_cause_opened_and_closed_from_all_sides_never_has_two_open_items():
