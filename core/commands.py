@@ -104,6 +104,13 @@ class Command(BaseCommand):
         return input().strip().lower() in {"y", "yes"}
 
 
+def positive(text: str) -> int:
+    """An argument's type: an id or a count."""
+    if not (text.isdecimal() and 0 < int(text[:20]) < 2**63):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
+
+
 def _cell(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value.astimezone(clock.zone()):%Y-%m-%d %H:%M:%S}"

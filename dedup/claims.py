@@ -1,0 +1,171 @@
+"""What a run does to the ledger.
+
+The unique index decides the first claim. Every later change is an UPDATE whose WHERE clause names the state and the
+run, so that a run which was given up changes nothing. Each verb is safe to repeat after a lost reply.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from django.db import transaction
+
+from core import clock
+from core.phrases import Phrase, phrase
+from dedup import doubts
+from dedup.models import FINISHED, LIVE, MAY_HAVE_ACTED, LedgerEntry, LedgerQuerySet, State
+from dedup.periods import Period
+
+# The time that an app gets to show an action that landed late, before its absence may be believed.
+APP_CATCH_UP = timedelta(seconds=3)
+
+
+@dataclass(frozen=True)
+class Scope:
+    job_key: str
+    block: str
+    identity: str
+    period: Period
+
+    @cached_property
+    def key(self) -> str:
+        parts = [self.job_key, self.block, self.identity, self.period.label]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Holder:
+    run_id: int
+    job_name: str
+    device_id: int | None
+    device_name: str
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One run's dealings with one scope."""
+
+    scope: Scope
+    holder: Holder
+
+    def take(self) -> LedgerEntry | None:
+        """Claim the scope. Returns None if it is now this run's, and otherwise the entry that stands in the way."""
+        if earlier := self._under_another_period():
+            return earlier
+        fields = self._claimed(clock.now())
+        entry, _ = LedgerEntry.objects.get_or_create(scope_key=self.scope.key, defaults=fields)
+        while entry.state == State.OPEN:
+            if self._row.filter(state=State.OPEN).update(**fields):
+                return None
+            entry = self._row.get()
+        return None if (entry.state, entry.run_id) == (State.CLAIMED, self.holder.run_id) else entry
+
+    def begin_acting(self) -> bool:
+        """Record that the commit step is about to be sent. It may be sent only if this returns True."""
+        now = clock.now()
+        if not self._mine.filter(state__in=LIVE).update(state=State.ACTING, acted_at=now, counts_at=now):
+            return False
+        # Around a change of period two runs can hold different keys for one identity. Each writes before it reads,
+        # so at least one sees the other.
+        if self._under_another_period():
+            self.release(phrase("Another run acted while the job's period was being changed."))
+            return False
+        return True
+
+    def take_over(self, doubt: LedgerEntry) -> bool:
+        """Claim a doubt that the app says did not happen, unless anyone has touched it since it was read."""
+        unchanged = LedgerEntry.objects.filter(pk=doubt.pk, run_id=doubt.run_id, acted_at=doubt.acted_at)
+        with transaction.atomic():
+            doubts.settle(unchanged, State.OPEN, phrase("The app showed that it had not happened."))
+            return self.take() is None
+
+    def finish(self) -> bool:
+        """The action landed. A run that was given up in the meantime still settles its own doubt."""
+        if self._mine.filter(state__in=[State.ACTING, State.DONE]).update(state=State.DONE):
+            return True
+        return bool(doubts.settle(self._mine, State.DONE, Phrase()))
+
+    def release(self, reason: Phrase) -> None:
+        """Nothing was sent, for certain."""
+        if not self._mine.filter(state__in=LIVE).update(state=State.OPEN, acted_at=None, note=reason):
+            doubts.settle(self._mine, State.OPEN, reason)
+
+    @transaction.atomic
+    def open_doubt(self, reason: Phrase) -> None:
+        """For an action that is about to be sent with no identity to claim."""
+        now = clock.now()
+        fields = self._claimed(now) | {"state": State.IN_DOUBT, "note": reason, "acted_at": now, "quiet_from": now}
+        doubts.announce(LedgerEntry.objects.update_or_create(scope_key=self.scope.key, defaults=fields)[0], reason, "")
+
+    def finished_by_another_run(self) -> bool:
+        return self._row.filter(state__in=FINISHED).exclude(run_id=self.holder.run_id).exists()
+
+    def abandon(self, reason: Phrase, picture: str = "") -> None:
+        _abandon(self._mine, reason, picture, sender_stopped=True)
+
+    def _claimed(self, now: datetime) -> dict[str, Any]:
+        scope, period = self.scope, self.scope.period
+        return {
+            "job_key": scope.job_key,
+            "block": scope.block,
+            "identity": scope.identity,
+            "reset": period.reset,
+            "period": period.label,
+            "period_end": period.end,
+            "state": State.CLAIMED,
+            "note": Phrase(),
+            "claimed_at": now,
+            "counts_at": now,
+            "acted_at": None,
+            "quiet_from": None,
+            **vars(self.holder),
+        }
+
+    def _under_another_period(self) -> LedgerEntry | None:
+        scope = self.scope
+        entries = LedgerEntry.objects.filter(identity=scope.identity, job_key=scope.job_key, block=scope.block)
+        # With no upper bound: after the clock is set back, what was done "later" still counts.
+        recent = entries.filter(counts_at__gte=scope.period.start, state__in=MAY_HAVE_ACTED)
+        return next(iter(recent.exclude(scope_key=scope.key)[:1]), None)
+
+    @property
+    def _row(self) -> LedgerQuerySet:
+        return LedgerEntry.objects.filter(scope_key=self.scope.key)
+
+    @property
+    def _mine(self) -> LedgerQuerySet:
+        return self._row.filter(run_id=self.holder.run_id)
+
+
+def abandon_run(run_id: int, reason: Phrase, picture: str = "", *, sender_stopped: bool) -> None:
+    """A run has ended: what it only claimed is open again, and what it may have sent is in doubt."""
+    _abandon(LedgerEntry.objects.filter(run_id=run_id), reason, picture, sender_stopped=sender_stopped)
+
+
+def runs_that_may_still_send() -> list[int]:
+    unsure = LedgerEntry.objects.filter(state=State.IN_DOUBT, quiet_from=None)
+    return [run_id for run_id in unsure.values_list("run_id", flat=True) if run_id is not None]
+
+
+def senders_stopped(run_ids: list[int]) -> None:
+    unsure = LedgerEntry.objects.filter(run_id__in=run_ids, state=State.IN_DOUBT, quiet_from=None)
+    unsure.update(quiet_from=clock.now() + APP_CATCH_UP)
+
+
+def carry_over(job_key: str, old: Period) -> None:
+    """A job's kind of period is changing: whoever is finished now stays so for the rest of the new period."""
+    LedgerEntry.objects.filter(job_key=job_key, state__in=MAY_HAVE_ACTED).counting_in(old).update(counts_at=clock.now())
+
+
+@transaction.atomic
+def _abandon(entries: LedgerQuerySet, reason: Phrase, picture: str, *, sender_stopped: bool) -> None:
+    quiet_from = clock.now() + APP_CATCH_UP if sender_stopped else None
+    # Claims first: a run that wakes between the two statements then finds nothing to act on.
+    entries.filter(state=State.CLAIMED).update(state=State.OPEN, note=reason)
+    for entry in entries.filter(state=State.ACTING):
+        acting = entries.filter(pk=entry.pk, state=State.ACTING)
+        if acting.update(state=State.IN_DOUBT, note=reason, quiet_from=quiet_from):
+            doubts.announce(entry, reason, picture)

@@ -1,0 +1,32 @@
+"""A doubt opens with an alert and an inbox item, and the item closes with it."""
+
+from django.db import transaction
+from django.urls import reverse
+
+from core.phrases import Phrase, phrase
+from dedup import events, inbox
+from dedup.models import LedgerEntry, LedgerQuerySet, State
+
+
+def announce(entry: LedgerEntry, reason: Phrase, picture: str) -> None:
+    text = phrase(
+        "%(job)s: %(identity)s may or may not have acted on %(phone)s (%(period)s). %(reason)s",
+        job=entry.job_name,
+        identity=entry.who,
+        phone=entry.device_name,
+        period=entry.period,
+        reason=reason,
+    )
+    link = reverse("admin:dedup_ledgerentry_change", args=[entry.pk])
+    inbox.IN_DOUBT.open(entry.scope_key, text, link=link, picture=picture)
+    events.IN_DOUBT.emit(f"{entry.scope_key}:{entry.run_id}", text, link=link)
+
+
+@transaction.atomic
+def settle(entries: LedgerQuerySet, state: State, reason: Phrase) -> list[LedgerEntry]:
+    """Move those of `entries` that are in doubt to done or open. Returns them as they were."""
+    in_doubt = entries.filter(state=State.IN_DOUBT)
+    settled = [entry for entry in in_doubt if in_doubt.filter(pk=entry.pk).update(state=state, note=reason)]
+    for entry in settled:
+        inbox.IN_DOUBT.close(entry.scope_key)
+    return settled

@@ -1,0 +1,82 @@
+from datetime import timedelta
+from typing import Self
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from core.phrases import Phrase, PhraseField
+from dedup import identities
+from dedup.periods import Period, Reset
+
+
+class State(models.TextChoices):
+    OPEN = "open", _("Open")
+    CLAIMED = "claimed", _("Claimed")
+    ACTING = "acting", _("Acting")
+    DONE = "done", _("Done")
+    IN_DOUBT = "in_doubt", _("In doubt")
+
+
+LIVE = (State.CLAIMED, State.ACTING)
+FINISHED = (State.DONE, State.IN_DOUBT)
+MAY_HAVE_ACTED = (State.ACTING, *FINISHED)
+
+
+class LedgerQuerySet(models.QuerySet["LedgerEntry"]):
+    def counting_in(self, period: Period) -> Self:
+        """A period's own entries, and those made in it under another kind of period or another time zone."""
+        overlapping = models.Q(counts_at__gte=period.start)
+        if period.end:
+            overlapping &= models.Q(claimed_at__lt=period.end)
+        # The outer bound only lets the index do the work: no two time zones are two days apart.
+        return self.filter(overlapping | models.Q(period=period.label), counts_at__gte=period.start - timedelta(days=2))
+
+
+class LedgerEntry(models.Model):
+    """One identity in one period of one block. It has no foreign keys, so that nothing deleted can take it along."""
+
+    State = State
+
+    scope_key = models.CharField(max_length=64, unique=True, editable=False)
+    job_key = models.CharField(_("job key"), max_length=120)
+    job_name = models.CharField(_("job"), max_length=120)
+    block = models.CharField(_("block"), max_length=100, blank=True)
+    identity = models.CharField(_("identity"), max_length=identities.MAX_LENGTH)
+    reset = models.CharField(_("kind of period"), max_length=8, choices=Reset.choices)
+    period = models.CharField(_("period"), max_length=32)
+    period_end = models.DateTimeField(_("period ends"), null=True, blank=True)
+    state = models.CharField(_("state"), max_length=8, choices=State.choices)
+    note = PhraseField(_("note"))
+
+    run_id = models.BigIntegerField(_("run"), null=True, blank=True)
+    device_id = models.BigIntegerField(null=True, blank=True)
+    device_name = models.CharField(_("phone"), max_length=255, blank=True)
+
+    claimed_at = models.DateTimeField(_("claimed"))
+    acted_at = models.DateTimeField(_("acted"), null=True, blank=True)
+    # The latest moment that the entry speaks for: its claim, its action, or a change of its job's period.
+    counts_at = models.DateTimeField()
+    # From when a doubt's sender is known to be unable to act. Null while it might only be paused.
+    quiet_from = models.DateTimeField(null=True, blank=True)
+
+    objects = LedgerQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("ledger entry")
+        verbose_name_plural = _("ledger")
+        default_permissions = ("view", "change")
+        indexes = [
+            models.Index(fields=["identity", "job_key", "counts_at"]),
+            models.Index(fields=["job_key", "counts_at"]),
+            models.Index(fields=["counts_at"]),
+            models.Index(fields=["state"]),
+            models.Index(fields=["run_id"]),
+        ]
+        constraints = [models.CheckConstraint(name="ledger_state", condition=models.Q(state__in=State.values))]
+
+    def __str__(self) -> str:
+        return f"{self.job_name}: {self.who} ({self.period})"
+
+    @property
+    def who(self) -> Phrase:
+        return identities.describe(self.identity, self.device_name)
