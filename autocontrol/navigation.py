@@ -56,15 +56,24 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
     ),
     (
         _("Run jobs"),
-        [],
+        [
+            Records("jobs.Job", "checklist"),
+        ],
     ),
     (
         _("See what happened"),
-        [],
+        [
+            Records("jobs.Run", "play_circle"),
+            Records("jobs.StepRecord", "list"),
+            Records("dedup.LedgerEntry", "fact_check"),
+        ],
     ),
     (
         _("Manage phones"),
-        [],
+        [
+            Records("devices.Device", "smartphone"),
+            Records("devices.Group", "workspaces"),
+        ],
     ),
     (
         _("Stay informed"),

@@ -5,3 +5,17 @@ from django.utils.translation import gettext_lazy as _
 class JobsConfig(AppConfig):
     name = "jobs"
     verbose_name = _("Jobs")
+
+    def ready(self) -> None:
+        from core import roles, services, upkeep
+
+        services.register("jobs.runner.dispatcher.serve")
+        services.register("jobs.scheduler.serve")
+        upkeep.register("jobs.purge.purge_logs", cron="13 4 * * *", at_start=True)
+        upkeep.register("jobs.purge.purge_ledger", cron="23 4 * * *")
+
+        viewing = ("jobs.view_job", "jobs.view_run", "jobs.view_steprecord")
+        roles.grant(roles.Role.TASKS, *viewing, "jobs.add_job", "jobs.change_job", "jobs.run_job")
+        roles.grant(roles.Role.LOGS, "jobs.view_run", "jobs.view_steprecord")
+        roles.grant(roles.Role.READ_ONLY, *viewing)
+        roles.grant(roles.Scope.RUN, "jobs.run_job")

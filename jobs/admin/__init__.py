@@ -1,0 +1,3 @@
+from jobs.admin import jobs, runs
+
+__all__ = ["jobs", "runs"]

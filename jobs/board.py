@@ -1,0 +1,239 @@
+"""Who is done and who is missing, for one job in one period."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from core import clock
+from core.phrases import Phrase, phrase, verbatim
+from dedup import identities
+from dedup.models import State
+from devices.models import Device
+from jobs.models import Job, Run
+from jobs.models.run import RunQuerySet, Status
+
+if TYPE_CHECKING:
+    from jobs.steps.blocks import Block
+
+
+class Standing(models.TextChoices):
+    """In the order in which they need a person."""
+
+    IN_DOUBT = "in_doubt", _("In doubt")
+    MISSING = "missing", _("Missing")
+    WORKING = "working", _("Working")
+    DONE = "done", _("Done")
+    EXCUSED = "excused", _("Excused")
+    RETIRED = "retired", _("Retired")
+
+
+OUTSTANDING = (Standing.IN_DOUBT, Standing.MISSING, Standing.WORKING)
+# If an identity has entries under two kinds of period, the later state here speaks for it.
+_STANDINGS = {
+    State.OPEN.value: Standing.MISSING,
+    State.CLAIMED.value: Standing.WORKING,
+    State.ACTING.value: Standing.WORKING,
+    State.IN_DOUBT.value: Standing.IN_DOUBT,
+    State.DONE.value: Standing.DONE,
+}
+_WEIGHT = {state: weight for weight, state in enumerate(_STANDINGS)}
+
+
+@dataclass(slots=True)
+class Line:
+    block: str
+    identity: str
+    name: str
+    standing: Standing
+    phone: str = ""
+    when: datetime | None = None
+    run_id: int | None = None
+    why: Phrase = field(default_factory=Phrase)
+    # The phones that have met it.
+    seen_on: frozenset[int] = frozenset()
+    # A doubt that a later run can settle by looking.
+    verifiable: bool = False
+
+
+@dataclass(frozen=True)
+class PhoneLine:
+    device: Device
+    last_run: Run | None
+    passed: bool
+
+
+class Board:
+    def __init__(self, job: Job, moment: datetime | None = None) -> None:
+        now = clock.now()
+        self.job = job
+        self.period = job.period(moment or now)
+        self.is_current = self.period.holds(now)
+        # A past period is judged by the roster and the exemptions that it ended with.
+        self._as_of = min(now, self.period.end - timedelta(microseconds=1)) if self.period.end else now
+        then = None if self.is_current else job.revisions.filter(created_at__lte=self._as_of).order_by("number").last()
+        self.revision = then or job.published
+        self.spec = self.revision.spec
+
+    @cached_property
+    def targets(self) -> list[Device]:
+        return [device for device in self.job.targets() if self.is_current or device.created_at <= self._as_of]
+
+    @cached_property
+    def runs(self) -> RunQuerySet:
+        runs = Run.objects.filter(job=self.job, queued_at__gte=self.period.start)
+        return runs.filter(queued_at__lt=self.period.end) if self.period.end else runs
+
+    @cached_property
+    def phones(self) -> list[PhoneLine]:
+        return [PhoneLine(device, self._last_runs.get(device.pk), device.pk in self._passed) for device in self.targets]
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        lines = [line for block in self.spec.blocks for line in self._block_lines(block)]
+        if not self.spec.blocks:
+            lines = [self._phone_line(device) for device in self.targets]
+        exemptions = {exemption.identity: exemption for exemption in self.job.exemptions.in_force(self._as_of)}
+        for line in lines:
+            if line.standing != Standing.MISSING:
+                continue
+            if exemption := exemptions.get(line.identity) or exemptions.get(identities.first_part(line.identity)):
+                line.standing = Standing.EXCUSED if exemption.until else Standing.RETIRED
+                line.why = phrase("By %(person)s.", person=exemption.by)
+            elif not line.why:
+                line.why = self._why_missing(line)
+        return lines
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        counts = Counter(line.standing for line in self.lines)
+        return {standing.value: counts[standing] for standing in Standing}
+
+    @cached_property
+    def roster_is_done(self) -> bool:
+        """Then no phone needs to be touched. An identity with an item in it is never known to be the last."""
+        accounts_only = all(len(block.identity_parts or []) == 1 for block in self.spec.blocks)
+        return bool(self.spec.roster and self.spec.blocks) and accounts_only and not self.outstanding
+
+    @cached_property
+    def outstanding(self) -> list[Line]:
+        return [line for line in self.lines if line.standing in OUTSTANDING]
+
+    @cached_property
+    def phones_without_pass(self) -> list[PhoneLine]:
+        let_off = {line.identity for line in self.lines if line.standing in {Standing.EXCUSED, Standing.RETIRED}}
+        return [p for p in self.phones if not p.passed and identities.of_phone(p.device.pk) not in let_off]
+
+    @property
+    def complete(self) -> bool:
+        return self.roster_is_done or bool(self.targets and not self.outstanding and not self.phones_without_pass)
+
+    def phones_with_work(self) -> set[int]:
+        """The phones on which another run could get somebody done."""
+        if self.roster_is_done:
+            return set()
+        unexplored = {phone.device.pk for phone in self.phones_without_pass}
+        phones = set(unexplored)
+        for line in self.outstanding:
+            if line.standing == Standing.MISSING or line.verifiable:
+                # Nobody has met it yet: it is on a phone that has not been through, or else it could turn up anywhere.
+                phones |= line.seen_on or unexplored or self._target_ids
+        return phones & self._target_ids
+
+    def summary(self) -> dict[str, Any]:
+        """Names by standing. With several blocks, an identity stands where it most needs a person."""
+        order = list(Standing)
+        standings: dict[str, Line] = {}
+        for line in sorted(self.lines, key=lambda line: order.index(line.standing)):
+            standings.setdefault(line.identity, line)
+        lines = sorted(standings.values(), key=lambda line: line.name)
+        return {standing.value: [line.name for line in lines if line.standing == standing] for standing in Standing}
+
+    @cached_property
+    def _last_runs(self) -> dict[int, Run]:
+        runs = self.runs.latest_by_device()
+        return runs | {run.device_id: run for run in self.job.runs.unfinished()} if self.is_current else runs
+
+    @cached_property
+    def _passed(self) -> set[int]:
+        passes = self.runs.filter(finished_pass=True) if self.spec.blocks else self.runs.filter(status=Status.SUCCESS)
+        return set(passes.values_list("device", flat=True).distinct())
+
+    @cached_property
+    def _device_names(self) -> dict[int, str]:
+        return {pk: name or serial for pk, name, serial in Device.objects.values_list("pk", "name", "serial")}
+
+    def _block_lines(self, block: "Block") -> Iterator[Line]:
+        ledger_name = self.revision.ledger_names[block.name]
+        seen_on = self._sightings(block, ledger_name)
+        columns = ("identity", "state", "device_name", "acted_at", "run_id", "note")
+        found = self.job.ledger.filter(block=ledger_name).counting_in(self.period).values_list(*columns, named=True)
+        entries = {entry.identity: entry for entry in sorted(found, key=lambda entry: _WEIGHT[entry.state])}
+        acted = {identity for identity, entry in entries.items() if entry.state != State.OPEN}
+        for identity in sorted(self._expected(block, set(seen_on)) | acted):
+            line = Line(block.name, identity, self._name_of(identity), Standing.MISSING)
+            line.seen_on = frozenset(seen_on.get(identity, ()))
+            if entry := entries.get(identity):
+                line.standing, line.why = _STANDINGS[entry.state], entry.note
+                line.phone, line.when, line.run_id = entry.device_name, entry.acted_at, entry.run_id
+                line.verifiable = bool(entry.state == State.IN_DOUBT and block.verify and line.seen_on)
+            yield line
+
+    def _sightings(self, block: "Block", ledger_name: str) -> dict[str, set[int]]:
+        if not block.identity_parts:
+            return {identities.of_phone(device.pk): {device.pk} for device in self.targets}
+        seen_on = defaultdict(set)
+        sightings = self.job.sightings.filter(block=ledger_name, first_seen_at__lte=self._as_of)
+        for identity, device_id in sightings.values_list("identity", "device"):
+            seen_on[identity].add(device_id)
+        return seen_on
+
+    def _expected(self, block: "Block", met: set[str]) -> set[str]:
+        roster = self.spec.allowed
+        if roster is None or not block.identity_parts:
+            return met
+        if len(block.identity_parts) == 1:
+            return set(roster)
+        allowed = {identity for identity in met if identities.first_part(identity) in roster}
+        return allowed | (roster - {identities.first_part(identity) for identity in allowed})
+
+    def _name_of(self, identity: str) -> str:
+        if (device_id := identities.phone_in(identity)) is None:
+            return identity
+        return str(identities.describe(identity, self._device_names.get(device_id, identity)))
+
+    def _phone_line(self, device: Device) -> Line:
+        run = self._last_runs.get(device.pk)
+        line = Line("", identities.of_phone(device.pk), str(device), Standing.MISSING, seen_on=frozenset([device.pk]))
+        if device.pk in self._passed:
+            line.standing = Standing.DONE
+        elif run and run.status == Status.RUNNING:
+            line.standing = Standing.WORKING
+        if run:
+            line.phone, line.when, line.run_id = str(device), run.finished_at, run.pk
+        return line
+
+    def _why_missing(self, line: Line) -> Phrase:
+        if not line.seen_on:
+            return phrase("No phone has shown this account yet.")
+        device_id = max(line.seen_on, key=lambda pk: (pk in self._last_runs, pk))
+        phone, run = self._device_names[device_id], self._last_runs.get(device_id)
+        line.phone, line.run_id = phone, run.pk if run else None
+        if device_id not in self._target_ids:
+            return phrase("%(phone)s is disabled, or is no longer a target of the job.", phone=phone)
+        if run is None:
+            return phrase("%(phone)s has not run in this period.", phone=phone)
+        if run.unfinished:
+            return phrase("Waiting for %(phone)s.", phone=phone)
+        if run.finished_pass and self.spec.blocks:
+            return phrase("%(phone)s finished without meeting it. Is it still signed in there?", phone=phone)
+        return run.reason or verbatim(run.get_status_display())
+
+    @cached_property
+    def _target_ids(self) -> set[int]:
+        return {device.pk for device in self.targets}

@@ -1,0 +1,101 @@
+"""From a document to a checked job, or to faults that name their place and their cause."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from core.phrases import Phrase, Problem, phrase, verbatim
+from devices.selectors import Selector
+from jobs.definition import review
+from jobs.definition.document import Document
+from jobs.definition.faults import Fault, InvalidJob, Location
+from jobs.definition.shapes import UnknownKey, unknown_key
+from jobs.definition.spec import JobSpec
+from jobs.steps.base import step_types
+
+MAX_FAULTS = 200
+
+
+def parse(document: Document) -> tuple[JobSpec, list[Fault]]:
+    """The job and its warnings. Raises `InvalidJob`."""
+    if not isinstance(document.data, dict):
+        raise InvalidJob(Fault(phrase("A job is a mapping with at least “name” and “steps”."), line=1))
+    try:
+        spec = JobSpec.model_validate(document.data)
+    except ValidationError as error:
+        faults = [_explain(details, document.data) for details in error.errors(include_url=False)[:MAX_FAULTS]]
+        raise InvalidJob(*with_lines(faults, document)) from None
+    if errors := list(review.errors(spec)):
+        raise InvalidJob(*with_lines(errors, document))
+    return spec, with_lines(list(review.warnings(spec)), document)
+
+
+def with_lines(faults: list[Fault], document: Document) -> list[Fault]:
+    return [replace(fault, line=document.line_of(fault.location)) for fault in faults]
+
+
+def _explain(error: ErrorDetails, data: Any) -> Fault:
+    location, path = _locate(error["loc"], data)
+    cause = error.get("ctx", {}).get("error")
+    if isinstance(cause, UnknownKey):
+        location = (*location, cause.key[:60])
+    return Fault(cause.phrase if isinstance(cause, Problem) else _reason(error), location, path)
+
+
+def _locate(loc: Location, data: Any) -> tuple[Location, str]:
+    """pydantic's location has no step types in it. Put them back, and number the steps on the way."""
+    location: list[str | int] = []
+    path: list[str] = []
+    node, branch_keys = data, JobSpec.branch_keys
+    for position, key in enumerate(loc):
+        location.append(key)
+        branch = loc[position - 1] if position else None
+        if not (isinstance(key, int) and isinstance(branch, str) and branch in branch_keys):
+            continue
+        earlier = [node.get(name) for name in branch_keys[: branch_keys.index(branch)]]
+        path.append(str(key + 1 + sum(len(steps) for steps in earlier if isinstance(steps, list))))
+        step, branch_keys = node[branch][key], ()
+        if isinstance(step, dict) and (name := next((name for name in step if name in step_types), None)):
+            location.append(name)
+            node, branch_keys = (
+                step | (step[name] if isinstance(step[name], dict) else {}),
+                step_types[name].branch_keys,
+            )
+    return tuple(location), ".".join(path)
+
+
+def _reason(error: ErrorDetails) -> Phrase:
+    kind, limits = error["type"], error.get("ctx", {})
+    given = repr(error["input"])[:60]
+    if kind == "missing":
+        return phrase("This is required.")
+    if kind == "extra_forbidden":
+        keys = [field.alias or name for name, field in Selector.model_fields.items()]
+        return unknown_key(str(error["loc"][-1]), keys).phrase
+    if kind in {"literal_error", "enum"}:
+        return phrase("%(given)s is not one of %(choices)s.", given=given, choices=limits["expected"])
+    if kind in {"too_short", "string_too_short"}:
+        return phrase("This can't be empty.")
+    if kind in {"too_long", "string_too_long"}:
+        return phrase("This is too long: the limit is %(limit)s.", limit=limits["max_length"])
+    if bound := next((key for key in ("ge", "gt", "le", "lt") if key in limits), None):
+        sign = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}[bound]
+        return phrase("%(given)s is out of range: it must be %(bound)s.", given=given, bound=f"{sign} {limits[bound]}")
+    expected = {
+        "bool": phrase("true or false"),
+        "int": phrase("a whole number"),
+        "float": phrase("a number"),
+        "finite": phrase("a number"),
+        "string": phrase("text"),
+        "list": phrase("a list"),
+        "tuple": phrase("a list"),
+        "model": phrase("a mapping of keys and values"),
+        "dict": phrase("a mapping of keys and values"),
+    }.get(kind.split("_")[0])
+    if kind == "string_pattern_mismatch":
+        return phrase("%(given)s has characters that can't stand here.", given=given)
+    if expected:
+        return phrase("This must be %(expected)s, not %(given)s.", expected=expected, given=given)
+    return verbatim(limits.get("error", error["msg"]))

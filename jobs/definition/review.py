@@ -1,0 +1,134 @@
+"""The rules that span several steps. An error refuses the job; a warning is shown when it is saved."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from core.phrases import Phrase, phrase
+from jobs import variables
+from jobs.definition.faults import Fault
+from jobs.definition.shapes import nearest
+from jobs.definition.spec import JobSpec
+from jobs.steps.base import ActingStep, ElementStep, Place
+from jobs.steps.blocks import Block, IfEl, MarkDone, as_block
+from jobs.steps.elements import InputText, ReadEl
+
+MAX_STEPS = 10_000
+MAX_NESTING = 20
+
+
+def errors(spec: JobSpec) -> Iterator[Fault]:
+    if len(spec.places) > MAX_STEPS:
+        yield Fault(phrase("A job has at most %(limit)s steps.", limit=MAX_STEPS), ("steps",))
+    elif deep := next((place for place in spec.places if place.path.count(".") >= MAX_NESTING), None):
+        yield _at(deep, phrase("Steps are nested more than %(limit)s deep.", limit=MAX_NESTING))
+    else:
+        yield from _unknown_variables(spec)
+        yield from _block_errors(spec)
+
+
+def warnings(spec: JobSpec) -> Iterator[Fault]:
+    checks = [(place, block) for place in spec.places if (block := as_block(place.step))]
+    marks = [(place, place.step) for place in spec.places if isinstance(place.step, MarkDone)]
+    marked = set()
+    for place, mark in marks:
+        check = _enclosing_block(place) or next((p for p, _ in reversed(checks) if _order(p) < _order(place)), None)
+        if check is None or not (block := as_block(check.step)):
+            yield _at(place, phrase("This mark has no check before it, so it guards nothing. Use “once”."))
+            continue
+        marked.add(check.path)
+        if mark.identity is not None and mark.identity != block.identity_parts:
+            yield _at(place, phrase("Step %(path)s checks another identity. That one is marked.", path=check.path))
+    for place, block in checks:
+        if isinstance(block, IfEl) and place.path not in marked:
+            yield _at(place, phrase("This check has no mark_done. The identity is marked when “else” ends."))
+        if not _identity_is_checked(spec, place, block):
+            reason = phrase(
+                "The identity is a value, and nothing before the commit step checks it on the screen. If switching "
+                "accounts fails, the wrong one acts. Add a wait_el for it."
+            )
+            yield _at(place, reason)
+    if spec.roster and not any(block.identity_parts for block in spec.blocks):
+        yield Fault(phrase("No block has an identity, so the roster has no effect."), ("roster",))
+
+
+def _unknown_variables(spec: JobSpec) -> Iterator[Fault]:
+    known = set(variables.BUILT_IN)
+    for place in spec.places:
+        if used := place.step.uses():
+            visible = known.union(*(outer.step.defines() for outer in place.ancestors()))
+            for name in sorted(name for name in used - visible if not variables.is_secret(name)):
+                if near := nearest(name, visible):
+                    reason = phrase("Unknown variable “%(name)s”. Did you mean “%(near)s”?", name=name, near=near)
+                else:
+                    reason = phrase("Unknown variable “%(name)s”: no step before this one sets it.", name=name)
+                yield _at(place, reason)
+        if not place.step.repeats:
+            known |= place.step.defines()
+
+
+def _block_errors(spec: JobSpec) -> Iterator[Fault]:
+    by_name: dict[str, list[Place]] = defaultdict(list)
+    for place in spec.places:
+        outer = _enclosing_block(place)
+        if isinstance(place.step, ActingStep) and place.step.commit and not outer:
+            yield _at(place, phrase("“commit” guards nothing here: put the step inside “once”."))
+        if not (block := as_block(place.step)):
+            continue
+        if outer:
+            yield _at(place, phrase("A block can't be inside another one (step %(path)s).", path=outer.path))
+        elif twins := by_name[block.name]:
+            yield _at(place, phrase("Give this block a “name” that differs from step %(path)s.", path=twins[0].path))
+        by_name[block.name].append(place)
+        if any(variables.is_secret(name) for part in block.identity_parts or [] for name in part.variables_of_value()):
+            yield _at(place, phrase("A secret can't be an identity: the ledger and the board show identities."))
+        yield from _commit_errors(place, block)
+
+
+def _commit_errors(place: Place, block: Block) -> Iterator[Fault]:
+    candidates = block.commit_candidates(place)
+    if not candidates:
+        yield _at(place, phrase("The block has no tap, key or swipe, so there is nothing to do once."))
+    elif len(candidates) > 1:
+        steps = "; ".join(f"{p.path} {p.step.type_name} {p.step.subject()}" for p in candidates[:10])
+        yield _at(place, phrase("Mark exactly one of these steps with “commit: true”: %(steps)s.", steps=steps))
+    else:
+        commit = candidates[0]
+        inside = [commit, *(p for p in commit.ancestors() if p.path.startswith(f"{place.path}."))]
+        if any(p.step.optional for p in inside):
+            yield _at(commit, phrase("The commit step can't be optional, or be inside an optional step."))
+        if any(p.step.repeats for p in inside):
+            yield _at(commit, phrase("The commit step can't be in a loop inside its block. Put the loop outside."))
+
+
+def _identity_is_checked(spec: JobSpec, place: Place, block: Block) -> bool:
+    """Whether the screen has shown the identity's account by the time of the commit."""
+    account = next(iter(block.identity_parts or []), None)
+    if account is None or account.value is None:
+        return True
+    commit = _order(block.commit_candidates(place)[0])
+    for earlier in (p.step for p in spec.places if _order(p) < commit and p.step.enabled):
+        if isinstance(earlier, ReadEl) and earlier.variable in account.variables_of_value():
+            return True
+        looks = isinstance(earlier, ElementStep | IfEl) and not isinstance(earlier, ActingStep | InputText)
+        if looks and not earlier.optional and not as_block(earlier):
+            names = account.variables_of_value()
+            if names & earlier.uses() if names else account.value in earlier.subject():
+                return True
+    return False
+
+
+def _enclosing_block(place: Place) -> Place | None:
+    inner = place
+    for outer in place.ancestors():
+        if (block := as_block(outer.step)) and any(inner.step is step for step in block.guarded):
+            return outer
+        inner = outer
+    return None
+
+
+def _order(place: Place) -> list[int]:
+    return [int(number) for number in place.path.split(".")]
+
+
+def _at(place: Place, reason: Phrase) -> Fault:
+    return Fault(reason, (*place.location, place.step.type_name), place.path)

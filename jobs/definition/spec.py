@@ -1,0 +1,98 @@
+"""A job, as its file, the database and the API hold it."""
+
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from core.phrases import phrase
+from dedup import identities
+from dedup.periods import Reset
+from jobs.definition.faults import Invalid
+from jobs.definition.schedule import Schedule
+from jobs.definition.shapes import AnyCase, Name, OneOrMore, Seconds, Shape, Text
+from jobs.steps.base import Place, Step, Steps, walk
+from jobs.steps.blocks import Block, as_block
+from jobs.steps.elements import ReadEl, Reading
+
+
+class Target(Shape):
+    all: bool = False
+    groups: OneOrMore[Name] = []
+    devices: OneOrMore[Annotated[str, Field(max_length=200)]] = []
+
+    @classmethod
+    def spelled_out(cls, value: Any) -> Any:
+        return {"all": True} if value == "all" else value
+
+    @model_validator(mode="after")
+    def _says_which(self) -> Self:
+        if self.all == bool(self.groups or self.devices):
+            raise Invalid(phrase("Give either “all: true”, or groups and devices."))
+        return self
+
+
+class Retry(Shape):
+    max_attempts: int = Field(default=1, ge=1, le=100)
+    delay: Seconds = 60
+
+
+class Dedup(Shape):
+    shorthand = "reset"
+
+    reset: Annotated[Reset, AnyCase] = Reset.DAY
+    hours: int | None = Field(default=None, ge=1, le=24 * 366)
+
+    @model_validator(mode="after")
+    def _hours_go_with_hours(self) -> Self:
+        if (self.reset == Reset.HOURS) != (self.hours is not None):
+            raise Invalid(phrase("“reset: hours” and “hours” go together."))
+        return self
+
+
+def _roster_identity(text: str) -> str:
+    try:
+        return identities.normalise(text)
+    except identities.Unreadable as error:
+        raise Invalid(error.phrase) from error
+
+
+Roster = Annotated[OneOrMore[Annotated[str, AfterValidator(_roster_identity)]], Field(min_length=1)]
+
+
+class JobSpec(Shape):
+    branch_keys: ClassVar[tuple[str, ...]] = ("steps",)
+
+    name: Name
+    key: Name | None = None
+    description: Text = ""
+    target: Target = Target(all=True)
+    schedule: Schedule = Schedule()
+    retry: Retry = Retry()
+    timeout: Annotated[Seconds, Field(gt=0)] | None = None
+    dedup: Dedup = Dedup()
+    roster: Roster | None = None
+    steps: Steps = Field(min_length=1)
+
+    def branches(self) -> dict[str, list[Step]]:
+        return {key: getattr(self, key) for key in self.branch_keys}
+
+    @cached_property
+    def places(self) -> list[Place]:
+        return list(walk(self.branches()))
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return [block for place in self.places if (block := as_block(place.step))]
+
+    @cached_property
+    def allowed(self) -> frozenset[str] | None:
+        return None if self.roster is None else frozenset(self.roster)
+
+    @cached_property
+    def identity_readings(self) -> list[Reading]:
+        """Everything that reads an identity from the screen, directly or into a variable."""
+        parts = [part for block in self.blocks for part in block.identity_parts or []]
+        variables = {name for part in parts for name in part.variables_of_value()}
+        reads = [p.step for p in self.places if isinstance(p.step, ReadEl) and p.step.variable in variables]
+        return [*(part for part in parts if part.value is None), *reads]

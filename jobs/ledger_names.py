@@ -1,0 +1,79 @@
+"""Which of a job's earlier blocks each block of a new revision is, so that renaming one repeats nothing."""
+
+from core.phrases import phrase
+from dedup.models import MAY_HAVE_ACTED
+from jobs.definition.faults import Fault, InvalidJob
+from jobs.definition.spec import JobSpec
+from jobs.models import Job
+from jobs.steps.blocks import Block
+
+
+class LedgerNames:
+    def __init__(self, job: Job, spec: JobSpec) -> None:
+        self.warnings: list[Fault] = []
+        self._earlier = _earlier_blocks(job)
+        by_name = {block.name: ledger_name for ledger_name, block in self._earlier.items()}
+        self.by_block = {block.name: by_name[block.name] for block in spec.blocks if block.name in by_name}
+
+        for block in self._unmatched(spec):
+            alike = [name for name in self._vanished() if self._earlier[name].commit_step == block.commit_step]
+            if len(alike) == 1:
+                self.by_block[block.name] = alike[0]
+        self._match_the_rest(job, spec)
+
+        self.with_another_identity = [
+            ledger_name
+            for block in spec.blocks
+            if (earlier := self._earlier.get(ledger_name := self.by_block[block.name]))
+            and earlier.identity_parts != block.identity_parts
+        ]
+        if self._in_use(job) & set(self.with_another_identity):
+            reason = phrase("A block's identity changed. Accounts stay done only if it gives the same text as before.")
+            self.warnings.append(Fault(reason))
+
+    def _match_the_rest(self, job: Job, spec: JobSpec) -> None:
+        unmatched = self._unmatched(spec)
+        at_stake = sorted(self._in_use(job) & set(self._vanished())) if unmatched else []
+        if len(at_stake) == len(unmatched) == 1:
+            self.by_block[unmatched[0].name] = at_stake[0]
+            reason = phrase(
+                "The block “%(new)s” takes the place of “%(old)s”: whoever is done there stays done.",
+                new=unmatched[0].name,
+                old=self._earlier[at_stake[0]].name,
+            )
+            self.warnings.append(Fault(reason))
+        elif at_stake:
+            reason = phrase(
+                "Several blocks changed at once, so it is unclear who is done in which. Rename a block in one save, "
+                "and change its commit step or add others in the next."
+            )
+            raise InvalidJob(Fault(reason, ("steps",)))
+        for block in self._unmatched(spec):
+            name = block.name
+            while name in self._earlier or name in self.by_block.values():
+                name += "+"
+            self.by_block[block.name] = name
+
+    def _unmatched(self, spec: JobSpec) -> list[Block]:
+        return [block for block in spec.blocks if block.name not in self.by_block]
+
+    def _vanished(self) -> list[str]:
+        return [name for name in self._earlier if name not in self.by_block.values()]
+
+    @staticmethod
+    def _in_use(job: Job) -> set[str]:
+        entries = job.ledger.counting_in(job.period()).filter(state__in=MAY_HAVE_ACTED)
+        running = job.runs.filter(status="running").values_list("revision__ledger_names", flat=True)
+        return set(entries.values_list("block", flat=True).distinct()).union(*(names.values() for names in running))
+
+
+def _earlier_blocks(job: Job) -> dict[str, Block]:
+    """Each block that the job has ever had, by its ledger name, as it last was. The most recent come last."""
+    last_seen: dict[str, tuple[int, str]] = {}
+    for pk, ledger_names in job.revisions.order_by("number").values_list("pk", "ledger_names"):
+        last_seen |= {ledger_name: (pk, name) for name, ledger_name in ledger_names.items()}
+    revisions = job.revisions.in_bulk({pk for pk, _name in last_seen.values()})
+    return {
+        ledger_name: next(block for block in revisions[pk].spec.blocks if block.name == name)
+        for ledger_name, (pk, name) in sorted(last_seen.items(), key=lambda item: item[1])
+    }

@@ -1,0 +1,171 @@
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from django.core.management.base import CommandError
+from django.utils.translation import gettext as _
+from rich.console import Console
+
+from core import commands
+from core.phrases import Problem, phrase
+from devices.models import Device
+from jobs import accounts, pausing, queueing, records, reports, saving, waiting
+from jobs.board import Board, Standing
+from jobs.definition import document
+from jobs.definition.faults import Fault
+from jobs.models import Job, Run
+
+
+class Command(commands.Command):
+    help = "Load, run and stop jobs, and see who is done and who is missing."
+
+    def declare(self) -> None:
+        load = self.verb("load", self.load)
+        load.add_argument("--copy", action="store_true", help="save a copy of another job as a second job")
+        for parser in (load, self.verb("check", self.check_file)):
+            parser.add_argument("file", type=Path, metavar="FILE", help="a job in YAML or JSON")
+        self.verb("list", self.list_jobs)
+        actions = (self.dump, self.run, self.stop, self.progress, self.resume, self.enable, self.disable, self.archive)
+        about_one = (self.excuse, self.retire, self.expect)
+        parsers = {action: self.verb(action.__name__, action) for action in (*actions, *about_one)}
+        for action, parser in parsers.items():
+            parser.add_argument("name", metavar="NAME", help="the job's name or key")
+            if action in about_one:
+                parser.add_argument("identity", metavar="IDENTITY")
+        parsers[self.run].add_argument("--wait", action="store_true", help="fail unless the job ends complete")
+        parsers[self.run].add_argument("--missing", action="store_true", help="only where there is work left")
+        parsers[self.run].add_argument("--device", action="append", metavar="PHONE", help="only on this phone")
+
+    def load(self, options: Namespace) -> None:
+        """Save a job from a file. A key that exists updates that job."""
+        content = _read(options.file)
+        try:
+            saved = saving.save(content, allow_copy=options.copy)
+        except saving.LooksLikeCopy as problem:
+            if not self.confirm(f"{problem}\n{_('Save it as a second job?')}"):
+                raise CommandError(f"{problem} (--copy)") from problem
+            saved = saving.save(content, allow_copy=True)
+        text = _("Saved %(job)s as revision %(number)s.") if saved.changed else _("%(job)s is unchanged.")
+        data = records.of_job(saved.job) | {"created": saved.created, "warnings": self._warn(saved.warnings)}
+        self.report(data, text % {"job": saved.job, "number": saved.job.published.number})
+
+    def check_file(self, options: Namespace) -> None:
+        """Check a job file without saving it."""
+        checked = saving.check(_read(options.file))
+        data = {"name": checked.spec.name, "steps": len(checked.spec.places), "warnings": self._warn(checked.warnings)}
+        self.report(data, _("%(name)s is valid. Steps: %(steps)s.") % data)
+
+    def list_jobs(self, options: Namespace) -> None:
+        """List the jobs that are not archived."""
+        jobs = map(records.of_job, Job.objects.filter(archived_at=None).select_related("revision"))
+        self.table(jobs, "name", "key", "revision", "enabled", "next_run", "paused", empty=_("No jobs yet."))
+
+    def dump(self, options: Namespace) -> None:
+        """Print a job as its file."""
+        data = saving.dump(Job.objects.named(options.name))
+        self.report(data, document.write(data).rstrip("\n"))
+
+    def run(self, options: Namespace) -> None:
+        """Queue a run on each target phone."""
+        job = Job.objects.named(options.name)
+        device_ids = options.device and [Device.objects.named(name).pk for name in options.device]
+        runs = queueing.run_now(job, only_missing=options.missing, device_ids=device_ids)
+        if options.wait:
+            self._wait(job, runs)
+            return
+        if runs and not waiting.worker_is_alive():
+            self.stderr.write(_("No worker is running. Start “autocontrol serve”: the runs stay queued for it."))
+        text = _("Runs queued or running: %(count)s.") % {"count": len(runs)} if runs else _("Nothing is left to do.")
+        self.report({"runs": [records.of_run(run) for run in runs]}, text)
+
+    def stop(self, options: Namespace) -> None:
+        """Stop a job's queued and running runs."""
+        count = queueing.stop(Job.objects.named(options.name))
+        self.report({"stopped": count}, _("Runs stopped: %(count)s.") % {"count": count})
+
+    def progress(self, options: Namespace) -> None:
+        """Show who is done and who is missing in this period."""
+        board = Board(Job.objects.named(options.name))
+        if not self.as_json and board.lines:
+            order = list(Standing)
+            rows = (
+                {"identity": line.name, "block": line.block, "state": line.standing.label, "phone": line.phone}
+                | {"when": line.when, "why": line.why}
+                for line in sorted(board.lines, key=lambda line: order.index(line.standing))
+            )
+            block = ["block"] if len(board.spec.blocks) > 1 else []
+            self.table(rows, "identity", *block, "state", "phone", "when", "why", empty="")
+        self.report(records.of_board(board), _headline(board))
+
+    def resume(self, options: Namespace) -> None:
+        """Let a job that paused itself go on."""
+        resumed = pausing.resume(Job.objects.named(options.name))
+        self.report({"resumed": resumed}, _("Resumed.") if resumed else _("The job was not paused."))
+
+    def enable(self, options: Namespace) -> None:
+        """Turn a job on, or bring it back from the archive."""
+        saving.set_state(Job.objects.named(options.name), enabled=True)
+        self.report({"enabled": True}, _("Enabled."))
+
+    def disable(self, options: Namespace) -> None:
+        """Stop a job and turn its schedule off."""
+        saving.set_state(Job.objects.named(options.name), enabled=False)
+        self.report({"enabled": False}, _("Disabled."))
+
+    def archive(self, options: Namespace) -> None:
+        """Put a job away. Its ledger stays."""
+        saving.set_state(Job.objects.named(options.name), enabled=False, archived=True)
+        self.report({"archived": True}, _("Archived."))
+
+    def excuse(self, options: Namespace) -> None:
+        """Let an identity off for this period."""
+        accounts.exempt(Job.objects.named(options.name), options.identity, for_good=False)
+        self.report({"excused": options.identity}, _("Excused for this period."))
+
+    def retire(self, options: Namespace) -> None:
+        """Let an identity off for good."""
+        accounts.exempt(Job.objects.named(options.name), options.identity, for_good=True)
+        self.report({"retired": options.identity}, _("Retired."))
+
+    def expect(self, options: Namespace) -> None:
+        """Undo excuse or retire."""
+        accounts.expect_again(Job.objects.named(options.name), options.identity)
+        self.report({"expected": options.identity}, _("Expected again."))
+
+    def _wait(self, job: Job, started: list[Run]) -> None:
+        with Console(stderr=True, quiet=not sys.stderr.isatty()).status("") as status:
+            for left in waiting.unfinished_counts(job):
+                status.update(_("Runs left: %(count)s") % {"count": left})
+        job.refresh_from_db()
+        runs, board = waiting.last_runs(job, started), Board(job)
+        self.report({"runs": [records.of_run(run) for run in runs], **records.of_board(board)}, _headline(board))
+        failed = [run for run in runs if run.status != Run.Status.SUCCESS]
+        problems = [f"{run.device}: {run.get_status_display()}. {run.reason}" for run in failed]
+        problems += [] if board.complete else [f"{_('The job is not complete.')} {reports.what_is_left(board)}"]
+        if problems:
+            raise CommandError("\n".join(problems))
+
+    def _warn(self, warnings: list[Fault]) -> list[str]:
+        for warning in warnings:
+            self.stderr.write(_("Warning: %(warning)s") % {"warning": warning})
+        return [str(warning) for warning in warnings]
+
+
+def _read(path: Path) -> document.Document:
+    try:
+        with path.open("rb") as file:
+            return document.read(document.decode(file.read(document.MAX_BYTES + 1)))
+    except OSError as error:
+        raise Problem(phrase("Can't read %(path)s: %(why)s.", path=path, why=error.strerror)) from error
+
+
+def _headline(board: Board) -> str:
+    counts = _("%(period)s: %(done)s done, %(working)s working, %(in_doubt)s in doubt, %(missing)s missing.")
+    lines = [counts % (board.counts | {"period": board.period.label})]
+    if board.complete:
+        lines.append(_("The job is complete."))
+    elif waiting_for := ", ".join(str(phone.device) for phone in board.phones_without_pass):
+        lines.append(_("Phones that have not finished: %(phones)s.") % {"phones": waiting_for})
+    if board.job.paused_because:
+        lines.append(_("The job has paused. %(reason)s") % {"reason": board.job.paused_because})
+    return "\n".join(lines)

@@ -1,0 +1,141 @@
+import json
+from datetime import datetime
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Self
+
+from django.db import models
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from core import clock
+from core.phrases import NotFound, PhraseField, phrase
+from dedup.models import LedgerEntry, LedgerQuerySet
+from dedup.periods import Period, Reset, period_at
+from devices.models import Device, Group
+
+if TYPE_CHECKING:
+    from jobs.definition.spec import JobSpec
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def named(self, reference: str) -> "Job":
+        """The job that a person means by its name or its key."""
+        reference = reference.strip()
+        if job := self.filter(name=reference).first() or self.filter(key=reference).first():
+            return job
+        known = ", ".join(self.filter(archived_at=None).values_list("name", flat=True)[:20])
+        raise NotFound(phrase("There is no job named “%(name)s”. Jobs: %(known)s.", name=reference, known=known or "—"))
+
+    def in_use(self) -> Self:
+        return self.filter(enabled=True, archived_at=None)
+
+    def lock(self, job_id: int) -> "Job":
+        """Whatever queues, stops or finishes a job's runs holds its row, so that each sees what the last one did."""
+        return self.select_for_update().get(pk=job_id)
+
+
+class Job(models.Model):
+    """What a job is now. Jobs are archived and never deleted, so that a key always finds its ledger."""
+
+    key = models.CharField(_("key"), max_length=120, unique=True)
+    name = models.CharField(_("name"), max_length=120, unique=True)
+    revision = models.ForeignKey("Revision", models.SET_NULL, null=True, related_name="+", verbose_name=_("revision"))
+    enabled = models.BooleanField(_("enabled"), default=True)
+    archived_at = models.DateTimeField(_("archived"), null=True, blank=True)
+    paused_because = PhraseField(_("paused because"))
+    resumed_at = models.DateTimeField(null=True, blank=True)
+
+    # From the revision. Every run goes by the period that the job has now, and a renamed group stays a target.
+    reset = models.CharField(_("period"), max_length=8, choices=Reset.choices, default=Reset.DAY)
+    hours = models.PositiveIntegerField(null=True, blank=True)
+    all_devices = models.BooleanField(default=True)
+    groups = models.ManyToManyField(Group, related_name="jobs", blank=True)
+    devices = models.ManyToManyField(Device, related_name="jobs", blank=True)
+
+    next_slot_at = models.DateTimeField(_("next run"), null=True, blank=True)
+    # Set once the job has started in a period: when `until_done` looks again, and when the missing are reported.
+    next_chase_at = models.DateTimeField(null=True, blank=True)
+    deadline_at = models.DateTimeField(null=True, blank=True)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("job")
+        verbose_name_plural = _("jobs")
+        ordering = ["name"]
+        default_permissions = ("view", "add", "change")
+        permissions = [("run_job", _("Can run and stop jobs"))]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:jobs_job_board", args=[self.pk])
+
+    @property
+    def published(self) -> "Revision":
+        assert self.revision, "A job is saved with its first revision."
+        return self.revision
+
+    @property
+    def spec(self) -> "JobSpec":
+        return self.published.spec
+
+    @property
+    def ledger(self) -> LedgerQuerySet:
+        return LedgerEntry.objects.filter(job_key=self.key)
+
+    def period(self, moment: datetime | None = None) -> Period:
+        return period_at(moment or clock.now(), clock.zone(), Reset(self.reset), self.hours)
+
+    def targets(self) -> models.QuerySet[Device]:
+        enabled = Device.objects.filter(enabled=True)
+        if self.all_devices:
+            return enabled
+        return enabled.filter(models.Q(jobs=self) | models.Q(groups__jobs=self)).distinct()
+
+
+class Revision(models.Model):
+    job = models.ForeignKey(Job, models.CASCADE, related_name="revisions")
+    number = models.PositiveIntegerField(_("number"))
+    # JSON as text: MySQL's own JSON type would reorder the keys of the user's file.
+    source = models.TextField()
+    # A block keeps the name that the ledger first knew it by, whatever it is called in this revision.
+    ledger_names = models.JSONField(default=dict)
+    author = models.CharField(_("author"), max_length=200, blank=True)
+    created_at = models.DateTimeField(_("saved"))
+
+    class Meta:
+        verbose_name = _("revision")
+        verbose_name_plural = _("revisions")
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["job", "number"], name="revision_number")]
+
+    def __str__(self) -> str:
+        return f"#{self.number}"
+
+    @cached_property
+    def spec(self) -> "JobSpec":
+        return _spec_of(self.source)
+
+
+@lru_cache(maxsize=128)
+def _spec_of(source: str) -> "JobSpec":
+    from jobs.definition.spec import JobSpec  # Building the step classes would slow the start of every command.
+
+    return JobSpec.model_validate(json.loads(source))
+
+
+class Slot(models.Model):
+    """A time that a schedule came due. The unique index makes it fire once, whatever the clocks and hosts do."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="slots")
+    due_at = models.DateTimeField()
+    fired = models.BooleanField()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["job", "due_at"], name="slot_once")]
+
+    def __str__(self) -> str:
+        return f"{self.job} {self.due_at}"

@@ -1,0 +1,118 @@
+from datetime import datetime
+from typing import Self
+
+from django.db import models
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from core import clock
+from core.models import Worker
+from core.phrases import Phrase, PhraseField, phrase
+from devices.models import Device
+from jobs.models.job import Job, Revision
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued", _("Queued")
+    RUNNING = "running", _("Running")
+    SUCCESS = "success", _("Succeeded")
+    FAILED = "failed", _("Failed")
+    STOPPED = "stopped", _("Stopped")
+    INTERRUPTED = "interrupted", _("Interrupted")
+    EXPIRED = "expired", _("Expired")
+
+
+class Trigger(models.TextChoices):
+    MANUAL = "manual", _("By hand")
+    SCHEDULE = "schedule", _("Schedule")
+    UNTIL_DONE = "until_done", _("Until done")
+    RETRY = "retry", _("Retry")
+    RECOVERY = "recovery", _("After an interruption")
+    HANDOVER = "handover", _("For another phone")
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def unfinished(self) -> Self:
+        return self.filter(unfinished=True)
+
+    def end(self, status: Status, reason: Phrase, **fields: object) -> int:
+        return self.update(status=status, reason=reason, finished_at=clock.now(), unfinished=None, **fields)
+
+    def cancel_queued(self, reason: Phrase) -> int:
+        # A worker may start a run at any moment, so the status check belongs in the WHERE clause.
+        return self.filter(status=Status.QUEUED).end(Status.STOPPED, reason)
+
+    def expire(self, now: datetime) -> int:
+        late = self.filter(status=Status.QUEUED, expires_at__lte=now)
+        # Read first: this runs every second, and an UPDATE would take SQLite's write lock for nothing.
+        return late.end(Status.EXPIRED, phrase("Its time passed before it could start.")) if late.exists() else 0
+
+    def latest_by_device(self) -> dict[int, "Run"]:
+        ids = list(self.order_by().values("device").annotate(last=models.Max("pk")).values_list("last", flat=True))
+        return {run.device_id: run for run in Run.objects.in_bulk(ids).values()}
+
+
+class Run(models.Model):
+    """One attempt at one job on one phone."""
+
+    Status = Status
+    Trigger = Trigger
+
+    job = models.ForeignKey(Job, models.PROTECT, related_name="runs", verbose_name=_("job"))
+    revision = models.ForeignKey(Revision, models.PROTECT, related_name="+", verbose_name=_("revision"))
+    device = models.ForeignKey(Device, models.PROTECT, related_name="runs", verbose_name=_("phone"))
+    attempt = models.PositiveIntegerField(_("attempt"), default=1)
+    trigger = models.CharField(_("started by"), max_length=12, choices=Trigger.choices)
+    status = models.CharField(_("status"), max_length=12, choices=Status.choices, default=Status.QUEUED)
+    reason = PhraseField(_("reason"))
+    # True or NULL. A unique index ignores NULL on both databases, where a conditional one exists only on SQLite.
+    unfinished = models.BooleanField(null=True, default=True)
+
+    queued_at = models.DateTimeField(_("queued"))
+    not_before = models.DateTimeField(_("not before"))
+    expires_at = models.DateTimeField(_("expires"), null=True, blank=True)
+    started_at = models.DateTimeField(_("started"), null=True, blank=True)
+    finished_at = models.DateTimeField(_("finished"), null=True, blank=True)
+    worker = models.ForeignKey(Worker, models.SET_NULL, null=True, blank=True, verbose_name=_("worker"))
+
+    stop_requested = models.BooleanField(default=False)
+    # A new period was started while this run was still at work on the old one.
+    run_again = models.BooleanField(default=False)
+    # Kept only for jobs with no block, which have nothing else to say whether a second run is safe.
+    sent_input = models.BooleanField(default=False)
+    # False if the phone never answered.
+    reached_phone = models.BooleanField(null=True, blank=True)
+    # It came to the end of the job, though some accounts may have failed on the way.
+    finished_pass = models.BooleanField(default=False)
+    failed_step = models.CharField(_("failed step"), max_length=120, blank=True)
+    # The failed step missed, and nothing suggests that it works on this phone at all.
+    step_looks_broken = models.BooleanField(default=False)
+    dropped_rows = models.PositiveIntegerField(_("log rows dropped"), default=0)
+    screenshot = models.FileField(_("screenshot"), blank=True)
+    hierarchy = models.FileField(_("hierarchy"), blank=True)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("run")
+        verbose_name_plural = _("runs")
+        default_permissions = ("view",)
+        indexes = [
+            models.Index(fields=["status", "not_before"]),
+            models.Index(fields=["job", "queued_at"]),
+            models.Index(fields=["queued_at"]),
+        ]
+        constraints = [
+            models.UniqueConstraint(fields=["unfinished", "job", "device"], name="one_unfinished_run"),
+            models.CheckConstraint(name="run_status", condition=models.Q(status__in=Status.values)),
+        ]
+
+    def __str__(self) -> str:
+        return f"#{self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:jobs_run_change", args=[self.pk])
+
+    @property
+    def lease_holder(self) -> str:
+        return f"run:{self.pk}"

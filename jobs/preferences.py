@@ -1,0 +1,23 @@
+from django.utils.translation import gettext_lazy as _
+
+from core.preferences import Preference
+
+STEP_LOG_DAYS = Preference(
+    "jobs.step_log_days",
+    int,
+    default=14,
+    ge=1,
+    le=3650,
+    label=_("Keep the step log for (days)"),
+    help=_("The screenshots of failed runs go with it."),
+)
+RUN_DAYS = Preference("jobs.run_days", int, default=180, ge=35, le=3650, label=_("Keep runs for (days)"))
+PAUSE_AFTER_PHONES = Preference(
+    "jobs.pause_after_phones",
+    int,
+    default=3,
+    ge=0,
+    le=10_000,
+    label=_("Pause a job when one step misses on this many phones"),
+    help=_("They must also be most of the phones that have tried. 0 never pauses."),
+)

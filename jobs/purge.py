@@ -1,0 +1,34 @@
+"""The daily clean-up of what runs leave behind."""
+
+from datetime import timedelta
+
+from core import clock
+from core.retention import delete_in_batches
+from dedup import purge as ledger
+from dedup.models import LedgerEntry, State
+from dedup.periods import Reset
+from jobs.models import Exemption, Job, Run, Slot, StepRecord
+from jobs.preferences import RUN_DAYS, STEP_LOG_DAYS
+from jobs.runner import evidence
+
+
+def purge_logs() -> None:
+    now = clock.now()
+    cutoff = now - timedelta(days=STEP_LOG_DAYS.get())
+    delete_in_batches(StepRecord.objects.filter(started_at__lt=cutoff))
+    # A person may still need the picture to settle a doubt.
+    doubted = LedgerEntry.objects.filter(state=State.IN_DOUBT).exclude(run_id=None).values_list("run_id", flat=True)
+    evidence.purge(before=cutoff, keep_runs=set(doubted))
+    Run.objects.filter(finished_at__lt=cutoff).exclude(screenshot="", hierarchy="").exclude(pk__in=doubted).update(
+        screenshot="", hierarchy=""
+    )
+
+    cutoff = now - timedelta(days=RUN_DAYS.get())
+    # A job with no block is done on a phone by its successful run, which a once-ever job must not forget.
+    delete_in_batches(Run.objects.filter(finished_at__lt=cutoff).exclude(job__reset=Reset.ALL, finished_pass=True))
+    delete_in_batches(Slot.objects.filter(due_at__lt=cutoff))
+    delete_in_batches(Exemption.objects.filter(until__lt=cutoff))
+
+
+def purge_ledger() -> None:
+    ledger.purge(keep_jobs=list(Job.objects.filter(reset=Reset.ALL).values_list("key", flat=True)))

@@ -1,0 +1,95 @@
+"""Starting and stopping a job. A queued `Run` is all that a worker needs."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from django.db import transaction
+
+from core import audit, clock
+from core.phrases import Problem, phrase
+from jobs import pausing
+from jobs.board import Board
+from jobs.models import Job, Run
+from jobs.models.run import RunQuerySet, Status, Trigger
+
+
+@transaction.atomic
+def run_now(job: Job, *, only_missing: bool = False, device_ids: Iterable[int] | None = None) -> list[Run]:
+    """A person's Run. Returns the runs that are now queued or running: none if there is nothing left to do."""
+    job = Job.objects.lock(job.pk)
+    if job.archived_at or not job.enabled:
+        raise Problem(phrase("%(job)s is archived or disabled. Enable it first.", job=job))
+    board = Board(job)
+    chosen = {device.pk for device in board.targets}
+    if device_ids is not None:
+        chosen &= set(device_ids)
+    if not chosen:
+        raise Problem(phrase("%(job)s has no enabled phone to run on. Add one, or change its target.", job=job))
+    if only_missing or board.roster_is_done:
+        chosen &= board.phones_with_work()
+    pausing.resume(job)
+    start(job, chosen, Trigger.MANUAL)
+    audit.record(phrase("Ran a job"), job, after={"phones": len(chosen)})
+    return list(job.runs.unfinished().filter(device__in=chosen).select_related("device").order_by("pk"))
+
+
+def start(job: Job, device_ids: set[int], trigger: Trigger) -> None:
+    """Begin the period's work, and with it `until_done` and the watch on the deadline. The job must be locked."""
+    now = clock.now()
+    job.runs.expire(now)
+    job.deadline_at = deadline_after(job, now)
+    until_done = job.spec.schedule.until_done
+    job.next_chase_at = now + timedelta(seconds=until_done.every) if until_done else None
+    job.save(update_fields=["deadline_at", "next_chase_at"])
+
+    busy = job.runs.unfinished().filter(device__in=device_ids)
+    busy.filter(status=Status.QUEUED, not_before__gt=now).update(not_before=now)
+    busy.filter(status=Status.RUNNING, queued_at__lt=job.period(now).start).update(run_again=True)
+    queue(job, device_ids, trigger, expires_at=job.deadline_at)
+
+
+def queue(
+    job: Job, device_ids: set[int], trigger: Trigger, *, expires_at: datetime | None, attempt: int = 1, delay: float = 0
+) -> None:
+    """One run for each phone that has none unfinished. The job must be locked."""
+    now = clock.now()
+    busy = set(job.runs.unfinished().values_list("device", flat=True))
+    Run.objects.bulk_create(
+        Run(
+            job=job,
+            revision=job.published,
+            device_id=device_id,
+            trigger=trigger,
+            attempt=attempt,
+            queued_at=now,
+            not_before=now + timedelta(seconds=delay),
+            expires_at=expires_at,
+        )
+        for device_id in sorted(device_ids - busy)
+    )
+
+
+def deadline_after(job: Job, moment: datetime) -> datetime | None:
+    """When work that began at `moment` is too late: at `until`, or else at the end of the period."""
+    return min(
+        filter(None, [job.period(moment).end, job.spec.schedule.deadline_after(moment, clock.zone())]), default=None
+    )
+
+
+@transaction.atomic
+def stop(job: Job) -> int:
+    """Stop every run, and queue no more until the job is started again. Returns how many there were."""
+    job = Job.objects.lock(job.pk)
+    job.next_chase_at = None
+    job.save(update_fields=["next_chase_at"])
+    job.sightings.filter(waiting=True).update(waiting=False)
+    return stop_runs(Run.objects.filter(job=job), job)
+
+
+@transaction.atomic
+def stop_runs(runs: RunQuerySet, what: Job | Run | str) -> int:
+    cancelled = runs.cancel_queued(phrase("Stopped by %(person)s.", person=audit.current_actor().name))
+    count = cancelled + runs.filter(status=Status.RUNNING).update(stop_requested=True)
+    if count:
+        audit.record(phrase("Stopped runs"), what, after={"runs": count})
+    return count

@@ -1,0 +1,63 @@
+"""Records as plain data, for `--json` and the API."""
+
+from typing import Any
+
+from dedup.models import LedgerEntry
+from jobs.board import Board
+from jobs.models import Job, Run, StepRecord
+
+
+def of_job(job: Job) -> dict[str, Any]:
+    return {
+        "name": job.name,
+        "key": job.key,
+        "revision": job.published.number,
+        "enabled": job.enabled,
+        "paused": str(job.paused_because),
+        "next_run": job.next_slot_at,
+    }
+
+
+def of_board(board: Board) -> dict[str, Any]:
+    return {
+        **board.summary(),
+        "period": board.period.label,
+        "complete": board.complete,
+        "why": {line.name: str(line.why) for line in board.outstanding if line.why},
+        "phones_not_finished": [str(phone.device) for phone in board.phones_without_pass],
+    }
+
+
+def of_run(run: Run) -> dict[str, Any]:
+    return {
+        "id": run.pk,
+        "job": run.job.name,
+        "device": str(run.device),
+        "attempt": run.attempt,
+        "status": run.status,
+        "trigger": run.trigger,
+        "reason": str(run.reason),
+        "queued_at": run.queued_at,
+        "started_at": run.started_at,
+        "finished_at": run.finished_at,
+        "dropped_rows": run.dropped_rows,
+    }
+
+
+def of_step(row: StepRecord) -> dict[str, Any]:
+    fields = ("path", "label", "type", "selector", "result", "duration_ms", "started_at")
+    return {name: getattr(row, name) for name in fields} | {"detail": str(row.detail)}
+
+
+def of_entry(entry: LedgerEntry) -> dict[str, Any]:
+    return {
+        "job": entry.job_name,
+        "block": entry.block,
+        "identity": str(entry.who),
+        "period": entry.period,
+        "state": entry.state,
+        "device": entry.device_name,
+        "run": entry.run_id,
+        "acted_at": entry.acted_at,
+        "note": str(entry.note),
+    }

@@ -1,0 +1,72 @@
+"""Whether an identity may enter a block. This is the database's side of the guard."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from core import clock
+from core.phrases import Phrase, phrase
+from dedup import identities
+from dedup.claims import Claim, Holder, Scope
+from dedup.models import LIVE, LedgerEntry, State
+from jobs.models import Exemption, Job, Run, Sighting
+from jobs.steps.base import Skipped
+from jobs.steps.blocks import Block
+
+
+@dataclass(frozen=True)
+class Admission:
+    claim: Claim
+    now: datetime
+    # With a doubt, nothing is claimed: the run goes as far as the commit step only to look.
+    doubt: LedgerEntry | None = None
+
+
+def admit(run: Run, block: Block, identity: str) -> Admission:
+    """Claim the identity for this run. Raises `Skipped` with the reason why not."""
+    admission = prepare(run, block, identity)
+    account = identities.first_part(identity) if len(block.identity_parts or []) > 1 else identity
+    roster = run.revision.spec.allowed
+    obstacle = None
+    try:
+        if block.identity_parts and roster is not None and account not in roster:
+            raise Skipped(phrase("%(identity)s is not on the roster.", identity=account))
+        if Exemption.objects.filter(job=run.job_id, identity__in={identity, account}).in_force(admission.now).exists():
+            raise Skipped(phrase("%(identity)s is excused or retired.", identity=account))
+        obstacle = admission.claim.take()
+    finally:
+        if block.identity_parts:
+            _note_sighting(admission, run, waiting=bool(obstacle and obstacle.state in LIVE))
+    if obstacle is None:
+        return admission
+    if obstacle.state == State.IN_DOUBT and block.verify:
+        return replace(admission, doubt=obstacle)
+    raise Skipped(explain(obstacle))
+
+
+def prepare(run: Run, block: Block, identity: str) -> Admission:
+    """The claim as it would be now, by the period that the job has now."""
+    now = clock.now()
+    period = Job.objects.only("reset", "hours").get(pk=run.job_id).period(now)
+    scope = Scope(run.job.key, run.revision.ledger_names[block.name], identity, period)
+    return Admission(Claim(scope, Holder(run.pk, run.job.name, run.device_id, str(run.device))), now)
+
+
+def explain(obstacle: LedgerEntry) -> Phrase:
+    if obstacle.state == State.DONE:
+        return phrase("%(identity)s is done, on %(phone)s.", identity=obstacle.who, phone=obstacle.device_name)
+    if obstacle.state == State.IN_DOUBT:
+        return phrase("%(identity)s is in doubt, and waits for a person.", identity=obstacle.who)
+    return phrase("%(identity)s is being done on %(phone)s.", identity=obstacle.who, phone=obstacle.device_name)
+
+
+def _note_sighting(admission: Admission, run: Run, *, waiting: bool) -> None:
+    scope = admission.claim.scope
+    sighting, _ = Sighting.objects.get_or_create(
+        job_id=run.job_id,
+        block=scope.block,
+        identity=scope.identity,
+        device_id=run.device_id,
+        defaults={"first_seen_at": admission.now, "waiting": waiting},
+    )
+    if sighting.waiting != waiting:
+        Sighting.objects.filter(pk=sighting.pk).update(waiting=waiting)

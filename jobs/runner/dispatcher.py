@@ -1,0 +1,112 @@
+"""A host's service that takes queued runs and gives each a thread. The `Run` table is its only queue."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass
+from functools import cache
+
+from django.db import transaction
+
+from core import clock, database
+from core.models import Worker
+from core.phrases import phrase
+from core.services import Shift
+from devices.models import Device, Lease
+from jobs.board import Board
+from jobs.models import Job, Run
+from jobs.models.run import Status
+from jobs.runner import finishing
+from jobs.runner.execution import execute
+from jobs.runner.steplog import Writer
+
+POLL_SECONDS = 0.08
+ORPHAN_CHECK_SECONDS = 1.0
+TAKEN_AT_ONCE = 50
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _AtWork:
+    thread: threading.Thread
+    stop: threading.Event
+
+
+class Dispatcher:
+    def __init__(self, shift: Shift, writer: Writer) -> None:
+        self._shift, self._writer = shift, writer
+        self._at_work: dict[int, _AtWork] = {}
+        self._orphans_checked = -ORPHAN_CHECK_SECONDS
+
+    def tick(self) -> None:
+        self._at_work = {pk: work for pk, work in self._at_work.items() if work.thread.is_alive()}
+        if time.monotonic() - self._orphans_checked > ORPHAN_CHECK_SECONDS:
+            self._orphans_checked = time.monotonic()
+            database.call(finishing.interrupt_orphans, self._shift.worker, set(self._at_work))
+        if self._at_work:
+            for pk in self._at_work.keys() & database.call(_asked_to_stop):
+                self._at_work[pk].stop.set()
+        if self._shift.in_good_standing:
+            for run in database.call(take_runs, self._shift.worker):
+                stop = threading.Event()
+                arguments = (run, self._shift, stop, self._writer)
+                thread = threading.Thread(target=execute, args=arguments, name=f"run-{run.pk}", daemon=True)
+                thread.start()
+                self._at_work[run.pk] = _AtWork(thread, stop)
+
+    def wait_for_runs(self) -> None:
+        for work in self._at_work.values():
+            work.thread.join()
+
+
+def serve(shift: Shift) -> None:
+    with Writer().running() as writer:
+        dispatcher = Dispatcher(shift, writer)
+        while not shift.ending.wait(POLL_SECONDS):
+            try:
+                dispatcher.tick()
+            except (
+                Exception
+            ):  # A new dispatcher would not know the threads of this one, and would interrupt their runs.
+                logger.exception("Could not dispatch runs")
+                shift.ending.wait(1)
+        dispatcher.wait_for_runs()
+
+
+def take_runs(worker: Worker) -> list[Run]:
+    """Start the oldest queued run of each free phone."""
+    now = clock.now()
+    ready = Run.objects.filter(status=Status.QUEUED, not_before__lte=now).exclude(expires_at__lte=now)
+    if not ready.exists():
+        return []
+    ready = ready.filter(device__in=Device.objects.free_for(worker)).select_related("device").order_by("pk")
+    runs = list({run.device_id: run for run in reversed(ready[:TAKEN_AT_ONCE])}.values())[::-1]
+    boards = cache(lambda job_id: Board(Job.objects.get(pk=job_id)))
+    if not runs:
+        return []
+    with transaction.atomic():
+        return [run for run in runs if _take(run, boards(run.job_id), worker)]
+
+
+def _take(run: Run, board: Board, worker: Worker) -> bool:
+    queued = Run.objects.filter(pk=run.pk, status=Status.QUEUED)
+    if not run.device.enabled:
+        queued.cancel_queued(phrase("The phone was disabled."))
+        return False
+    if board.roster_is_done:
+        queued.end(Status.SUCCESS, phrase("Everyone on the roster was done, so the phone was left alone."))
+        return False
+    job = run.job = board.job
+    purpose = phrase("Running %(job)s", job=job)
+    if not Lease.objects.take(run.device_id, holder=run.lease_holder, worker=worker, purpose=purpose):
+        return False
+    run.revision, run.status, run.started_at = job.published, Status.RUNNING, clock.now()
+    if queued.update(status=run.status, revision=run.revision, started_at=run.started_at, worker=worker):
+        return True
+    Lease.objects.release(run.device_id, holder=run.lease_holder)
+    return False
+
+
+def _asked_to_stop() -> set[int]:
+    return set(Run.objects.filter(status=Status.RUNNING, stop_requested=True).values_list("pk", flat=True))

@@ -1,0 +1,67 @@
+"""One run, from its first command to its recorded outcome, on a thread of its own."""
+
+import logging
+import threading
+
+from django.db import connection
+
+from core import database
+from core.phrases import Problem, phrase
+from core.services import Shift
+from devices import connections
+from jobs.models import Run
+from jobs.models.run import Status
+from jobs.runner import finishing
+from jobs.runner.context import Context
+from jobs.runner.finishing import Outcome
+from jobs.runner.outcomes import Failure, Halt
+from jobs.runner.steplog import RunLog, Writer, fit_to_store
+from jobs.steps.base import StepFailed
+
+logger = logging.getLogger(__name__)
+
+
+def execute(run: Run, shift: Shift, stop: threading.Event, writer: Writer) -> None:
+    logger.info("Run %s: %s on %s, attempt %s", run.pk, run.job, run.device, run.attempt)
+    outcome = Outcome(Status.SUCCESS, reached_phone=False)
+    log = RunLog(run, writer)
+    try:
+        context = Context(run, shift, stop, log)
+        with connections.use(run.device, context.checkpoint) as context.phone:
+            outcome.reached_phone = True
+            _perform(context, outcome)
+    except Halt as halt:
+        outcome.status, outcome.reason = halt.status, halt.reason
+    except Problem as problem:
+        outcome.status, outcome.reason = Status.FAILED, problem.phrase
+    except Exception as error:
+        logger.exception("Run %s crashed", run.pk)
+        outcome.status = Status.FAILED
+        outcome.reason = phrase("An internal error, which the text log has in full: %(error)s", error=repr(error))
+    try:
+        outcome.reason = fit_to_store(outcome.reason)
+        outcome.rows = log.close(outcome.failure.unlogged_row if outcome.failure else None)
+        outcome.dropped_rows = log.dropped
+        database.call(finishing.finish, run, outcome)
+        logger.info("Run %s: %s. %s", run.pk, outcome.status, outcome.reason)
+    except Exception:  # The dispatcher will find a running run with no thread, and interrupt it.
+        logger.exception("Could not record the outcome of run %s", run.pk)
+    finally:
+        connection.close()
+
+
+def _perform(context: Context, outcome: Outcome) -> None:
+    try:
+        context.perform(context.spec.steps)
+        outcome.finished_pass = True
+        failure = context.first_failure
+    except Failure as error:
+        failure = error
+    except Halt as halt:
+        if halt.status != Status.FAILED:
+            raise
+        failure = halt.failure or Failure(StepFailed(halt.reason), "")
+    if failure:
+        context.evidence_of(failure)
+        outcome.status, outcome.reason, outcome.failure = Status.FAILED, failure.reason, failure
+        outcome.step_worked = failure.path in context.worked

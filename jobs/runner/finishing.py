@@ -1,0 +1,128 @@
+"""The end of a run, and what follows from it, in one transaction."""
+
+from dataclasses import dataclass, field
+
+from django.db import transaction
+from django.db.models import Q
+
+from core import clock
+from core.models import Worker
+from core.phrases import Phrase, phrase
+from dedup import claims
+from dedup.models import FINISHED, LIVE, State
+from devices.models import Lease
+from jobs import pausing, queueing, reports
+from jobs.board import Board
+from jobs.models import Job, Run, StepRecord
+from jobs.models.run import Status, Trigger
+from jobs.models.steplog import Result
+from jobs.runner.evidence import Evidence
+from jobs.runner.outcomes import Failure
+
+# A run that kills its worker every time must not be recovered for ever.
+MAX_RECOVERIES = 20
+
+
+@dataclass
+class Outcome:
+    status: Status
+    reason: Phrase = field(default_factory=Phrase)
+    reached_phone: bool | None = None
+    finished_pass: bool = False
+    failure: Failure | None = None
+    # The failed step had worked earlier in the run, as it does for all accounts but a signed-out one.
+    step_worked: bool = False
+    rows: list[StepRecord] = field(default_factory=list)
+    dropped_rows: int = 0
+
+
+@transaction.atomic
+def finish(run: Run, outcome: Outcome, *, sender_stopped: bool = True) -> None:
+    job = Job.objects.lock(run.job_id)
+    failure = outcome.failure
+    evidence = (failure.evidence if failure else None) or Evidence()
+    ended = Run.objects.filter(pk=run.pk, status=Status.RUNNING).end(
+        outcome.status,
+        outcome.reason,
+        reached_phone=outcome.reached_phone,
+        finished_pass=outcome.finished_pass,
+        failed_step=failure.path if failure else "",
+        step_looks_broken=_looks_broken(job, run, outcome),
+        dropped_rows=outcome.dropped_rows,
+        screenshot=evidence.screenshot,
+        hierarchy=evidence.hierarchy,
+    )
+    claims.abandon_run(run.pk, outcome.reason, evidence.screenshot, sender_stopped=sender_stopped)
+    if not ended:  # It was given up while it was paused. All that is new is that it can no longer act.
+        if sender_stopped:
+            claims.senders_stopped([run.pk])
+        return
+    StepRecord.objects.bulk_create(outcome.rows)
+    Lease.objects.release(run.device_id, holder=run.lease_holder)
+    _follow_up(job, Run.objects.get(pk=run.pk))
+
+
+def interrupt_orphans(worker: Worker, at_work: set[int]) -> None:
+    """End the runs of lost workers, and any of this worker's own that has no thread."""
+    lost = Q(worker=None) | Q(worker__lost_at__isnull=False) | Q(worker=worker)
+    running = Run.objects.filter(lost, status=Status.RUNNING)
+    orphans = [pk for pk in running.values_list("pk", flat=True) if pk not in at_work]
+    for run in running.filter(pk__in=orphans).select_related("worker") if orphans else []:
+        stopped = run.worker is None or run.worker == worker or run.worker.gone_at is not None
+        finish(
+            run, Outcome(Status.INTERRUPTED, phrase("Its worker died or stopped answering.")), sender_stopped=stopped
+        )
+    if unsure := claims.runs_that_may_still_send():
+        gone = Run.objects.filter(pk__in=unsure, worker__gone_at__isnull=False)
+        if run_ids := list(gone.values_list("pk", flat=True)):
+            claims.senders_stopped(run_ids)
+
+
+def _looks_broken(job: Job, run: Run, outcome: Outcome) -> bool:
+    if not outcome.failure or outcome.failure.result != Result.MISS or outcome.step_worked:
+        return False
+    return not job.ledger.counting_in(job.period()).filter(device_id=run.device_id, state=State.DONE).exists()
+
+
+def _follow_up(job: Job, run: Run) -> None:
+    pausing.pause_if_broken(job, run)
+    if job.enabled and not job.paused_because:
+        if not run.stop_requested:
+            _try_again(job, run)
+        _hand_over(job)
+    unfinished = job.runs.unfinished()
+    if run.status == Status.FAILED and not job.next_chase_at and not unfinished.filter(device=run.device_id).exists():
+        reports.failed_for_good(job, run)
+    if not unfinished.exists():
+        reports.say_if_complete(Board(job, run.queued_at))
+
+
+def _try_again(job: Job, run: Run) -> None:
+    spec, phone = run.revision.spec, {run.device_id}
+    attempts_remain = run.attempt < spec.retry.max_attempts
+    if run.run_again:
+        queueing.queue(job, phone, Trigger.SCHEDULE, expires_at=job.deadline_at)
+    elif run.status == Status.FAILED and attempts_remain:
+        delay = spec.retry.delay
+        queueing.queue(job, phone, Trigger.RETRY, expires_at=run.expires_at, attempt=run.attempt + 1, delay=delay)
+    elif run.status == Status.INTERRUPTED:
+        safe = bool(spec.blocks) or not run.sent_input
+        if attempts_remain or (safe and run.attempt < spec.retry.max_attempts + MAX_RECOVERIES):
+            queueing.queue(job, phone, Trigger.RECOVERY, expires_at=run.expires_at, attempt=run.attempt + 1)
+        else:
+            reports.failed_for_good(job, run)
+
+
+def _hand_over(job: Job) -> None:
+    """Queue the phones that skipped an identity which is open again."""
+    waiting = list(job.sightings.filter(waiting=True).exclude(device__in=job.runs.unfinished().values("device")))
+    if not waiting:
+        return
+    now = clock.now()
+    entries = job.ledger.counting_in(job.period(now)).filter(identity__in={s.identity for s in waiting})
+    held = set(entries.filter(state__in=LIVE).values_list("block", "identity"))
+    finished = set(entries.filter(state__in=FINISHED).values_list("block", "identity"))
+    decided = [sighting for sighting in waiting if (sighting.block, sighting.identity) not in held]
+    job.sightings.filter(pk__in=[sighting.pk for sighting in decided]).update(waiting=False)
+    phones = {sighting.device_id for sighting in decided if (sighting.block, sighting.identity) not in finished}
+    queueing.queue(job, phones, Trigger.HANDOVER, expires_at=queueing.deadline_after(job, now))

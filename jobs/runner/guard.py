@@ -1,0 +1,248 @@
+"""One identity's way through one block: claim, commit, verify. This is where "each account acts once" is kept."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+from core import clock, database
+from core.phrases import Phrase, Problem, phrase
+from dedup import doubts, identities
+from dedup.claims import APP_CATCH_UP
+from dedup.models import LedgerEntry, State
+from devices.driver import NotSent
+from jobs.models.run import Trigger
+from jobs.runner import admission
+from jobs.runner.outcomes import Failure, Halt
+from jobs.runner.steplog import fit_to_store
+from jobs.steps.base import Leave, Missed, Skipped, StepFailed
+from jobs.steps.blocks import Block
+from jobs.steps.elements import ReadEl, Reading
+
+if TYPE_CHECKING:
+    from jobs.runner.context import Context
+
+# A tap sent this close to midnight could land on either day.
+PERIOD_MARGIN_SECONDS = 3.0
+# How long `verify` gets straight after the commit, when the block has further steps that may bring it up.
+EARLY_VERIFY_SECONDS = 3.0
+# How long `not_done` must stay up. It may be what the app shows until it has heard from its server.
+NOT_DONE_SECONDS = 1.5
+POLL_SECONDS = 0.1
+
+
+class Stage(Enum):
+    CLAIMED = auto()
+    EXAMINING = auto()
+    UNIDENTIFIED = auto()
+    ACTING = auto()
+    CLOSED = auto()
+
+
+class _NoAction(Leave):
+    """At the commit step, it turned out that this run must not act."""
+
+
+class Guard:
+    _stage: Stage
+
+    def __init__(self, context: "Context", block: Block) -> None:
+        self._context, self._block = context, block
+        self.commit_step = block.commit_step
+        self._read: list[tuple[Reading, str]] = []
+
+    @property
+    def is_acting(self) -> bool:
+        return self._stage is Stage.ACTING
+
+    def perform(self, first: int) -> Phrase:
+        """Run the block's steps, numbered from `first`. Raises `Skipped` if the identity is not due."""
+        self._enter()
+        self._context.block = self
+        try:
+            try:
+                self._context.perform(self._block.guarded, first)
+            except _NoAction as outcome:
+                return outcome.phrase
+            except Leave:
+                self._leave()
+                raise
+            return self._leave()
+        except Halt as halt:
+            self._abandon(halt.reason)
+            raise
+        except Failure as failure:
+            self._abandon(failure.reason, failure)
+            raise
+        except Problem as problem:
+            self._abandon(problem.phrase, Failure(problem, ""))
+            raise
+        finally:
+            self._context.block = None
+
+    def perform_commit(self) -> Phrase | None:
+        if self._stage is Stage.EXAMINING:
+            self._examine()
+        detail = self.commit_step.perform(self._context)
+        is_last = self.commit_step is self._block.guarded[-1]
+        if self.is_acting and self._block.verify and not is_last and self._verified(EARLY_VERIFY_SECONDS):
+            self._finish()
+        return detail
+
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        """Around the sending of the commit step, once its element has been found."""
+        self._check_account_still_shows()
+        if self._stage is Stage.UNIDENTIFIED:
+            database.call(
+                self._claim.open_doubt, phrase("The identity could not be read. %(why)s", why=self._why_unread)
+            )
+            yield
+            return
+        if self._stage is not Stage.CLAIMED:
+            raise StepFailed(phrase("The commit step was reached a second time, and was not sent again."))
+        while seconds := database.call(self._begin_acting):
+            self._context.sleep(seconds)
+        self._stage = Stage.ACTING
+        try:
+            yield
+        except NotSent as error:
+            self._release(error.phrase)
+            raise
+
+    def mark_done(self) -> None:
+        if self.is_acting:
+            if self._block.verify and not self._verified(self._block.patience):
+                raise Missed(phrase("The action was sent, but %(selector)s did not show.", selector=self._block.verify))
+            self._finish()
+        elif self._stage is not Stage.CLOSED:
+            raise Skipped(phrase("Nothing was marked: no identity has acted."))
+
+    def _enter(self) -> None:
+        run = self._context.run
+        try:
+            self._identity = self._read_identity()
+        except (Missed, identities.Unreadable) as error:
+            self._enter_unidentified(error.phrase)
+            return
+        admitted = database.call(admission.admit, run, self._block, self._identity)
+        self._claim, self._doubt = admitted.claim, admitted.doubt
+        self._stage = Stage.EXAMINING if self._doubt else Stage.CLAIMED
+        self._who = identities.describe(self._identity, str(run.device))
+        if self._doubt and self._doubt.quiet_from:
+            self._context.sleep(min(APP_CATCH_UP, self._doubt.quiet_from - admitted.now).total_seconds())
+
+    def _enter_unidentified(self, why: Phrase) -> None:
+        run = self._context.run
+        # With a roster, an account that can't be read is not known to be allowed.
+        if self._block.needs_identity or self._context.spec.roster:
+            raise Missed(phrase("The identity could not be read. %(why)s", why=why))
+        self._identity, self._why_unread = identities.unreadable_on(run.device_id), fit_to_store(why)
+        self._claim = database.call(admission.prepare, run, self._block, self._identity).claim
+        if run.trigger != Trigger.MANUAL and database.call(self._claim.finished_by_another_run):
+            raise Skipped(phrase("The identity could not be read, and this phone has already acted without one."))
+        self._stage, self._who = Stage.UNIDENTIFIED, identities.describe(self._identity, str(run.device))
+
+    def _read_identity(self) -> str:
+        context, parts = self._context, self._block.identity_parts
+        if not parts:
+            return identities.of_phone(context.run.device_id)
+        texts = [
+            context.reader.read(part, self._block.patience) if part.value is None else context.fill(part.value)
+            for part in parts
+        ]
+        names = parts[0].variables_of_value() & context.variables.keys()
+        reads = (step for step in context.spec.identity_readings if isinstance(step, ReadEl) and step.variable in names)
+        self._read = [(step, context.variables[step.variable]) for step in reads]
+        self._read += [(parts[0], texts[0])] if parts[0].value is None else []
+        return identities.normalise(*texts)
+
+    def _check_account_still_shows(self) -> None:
+        for reading, claimed in self._read:
+            if (shown := self._context.reader.noted(reading)) and shown.strip() != claimed.strip():
+                raise StepFailed(
+                    phrase("%(claimed)s was claimed, but the screen now shows %(shown)s.", claimed=claimed, shown=shown)
+                )
+
+    def _begin_acting(self) -> float:
+        """Returns 0 once the ledger says acting, or how long to wait for a new period."""
+        current = admission.prepare(self._context.run, self._block, self._identity)
+        period_end = current.claim.scope.period.end
+        if period_end and (left := (period_end - current.now).total_seconds()) < PERIOD_MARGIN_SECONDS:
+            return left + 0.01
+        if current.claim.scope.key != self._claim.scope.key:
+            self._claim.release(phrase("The period ended before it could act."))
+            self._claim = current.claim
+            if obstacle := self._claim.take():
+                raise _NoAction(admission.explain(obstacle))
+        if not self._claim.begin_acting():
+            raise StepFailed(
+                phrase("The claim on %(identity)s was taken away, so nothing was sent.", identity=self._who)
+            )
+        return 0
+
+    def _examine(self) -> None:
+        """Settle a doubt by what the app shows. Absence is no evidence."""
+        doubt = self._doubt
+        assert doubt
+        self._context.reader.note_identities()
+        self._check_account_still_shows()
+        # Another phone can't rule out a tap that is still on its way to the one that was sent it.
+        may_act = bool(doubt.quiet_from and doubt.device_id == self._context.run.device_id)
+        shown = self._what_the_app_shows()
+        if shown is State.DONE and database.call(self._confirm, doubt):
+            raise _NoAction(phrase("%(identity)s was in doubt, and the app shows that it is done.", identity=self._who))
+        if shown is State.OPEN and may_act and database.call(self._claim.take_over, doubt):
+            self._stage = Stage.CLAIMED
+            return
+        raise _NoAction(phrase("%(identity)s stays in doubt.", identity=self._who))
+
+    def _what_the_app_shows(self) -> State:
+        context, not_done = self._context, self._block.not_done
+        deadline = time.monotonic() + max(self._block.patience, 2 * NOT_DONE_SECONDS)
+        last_absent = time.monotonic()
+        while not self._verified(0):
+            if not (not_done and context.look(not_done, 0)):
+                last_absent = time.monotonic()
+            elif time.monotonic() - last_absent >= NOT_DONE_SECONDS:
+                return State.OPEN
+            if time.monotonic() > deadline:
+                return State.IN_DOUBT
+            context.sleep(POLL_SECONDS)
+        return State.DONE
+
+    @staticmethod
+    def _confirm(doubt: LedgerEntry) -> bool:
+        # After the period's end, the app is showing the next one.
+        if doubt.period_end and doubt.period_end <= clock.now():
+            return False
+        doubts.settle(LedgerEntry.objects.filter(pk=doubt.pk), State.DONE, phrase("A later run saw it in the app."))
+        return True
+
+    def _verified(self, timeout: float) -> bool:
+        return bool(self._block.verify and self._context.look(self._block.verify, timeout))
+
+    def _leave(self) -> Phrase:
+        if self._stage is Stage.CLAIMED:
+            self._release(reason := phrase("The block ended without reaching its commit step."))
+            return reason
+        if self._stage is Stage.EXAMINING:
+            return phrase("%(identity)s stays in doubt.", identity=self._who)
+        if self._stage is Stage.UNIDENTIFIED:
+            return phrase("The identity could not be read. %(why)s", why=self._why_unread)
+        self.mark_done()
+        return phrase("%(identity)s is done.", identity=self._who)
+
+    def _finish(self) -> None:
+        database.call(self._claim.finish)
+        self._stage = Stage.CLOSED
+
+    def _release(self, reason: Phrase) -> None:
+        database.call(self._claim.release, fit_to_store(reason))
+        self._stage = Stage.CLOSED
+
+    def _abandon(self, reason: Phrase, failure: Failure | None = None) -> None:
+        if self._stage in {Stage.CLAIMED, Stage.ACTING}:
+            picture = self._context.evidence_of(failure).screenshot if failure and self.is_acting else ""
+            database.call(self._claim.abandon, fit_to_store(reason), picture)

@@ -1,0 +1,35 @@
+"""The ways in which a run ends early."""
+
+from core.phrases import Phrase, Problem, phrase
+from devices.driver import OutcomeUnknown
+from jobs.models import StepRecord
+from jobs.models.run import Status
+from jobs.models.steplog import Result
+from jobs.runner.evidence import Evidence
+from jobs.steps.base import Missed
+
+
+class Halt(Exception):
+    """The run must end now: it was stopped, it is out of time, or its worker is. No step can catch this."""
+
+    def __init__(self, status: Status, reason: Phrase) -> None:
+        self.status, self.reason = status, reason
+        # The step that it ended, once that is known.
+        self.failure: Failure | None = None
+
+
+class Failure(Exception):
+    """A step's problem, on its way up through the steps around it."""
+
+    def __init__(self, problem: Problem, path: str) -> None:
+        self.problem, self.path = problem, path
+        self.reason = phrase("Step %(path)s: %(reason)s", path=path, reason=problem.phrase) if path else problem.phrase
+        self.evidence: Evidence | None = None
+        # The step's row, if the log had no room for it.
+        self.unlogged_row: StepRecord | None = None
+
+    @property
+    def result(self) -> Result:
+        if isinstance(self.problem, Missed):
+            return Result.MISS
+        return Result.UNKNOWN if isinstance(self.problem, OutcomeUnknown) else Result.ERROR

@@ -1,0 +1,76 @@
+"""Text from the screen. For an identity, never from the screen as it was before the last tap."""
+
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import regex
+
+from core import placeholders
+from core.phrases import phrase
+from devices.screen import Element
+from devices.selectors import REGEX_SECONDS, Selector, compile_regex
+from jobs.steps.base import Missed, StepFailed
+from jobs.steps.elements import Reading
+
+if TYPE_CHECKING:
+    from jobs.runner.context import Context
+
+# An old screen stays up while the next one loads. An identity that a tap left unchanged is believed after this long.
+SETTLE_SECONDS = 5.0
+POLL_SECONDS = 0.1
+
+
+class Reader:
+    def __init__(self, context: "Context") -> None:
+        self._context = context
+        self._before_input: dict[int, str] = {}
+        self._input_at = 0.0
+
+    def read(self, reading: Reading, timeout: float) -> str:
+        text = _text_of(self._context.find(reading, timeout))
+        stale = self._before_input.pop(id(reading), None)
+        while text == stale and time.monotonic() - self._input_at < SETTLE_SECONDS:
+            self._context.sleep(POLL_SECONDS)
+            text = _text_of(self._context.find(reading, timeout))
+        return self._picked(reading, text)
+
+    def read_all(self, selector: Selector, timeout: float) -> list[str]:
+        selector = self._context.select(selector)
+        if elements := self._context.phone.find_all(selector, timeout):
+            return [_text_of(element) for element in elements]
+        raise self._context.miss(selector, timeout)
+
+    def note_identities(self) -> None:
+        """Call it just before input is sent."""
+        self._before_input = {}
+        for reading in self._context.spec.identity_readings:
+            with suppress(StepFailed):  # Its selector may use a variable that is set later.
+                if element := self._context.look(reading, 0):
+                    self._before_input[id(reading)] = _text_of(element)
+
+    def input_sent(self) -> None:
+        self._input_at = time.monotonic()
+
+    def noted(self, reading: Reading) -> str | None:
+        """What `note_identities` last found, if the element was showing."""
+        with suppress(Missed, KeyError):
+            return self._picked(reading, self._before_input[id(reading)])
+        return None
+
+    def _picked(self, reading: Reading, text: str) -> str:
+        if reading.pattern is None:
+            return text
+        pattern = placeholders.fill(reading.pattern, self._context.value_of, regex.escape)
+        try:
+            match = compile_regex(pattern).search(text, timeout=REGEX_SECONDS)
+        except TimeoutError:
+            reason = phrase("The regular expression %(pattern)s takes too long. Simplify it.", pattern=pattern)
+            raise StepFailed(reason) from None
+        if match is None:
+            raise Missed(phrase("“%(text)s” does not match %(pattern)s.", text=text, pattern=pattern))
+        return match.group(1 if match.re.groups else 0) or ""
+
+
+def _text_of(element: Element) -> str:
+    return element.text or element.desc

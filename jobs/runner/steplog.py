@@ -1,0 +1,163 @@
+"""Step-log rows go through a bounded queue to one writer, so that a slow database never slows a phone."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django.db import Error
+from django.utils import timezone
+
+from core import database
+from core.phrases import Phrase, phrase
+from core.secrets import scrub
+from jobs.models import Run, StepRecord
+from jobs.models.steplog import Result
+from jobs.steps.base import Step
+
+MAX_ROWS_PER_RUN = 2000
+QUEUE_SIZE = 20_000
+BATCH_SIZE = 500
+GATHER_SECONDS = 0.25
+LONGEST_VALUE = 500
+
+logger = logging.getLogger(__name__)
+
+
+class Writer:
+    def __init__(self) -> None:
+        self._queue: queue.Queue[tuple[RunLog, StepRecord] | threading.Event | None] = queue.Queue(QUEUE_SIZE)
+
+    @contextmanager
+    def running(self) -> Iterator["Writer"]:
+        thread = threading.Thread(target=self._work, name="step-log", daemon=True)
+        thread.start()
+        try:
+            yield self
+        finally:
+            self._queue.put(None)
+            thread.join()
+
+    def offer(self, log: "RunLog", row: StepRecord) -> bool:
+        try:
+            self._queue.put_nowait((log, row))
+        except queue.Full:
+            return False
+        return True
+
+    def flush(self) -> None:
+        """Wait until every row offered so far has been written or dropped."""
+        written = threading.Event()
+        self._queue.put(written)
+        written.wait(database.PATIENCE_SECONDS)
+
+    def _work(self) -> None:
+        while True:
+            items = self._gather()
+            self._write([item for item in items if isinstance(item, tuple)])
+            for item in items:
+                if isinstance(item, threading.Event):
+                    item.set()
+            if None in items:
+                return
+
+    def _gather(self) -> list["tuple[RunLog, StepRecord] | threading.Event | None"]:
+        items = [self._queue.get()]
+        deadline = time.monotonic() + GATHER_SECONDS
+        while len(items) < BATCH_SIZE:
+            if not isinstance(items[-1], tuple):  # Somebody is waiting: take what is there, and no more.
+                deadline = 0
+            try:
+                items.append(self._queue.get(timeout=max(0, deadline - time.monotonic())))
+            except queue.Empty:
+                break
+        return items
+
+    @staticmethod
+    def _write(batch: list[tuple["RunLog", StepRecord]]) -> None:
+        try:
+            if batch:
+                database.call(StepRecord.objects.bulk_create, [row for _log, row in batch])
+        except Error:
+            logger.exception("Dropped %s rows of the step log", len(batch))
+            for log, _row in batch:
+                log.dropped += 1
+
+
+class RunLog:
+    """One run's rows. The last place is held back for the failure that ends the run, if that comes past the cap."""
+
+    def __init__(self, run: Run, writer: Writer) -> None:
+        self._writer = writer
+        self._names = {
+            "run_id": run.pk,
+            "job_id": run.job_id,
+            "job_name": run.job.name,
+            "device_id": run.device_id,
+            "device_name": str(run.device),
+        }
+        self._begun = 0
+        self._last_row: StepRecord | None = None
+        self.dropped = 0
+
+    def begin(self) -> tuple[int, float]:
+        self._begun += 1
+        return self._begun, time.monotonic()
+
+    def write(
+        self, begun: tuple[int, float], step: Step, path: str, result: Result, detail: Phrase
+    ) -> StepRecord | None:
+        """Returns the row if it did not go to the writer."""
+        position, started = begun
+        if position > MAX_ROWS_PER_RUN and result in {Result.OK, Result.SKIP}:
+            return None
+        seconds = time.monotonic() - started
+        row = StepRecord(
+            **self._names,
+            position=position,
+            path=path,
+            label=step.label,
+            type=step.type_name,
+            selector=scrub(step.subject())[:300],
+            result=result,
+            detail=fit_to_store(detail),
+            duration_ms=round(seconds * 1000),
+            started_at=timezone.now() - timedelta(seconds=seconds),
+        )
+        if position == MAX_ROWS_PER_RUN:
+            self._last_row = row
+        if position >= MAX_ROWS_PER_RUN:
+            return row
+        if self._writer.offer(self, row):
+            return None
+        self.dropped += 1
+        return row
+
+    def close(self, failure_row: StepRecord | None) -> list[StepRecord]:
+        """Wait for the writer. Returns the rows that are left, to be saved with the run's outcome."""
+        self._writer.flush()
+        if failure_row and failure_row.position < MAX_ROWS_PER_RUN:
+            self.dropped -= 1
+        elif failure_row:
+            self._last_row, failure_row = failure_row, None
+        rows = [row for row in (failure_row, self._last_row) if row]
+        if self._begun > MAX_ROWS_PER_RUN:
+            detail = phrase("%(count)s more steps ran, and were not logged.", count=self._begun - MAX_ROWS_PER_RUN)
+            cap = {"position": self._begun + 1, "result": Result.CAP, "duration_ms": 0, "started_at": timezone.now()}
+            rows.append(StepRecord(**self._names, **cap, detail=detail))
+        return rows
+
+
+def fit_to_store(text: Phrase) -> Phrase:
+    """Without secrets, and of a bounded size, whatever a screen held."""
+    values: dict[str, str | Phrase] = {
+        name: fit_to_store(value) if isinstance(value, Phrase) else _fit(value) for name, value in text.values.items()
+    }
+    return Phrase(text.template, values)
+
+
+def _fit(value: str) -> str:
+    return scrub(value)[:LONGEST_VALUE].encode(errors="replace").decode()

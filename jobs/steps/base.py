@@ -1,0 +1,189 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+
+from django.utils.translation import gettext_noop as _
+from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, PlainValidator, model_validator
+
+from core import placeholders
+from core.phrases import Phrase, Problem, phrase
+from devices.selectors import Selector
+from jobs.definition.faults import Invalid, Location
+from jobs.definition.shapes import Seconds, Shape, UnknownKey, nearest
+
+if TYPE_CHECKING:
+    from jobs.runner.context import Context
+
+DEFAULT_TIMEOUT = 10.0
+
+step_types: dict[str, type["Step"]] = {}
+
+
+class StepFailed(Problem):
+    """The step could not do its work, though the phone is fine."""
+
+
+class Missed(StepFailed):
+    """What the step looked for was not on the screen. This alone is what `optional` forgives."""
+
+
+class Skipped(Problem):
+    """The step had a reason to do nothing."""
+
+
+class Leave(Problem):
+    """Nothing has failed, but the steps around this one end here, up to the one that catches it."""
+
+
+class Step(Shape):
+    """A subclass that sets `type_name` is a step type. The runner owns its timing, its options and its log row."""
+
+    type_name: ClassVar[str]
+    # The title and the fields' descriptions are plain text, to be translated where they are shown.
+    title: ClassVar[str]
+    # The fields that hold lists of steps.
+    branch_keys: ClassVar[tuple[str, ...]] = ()
+    # Whether it runs its steps more than once.
+    repeats: ClassVar[bool] = False
+
+    label: str = Field("", max_length=120, description=_("A name for the step in the log."))
+    timeout: Seconds | None = Field(None, description=_("How long to wait, in seconds."))
+    optional: bool = Field(False, description=_("Go on if the step misses."))
+    probability: float = Field(1, ge=0, le=1, description=_("The chance that the step runs, from 0 to 1."))
+    enabled: bool = Field(True, description=_("A disabled step is skipped."))
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if "type_name" in vars(cls):
+            step_types[cls.type_name] = cls
+
+    def perform(self, context: "Context") -> Phrase | None:
+        """Do the work. What is returned is the detail of the log row."""
+        raise NotImplementedError
+
+    def subject(self) -> str:
+        """What the step works on, in a line, before variables are filled in."""
+        return str(getattr(self, self.shorthand)) if self.shorthand else ""
+
+    def defines(self) -> set[str]:
+        """The variables that later steps may use, or for a step that repeats, its own steps."""
+        return set()
+
+    def uses(self) -> set[str]:
+        own = (name for name in self.model_fields_set if name not in {"label", *self._branch_fields().values()})
+        return {variable for name in own for variable in _variables_in(getattr(self, name))}
+
+    def branches(self) -> dict[str, list["Step"]]:
+        return {key: getattr(self, name) for key, name in self._branch_fields().items()}
+
+    @property
+    def patience(self) -> float:
+        return DEFAULT_TIMEOUT if self.timeout is None else self.timeout
+
+    @classmethod
+    @cache
+    def _branch_fields(cls) -> dict[str, str]:
+        names = {field.alias or name: name for name, field in cls.model_fields.items()}
+        return {key: names[key] for key in cls.branch_keys}
+
+
+class ActingStep(Step):
+    """A tap, key, swipe or request: something that can be the one action that must not happen twice."""
+
+    commit: bool = Field(False, description=_("This is the action that must happen only once."))
+
+
+class ElementStep(Step, Selector):
+    """A step whose mapping is also the selector of its element."""
+
+    @model_validator(mode="after")
+    def _says_which_element(self) -> Self:
+        _not_empty(self)
+        return self
+
+    def subject(self) -> str:
+        return Selector.__str__(self)
+
+
+def _not_empty(selector: Selector) -> Selector:
+    if selector.is_empty:
+        raise Invalid(phrase("Say which element, by id, text, desc or another selector key."))
+    return selector
+
+
+def _variables_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from placeholders.names(value)
+    elif isinstance(value, BaseModel):
+        yield from _variables_in([getattr(value, name) for name in value.model_fields_set])
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _variables_in(item)
+
+
+def _read_step(value: Any) -> Step:
+    if isinstance(value, Step):
+        return value
+    if isinstance(value, str):
+        value = {value: None}
+    if not isinstance(value, dict) or not value:
+        raise Invalid(phrase("A step is a type with its settings, such as “wait: 2”."))
+    names = [key for key in value if key in step_types]
+    if len(names) > 1:
+        raise Invalid(phrase("%(types)s are in one step. Start each with its own “- ”.", types=", ".join(names)))
+    if not names:
+        raise _unknown_type(str(next((key for key in value if key not in Step.known_keys()), next(iter(value)))))
+    step_type = step_types[names[0]]
+    settings = step_type.spelled_out(value[names[0]])
+    if not isinstance(settings, dict):
+        raise Invalid(phrase("%(type)s takes a mapping of keys and values, not a bare value.", type=names[0]))
+    # Options may also stand beside the type, which is the only place for them after a short form.
+    beside = {key: item for key, item in value.items() if key != names[0]}
+    if twice := beside.keys() & settings.keys():
+        raise Invalid(phrase("The key “%(key)s” is given twice.", key=min(twice)))
+    return step_type.model_validate(settings | beside)
+
+
+def _unknown_type(name: str) -> UnknownKey:
+    if near := nearest(name, step_types):
+        return UnknownKey(name, phrase("Unknown step “%(name)s”. Did you mean “%(near)s”?", name=name[:60], near=near))
+    known = ", ".join(sorted(step_types))
+    return UnknownKey(name, phrase("Unknown step “%(name)s”. Use: %(known)s.", name=name[:60], known=known))
+
+
+def _write_step(step: Step) -> dict[str, Any]:
+    settings = step.to_data()
+    short = list(settings) == [step.shorthand] and not isinstance(settings[step.shorthand or ""], dict)
+    return {step.type_name: settings[step.shorthand or ""] if short else settings}
+
+
+Steps = list[Annotated[Step, PlainValidator(_read_step), PlainSerializer(_write_step)]]
+SomeElement = Annotated[Selector, AfterValidator(_not_empty)]
+
+
+@dataclass(frozen=True)
+class Place:
+    """A step and where it stands. Paths count from 1, and the steps of `else` go on from those of `then`."""
+
+    step: Step
+    path: str
+    location: Location
+    parent: "Place | None"
+
+    def ancestors(self) -> Iterator["Place"]:
+        place = self.parent
+        while place:
+            yield place
+            place = place.parent
+
+
+def walk(branches: dict[str, list[Step]], parent: Place | None = None) -> Iterator[Place]:
+    """Every step, each before its own steps."""
+    prefix, location = (f"{parent.path}.", (*parent.location, parent.step.type_name)) if parent else ("", ())
+    members = ((key, index, step) for key, steps in branches.items() for index, step in enumerate(steps))
+    for number, (key, index, step) in enumerate(members, 1):
+        place = Place(step, f"{prefix}{number}", (*location, key, index), parent)
+        yield place
+        if step.branch_keys:
+            yield from walk(step.branches(), place)

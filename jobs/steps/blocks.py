@@ -1,0 +1,173 @@
+"""The steps that go through the ledger: `once`, and the same thing spelled `if_el` with `dedup`, then `mark_done`."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+
+from django.utils.translation import gettext_noop as _
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from core import placeholders
+from core.phrases import Phrase, phrase
+from devices.selectors import Selector
+from jobs.definition.faults import Invalid
+from jobs.definition.shapes import OneOrMore, Text
+from jobs.steps.base import ActingStep, Place, Skipped, SomeElement, Step, Steps, walk
+from jobs.steps.elements import Reading
+
+if TYPE_CHECKING:
+    from jobs.runner.context import Context
+
+# Long enough for the screen that a tap opens, and short enough for an element that is usually absent.
+CONDITION_TIMEOUT = 2.0
+
+
+class IdentityPart(Reading):
+    shorthand = "value"
+
+    value: Text | None = Field(None, description=_("The identity itself, usually a variable."))
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.value is None) == self.is_empty:
+            raise Invalid(phrase("An identity is either a “value” or a selector."))
+        return self
+
+    def variables_of_value(self) -> set[str]:
+        return set(placeholders.names(self.value or ""))
+
+
+def _phone_if_bare(value: Any) -> Any:
+    if str(value).lower() in {"false", "no", "off"}:
+        raise Invalid(phrase("Leave the key out, or give an identity."))
+    return [] if value == {} or str(value).lower() in {"true", "yes", "on", "phone"} else value
+
+
+# With no parts, the identity is the phone.
+Identity = Annotated[OneOrMore[IdentityPart], Field(max_length=5), BeforeValidator(_phone_if_bare)]
+
+
+class Block(Step):
+    """Steps that each identity goes through once a period."""
+
+    # What an identity that can't be read means: a failure, or "not done".
+    needs_identity: ClassVar[bool]
+
+    name: Annotated[str, StringConstraints(strip_whitespace=True, max_length=80)] = Field(
+        "", description=_("Tells this block from the job's other blocks.")
+    )
+    verify: SomeElement | None = Field(None, description=_("What the screen shows once the action has happened."))
+    not_done: SomeElement | None = Field(None, description=_("What it shows while the action has not happened."))
+
+    @property
+    def identity_parts(self) -> list[IdentityPart] | None:
+        """None for a step that turns out not to be a block."""
+        raise NotImplementedError
+
+    @property
+    def guarded(self) -> list[Step]:
+        raise NotImplementedError
+
+    def commit_candidates(self, place: Place | None = None) -> list[Place]:
+        """The steps that are marked as the commit or, with no mark, those that could be."""
+        inside = {id(inner.step) for inner in walk({"steps": self.guarded})}
+        places = (inner for inner in walk(self.branches(), place) if id(inner.step) in inside)
+        acting = [(inner, inner.step.commit) for inner in places if isinstance(inner.step, ActingStep)]
+        return [inner for inner, marked in acting if marked] or [inner for inner, _marked in acting]
+
+    @cached_property
+    def commit_step(self) -> Step:
+        return self.commit_candidates()[0].step
+
+    def subject(self) -> str:
+        return " | ".join(part.value or Selector.__str__(part) for part in self.identity_parts or [])
+
+    @model_validator(mode="after")
+    def _can_tell_done_from_not(self) -> Self:
+        if self.not_done and not self.verify:
+            raise Invalid(phrase("“not_done” needs “verify” beside it."))
+        return self
+
+
+class Once(Block):
+    type_name = "once"
+    title = _("Once per identity")
+    branch_keys = ("steps",)
+    needs_identity = True
+
+    identity: Identity = Field([], description=_("Who acts once. With none given, it is the phone."))
+    steps: Steps = Field(min_length=1)
+
+    @property
+    def identity_parts(self) -> list[IdentityPart]:
+        return self.identity
+
+    @property
+    def guarded(self) -> list[Step]:
+        return self.steps
+
+    def perform(self, context: "Context") -> Phrase:
+        return context.guard(self).perform(first=1)
+
+
+class IfEl(Block, Selector):
+    type_name = "if_el"
+    title = _("If")
+    branch_keys = ("then", "else")
+    needs_identity = False
+
+    dedup: Identity | None = Field(None, description=_("In place of an element: ask if this identity is done."))
+    then: Steps = []
+    otherwise: Steps = Field([], alias="else")
+
+    @classmethod
+    def spelled_out(cls, value: Any) -> Any:
+        bare = isinstance(value, dict) and value.get("dedup", "") is None
+        return value | {"dedup": []} if bare else super().spelled_out(value)
+
+    @model_validator(mode="after")
+    def _asks_one_thing(self) -> Self:
+        if (self.dedup is None) == self.is_empty:
+            raise Invalid(phrase("Give either a selector or “dedup”."))
+        if self.dedup is None and (self.name or self.verify):
+            raise Invalid(phrase("“name” and “verify” go with “dedup”."))
+        return self
+
+    @property
+    def identity_parts(self) -> list[IdentityPart] | None:
+        return self.dedup
+
+    @property
+    def guarded(self) -> list[Step]:
+        return self.otherwise
+
+    def subject(self) -> str:
+        return Selector.__str__(self) if self.dedup is None else super().subject()
+
+    def perform(self, context: "Context") -> Phrase:
+        if self.dedup is not None:
+            try:
+                return context.guard(self).perform(first=len(self.then) + 1)
+            except Skipped:
+                context.perform(self.then)
+                raise
+        if context.look(self, CONDITION_TIMEOUT if self.timeout is None else self.timeout):
+            context.perform(self.then)
+            return phrase("Found.")
+        context.perform(self.otherwise, first=len(self.then) + 1)
+        return phrase("Not found.")
+
+
+class MarkDone(Step):
+    type_name = "mark_done"
+    title = _("Mark as done")
+
+    identity: Identity | None = Field(None, description=_("The identity that the block checked."))
+
+    def perform(self, context: "Context") -> None:
+        if context.block is None:
+            raise Skipped(phrase("There is no open block to mark."))
+        context.block.mark_done()
+
+
+def as_block(step: Step) -> Block | None:
+    return step if isinstance(step, Block) and step.identity_parts is not None else None

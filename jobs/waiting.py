@@ -1,0 +1,39 @@
+"""Following a job's runs to their end, retries and handovers included."""
+
+import time
+from collections.abc import Iterator
+
+from core import clock
+from core.database import patiently
+from core.models import Worker
+from core.phrases import Problem, phrase
+from jobs.models import Job, Run
+
+POLL_SECONDS = 0.05
+# Long enough for `serve` to replace a worker that died.
+NO_WORKER_SECONDS = 20
+
+
+def worker_is_alive() -> bool:
+    return Worker.objects.alive(clock.now()).exists()
+
+
+def unfinished_counts(job: Job) -> Iterator[int]:
+    """How many runs are left, again and again, until none is."""
+    heard = time.monotonic() - (0 if worker_is_alive() else NO_WORKER_SECONDS / 2)
+    while left := patiently(job.runs.unfinished().count):
+        yield left
+        if patiently(worker_is_alive):
+            heard = time.monotonic()
+        elif time.monotonic() - heard > NO_WORKER_SECONDS:
+            raise Problem(phrase("No worker is running. Start “autocontrol serve”: the runs stay queued for it."))
+        time.sleep(POLL_SECONDS)
+
+
+def last_runs(job: Job, started: list[Run]) -> list[Run]:
+    """Each phone's last run, of `started` and those that followed from them."""
+    if not started:
+        return []
+    followed = job.runs.filter(pk__gt=started[-1].pk) | job.runs.filter(pk__in=[run.pk for run in started])
+    ids = [run.pk for run in followed.latest_by_device().values()]
+    return list(job.runs.filter(pk__in=ids).select_related("device", "job").order_by("device"))

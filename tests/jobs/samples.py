@@ -1,0 +1,17 @@
+from core import clock
+from dedup.claims import Claim, Holder, Scope
+from devices.models import Device, Group
+from jobs import queueing
+from jobs.models import StepRecord
+from tests.support.fleet import check_in_job, load
+
+
+def make():
+    device = Device.objects.create(name="sample", serial="sample")
+    device.groups.add(Group.objects.create(name="sample"))
+    job = load(check_in_job())
+    (run,) = queueing.run_now(job)
+    Claim(Scope(job.key, "", "10001", job.period()), Holder(run.pk, job.name, device.pk, "sample")).take()
+    step = {"position": 1, "path": "1", "type": "wait", "result": "ok", "duration_ms": 1, "started_at": clock.now()}
+    StepRecord.objects.create(run_id=run.pk, job_id=job.pk, device_id=device.pk, **step)
+    return {"job_id": job.pk, "run_id": run.pk, "device_id": device.pk}
