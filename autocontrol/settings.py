@@ -28,6 +28,7 @@ INSTALLED_APPS = [
     "unfold",
     "unfold.contrib.filters",
     "unfold.contrib.forms",
+    "unfold.contrib.import_export",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -36,6 +37,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "axes",
     "django_q",
+    "import_export",
     "ninja",
     "core",
     "notify",
@@ -43,6 +45,9 @@ INSTALLED_APPS = [
     "dedup",
     "jobs",
 ]
+# Without these, any member of staff may import and export.
+IMPORT_EXPORT_IMPORT_PERMISSION_CODE = "change"
+IMPORT_EXPORT_EXPORT_PERMISSION_CODE = "view"
 MIDDLEWARE = [
     "core.health.middleware",
     "autocontrol.middleware.known_hosts_only",
