@@ -86,6 +86,9 @@ UNFOLD = {
     "SITE_SYMBOL": "smartphone",
     "SITE_URL": None,
     "SHOW_LANGUAGES": True,
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": lambda request: "/static/core/icon.svg"}],
+    "STYLES": [lambda request: "/static/core/panel.css"],
+    "SCRIPTS": [lambda request: "/static/core/panel.js"],
     "SIDEBAR": {"navigation": "autocontrol.navigation.sidebar"},
 }
 

@@ -42,8 +42,14 @@ def guarded(view: View, permission: str, *, methods: Sequence[str] = ("GET", "PO
 
 
 def page(request: HttpRequest, template: str, title: str | Promise, **context: object) -> TemplateResponse:
-    """A template that extends `admin/base_site.html`, with the sidebar and header filled in."""
-    return TemplateResponse(request, template, {**admin.site.each_context(request), "title": title, **context})
+    """A template that extends `panel/page.html` or `admin/base_site.html`, with the sidebar and header filled in."""
+    frame = {} if is_update(request) else admin.site.each_context(request)
+    return TemplateResponse(request, template, {**frame, "title": title, **context})
+
+
+def is_update(request: HttpRequest) -> bool:
+    """Whether an open page is asking for its live parts."""
+    return "X-Fragment" in request.headers
 
 
 def back(request: HttpRequest) -> HttpResponseRedirect:

@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -26,6 +27,26 @@ def page(monkeypatch):
         yield page
         browser.close()
     assert errors == []
+
+
+@pytest.fixture
+def strict_page(page):
+    """A page whose test also fails on an error in the console, or if requests go to more than one origin."""
+    errors, origins = [], set()
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("request", lambda request: request.url.startswith("http") and origins.add(urlsplit(request.url).netloc))
+    yield page
+    assert errors == []
+    assert len(origins) <= 1
+
+
+def assert_accessible(page, within="#content"):
+    """axe finds nothing serious. The sidebar and the header are unfold's, and are left out."""
+    from axe_playwright_python.sync_playwright import Axe
+
+    found = Axe().run(page, context=within).response["violations"]
+    serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
+    assert [(fault["id"], node["html"], node["failureSummary"]) for fault in serious for node in fault["nodes"]] == []
 
 
 def log_in(page, url, password, username="admin"):
