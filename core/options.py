@@ -1,9 +1,11 @@
 """Core's own settings. Other apps declare theirs in a `preferences.py`, the name that the registry has here."""
 
+import ipaddress
 from datetime import timedelta
 
 from django.utils.translation import gettext_lazy as _
 
+from core.phrases import Problem, phrase
 from core.preferences import Preference
 
 LOGIN_ATTEMPTS = Preference(
@@ -24,6 +26,24 @@ FEED_DAYS = Preference(
     le=365,
     label=_("Days to keep the API's change feed"),
     help=_("Idempotency keys are remembered for as long."),
+)
+
+
+def _networks(lines: list[str]) -> None:
+    for line in lines:
+        try:
+            ipaddress.ip_network(line, strict=False)
+        except ValueError:
+            raise Problem(phrase("“%(line)s” is no IP address or network, such as 10.0.0.0/24.", line=line)) from None
+
+
+PRIVATE_NETWORKS: Preference[list[str]] = Preference(
+    "core.private_downloads",
+    list,
+    default=[],
+    validate=_networks,
+    label=_("Private addresses that downloads may come from"),
+    help=_("One on each line, such as 192.168.1.20 or 10.0.0.0/24. Without them, only public addresses are used."),
 )
 
 
