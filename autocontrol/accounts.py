@@ -1,10 +1,10 @@
 """The way into the panel for somebody who has a shell on the machine."""
 
-from django.apps import apps
 from django.contrib.auth.models import User
 from django.utils.crypto import get_random_string
 
-from core import startup
+from core import audit, startup
+from core.logins import lift_lockout
 from core.phrases import NotFound, phrase
 
 FIRST_ADMIN = "admin"
@@ -36,10 +36,8 @@ def reset_password(username: str | None) -> tuple[str, str]:
     password = _new_password()
     user.set_password(password)
     user.save(update_fields=["password"])
-    if apps.is_installed("axes"):
-        from axes.utils import reset
-
-        reset(username=user.username)
+    audit.record(phrase("Reset a password"), user)
+    lift_lockout(user)
     return user.username, password
 
 

@@ -26,5 +26,6 @@ IN_DOUBT = Kind(
     label=_("In doubt"),
     priority=0,
     permission="dedup.change_ledgerentry",
+    view_permission="dedup.view_ledgerentry",
     choices=[Choice("confirm", _("It happened"), _it_happened), Choice("forget", _("Do it again"), _do_it_again)],
 )

@@ -5,7 +5,13 @@ from hypothesis import HealthCheck, settings
 
 from core import clock, secrets
 
-pytest_plugins = ["tests.support.adb", "tests.support.browser", "tests.support.fleet", "tests.support.site"]
+pytest_plugins = [
+    "tests.support.adb",
+    "tests.support.browser",
+    "tests.support.farm",
+    "tests.support.fleet",
+    "tests.support.site",
+]
 
 DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "make_site", "migrated_database"}
 

@@ -1,5 +1,6 @@
 """One identity's way through one block: claim, commit, verify. This is where "each account acts once" is kept."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,6 +43,13 @@ class Stage(Enum):
 
 class _NoAction(Leave):
     """At the commit step, it turned out that this run must not act."""
+
+
+class _HeldBack(Exception):
+    """The run was halted at the driver's last check, so it is certain that the commit step was not sent."""
+
+    def __init__(self, halt: Halt) -> None:
+        self.halt = halt
 
 
 class Guard:
@@ -105,11 +113,18 @@ class Guard:
         while seconds := database.call(self._begin_acting):
             self._context.sleep(seconds)
         self._stage = Stage.ACTING
+        phone = self._context.phone
+        checkpoint, phone.checkpoint = phone.checkpoint, self._last_check
         try:
             yield
         except NotSent as error:
             self._release(error.phrase)
             raise
+        except _HeldBack as held:
+            self._release(held.halt.reason)
+            raise held.halt from None
+        finally:
+            phone.checkpoint = checkpoint
 
     def mark_done(self) -> None:
         if self.is_acting:
@@ -169,8 +184,10 @@ class Guard:
         """Returns 0 once the ledger says acting, or how long to wait for a new period."""
         current = admission.prepare(self._context.run, self._block, self._identity)
         period_end = current.claim.scope.period.end
-        if period_end and (left := (period_end - current.now).total_seconds()) < PERIOD_MARGIN_SECONDS:
+        left = (period_end - current.now).total_seconds() if period_end else math.inf
+        if left < PERIOD_MARGIN_SECONDS:
             return left + 0.01
+        self._send_by = time.time() + left - PERIOD_MARGIN_SECONDS / 2
         if current.claim.scope.key != self._claim.scope.key:
             self._claim.release(phrase("The period ended before it could act."))
             self._claim = current.claim
@@ -181,6 +198,15 @@ class Guard:
                 phrase("The claim on %(identity)s was taken away, so nothing was sent.", identity=self._who)
             )
         return 0
+
+    def _last_check(self) -> None:
+        """Between the ledger's word and the send, a worker can be paused, or the on-phone server need a restart."""
+        try:
+            self._context.checkpoint()
+        except Halt as halt:
+            raise _HeldBack(halt) from None
+        if time.time() > self._send_by:
+            raise NotSent(phrase("The period ended before it could act."))
 
     def _examine(self) -> None:
         """Settle a doubt by what the app shows. Absence is no evidence."""

@@ -1,0 +1,75 @@
+"""The demo's phones and records: five phones of five accounts, one account on two, and one phone that drops off."""
+
+import os
+import shutil
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from django.conf import settings
+
+from core import clock, startup
+from devices import pool
+from jobs import saving
+from jobs.definition import document
+from jobs.models import Job
+from simulator import Costs, World, faults
+
+PHONES = 5
+ACCOUNTS_EACH = 5
+SHARED_ACCOUNT = "10001"
+
+
+@contextmanager
+def simulated_phones(costs: Costs) -> Iterator[World]:
+    """While this lasts, this process and its children see these phones and no others."""
+    with World(costs) as world:
+        os.environ["ANDROID_ADB_SERVER_PORT"] = str(world.serve_adb_server())
+        for number in range(PHONES):
+            accounts = [str(10001 + number * ACCOUNTS_EACH + place) for place in range(ACCOUNTS_EACH)]
+            if number == 1:
+                accounts[0] = SHARED_ACCOUNT
+            world.add_phone(f"sim-{number + 1}", accounts)
+        yield world
+
+
+def start_afresh(world: World) -> Job:
+    """New phones remember nothing, so neither may the ledger."""
+    for file in settings.DATA_DIR.glob(f"{Path(settings.DATABASES['default']['NAME']).name}*"):
+        file.unlink()
+    shutil.rmtree(settings.MEDIA_ROOT, ignore_errors=True)
+    startup.prepare()
+    zone = clock.zone()
+    world.today = lambda: datetime.now(zone).date()
+    for number, phone in enumerate(world.phones, 1):
+        pool.add(phone.serial, name=f"Simulated {number}", groups=["Demo"])
+    data = document.read((settings.BASE_DIR / "fixtures/jobs/daily-check-in.yaml").read_text("utf-8")).data
+    # The same steps, with no wait for nine o'clock or for a retry.
+    del data["retry"]
+    data["schedule"] = {"until_done": {"every": 15}}
+    return saving.save(document.from_data(data)).job
+
+
+def drop_off_at_first_tap(world: World, *, back_after: float | None) -> None:
+    """The worst moment: the tap lands, and its reply never comes."""
+    phone = world.phones[-1]
+
+    def drop(_request: object) -> faults.Fault:
+        if back_after is not None:
+            timer = threading.Timer(back_after, phone.restore_link)
+            timer.daemon = True
+            timer.start()
+        return faults.DROP_LINK_AFTER
+
+    phone.on_next_tap("checkin", drop)
+
+
+def recorded(world: World) -> dict[str, list[str]]:
+    """For each account, the phone of each check-in, as the phones have it."""
+    phones = defaultdict(list)
+    for checkin in world.checkins:
+        phones[checkin.account].append(checkin.serial)
+    return {account: phones[account] for account in sorted({a for phone in world.phones for a in phone.app.accounts})}

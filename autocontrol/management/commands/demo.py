@@ -1,0 +1,90 @@
+import os
+import sys
+import webbrowser
+from argparse import Namespace
+from dataclasses import replace
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.management.base import CommandError
+from django.utils.translation import gettext as _
+
+from autocontrol.demo import farm
+from autocontrol.demo.doorway import open_doorway
+from autocontrol.serving import signs
+from autocontrol.serving.address import DEFAULT_BIND, LOOPBACK
+from autocontrol.serving.launch import serve
+from autocontrol.serving.supervisor import Supervisor
+from core import commands
+from jobs import queueing, waiting
+from jobs.board import Board
+from simulator import ASSUMED, Costs
+
+# Slow enough to watch the board fill, and quick enough not to wait for `--once`.
+WATCHABLE = replace(ASSUMED, launch=2, transition=0.8)
+BRISK = Costs(launch=0.08, transition=0.03)
+OFFLINE_SECONDS = 35
+
+
+class Command(commands.Command):
+    help = "Try it on five simulated phones. Your own phones and records are left alone."
+
+    def declare(self) -> None:
+        parser = self.verb(None, self.start)
+        parser.add_argument("--bind", default=DEFAULT_BIND, metavar="HOST:PORT", help="default: %(default)s")
+        parser.add_argument("--once", action="store_true", help="run the job twice, and print what the phones recorded")
+
+    def prepare(self) -> None:
+        # The demo wipes its data folder, which the entry point has to have chosen before Django started.
+        if not self.from_shell or settings.DATA_DIR.name != "demo":
+            raise CommandError(_("Start the demo with “autocontrol demo” or “python manage.py demo”."))
+        if signs.is_held(signs.SERVING):
+            raise CommandError(_("The demo is already running."))
+
+    def start(self, options: Namespace) -> None:
+        with farm.simulated_phones(BRISK if options.once else WATCHABLE) as self.world:
+            self.job = farm.start_afresh(self.world)
+            farm.drop_off_at_first_tap(self.world, back_after=None if options.once else OFFLINE_SECONDS)
+            if options.once:
+                serve(None, say=lambda line: None, on_ready=self._run_twice)
+                self._show_records()
+            else:
+                serve(options.bind, say=self.stdout.write, on_ready=self._open_board)
+
+    def _open_board(self, supervisor: Supervisor) -> None:
+        assert supervisor.address
+        queueing.run_now(self.job)
+        link = f"http://{supervisor.address.local}{self.job.get_absolute_url()}"
+        if supervisor.address.local.host == LOOPBACK:
+            link = open_doorway(User.objects.get(), link)
+        self.stdout.write(
+            _("The phones are simulated, and each start is a fresh one. The board: %(link)s") % {"link": link}
+        )
+        # With no desktop, Python would start a text browser in this terminal.
+        has_desktop = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+        if has_desktop and sys.stdout.isatty():
+            webbrowser.open(link)
+
+    def _run_twice(self, supervisor: Supervisor) -> None:
+        stories = (_("First run, in which one phone drops off just after a tap"), _("Second run, with that phone back"))
+        for story in stories:
+            queueing.run_now(self.job)
+            for _left in waiting.unfinished_counts(self.job):
+                if supervisor.stopping:
+                    return
+            if not self.as_json:
+                counts = _("%(done)s done, %(in_doubt)s in doubt, %(missing)s missing") % Board(self.job).counts
+                self.stdout.write(f"{story}: {counts}")
+            self.world.phones[-1].restore_link()
+        supervisor.stop()
+
+    def _show_records(self) -> None:
+        recorded = farm.recorded(self.world)
+        rows = [{"account": account, "actions": len(phones), "phones": phones} for account, phones in recorded.items()]
+        if not self.as_json:
+            self.stdout.write(_("What the simulated phones recorded:"))
+        self.table(rows, "account", "actions", "phones", empty="")
+        if any(len(phones) != 1 for phones in recorded.values()):
+            raise CommandError(_("Not every account acted exactly once."))
+        if not self.as_json:
+            self.stdout.write(_("Each of the %(count)s accounts acted exactly once.") % {"count": len(rows)})
