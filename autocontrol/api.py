@@ -100,7 +100,8 @@ def refuse(request: HttpRequest, error: Any) -> HttpResponse:
             detail = f"The request is larger than {settings.DATA_UPLOAD_MAX_MEMORY_SIZE} bytes."
         case _:
             detail = str(error) or type(error).__name__
-    response = api.create_response(request, {"detail": scrub(detail)}, status=status)
+    more = error.details() if isinstance(error, Problem) else {}
+    response = api.create_response(request, {"detail": scrub(detail), **more}, status=status)
     if status == 401:
         response["WWW-Authenticate"] = "Bearer"
     return response

@@ -7,6 +7,7 @@ and the cursor follows those numbers.
 
 from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F, Max
@@ -24,7 +25,14 @@ class CursorLost(Problem):
 
 def publish(kind: str, id: object, data: Mapping[str, object] | None = None) -> None:
     """Call it inside the transaction that makes the change. Any key can read `data`: pass ids and states."""
-    Change.objects.create(at=clock.now(), kind=kind, object_id=str(id), data=dict(data or {}))
+    publish_all(kind, {id: data or {}})
+
+
+def publish_all(kind: str, data_by_id: Mapping[Any, Mapping[str, object]]) -> None:
+    now = clock.now()
+    Change.objects.bulk_create(
+        Change(at=now, kind=kind, object_id=str(id), data=dict(d)) for id, d in data_by_id.items()
+    )
 
 
 def read(after: int | None, limit: int) -> tuple[list[Change], int]:

@@ -49,6 +49,10 @@ class Problem(Exception):
     def __str__(self) -> str:
         return str(self.phrase)
 
+    def details(self) -> dict[str, Any]:
+        """What the API adds to its refusal."""
+        return {}
+
 
 class NotFound(Problem):
     """The record that the user named does not exist."""

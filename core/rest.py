@@ -1,6 +1,7 @@
 """What each app's `api.py` is written with. Its `router` is mounted under /api/."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from django.db.models import QuerySet
@@ -8,17 +9,19 @@ from django.http import HttpRequest
 from ninja import Schema
 from ninja.pagination import PaginationBase, paginate
 from ninja.security import HttpBearer
-from pydantic import BeforeValidator, Field
+from pydantic import AwareDatetime, BeforeValidator, Field
 
 from core import apikeys
 from core.idempotency import IdempotencyKey, idempotently
 from core.models import ApiKey, Scope
 
-__all__ = ["Id", "IdempotencyKey", "Limit", "Text", "idempotently", "needs", "paginated"]
+__all__ = ["Id", "IdempotencyKey", "Limit", "Moment", "Text", "idempotently", "needs", "paginated"]
 
 # A larger number would overflow in the database's driver.
 Id = Annotated[int, Field(ge=0, le=2**63 - 1)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
+# Near year 1 or 9999, a change of time zone would overflow.
+Moment = Annotated[AwareDatetime, Field(ge=datetime(2002, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC))]
 # For a reply's field that is given a `Phrase` or a lazy translation.
 Text = Annotated[str, BeforeValidator(str)]
 

@@ -82,9 +82,11 @@ class Claim:
             doubts.settle(unchanged, State.OPEN, phrase("The app showed that it had not happened."))
             return self.take() is None
 
+    @transaction.atomic
     def finish(self) -> bool:
         """The action landed. A run that was given up in the meantime still settles its own doubt."""
         if self._mine.filter(state__in=[State.ACTING, State.DONE]).update(state=State.DONE):
+            self._row.get().tell_feed(State.DONE)
             return True
         return bool(doubts.settle(self._mine, State.DONE, Phrase()))
 

@@ -21,6 +21,8 @@ def forget(entries: LedgerQuerySet) -> int:
     note = phrase("Forgotten by %(person)s.", person=audit.current_actor().name)
     done = entries.filter(state=State.DONE)
     forgotten = [entry for entry in done if done.filter(pk=entry.pk).update(state=State.OPEN, note=note)]
+    for entry in forgotten:
+        entry.tell_feed(State.OPEN)
     forgotten += doubts.settle(entries, State.OPEN, note)
     return _record(phrase("Forgot a ledger entry"), forgotten, State.OPEN)
 

@@ -17,6 +17,7 @@ def announce(entry: LedgerEntry, reason: Phrase, picture: str) -> None:
         period=entry.period,
         reason=reason,
     )
+    entry.tell_feed(State.IN_DOUBT)
     link = reverse("admin:dedup_ledgerentry_change", args=[entry.pk])
     inbox.IN_DOUBT.open(entry.scope_key, text, link=link, picture=picture)
     events.IN_DOUBT.emit(f"{entry.scope_key}:{entry.run_id}", text, link=link)
@@ -29,4 +30,5 @@ def settle(entries: LedgerQuerySet, state: State, reason: Phrase) -> list[Ledger
     settled = [entry for entry in in_doubt if in_doubt.filter(pk=entry.pk).update(state=state, note=reason)]
     for entry in settled:
         inbox.IN_DOUBT.close(entry.scope_key)
+        entry.tell_feed(state)
     return settled

@@ -4,6 +4,7 @@ from typing import Self
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from core import changes
 from core.phrases import Phrase, PhraseField
 from dedup import identities
 from dedup.periods import Period, Reset
@@ -76,6 +77,11 @@ class LedgerEntry(models.Model):
 
     def __str__(self) -> str:
         return f"{self.job_name}: {self.who} ({self.period})"
+
+    def tell_feed(self, state: State) -> None:
+        """Call it in the transaction that moved the entry to `state`."""
+        what = {"job_key": self.job_key, "block": self.block, "identity": self.identity, "period": self.period}
+        changes.publish("ledger", self.pk, {**what, "state": state.value})
 
     @property
     def who(self) -> Phrase:

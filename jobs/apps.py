@@ -7,12 +7,15 @@ class JobsConfig(AppConfig):
     verbose_name = _("Jobs")
 
     def ready(self) -> None:
-        from core import roles, services, upkeep
+        from core import health, metrics, roles, services, upkeep
 
         services.register("jobs.runner.dispatcher.serve")
         services.register("jobs.scheduler.serve")
         upkeep.register("jobs.purge.purge_logs", cron="13 4 * * *", at_start=True)
         upkeep.register("jobs.purge.purge_ledger", cron="23 4 * * *")
+        health.register("scheduler", "jobs.scheduler.keeps_up")
+        metrics.register("jobs.metrics.of_runs")
+        metrics.register("jobs.metrics.of_progress")
 
         viewing = ("jobs.view_job", "jobs.view_run", "jobs.view_steprecord")
         roles.grant(roles.Role.TASKS, *viewing, "jobs.add_job", "jobs.change_job", "jobs.run_job")

@@ -67,6 +67,7 @@ def queue(
         )
         for device_id in sorted(device_ids - busy)
     )
+    Run.objects.unfinished().filter(job=job, device__in=device_ids - busy).publish()
 
 
 def deadline_after(job: Job, moment: datetime) -> datetime | None:

@@ -9,10 +9,12 @@ from jobs.models import Job, Run, StepRecord
 
 def of_job(job: Job) -> dict[str, Any]:
     return {
+        "id": job.pk,
         "name": job.name,
         "key": job.key,
         "revision": job.published.number,
         "enabled": job.enabled,
+        "archived": bool(job.archived_at),
         "paused": str(job.paused_because),
         "next_run": job.next_slot_at,
     }
@@ -31,12 +33,16 @@ def of_board(board: Board) -> dict[str, Any]:
 def of_run(run: Run) -> dict[str, Any]:
     return {
         "id": run.pk,
+        "job_id": run.job_id,
         "job": run.job.name,
+        "device_id": run.device_id,
         "device": str(run.device),
         "attempt": run.attempt,
         "status": run.status,
         "trigger": run.trigger,
         "reason": str(run.reason),
+        "failed_step": run.failed_step,
+        "has_screenshot": bool(run.screenshot),
         "queued_at": run.queued_at,
         "started_at": run.started_at,
         "finished_at": run.finished_at,
@@ -46,11 +52,13 @@ def of_run(run: Run) -> dict[str, Any]:
 
 def of_step(row: StepRecord) -> dict[str, Any]:
     fields = ("path", "label", "type", "selector", "result", "duration_ms", "started_at")
-    return {name: getattr(row, name) for name in fields} | {"detail": str(row.detail)}
+    whose = {"run": row.run_id, "job": row.job_name, "device": row.device_name}
+    return whose | {name: getattr(row, name) for name in fields} | {"detail": str(row.detail)}
 
 
 def of_entry(entry: LedgerEntry) -> dict[str, Any]:
     return {
+        "id": entry.pk,
         "job": entry.job_name,
         "block": entry.block,
         "identity": str(entry.who),

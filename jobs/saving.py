@@ -112,6 +112,7 @@ def set_state(job: Job, *, enabled: bool, archived: bool = False) -> None:
     if not enabled:
         queueing.stop(job)
         pausing.resume(job)
+    job.tell_feed()
     audit.record(phrase("Changed"), job, before=before, after={"enabled": enabled, "archived": archived})
 
 
@@ -163,6 +164,8 @@ def _save(checked: Checked, existing: Job | None, *, allow_copy: bool) -> Saved:
             queueing.deadline_after(job, clock.now()) if job.deadline_at > clock.now() else job.deadline_at
         )
     job.save(update_fields=["revision", "next_slot_at", "deadline_at"])
+    if changed or was_archived:
+        job.tell_feed()
     return Saved(job, existing is None, changed, warnings)
 
 

@@ -19,6 +19,7 @@ from jobs.models.job import JobQuerySet
 from jobs.models.run import Trigger
 
 TICK_SECONDS = 0.5
+LATE_AFTER = timedelta(seconds=30)
 _INSTANT = timedelta(microseconds=1)
 
 logger = logging.getLogger(__name__)
@@ -37,6 +38,11 @@ def tick() -> None:
             _attend_to(job_id)
         except Exception:  # One job's trouble must not stop the schedules of the rest.
             logger.exception("Could not attend to the schedule of job %s", job_id)
+
+
+def keeps_up() -> bool:
+    """For /healthz. It goes by the work, so it also notices one job that fails at every tick."""
+    return not due_by(clock.now() - LATE_AFTER).exists()
 
 
 def due_by(moment: datetime) -> JobQuerySet:

@@ -1,8 +1,10 @@
 """What is wrong with a job, and where."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from core.phrases import Phrase, Problem, phrase
+from core.secrets import scrub
 
 MAX_SHOWN = 20
 
@@ -25,6 +27,10 @@ class Fault:
         below = self.location[positions[depth - 1] + 1 :] if 0 < depth <= len(positions) else self.location
         return ".".join(key for key in below if isinstance(key, str))
 
+    def to_data(self) -> dict[str, Any]:
+        place = {"line": self.line, "step": self.step, "field": self.field, "location": list(self.location)}
+        return {"reason": scrub(str(self.reason)), **place}
+
     def __str__(self) -> str:
         places = [
             phrase("line %(line)s", line=self.line) if self.line else "",
@@ -43,6 +49,9 @@ class InvalidJob(Problem):
             super().__init__(phrase("The job was refused: %(fault)s", fault=faults[0]))
         else:
             super().__init__(phrase("The job was refused for %(count)s faults:\n%(all)s", count=len(faults), all=lines))
+
+    def details(self) -> dict[str, Any]:
+        return {"faults": [fault.to_data() for fault in self.faults]}
 
 
 class Invalid(Problem, ValueError):

@@ -7,7 +7,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from core import clock
+from core import changes, clock
 from core.phrases import NotFound, PhraseField, phrase
 from dedup.models import LedgerEntry, LedgerQuerySet
 from dedup.periods import Period, Reset, period_at
@@ -84,6 +84,11 @@ class Job(models.Model):
     @property
     def ledger(self) -> LedgerQuerySet:
         return LedgerEntry.objects.filter(job_key=self.key)
+
+    def tell_feed(self) -> None:
+        """Call it in the transaction that changed the job."""
+        state = {"enabled": self.enabled, "archived": bool(self.archived_at), "paused": bool(self.paused_because)}
+        changes.publish("job", self.pk, {"revision": self.published.number, **state})
 
     def period(self, moment: datetime | None = None) -> Period:
         return period_at(moment or clock.now(), clock.zone(), Reset(self.reset), self.hours)

@@ -1,11 +1,11 @@
 from datetime import datetime
 from typing import Self
 
-from django.db import models
+from django.db import models, transaction
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from core import clock
+from core import changes, clock
 from core.models import Worker
 from core.phrases import Phrase, PhraseField, phrase
 from devices.models import Device
@@ -35,8 +35,16 @@ class RunQuerySet(models.QuerySet["Run"]):
     def unfinished(self) -> Self:
         return self.filter(unfinished=True)
 
+    @transaction.atomic(savepoint=False)
     def end(self, status: Status, reason: Phrase, **fields: object) -> int:
-        return self.update(status=status, reason=reason, finished_at=clock.now(), unfinished=None, **fields)
+        ending = Run.objects.filter(pk__in=list(self.select_for_update().values_list("pk", flat=True)))
+        count = ending.update(status=status, reason=reason, finished_at=clock.now(), unfinished=None, **fields)
+        ending.publish()
+        return count
+
+    def publish(self) -> None:
+        """Tell the change feed, in the transaction that changed these runs."""
+        changes.publish_all("run", {run.pop("id"): run for run in self.values("id", "job_id", "device_id", "status")})
 
     def cancel_queued(self, reason: Phrase) -> int:
         # A worker may start a run at any moment, so the status check belongs in the WHERE clause.

@@ -103,6 +103,7 @@ def _take(run: Run, board: Board, worker: Worker) -> bool:
         return False
     run.revision, run.status, run.started_at = job.published, Status.RUNNING, clock.now()
     if queued.update(status=run.status, revision=run.revision, started_at=run.started_at, worker=worker):
+        Run.objects.filter(pk=run.pk).publish()
         return True
     Lease.objects.release(run.device_id, holder=run.lease_holder)
     return False

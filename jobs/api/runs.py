@@ -1,0 +1,122 @@
+from typing import Annotated, Any
+
+from django.db.models import QuerySet
+from django.db.models.fields.files import FieldFile
+from django.http import FileResponse, HttpRequest
+from ninja import Field, Router, Schema
+from pydantic import ConfigDict
+
+from core.phrases import NotFound, phrase
+from core.rest import Id, IdempotencyKey, Moment, idempotently, needs, paginated
+from jobs import queueing, records
+from jobs.api.lookups import find_job, find_run
+from jobs.api.schemas import RunOut, StepOut
+from jobs.models import Run, StepRecord
+from jobs.models.run import Status
+from jobs.models.steplog import Result
+
+router = Router(tags=["runs"])
+
+
+class StartIn(Schema):
+    only_missing: bool = Field(False, description="Only on phones where there is work left.")
+    device_ids: Annotated[list[Id], Field(min_length=1, max_length=10_000)] | None = Field(
+        None, description="Only on these of the job's phones."
+    )
+
+    # A mistyped `device_ids` must not start every phone.
+    model_config = ConfigDict(extra="forbid")
+
+
+class StartedOut(Schema):
+    runs: list[RunOut]
+
+
+class StoppedOut(Schema):
+    stopped: int
+
+
+@router.post("/jobs/{int:job_id}/runs", auth=needs("run"), response=StartedOut)
+def start_job(request: HttpRequest, job_id: Id, body: StartIn | None = None, key: IdempotencyKey = None) -> Any:
+    """Queue a run on each phone that has none. Replies with those queued or running: none if nothing is left to do."""
+
+    def start() -> dict[str, Any]:
+        runs = queueing.run_now(find_job(job_id), **(body.model_dump() if body else {}))
+        return {"runs": [records.of_run(run) for run in runs]}
+
+    return idempotently(request, key, start)
+
+
+@router.post("/jobs/{int:job_id}/stop", auth=needs("run"), response=StoppedOut)
+def stop_job(request: HttpRequest, job_id: Id) -> dict[str, int]:
+    """Stop the job's queued and running runs, and `until_done` with them."""
+    return {"stopped": queueing.stop(find_job(job_id))}
+
+
+@router.get("/runs", auth=needs("read"), response=list[RunOut])
+@paginated()
+def list_runs(
+    request: HttpRequest,
+    job_id: Id | None = None,
+    device_id: Id | None = None,
+    status: Status | None = None,
+    since: Moment | None = None,
+) -> QuerySet[Run]:
+    wanted = _given(job_id=job_id, device_id=device_id, status=status, queued_at__gte=since)
+    return Run.objects.filter(**wanted).select_related("job", "device")
+
+
+@router.get("/runs/{run_id}", auth=needs("read"), response=RunOut)
+def get_run(request: HttpRequest, run_id: Id) -> Run:
+    return find_run(run_id)
+
+
+@router.post("/runs/{run_id}/stop", auth=needs("run"), response=StoppedOut)
+def stop_run(request: HttpRequest, run_id: Id) -> dict[str, int]:
+    return {"stopped": queueing.stop_runs(Run.objects.filter(pk=run_id), find_run(run_id))}
+
+
+@router.get("/runs/{run_id}/steps", auth=needs("read"), response=list[StepOut])
+def list_steps_of_run(request: HttpRequest, run_id: Id) -> QuerySet[StepRecord]:
+    """All of a run's rows, in the order in which its steps began."""
+    return StepRecord.objects.filter(run_id=find_run(run_id).pk).order_by("position")
+
+
+@router.get("/runs/{run_id}/screenshot", auth=needs("read"))
+def get_screenshot(request: HttpRequest, run_id: Id) -> FileResponse:
+    """The screen as a failed run left it, in JPEG."""
+    return _kept(find_run(run_id).screenshot, "image/jpeg")
+
+
+@router.get("/runs/{run_id}/hierarchy", auth=needs("read"))
+def get_hierarchy(request: HttpRequest, run_id: Id) -> FileResponse:
+    """The elements of that screen: XML, sent as plain text so that no browser acts on it."""
+    return _kept(find_run(run_id).hierarchy, "text/plain; charset=utf-8")
+
+
+@router.get("/steps", auth=needs("read"), response=list[StepOut])
+@paginated()
+def list_steps(
+    request: HttpRequest,
+    job_id: Id | None = None,
+    device_id: Id | None = None,
+    run_id: Id | None = None,
+    result: Result | None = None,
+    since: Moment | None = None,
+    before: Moment | None = None,
+) -> QuerySet[StepRecord]:
+    """The step log of all runs, newest first."""
+    times = _given(started_at__gte=since, started_at__lt=before)
+    return StepRecord.objects.filter(
+        **_given(job_id=job_id, device_id=device_id, run_id=run_id, result=result), **times
+    )
+
+
+def _given(**filters: object) -> dict[str, object]:
+    return {name: value for name, value in filters.items() if value is not None}
+
+
+def _kept(file: FieldFile, content_type: str) -> FileResponse:
+    if not (file.name and file.storage.exists(file.name)):
+        raise NotFound(phrase("This run has no such file on this host."))
+    return FileResponse(file.open("rb"), content_type=content_type)
