@@ -61,6 +61,12 @@ def back(request: HttpRequest) -> HttpResponseRedirect:
     return HttpResponseRedirect(referrer)
 
 
+def done(request: HttpRequest, outcome: str) -> HttpResponseRedirect:
+    """The answer to a button that did its work."""
+    messages.success(request, outcome)
+    return back(request)
+
+
 def _reporting(view: View) -> View:
     @wraps(view)
     def reported(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
@@ -174,3 +180,10 @@ class LogAdmin(ModelAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+
+class OwnPages(LogAdmin):
+    """A model with none of the stock pages. Its `extra_urls` include a `changelist`, for the sidebar."""
+
+    def get_urls(self) -> list[URLPattern]:
+        return self.extra_urls()

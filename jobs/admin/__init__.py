@@ -1,3 +1,3 @@
-from jobs.admin import jobs, runs
+from jobs.admin import jobs, ledger, runs, steplog
 
-__all__ = ["jobs", "runs"]
+__all__ = ["jobs", "ledger", "runs", "steplog"]

@@ -1,20 +1,98 @@
-from django.contrib import admin
+"""The job list, and the buttons that start, stop and put away a job."""
+
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import URLPattern
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from core import panel
-from jobs.board import Board
-from jobs.models import Job
+from jobs import glances, pausing, queueing, saving
+from jobs.admin import board, job_form
+from jobs.models import Job, Run
+
+PER_PAGE = 50
 
 
 @admin.register(Job)
-class JobAdmin(panel.LogAdmin):
-    list_display = ["name", "enabled", "next_slot_at"]
+class JobAdmin(panel.OwnPages):
+    search_fields = ["name"]
 
     def extra_urls(self) -> list[URLPattern]:
-        return [self.route("<int:job_id>/board/", self.board, "jobs.view_job", methods=["GET"])]
+        buttons = {
+            "jobs.run_job": [run, run_missing, stop, resume],
+            "jobs.change_job": [enable, disable, archive, board.excuse, board.retire, board.expect],
+            "dedup.change_ledgerentry": [board.forget, board.confirm, board.clear],
+        }
+        return [
+            self.route("", changelist, "jobs.view_job", methods=["GET"]),
+            self.route("<int:job_id>/board/", board.board, "jobs.view_job", methods=["GET"]),
+            self.route("<int:job_id>/phones/", board.phones, "jobs.view_job", methods=["GET"]),
+            self.route("<int:job_id>/calendar/", board.calendar, "jobs.view_job", methods=["GET"]),
+            self.route("add/", job_form.add, "jobs.add_job"),
+            self.route("<int:job_id>/change/", job_form.change, "jobs.view_job"),
+            *(
+                self.route(f"<int:job_id>/{view.__name__}/", view, permission, methods=["POST"])
+                for permission, views in buttons.items()
+                for view in views
+            ),
+        ]
 
-    def board(self, request: HttpRequest, job_id: int) -> HttpResponse:
-        job = get_object_or_404(Job, pk=job_id)
-        return panel.page(request, "jobs/board.html", job.name, board=Board(job))
+
+def changelist(request: HttpRequest) -> HttpResponse:
+    archived, words = "archived" in request.GET, request.GET.get("q", "").strip()[:200]
+    jobs = Job.objects.filter(archived_at__isnull=not archived, name__icontains=words).select_related("revision")
+    page = Paginator(jobs, PER_PAGE).get_page(request.GET.get("page"))
+    rows = glances.of_jobs(page, patient=panel.is_update(request))
+    behind = any(row.behind for row in rows)
+    return panel.page(
+        request, "jobs/list.html", _("Jobs"), page=page, rows=rows, behind=behind, archived=archived, words=words
+    )
+
+
+def run(request: HttpRequest, job_id: int) -> HttpResponse:
+    return _started(request, queueing.run_now(get_object_or_404(Job, pk=job_id)))
+
+
+def run_missing(request: HttpRequest, job_id: int) -> HttpResponse:
+    return _started(request, queueing.run_now(get_object_or_404(Job, pk=job_id), only_missing=True))
+
+
+def _started(request: HttpRequest, runs: list[Run]) -> HttpResponse:
+    if runs:
+        text = ngettext("Started on %(count)d phone.", "Started on %(count)d phones.", len(runs))
+        messages.success(request, text % {"count": len(runs)})
+    else:
+        messages.info(request, _("No phone has anything left to do in this period."))
+    return panel.back(request)
+
+
+def stop(request: HttpRequest, job_id: int) -> HttpResponse:
+    count = queueing.stop(get_object_or_404(Job, pk=job_id))
+    return panel.done(request, _("Runs told to stop: %(count)d") % {"count": count})
+
+
+def resume(request: HttpRequest, job_id: int) -> HttpResponse:
+    job = get_object_or_404(Job, pk=job_id)
+    pausing.resume(job)
+    return panel.done(request, _("%(job)s is no longer paused.") % {"job": job})
+
+
+def enable(request: HttpRequest, job_id: int) -> HttpResponse:
+    job = get_object_or_404(Job, pk=job_id)
+    saving.set_state(job, enabled=True)
+    return panel.done(request, _("%(job)s is enabled.") % {"job": job})
+
+
+def disable(request: HttpRequest, job_id: int) -> HttpResponse:
+    job = get_object_or_404(Job, pk=job_id)
+    saving.set_state(job, enabled=False, archived=bool(job.archived_at))
+    return panel.done(request, _("%(job)s is disabled. It won't run until you enable it.") % {"job": job})
+
+
+def archive(request: HttpRequest, job_id: int) -> HttpResponse:
+    job = get_object_or_404(Job, pk=job_id)
+    saving.set_state(job, enabled=False, archived=True)
+    return panel.done(request, _("%(job)s is archived. Its ledger and its runs are kept.") % {"job": job})

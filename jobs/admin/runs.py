@@ -1,17 +1,123 @@
-from django.contrib import admin
+"""The list of runs, and one run's page."""
 
-from core import panel
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.contrib import admin
+from django.core.paginator import Paginator
+from django.db.models.fields.files import FieldFile
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from core import listing, panel
+from core.phrases import Problem, phrase
+from jobs import queueing
+from jobs.admin.filters import ByJobAndPhone
 from jobs.models import Run, StepRecord
+
+STEPS_PER_PAGE = 250
+
+
+class RunFilters(ByJobAndPhone):
+    time_field = "queued_at"
+    columns = {"job": "job", "phone": "device", "status": "status"}
+
+    status = listing.Choice(gettext_lazy("Status"), Run.Status.choices)
 
 
 @admin.register(Run)
-class RunAdmin(panel.LogAdmin):
-    list_display = ["id", "job", "device", "attempt", "status", "started_at"]
-    list_filter = ["status", "job", "device"]
-    exclude = ["screenshot", "hierarchy"]
+class RunAdmin(panel.OwnPages):
+    def extra_urls(self) -> list[URLPattern]:
+        return [
+            self.route("", changelist, "jobs.view_run", methods=["GET"]),
+            self.route("<int:run_id>/change/", change, "jobs.view_run", methods=["GET"]),
+            self.route("<int:run_id>/screenshot/", screenshot, "jobs.view_run", methods=["GET"]),
+            self.route("<int:run_id>/hierarchy/", hierarchy, "jobs.view_run", methods=["GET"]),
+            self.route("<int:run_id>/stop/", stop, "jobs.run_job", methods=["POST"]),
+            self.route("<int:run_id>/again/", again, "jobs.run_job", methods=["POST"]),
+        ]
 
 
-@admin.register(StepRecord)
-class StepRecordAdmin(panel.LogAdmin):
-    list_display = ["started_at", "job_name", "device_name", "path", "type", "selector", "result", "duration_ms"]
-    list_filter = ["result"]
+def changelist(request: HttpRequest) -> HttpResponse:
+    filters = RunFilters(request)
+    # With a join, MySQL starts from the small table and sorts every run.
+    found = filters.slice(Run.objects.prefetch_related("job", "device"))
+    return panel.page(request, "jobs/runs.html", _("Runs"), filters=filters, slice=found)
+
+
+def change(request: HttpRequest, run_id: int) -> HttpResponse:
+    run = get_object_or_404(Run.objects.select_related("job", "device", "revision"), pk=run_id)
+    pages = Paginator(list(_tree(run)), STEPS_PER_PAGE)
+    # What is happening, or what went wrong, is at the end.
+    page = pages.get_page(request.GET.get("page", 1 if run.status == Run.Status.SUCCESS else pages.num_pages))
+    return panel.page(
+        request,
+        "jobs/run.html",
+        _("Run %(number)s") % {"number": run},
+        run=run,
+        page=page,
+        has_screenshot=_is_here(run.screenshot),
+        has_hierarchy=_is_here(run.hierarchy),
+    )
+
+
+@dataclass(frozen=True)
+class _Branch:
+    path: str
+    type: str
+    label: str
+    # None for a step that holds others and has not ended: it is logged after them.
+    record: StepRecord | None
+
+    @property
+    def depth(self) -> int:
+        return self.path.count(".")
+
+
+def _tree(run: Run) -> Iterator[_Branch]:
+    places = {place.path: place for place in run.revision.spec.places}
+    previous = ""
+    for record in StepRecord.objects.filter(run_id=run.pk).order_by("position"):
+        ancestors = list(places[record.path].ancestors()) if record.path in places else []
+        for place in reversed(ancestors):
+            if not f"{previous}.".startswith(f"{place.path}."):
+                yield _Branch(place.path, place.step.type_name, place.step.label, None)
+        yield _Branch(record.path, record.type, record.label, record)
+        previous = record.path
+
+
+def screenshot(request: HttpRequest, run_id: int) -> FileResponse:
+    return FileResponse(_opened(get_object_or_404(Run, pk=run_id).screenshot), content_type="image/jpeg")
+
+
+def hierarchy(request: HttpRequest, run_id: int) -> FileResponse:
+    # As plain text, because a browser would run a script that it found in XML.
+    file = _opened(get_object_or_404(Run, pk=run_id).hierarchy)
+    return FileResponse(file, as_attachment=True, content_type="text/plain; charset=utf-8")
+
+
+def _is_here(file: FieldFile) -> bool:
+    return bool(file.name and file.storage.exists(file.name))
+
+
+def _opened(file: FieldFile) -> FieldFile:
+    if not _is_here(file):
+        raise Http404
+    return file.open()
+
+
+def stop(request: HttpRequest, run_id: int) -> HttpResponse:
+    run = get_object_or_404(Run, pk=run_id)
+    if not queueing.stop_runs(Run.objects.filter(pk=run.pk), run):
+        raise Problem(phrase("The run had already ended."))
+    return panel.done(request, _("The run was told to stop."))
+
+
+def again(request: HttpRequest, run_id: int) -> HttpResponse:
+    run = get_object_or_404(Run, pk=run_id)
+    if not (started := queueing.run_now(run.job, device_ids=[run.device_id])):
+        raise Problem(phrase("Everyone on the roster is done in this period, so there is nothing to run."))
+    return redirect(started[0])

@@ -1,0 +1,130 @@
+"""A job's progress: its accounts, its phones and its calendar, and what a person decides about one account."""
+
+from typing import Any
+
+from django import forms
+from django.core.paginator import Page, Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from core import clock, listing, panel
+from core.phrases import Problem, phrase
+from jobs import accounts, glances
+from jobs import calendar as calendars
+from jobs.board import Board, Line, Standing
+from jobs.models import Job
+
+PER_PAGE = 50
+_ORDER = {standing: order for order, standing in enumerate(Standing)}
+_ALWAYS_COUNTED = (Standing.DONE, Standing.WORKING, Standing.IN_DOUBT, Standing.MISSING)
+
+
+class _Query(forms.Form):
+    at = listing.Moment()
+    standing = listing.Choice("", Standing.choices)
+    q = listing.Search(gettext_lazy("Search"))
+
+
+def board(request: HttpRequest, job_id: int) -> HttpResponse:
+    shown, query = _asked_for(request, job_id)
+    page = _page(request, sorted(_matching(shown, query), key=lambda line: _ORDER[line.standing]))
+    return _render(request, "board", shown, page=page)
+
+
+def phones(request: HttpRequest, job_id: int) -> HttpResponse:
+    shown, query = _asked_for(request, job_id)
+    found = [phone for phone in shown.phones if query.get("q", "").casefold() in str(phone.device).casefold()]
+    return _render(request, "phones", shown, page=_page(request, sorted(found, key=lambda phone: phone.passed)))
+
+
+def calendar(request: HttpRequest, job_id: int) -> HttpResponse:
+    shown, query = _asked_for(request, job_id)
+    page, periods = _page(request, _matching(shown, query)), calendars.periods_up_to(shown)
+    labels = {standing: str(standing.label) for standing in Standing}
+    rows = [
+        (line, [(standing.value, labels[standing]) if standing else ("", "") for standing in standings])
+        for line, standings in zip(page, calendars.rows(shown, list(page), periods), strict=True)
+    ]
+    return _render(request, "calendar", shown, page=page, periods=periods, rows=rows, legend=Standing.choices)
+
+
+def _asked_for(request: HttpRequest, job_id: int) -> tuple[Board, dict[str, Any]]:
+    job = get_object_or_404(Job.objects.select_related("revision"), pk=job_id)
+    form = _Query(request.GET)
+    if not form.is_valid():
+        raise Problem(phrase("The address has a date, a status or a search that can't be read."))
+    if (at := form.cleaned_data["at"]) and at < job.period().start:
+        return Board(job, at), form.cleaned_data
+    return glances.board_of(job, patient=panel.is_update(request)), form.cleaned_data
+
+
+def _matching(shown: Board, query: dict[str, Any]) -> list[Line]:
+    lines = shown.lines
+    if standing := query["standing"]:
+        lines = [line for line in lines if line.standing == standing]
+    if words := query["q"].casefold():
+        lines = [line for line in lines if words in line.name.casefold() or words in line.phone.casefold()]
+    return lines
+
+
+def _page(request: HttpRequest, rows: list[Any]) -> Page[Any]:
+    return Paginator(rows, PER_PAGE).get_page(request.GET.get("page"))
+
+
+def _render(request: HttpRequest, tab: str, shown: Board, **context: object) -> HttpResponse:
+    job, period = shown.job, shown.period
+    standings = [*_ALWAYS_COUNTED, *(s for s in Standing if s not in _ALWAYS_COUNTED and shown.counts[s.value])]
+    following = job.period(period.end) if period.end and not shown.is_current else None
+    return panel.page(
+        request,
+        f"jobs/{tab}.html",
+        job.name,
+        tab=tab,
+        job=job,
+        board=shown,
+        busy=job.runs.unfinished().exists(),
+        counts=[(standing, shown.counts[standing.value]) for standing in standings],
+        earlier=period.end and job.period(period.start - calendars.INSTANT).start.isoformat(),
+        later=following.start.isoformat() if following and not following.holds(clock.now()) else None,
+        **context,
+    )
+
+
+def excuse(request: HttpRequest, job_id: int) -> HttpResponse:
+    accounts.exempt(_job_in_period(request, job_id), request.GET.get("identity", ""), for_good=False)
+    return panel.done(request, _("Excused for this period."))
+
+
+def retire(request: HttpRequest, job_id: int) -> HttpResponse:
+    accounts.exempt(_job_in_period(request, job_id), request.GET.get("identity", ""), for_good=True)
+    return panel.done(request, _("Retired. It no longer acts, and is not counted as missing."))
+
+
+def expect(request: HttpRequest, job_id: int) -> HttpResponse:
+    accounts.expect_again(_job_in_period(request, job_id), request.GET.get("identity", ""))
+    return panel.done(request, _("It is expected again."))
+
+
+def forget(request: HttpRequest, job_id: int) -> HttpResponse:
+    accounts.forget(_job_in_period(request, job_id), request.GET.get("identity", ""), request.GET.get("block"))
+    return panel.done(request, _("Forgotten. It will act again in the next run."))
+
+
+def confirm(request: HttpRequest, job_id: int) -> HttpResponse:
+    accounts.confirm(_job_in_period(request, job_id), request.GET.get("identity", ""), request.GET.get("block"))
+    return panel.done(request, _("Confirmed as done."))
+
+
+def clear(request: HttpRequest, job_id: int) -> HttpResponse:
+    count = accounts.clear(_job_in_period(request, job_id))
+    return panel.done(request, _("Entries forgotten: %(count)d") % {"count": count})
+
+
+def _job_in_period(request: HttpRequest, job_id: int) -> Job:
+    """A page left open past midnight must not decide about the new day."""
+    job = get_object_or_404(Job, pk=job_id)
+    if request.GET.get("period") != job.period().label:
+        raise Problem(phrase("That period has ended, so nothing was changed. This is how things stand now."))
+    return job

@@ -1,0 +1,23 @@
+from django import template
+from django.utils.html import format_html, format_html_join
+
+from core.templatetags.panel import tone
+from jobs.board import Standing
+from jobs.models import Run
+
+register = template.Library()
+
+_IN_THE_BAR = (Standing.DONE, Standing.WORKING, Standing.IN_DOUBT, Standing.MISSING)
+
+
+@register.simple_tag
+def progress_bar(counts: dict[str, int]) -> str:
+    """Whoever is missing is the part that is not filled yet."""
+    parts = (("" if part == Standing.MISSING else tone(part), counts[part]) for part in _IN_THE_BAR)
+    spans = format_html_join("", '<span class="{}" style="flex-grow: {}"></span>', parts)
+    return format_html('<div class="ac-bar" aria-hidden="true">{}</div>', spans)
+
+
+@register.filter
+def milliseconds_of(run: Run) -> float | None:
+    return (run.finished_at - run.started_at).total_seconds() * 1000 if run.finished_at and run.started_at else None
