@@ -163,8 +163,13 @@ def read(content: bytes | str, columns: Sequence[Column], *, headless: bool = Fa
         top, rest = tops[0] if is_workbook else max(tops, key=lambda pair: _narrowest(pair[0]))
         keys = [column.key for column in columns][: max(len(cells) for _number, cells in top)]
         table = Table(keys, chain(top, rest), columns, lenient)
-        if len(keys) > 1:
-            table.warnings.append(phrase("With no header, the columns were read as %(keys)s.", keys=", ".join(keys)))
+        if len(keys) > 1 or isinstance(content, bytes):
+            reason = phrase(
+                "No header was found, so “%(first)s” begins the first row, and the columns are %(keys)s.",
+                first=_text(top[0][1][0])[:60],
+                keys=", ".join(keys),
+            )
+            table.warnings.append(reason)
     else:
         wanted = [column for column in columns if column.required] or columns
         raise BadTable(

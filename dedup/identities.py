@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from core.phrases import Phrase, Problem, phrase, verbatim
 
@@ -21,9 +22,7 @@ def normalise(*parts: str) -> str:
     cleaned = [unicodedata.normalize("NFC", part).strip() for part in parts]
     if not cleaned or not all(cleaned):
         raise Unreadable(phrase("The identity is empty."))
-    if len(cleaned) > 1:
-        cleaned = [re.sub(r"([\\|])", r"\\\1", part) for part in cleaned]
-    identity = SEPARATOR.join(cleaned)
+    identity = joined(cleaned)
     if len(identity) > MAX_LENGTH:
         raise Unreadable(
             phrase(
@@ -31,6 +30,18 @@ def normalise(*parts: str) -> str:
             )
         )
     return identity
+
+
+def joined(parts: Sequence[str]) -> str:
+    """Parts that are each already in their one spelling."""
+    if len(parts) == 1:
+        return parts[0]
+    return SEPARATOR.join(part.replace("\\", "\\\\").replace("|", "\\|") for part in parts)
+
+
+def parts_of(identity: str) -> list[str]:
+    """The reverse of `joined`, for several parts."""
+    return [re.sub(r"\\(.)", r"\1", part) for part in identity.split(SEPARATOR)]
 
 
 def first_part(identity: str) -> str:

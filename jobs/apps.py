@@ -21,4 +21,8 @@ class JobsConfig(AppConfig):
         roles.grant(roles.Role.TASKS, *viewing, "jobs.add_job", "jobs.change_job", "jobs.run_job")
         roles.grant(roles.Role.LOGS, "jobs.view_run", "jobs.view_steprecord")
         roles.grant(roles.Role.READ_ONLY, *viewing)
+        data = ("jobs.view_sheet", "jobs.view_action", "jobs.view_stepdefault")
+        edits = [f"jobs.{verb}_{model}" for verb in ("add", "change", "delete") for model in ("sheet", "action")]
+        roles.grant(roles.Role.TASKS, *data, *edits, "jobs.change_stepdefault")
+        roles.grant(roles.Role.READ_ONLY, *data)
         roles.grant(roles.Scope.RUN, "jobs.run_job")

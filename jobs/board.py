@@ -15,7 +15,9 @@ from core.phrases import Phrase, phrase, verbatim
 from dedup import identities
 from dedup.models import State
 from devices.models import Device
-from jobs.models import Job, Run
+from jobs import pacing
+from jobs.expected import Expected
+from jobs.models import Exemption, Job, Run
 from jobs.models.run import RunQuerySet, Status
 
 if TYPE_CHECKING:
@@ -42,6 +44,8 @@ _STANDINGS = {
     State.IN_DOUBT.value: Standing.IN_DOUBT,
     State.DONE.value: Standing.DONE,
 }
+_NOT_SHOWN = phrase("No phone has shown this account yet.")
+_NOT_REACHED = phrase("No phone has come to this item yet.")
 _WEIGHT = {state: weight for weight, state in enumerate(_STANDINGS)}
 
 
@@ -59,6 +63,8 @@ class Line:
     seen_on: frozenset[int] = frozenset()
     # A doubt that a later run can settle by looking.
     verifiable: bool = False
+    # From the roster's or the work list's row.
+    display_name: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,7 @@ class Board:
         then = None if self.is_current else job.revisions.filter(created_at__lte=self._as_of).order_by("number").last()
         self.revision = then or job.published
         self.spec = self.revision.spec
+        self.expected = Expected(job, self.spec, None if self.is_current else self._as_of)
 
     @cached_property
     def targets(self) -> list[Device]:
@@ -98,11 +105,14 @@ class Board:
         lines = [line for block in self.spec.blocks for line in self._block_lines(block)]
         if not self.spec.blocks:
             lines = [self._phone_line(device) for device in self.targets]
-        exemptions = {exemption.identity: exemption for exemption in self.job.exemptions.in_force(self._as_of)}
+        exemptions = self._exemptions
         for line in lines:
             if line.standing != Standing.MISSING:
                 continue
-            if exemption := exemptions.get(line.identity) or exemptions.get(identities.first_part(line.identity)):
+            exemption = exemptions and (
+                exemptions.get(line.identity) or exemptions.get(identities.first_part(line.identity))
+            )
+            if exemption:
                 line.standing = Standing.EXCUSED if exemption.until else Standing.RETIRED
                 line.why = phrase("By %(person)s.", person=exemption.by)
             elif not line.why:
@@ -116,9 +126,8 @@ class Board:
 
     @cached_property
     def roster_is_done(self) -> bool:
-        """Then no phone needs to be touched. An identity with an item in it is never known to be the last."""
-        accounts_only = all(len(block.identity_parts or []) == 1 for block in self.spec.blocks)
-        return bool(self.spec.roster and self.spec.blocks) and accounts_only and not self.outstanding
+        """Then no phone needs to be touched. It takes a roster or work lists that name every identity."""
+        return bool(self._sizes) and all(self._sizes) and not self._too_few_done and not self.outstanding
 
     @cached_property
     def outstanding(self) -> list[Line]:
@@ -126,12 +135,15 @@ class Board:
 
     @cached_property
     def phones_without_pass(self) -> list[PhoneLine]:
-        let_off = {line.identity for line in self.lines if line.standing in {Standing.EXCUSED, Standing.RETIRED}}
+        lines = self.lines if any(map(identities.phone_in, self._exemptions)) else []
+        let_off = {line.identity for line in lines if line.standing in {Standing.EXCUSED, Standing.RETIRED}}
         return [p for p in self.phones if not p.passed and identities.of_phone(p.device.pk) not in let_off]
 
     @property
     def complete(self) -> bool:
-        return self.roster_is_done or bool(self.targets and not self.outstanding and not self.phones_without_pass)
+        if self.roster_is_done or self._too_few_done:
+            return self.roster_is_done
+        return bool(self.targets and not self.phones_without_pass and not self.outstanding)
 
     def phones_with_work(self) -> set[int]:
         """The phones on which another run could get somebody done."""
@@ -155,6 +167,28 @@ class Board:
         return {standing.value: [line.name for line in lines if line.standing == standing] for standing in Standing}
 
     @cached_property
+    def _exemptions(self) -> dict[str, Exemption]:
+        return {exemption.identity: exemption for exemption in self.job.exemptions.in_force(self._as_of)}
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        return [self.expected.count(block) or 0 for block in self.spec.blocks]
+
+    @cached_property
+    def _too_few_done(self) -> bool:
+        """Every run asks whether the job is finished. For most of a long roster, counting is enough to say no."""
+        if not any(self._sizes):
+            return False
+        pairs = any(len(block.identity_parts or []) > 1 for block in self.spec.blocks)
+        most_let_off = len(self._exemptions) * (sum(self._sizes) if pairs else len(self._sizes))
+        done = self.job.ledger.counting_in(self.period).filter(state=State.DONE).count()
+        return done + most_let_off < sum(self._sizes)
+
+    @cached_property
+    def _held_back(self) -> Phrase:
+        return pacing.room(self.job, clock.now()).why_none if self.is_current else Phrase()
+
+    @cached_property
     def _last_runs(self) -> dict[int, Run]:
         runs = self.runs.latest_by_device()
         return runs | {run.device_id: run for run in self.job.runs.unfinished()} if self.is_current else runs
@@ -175,9 +209,16 @@ class Board:
         found = self.job.ledger.filter(block=ledger_name).counting_in(self.period).values_list(*columns, named=True)
         entries = {entry.identity: entry for entry in sorted(found, key=lambda entry: _WEIGHT[entry.state])}
         acted = {identity for identity, entry in entries.items() if entry.state != State.OPEN}
-        for identity in sorted(self._expected(block, set(seen_on)) | acted):
+        phones_of = self._phones_by_account(block, seen_on)
+        for identity in sorted(self.expected.identities(block, set(seen_on), acted) | acted):
             line = Line(block.name, identity, self._name_of(identity), Standing.MISSING)
-            line.seen_on = frozenset(seen_on.get(identity, ()))
+            phones = seen_on.get(identity) or (phones_of and phones_of.get(identities.first_part(identity)))
+            if listed := self.expected.listed(block, identity) if block.identity_parts else None:
+                line.display_name = listed.name
+                phones = phones or ({listed.device_id} if listed.device_id else None)
+            line.seen_on = frozenset(phones) if phones else line.seen_on
+            if not phones and 0 in self.spec.lists_of[block.name]:
+                line.why = _NOT_REACHED
             if entry := entries.get(identity):
                 line.standing, line.why = _STANDINGS[entry.state], entry.note
                 line.phone, line.when, line.run_id = entry.device_name, entry.acted_at, entry.run_id
@@ -193,14 +234,13 @@ class Board:
             seen_on[identity].add(device_id)
         return seen_on
 
-    def _expected(self, block: "Block", met: set[str]) -> set[str]:
-        roster = self.spec.allowed
-        if roster is None or not block.identity_parts:
-            return met
-        if len(block.identity_parts) == 1:
-            return set(roster)
-        allowed = {identity for identity in met if identities.first_part(identity) in roster}
-        return allowed | (roster - {identities.first_part(identity) for identity in allowed})
+    def _phones_by_account(self, block: "Block", seen_on: dict[str, set[int]]) -> dict[str, set[int]]:
+        """Where to find the account of a pair that no phone has come to yet."""
+        phones = defaultdict(set)
+        if len(block.identity_parts or []) > 1 and self.spec.lists_of[block.name]:
+            for identity, device_ids in seen_on.items():
+                phones[identities.first_part(identity)] |= device_ids
+        return phones
 
     def _name_of(self, identity: str) -> str:
         if (device_id := identities.phone_in(identity)) is None:
@@ -220,7 +260,7 @@ class Board:
 
     def _why_missing(self, line: Line) -> Phrase:
         if not line.seen_on:
-            return phrase("No phone has shown this account yet.")
+            return _NOT_SHOWN
         device_id = max(line.seen_on, key=lambda pk: (pk in self._last_runs, pk))
         phone, run = self._device_names[device_id], self._last_runs.get(device_id)
         line.phone, line.run_id = phone, run.pk if run else None
@@ -228,6 +268,8 @@ class Board:
             return phrase("%(phone)s is disabled, or is no longer a target of the job.", phone=phone)
         if run is None:
             return phrase("%(phone)s has not run in this period.", phone=phone)
+        if run.status == Status.QUEUED and self._held_back:
+            return self._held_back
         if run.unfinished:
             return phrase("Waiting for %(phone)s.", phone=phone)
         if run.finished_pass and self.spec.blocks:

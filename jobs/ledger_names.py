@@ -4,36 +4,43 @@ from core.phrases import phrase
 from dedup.models import MAY_HAVE_ACTED
 from jobs.definition.faults import Fault, InvalidJob
 from jobs.definition.spec import JobSpec
-from jobs.models import Job
+from jobs.models import Job, Revision
 from jobs.steps.blocks import Block
 
 
 class LedgerNames:
-    def __init__(self, job: Job, spec: JobSpec) -> None:
+    def __init__(self, job: Job, spec: JobSpec, restoring: Revision | None = None) -> None:
         self.warnings: list[Fault] = []
-        self._earlier = _earlier_blocks(job)
-        by_name = {block.name: ledger_name for ledger_name, block in self._earlier.items()}
-        self.by_block = {block.name: by_name[block.name] for block in spec.blocks if block.name in by_name}
+        self._used = self._in_use(job)
+        self._ever = _earlier_blocks(job)
+        # A block that is gone, and that nobody is done in, must not draw a new one away from a block that somebody is.
+        current = set(job.revision.ledger_names.values()) if job.revision else set()
+        self._earlier = {name: block for name, block in self._ever.items() if name in current | self._used}
+        # A name may have passed to another block since, so a roll-back goes by what its own revision called each.
+        self._known_as = restoring.ledger_names if restoring else {b.name: name for name, b in self._ever.items()}
+        self.by_block = {
+            block.name: name for block in spec.blocks if (name := self._known_as.get(block.name)) in self._earlier
+        }
 
         for block in self._unmatched(spec):
             alike = [name for name in self._vanished() if self._earlier[name].commit_step == block.commit_step]
             if len(alike) == 1:
                 self.by_block[block.name] = alike[0]
-        self._match_the_rest(job, spec)
+        self._match_the_rest(spec)
 
         self.with_another_identity = [
             ledger_name
             for block in spec.blocks
-            if (earlier := self._earlier.get(ledger_name := self.by_block[block.name]))
+            if (earlier := self._ever.get(ledger_name := self.by_block[block.name]))
             and earlier.identity_parts != block.identity_parts
         ]
-        if self._in_use(job) & set(self.with_another_identity):
+        if self._used & set(self.with_another_identity):
             reason = phrase("A block's identity changed. Accounts stay done only if it gives the same text as before.")
             self.warnings.append(Fault(reason))
 
-    def _match_the_rest(self, job: Job, spec: JobSpec) -> None:
+    def _match_the_rest(self, spec: JobSpec) -> None:
         unmatched = self._unmatched(spec)
-        at_stake = sorted(self._in_use(job) & set(self._vanished())) if unmatched else []
+        at_stake = sorted(self._used & set(self._vanished())) if unmatched else []
         if len(at_stake) == len(unmatched) == 1:
             self.by_block[unmatched[0].name] = at_stake[0]
             reason = phrase(
@@ -49,8 +56,11 @@ class LedgerNames:
             )
             raise InvalidJob(Fault(reason, ("steps",)))
         for block in self._unmatched(spec):
+            if block.name in self._known_as:
+                self.by_block[block.name] = self._known_as[block.name]
+                continue
             name = block.name
-            while name in self._earlier or name in self.by_block.values():
+            while name in self._ever or name in self.by_block.values():
                 name += "+"
             self.by_block[block.name] = name
 

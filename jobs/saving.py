@@ -1,23 +1,31 @@
 """Saving a job. Each save is a revision, and none makes a finished identity due again."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from django.db import IntegrityError, transaction
 
-from core import audit, clock, secrets
-from core.phrases import NotFound, Problem, phrase
+from core import audit, clock, secrets, tables
+from core.phrases import NotFound, Phrase, Problem, phrase
 from dedup import claims
 from devices.models import Device, Group
-from jobs import pausing, queueing, variables
-from jobs.definition.document import Document
+from jobs import pausing, queueing, sheets, variables
+from jobs.definition.document import MAX_BYTES, Document, from_data, write
 from jobs.definition.faults import Fault, InvalidJob
 from jobs.definition.parsing import parse, with_lines
+from jobs.definition.roster import STORED
 from jobs.definition.shapes import nearest
 from jobs.definition.spec import JobSpec
+from jobs.definition.surroundings import Surroundings
 from jobs.ledger_names import LedgerNames
-from jobs.models import Job, Revision
+from jobs.models import Action, Job, Revision, Sheet
+from jobs.steps.blocks import as_block
+from jobs.steps.lists import ForEachItem
+
+ROWS_IN_AN_EDITOR = 1000
+_NO_NOTE = Phrase()
 
 
 class LooksLikeCopy(Problem):
@@ -34,12 +42,17 @@ class LooksLikeCopy(Problem):
         )
 
 
+class Stale(Problem):
+    """Somebody else saved while this edit was being made."""
+
+
 @dataclass(frozen=True)
 class Checked:
     spec: JobSpec
     warnings: list[Fault]
     groups: list[Group]
     devices: list[Device]
+    surroundings: Surroundings
 
 
 @dataclass(frozen=True)
@@ -52,8 +65,9 @@ class Saved:
 
 def check(document: Document) -> Checked:
     """Everything that can be known without saving. Raises `InvalidJob`."""
-    spec, warnings = parse(document)
-    faults: list[Fault] = []
+    with Surroundings.of_site().in_use() as around:
+        spec, warnings = parse(document)
+    faults = [*missing_secrets(spec), *_missing_lists(spec)]
     groups = {group.name: group for group in Group.objects.all()}
     for index, name in enumerate(spec.target.groups):
         if name not in groups:
@@ -66,35 +80,87 @@ def check(document: Document) -> Checked:
             devices.append(Device.objects.named(name))
         except NotFound as error:
             faults.append(Fault(error.phrase, ("target", "devices", index)))
+    if faults:
+        raise InvalidJob(*with_lines(faults, document))
+    if spec.schedule.at and not spec.schedule.next_after(clock.now(), clock.zone()):
+        warnings.append(Fault(phrase("This time has passed, so the job won't start by itself."), ("schedule", "at")))
+    return Checked(spec, warnings, [groups[name] for name in spec.target.groups], devices, around)
+
+
+def missing_secrets(spec: JobSpec) -> Iterator[Fault]:
     stored = {f"{variables.SECRET}{name}".lower() for name in secrets.names()}
     for place in spec.places:
         for name in sorted(name for name in place.step.uses() if variables.is_secret(name)):
             if name.lower() not in stored:
                 reason = phrase("There is no secret named %(name)s.", name=name.removeprefix(variables.SECRET))
-                faults.append(Fault(reason, place.location, place.path))
-    if faults:
-        raise InvalidJob(*with_lines(faults, document))
-    if spec.schedule.at and not spec.schedule.next_after(clock.now(), clock.zone()):
-        warnings.append(Fault(phrase("This time has passed, so the job won't start by itself."), ("schedule", "at")))
-    return Checked(spec, warnings, [groups[name] for name in spec.target.groups], devices)
+                yield Fault(reason, place.location, place.path)
 
 
-def save(document: Document, *, job: Job | None = None, allow_copy: bool = False) -> Saved:
-    """Make the job, or update the one that has its key. With `job`, update that one whatever it is now called."""
+def require_step_permissions(spec: JobSpec) -> None:
+    """Of every step that would run, those of its actions included."""
+    for permission in sorted({getattr(place.step, "permission", "") for place in spec.places} - {""}):
+        audit.current_actor().require(permission)
+
+
+def save(
+    document: Document,
+    *,
+    job: Job | None = None,
+    allow_copy: bool = False,
+    based_on: int | None = None,
+    note: Phrase = _NO_NOTE,
+    restoring: Revision | None = None,
+) -> Saved:
+    """Make the job, or update the one that has its key. With `job`, update that one whatever it is now called.
+
+    `based_on` is the number of the revision that an editor began from. Raises `Stale` if the file has changed since.
+    """
     checked = check(document)
     try:
         with transaction.atomic():
-            return _save(checked, job or _existing(checked.spec), allow_copy=allow_copy)
+            if not checked.surroundings.hold():
+                checked = check(document)
+            existing = job or _existing(checked.spec)
+            audit.current_actor().require("jobs.change_job" if existing else "jobs.add_job")
+            require_step_permissions(checked.spec)
+            job = Job.objects.lock(existing.pk) if existing else Job(key=checked.spec.key or checked.spec.name)
+            _refuse_stale(job, based_on)
+            refuse_clashes(job, checked.spec, allow_copy=allow_copy)
+            return _save(checked, job, note, restoring)
     except IntegrityError as error:
         raise Problem(phrase("Somebody saved a job of this name at the same moment. Try again.")) from error
 
 
-def dump(job: Job) -> dict[str, Any]:
-    """The job as its file, with its groups and phones under the names that they have now."""
+def refresh(job: Job, note: Phrase) -> Saved:
+    """The same file with today's actions and step defaults. Call it in the transaction that changed them."""
+    job = Job.objects.lock(job.pk)
+    with Surroundings.of_site().in_use() as around:
+        spec, warnings = parse(Document(json.loads(job.published.source)))
+    if around.to_text() == job.published.surroundings:
+        return Saved(job, created=False, changed=False, warnings=[])
+    audit.current_actor().require("jobs.change_job")
+    require_step_permissions(spec)
+    if faults := list(_missing_lists(spec)):
+        raise InvalidJob(*faults)
+    warnings += _publish(job, spec, job.published.source, around, note)
+    job.tell_feed()
+    return Saved(job, created=False, changed=True, warnings=warnings)
+
+
+def dump(job: Job, *, most_rows: int = ROWS_IN_AN_EDITOR) -> dict[str, Any]:
+    """The job as its file, with its groups and phones under the names that they have now.
+
+    A roster of more than `most_rows`, or one too large for a job file, is given as `{stored: true}`.
+    """
     data: dict[str, Any] = json.loads(job.published.source)
     if not job.all_devices:
         names = {"groups": [*map(str, job.groups.all())], "devices": [*map(str, job.devices.all())]}
         data["target"] = {key: value for key, value in names.items() if value} or data["target"]
+    data.pop("roster", None)
+    if sheet := Sheet.objects.roster_in_force(job.pk):
+        rows = sheets.as_data(sheet) if sheets.rows_of(sheet).count() <= most_rows else []
+        inline = [row if len(row) > 1 else row["identity"] for row in rows]
+        data["roster"] = inline if inline and _fits_a_file(data | {"roster": inline}) else dict(STORED)
     return data
 
 
@@ -122,14 +188,43 @@ def _existing(spec: JobSpec) -> Job | None:
     return Job.objects.filter(name=spec.name).first() or Job.objects.filter(key=spec.name).first()
 
 
-def _save(checked: Checked, existing: Job | None, *, allow_copy: bool) -> Saved:
-    spec, actor = checked.spec, audit.current_actor()
-    actor.require("jobs.change_job" if existing else "jobs.add_job")
-    job = Job.objects.lock(existing.pk) if existing else Job(key=spec.key or spec.name)
-    _refuse_clashes(job, spec, allow_copy=allow_copy)
-    previous = job.revision
+def _fits_a_file(data: dict[str, Any]) -> bool:
+    try:
+        return len(write(from_data(data).data).encode()) < MAX_BYTES
+    except InvalidJob:
+        return False
+
+
+def _missing_lists(spec: JobSpec) -> Iterator[Fault]:
+    for place in spec.places:
+        if isinstance(place.step, ForEachItem):
+            try:
+                Sheet.objects.work_list(place.step.work_list)
+            except NotFound as error:
+                yield Fault(error.phrase, place.location, place.path)
+        elif block := as_block(place.step):
+            lists = spec.lists_of[block.name]
+            if 0 in lists and len(lists) < len(block.identity_parts or []):
+                yield Fault(phrase("In an identity, put the account before the item."), place.location, place.path)
+
+
+def _refuse_stale(job: Job, based_on: int | None) -> None:
+    # A revision that only an action or a default brought about has the same file, and loses nothing.
+    began_with = job.revisions.filter(number=based_on).first() if job.pk and based_on is not None else None
+    if job.pk and based_on is not None and (began_with is None or began_with.source != job.published.source):
+        raise Stale(
+            phrase(
+                "%(person)s saved revision %(number)s after this edit was begun, so it was not saved over theirs.",
+                person=job.published.author,
+                number=job.published.number,
+            )
+        )
+
+
+def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) -> Saved:
+    spec, previous = checked.spec, job.revision
     data = {"name": spec.name, "key": job.key} | {k: v for k, v in spec.to_data().items() if k != "key"}
-    source = json.dumps(data, ensure_ascii=False)
+    source = json.dumps(data | ({"roster": STORED} if spec.roster else {}), ensure_ascii=False)
 
     if previous and (job.reset, job.hours) != (spec.dedup.reset, spec.dedup.hours):
         claims.carry_over(job.key, job.period())
@@ -140,22 +235,13 @@ def _save(checked: Checked, existing: Job | None, *, allow_copy: bool) -> Saved:
     job.groups.set(checked.groups)
     job.devices.set(checked.devices)
 
-    warnings = checked.warnings
-    changed = previous is None or previous.source != source
+    warnings = list(checked.warnings)
+    changed = previous is None or (previous.source, previous.surroundings) != (source, checked.surroundings.to_text())
     if changed:
-        names = LedgerNames(job, spec)
-        warnings = [*warnings, *names.warnings]
-        job.sightings.filter(block__in=names.with_another_identity).delete()
-        job.revision = Revision.objects.create(
-            job=job,
-            number=job.revisions.count() + 1,
-            source=source,
-            ledger_names=names.by_block,
-            author=actor.name[:200],
-            created_at=clock.now(),
-        )
-        pausing.resume(job)
-        audit.record(phrase("Saved a job"), job, before=previous and json.loads(previous.source), after=data)
+        warnings += _publish(job, spec, source, checked.surroundings, note, restoring)
+    roster = sheets.Changes() if restoring else _follow_roster(job, spec)
+    warnings += [Fault(reason, ("roster",)) for reason in roster.warnings]
+    warnings += _unknown_columns(job, spec)
     # A slot that came due while nothing was running must survive a reload of the same schedule.
     if job.enabled and (was_archived or previous is None or previous.spec.schedule != spec.schedule):
         job.next_slot_at = spec.schedule.next_after(clock.now(), clock.zone())
@@ -166,10 +252,54 @@ def _save(checked: Checked, existing: Job | None, *, allow_copy: bool) -> Saved:
     job.save(update_fields=["revision", "next_slot_at", "deadline_at"])
     if changed or was_archived:
         job.tell_feed()
-    return Saved(job, existing is None, changed, warnings)
+    return Saved(job, previous is None, changed or bool(roster), warnings)
 
 
-def _refuse_clashes(job: Job, spec: JobSpec, *, allow_copy: bool) -> None:
+def _publish(
+    job: Job, spec: JobSpec, source: str, around: Surroundings, note: Phrase, restoring: Revision | None = None
+) -> list[Fault]:
+    """Every revision is made here, with the job locked."""
+    previous, names = job.revision, LedgerNames(job, spec, restoring)
+    job.sightings.filter(block__in=names.with_another_identity).delete()
+    job.revision = Revision.objects.create(
+        job=job,
+        number=job.revisions.count() + 1,
+        source=source,
+        surroundings=around.to_text(),
+        ledger_names=names.by_block,
+        note=note,
+        author=audit.current_actor().name[:200],
+        created_at=clock.now(),
+    )
+    job.save(update_fields=["revision"])
+    job.actions.set(Action.objects.filter(name__in=around.actions))
+    lists = {place.step.work_list for place in spec.places if isinstance(place.step, ForEachItem)}
+    job.work_lists.set(Sheet.objects.filter(name__in=lists))
+    pausing.resume(job)
+    audit.record(phrase("Saved a job"), job, before=previous and json.loads(previous.source), after=json.loads(source))
+    return names.warnings
+
+
+def _follow_roster(job: Job, spec: JobSpec) -> sheets.Changes:
+    try:
+        return sheets.follow_file(job, spec.roster)
+    except Problem as problem:
+        raise InvalidJob(Fault(problem.phrase, ("roster",))) from problem
+
+
+def _unknown_columns(job: Job, spec: JobSpec) -> Iterator[Fault]:
+    """Only warnings: the rows may be imported after the job is saved."""
+    wanted: list[tuple[Sheet, str]] = []
+    used = {name for place in spec.places for name in place.step.uses() if name.startswith(variables.ROW)}
+    wanted += [(sheets.roster_of(job), name.removeprefix(variables.ROW)) for name in sorted(used)]
+    for step in (place.step for place in spec.places if isinstance(place.step, ForEachItem)):
+        wanted += [(sheets.list_called(step.work_list), column) for column in sorted(step.columns.values())]
+    for sheet, column in wanted:
+        if tables.fold(column) not in map(tables.fold, sheets.header_of(sheet)):
+            yield Fault(phrase("%(sheet)s has no column “%(column)s” yet.", sheet=sheet, column=column))
+
+
+def refuse_clashes(job: Job, spec: JobSpec, *, allow_copy: bool) -> None:
     if spec.key and spec.key != job.key:
         reason = phrase("The key can't change: the ledger knows this job as “%(key)s”.", key=job.key)
         raise InvalidJob(Fault(reason, ("key",)))
@@ -184,7 +314,13 @@ def _refuse_clashes(job: Job, spec: JobSpec, *, allow_copy: bool) -> None:
         return
     steps = spec.to_data()["steps"]
     for other in others.select_related("revision"):
-        theirs = other.spec.allowed
-        disjoint = theirs is not None and spec.allowed is not None and theirs.isdisjoint(spec.allowed)
-        if not disjoint and json.loads(other.published.source)["steps"] == steps:
+        if json.loads(other.published.source)["steps"] == steps and not _rosters_are_apart(spec, other):
             raise LooksLikeCopy(other)
+
+
+def _rosters_are_apart(spec: JobSpec, other: Job) -> bool:
+    theirs = Sheet.objects.roster_in_force(other.pk)
+    if not (theirs and isinstance(spec.roster, list) and all(map(spec.names_account, spec.blocks))):
+        return False
+    ours = {row if isinstance(row, str) else row["identity"] for row in spec.roster}
+    return ours.isdisjoint(sheets.rows_of(theirs).values_list("key", flat=True))

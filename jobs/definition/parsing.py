@@ -1,7 +1,7 @@
 """From a document to a checked job, or to faults that name their place and their cause."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -11,25 +11,31 @@ from devices.selectors import Selector
 from jobs.definition import review
 from jobs.definition.document import Document
 from jobs.definition.faults import Fault, InvalidJob, Location
-from jobs.definition.shapes import UnknownKey, unknown_key
+from jobs.definition.shapes import Shape, UnknownKey, unknown_key
 from jobs.definition.spec import JobSpec
 from jobs.steps.base import step_types
 
 MAX_FAULTS = 200
+
+SomeShape = TypeVar("SomeShape", bound=Shape)
 
 
 def parse(document: Document) -> tuple[JobSpec, list[Fault]]:
     """The job and its warnings. Raises `InvalidJob`."""
     if not isinstance(document.data, dict):
         raise InvalidJob(Fault(phrase("A job is a mapping with at least “name” and “steps”."), line=1))
-    try:
-        spec = JobSpec.model_validate(document.data)
-    except ValidationError as error:
-        faults = [_explain(details, document.data) for details in error.errors(include_url=False)[:MAX_FAULTS]]
-        raise InvalidJob(*with_lines(faults, document)) from None
+    spec = validate(JobSpec, document)
     if errors := list(review.errors(spec)):
         raise InvalidJob(*with_lines(errors, document))
     return spec, with_lines(list(review.warnings(spec)), document)
+
+
+def validate(shape: type[SomeShape], document: Document) -> SomeShape:
+    try:
+        return shape.model_validate(document.data)
+    except ValidationError as error:
+        faults = [_explain(details, document.data) for details in error.errors(include_url=False)[:MAX_FAULTS]]
+        raise InvalidJob(*with_lines(faults, document)) from None
 
 
 def with_lines(faults: list[Fault], document: Document) -> list[Fault]:

@@ -26,6 +26,11 @@ def errors(spec: JobSpec) -> Iterator[Fault]:
         yield from _block_errors(spec)
 
 
+def errors_in_action(spec: JobSpec) -> Iterator[Fault]:
+    """Its blocks and commit steps are judged in each job that calls it."""
+    return _unknown_variables(spec)
+
+
 def warnings(spec: JobSpec) -> Iterator[Fault]:
     checks = [(place, block) for place in spec.places if (block := as_block(place.step))]
     marks = [(place, place.step) for place in spec.places if isinstance(place.step, MarkDone)]
@@ -47,16 +52,16 @@ def warnings(spec: JobSpec) -> Iterator[Fault]:
                 "accounts fails, the wrong one acts. Add a wait_el for it."
             )
             yield _at(place, reason)
-    if spec.roster and not any(block.identity_parts for block in spec.blocks):
-        yield Fault(phrase("No block has an identity, so the roster has no effect."), ("roster",))
+    if spec.roster and not any(map(spec.names_account, spec.blocks)):
+        yield Fault(phrase("No block has an account as its identity, so the roster has no effect."), ("roster",))
 
 
 def _unknown_variables(spec: JobSpec) -> Iterator[Fault]:
-    known = set(variables.BUILT_IN)
+    known = {*variables.BUILT_IN, *spec.parameters}
     for place in spec.places:
         if used := place.step.uses():
             visible = known.union(*(outer.step.defines() for outer in place.ancestors()))
-            for name in sorted(name for name in used - visible if not variables.is_secret(name)):
+            for name in sorted(name for name in used - visible if not variables.is_stored(name)):
                 if near := nearest(name, visible):
                     reason = phrase("Unknown variable “%(name)s”. Did you mean “%(near)s”?", name=name, near=near)
                 else:

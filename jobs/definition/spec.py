@@ -3,17 +3,19 @@
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from core.phrases import phrase
-from dedup import identities
 from dedup.periods import Reset
 from jobs.definition.faults import Invalid
+from jobs.definition.pacing import Pacing
+from jobs.definition.roster import Roster
 from jobs.definition.schedule import Schedule
-from jobs.definition.shapes import AnyCase, Name, OneOrMore, Seconds, Shape, Text
+from jobs.definition.shapes import AnyCase, Name, OneOrMore, Seconds, Shape, Text, VariableName
 from jobs.steps.base import Place, Step, Steps, walk
 from jobs.steps.blocks import Block, as_block
 from jobs.steps.elements import ReadEl, Reading
+from jobs.steps.lists import lists_in_identity
 
 
 class Target(Shape):
@@ -50,16 +52,6 @@ class Dedup(Shape):
         return self
 
 
-def _roster_identity(text: str) -> str:
-    try:
-        return identities.normalise(text)
-    except identities.Unreadable as error:
-        raise Invalid(error.phrase) from error
-
-
-Roster = Annotated[OneOrMore[Annotated[str, AfterValidator(_roster_identity)]], Field(min_length=1)]
-
-
 class JobSpec(Shape):
     branch_keys: ClassVar[tuple[str, ...]] = ("steps",)
 
@@ -71,6 +63,9 @@ class JobSpec(Shape):
     retry: Retry = Retry()
     timeout: Annotated[Seconds, Field(gt=0)] | None = None
     dedup: Dedup = Dedup()
+    pacing: Pacing = Pacing()
+    parameters: dict[VariableName, Text] = Field({}, max_length=200)
+    # Once saved, it is `{stored: true}`: the rows are in the job's `Sheet`.
     roster: Roster | None = None
     steps: Steps = Field(min_length=1)
 
@@ -86,8 +81,13 @@ class JobSpec(Shape):
         return [block for place in self.places if (block := as_block(place.step))]
 
     @cached_property
-    def allowed(self) -> frozenset[str] | None:
-        return None if self.roster is None else frozenset(self.roster)
+    def lists_of(self) -> dict[str, dict[int, str]]:
+        """By block, and then by the part of its identity: the work list whose item that part is."""
+        return {block.name: lists_in_identity(place) for place in self.places if (block := as_block(place.step))}
+
+    def names_account(self, block: Block) -> bool:
+        """Whether the block's identity begins with an account, which a roster can allow or not."""
+        return bool(block.identity_parts) and 0 not in self.lists_of[block.name]
 
     @cached_property
     def identity_readings(self) -> list[Reading]:

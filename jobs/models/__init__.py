@@ -1,6 +1,21 @@
-from jobs.models.job import Job, Revision, Slot
+from jobs.models.action import Action, StepDefault
+from jobs.models.job import Draft, Job, Revision, Slot
 from jobs.models.run import Run
+from jobs.models.sheet import Sheet, SheetRow
 from jobs.models.sighting import Exemption, Sighting
 from jobs.models.steplog import StepRecord
 
-__all__ = ["Exemption", "Job", "Revision", "Run", "Sighting", "Slot", "StepRecord"]
+__all__ = [
+    "Action",
+    "Draft",
+    "Exemption",
+    "Job",
+    "Revision",
+    "Run",
+    "Sheet",
+    "SheetRow",
+    "Sighting",
+    "Slot",
+    "StepDefault",
+    "StepRecord",
+]

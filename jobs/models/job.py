@@ -56,6 +56,8 @@ class Job(models.Model):
     # Set once the job has started in a period: when `until_done` looks again, and when the missing are reported.
     next_chase_at = models.DateTimeField(null=True, blank=True)
     deadline_at = models.DateTimeField(null=True, blank=True)
+    # Kept only for a job with a gap between starts.
+    last_start_at = models.DateTimeField(null=True, blank=True)
 
     objects = JobQuerySet.as_manager()
 
@@ -105,6 +107,9 @@ class Revision(models.Model):
     number = models.PositiveIntegerField(_("number"))
     # JSON as text: MySQL's own JSON type would reorder the keys of the user's file.
     source = models.TextField()
+    # The actions and step defaults that it was saved with, which its runs keep whatever happens to them later.
+    surroundings = models.TextField(blank=True)
+    note = PhraseField(_("note"))
     # A block keeps the name that the ledger first knew it by, whatever it is called in this revision.
     ledger_names = models.JSONField(default=dict)
     author = models.CharField(_("author"), max_length=200, blank=True)
@@ -121,14 +126,35 @@ class Revision(models.Model):
 
     @cached_property
     def spec(self) -> "JobSpec":
-        return _spec_of(self.source)
+        return _spec_of(self.source, self.surroundings)
 
 
 @lru_cache(maxsize=128)
-def _spec_of(source: str) -> "JobSpec":
+def _spec_of(source: str, surroundings: str) -> "JobSpec":
     from jobs.definition.spec import JobSpec  # Building the step classes would slow the start of every command.
+    from jobs.definition.surroundings import Surroundings
 
-    return JobSpec.model_validate(json.loads(source))
+    with Surroundings.from_text(surroundings).in_use():
+        return JobSpec.model_validate(json.loads(source))
+
+
+class Draft(models.Model):
+    """An edit that does not run yet. The ledger knows nothing of it until it is published."""
+
+    job = models.OneToOneField(Job, models.CASCADE, related_name="draft")
+    source = models.TextField()
+    # The number of the revision that was published when the edit began.
+    based_on = models.PositiveIntegerField()
+    version = models.PositiveIntegerField(default=0)
+    author = models.CharField(_("author"), max_length=200, blank=True)
+    saved_at = models.DateTimeField(_("saved"))
+
+    class Meta:
+        verbose_name = _("draft")
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return "draft"
 
 
 class Slot(models.Model):

@@ -8,7 +8,7 @@ from core.phrases import Phrase, phrase
 from dedup import identities
 from dedup.claims import Claim, Holder, Scope
 from dedup.models import LIVE, LedgerEntry, State
-from jobs.models import Exemption, Job, Run, Sighting
+from jobs.models import Exemption, Job, Run, Sheet, Sighting
 from jobs.steps.base import Skipped
 from jobs.steps.blocks import Block
 
@@ -24,14 +24,14 @@ class Admission:
 def admit(run: Run, block: Block, identity: str) -> Admission:
     """Claim the identity for this run. Raises `Skipped` with the reason why not."""
     admission = prepare(run, block, identity)
-    account = identities.first_part(identity) if len(block.identity_parts or []) > 1 else identity
-    roster = run.revision.spec.allowed
+    first = _first_part(block, identity)
+    roster = Sheet.objects.roster_in_force(run.job_id) if account_in(run, block, identity) else None
     obstacle = None
     try:
-        if block.identity_parts and roster is not None and account not in roster:
-            raise Skipped(phrase("%(identity)s is not on the roster.", identity=account))
-        if Exemption.objects.filter(job=run.job_id, identity__in={identity, account}).in_force(admission.now).exists():
-            raise Skipped(phrase("%(identity)s is excused or retired.", identity=account))
+        if roster and not roster.rows.current().filter(key=first).exists():
+            raise Skipped(phrase("%(identity)s is not on the roster.", identity=first))
+        if Exemption.objects.filter(job=run.job_id, identity__in={identity, first}).in_force(admission.now).exists():
+            raise Skipped(phrase("%(identity)s is excused or retired.", identity=first))
         obstacle = admission.claim.take()
     finally:
         if block.identity_parts:
@@ -41,6 +41,15 @@ def admit(run: Run, block: Block, identity: str) -> Admission:
     if obstacle.state == State.IN_DOUBT and block.verify:
         return replace(admission, doubt=obstacle)
     raise Skipped(explain(obstacle))
+
+
+def has_roster(run: Run) -> bool:
+    return Sheet.objects.roster_in_force(run.job_id) is not None
+
+
+def account_in(run: Run, block: Block, identity: str) -> str | None:
+    """None if the identity is a phone, or a work list's item."""
+    return _first_part(block, identity) if run.revision.spec.names_account(block) else None
 
 
 def prepare(run: Run, block: Block, identity: str) -> Admission:
@@ -57,6 +66,10 @@ def explain(obstacle: LedgerEntry) -> Phrase:
     if obstacle.state == State.IN_DOUBT:
         return phrase("%(identity)s is in doubt, and waits for a person.", identity=obstacle.who)
     return phrase("%(identity)s is being done on %(phone)s.", identity=obstacle.who, phone=obstacle.device_name)
+
+
+def _first_part(block: Block, identity: str) -> str:
+    return identities.first_part(identity) if len(block.identity_parts or []) > 1 else identity
 
 
 def _note_sighting(admission: Admission, run: Run, *, waiting: bool) -> None:

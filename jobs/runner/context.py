@@ -94,7 +94,7 @@ class Context:
         if name in self.variables:
             return self.variables[name]
         try:
-            return database.call(variables.value_of, name, self.run)
+            return database.call(variables.value_of, name, self.run, self.block.account if self.block else None)
         except NotFound as error:
             raise StepFailed(error.phrase) from error
 

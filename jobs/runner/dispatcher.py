@@ -13,6 +13,7 @@ from core.models import Worker
 from core.phrases import phrase
 from core.services import Shift
 from devices.models import Device, Lease
+from jobs import pacing
 from jobs.board import Board
 from jobs.models import Job, Run
 from jobs.models.run import Status
@@ -75,18 +76,39 @@ def serve(shift: Shift) -> None:
 
 
 def take_runs(worker: Worker) -> list[Run]:
-    """Start the oldest queued run of each free phone."""
+    """Give each free phone the queued run whose turn it is, of those that their jobs' pacing lets start."""
     now = clock.now()
     ready = Run.objects.filter(status=Status.QUEUED, not_before__lte=now).exclude(expires_at__lte=now)
     if not ready.exists():
         return []
-    ready = ready.filter(device__in=Device.objects.free_for(worker)).select_related("device").order_by("pk")
-    runs = list({run.device_id: run for run in reversed(ready[:TAKEN_AT_ONCE])}.values())[::-1]
-    boards = cache(lambda job_id: Board(Job.objects.get(pk=job_id)))
+    ready = ready.filter(device__in=Device.objects.free_for(worker))
+    job_ids = set(ready.order_by().values_list("job", flat=True).distinct())
+    jobs = Job.objects.select_related("revision").in_bulk(job_ids)
+    # Job by job, so that however many runs one job holds back, they hide no other job's.
+    runs = [
+        run
+        for job in jobs.values()
+        if (room := pacing.room(job, now).runs)
+        for run in ready.filter(job=job)
+        .select_related("device")
+        .order_by("not_before", "pk")[: min(room, TAKEN_AT_ONCE)]
+    ]
+    runs.sort(key=lambda run: (pacing.turn(jobs[run.job_id], run.not_before), run.pk))
+    runs = runs[:TAKEN_AT_ONCE]
     if not runs:
         return []
     with transaction.atomic():
-        return [run for run in runs if _take(run, boards(run.job_id), worker)]
+        # Other hosts count the same runs. Jobs come before leases, as when a run finishes.
+        counted = sorted({run.job_id for run in runs if pacing.is_counted(jobs[run.job_id])})
+        jobs |= {job_id: Job.objects.lock(job_id) for job_id in counted}
+        boards = cache(lambda job_id: Board(jobs[job_id] if job_id in counted else Job.objects.get(pk=job_id)))
+        rooms = {job_id: pacing.room(jobs[job_id], clock.now()).runs for job_id in counted}
+        taken: dict[int, Run] = {}
+        for run in runs:
+            room = rooms.get(run.job_id, TAKEN_AT_ONCE)
+            if room and run.device_id not in taken and _take(run, boards(run.job_id), worker):
+                taken[run.device_id], rooms[run.job_id] = run, room - 1
+        return list(taken.values())
 
 
 def _take(run: Run, board: Board, worker: Worker) -> bool:
@@ -95,7 +117,7 @@ def _take(run: Run, board: Board, worker: Worker) -> bool:
         queued.cancel_queued(phrase("The phone was disabled."))
         return False
     if board.roster_is_done:
-        queued.end(Status.SUCCESS, phrase("Everyone on the roster was done, so the phone was left alone."))
+        queued.end(Status.SUCCESS, phrase("Everything on the roster or list was done, so the phone was left alone."))
         return False
     job = run.job = board.job
     purpose = phrase("Running %(job)s", job=job)
@@ -104,6 +126,7 @@ def _take(run: Run, board: Board, worker: Worker) -> bool:
     run.revision, run.status, run.started_at = job.published, Status.RUNNING, clock.now()
     if queued.update(status=run.status, revision=run.revision, started_at=run.started_at, worker=worker):
         Run.objects.filter(pk=run.pk).publish()
+        pacing.note_start(job, run.started_at)
         return True
     Lease.objects.release(run.device_id, holder=run.lease_holder)
     return False

@@ -58,6 +58,7 @@ class Guard:
     def __init__(self, context: "Context", block: Block) -> None:
         self._context, self._block = context, block
         self.commit_step = block.commit_step
+        self.account: str | None = None
         self._read: list[tuple[Reading, str]] = []
 
     @property
@@ -142,6 +143,7 @@ class Guard:
             self._enter_unidentified(error.phrase)
             return
         admitted = database.call(admission.admit, run, self._block, self._identity)
+        self.account = admission.account_in(run, self._block, self._identity)
         self._claim, self._doubt = admitted.claim, admitted.doubt
         self._stage = Stage.EXAMINING if self._doubt else Stage.CLAIMED
         self._who = identities.describe(self._identity, str(run.device))
@@ -151,7 +153,7 @@ class Guard:
     def _enter_unidentified(self, why: Phrase) -> None:
         run = self._context.run
         # With a roster, an account that can't be read is not known to be allowed.
-        if self._block.needs_identity or self._context.spec.roster:
+        if self._block.needs_identity or database.call(admission.has_roster, run):
             raise Missed(phrase("The identity could not be read. %(why)s", why=why))
         self._identity, self._why_unread = identities.unreadable_on(run.device_id), fit_to_store(why)
         self._claim = database.call(admission.prepare, run, self._block, self._identity).claim

@@ -1,5 +1,5 @@
 """The step types. Each is one class: validation, the editor's form and the reference all come from it."""
 
-from jobs.steps import apps, blocks, elements, flow, gestures
+from jobs.steps import actions, apps, blocks, elements, flow, gestures, lists
 
-__all__ = ["apps", "blocks", "elements", "flow", "gestures"]
+__all__ = ["actions", "apps", "blocks", "elements", "flow", "gestures", "lists"]

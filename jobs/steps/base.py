@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, PlainVal
 from core import placeholders
 from core.phrases import Phrase, Problem, phrase
 from devices.selectors import Selector
+from jobs.definition import surroundings
 from jobs.definition.faults import Invalid, Location
 from jobs.definition.shapes import Seconds, Shape, UnknownKey, nearest
 
@@ -142,7 +143,7 @@ def _read_step(value: Any) -> Step:
     beside = {key: item for key, item in value.items() if key != names[0]}
     if twice := beside.keys() & settings.keys():
         raise Invalid(phrase("The key “%(key)s” is given twice.", key=min(twice)))
-    return step_type.model_validate(settings | beside)
+    return surroundings.read_step(step_type, names[0], settings | beside)
 
 
 def _unknown_type(name: str) -> UnknownKey:
@@ -185,5 +186,5 @@ def walk(branches: dict[str, list[Step]], parent: Place | None = None) -> Iterat
     for number, (key, index, step) in enumerate(members, 1):
         place = Place(step, f"{prefix}{number}", (*location, key, index), parent)
         yield place
-        if step.branch_keys:
-            yield from walk(step.branches(), place)
+        if inner := step.branches():
+            yield from walk(inner, place)

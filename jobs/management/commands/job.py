@@ -62,7 +62,9 @@ class Command(commands.Command):
 
     def dump(self, options: Namespace) -> None:
         """Print a job as its file."""
-        data = saving.dump(Job.objects.named(options.name))
+        data = saving.dump(Job.objects.named(options.name), most_rows=document.MAX_VALUES)
+        if isinstance(data.get("roster"), dict):
+            self.stderr.write(_("The roster's rows are not in this file. “roster export” saves them."))
         self.report(data, document.write(data).rstrip("\n"))
 
     def run(self, options: Namespace) -> None:

@@ -1,0 +1,294 @@
+"""Changing rosters and work lists. Pasted text, files, the API and a job's own file all come through `put`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from django.db import IntegrityError, transaction
+
+from core import audit, clock, tables
+from core.phrases import NotFound, Phrase, Problem, phrase
+from core.tables import Column
+from dedup import identities
+from devices.models import Device
+from jobs.models import Job, Sheet, SheetRow
+
+MAX_ROWS = 200_000
+MAX_COLUMNS = 50
+MAX_CELL = 10_000
+MAX_NAME = 200
+MAX_FAULTS = 10
+_BATCH = 500
+
+_NAME = Column("name", ["display name", "nickname", "名称", "昵称", "姓名", "显示名称", "名字"])
+_IDENTITY = ["account", "身份", "账号", "帐号", "账户", "账号ID", "用户ID", "account id", "user id", "uid", "id"]
+_ITEM = ["条目", "link", "链接", "url", "网址", "项目", "id"]
+ROSTER_COLUMNS = [
+    Column("identity", _IDENTITY, required=True, is_id=True),
+    _NAME,
+    Column("phone", ["device", "手机", "设备"]),
+]
+LIST_COLUMNS = [Column("item", _ITEM, required=True, is_id=True), _NAME]
+
+
+@dataclass
+class Changes:
+    added: list[SheetRow] = field(default_factory=list)
+    updated: list[SheetRow] = field(default_factory=list)
+    removed: list[SheetRow] = field(default_factory=list)
+    unchanged: int = 0
+    warnings: list[Phrase] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.updated or self.removed)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        lists = {"added": self.added, "updated": self.updated, "removed": self.removed}
+        return {name: len(rows) for name, rows in lists.items()} | {"unchanged": self.unchanged}
+
+    @property
+    def summary(self) -> Phrase:
+        return phrase(
+            "Rows: %(added)s added, %(updated)s updated, %(removed)s removed, %(unchanged)s unchanged.", **self.counts
+        )
+
+
+def roster_of(job: Job) -> Sheet:
+    """Unsaved, if the job has never had one."""
+    return Sheet.objects.filter(job=job).first() or Sheet(job=job)
+
+
+def list_called(name: str) -> Sheet:
+    """Unsaved, if there is none yet."""
+    name = name.strip()
+    if not 0 < len(name) <= 120:
+        raise Problem(phrase("A work list's name has 1 to 120 characters."))
+    return Sheet.objects.filter(name=name).first() or Sheet(name=name)
+
+
+def rows_of(sheet: Sheet) -> Any:
+    return SheetRow.objects.current().filter(sheet=sheet.pk or 0).select_related("device").order_by("pk")
+
+
+def columns_of(sheet: Sheet) -> list[Column]:
+    return ROSTER_COLUMNS if sheet.is_roster else LIST_COLUMNS
+
+
+def put_table(sheet: Sheet, content: bytes | str, *, replace: bool = False, preview: bool = False) -> Changes:
+    """From a CSV or Excel file, or pasted text."""
+    table = tables.read(content, columns_of(sheet), headless=True)
+    changes = put(sheet, list(table), replace=replace, preview=preview)
+    changes.warnings[:0] = table.warnings
+    return changes
+
+
+def numbered(sheet: Sheet, rows: Iterable[str | Mapping[str, str]]) -> list[tables.Row]:
+    """Rows for `put`, from bare identities or items and from mappings of columns."""
+    cells = ({sheet.key_column: row} if isinstance(row, str) else row for row in rows)
+    return [tables.Row(n, {k.strip(): v.strip() for k, v in row.items()}) for n, row in enumerate(cells, 1)]
+
+
+def put(sheet: Sheet, rows: Sequence[tables.Row], *, replace: bool = False, preview: bool = False) -> Changes:
+    """Add rows, and set the given columns of those that exist. With `replace`, remove the rest. All or nothing."""
+    _require_change(sheet)
+    if not rows:
+        raise Problem(phrase("There are no rows. Nothing was changed."))
+    if preview:
+        return _compare(sheet, rows, remove="all" if replace else "none")
+    with transaction.atomic():
+        _lock(sheet)
+        changes = _compare(sheet, rows, remove="all" if replace else "none")
+        _apply(sheet, changes, rows)
+    return changes
+
+
+def follow_file(job: Job, roster: Sequence[str | Mapping[str, str]] | Mapping[Any, bool] | None) -> Changes:
+    """Bring in the roster of a job's file. Rows that came another way stay. The job must be locked."""
+    sheet = roster_of(job)
+    if roster is None and not sheet.in_force:
+        return Changes()
+    _lock(sheet)
+    if isinstance(roster, Mapping):
+        _apply(sheet, Changes(), [])
+        empty = phrase("The roster is empty, so nobody acts until its rows are imported.")
+        return Changes(warnings=[] if rows_of(sheet).exists() else [empty])
+    rows = numbered(sheet, roster or [])
+    changes = _compare(sheet, rows, remove="from_file")
+    _apply(sheet, changes, rows)
+    left = rows_of(sheet).count()
+    if changes.removed and not left:
+        _set_in_force(sheet, False)
+    elif (kept := left - len(changes.added) - len(changes.updated) - changes.unchanged) or not left:
+        reason = phrase(
+            "The roster stays in force, with %(count)s imported rows that this file doesn't name.", count=kept
+        )
+        changes.warnings.append(reason)
+    return changes
+
+
+@transaction.atomic
+def remove(sheet: Sheet, keys: Iterable[str]) -> Changes:
+    _require_change(sheet)
+    _lock(sheet)
+    wanted = {identities.normalise(key) for key in keys}
+    changes = Changes(removed=[row for row in rows_of(sheet) if row.key in wanted])
+    if unknown := wanted - {row.key for row in changes.removed}:
+        raise NotFound(phrase("%(sheet)s has no row “%(key)s”.", sheet=sheet, key=min(unknown)))
+    if changes:
+        _apply(sheet, changes, [])
+    return changes
+
+
+@transaction.atomic
+def drop(sheet: Sheet) -> None:
+    """Delete a work list, or let a job go without a roster, so that any account may act."""
+    audit.current_actor().require("jobs.delete_sheet")
+    _require_change(sheet)
+    _lock(sheet)
+    if sheet.is_roster:
+        _apply(sheet, Changes(removed=list(rows_of(sheet))), [])
+        _set_in_force(sheet, False)
+        return
+    if jobs := ", ".join(map(str, sheet.used_by.all())):
+        raise Problem(phrase("“%(name)s” can't be deleted while it is used by %(users)s.", name=sheet, users=jobs))
+    audit.record(phrase("Deleted"), sheet, before={"rows": rows_of(sheet).count()})
+    sheet.delete()
+
+
+def header_of(sheet: Sheet) -> list[str]:
+    return [*(column.key for column in columns_of(sheet)), *sheet.columns]
+
+
+def lines_of(sheet: Sheet, rows: Any = None) -> Iterator[list[str]]:
+    """The cells under `header_of`."""
+    for row in (rows_of(sheet) if rows is None else rows).iterator(2000):
+        yield line_of(sheet, row)
+
+
+def line_of(sheet: Sheet, row: SheetRow) -> list[str]:
+    phone = [str(row.device or "")] if sheet.is_roster else []
+    return [row.key, row.name, *phone, *(row.values.get(column, "") for column in sheet.columns)]
+
+
+def as_data(sheet: Sheet) -> list[dict[str, str]]:
+    header = header_of(sheet)
+    return [{k: cell for k, cell in zip(header, line, strict=True) if cell} for line in lines_of(sheet)]
+
+
+def _require_change(sheet: Sheet) -> None:
+    actor = audit.current_actor()
+    actor.require("jobs.change_sheet" if sheet.pk or sheet.is_roster else "jobs.add_sheet")
+
+
+def _lock(sheet: Sheet) -> None:
+    try:
+        if sheet.pk is None:
+            sheet.save()
+    except IntegrityError as error:
+        raise Problem(phrase("Somebody made %(sheet)s at the same moment. Try again.", sheet=sheet)) from error
+    sheet.refresh_from_db(from_queryset=Sheet.objects.select_for_update())
+
+
+def _set_in_force(sheet: Sheet, in_force: bool) -> None:
+    if sheet.is_roster and sheet.in_force != in_force:
+        sheet.in_force = in_force
+        sheet.save(update_fields=["in_force"])
+        audit.record(phrase("Turned a roster on") if in_force else phrase("Turned a roster off"), sheet)
+
+
+def _compare(sheet: Sheet, rows: Sequence[tables.Row], *, remove: str) -> Changes:
+    from_file, now, changes = remove == "from_file", clock.now(), Changes()
+    stored = {row.key: row for row in rows_of(sheet).select_related(None)}
+    if len(_further_columns(sheet, rows)) > MAX_COLUMNS:
+        raise Problem(phrase("A roster or list has at most %(limit)s further columns.", limit=MAX_COLUMNS))
+    given, overwritten = _checked(sheet, rows, changes), 0
+    for key, cells in given.items():
+        is_new = key not in stored
+        row = stored.get(key) or SheetRow(sheet_id=sheet.pk, key=key, added_at=now, from_file=from_file)
+        before = (row.name, row.device_id, row.values, row.from_file)
+        row.name = cells.pop("name", row.name)
+        if sheet.is_roster and "phone" in cells:
+            row.device_id = cells.pop("phone") or None
+        row.values = {column: cell for column, cell in (row.values | cells).items() if cell}
+        # A row that a person has imported is theirs from then on, whatever a later file leaves out.
+        row.from_file = row.from_file and from_file
+        if is_new:
+            changes.added.append(row)
+        elif before == (row.name, row.device_id, row.values, row.from_file):
+            changes.unchanged += 1
+        else:
+            changes.updated.append(row)
+            overwritten += from_file and not row.from_file
+    if overwritten:
+        changes.warnings.append(phrase("This file changed %(count)s imported rows of the roster.", count=overwritten))
+    others = (row for key, row in stored.items() if key not in given)
+    changes.removed = [row for row in others if remove == "all" or (from_file and row.from_file)]
+    if len(stored) + len(changes.added) - len(changes.removed) > MAX_ROWS:
+        raise Problem(phrase("A roster or list has at most %(limit)s rows.", limit=MAX_ROWS))
+    return changes
+
+
+def _checked(sheet: Sheet, rows: Sequence[tables.Row], changes: Changes) -> dict[str, dict[str, Any]]:
+    """The cells of each identity or item, with a phone's id in place of its name."""
+    phone_id = cache(lambda name: Device.objects.named(name).pk)
+    given: dict[str, dict[str, Any]] = {}
+    faults: list[Phrase] = []
+    for row in rows:
+        cells: dict[str, Any] = dict(row.cells)
+        try:
+            key = identities.normalise(cells.pop(sheet.key_column, ""))
+            for column, cell in cells.items():
+                if len(cell) > (limit := MAX_NAME if column == "name" else MAX_CELL) or not 0 < len(column) <= MAX_NAME:
+                    reason = phrase(
+                        "The column “%(column)s” needs a short heading, and holds up to %(limit)s characters.",
+                        column=column[:60],
+                        limit=limit,
+                    )
+                    raise Problem(reason)
+            if sheet.is_roster and cells.get("phone"):
+                cells["phone"] = phone_id(cells["phone"])
+            if given.setdefault(key, cells) != cells:
+                raise Problem(phrase("“%(key)s” is also in an earlier row, with other values.", key=key))
+        except Problem as problem:
+            faults.append(phrase("Row %(row)s: %(why)s", row=row.number, why=problem.phrase))
+            if len(faults) == MAX_FAULTS:
+                break
+    if faults:
+        raise tables.BadTable(phrase("Nothing was changed. %(faults)s", faults=" ".join(map(str, faults))))
+    if repeated := len(rows) - len(given):
+        changes.warnings.append(phrase("Repeated rows, counted once: %(count)s.", count=repeated))
+    return given
+
+
+def _further_columns(sheet: Sheet, rows: Sequence[tables.Row]) -> list[str]:
+    own = {column.key for column in columns_of(sheet)}
+    return list(dict.fromkeys([*sheet.columns, *(column for row in rows for column in row.cells if column not in own)]))
+
+
+def _apply(sheet: Sheet, changes: Changes, rows: Sequence[tables.Row]) -> None:
+    _set_in_force(sheet, True)
+    if not changes:
+        return
+    now = clock.now()
+    for some in _batches(changes.removed):
+        some.update(present=None, removed_at=now)
+    # Writing them again under their own ids is many times faster than bulk_update.
+    for some in _batches(changes.updated):
+        some.delete()
+    SheetRow.objects.bulk_create(changes.updated, _BATCH)
+    SheetRow.objects.bulk_create(changes.added, _BATCH)
+    sheet.columns = _further_columns(sheet, rows)
+    if changes.removed:
+        filled = {column for values in rows_of(sheet).values_list("values", flat=True) for column in values}
+        sheet.columns = [column for column in sheet.columns if column in filled]
+    sheet.save(update_fields=["columns"])
+    keys = {"first_added": changes.added, "first_updated": changes.updated, "first_removed": changes.removed}
+    examples = {name: [row.key for row in some_rows[:100]] for name, some_rows in keys.items() if some_rows}
+    audit.record(phrase("Changed rows"), sheet, after=changes.counts | examples)
+
+
+def _batches(rows: list[SheetRow]) -> Iterator[Any]:
+    for start in range(0, len(rows), _BATCH):
+        yield SheetRow.objects.filter(pk__in=[row.pk for row in rows[start : start + _BATCH]])

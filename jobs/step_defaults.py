@@ -1,0 +1,77 @@
+"""A site's own defaults for the options of each step type. Only what differs from the factory's is stored."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any
+
+from django.db import transaction
+from pydantic import TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+
+from core import audit
+from core.phrases import NotFound, Problem, phrase
+from devices.selectors import Selector
+from jobs import actions, saving
+from jobs.definition.shapes import nearest, unknown_key
+from jobs.models import Job, StepDefault
+from jobs.steps.base import step_types
+
+# These say what a step is, or whether it happens at all. Only its own job may say that.
+_NEVER = {"commit", "enabled", "label", "name", "forever", "as", *Selector.model_fields}
+
+
+@cache
+def options_of(step_type: str) -> dict[str, FieldInfo]:
+    """The options that can have a default: the timeout, and each switch, number or choice with a factory setting."""
+    if step_type not in step_types:
+        near = nearest(step_type, step_types) or "click_el"
+        raise NotFound(phrase("Unknown step “%(name)s”. Did you mean “%(near)s”?", name=step_type[:60], near=near))
+    fields = {info.alias or name: info for name, info in step_types[step_type].model_fields.items()}
+    return {
+        key: info
+        for key, info in fields.items()
+        if key not in _NEVER
+        and (key == "timeout" or (isinstance(info.default, int | float | str) and info.default != ""))
+    }
+
+
+def stored() -> dict[str, dict[str, Any]]:
+    return dict(StepDefault.objects.order_by("step_type").values_list("step_type", "values"))
+
+
+@transaction.atomic
+def set_for(step_type: str, values: Mapping[str, Any]) -> list[saving.Saved]:
+    """Replace a type's defaults; with none, go back to the factory's. Returns the jobs that got a new revision."""
+    audit.current_actor().require("jobs.change_stepdefault")
+    before, after = stored().get(step_type, {}), _differences(step_type, values)
+    if before == after:
+        return []
+    if after:
+        StepDefault.objects.update_or_create(step_type=step_type, defaults={"values": after})
+    else:
+        StepDefault.objects.filter(step_type=step_type).delete()
+    audit.record(phrase("Changed step defaults"), step_type, before=before, after=after)
+    jobs = Job.objects.select_related("revision").order_by("pk")
+    users = [job for job in jobs if any(place.step.type_name == step_type for place in job.spec.places)]
+    return actions.refresh(users, phrase("The defaults of %(type)s changed.", type=step_type))
+
+
+def _differences(step_type: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    options, kept = options_of(step_type), {}
+    for key, value in values.items():
+        if key not in options:
+            raise Problem(unknown_key(key, options).phrase)
+        if value is None or value == "":
+            continue
+        info = options[key]
+        adapter: TypeAdapter[Any] = TypeAdapter(Annotated[(info.annotation, None, *info.metadata)])
+        try:
+            parsed = adapter.validate_python(value)
+        except ValidationError as error:
+            why = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise Problem(phrase("%(key)s can't be “%(value)s”: %(why)s", key=key, value=value, why=why)) from error
+        if "${" in str(value):
+            raise Problem(phrase("A default can't have a variable in it."))
+        if parsed != info.default:
+            kept[key] = adapter.dump_python(parsed, mode="json")
+    return kept

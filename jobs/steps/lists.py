@@ -1,0 +1,107 @@
+"""The step that goes through a work list."""
+
+from contextlib import ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from django.utils.translation import gettext_noop as _
+from pydantic import Field
+
+from core import database, placeholders
+from core.phrases import NotFound, Phrase, phrase
+from dedup import identities
+from dedup.models import State
+from jobs.definition.shapes import AnyCase, Name, VariableName
+from jobs.models import Run, Sheet, SheetRow
+from jobs.steps.base import Place, StepFailed, walk
+from jobs.steps.blocks import Once, as_block
+from jobs.steps.flow import Container
+
+if TYPE_CHECKING:
+    from jobs.runner.context import Context
+
+ROWS_AT_ONCE = 500
+
+
+class ForEachItem(Container):
+    type_name = "for_each_item"
+    title = _("For each item of a work list")
+    repeats = True
+
+    work_list: Name = Field(alias="list", description=_("The name of the work list."))
+    variable: VariableName = Field("item", alias="as", description=_("The variable that holds the current one."))
+    on_error: Annotated[Literal["stop", "continue"], AnyCase] = Field(
+        "stop", description=_("With “continue”, one that fails does not hold up the rest. The run still fails.")
+    )
+
+    def subject(self) -> str:
+        return self.work_list
+
+    def defines(self) -> set[str]:
+        return {self.variable, *self.columns}
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """The column behind each variable such as `item.note` that its steps use."""
+        prefix = f"{self.variable}."
+        used = {name for place in walk(self.branches()) for name in place.step.uses()}
+        return {name: name.removeprefix(prefix) for name in used if name.startswith(prefix)}
+
+    def perform(self, context: "Context") -> Phrase:
+        done = database.call(self._done, context.run)
+        count = passed = failed = last = 0
+        while rows := database.call(self._rows_after, last):
+            last, count = rows[-1].pk, count + len(rows)
+            for row in rows:
+                with ExitStack() as stack:
+                    cells = {name: cell for name, column in self.columns.items() if (cell := row.cell(column))}
+                    for name, value in ({self.variable: row.key} | cells).items():
+                        stack.enter_context(context.binding(name, value))
+                    if done and self._identity(context) in done:
+                        passed += 1
+                    elif self.on_error == "continue":
+                        failed += not context.perform_past_failure(self.steps)
+                    else:
+                        context.perform(self.steps)
+        return phrase(
+            "Items: %(count)s. Done earlier: %(passed)s. Failed: %(failed)s.", count=count, passed=passed, failed=failed
+        )
+
+    def _rows_after(self, last: int) -> list[SheetRow]:
+        try:
+            sheet = Sheet.objects.work_list(self.work_list)
+        except NotFound as error:
+            raise StepFailed(error.phrase) from error
+        return list(sheet.rows.current().filter(pk__gt=last).order_by("pk")[:ROWS_AT_ONCE])
+
+    @cached_property
+    def _sole_block(self) -> Once | None:
+        """If this is all that an item gets, a finished item can be passed over without a claim or a log row."""
+        only = self.steps[0]
+        if len(self.steps) == 1 and isinstance(only, Once) and only.identity and all(p.value for p in only.identity):
+            return only
+        return None
+
+    def _done(self, run: Run) -> set[str]:
+        if not self._sole_block:
+            return set()
+        entries = run.job.ledger.filter(block=run.revision.ledger_names[self._sole_block.name], state=State.DONE)
+        return set(entries.counting_in(run.job.period()).values_list("identity", flat=True))
+
+    def _identity(self, context: "Context") -> str:
+        assert self._sole_block
+        try:
+            return identities.normalise(*(context.fill(part.value or "") for part in self._sole_block.identity))
+        except (StepFailed, identities.Unreadable):  # The block will meet the same fault, and report it.
+            return ""
+
+
+def lists_in_identity(place: Place) -> dict[int, str]:
+    """For a block: the work list behind each part of its identity that is an item, by the part's position."""
+    block, found = as_block(place.step), {}
+    for position, part in enumerate(block.identity_parts or [] if block else []):
+        variable = placeholders.sole_name(part.value or "")
+        setter = next((outer.step for outer in place.ancestors() if variable in outer.step.defines()), None)
+        if isinstance(setter, ForEachItem) and variable == setter.variable:
+            found[position] = setter.work_list
+    return found
