@@ -2,6 +2,7 @@
 
 import secrets
 import socket
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from autocontrol import PACKAGES, environment
@@ -95,6 +96,16 @@ UNFOLD = {
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # Straight from each app's folder, so there is no collectstatic step.
 MEDIA_ROOT = DATA_DIR / "files"
+# A database server may have several hosts, and it is the one thing that they are sure to share.
+_FILES_ON_DISK = "sqlite" in DATABASES["default"]["ENGINE"] or variable("AUTOCONTROL_FILES")
+if variable("AUTOCONTROL_FILES"):
+    MEDIA_ROOT = Path(variable("AUTOCONTROL_FILES")).expanduser().resolve()
+STORAGES = {
+    "default": {
+        "BACKEND": "django.core.files.storage.FileSystemStorage" if _FILES_ON_DISK else "core.storage.DatabaseStorage"
+    },
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
 FIXTURE_DIRS = [BASE_DIR / "fixtures"]
 
 # Language and time

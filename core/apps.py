@@ -21,6 +21,7 @@ class CoreConfig(AppConfig):
         health.register("cluster", "core.health.cluster_works")
         metrics.register("core.metrics.own_metrics")
         upkeep.register("core.expiry.purge", cron="17 3 * * *", at_start=True)
+        upkeep.register("core.storage.purge_unfinished", cron="19 3 * * *")
 
         startup.register("core.guard.check")
         connection_created.connect(guard.check_first_connection)

@@ -13,6 +13,6 @@ class DevicesConfig(AppConfig):
 
         viewing = ("devices.view_device", "devices.view_group")
         editing = (f"devices.{verb}_{model}" for verb in ("add", "change", "delete") for model in ("device", "group"))
-        roles.grant(roles.Role.DEVICES, *viewing, *editing)
+        roles.grant(roles.Role.DEVICES, *viewing, *editing, "devices.control_device")
         roles.grant(roles.Role.TASKS, *viewing)
         roles.grant(roles.Role.READ_ONLY, *viewing)

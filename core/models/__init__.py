@@ -4,6 +4,7 @@ from core.models.change import Change, ChangeFeed
 from core.models.deployment import Deployment
 from core.models.secret import Secret
 from core.models.setting import Setting
+from core.models.stored_file import FileChunk, StoredFile
 from core.models.worker import Worker
 
 __all__ = [
@@ -12,11 +13,13 @@ __all__ = [
     "Change",
     "ChangeFeed",
     "Deployment",
+    "FileChunk",
     "ReadyGroup",
     "RememberedReply",
     "Route",
     "Scope",
     "Secret",
     "Setting",
+    "StoredFile",
     "Worker",
 ]

@@ -1,4 +1,7 @@
-from devices.models.device import Device, Group
+from devices.models.candidate import Candidate, Source
+from devices.models.device import Device, Group, State, StateChange
+from devices.models.errand import Errand
+from devices.models.host import Host
 from devices.models.lease import Lease
 
-__all__ = ["Device", "Group", "Lease"]
+__all__ = ["Candidate", "Device", "Errand", "Group", "Host", "Lease", "Source", "State", "StateChange"]

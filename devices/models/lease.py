@@ -21,6 +21,11 @@ class LeaseQuerySet(models.QuerySet["Lease"]):
         """Only the holder frees a phone: a late clean-up must not take it from the next one."""
         self.filter(device_id=device_id, holder=holder).delete()
 
+    def free_those_of_lost_workers(self) -> None:
+        # Read first: this runs all day, and a DELETE would take SQLite's write lock for nothing.
+        for device_id, holder in self.filter(worker__lost_at__isnull=False).values_list("device", "holder"):
+            self.release(device_id, holder=holder)
+
 
 class Lease(models.Model):
     """The right to touch a phone. There is at most one for each."""

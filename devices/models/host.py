@@ -1,0 +1,37 @@
+from datetime import timedelta
+from typing import Any
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from core import clock
+from core.models import Worker
+from core.models.worker import SILENCE_LIMIT
+from core.phrases import Phrase, PhraseField, phrase
+
+
+def heard_hosts(within: timedelta = SILENCE_LIMIT) -> models.QuerySet[Worker, Any]:
+    """The names of the hosts that are running. One whose worker is only being replaced still counts."""
+    return Worker.objects.filter(heartbeat_at__gte=clock.now() - within).values_list("host", flat=True)
+
+
+def not_running(host: str) -> Phrase:
+    return phrase("The host %(host)s is not running. Start “autocontrol serve” on it.", host=host)
+
+
+class Host(models.Model):
+    """A computer that has run `serve`. Its heartbeat is that of its workers."""
+
+    name = models.CharField(_("name"), max_length=100, unique=True)
+    system = models.CharField(_("system"), max_length=200, blank=True)
+    adb_trouble = PhraseField(_("trouble with adb"))
+    scanned_at = models.DateTimeField(_("last scan"), null=True, blank=True)
+
+    class Meta:
+        verbose_name = _("host")
+        verbose_name_plural = _("hosts")
+        ordering = ["name"]
+        default_permissions = ("view", "delete")
+
+    def __str__(self) -> str:
+        return self.name

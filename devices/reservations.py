@@ -1,0 +1,43 @@
+"""A person's hold on a phone. It keeps jobs from starting there; a run that has already started goes on."""
+
+from datetime import timedelta
+
+from django.db import transaction
+
+from core import audit, clock
+from core.actors import current_actor
+from core.phrases import Problem, phrase
+from devices.models import Device
+
+DEFAULT_MINUTES = 30
+LONGEST_MINUTES = 7 * 24 * 60
+
+
+@transaction.atomic
+def reserve(device: Device, minutes: int = DEFAULT_MINUTES) -> None:
+    """Hold a phone for the current actor, or renew their hold."""
+    if not 1 <= minutes <= LONGEST_MINUTES:
+        raise Problem(phrase("A phone can be reserved for 1 to %(limit)s minutes.", limit=LONGEST_MINUTES))
+    person = current_actor().name[:200]
+    stored = Device.objects.select_for_update().get(pk=device.pk)
+    require_access(stored, person)
+    device.reserved_by, device.reserved_until = person, clock.now() + timedelta(minutes=minutes)
+    device.save(update_fields=["reserved_by", "reserved_until"])
+    if not stored.reservation:
+        audit.record(phrase("Reserved a phone"), device, after={"minutes": minutes})
+
+
+@transaction.atomic
+def release(device: Device) -> bool:
+    """End a hold, whoever's it is: its holder may have gone home. False if there was none."""
+    stored = Device.objects.select_for_update().get(pk=device.pk)
+    device.reserved_by, device.reserved_until = "", None
+    device.save(update_fields=["reserved_by", "reserved_until"])
+    if stored.reservation:
+        audit.record(phrase("Released a phone"), device, before={"reserved_by": stored.reserved_by})
+    return bool(stored.reservation)
+
+
+def require_access(device: Device, person: str) -> None:
+    if device.reservation and device.reserved_by != person:
+        raise Problem(phrase("%(phone)s: %(reason)s", phone=device, reason=device.reservation))
