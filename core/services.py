@@ -69,8 +69,13 @@ class Shift:
 
 def work(should_stop: Callable[[], bool] = lambda: False) -> None:
     """Run this host's services until `should_stop`, or until the others have given this worker up."""
+    # Imported here, in one thread: a package that two threads import at once can be seen half loaded.
+    services = {path: import_string(path) for path in _services}
     shift = patiently(Shift)
-    threads = [threading.Thread(target=_keep_running, args=(p, shift), name=p, daemon=True) for p in _services]
+    threads = [
+        threading.Thread(target=_keep_running, args=(service, shift), name=path, daemon=True)
+        for path, service in services.items()
+    ]
     for thread in threads:
         thread.start()
     try:
@@ -111,12 +116,12 @@ def process_of(worker: Worker) -> psutil.Process | None:
         return None
 
 
-def _keep_running(path: str, shift: Shift) -> None:
+def _keep_running(service: Callable[[Shift], None], shift: Shift) -> None:
     while not shift.ending.is_set():
         try:
-            import_string(path)(shift)
+            service(shift)
         except Exception:
-            logger.exception("The service %s failed and will start again", path)
+            logger.exception("The service %s failed and will start again", threading.current_thread().name)
         finally:
             connection.close()
         shift.ending.wait(1)

@@ -19,7 +19,6 @@ from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
-FAKETIME = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
 
 
 def lives(process):
@@ -129,18 +128,11 @@ class Site:
     def set_clock(self, moment):
         """Let time run on from `moment`. Call it once before `serve`; after that, running processes follow."""
         if self.database.url:
-            pytest.skip("The site goes by the database server's clock, which libfaketime does not reach")
-        if FAKETIME is None:
-            pytest.skip("libfaketime is not installed")
+            pytest.skip("The site goes by the database server's clock, which can't be shifted")
         draft = self.folder / "clock.new"
         draft.write_text(f"{round(moment.timestamp() - time.time()):+d}\n")
         self.env |= {
-            "LD_PRELOAD": str(FAKETIME),
-            "FAKETIME_TIMESTAMP_FILE": str(draft.replace(self.folder / "clock")),
-            "FAKETIME_NO_CACHE": "1",
-            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-            "FAKETIME_FORCE_MONOTONIC_FIX": "0",
-            "NO_FAKE_STAT": "1",
+            "SHIFTED_CLOCK": str(draft.replace(self.folder / "clock")),
             "PYTHONPATH": str(Path(__file__).with_name("shifted_clock")),
         }
 

@@ -58,7 +58,7 @@ class Soak:
         self.farm, self.site, self.adb, self.database_server = farm, farm.site, adb, database_server
         self.injected, self.chance = Counter(), random.Random(seed)
         self.unseen, self.left_in_doubt = [], 0
-        # libfaketime does not reach a database server's clock. There, each "day" is a job with a new key.
+        # A database server's clock can't be shifted. There, each "day" is a job with a new key.
         self.shifts_clock = not self.site.database.url
         self.site.env["TIME_ZONE"] = ZONE.key
         self._set_clock(FIRST_DAY)
