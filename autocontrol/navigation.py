@@ -58,6 +58,7 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
         _("Run jobs"),
         [
             Records("jobs.Job", "checklist"),
+            Records("jobs.Watcher", "block"),
         ],
     ),
     (
@@ -73,6 +74,7 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
         [
             Records("devices.Device", "smartphone"),
             Records("devices.Group", "workspaces"),
+            Records("jobs.ScreenLock", "pin"),
         ],
     ),
     (

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from typing import NamedTuple, Self
@@ -23,6 +23,8 @@ from devices.selectors import (
 )
 
 MAX_DUMP_LENGTH = 20_000_000
+# An app's own pop-up dims at least this much of its window.
+BACKDROP_SHARE = 0.8
 STATES = (
     "checkable",
     "checked",
@@ -66,6 +68,14 @@ class Bounds(NamedTuple):
     def has_area(self) -> bool:
         return self.width > 0 and self.height > 0
 
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
+    @property
+    def center(self) -> tuple[int, int]:
+        return (self.left + self.right) // 2, (self.top + self.bottom) // 2
+
     def contains(self, x: int, y: int) -> bool:
         return self.left <= x < self.right and self.top <= y < self.bottom
 
@@ -87,8 +97,7 @@ class Element:
 
     @property
     def center(self) -> tuple[int, int]:
-        left, top, right, bottom = self.bounds
-        return (left + right) // 2, (top + bottom) // 2
+        return self.bounds.center
 
     @property
     def label(self) -> str:
@@ -138,6 +147,8 @@ class _Node:
     element: Element
     position: int
     window: int
+    # Android's drawing order of each of its ancestors and of itself, each with its place among its siblings.
+    layer: tuple[tuple[int, int], ...] = ()
     last_descendant: int = 0
 
     def encloses(self, other: "_Node") -> bool:
@@ -167,7 +178,7 @@ class Screen:
         except (etree.XMLSyntaxError, ValueError) as error:
             raise BadDump(phrase("This is not a screen's hierarchy: %(reason)s.", reason=str(error))) from None
 
-    def _read(self, tag: etree._Element, window: int, shown: bool) -> None:
+    def _read(self, tag: etree._Element, window: int, shown: bool, under: tuple[tuple[int, int], ...] = ()) -> None:
         get = dict(tag.items()).get
         text, desc = get("text", ""), get("content-desc", "")
         edges = [int(edge) for edge in re.findall(r"-?\d+", get("bounds", ""))]
@@ -183,11 +194,13 @@ class Screen:
             blurred=".." in text or ".." in desc,
             position=len(self._nodes),
         )
-        node = _Node(element, len(self._nodes), window)
+        order = get("drawing-order", "")
+        layer = (*under, (int(order) if order.isdecimal() else 0, len(self._nodes)))
+        node = _Node(element, len(self._nodes), window, layer)
         self._nodes.append(node)
         shown = shown and "false" not in (get("visible-to-user"), get("displayed"))
         for child in tag:
-            self._read(child, window, shown)
+            self._read(child, window, shown, layer)
         node.last_descendant = len(self._nodes) - 1
         if shown and element.bounds.has_area:
             self._visible.append(node)
@@ -223,6 +236,39 @@ class Screen:
 
         named = [element for element in self.elements if element.label or element.id]
         return sorted(named, key=likeness, reverse=True)[:n]
+
+    def cover_of(self, element: Element) -> Element | None:
+        """What would take a tap meant for the element, as far as a dump can tell."""
+        there = [node for node in self._visible if node.element.bounds.contains(*element.center)]
+        if not element.class_name or not there:  # It was found in a picture, or the dump shows nothing there.
+            return None
+        kind = (element.class_name, element.package, blur(element.label) if not element.id else element.id)
+        same = (
+            node
+            for node in there
+            if kind
+            == (node.element.class_name, node.element.package, node.element.id if element.id else node.element.label)
+        )
+        if (own := next(same, None)) is None:  # A dialog hides what is under it from the dump.
+            return there[-1].element
+        sizes = {node.window: node.element.bounds.area for node in self._nodes if len(node.layer) == 1}
+
+        def is_above(node: _Node) -> bool:
+            if node.window != own.window:
+                # A dump does not give the order of windows, but one that floats is no larger than the app's.
+                return (-sizes[node.window], node.window) > (-sizes[own.window], own.window)
+            is_backdrop = node.element.bounds.area >= BACKDROP_SHARE * sizes[own.window]
+            return is_backdrop and node.layer > own.layer and not own.encloses(node)
+
+        return next((node.element for node in there if "clickable" in node.element.states and is_above(node)), None)
+
+    def rewritten(self, text_of: Callable[[Element], str]) -> str:
+        """The dump, with each element's text replaced."""
+        root = copy.deepcopy(self._root)
+        for tag, node in zip(root.iterdescendants(), self._nodes, strict=True):
+            if node.element.text:
+                tag.set("text", text_of(node.element))
+        return etree.tostring(root, encoding="unicode")
 
     def ordinal(self, element: Element) -> int:
         """How many nodes of the element's class come before it in its window: the server's `instance`."""

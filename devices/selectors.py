@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Self
 
 import regex
+from django.utils.translation import gettext_noop as _
 from lxml import etree
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -177,30 +178,30 @@ class Selector(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", validate_by_name=True, serialize_by_alias=True)
 
-    id: Texts = Field(default=None, description="Resource id: whole, or the part after `:id/`.")
-    text: Texts = Field(default=None, description="The whole text.")
-    text_contains: Texts = Field(default=None, description="Part of the text.")
-    text_matches: Regexes = Field(default=None, description="A regular expression for the whole text.")
-    desc: Texts = Field(default=None, description="The whole content description.")
-    desc_contains: Texts = Field(default=None, description="Part of the content description.")
+    id: Texts = Field(default=None, description=_("Resource id: whole, or the part after `:id/`."))
+    text: Texts = Field(default=None, description=_("The whole text."))
+    text_contains: Texts = Field(default=None, description=_("Part of the text."))
+    text_matches: Regexes = Field(default=None, description=_("A regular expression for the whole text."))
+    desc: Texts = Field(default=None, description=_("The whole content description."))
+    desc_contains: Texts = Field(default=None, description=_("Part of the content description."))
     label_matches: Regexes = Field(
-        default=None, description="A regular expression for the whole text, description or hint."
+        default=None, description=_("A regular expression for the whole text, description or hint.")
     )
-    class_name: Texts = Field(default=None, alias="class", description="Widget class: whole, or its last part.")
-    xpath: XPaths = Field(default=None, description="An XPath 1.0 expression.")
-    index: Index = Field(default=None, description="Which of the matches: 0 is the first, -1 the last.")
-    is_enabled: bool | None = Field(default=None, description="Whether the element is enabled.")
-    is_checked: bool | None = Field(default=None, description="Whether the element is checked.")
-    is_selected: bool | None = Field(default=None, description="Whether the element is selected.")
-    is_focused: bool | None = Field(default=None, description="Whether the element has the focus.")
-    below: Nested | None = Field(default=None, description="Below this element, nearest first.")
-    above: Nested | None = Field(default=None, description="Above this element, nearest first.")
-    left_of: Nested | None = Field(default=None, description="To the left of this element, nearest first.")
-    right_of: Nested | None = Field(default=None, description="To the right of this element, nearest first.")
-    inside: Nested | None = Field(default=None, description="Within this element.")
-    containing: Nested | None = Field(default=None, description="Has this element within it.")
+    class_name: Texts = Field(default=None, alias="class", description=_("Widget class: whole, or its last part."))
+    xpath: XPaths = Field(default=None, description=_("An XPath 1.0 expression."))
+    index: Index = Field(default=None, description=_("Which of the matches: 0 is the first, -1 the last."))
+    is_enabled: bool | None = Field(default=None, description=_("Whether the element is enabled."))
+    is_checked: bool | None = Field(default=None, description=_("Whether the element is checked."))
+    is_selected: bool | None = Field(default=None, description=_("Whether the element is selected."))
+    is_focused: bool | None = Field(default=None, description=_("Whether the element has the focus."))
+    below: Nested | None = Field(default=None, description=_("Below this element, nearest first."))
+    above: Nested | None = Field(default=None, description=_("Above this element, nearest first."))
+    left_of: Nested | None = Field(default=None, description=_("To the left of this element, nearest first."))
+    right_of: Nested | None = Field(default=None, description=_("To the right of this element, nearest first."))
+    inside: Nested | None = Field(default=None, description=_("Within this element."))
+    containing: Nested | None = Field(default=None, description=_("Has this element within it."))
     fallbacks: tuple[Nested, ...] = Field(
-        default=(), max_length=MAX_FALLBACKS, description="Selectors to try, in order, when nothing matches."
+        default=(), max_length=MAX_FALLBACKS, description=_("Selectors to try, in order, when nothing matches.")
     )
 
     @model_validator(mode="after")

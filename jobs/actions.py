@@ -10,7 +10,7 @@ from pydantic import Field, StringConstraints
 
 from core import audit, clock
 from core.phrases import Phrase, Problem, phrase
-from jobs import saving
+from jobs import privileges, saving
 from jobs.definition import document, parsing, review
 from jobs.definition.document import Document
 from jobs.definition.faults import InvalidJob
@@ -116,7 +116,7 @@ def _save(content: Document, given: Action | None, based_on: int | None, source_
     action, actor = same.first() or Action(), audit.current_actor()
     created, data = action.pk is None, spec.to_data()
     actor.require("jobs.add_action" if created else "jobs.change_action")
-    saving.require_step_permissions(_as_job(spec))
+    privileges.require(_as_job(spec), None)
     before = {} if created else action.definition
     if based_on is not None and based_on != action.version:
         reason = phrase(

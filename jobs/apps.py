@@ -26,3 +26,7 @@ class JobsConfig(AppConfig):
         roles.grant(roles.Role.TASKS, *data, *edits, "jobs.change_stepdefault")
         roles.grant(roles.Role.READ_ONLY, *data)
         roles.grant(roles.Scope.RUN, "jobs.run_job")
+        verbs = ("view", "add", "change", "delete")
+        roles.grant(roles.Role.TASKS, *(f"jobs.{verb}_watcher" for verb in verbs))
+        roles.grant(roles.Role.DEVICES, *(f"jobs.{verb}_screenlock" for verb in verbs))
+        roles.grant(roles.Role.READ_ONLY, "jobs.view_watcher", "jobs.view_screenlock")

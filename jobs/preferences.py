@@ -1,6 +1,7 @@
 from django.utils.translation import gettext_lazy as _
 
 from core.preferences import Preference
+from jobs.models.lock import names_a_secret
 
 STEP_LOG_DAYS = Preference(
     "jobs.step_log_days",
@@ -20,4 +21,12 @@ PAUSE_AFTER_PHONES = Preference(
     le=10_000,
     label=_("Pause a job when one step misses on this many phones"),
     help=_("They must also be most of the phones that have tried. 0 never pauses."),
+)
+UNLOCK_SECRET = Preference(
+    "jobs.unlock_secret",
+    str,
+    default="",
+    label=_("The secret that holds the phones' PIN"),
+    help=_("The secret's name, not the PIN. It is for each phone that has no unlock PIN of its own."),
+    validate=names_a_secret,
 )

@@ -11,7 +11,7 @@ from core import audit, clock, secrets, tables
 from core.phrases import NotFound, Phrase, Problem, phrase
 from dedup import claims
 from devices.models import Device, Group
-from jobs import pausing, queueing, sheets, variables
+from jobs import pausing, privileges, queueing, sheets, variables
 from jobs.definition.document import MAX_BYTES, Document, from_data, write
 from jobs.definition.faults import Fault, InvalidJob
 from jobs.definition.parsing import parse, with_lines
@@ -96,12 +96,6 @@ def missing_secrets(spec: JobSpec) -> Iterator[Fault]:
                 yield Fault(reason, place.location, place.path)
 
 
-def require_step_permissions(spec: JobSpec) -> None:
-    """Of every step that would run, those of its actions included."""
-    for permission in sorted({getattr(place.step, "permission", "") for place in spec.places} - {""}):
-        audit.current_actor().require(permission)
-
-
 def save(
     document: Document,
     *,
@@ -122,8 +116,8 @@ def save(
                 checked = check(document)
             existing = job or _existing(checked.spec)
             audit.current_actor().require("jobs.change_job" if existing else "jobs.add_job")
-            require_step_permissions(checked.spec)
             job = Job.objects.lock(existing.pk) if existing else Job(key=checked.spec.key or checked.spec.name)
+            privileges.require(checked.spec, job.spec if existing else None)
             _refuse_stale(job, based_on)
             refuse_clashes(job, checked.spec, allow_copy=allow_copy)
             return _save(checked, job, note, restoring)
@@ -139,7 +133,7 @@ def refresh(job: Job, note: Phrase) -> Saved:
     if around.to_text() == job.published.surroundings:
         return Saved(job, created=False, changed=False, warnings=[])
     audit.current_actor().require("jobs.change_job")
-    require_step_permissions(spec)
+    privileges.require(spec, job.spec)
     if faults := list(_missing_lists(spec)):
         raise InvalidJob(*faults)
     warnings += _publish(job, spec, job.published.source, around, note)

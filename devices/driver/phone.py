@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from core.phrases import Phrase, phrase
 from devices.driver import adb
@@ -69,6 +69,11 @@ JPEG_QUALITY = 80
 _LAUNCHER = "android.intent.category.LAUNCHER"
 _LOCKED = re.compile(r"\b(mShowingLockscreen|mDreamingLockscreen|isStatusBarKeyguard|mIsShowing|showing)=true")
 _FOCUSED = Selector(is_focused=True)
+
+
+class Display(NamedTuple):
+    on: bool
+    app: str
 
 
 class Phone:
@@ -150,9 +155,13 @@ class Phone:
         info = self._session.read("deviceInfo")
         return info["displayWidth"], info["displayHeight"]
 
+    def display(self) -> Display:
+        info = self._session.read("deviceInfo")
+        return Display(bool(info["screenOn"]), info["currentPackageName"] or "")
+
     def foreground_app(self) -> str:
         """The package that owns the active window, or "" while there is none."""
-        return self._session.read("deviceInfo")["currentPackageName"] or ""
+        return self.display().app
 
     # Touch and keys
 
@@ -183,7 +192,12 @@ class Phone:
     def _gesture(self, method: str, *params: object, seconds: float) -> None:
         steps = max(round(_duration(seconds) / GESTURE_STEP_SECONDS), 2)
         # Each step also waits for the app to take the event, which can last a frame or more.
-        self._session.act(method, *params, steps, seconds=seconds * 5)
+        try:
+            self._session.act(method, *params, steps, seconds=seconds * 5)
+        except Refused as error:
+            # A gesture is many events. The phone says no if it turns down any one, even the last.
+            reason = phrase("The gesture may have been cut short, or not begun. %(reason)s", reason=error.phrase)
+            raise OutcomeUnknown(reason) from error
 
     def press_key(self, name: str) -> None:
         if name not in KEYS:
@@ -307,7 +321,7 @@ class Phone:
     # Power and lock
 
     def is_screen_on(self) -> bool:
-        return bool(self._session.read("deviceInfo")["screenOn"])
+        return self.display().on
 
     def is_locked(self) -> bool:
         answer = self._session.query("dumpsys window policy")
@@ -321,7 +335,7 @@ class Phone:
     def screen_off(self) -> None:
         self._session.act("sleep")
 
-    def unlock(self, pin: str = "") -> None:
+    def unlock(self, pin: str = "", before_pin: Callable[[], None] = adb.carry_on) -> None:
         """Wake the phone and get past its lock screen. The PIN is tried once: wrong ones lock or wipe a phone."""
         if not self.is_screen_on():
             self.wake()
@@ -337,6 +351,7 @@ class Phone:
             if self._unlocks():
                 return
         if pin:
+            before_pin()
             if "INJECT_EVENTS" in self._command("input", "text", pin.replace(" ", "%s")).output:
                 raise input_refused(self.serial)
             # Some phones unlock at the last digit, and Enter would then go to an app.

@@ -1,3 +1,3 @@
-from jobs.admin import jobs, ledger, runs, steplog
+from jobs.admin import jobs, ledger, locks, runs, steplog, watchers
 
-__all__ = ["jobs", "ledger", "runs", "steplog"]
+__all__ = ["jobs", "ledger", "locks", "runs", "steplog", "watchers"]

@@ -8,12 +8,17 @@ from jobs import variables
 from jobs.definition.faults import Fault
 from jobs.definition.shapes import nearest
 from jobs.definition.spec import JobSpec
-from jobs.steps.base import ActingStep, ElementStep, Place
+from jobs.steps.base import ActingStep, Place
 from jobs.steps.blocks import Block, IfEl, MarkDone, as_block
-from jobs.steps.elements import InputText, ReadEl
+from jobs.steps.checks import Assert
+from jobs.steps.elements import ReadEl, WaitEl
+from jobs.steps.flow import Break
+from jobs.steps.gestures import Touch
 
 MAX_STEPS = 10_000
 MAX_NESTING = 20
+# In `on_failure` and `finally`: why the run failed, or nothing.
+ERROR_VARIABLE = "error"
 
 
 def errors(spec: JobSpec) -> Iterator[Fault]:
@@ -24,6 +29,7 @@ def errors(spec: JobSpec) -> Iterator[Fault]:
     else:
         yield from _unknown_variables(spec)
         yield from _block_errors(spec)
+        yield from _misplaced(spec)
 
 
 def errors_in_action(spec: JobSpec) -> Iterator[Fault]:
@@ -59,6 +65,8 @@ def warnings(spec: JobSpec) -> Iterator[Fault]:
 def _unknown_variables(spec: JobSpec) -> Iterator[Fault]:
     known = {*variables.BUILT_IN, *spec.parameters}
     for place in spec.places:
+        if _is_clean_up(place):
+            known.add(ERROR_VARIABLE)
         if used := place.step.uses():
             visible = known.union(*(outer.step.defines() for outer in place.ancestors()))
             for name in sorted(name for name in used - visible if not variables.is_stored(name)):
@@ -89,10 +97,27 @@ def _block_errors(spec: JobSpec) -> Iterator[Fault]:
         yield from _commit_errors(place, block)
 
 
+def _misplaced(spec: JobSpec) -> Iterator[Fault]:
+    commits = [found[0].step for block in spec.blocks if len(found := block.commit_candidates()) == 1]
+    touched = {step.subject() for step in commits if isinstance(step, Touch)}
+    for place in spec.places:
+        step = place.step
+        if isinstance(step, Break) and not any(outer.step.repeats for outer in place.ancestors()):
+            yield _at(place, phrase("“break” must be inside a loop."))
+        if not _is_clean_up(place):
+            continue
+        if as_block(step) or isinstance(step, MarkDone) or (isinstance(step, Touch) and step.subject() in touched):
+            yield _at(place, phrase("“on_failure” and “finally” can't hold a block, a mark, or a commit step's tap."))
+
+
+def _is_clean_up(place: Place) -> bool:
+    return place.location[0] in {"on_failure", "finally"}
+
+
 def _commit_errors(place: Place, block: Block) -> Iterator[Fault]:
     candidates = block.commit_candidates(place)
     if not candidates:
-        yield _at(place, phrase("The block has no tap, key or swipe, so there is nothing to do once."))
+        yield _at(place, phrase("The block has no tap, key, swipe or request, so there is nothing to do once."))
     elif len(candidates) > 1:
         steps = "; ".join(f"{p.path} {p.step.type_name} {p.step.subject()}" for p in candidates[:10])
         yield _at(place, phrase("Mark exactly one of these steps with “commit: true”: %(steps)s.", steps=steps))
@@ -114,8 +139,10 @@ def _identity_is_checked(spec: JobSpec, place: Place, block: Block) -> bool:
     for earlier in (p.step for p in spec.places if _order(p) < commit and p.step.enabled):
         if isinstance(earlier, ReadEl) and earlier.variable in account.variables_of_value():
             return True
-        looks = isinstance(earlier, ElementStep | IfEl) and not isinstance(earlier, ActingStep | InputText)
-        if looks and not earlier.optional and not as_block(earlier):
+        looks = isinstance(earlier, WaitEl | ReadEl | IfEl) or (
+            isinstance(earlier, Assert) and earlier.is_about_the_screen
+        )
+        if looks and not earlier.optional and not earlier.when and not as_block(earlier):
             names = account.variables_of_value()
             if names & earlier.uses() if names else account.value in earlier.subject():
                 return True

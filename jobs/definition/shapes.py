@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from datetime import time
 from functools import cache
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -19,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 
-from core import placeholders
+from core import counts, placeholders
 from core.phrases import Phrase, phrase
 from devices.selectors import BadSelector, compile_regex
 from jobs.definition.faults import Invalid
@@ -132,7 +132,16 @@ def _variable_name(name: str) -> str:
     return name
 
 
+def _amount(text: str) -> str:
+    if not placeholders.names(text) and len(counts.numbers(text)) != 1:
+        raise Invalid(phrase("“%(text)s” is not one number.", text=text[:60]))
+    return text
+
+
 AnyCase = BeforeValidator(_lowered)
+Direction = Annotated[Literal["up", "down", "left", "right"], AnyCase]
+# A number such as 12.5 or 1.2万, or a variable that holds one.
+Amount = Annotated[str, StringConstraints(max_length=200), AfterValidator(_amount)]
 Seconds = Annotated[
     float,
     Field(ge=0, le=MAX_SECONDS),

@@ -16,6 +16,7 @@ from jobs.steps.base import Place, Step, Steps, walk
 from jobs.steps.blocks import Block, as_block
 from jobs.steps.elements import ReadEl, Reading
 from jobs.steps.lists import lists_in_identity
+from jobs.steps.watchers import WatcherRule
 
 
 class Target(Shape):
@@ -53,7 +54,7 @@ class Dedup(Shape):
 
 
 class JobSpec(Shape):
-    branch_keys: ClassVar[tuple[str, ...]] = ("steps",)
+    branch_keys: ClassVar[tuple[str, ...]] = ("steps", "on_failure", "finally")
 
     name: Name
     key: Name | None = None
@@ -67,10 +68,13 @@ class JobSpec(Shape):
     parameters: dict[VariableName, Text] = Field({}, max_length=200)
     # Once saved, it is `{stored: true}`: the rows are in the job's `Sheet`.
     roster: Roster | None = None
+    watchers: list[WatcherRule] = Field([], max_length=50)
     steps: Steps = Field(min_length=1)
+    on_failure: Steps = []
+    finally_steps: Steps = Field([], alias="finally")
 
     def branches(self) -> dict[str, list[Step]]:
-        return {key: getattr(self, key) for key in self.branch_keys}
+        return dict(zip(self.branch_keys, (self.steps, self.on_failure, self.finally_steps), strict=True))
 
     @cached_property
     def places(self) -> list[Place]:

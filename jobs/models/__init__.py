@@ -1,9 +1,11 @@
 from jobs.models.action import Action, StepDefault
 from jobs.models.job import Draft, Job, Revision, Slot
+from jobs.models.lock import ScreenLock
 from jobs.models.run import Run
 from jobs.models.sheet import Sheet, SheetRow
 from jobs.models.sighting import Exemption, Sighting
 from jobs.models.steplog import StepRecord
+from jobs.models.watcher import Watcher
 
 __all__ = [
     "Action",
@@ -12,10 +14,12 @@ __all__ = [
     "Job",
     "Revision",
     "Run",
+    "ScreenLock",
     "Sheet",
     "SheetRow",
     "Sighting",
     "Slot",
     "StepDefault",
     "StepRecord",
+    "Watcher",
 ]

@@ -66,7 +66,11 @@ class Job(models.Model):
         verbose_name_plural = _("jobs")
         ordering = ["name"]
         default_permissions = ("view", "add", "change")
-        permissions = [("run_job", _("Can run and stop jobs"))]
+        permissions = [
+            ("run_job", _("Can run and stop jobs")),
+            ("use_shell", _("Can write shell steps")),
+            ("use_http", _("Can write HTTP steps")),
+        ]
 
     def __str__(self) -> str:
         return self.name

@@ -4,15 +4,17 @@ import math
 import random
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from typing import TypeVar
 
 from core import database, placeholders
-from core.phrases import NotFound, Phrase, Problem, phrase
+from core.phrases import NotFound, Phrase, Problem, phrase, verbatim
+from core.secrets import scrub
 from core.services import Shift
-from devices.driver import OutcomeUnknown, Phone, Unauthorized, Unreachable, WrongPhone
-from devices.screen import Element
+from devices.driver import OutcomeUnknown, Phone, PhoneError, Unauthorized, Unreachable, WrongPhone
+from devices.screen import Bounds, Element
 from devices.selectors import Selector
 from jobs import variables
 from jobs.models import Run
@@ -20,15 +22,22 @@ from jobs.models.run import Status
 from jobs.models.steplog import Result
 from jobs.runner import evidence
 from jobs.runner.guard import Guard
+from jobs.runner.judging import Judge
 from jobs.runner.outcomes import Failure, Halt
 from jobs.runner.reading import Reader
 from jobs.runner.steplog import RunLog
-from jobs.steps.base import ActingStep, Leave, Missed, Skipped, Step, StepFailed
+from jobs.runner.watching import Watch
+from jobs.steps.base import ActingStep, Jump, Leave, Missed, Skipped, Step, StepFailed
 from jobs.steps.blocks import Block
+from jobs.steps.targets import Spot, point_in
 
 SomeSelector = TypeVar("SomeSelector", bound=Selector)
+T = TypeVar("T")
 
 SLEEP_SLICE_SECONDS = 0.25
+POLL_SECONDS = 0.05
+MAX_VALUE_LENGTH = 1_000_000
+MAX_SCREENSHOTS = 200
 
 
 class Context:
@@ -37,15 +46,20 @@ class Context:
     def __init__(self, run: Run, shift: Shift, stop: threading.Event, log: RunLog) -> None:
         self.run, self.spec, self.log = run, run.revision.spec, log
         self.variables: dict[str, str] = {}
-        self.reader = Reader(self)
+        self.reader, self.judge, self.watch = Reader(self), Judge(self), Watch(self)
         self.block: Guard | None = None
         # What `on_error: continue` went past. The run still fails with it.
         self.first_failure: Failure | None = None
         self.worked: set[str] = set()
         self._shift, self._stop = shift, stop
         self._path = ""
+        self._commits = self._screenshots = 0
         self._run_deadline = time.monotonic() + (self.spec.timeout or math.inf)
         self._step_deadline = math.inf
+
+    @property
+    def path(self) -> str:
+        return self._path
 
     def perform(self, steps: list[Step], first: int = 1) -> None:
         outer = self._path
@@ -69,6 +83,21 @@ class Context:
             return False
         return True
 
+    def perform_or_allow_retry(self, steps: list[Step], *, last: bool) -> bool:
+        """False if the steps failed and may be performed again: no commit, and no action of unknown outcome."""
+        commits, first_failure = self._commits, self.first_failure
+        try:
+            self.perform(steps)
+        except Failure as failure:
+            if last or self._commits != commits or not isinstance(failure.problem, StepFailed):
+                raise
+            self.first_failure = first_failure
+            return False
+        return True
+
+    def is_commit(self, step: Step) -> bool:
+        return self.block is not None and step is self.block.commit_step
+
     def guard(self, block: Block) -> Guard:
         return Guard(self, block)
 
@@ -79,16 +108,23 @@ class Context:
             self.run.sent_input = True
             if not database.call(Run.objects.filter(pk=self.run.pk, status=Status.RUNNING).update, sent_input=True):
                 raise Halt(Status.INTERRUPTED, phrase("Its worker was given up."))
-        if isinstance(step, ActingStep):
-            self.reader.note_identities()
-        try:
-            if self.block and step is self.block.commit_step:
-                with self.block.committing():
+        block = self.block if self.is_commit(step) else None
+        with self.watch.held():
+            if block or (isinstance(step, ActingStep) and step.touches_phone):
+                self.reader.note_identities()
+            self._commits += block is not None
+            try:
+                with block.committing() if block else nullcontext():
                     yield
-            else:
-                yield
-        finally:
-            self.reader.input_sent()
+            finally:
+                if step.touches_phone:
+                    self.reader.input_sent()
+
+    def assign(self, name: str, value: str) -> Phrase:
+        if len(value) > MAX_VALUE_LENGTH:
+            raise StepFailed(phrase("A variable holds at most %(limit)s characters.", limit=MAX_VALUE_LENGTH))
+        self.variables[name] = value
+        return verbatim(f"{name} = {value}")
 
     def value_of(self, name: str) -> str:
         if name in self.variables:
@@ -115,21 +151,94 @@ class Context:
             self.variables |= {} if outer is None else {name: outer}
 
     def look(self, selector: Selector, timeout: float) -> Element | None:
-        return self.phone.find(self.select(selector), timeout)
+        wanted = self.select(selector)
+        return self.watch.search(lambda seconds: self.phone.find(wanted, seconds), timeout, wanted)
+
+    def look_all(self, selector: Selector, timeout: float) -> list[Element]:
+        wanted = self.select(selector)
+        return self.watch.search(lambda seconds: self.phone.find_all(wanted, seconds), timeout, wanted)
 
     def find(self, selector: Selector, timeout: float) -> Element:
         if element := self.look(selector, timeout):
             return element
-        raise self.miss(self.select(selector), timeout)
+        raise self.miss(selector, timeout)
+
+    def aim(self, step: Step, spot: Spot) -> tuple[int, int]:
+        area = self.area(step, spot)
+        x, y = point_in(area, spot.at) if spot.at else area.center
+        if spot.is_empty and not area.contains(x, y):
+            raise StepFailed(
+                phrase(
+                    "The point %(point)s is off this %(size)s screen.",
+                    point=spot.at,
+                    size=f"{area.width}×{area.height}",
+                )
+            )
+        return x, y
+
+    def area(self, step: Step, selector: Selector) -> Bounds:
+        """Where a step is to touch: its element or, with an empty selector, the screen."""
+        if selector.is_empty:
+            self.watch.before_blind_step(commit=self.is_commit(step))
+            return Bounds(0, 0, *self.phone.size())
+        element = self.find(selector, step.patience)
+        if self.block and self.is_commit(step):
+            # An element under a pop-up may still be found, and this is the one tap that must not be swallowed.
+            if self.watch.dismiss_all(self.select(selector)):
+                element = self.find(selector, step.patience)
+            if not self.block.can_verify and not self.until(lambda: not self._cover_of(element), step.patience):
+                covered = phrase("Something covers %(element)s, so nothing was sent.", element=self.shown(element))
+                raise self.explained(covered)
+        return element.bounds
+
+    def _cover_of(self, element: Element) -> Element | None:
+        return self.phone.screen().cover_of(element)
 
     def miss(self, selector: Selector, timeout: float) -> Missed:
-        return Missed(
-            phrase(
-                "Nothing matched %(selector)s in %(seconds)s s.",
-                selector=Selector.__str__(selector),
-                seconds=f"{timeout:g}",
-            )
+        reason = phrase(
+            "Nothing matched %(selector)s in %(seconds)s s.",
+            selector=Selector.__str__(selector.fill(self._public_value_of)),
+            seconds=f"{timeout:g}",
         )
+        return self.explained(reason, selector)
+
+    def explained(self, reason: Phrase, selector: Selector | None = None) -> Missed:
+        """A miss that also says what the phone shows instead."""
+        with suppress(PhoneError):
+            nearest = self.phone.screen().nearest((selector or Selector()).fill(self._public_value_of))
+            reason = phrase(
+                "%(reason)s In front: %(app)s. On the screen: %(elements)s.",
+                reason=reason,
+                app=self.phone.foreground_app() or "—",
+                elements="; ".join(map(self.shown, nearest)) or "—",
+            )
+        return Missed(reason)
+
+    @staticmethod
+    def shown(element: Element) -> str:
+        # Secrets go first: once a label is shortened, the part of one that is left would not be recognised.
+        return str(replace(element, text=evidence.public_text(element), desc=scrub(element.desc)))
+
+    def _public_value_of(self, name: str) -> str:
+        with suppress(StepFailed):
+            return scrub(self.value_of(name))
+        return "0"
+
+    def until(self, look: Callable[[], T], timeout: float) -> T:
+        """Look until the answer is true or the time is up, and at least once."""
+        deadline = time.monotonic() + timeout
+        while not (found := look()) and (left := deadline - time.monotonic()) > 0:
+            self.sleep(min(left, POLL_SECONDS))
+        return found
+
+    def keep_screenshot(self) -> str:
+        self._screenshots += 1
+        if self._screenshots > MAX_SCREENSHOTS:
+            raise Skipped(phrase("A run keeps at most %(limit)s screenshots.", limit=MAX_SCREENSHOTS))
+        return evidence.keep_screenshot(self.phone, self.run, self._screenshots)
+
+    def extend_deadline(self, seconds: float) -> None:
+        self._run_deadline = max(self._run_deadline, time.monotonic() + seconds)
 
     def sleep(self, seconds: float) -> None:
         until = time.monotonic() + seconds
@@ -184,7 +293,7 @@ class Context:
         except Skipped as skipped:
             self.log.write(begun, step, path, Result.SKIP, skipped.phrase)
         except Leave as leave:
-            self.log.write(begun, step, path, Result.SKIP, leave.phrase)
+            self.log.write(begun, step, path, Result.OK if isinstance(leave, Jump) else Result.SKIP, leave.phrase)
             raise
         except Halt as halt:
             row = self.log.write(begun, step, path, Result.ERROR, halt.reason)
@@ -211,6 +320,9 @@ class Context:
             raise Skipped(phrase("The step is disabled."))
         if step.probability < 1 and random.random() >= step.probability:
             raise Skipped(phrase("Left out by chance."))
+        self.watch.next_step()
+        if step.when and not self.judge.holds(step.when):
+            raise Skipped(phrase("Its condition does not hold."))
         if self.block and step is self.block.commit_step:
             return self.block.perform_commit()
         return step.perform(self)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from contextlib import suppress
 
 from django.db import connection
 
@@ -9,6 +10,7 @@ from core import database
 from core.phrases import Problem, phrase
 from core.services import Shift
 from devices import connections
+from jobs.definition.review import ERROR_VARIABLE
 from jobs.models import Run
 from jobs.models.run import Status
 from jobs.runner import finishing
@@ -16,7 +18,11 @@ from jobs.runner.context import Context
 from jobs.runner.finishing import Outcome
 from jobs.runner.outcomes import Failure, Halt
 from jobs.runner.steplog import RunLog, Writer, fit_to_store
-from jobs.steps.base import StepFailed
+from jobs.steps.base import Step, StepFailed
+from jobs.steps.flow import RunEnded
+
+# What `on_failure` and `finally` each get when the job's own time is up.
+CLEAN_UP_SECONDS = 60
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +36,7 @@ def execute(run: Run, shift: Shift, stop: threading.Event, writer: Writer) -> No
         with connections.use(run.device, context.checkpoint) as context.phone:
             outcome.reached_phone = True
             _perform(context, outcome)
+            _clean_up(context, outcome)
     except Halt as halt:
         outcome.status, outcome.reason = halt.status, halt.reason
     except Problem as problem:
@@ -52,7 +59,8 @@ def execute(run: Run, shift: Shift, stop: threading.Event, writer: Writer) -> No
 
 def _perform(context: Context, outcome: Outcome) -> None:
     try:
-        context.perform(context.spec.steps)
+        with suppress(RunEnded):
+            context.perform(context.spec.steps)
         outcome.finished_pass = True
         failure = context.first_failure
     except Failure as error:
@@ -65,3 +73,21 @@ def _perform(context: Context, outcome: Outcome) -> None:
         context.evidence_of(failure)
         outcome.status, outcome.reason, outcome.failure = Status.FAILED, failure.reason, failure
         outcome.step_worked = failure.path in context.worked
+
+
+def _clean_up(context: Context, outcome: Outcome) -> None:
+    spec = context.spec
+    context.variables.setdefault(ERROR_VARIABLE, str(fit_to_store(outcome.reason)))
+    if outcome.failure:
+        _perform_aside(context, outcome, spec.on_failure, first=len(spec.steps) + 1)
+    _perform_aside(context, outcome, spec.finally_steps, first=len(spec.steps) + len(spec.on_failure) + 1)
+
+
+def _perform_aside(context: Context, outcome: Outcome, steps: list[Step], first: int) -> None:
+    """The run's result stands whatever happens here: a retry for the sake of tidying up would do the work again."""
+    context.extend_deadline(CLEAN_UP_SECONDS)
+    try:
+        with suppress(RunEnded):
+            context.perform(steps, first)
+    except (Failure, Halt) as error:
+        outcome.reason = outcome.reason or phrase("Tidying up failed. %(reason)s", reason=error.reason)

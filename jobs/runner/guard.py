@@ -65,6 +65,10 @@ class Guard:
     def is_acting(self) -> bool:
         return self._stage is Stage.ACTING
 
+    @property
+    def can_verify(self) -> bool:
+        return self._block.verify is not None
+
     def perform(self, first: int) -> Phrase:
         """Run the block's steps, numbered from `first`. Raises `Skipped` if the identity is not due."""
         self._enter()

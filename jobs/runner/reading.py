@@ -12,6 +12,7 @@ from devices.screen import Element
 from devices.selectors import REGEX_SECONDS, Selector, compile_regex
 from jobs.steps.base import Missed, StepFailed
 from jobs.steps.elements import Reading
+from jobs.steps.texts import number_in, spell_number
 
 if TYPE_CHECKING:
     from jobs.runner.context import Context
@@ -36,10 +37,16 @@ class Reader:
         return self._picked(reading, text)
 
     def read_all(self, selector: Selector, timeout: float) -> list[str]:
-        selector = self._context.select(selector)
-        if elements := self._context.phone.find_all(selector, timeout):
+        if elements := self._context.look_all(selector, timeout):
             return [_text_of(element) for element in elements]
         raise self._context.miss(selector, timeout)
+
+    def peek(self, reading: Reading) -> str | None:
+        """The text as it is this moment, or None if it is not there to be read."""
+        with suppress(Missed):
+            if element := self._context.look(reading, 0):
+                return self._picked(reading, _text_of(element))
+        return None
 
     def note_identities(self) -> None:
         """Call it just before input is sent."""
@@ -59,16 +66,20 @@ class Reader:
         return None
 
     def _picked(self, reading: Reading, text: str) -> str:
+        part = self._matching_part(reading, text)
+        return spell_number(number_in(part)) if reading.number else part
+
+    def _matching_part(self, reading: Reading, text: str) -> str:
         if reading.pattern is None:
             return text
         pattern = placeholders.fill(reading.pattern, self._context.value_of, regex.escape)
         try:
             match = compile_regex(pattern).search(text, timeout=REGEX_SECONDS)
         except TimeoutError:
-            reason = phrase("The regular expression %(pattern)s takes too long. Simplify it.", pattern=pattern)
+            reason = phrase("The regular expression %(pattern)s takes too long. Simplify it.", pattern=reading.pattern)
             raise StepFailed(reason) from None
         if match is None:
-            raise Missed(phrase("“%(text)s” does not match %(pattern)s.", text=text, pattern=pattern))
+            raise Missed(phrase("“%(text)s” does not match %(pattern)s.", text=text, pattern=reading.pattern))
         return match.group(1 if match.re.groups else 0) or ""
 
 

@@ -17,6 +17,7 @@ from core.secrets import scrub
 from jobs.models import Run, StepRecord
 from jobs.models.steplog import Result
 from jobs.steps.base import Step
+from jobs.steps.watchers import WatcherRule
 
 MAX_ROWS_PER_RUN = 2000
 QUEUE_SIZE = 20_000
@@ -108,7 +109,7 @@ class RunLog:
         return self._begun, time.monotonic()
 
     def write(
-        self, begun: tuple[int, float], step: Step, path: str, result: Result, detail: Phrase
+        self, begun: tuple[int, float], step: Step | WatcherRule, path: str, result: Result, detail: Phrase
     ) -> StepRecord | None:
         """Returns the row if it did not go to the writer."""
         position, started = begun

@@ -12,7 +12,7 @@ from jobs import variables
 from jobs.definition import surroundings
 from jobs.definition.faults import Invalid
 from jobs.definition.shapes import Name, Text, VariableName, unknown_key
-from jobs.steps.base import Step, Steps, walk
+from jobs.steps.base import Category, Step, Steps, walk
 
 if TYPE_CHECKING:
     from jobs.runner.context import Context
@@ -28,6 +28,7 @@ class Call(Step):
 
     type_name = "call"
     title = _("Call an action")
+    category, icon = Category.FLOW, "bolt"
     shorthand = "action"
 
     action: Name = Field(description=_("The name of the custom action."))

@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from django.utils.translation import gettext_noop as _
-from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, model_validator
 
 from core import placeholders
 from core.phrases import Phrase, Problem, phrase
@@ -12,6 +13,9 @@ from devices.selectors import Selector
 from jobs.definition import surroundings
 from jobs.definition.faults import Invalid, Location
 from jobs.definition.shapes import Seconds, Shape, UnknownKey, nearest
+from jobs.steps.conditions import Condition
+from jobs.steps.targets import SomeElement as SomeElement
+from jobs.steps.targets import not_empty
 
 if TYPE_CHECKING:
     from jobs.runner.context import Context
@@ -19,6 +23,20 @@ if TYPE_CHECKING:
 DEFAULT_TIMEOUT = 10.0
 
 step_types: dict[str, type["Step"]] = {}
+
+
+class Category(StrEnum):
+    """The shelves of the editor and the reference, in order. A value is a title, to be translated where it is shown."""
+
+    TOUCH = _("Touch")
+    TEXT = _("Text")
+    SCREEN = _("Wait and check")
+    DATA = _("Variables")
+    FLOW = _("Flow")
+    ONCE = _("Exactly once")
+    APPS = _("Apps")
+    PHONE = _("Phone")
+    ADVANCED = _("Advanced")
 
 
 class StepFailed(Problem):
@@ -37,12 +55,26 @@ class Leave(Problem):
     """Nothing has failed, but the steps around this one end here, up to the one that catches it."""
 
 
+class Jump(Leave):
+    """The job itself asked to leave."""
+
+
+class RunFailed(Problem):
+    """The job itself says that the run has failed, so no step tries again or goes on."""
+
+
 class Step(Shape):
     """A subclass that sets `type_name` is a step type. The runner owns its timing, its options and its log row."""
 
     type_name: ClassVar[str]
     # The title and the fields' descriptions are plain text, to be translated where they are shown.
     title: ClassVar[str]
+    category: ClassVar[Category] = Category.ADVANCED
+    # The name of a Material Symbol.
+    icon: ClassVar[str] = "extension"
+    # What it takes to save a step of this type, beside the right to change the job.
+    permission: ClassVar[str] = ""
+    touches_phone: ClassVar[bool] = True
     # The fields that hold lists of steps.
     branch_keys: ClassVar[tuple[str, ...]] = ()
     # Whether it runs its steps more than once.
@@ -53,6 +85,7 @@ class Step(Shape):
     optional: bool = Field(False, description=_("Go on if the step misses."))
     probability: float = Field(1, ge=0, le=1, description=_("The chance that the step runs, from 0 to 1."))
     enabled: bool = Field(True, description=_("A disabled step is skipped."))
+    when: Condition | None = Field(None, description=_("Skip the step unless this holds."))
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -100,17 +133,11 @@ class ElementStep(Step, Selector):
 
     @model_validator(mode="after")
     def _says_which_element(self) -> Self:
-        _not_empty(self)
+        not_empty(self)
         return self
 
     def subject(self) -> str:
         return Selector.__str__(self)
-
-
-def _not_empty(selector: Selector) -> Selector:
-    if selector.is_empty:
-        raise Invalid(phrase("Say which element, by id, text, desc or another selector key."))
-    return selector
 
 
 def _variables_in(value: object) -> Iterator[str]:
@@ -160,7 +187,6 @@ def _write_step(step: Step) -> dict[str, Any]:
 
 
 Steps = list[Annotated[Step, PlainValidator(_read_step), PlainSerializer(_write_step)]]
-SomeElement = Annotated[Selector, AfterValidator(_not_empty)]
 
 
 @dataclass(frozen=True)

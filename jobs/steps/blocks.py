@@ -11,14 +11,12 @@ from core.phrases import Phrase, phrase
 from devices.selectors import Selector
 from jobs.definition.faults import Invalid
 from jobs.definition.shapes import OneOrMore, Text
-from jobs.steps.base import ActingStep, Place, Skipped, SomeElement, Step, Steps, walk
-from jobs.steps.elements import Reading
+from jobs.steps.base import ActingStep, Category, Place, Skipped, Step, Steps, walk
+from jobs.steps.conditions import CONDITION_TIMEOUT
+from jobs.steps.targets import Reading, SomeElement
 
 if TYPE_CHECKING:
     from jobs.runner.context import Context
-
-# Long enough for the screen that a tap opens, and short enough for an element that is usually absent.
-CONDITION_TIMEOUT = 2.0
 
 
 class IdentityPart(Reading):
@@ -30,6 +28,8 @@ class IdentityPart(Reading):
     def _has_one_source(self) -> Self:
         if (self.value is None) == self.is_empty:
             raise Invalid(phrase("An identity is either a “value” or a selector."))
+        if self.number:
+            raise Invalid(phrase("An identity is text. Use “pattern” to pick out its digits."))
         return self
 
     def variables_of_value(self) -> set[str]:
@@ -91,11 +91,12 @@ class Block(Step):
 class Once(Block):
     type_name = "once"
     title = _("Once per identity")
+    category, icon = Category.ONCE, "looks_one"
     branch_keys = ("steps",)
     needs_identity = True
 
     identity: Identity = Field([], description=_("Who acts once. With none given, it is the phone."))
-    steps: Steps = Field(min_length=1)
+    steps: Steps = Field(min_length=1, description=_("The steps inside."))
 
     @property
     def identity_parts(self) -> list[IdentityPart]:
@@ -111,13 +112,14 @@ class Once(Block):
 
 class IfEl(Block, Selector):
     type_name = "if_el"
-    title = _("If")
+    title = _("If an element shows")
+    category, icon = Category.FLOW, "call_split"
     branch_keys = ("then", "else")
     needs_identity = False
 
     dedup: Identity | None = Field(None, description=_("In place of an element: ask if this identity is done."))
-    then: Steps = []
-    otherwise: Steps = Field([], alias="else")
+    then: Steps = Field([], description=_("The steps for when it shows, or is done."))
+    otherwise: Steps = Field([], alias="else", description=_("The steps for when it does not, or is not."))
 
     @classmethod
     def spelled_out(cls, value: Any) -> Any:
@@ -160,6 +162,7 @@ class IfEl(Block, Selector):
 class MarkDone(Step):
     type_name = "mark_done"
     title = _("Mark as done")
+    category, icon = Category.ONCE, "task_alt"
 
     identity: Identity | None = Field(None, description=_("The identity that the block checked."))
 

@@ -1,14 +1,20 @@
 import itertools
+import random
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from django.utils.translation import gettext_noop as _
 from pydantic import Field, model_validator
 
-from core.phrases import Phrase, phrase
+from core.phrases import Phrase, phrase, verbatim
+from devices.selectors import Selector
 from jobs.definition.faults import Invalid
 from jobs.definition.shapes import AnyCase, Seconds, Text, VariableName, spell_seconds
-from jobs.steps.base import SomeElement, Step, Steps
+from jobs.steps.base import Category, Jump, RunFailed, Step, Steps
+from jobs.steps.scrolling import Scrolling
+from jobs.steps.targets import SomeElement
 
 if TYPE_CHECKING:
     from jobs.runner.context import Context
@@ -17,39 +23,90 @@ if TYPE_CHECKING:
 SHORTEST_ROUND_SECONDS = 0.01
 
 
+class LoopLeft(Jump):
+    pass
+
+
+class RunEnded(Jump):
+    pass
+
+
 class Wait(Step):
     type_name = "wait"
     title = _("Wait")
+    category, icon = Category.FLOW, "hourglass_empty"
     shorthand = "seconds"
 
     seconds: Seconds = Field(description=_("How long to wait."))
+    up_to: Seconds | None = Field(None, description=_("Wait a random time between “seconds” and this."))
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.up_to is not None and self.up_to < self.seconds:
+            raise Invalid(phrase("“up_to” can't be less than “seconds”."))
+        return self
 
     def subject(self) -> str:
-        return str(spell_seconds(self.seconds))
+        return " to ".join(str(spell_seconds(limit)) for limit in (self.seconds, self.up_to) if limit is not None)
 
     def perform(self, context: "Context") -> None:
-        context.sleep(self.seconds)
+        context.sleep(random.uniform(self.seconds, self.up_to or self.seconds))
 
 
 class Container(Step):
+    category = Category.FLOW
     branch_keys = ("steps",)
 
-    steps: Steps = Field(min_length=1)
+    steps: Steps = Field(min_length=1, description=_("The steps inside."))
 
 
 class Group(Container):
     type_name = "group"
     title = _("Group steps")
+    icon = "folder"
 
     def perform(self, context: "Context") -> None:
         with context.time_limit(self.timeout):
             context.perform(self.steps)
 
 
-class Loop(Container):
+class Retry(Container):
+    type_name = "retry"
+    title = _("Try again after a failure")
+    icon = "replay"
+
+    attempts: int = Field(3, ge=1, le=100, description=_("How many tries in all."))
+    delay: Seconds = Field(1, description=_("How long to wait between them."))
+
+    def perform(self, context: "Context") -> Phrase:
+        for attempt in itertools.count(1):
+            with context.time_limit(self.timeout):
+                if context.perform_or_allow_retry(self.steps, last=attempt == self.attempts):
+                    break
+            context.sleep(self.delay)
+        return phrase("Tries: %(count)s.", count=attempt)
+
+
+class Repeating(Container):
+    repeats = True
+
+    def repeat(self, context: "Context", goes_on: Callable[[int], bool], *, endless: bool) -> Phrase:
+        """Rounds, for as long as `goes_on` says so of the number done, and the timeout has not passed."""
+        started, rounds = time.monotonic(), 0
+        with suppress(LoopLeft):
+            while (self.timeout is None or time.monotonic() - started < self.timeout) and goes_on(rounds):
+                round_started = time.monotonic()
+                rounds += 1
+                context.perform(self.steps)
+                if endless:
+                    context.sleep(round_started + SHORTEST_ROUND_SECONDS - time.monotonic())
+        return phrase("Rounds: %(count)s.", count=rounds)
+
+
+class Loop(Repeating):
     type_name = "loop"
     title = _("Repeat")
-    repeats = True
+    icon = "repeat"
 
     times: int | None = Field(None, ge=0, description=_("How many rounds."))
     forever: bool = Field(False, description=_("Go on until the run is stopped, or the step's timeout has passed."))
@@ -63,20 +120,14 @@ class Loop(Container):
     def subject(self) -> str:
         return "forever" if self.forever else f"{self.times}×"
 
-    def perform(self, context: "Context") -> None:
-        started = time.monotonic()
-        for _round in itertools.count() if self.times is None else range(self.times):
-            round_started = time.monotonic()
-            if self.timeout is not None and round_started - started >= self.timeout:
-                break
-            context.perform(self.steps)
-            if self.forever:
-                context.sleep(round_started + SHORTEST_ROUND_SECONDS - time.monotonic())
+    def perform(self, context: "Context") -> Phrase:
+        return self.repeat(context, lambda done: done != self.times, endless=self.forever)
 
 
-class ForEach(Container):
+class ForEach(Container, Scrolling):
     type_name = "for_each"
     title = _("For each")
+    icon = "format_list_numbered"
     repeats = True
 
     el: SomeElement | None = Field(None, description=_("Go through the text of each match, read once at the start."))
@@ -85,11 +136,15 @@ class ForEach(Container):
     on_error: Annotated[Literal["stop", "continue"], AnyCase] = Field(
         "stop", description=_("With “continue”, one that fails does not hold up the rest. The run still fails.")
     )
+    limit: int | None = Field(None, ge=1, description=_("Take only the first so many."))
+    scroll: bool = Field(False, description=_("Scroll to the list's end and back first. Equal texts then count once."))
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
         if (self.el is None) == (self.values is None):
             raise Invalid(phrase("Give either “el” or “values”."))
+        if not (self.scroll and self.el) and (self.scroll or self.model_fields_set & Scrolling.model_fields.keys()):
+            raise Invalid(phrase("Scrolling needs both “el” and “scroll: true”."))
         return self
 
     def subject(self) -> str:
@@ -99,12 +154,54 @@ class ForEach(Container):
         return {self.variable}
 
     def perform(self, context: "Context") -> Phrase:
-        items = context.reader.read_all(self.el, self.patience) if self.el else [*map(context.fill, self.values or [])]
-        failed = 0
-        for item in items:
-            with context.binding(self.variable, item):
-                if self.on_error == "continue":
-                    failed += not context.perform_past_failure(self.steps)
-                else:
-                    context.perform(self.steps)
-        return phrase("Items: %(count)s. Failed: %(failed)s.", count=len(items), failed=failed)
+        items = self._on_screen(context, self.el) if self.el else [*map(context.fill, self.values or [])]
+        begun = failed = 0
+        with suppress(LoopLeft):
+            for item in items[: self.limit]:
+                begun += 1
+                with context.binding(self.variable, item):
+                    if self.on_error == "continue":
+                        failed += not context.perform_past_failure(self.steps)
+                    else:
+                        context.perform(self.steps)
+        return phrase("Items: %(count)s. Failed: %(failed)s.", count=begun, failed=failed)
+
+    def _on_screen(self, context: "Context", selector: Selector) -> list[str]:
+        first_page = context.reader.read_all(selector, self.patience)
+        if not self.scroll:
+            return first_page
+        texts, swipes = dict.fromkeys(first_page), 0
+        for swipes in self.pages(context, self):
+            if swipes:
+                texts |= dict.fromkeys(element.label for element in context.look_all(selector, 0))
+            texts.pop("", None)  # A row that the list's edge cuts off may show no text yet.
+            if self.limit and len(texts) >= self.limit:
+                break
+        # No further than it came: pulling on at the top would refresh the list.
+        for swipes_back in self.pages(context, self, back=True):
+            if swipes_back >= swipes:
+                break
+        return list(texts)
+
+
+class Break(Step):
+    type_name = "break"
+    title = _("Leave the loop")
+    category, icon = Category.FLOW, "step_out"
+
+    def perform(self, context: "Context") -> None:
+        raise LoopLeft(phrase("Left the loop."))
+
+
+class End(Step):
+    type_name = "end"
+    title = _("End the run")
+    category, icon = Category.FLOW, "flag"
+    shorthand = "result"
+
+    result: Annotated[Literal["success", "failure"], AnyCase] = Field("success", description=_("How the run ends."))
+    message: Text = Field("", description=_("Why, for the log."))
+
+    def perform(self, context: "Context") -> None:
+        reason = verbatim(context.fill(self.message)) or phrase("The job ended the run here.")
+        raise RunEnded(reason) if self.result == "success" else RunFailed(reason)

@@ -1,54 +1,175 @@
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from django.utils.translation import gettext_noop as _
-from pydantic import AfterValidator, Field
+from pydantic import Field, model_validator
 
-from devices.driver import KEYS
-from jobs.definition.shapes import AnyCase, Seconds, unknown_key
-from jobs.steps.base import ActingStep
+from core.phrases import phrase
+from devices.screen import Bounds
+from devices.selectors import Selector
+from jobs.definition.faults import Invalid
+from jobs.definition.shapes import AnyCase, Direction, Seconds
+from jobs.steps.base import ActingStep, Category
+from jobs.steps.targets import Key, SomeElement, Spot
 
 if TYPE_CHECKING:
     from jobs.runner.context import Context
 
-# As fractions of the screen, clear of the edges, where the system has gestures of its own.
-_STROKES = {
-    "up": (0.5, 0.7, 0.5, 0.3),
-    "down": (0.5, 0.3, 0.5, 0.7),
-    "left": (0.8, 0.5, 0.2, 0.5),
-    "right": (0.2, 0.5, 0.8, 0.5),
-}
+_VECTORS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 
 
-def _key_name(name: str) -> str:
-    if name not in KEYS:
-        raise unknown_key(name, list(KEYS))
-    return name
+def stroke(area: Bounds, direction: str, share: float | None = None) -> tuple[int, int, int, int]:
+    """A line through the middle. By default it keeps clear of the edges, where the system has gestures of its own."""
+    across, down = _VECTORS[direction]
+    share = share or (0.6 if across else 0.4)
+    x, y = area.left + area.width / 2, area.top + area.height / 2
+    dx, dy = across * share * area.width / 2, down * share * area.height / 2
+    return round(x - dx), round(y - dy), round(x + dx), round(y + dy)
+
+
+class Touch(ActingStep, Spot):
+    category = Category.TOUCH
+    shorthand = "at"
+
+    def subject(self) -> str:
+        return self.where()
+
+    def perform(self, context: "Context") -> None:
+        x, y = context.aim(self, self)
+        with context.acting(self):
+            self.touch(context, x, y)
+
+    def touch(self, context: "Context", x: int, y: int) -> None:
+        context.phone.tap(x, y)
+
+
+class ClickEl(Touch):
+    type_name = "click_el"
+    title = _("Tap an element")
+    icon = "touch_app"
+    shorthand = None
+
+    @model_validator(mode="after")
+    def _says_where(self) -> Self:
+        if self.is_empty:
+            raise Invalid(phrase("Say which element, by id, text, desc or another selector key."))
+        return self
+
+
+class Tap(Touch):
+    type_name = "tap"
+    title = _("Tap a point")
+    icon = "ads_click"
+
+
+class DoubleTap(Touch):
+    type_name = "double_tap"
+    title = _("Double tap")
+    icon = "keyboard_double_arrow_down"
+
+    def touch(self, context: "Context", x: int, y: int) -> None:
+        context.phone.double_tap(x, y)
+
+
+class LongPress(Touch):
+    type_name = "long_press"
+    title = _("Long press")
+    icon = "pan_tool_alt"
+
+    duration: Seconds = Field(1, gt=0, le=30, description=_("How long the finger stays down."))
+
+    def touch(self, context: "Context", x: int, y: int) -> None:
+        context.phone.long_press(x, y, self.duration)
+
+
+class Drag(ActingStep):
+    type_name = "drag"
+    title = _("Drag")
+    category, icon = Category.TOUCH, "drag_pan"
+
+    start: Spot = Field(alias="from", description=_("The element or point where the finger comes down."))
+    end: Spot = Field(alias="to", description=_("The element or point where it lifts."))
+    duration: Seconds = Field(0.5, gt=0, le=30, description=_("How long the finger takes."))
+
+    def subject(self) -> str:
+        return f"{self.start.where()} → {self.end.where()}"
+
+    def perform(self, context: "Context") -> None:
+        line = (*context.aim(self, self.start), *context.aim(self, self.end))
+        with context.acting(self):
+            context.phone.drag(*line, self.duration)
 
 
 class Swipe(ActingStep):
     type_name = "swipe"
     title = _("Swipe")
+    category, icon = Category.TOUCH, "swipe"
     shorthand = "direction"
 
-    direction: Annotated[Literal["up", "down", "left", "right"], AnyCase] = Field(
-        description=_("The way that the finger moves.")
+    direction: Direction | None = Field(None, description=_("The way that the finger moves."))
+    el: SomeElement | None = Field(None, description=_("Stay inside this element."))
+    distance: float | None = Field(
+        None, ge=0.05, le=0.95, description=_("How far, as a fraction of the screen or the element.")
     )
+    start: Spot | None = Field(None, alias="from", description=_("The element or point where the finger comes down."))
+    end: Spot | None = Field(None, alias="to", description=_("The element or point where it lifts."))
     duration: Seconds = Field(0.2, gt=0, le=30, description=_("How long the finger takes."))
 
+    @model_validator(mode="after")
+    def _has_one_line(self) -> Self:
+        by_direction = self.direction and not (self.start or self.end)
+        by_ends = self.start and self.end and not (self.direction or self.el or self.distance)
+        if not (by_direction or by_ends):
+            raise Invalid(phrase("Give either “direction”, or “from” and “to”."))
+        return self
+
+    def subject(self) -> str:
+        if self.start and self.end:
+            return f"{self.start.where()} → {self.end.where()}"
+        return f"{self.direction} {self.el or ''}".strip()
+
     def perform(self, context: "Context") -> None:
-        width, height = context.phone.size()
-        x1, y1, x2, y2 = _STROKES[self.direction]
+        if self.start and self.end:
+            line = (*context.aim(self, self.start), *context.aim(self, self.end))
+        else:
+            line = stroke(context.area(self, self.el or Selector()), self.direction or "", self.distance)
         with context.acting(self):
-            context.phone.swipe(int(x1 * width), int(y1 * height), int(x2 * width), int(y2 * height), self.duration)
+            context.phone.swipe(*line, self.duration)
+
+
+class Pinch(ActingStep):
+    type_name = "pinch"
+    title = _("Pinch")
+    category, icon = Category.TOUCH, "pinch"
+    shorthand = "direction"
+
+    direction: Annotated[Literal["in", "out"], AnyCase] = Field(
+        description=_("“in” brings the fingers together, and “out” spreads them.")
+    )
+    el: SomeElement | None = Field(None, description=_("Stay inside this element."))
+    factor: float = Field(2, gt=1, le=10, description=_("By how many times the gap between the fingers changes."))
+    duration: Seconds = Field(0.3, gt=0, le=30, description=_("How long the fingers take."))
+
+    def perform(self, context: "Context") -> None:
+        area = context.area(self, self.el or Selector())
+        wide = round(area.width * 0.8)
+        narrow = round(wide / self.factor)
+        start, end = (wide, narrow) if self.direction == "in" else (narrow, wide)
+        with context.acting(self):
+            context.phone.pinch(*area.center, start, end, self.duration)
 
 
 class PressKey(ActingStep):
     type_name = "press_key"
     title = _("Press a key")
+    category, icon = Category.TOUCH, "keyboard_return"
     shorthand = "key"
 
-    key: Annotated[str, AnyCase, AfterValidator(_key_name)] = Field(description=_("Such as back, home or enter."))
+    key: Key = Field(description=_("Such as back, home or enter."))
 
     def perform(self, context: "Context") -> None:
+        if self.key == "power":
+            context.watch.lose_sight()
+        else:
+            context.watch.before_blind_step(commit=context.is_commit(self))
         with context.acting(self):
             context.phone.press_key(self.key)

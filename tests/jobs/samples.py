@@ -2,7 +2,7 @@ from core import clock
 from dedup.claims import Claim, Holder, Scope
 from devices.models import Device, Group
 from jobs import queueing
-from jobs.models import StepRecord
+from jobs.models import ScreenLock, StepRecord, Watcher
 from tests.support.fleet import check_in_job, load
 
 
@@ -14,4 +14,6 @@ def make():
     Claim(Scope(job.key, "", "10001", job.period()), Holder(run.pk, job.name, device.pk, "sample")).take()
     step = {"position": 1, "path": "1", "type": "wait", "result": "ok", "duration_ms": 1, "started_at": clock.now()}
     StepRecord.objects.create(run_id=run.pk, job_id=job.pk, device_id=device.pk, **step)
+    Watcher.objects.create(name="sample", button_text="Later")
+    ScreenLock.objects.create(device=device)
     return {"job_id": job.pk, "run_id": run.pk, "device_id": device.pk}

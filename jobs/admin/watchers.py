@@ -1,0 +1,11 @@
+from django.contrib import admin
+
+from core import panel
+from jobs.models import Watcher
+
+
+@admin.register(Watcher)
+class WatcherAdmin(panel.ModelAdmin):
+    list_display = ["name", "enabled", "shows", "button_text", "button_id", "app"]
+    list_filter = ["enabled"]
+    search_fields = ["name", "shows", "button_text"]

@@ -1,0 +1,33 @@
+from typing import ClassVar, Self
+
+from django.utils.translation import gettext_noop as _
+from pydantic import Field, model_validator
+
+from core.phrases import phrase
+from jobs.definition.faults import Invalid
+from jobs.definition.shapes import Package, Shape
+from jobs.steps.targets import Key, SomeElement
+
+
+class WatcherRule(Shape):
+    """How to dismiss one kind of pop-up."""
+
+    type_name: ClassVar[str] = "watcher"
+
+    label: str = Field("", max_length=120, description=_("A name for the watcher in the log."))
+    el: SomeElement = Field(description=_("The element by which the pop-up is known."))
+    tap: SomeElement | None = Field(None, description=_("What to tap. By default, that same element."))
+    press: Key | None = Field(None, description=_("Press this key in place of a tap."))
+    app: Package | None = Field(None, description=_("Only pop-ups of this app."))
+    limit: int = Field(20, ge=1, le=10_000, description=_("How many times it may act in one run."))
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if self.tap and self.press:
+            raise Invalid(phrase("Give only one of %(keys)s.", keys="tap, press"))
+        if self.el.variables() or (self.tap and self.tap.variables()):
+            raise Invalid(phrase("A watcher can't use variables."))
+        return self
+
+    def subject(self) -> str:
+        return str(self.el)
