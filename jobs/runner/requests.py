@@ -40,17 +40,26 @@ def build(method: str, url: str, headers: dict[str, str], *, json: Any, form: di
     return request
 
 
-def send(request: httpx.Request, seconds: float, checkpoint: Callable[[], None], *, read_body: bool) -> tuple[int, str]:
+def send(
+    request: httpx.Request, seconds: float, checkpoint: Callable[[], None], *, read_body: bool, stoppable: bool
+) -> tuple[int, str]:
     """The status and the text. It uses a new connection and follows no redirect, so nothing is ever sent again."""
     begun = False
 
     async def note(event: str, details: dict[str, Any]) -> None:
         nonlocal begun
-        begun = begun or (event.endswith("send_request_headers.started") and details["request"].method != b"CONNECT")
+        if event.endswith("send_request_headers.started") and details["request"].method != b"CONNECT":
+            checkpoint()
+            begun = True
+
+    def while_waiting() -> None:
+        # Stopping once a commit is on its way would only hide its outcome.
+        if stoppable or not begun:
+            checkpoint()
 
     request.extensions["trace"] = note
     try:
-        return asyncio.run(_watched(request, seconds, checkpoint, read_body=read_body))
+        return asyncio.run(_watched(request, seconds, while_waiting, read_body=read_body))
     except (httpx.HTTPError, OSError, ImportError) as error:  # ImportError: a SOCKS proxy, without its library.
         cause = {"host": request.url.host, "reason": type(error).__name__}
         if not begun:

@@ -96,11 +96,12 @@ class Http(ActingStep):
             json=_filled(data, context),
             form=_filled(self.form, context),
         )
-        # Stopping while a commit is on its way would only hide its outcome.
-        checkpoint = (lambda: None) if context.is_commit(self) else context.checkpoint
         with context.acting(self):
-            context.checkpoint()
-            status, text = requests.send(request, self.patience, checkpoint, read_body=bool(self.variable))
+            # The guard puts its last check where the driver would call it.
+            checkpoint = context.phone.checkpoint
+            status, text = requests.send(
+                request, self.patience, checkpoint, read_body=bool(self.variable), stoppable=not context.is_commit(self)
+            )
         if not (200 <= status < 300 or status in self.accept):
             raise StepFailed(phrase("The server answered with status %(status)s.", status=status))
         if self.status_as:
