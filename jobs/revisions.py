@@ -8,7 +8,7 @@ from django.db import transaction
 
 from core import audit, clock
 from core.phrases import NotFound, phrase
-from jobs import saving
+from jobs import privileges, saving
 from jobs.definition import document
 from jobs.definition.document import Document
 from jobs.definition.faults import Fault
@@ -35,7 +35,7 @@ def save_draft(
     actor.require("jobs.change_job")
     checked = saving.check(content)
     # Or whoever publishes it would lend it their own permissions.
-    saving.require_step_permissions(checked.spec)
+    privileges.require(checked.spec, job.spec)
     with transaction.atomic():
         job = Job.objects.lock(job.pk)
         saving.refuse_clashes(job, checked.spec, allow_copy=True)

@@ -17,7 +17,7 @@ from jobs.models import Job, StepDefault
 from jobs.steps.base import step_types
 
 # These say what a step is, or whether it happens at all. Only its own job may say that.
-_NEVER = {"commit", "enabled", "label", "name", "forever", "as", *Selector.model_fields}
+_NEVER = {"commit", "enabled", "label", "name", "forever", "as", "result", "number", "scroll", *Selector.model_fields}
 
 
 @cache

@@ -2,51 +2,117 @@
 
 import django.core.validators
 import django.db.models.deletion
-import jobs.models.lock
 from django.db import migrations, models
+
+import jobs.models.lock
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('devices', '0002_fleet'),
-        ('jobs', '0002_job_data'),
+        ("devices", "0002_fleet"),
+        ("jobs", "0002_job_data"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Watcher',
+            name="Watcher",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=120, unique=True, verbose_name='name')),
-                ('enabled', models.BooleanField(default=True, verbose_name='enabled')),
-                ('shows', models.CharField(blank=True, help_text='Part of its text. If this is empty, the button alone is enough.', max_length=200, verbose_name='the pop-up says')),
-                ('button_text', models.CharField(blank=True, max_length=200, verbose_name='tap the button that says')),
-                ('button_id', models.CharField(blank=True, help_text='With no button given, Back is pressed.', max_length=200, verbose_name='tap the button with the id')),
-                ('app', models.CharField(blank=True, help_text='A package name. If this is empty, any app.', max_length=255, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9_.]+\\Z', 'Enter a package name such as com.example.demo.')], verbose_name='only in the app')),
-                ('limit', models.PositiveIntegerField(default=20, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(10000)], verbose_name='times in one run')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=120, unique=True, verbose_name="name")),
+                ("enabled", models.BooleanField(default=True, verbose_name="enabled")),
+                (
+                    "shows",
+                    models.CharField(
+                        blank=True,
+                        help_text="Part of its text. If this is empty, the button alone is enough.",
+                        max_length=200,
+                        verbose_name="the pop-up says",
+                    ),
+                ),
+                ("button_text", models.CharField(blank=True, max_length=200, verbose_name="tap the button that says")),
+                (
+                    "button_id",
+                    models.CharField(
+                        blank=True,
+                        help_text="With no button given, Back is pressed.",
+                        max_length=200,
+                        verbose_name="tap the button with the id",
+                    ),
+                ),
+                (
+                    "app",
+                    models.CharField(
+                        blank=True,
+                        help_text="A package name. If this is empty, any app.",
+                        max_length=255,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "\\A[A-Za-z0-9_.]+\\Z", "Enter a package name such as com.example.demo."
+                            )
+                        ],
+                        verbose_name="only in the app",
+                    ),
+                ),
+                (
+                    "limit",
+                    models.PositiveIntegerField(
+                        default=20,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(10000),
+                        ],
+                        verbose_name="times in one run",
+                    ),
+                ),
             ],
             options={
-                'verbose_name': 'pop-up watcher',
-                'verbose_name_plural': 'pop-up watchers',
-                'ordering': ['name'],
+                "verbose_name": "pop-up watcher",
+                "verbose_name_plural": "pop-up watchers",
+                "ordering": ["name"],
             },
         ),
         migrations.AlterModelOptions(
-            name='job',
-            options={'default_permissions': ('view', 'add', 'change'), 'ordering': ['name'], 'permissions': [('run_job', 'Can run and stop jobs'), ('use_shell', 'Can write shell steps'), ('use_http', 'Can write HTTP steps')], 'verbose_name': 'job', 'verbose_name_plural': 'jobs'},
+            name="job",
+            options={
+                "default_permissions": ("view", "add", "change"),
+                "ordering": ["name"],
+                "permissions": [
+                    ("run_job", "Can run and stop jobs"),
+                    ("use_shell", "Can write shell steps"),
+                    ("use_http", "Can write HTTP steps"),
+                ],
+                "verbose_name": "job",
+                "verbose_name_plural": "jobs",
+            },
         ),
         migrations.CreateModel(
-            name='ScreenLock',
+            name="ScreenLock",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('secret_name', models.CharField(blank=True, help_text="The secret's name, not the PIN. If this is empty, the one in Settings is used.", max_length=100, validators=[jobs.models.lock.names_a_secret], verbose_name='secret with the PIN')),
-                ('failed_pin', models.CharField(blank=True, editable=False, max_length=130)),
-                ('device', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='screen_lock', to='devices.device', verbose_name='phone')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "secret_name",
+                    models.CharField(
+                        blank=True,
+                        help_text="The secret's name, not the PIN. If this is empty, the one in Settings is used.",
+                        max_length=100,
+                        validators=[jobs.models.lock.names_a_secret],
+                        verbose_name="secret with the PIN",
+                    ),
+                ),
+                ("failed_pin", models.CharField(blank=True, editable=False, max_length=130)),
+                (
+                    "device",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="screen_lock",
+                        to="devices.device",
+                        verbose_name="phone",
+                    ),
+                ),
             ],
             options={
-                'verbose_name': 'unlock PIN',
-                'verbose_name_plural': 'unlock PINs',
+                "verbose_name": "unlock PIN",
+                "verbose_name_plural": "unlock PINs",
             },
         ),
     ]

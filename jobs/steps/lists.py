@@ -15,7 +15,7 @@ from jobs.definition.shapes import AnyCase, Name, VariableName
 from jobs.models import Run, Sheet, SheetRow
 from jobs.steps.base import Place, StepFailed, walk
 from jobs.steps.blocks import Once, as_block
-from jobs.steps.flow import Container
+from jobs.steps.flow import Container, LoopLeft
 
 if TYPE_CHECKING:
     from jobs.runner.context import Context
@@ -26,6 +26,7 @@ ROWS_AT_ONCE = 500
 class ForEachItem(Container):
     type_name = "for_each_item"
     title = _("For each item of a work list")
+    icon = "checklist"
     repeats = True
 
     work_list: Name = Field(alias="list", description=_("The name of the work list."))
@@ -59,10 +60,14 @@ class ForEachItem(Container):
                         stack.enter_context(context.binding(name, value))
                     if done and self._identity(context) in done:
                         passed += 1
-                    elif self.on_error == "continue":
-                        failed += not context.perform_past_failure(self.steps)
-                    else:
-                        context.perform(self.steps)
+                        continue
+                    try:
+                        if self.on_error == "continue":
+                            failed += not context.perform_past_failure(self.steps)
+                        else:
+                            context.perform(self.steps)
+                    except LoopLeft as left:
+                        return left.phrase
         return phrase(
             "Items: %(count)s. Done earlier: %(passed)s. Failed: %(failed)s.", count=count, passed=passed, failed=failed
         )
