@@ -1,11 +1,14 @@
 from django.apps import AppConfig
 
-from core import upkeep
+from core import cards, upkeep
 
 
 class AutoControlConfig(AppConfig):
     name = "autocontrol"
 
     def ready(self) -> None:
+        cards.register(
+            "autocontrol.dashboard.inbox", "dashboard/inbox.html", permission="notify.view_inboxitem", order=30
+        )
         upkeep.register("core.services.purge_workers", cron="10 4 * * *")
         upkeep.register("autocontrol.serving.chores.purge_leftovers", cron="15 4 * * *")

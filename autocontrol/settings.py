@@ -87,6 +87,7 @@ UNFOLD = {
     "SITE_SYMBOL": "smartphone",
     "SITE_URL": None,
     "SHOW_LANGUAGES": True,
+    "DASHBOARD_CALLBACK": "autocontrol.dashboard.fill",
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": lambda request: "/static/core/icon.svg"}],
     "STYLES": [lambda request: "/static/core/panel.css"],
     "SCRIPTS": [lambda request: "/static/core/panel.js"],

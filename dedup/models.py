@@ -70,7 +70,8 @@ class LedgerEntry(models.Model):
             models.Index(fields=["identity", "job_key", "counts_at"]),
             models.Index(fields=["job_key", "counts_at"]),
             models.Index(fields=["counts_at"]),
-            models.Index(fields=["state"]),
+            models.Index(fields=["state", "counts_at"]),
+            models.Index(fields=["device_id", "counts_at"]),
             models.Index(fields=["run_id"]),
         ]
         constraints = [models.CheckConstraint(name="ledger_state", condition=models.Q(state__in=State.values))]

@@ -4,7 +4,7 @@ from jobs.models.lock import ScreenLock
 from jobs.models.run import Run
 from jobs.models.sheet import Sheet, SheetRow
 from jobs.models.sighting import Exemption, Sighting
-from jobs.models.steplog import StepRecord
+from jobs.models.steplog import StepRecord, StepTally
 from jobs.models.watcher import Watcher
 
 __all__ = [
@@ -21,5 +21,6 @@ __all__ = [
     "Slot",
     "StepDefault",
     "StepRecord",
+    "StepTally",
     "Watcher",
 ]

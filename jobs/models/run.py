@@ -109,6 +109,8 @@ class Run(models.Model):
             models.Index(fields=["status", "not_before"]),
             models.Index(fields=["job", "queued_at"]),
             models.Index(fields=["queued_at"]),
+            models.Index(fields=["device", "queued_at"]),
+            models.Index(fields=["status", "queued_at"]),
         ]
         constraints = [
             models.UniqueConstraint(fields=["unfinished", "job", "device"], name="one_unfinished_run"),

@@ -40,12 +40,38 @@ class StepRecord(models.Model):
         default_permissions = ("view",)
         indexes = [
             models.Index(fields=["run_id"]),
-            models.Index(fields=["job_id"]),
-            models.Index(fields=["device_id"]),
-            models.Index(fields=["result"]),
+            # The viewer shows the newest first, whichever filters are set.
             models.Index(fields=["started_at"]),
+            models.Index(fields=["job_id", "started_at"]),
+            models.Index(fields=["device_id", "started_at"]),
+            models.Index(fields=["result", "started_at"]),
+            models.Index(fields=["job_id", "result", "started_at"]),
+            models.Index(fields=["device_id", "result", "started_at"]),
+            models.Index(fields=["job_id", "device_id", "started_at"]),
         ]
         constraints = [models.CheckConstraint(name="step_result", condition=models.Q(result__in=Result.values))]
 
     def __str__(self) -> str:
         return f"{self.path} {self.type}"
+
+
+class StepTally(models.Model):
+    """What the step log says of one step in one day, so that the dashboard need not read the log."""
+
+    day = models.DateField()
+    job_id = models.BigIntegerField()
+    path = models.CharField(max_length=120)
+    tries = models.PositiveBigIntegerField(default=0)
+    misses = models.PositiveBigIntegerField(default=0)
+    # Of the tries that went well. A miss always takes its whole timeout.
+    successes = models.PositiveBigIntegerField(default=0)
+    success_ms = models.PositiveBigIntegerField(default=0)
+    # The log is counted up to the highest of these.
+    last_record_id = models.BigIntegerField(db_index=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["job_id", "path", "day"], name="one_tally_a_day")]
+
+    def __str__(self) -> str:
+        return f"{self.day} {self.job_id} {self.path}"

@@ -1,5 +1,6 @@
 from django import template
 from django.utils.html import format_html, format_html_join
+from django.utils.translation import gettext
 
 from core.templatetags.panel import tone
 from jobs.board import Standing
@@ -16,6 +17,14 @@ def progress_bar(counts: dict[str, int]) -> str:
     parts = (("" if part == Standing.MISSING else tone(part), counts[part]) for part in _IN_THE_BAR)
     spans = format_html_join("", '<span class="{}" style="flex-grow: {}"></span>', parts)
     return format_html('<div class="ac-bar" aria-hidden="true">{}</div>', spans)
+
+
+@register.filter
+def step_title(type_name: str) -> str:
+    """A kind of step in the reader's words. The log can outlive a kind."""
+    from jobs.steps.base import step_types  # Building the step classes would slow the start of every command.
+
+    return gettext(step_types[type_name].title) if type_name in step_types else type_name
 
 
 @register.filter

@@ -1,0 +1,67 @@
+"""The first page: what to do on a new installation, and then the cards that the apps have registered."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from core import cards
+from devices.models import Device
+from jobs.models import Job, Run
+from notify import inbox as inbox_items
+
+SHOWN = 5
+
+
+@dataclass(frozen=True)
+class FirstStep:
+    title: str
+    text: str
+    done: bool
+    # Empty if the user may not do it, or can't yet.
+    link: str
+
+
+def fill(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
+    steps = _first_steps(request)
+    next_step = next((step for step in steps if not step.done), None)
+    return context | {
+        "title": _("Overview"),
+        "first_steps": steps,
+        "next_step": next_step,
+        "cards": cards.render(request),
+    }
+
+
+def _first_steps(request: HttpRequest) -> list[FirstStep]:
+    may = request.user.has_perm
+    if not (may("devices.add_device") or may("jobs.add_job")) or Run.objects.exists():
+        return []
+    job = Job.objects.in_use().first()
+    return [
+        FirstStep(
+            _("Add a phone"),
+            _("Turn on USB debugging on the phone, plug it in, and allow the connection on its screen."),
+            Device.objects.exists(),
+            reverse("admin:devices_device_add") if may("devices.add_device") else "",
+        ),
+        FirstStep(
+            _("Make a job"),
+            _("A job is the steps that a phone follows, and says which of them an account must do only once."),
+            bool(job),
+            reverse("admin:jobs_job_add") if may("jobs.add_job") else "",
+        ),
+        FirstStep(
+            _("Run it"),
+            _("Press Run now on the job's page, and watch who is done and who is missing."),
+            False,
+            job.get_absolute_url() if job and may("jobs.run_job") else "",
+        ),
+    ]
+
+
+def inbox(request: HttpRequest) -> dict[str, Any]:
+    items = inbox_items.visible().open()
+    return {"items": items[:SHOWN], "count": items.count()}

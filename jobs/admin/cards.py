@@ -1,0 +1,92 @@
+"""What the dashboard shows of jobs. `JobsConfig.ready` registers each function."""
+
+from functools import partial
+from heapq import nlargest
+from typing import Any
+
+from django.db.models import Count
+from django.http import HttpRequest
+
+from core import listing, panel
+from jobs import glances, statistics
+from jobs.models import Job, Run, StepRecord
+from jobs.models.run import Status
+
+MOST_JOBS = 50
+TOP = 5
+
+_runs_link = partial(listing.link, "admin:jobs_run_changelist")
+_steps_link = partial(listing.link, "admin:jobs_steprecord_changelist")
+
+
+def runs_today(request: HttpRequest) -> dict[str, Any] | None:
+    if not Run.objects.exists():
+        return None
+    midnight = statistics.days()[-1].start
+    counts = {}
+    # A run that began yesterday and is still at work belongs to today's picture.
+    for statuses, since in ([Status.RUNNING, Status.QUEUED], None), ([Status.SUCCESS, Status.FAILED], midnight):
+        runs = Run.objects.filter(status__in=statuses, **({"queued_at__gte": since} if since else {}))
+        found = dict(runs.values_list("status").annotate(Count("pk")))
+        counts |= {status: (found.get(status, 0), _runs_link(status=status.value, since=since)) for status in statuses}
+    return {"counts": counts}
+
+
+def progress(request: HttpRequest) -> dict[str, Any] | None:
+    jobs = list(Job.objects.in_use().select_related("revision")[: MOST_JOBS + 1])
+    rows = glances.of_jobs(jobs[:MOST_JOBS], patient=panel.is_update(request))
+    return {"rows": rows, "behind": any(row.behind for row in rows), "more": len(jobs) > MOST_JOBS} if rows else None
+
+
+def coming(request: HttpRequest) -> dict[str, Any] | None:
+    jobs = Job.objects.in_use()
+    return {"jobs": jobs.exclude(next_slot_at=None).order_by("next_slot_at")[:TOP]} if jobs.exists() else None
+
+
+def success(request: HttpRequest) -> dict[str, Any] | None:
+    by_status = {status.value: statistics.runs_by_day(status) for status in (Status.FAILED, Status.SUCCESS)}
+    totals = {status: sum(counts.values()) for status, counts in by_status.items()}
+    if not any(totals.values()):
+        return None
+    periods = list(by_status[Status.SUCCESS])
+    tallest = max(sum(counts[day] for counts in by_status.values()) for day in periods)
+    columns = {
+        day: [
+            {
+                "status": Status(status),
+                "count": counts[day],
+                "percent": round(85 * counts[day] / tallest),
+                "link": _runs_link(status=status, since=day.start, until=day.end),
+            }
+            for status, counts in by_status.items()
+            if counts[day]
+        ]
+        for day in periods
+    }
+    return {
+        "columns": columns,
+        # Rounded down: one failure is never 100%.
+        "percent": 100 * totals[Status.SUCCESS] // sum(totals.values()),
+        "totals": totals,
+        "links": {status: _runs_link(status=status, since=periods[0].start) for status in by_status},
+    }
+
+
+def steps(request: HttpRequest) -> dict[str, Any] | None:
+    if not (found := statistics.steps()):
+        return None
+    slowest = nlargest(TOP, (step for step in found if step.successes), key=lambda step: step.average_ms)
+    missed = nlargest(TOP, (step for step in found if step.misses), key=lambda step: step.misses)
+    jobs = Job.objects.select_related("revision").in_bulk({step.job_id for step in slowest + missed})
+    since = statistics.days()[0].start
+
+    def row(figures: statistics.StepFigures, result: str) -> dict[str, Any]:
+        job = jobs.get(figures.job_id)
+        step = next((place.step for place in job.spec.places if place.path == figures.path), None) if job else None
+        link = _steps_link(job=figures.job_id, step=figures.path, result=result, since=since)
+        return {"figures": figures, "job": job or "", "step": step, "link": link}
+
+    return {
+        "slowest": [row(step, StepRecord.Result.OK.value) for step in slowest],
+        "missed": [row(step, StepRecord.Result.MISS.value) for step in missed],
+    }
