@@ -15,9 +15,9 @@ register = template.Library()
 # A word has one colour on every page. Any other word is grey.
 _TONES = {
     "good": ["done", "success", "ok", "online"],
-    "bad": ["missing", "failed", "miss", "error", "offline"],
+    "bad": ["missing", "failed", "miss", "error", "offline", "unresponsive"],
     "warn": ["in_doubt", "unknown", "interrupted", "expired", "cap", "paused", "unauthorized"],
-    "busy": ["working", "running", "queued", "claimed", "acting"],
+    "busy": ["working", "running", "queued", "claimed", "acting", "busy"],
 }
 _TONE_OF = {word: name for name, words in _TONES.items() for word in words}
 

@@ -65,7 +65,7 @@ def _matching(shown: Board, query: dict[str, Any]) -> list[Line]:
     if standing := query["standing"]:
         lines = [line for line in lines if line.standing == standing]
     if words := query["q"].casefold():
-        lines = [line for line in lines if words in line.name.casefold() or words in line.phone.casefold()]
+        lines = [line for line in lines if words in f"{line.name}\n{line.display_name}\n{line.phone}".casefold()]
     return lines
 
 

@@ -11,8 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 
-from core import panel
-from core.actors import Forbidden
+from core import listing, panel
 from core.phrases import Problem, phrase
 from jobs import saving
 from jobs.definition import document
@@ -23,14 +22,14 @@ EXAMPLE = Path(settings.FIXTURE_DIRS[0]) / "jobs" / "daily-check-in.yaml"
 
 
 class WouldReplace(Problem):
-    """Saving would undo work that the person may not know of."""
+    """A new job has the key of one that exists."""
 
 
 class JobForm(forms.Form):
     text = forms.CharField(required=False, strip=False)
     file = forms.FileField(required=False, allow_empty_file=True)
-    # The one that the text was made from.
-    revision = forms.IntegerField(required=False)
+    # The number of the one that the text was made from.
+    revision = listing.Id()
     allow_copy = forms.BooleanField(required=False)
     replace = forms.BooleanField(required=False)
     only_check = forms.BooleanField(required=False)
@@ -45,7 +44,7 @@ def add(request: HttpRequest) -> HttpResponse:
 def change(request: HttpRequest, job_id: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=job_id)
     if request.method == "GET":
-        return _render(request, job, text=document.write(saving.dump(job)), revision=job.revision_id)
+        return _render(request, job, text=document.write(saving.dump(job)), revision=job.published.number)
     if not request.user.has_perm("jobs.change_job"):
         raise PermissionDenied
     return _submit(request, job)
@@ -66,10 +65,8 @@ def _submit(request: HttpRequest, job: Job | None) -> HttpResponse:
         outcome = {"faults": refusal.faults[:MAX_SHOWN], "more_faults": len(refusal.faults[MAX_SHOWN:])}
     except saving.LooksLikeCopy as question:
         outcome = {"question": question, "answer": "allow_copy"}
-    except WouldReplace as question:
+    except (WouldReplace, saving.Stale) as question:
         outcome = {"question": question, "answer": "replace"}
-    except Forbidden:
-        outcome = {"problem": _("A job with this name or key exists, and you may not change jobs.")}
     except Problem as problem:
         outcome = {"problem": problem}
     return _render(request, job, text=text, revision=form.cleaned_data.get("revision"), **outcome)
@@ -78,9 +75,8 @@ def _submit(request: HttpRequest, job: Job | None) -> HttpResponse:
 @transaction.atomic
 def _save(source: document.Document, job: Job | None, form: JobForm) -> saving.Saved:
     replace = form.cleaned_data["replace"]
-    if job and not replace and (now := Job.objects.lock(job.pk)).revision_id != form.cleaned_data["revision"]:
-        raise WouldReplace(phrase("%(person)s saved this job while you were editing it.", person=now.published.author))
-    saved = saving.save(source, job=job, allow_copy=form.cleaned_data["allow_copy"])
+    based_on = form.cleaned_data["revision"] if job and not replace else None
+    saved = saving.save(source, job=job, allow_copy=form.cleaned_data["allow_copy"], based_on=based_on)
     if not (job or saved.created or replace):
         raise WouldReplace(
             phrase(
