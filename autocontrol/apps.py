@@ -8,6 +8,9 @@ class AutoControlConfig(AppConfig):
 
     def ready(self) -> None:
         cards.register(
+            "autocontrol.dashboard.phones", "dashboard/phones.html", permission="devices.view_device", order=40
+        )
+        cards.register(
             "autocontrol.dashboard.inbox", "dashboard/inbox.html", permission="notify.view_inboxitem", order=30
         )
         upkeep.register("core.services.purge_workers", cron="10 4 * * *")

@@ -1,0 +1,344 @@
+"""The job list, the board, the form, and the viewers, as a browser without scripts meets them."""
+
+from datetime import timedelta
+
+import pytest
+from django.contrib.auth.models import Group, User
+from django.core.files.base import ContentFile
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from lxml import html
+
+from core import clock, listing
+from core.phrases import verbatim
+from devices.models import Device
+from jobs import glances
+from jobs.admin import ledger
+from jobs.board import Board
+from jobs.definition import document
+from jobs.models import Job
+from tests.support.fleet import check_in_job, load
+from tests.support.history import History
+
+pytestmark = pytest.mark.django_db
+
+JOBS, LEDGER, STEPS, RUNS = (
+    f"/admin/{part}/" for part in ["jobs/job", "dedup/ledgerentry", "jobs/steprecord", "jobs/run"]
+)
+
+
+@pytest.fixture
+def past():
+    return History()
+
+
+def rows(response):
+    """The text of each row's heading cell."""
+    assert response.status_code == 200
+    return [" ".join(cell.text_content().split()) for cell in html.fromstring(response.text).xpath("//tbody/tr/th")]
+
+
+def button(client, url, label, row=None):
+    within = f"//tr[th[starts-with(normalize-space(), '{row}')]]" if row else ""
+    (address,) = html.fromstring(client.get(url).text).xpath(f"{within}//button[text()='{label}']/@formaction")
+    return address
+
+
+def press(client, url, label, row=None):
+    return client.post(button(client, url, label, row), headers={"Referer": f"http://testserver{url}"}, follow=True)
+
+
+def standings(job):
+    return {line.identity: line.standing.value for line in Board(job).lines}
+
+
+def test_the_board_puts_first_those_who_need_a_person_and_says_why(admin_client, past):
+    past.act("a-done")
+    past.act("c-doubt", in_doubt=True)
+    past.meet("b-missing")
+    past.run("failed", reason=verbatim("The app crashed."))
+
+    response = admin_client.get(past.board)
+
+    assert rows(response) == ["c-doubt", "b-missing", "a-done"]
+    assert "The app crashed." in response.text
+    assert rows(admin_client.get(past.board, {"standing": "missing"})) == ["b-missing"]
+    assert rows(admin_client.get(past.board, {"q": "DONE"})) == ["a-done"]
+
+
+def test_each_button_of_a_line_changes_only_that_account(admin_client, past):
+    odd = '张三 & <b>"1"</b>/+?#%'
+    past.act("done")
+    past.act("doubt", in_doubt=True)
+    past.meet(odd, "leaver", "other")
+
+    for label, row in [("Forget", "done"), ("It happened", "doubt"), ("Excuse", "张三"), ("Retire", "leaver")]:
+        press(admin_client, past.board, label, row)
+
+    expected = {"done": "missing", "doubt": "done", odd: "excused", "leaver": "retired", "other": "missing"}
+    assert standings(past.job) == expected
+    assert odd in rows(press(admin_client, past.board, "Undo", "leaver"))
+    assert standings(past.job) == expected | {"leaver": "missing"}
+
+
+def test_a_page_left_open_past_midnight_cannot_forget_the_new_day(admin_client, past, set_clock):
+    past.act("10001")
+    forget = button(admin_client, past.board, "Forget")
+    set_clock(clock.now() + timedelta(days=1))
+    past.act("10001")
+
+    assert "That period has ended" in admin_client.post(forget, follow=True).text
+    assert standings(past.job) == {"10001": "done"}
+
+
+def test_an_earlier_period_shows_how_it_ended_and_has_no_buttons(admin_client, past):
+    past.act("10001", days_ago=1)
+    (earlier,) = html.fromstring(admin_client.get(past.board).text).xpath("//a[@aria-label='Earlier']/@href")
+
+    response = admin_client.get(past.board + earlier)
+
+    assert response.context["board"].counts["done"] == 1
+    assert "formaction" not in response.text
+
+
+def test_the_calendar_leaves_blank_the_days_on_which_the_job_did_not_run(admin_client, past):
+    past.act("10001", days_ago=4)
+    past.act("10001", days_ago=3, in_doubt=True)
+    past.run("failed", days_ago=1)
+    past.act("10001")
+
+    ((_line, cells),) = admin_client.get(f"{JOBS}{past.job.pk}/calendar/").context["rows"]
+
+    assert [standing for standing, _label in cells] == [""] * 9 + ["done", "in_doubt", "", "missing", "done"]
+
+
+def test_a_job_with_no_block_has_a_calendar_of_phones(admin_client, past):
+    past.job = load({"name": "Plain", "steps": [{"wait": 1}]})
+    past.run(days_ago=1)
+
+    ((line, cells),) = admin_client.get(f"{JOBS}{past.job.pk}/calendar/").context["rows"]
+
+    assert (line.name, cells[-2][0], cells[-1][0]) == ("Pixel", "done", "missing")
+
+
+def test_a_large_board_is_built_once_for_its_pages_yet_shows_a_decision_at_once(admin_client, past):
+    past.meet(*(f"{number:05}" for number in range(glances.LARGE + 1)))
+    first = admin_client.get(past.board)
+
+    second = admin_client.get(past.board, {"page": 2})
+
+    assert second.context["board"] is first.context["board"]
+    assert rows(second) == [f"{number:05}" for number in range(50, 100)]
+    assert press(admin_client, past.board, "Excuse", "00003").context["board"].counts["excused"] == 1
+
+
+def test_a_job_is_run_stopped_disabled_archived_and_brought_back_from_the_list(admin_client, past):
+    assert "Started on 1 phone." in press(admin_client, JOBS, "Run now").text
+    press(admin_client, JOBS, "Stop")
+    assert past.job.runs.get().status == "stopped"
+
+    press(admin_client, JOBS, "Disable")
+    assert rows(press(admin_client, JOBS, "Archive")) == []
+    press(admin_client, f"{JOBS}?archived", "Enable")
+
+    assert list(Job.objects.in_use()) == [past.job]
+    assert admin_client.post(f"{JOBS}{past.job.pk}/delete/").status_code == 404
+
+
+def test_run_missing_leaves_alone_a_phone_that_has_finished(admin_client, past):
+    past.run(finished_pass=True)
+    other = Device.objects.create(serial="other")
+
+    press(admin_client, JOBS, "Run missing")
+
+    assert [run.device for run in past.job.runs.unfinished()] == [other]
+
+
+def test_a_paused_job_says_why_and_can_be_resumed(admin_client, past):
+    Job.objects.update(paused_because=verbatim("Step 2 missed."))
+
+    assert "Step 2 missed." in admin_client.get(past.board).text
+    assert "Step 2 missed." not in press(admin_client, past.board, "Resume").text
+
+
+def test_a_reader_is_offered_no_button(client, past):
+    past.act("10001", in_doubt=True)
+    reader = User.objects.create(username="reader", is_staff=True)
+    reader.groups.add(Group.objects.get(name="Read-only"))
+    client.force_login(reader)
+
+    for url in [JOBS, past.board, f"{JOBS}{past.job.pk}/change/", LEDGER, past.run().get_absolute_url()]:
+        response = client.get(url)
+        assert (response.status_code, "formaction" in response.text) == (200, False)
+
+
+def test_a_refused_job_shows_each_fault_with_its_line_and_keeps_the_text(admin_client):
+    text = "name: Mine\nsteps:\n  - clik_el: {id: a}\n  - wait: soon\n"
+
+    response = admin_client.post(f"{JOBS}add/", {"text": text})
+
+    assert html.fromstring(response.text).xpath("//@data-line") == ["3", "4"]
+    assert response.context["text"] == text
+    assert not Job.objects.exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb18030"])
+def test_an_uploaded_file_takes_the_place_of_the_text(admin_client, encoding):
+    file = SimpleUploadedFile("job.yaml", document.write(check_in_job(name="每日签到")).encode(encoding))
+
+    response = admin_client.post(f"{JOBS}add/", {"text": "ignored", "file": file})
+
+    assert response.url == Job.objects.get(name="每日签到").get_absolute_url()
+
+
+def test_checking_saves_nothing_and_warnings_are_shown_either_way(admin_client):
+    form = {"text": document.write(check_in_job(schedule={"at": "2020-01-01 09:00"}))}
+
+    assert "This time has passed" in admin_client.post(f"{JOBS}add/", form | {"only_check": "on"}).text
+    assert not Job.objects.exists()
+    assert "This time has passed" in admin_client.post(f"{JOBS}add/", form, follow=True).text
+
+
+@pytest.mark.parametrize(
+    ("key", "answer", "names"),
+    [("copy", "allow_copy", {"Daily check-in", "New"}), ("daily-check-in", "replace", {"New"})],
+)
+def test_adding_a_copy_or_a_known_key_asks_first(admin_client, past, key, answer, names):
+    form = {"text": document.write(check_in_job(name="New", key=key))}
+
+    assert admin_client.post(f"{JOBS}add/", form).context["answer"] == answer
+    assert Job.objects.get().name == "Daily check-in"
+    admin_client.post(f"{JOBS}add/", form | {answer: "on"})
+    assert set(Job.objects.values_list("name", flat=True)) == names
+
+
+def test_an_edit_does_not_silently_replace_one_saved_meanwhile(admin_client, past):
+    url = f"{JOBS}{past.job.pk}/change/"
+    opened = admin_client.get(url).context
+    load(check_in_job(name="Theirs"))
+
+    response = admin_client.post(url, {"text": opened["text"], "revision": opened["revision"]})
+
+    assert (response.context["answer"], Job.objects.get().name) == ("replace", "Theirs")
+
+
+@pytest.mark.parametrize("few", [0, ledger.FEW_MATCHES])
+def test_the_ledger_is_searched_by_the_start_of_an_account(admin_client, past, monkeypatch, few):
+    monkeypatch.setattr(ledger, "FEW_MATCHES", few)
+    for identity in ["张三", "张😀", "李张", "%"]:
+        past.act(identity, in_doubt=identity == "张😀")
+
+    assert set(rows(admin_client.get(LEDGER, {"q": "张"}))) == {"张三", "张😀"}
+    assert rows(admin_client.get(LEDGER, {"q": "张", "state": "done", "phone": past.phone.pk})) == ["张三"]
+    assert rows(admin_client.get(LEDGER, {"q": "%"})) == ["%"]
+
+
+def test_the_ledger_counts_today_and_corrects_one_entry_or_one_job(admin_client, past):
+    other = History(name="Other", key="other")
+    entries = [past.act("a"), past.act("b", in_doubt=True), past.act("c", days_ago=1), other.act("d"), other.act("a")]
+    assert admin_client.get(LEDGER).context["today"] == {"phones": 1, "accounts": 2}
+
+    press(admin_client, LEDGER, "It happened", "b")
+    press(admin_client, LEDGER, "Forget", "d")
+    assert "Entries forgotten: 2" in press(admin_client, f"{LEDGER}?job={past.job.key}", "Clear this period").text
+
+    for entry in entries:
+        entry.refresh_from_db()
+    assert [entry.state for entry in entries] == ["open", "open", "done", "open", "done"]
+    assert admin_client.post(f"{LEDGER}{entries[0].pk}/change/").status_code == 405
+
+
+def test_paging_shows_each_row_once_even_when_their_times_are_equal(admin_client, past):
+    paths = [str(number) for number in range(2 * listing.PER_PAGE + 3)]
+    past.log(past.run(), *paths)
+    seen, query = [], "?result=ok"
+
+    while query:
+        found = admin_client.get(STEPS + query).context["slice"]
+        seen, query = seen + [row.path for row in found.rows], found.older
+
+    assert seen == paths[::-1]
+
+
+def test_the_step_log_is_filtered_by_job_phone_run_result_and_time(admin_client, past):
+    other, tablet = History(name="Other", key="other"), Device.objects.create(serial="tablet")
+    old = past.run(days_ago=3)
+    past.log(old, "1")
+    past.log(past.run(device=tablet), "2")
+    past.log(past.run(), "3", result="miss")
+    other.log(other.run(), "4")
+
+    def paths(**filters):
+        return [row.split()[0] for row in rows(admin_client.get(STEPS, filters))]
+
+    assert paths(job=other.job.pk) == ["4"]
+    assert paths(phone=tablet.pk) == ["2"]
+    assert paths(result="miss") == paths(job=past.job.pk, step="3") == ["3"]
+    assert paths(run=old.pk) == paths(until=(clock.now() - timedelta(days=1)).date()) == ["1"]
+    assert paths(run=10**9) == []
+
+
+@pytest.mark.parametrize("query", ["since=soon", "until=0001-01-01", "job=9", f"last_id={10**30}", "phone=%00"])
+@pytest.mark.parametrize("url", [STEPS, LEDGER, RUNS])
+def test_a_filter_that_cannot_be_read_says_so_and_shows_no_rows(admin_client, url, query):
+    response = admin_client.get(f"{url}?{query}")
+
+    assert (rows(response), 'role="alert"' in response.text) == ([], True)
+
+
+@pytest.mark.parametrize("query", ["at=x", "at=0001-01-01", "at=2999-01-01", "at=2002-01-01", "q=%00", "page=-1"])
+@pytest.mark.parametrize("tab", ["board", "phones", "calendar"])
+def test_a_mistyped_board_address_does_not_crash(admin_client, past, tab, query):
+    assert admin_client.get(f"{JOBS}{past.job.pk}/{tab}/?{query}").status_code in (200, 302)
+
+
+@pytest.mark.parametrize("url", [STEPS, LEDGER, RUNS, JOBS + "{}/board/", JOBS + "{}/calendar/", JOBS + "{}/phones/"])
+def test_more_rows_take_no_more_queries(admin_client, past, monkeypatch, url):
+    monkeypatch.setattr(clock, "_tick", lambda: 0)
+
+    def queries(accounts):
+        for account in accounts:
+            past.act(account)
+            past.log(past.run(device=Device.objects.create(serial=account)), "1")
+        with CaptureQueriesContext(connection) as made:
+            admin_client.get(url.format(past.job.pk))
+        return len(made)
+
+    queries("a")
+    assert queries("b") == queries("cdefgh")
+
+
+def test_a_running_run_shows_the_steps_that_hold_the_logged_ones(admin_client, past):
+    run = past.run("running", dropped_rows=7)
+    past.log(run, "1", "3.1.1", "3.1.2")
+
+    response = admin_client.get(run.get_absolute_url())
+
+    assert [row.split()[0] for row in rows(response)] == ["1", "3", "3.1", "3.1.1", "3.1.2"]
+    assert "could not keep up: 7" in response.text
+    press(admin_client, run.get_absolute_url(), "Stop")
+    assert past.job.runs.get().stop_requested
+
+
+def test_run_again_leads_to_a_new_run_on_that_phone_alone(admin_client, past):
+    Device.objects.create(serial="other")
+
+    response = press(admin_client, past.run("failed").get_absolute_url(), "Run again")
+
+    assert response.context["run"] == past.job.runs.unfinished().get(device=past.phone)
+    assert past.job.runs.count() == 2
+
+
+def test_a_failures_screen_is_a_download_for_those_who_may_see_runs(admin_client, client, past, settings, tmp_path):
+    settings.MEDIA_ROOT = tmp_path
+    run = past.run("failed", screenshot="gone.jpg")
+    run.hierarchy.save("1.xml", ContentFile(b"<hierarchy/>"))
+    client.force_login(User.objects.create(username="guest", is_staff=True))
+
+    response = admin_client.get(f"{RUNS}{run.pk}/hierarchy/")
+
+    assert (response.getvalue(), response["Content-Type"]) == (b"<hierarchy/>", "text/plain; charset=utf-8")
+    assert client.get(f"{RUNS}{run.pk}/hierarchy/").status_code == 403
+    assert admin_client.get(f"{RUNS}{run.pk}/screenshot/").status_code == 404
+    assert "not on this host" in admin_client.get(run.get_absolute_url()).text

@@ -1,0 +1,113 @@
+"""The operator's pages in Chromium, over simulated phones."""
+
+import pytest
+from playwright.sync_api import expect
+
+from jobs import statistics
+from jobs.models import Job
+from tests.support.browser import assert_accessible, log_in, screenshot
+from tests.support.history import History
+
+LONG = 30_000
+LOOKS = {"light": ("light", 1360), "dark": ("dark", 1360), "phone": ("light", 390)}
+
+
+@pytest.fixture
+def panel(strict_page, live_server, admin_user):
+    log_in(strict_page, live_server.url, "password")
+    yield strict_page
+    strict_page.goto("about:blank")  # Or its updates would reach a database that is being emptied.
+
+
+def look_at(page, name, looks=LOOKS):
+    for look in looks:
+        scheme, width = LOOKS[look]
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size({"width": width, "height": 850})
+        page.reload()
+        expect(page.locator("main")).to_be_visible(timeout=LONG)
+        screenshot(page, f"{name}-{look}")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, name
+        assert_accessible(page)
+    page.set_viewport_size({"width": 1360, "height": 850})
+
+
+def test_from_an_empty_installation_to_a_board_that_fills_by_itself(fleet, panel):
+    look_at(panel, "first-steps", ["light"])
+    fleet.add("10001", "10002", name="Pixel")
+    panel.get_by_role("link", name="Make a job").click()
+    panel.get_by_role("link", name="Start from an example").click()
+    example = panel.input_value("#job-text")
+
+    panel.fill("#job-text", example.replace("- wait_el:", "- wiat_el:"))
+    panel.get_by_role("button", name="Save", exact=True).click()
+    panel.get_by_role("link", name="Did you mean").click()
+    assert "wiat_el" in panel.eval_on_selector("#job-text", "t => t.value.slice(t.selectionStart, t.selectionEnd)")
+    screenshot(panel, "form-faults")
+    assert_accessible(panel)
+
+    panel.fill("#job-text", example)
+    panel.get_by_role("button", name="Save", exact=True).click()
+    panel.get_by_role("button", name="Run now").click()
+    expect(panel.locator("#lines .ac-badge")).to_have_text(["Done", "Done"], timeout=LONG)
+
+    forget = panel.get_by_role("row", name="10002").get_by_role("button", name="Forget")
+    panel.once("dialog", lambda question: question.dismiss())
+    forget.click()
+    assert Job.objects.get().ledger.filter(state="done").count() == 2
+    panel.once("dialog", lambda question: question.accept())
+    forget.click()
+    expect(panel.locator("#lines .ac-badge")).to_have_text(["Missing", "Done"], timeout=LONG)
+    fleet.settle(Job.objects.get())
+    panel.get_by_role("button", name="Run only what is missing").click()
+    expect(panel.locator("#lines .ac-badge")).to_have_text(["Done", "Done"], timeout=LONG)
+    assert fleet.actions == {"10001": 1, "10002": 2}
+
+
+def test_an_update_waits_while_text_is_selected(panel, live_server):
+    past = History()
+    past.meet("10001", "10002")
+    past.run("queued")
+    panel.goto(live_server.url + past.board)
+    panel.get_by_role("rowheader", name="10001").select_text()
+
+    past.act("10001")
+
+    expect(panel.locator("#summary .ac-stat").first).to_have_text("1Done", timeout=LONG)
+    assert panel.evaluate("getSelection().toString().trim()") == "10001"
+    expect(panel.locator("#lines .ac-badge")).to_have_text(["Missing", "Missing"])
+    panel.evaluate("getSelection().removeAllRanges()")
+    expect(panel.locator("#lines .ac-badge")).to_have_text(["Missing", "Done"], timeout=LONG)
+
+
+def test_every_page_is_accessible_and_fits_a_phone(fleet, panel, live_server):
+    past = History()
+    fleet.add("10001", "10002", name="Redmi")
+    past.phone.enabled, past.phone.state = False, "offline"
+    past.phone.save()
+    fleet.run(past.job)
+    failed = fleet.run_steps({"group": {"steps": [{"click_el": {"id": "nothing_like_this"}}]}})
+    for days_ago in range(1, 6):
+        past.act("10001", days_ago)
+        past.run("failed", days_ago * 2)
+    doubt = past.act("10003", in_doubt=True)
+    past.meet("10004")
+    statistics.tally_steps()
+    job = f"/admin/jobs/job/{past.job.pk}"
+    # Every look for the pages that are read on a phone, and one each for the rest, which have the same parts.
+    pages = [
+        ("dashboard", "/admin/", LOOKS),
+        ("board", past.board, LOOKS),
+        ("calendar", f"{job}/calendar/", ["dark", "phone"]),
+        ("run", failed.get_absolute_url(), ["light", "phone"]),
+        ("phones", f"{job}/phones/", ["light"]),
+        ("jobs", "/admin/jobs/job/", ["light"]),
+        ("runs", "/admin/jobs/run/", ["phone"]),
+        ("steps", "/admin/jobs/steprecord/", ["dark"]),
+        ("ledger", f"/admin/dedup/ledgerentry/?job={past.job.key}", ["light"]),
+        ("entry", f"/admin/dedup/ledgerentry/{doubt.pk}/change/", ["phone"]),
+    ]
+
+    for name, path, looks in pages:
+        panel.goto(live_server.url + path)
+        look_at(panel, name, looks)
