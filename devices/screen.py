@@ -294,6 +294,8 @@ class Screen:
         return []
 
     def _select_one(self, selector: Selector) -> list[_Node]:
+        if selector.is_visual:
+            return []
         criteria = selector.criteria()
         nodes = [node for node in self._visible if node.element._fits(selector, criteria)]
         if xpaths := selector.any_of("xpath"):

@@ -16,6 +16,7 @@ from core.phrases import Problem, phrase
 
 MAX_VALUES = 200
 MAX_LENGTH = 5000
+MAX_PICTURE_LENGTH = 1_500_000
 MAX_DEPTH = 8
 MAX_FALLBACKS = 20
 MAX_REPEATS = 100_000
@@ -23,11 +24,12 @@ REGEX_SECONDS = 1.0
 
 PLAIN_KEYS = ("id", "text", "text_contains", "desc", "desc_contains", "class_name")
 REGEX_KEYS = ("text_matches", "label_matches")
-VALUE_KEYS = (*PLAIN_KEYS, *REGEX_KEYS, "xpath")
+VALUE_KEYS = (*PLAIN_KEYS, *REGEX_KEYS, "xpath", "ocr")
+VISUAL_KEYS = ("image", "ocr")
 STATE_KEYS = ("is_enabled", "is_checked", "is_selected", "is_focused")
 DIRECTION_KEYS = ("below", "above", "left_of", "right_of")
 RELATION_KEYS = (*DIRECTION_KEYS, "inside", "containing")
-CRITERIA = (*VALUE_KEYS, *STATE_KEYS, *RELATION_KEYS)
+CRITERIA = (*VALUE_KEYS, "image", *STATE_KEYS, *RELATION_KEYS)
 
 Lookup = Callable[[str], str]
 
@@ -157,6 +159,13 @@ def _index(value: Any) -> int | str:
     return value if isinstance(value, str) and placeholders.names(value) else _whole_number(str(value))
 
 
+def _picture(value: Any) -> str:
+    inline_or_name = r"data:image/\w+;base64,[\w+/=\s]+|\w[\w .@()-]{0,200}"
+    if not isinstance(value, str) or len(value) > MAX_PICTURE_LENGTH or not re.fullmatch(inline_or_name, value):
+        raise BadSelector(phrase("Give a stored picture's file name, or a “data:image/png;base64,…” of up to 1 MB."))
+    return value
+
+
 def _not_empty(selector: "Selector") -> "Selector":
     if selector.is_empty:
         raise ValueError(str(phrase("Say which element, for example by id or text.")))
@@ -166,6 +175,7 @@ def _not_empty(selector: "Selector") -> "Selector":
 Texts = Annotated[str | tuple[str, ...] | None, _validator(_texts, str | list[str] | None)]
 Regexes = Annotated[str | tuple[str, ...] | None, _validator(_regexes, str | list[str] | None)]
 XPaths = Annotated[str | tuple[str, ...] | None, _validator(_xpaths, str | list[str] | None)]
+Picture = Annotated[str | None, _validator(_picture, str | None), Field(json_schema_extra={"format": "picture"})]
 Index = Annotated[int | str | None, _validator(_index, int | str | None)]
 Nested = Annotated["Selector", AfterValidator(_not_empty)]
 
@@ -189,6 +199,11 @@ class Selector(BaseModel):
     )
     class_name: Texts = Field(default=None, alias="class", description=_("Widget class: whole, or its last part."))
     xpath: XPaths = Field(default=None, description=_("An XPath 1.0 expression."))
+    image: Picture = Field(default=None, description=_("A picture of it: a stored file's name, or inline data."))
+    similarity: float | None = Field(
+        default=None, ge=0.5, le=1, description=_("How like the picture it must be. By default, 0.85.")
+    )
+    ocr: Texts = Field(default=None, description=_("Part of a line of text, as read from a screenshot."))
     index: Index = Field(default=None, description=_("Which of the matches: 0 is the first, -1 the last."))
     is_enabled: bool | None = Field(default=None, description=_("Whether the element is enabled."))
     is_checked: bool | None = Field(default=None, description=_("Whether the element is checked."))
@@ -209,6 +224,22 @@ class Selector(BaseModel):
         if self._depth() > MAX_DEPTH:
             raise ValueError(str(phrase("Selectors nest at most %(depth)s deep.", depth=MAX_DEPTH)))
         return self
+
+    @model_validator(mode="after")
+    def _keep_pictures_apart(self) -> Self:
+        relations = filter(None, (getattr(self, key) for key in RELATION_KEYS))
+        mixed = self.is_visual and len(set(self.criteria()) - {"inside"}) > 1
+        if mixed or any(other.looks_at_pixels for other in relations):
+            raise ValueError(str(phrase("“image” and “ocr” each go only with “inside”, “index” and “fallbacks”.")))
+        return self
+
+    @property
+    def is_visual(self) -> bool:
+        return self.image is not None or self.ocr is not None
+
+    @property
+    def looks_at_pixels(self) -> bool:
+        return self.is_visual or any(fallback.looks_at_pixels for fallback in self.fallbacks)
 
     def _depth(self) -> int:
         return 1 + max((nested._depth() for nested in self._nested()), default=0)
@@ -264,6 +295,8 @@ class Selector(BaseModel):
         for key in self.criteria():
             if key in VALUE_KEYS:
                 shown = "|".join(map(shorten, self.any_of(key)))
+            elif key == "image":
+                shown = "(inline)" if str(self.image).startswith("data:") else shorten(str(self.image))
             else:
                 shown = f"({getattr(self, key)})" if key in RELATION_KEYS else str(getattr(self, key)).lower()
             parts.append(f"{key.removesuffix('_name')}={shown}")

@@ -12,6 +12,7 @@ from core.phrases import NotFound, Phrase, Problem, phrase
 from dedup import claims
 from devices.models import Device, Group
 from jobs import pausing, privileges, queueing, sheets, variables
+from jobs.definition import pictures
 from jobs.definition.document import MAX_BYTES, Document, from_data, write
 from jobs.definition.faults import Fault, InvalidJob
 from jobs.definition.parsing import parse, with_lines
@@ -67,7 +68,7 @@ def check(document: Document) -> Checked:
     """Everything that can be known without saving. Raises `InvalidJob`."""
     with Surroundings.of_site().in_use() as around:
         spec, warnings = parse(document)
-    faults = [*missing_secrets(spec), *_missing_lists(spec)]
+    faults = [*missing_secrets(spec), *_missing_lists(spec), *pictures.faults(spec)]
     groups = {group.name: group for group in Group.objects.all()}
     for index, name in enumerate(spec.target.groups):
         if name not in groups:

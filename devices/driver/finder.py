@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from core.phrases import phrase
+from devices import vision
 from devices.driver.errors import Unreadable, unreadable
 from devices.driver.lookups import Query, element_from, lookalike_query, native_query, query
 from devices.driver.session import Session
@@ -26,8 +27,8 @@ T = TypeVar("T")
 
 
 class Finder:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, screenshot: Callable[[], bytes]) -> None:
+        self._session, self._screenshot = session, screenshot
 
     def poll(self, look: Callable[[], T], timeout: float, min_pause: float = MIN_POLL_SECONDS) -> T:
         """Look until the answer is true or the time is up, and at least once."""
@@ -52,7 +53,7 @@ class Finder:
     def find_all(self, selector: Selector, timeout: float) -> list[Element]:
         # The server's own listing searches the screen again for every property of every match, and omits ids.
         _plan(selector)
-        return self.poll(lambda: self._on_dump(selector)[0], timeout)
+        return self.poll(lambda: self._all(selector), timeout)
 
     def wait_gone(self, selector: Selector, timeout: float) -> bool:
         plan = _plan(selector)
@@ -64,6 +65,8 @@ class Finder:
 
     def handle(self, selector: Selector, timeout: float) -> tuple[Element, Query] | None:
         """The first match, and a query by which the server finds that same element."""
+        if selector.looks_at_pixels:
+            raise BadSelector(phrase("A field can't be chosen by “image” or “ocr”. Tap it, and use type_text."))
         if (element := self.find(selector, timeout)) is None:
             return None
         if element.position is None:
@@ -119,8 +122,23 @@ class Finder:
                 if element.bounds.has_area and element.fits(wanted):
                     return element
             # The phone cannot be asked, or its first match has no size and may be hiding a real one.
-            return next(iter(self._on_dump(selector, limit=1)[0]), None)
+            return next(iter(self._all(selector, limit=1)), None)
         return None
+
+    def _all(self, selector: Selector, limit: int | None = None) -> list[Element]:
+        if not selector.looks_at_pixels:
+            return self._on_dump(selector, limit)[0]
+        for wanted in selector.alternatives():
+            alone = wanted.model_copy(update={"fallbacks": ()})
+            if elements := self._in_screenshot(alone) if alone.is_visual else self._on_dump(alone, limit)[0]:
+                return elements
+        return []
+
+    def _in_screenshot(self, selector: Selector) -> list[Element]:
+        outer = self.find(selector.inside, 0) if selector.inside else None
+        if selector.inside and outer is None:
+            return []
+        return vision.find_all(selector, self._screenshot(), outer.bounds if outer else None)
 
     def _on_dump(self, selector: Selector, limit: int | None = None) -> tuple[list[Element], Screen]:
         """The matches, with their true labels: a dump shows an emoji as two dots, and identities are read from it."""

@@ -87,7 +87,7 @@ class Phone:
         self.serial = serial
         self._link = Link(serial, adb_port, adb.carry_on)
         self._session = Session(self._link)
-        self._finder = Finder(self._session)
+        self._finder = Finder(self._session, self.screenshot)
         self._activities: dict[str, str] = {}
 
     @property

@@ -181,7 +181,7 @@ class Watch:
                 key: value for key, value in keys.items() if not Selector.model_construct(**{key: value}).variables()
             }
             if fixed.keys() & {"id", "text", "desc", "text_contains", "desc_contains", "xpath"} or fixed == keys:
-                yield Selector.model_construct(**fixed).fill(str)
+                yield Selector.model_construct(**fixed, similarity=each.similarity).fill(str)
             else:
                 try:
                     yield self._context.select(Selector.model_construct(**keys))

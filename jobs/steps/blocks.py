@@ -28,6 +28,8 @@ class IdentityPart(Reading):
     def _has_one_source(self) -> Self:
         if (self.value is None) == self.is_empty:
             raise Invalid(phrase("An identity is either a “value” or a selector."))
+        if self.looks_at_pixels:
+            raise Invalid(phrase("An identity can't be read by “ocr”: one misread letter would make it a new account."))
         if self.number:
             raise Invalid(phrase("An identity is text. Use “pattern” to pick out its digits."))
         return self
