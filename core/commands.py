@@ -101,7 +101,7 @@ class Command(BaseCommand):
         if not sys.stdin.isatty():
             return None
         self.stderr.write(f"{harmless(question)} [y/N] ", style_func=str, ending="")
-        return input().strip().lower() in {"y", "yes"}
+        return sys.stdin.readline().strip().lower() in {"y", "yes"}
 
 
 def positive(text: str) -> int:

@@ -9,6 +9,8 @@ from core.phrases import Phrase, Problem, phrase, verbatim
 MAX_LENGTH = 200
 SEPARATOR = " | "
 
+# Apps keep the place of a name that has not loaded with a zero-width space.
+_INVISIBLE = {"Cc", "Cf", "Zl", "Zp", "Zs"}
 _FIRST_PART = re.compile(r"(?:\\.|(?! \| ).)*", re.DOTALL)
 _PHONE = re.compile(r"\[(unreadable on )?phone (\d+)\]")
 
@@ -20,8 +22,11 @@ class Unreadable(Problem):
 def normalise(*parts: str) -> str:
     """The one spelling of an identity. Several parts, such as an account and an item, make one identity."""
     cleaned = [unicodedata.normalize("NFC", part).strip() for part in parts]
-    if not cleaned or not all(cleaned):
+    kinds = [{unicodedata.category(character) for character in part} for part in cleaned]
+    if not cleaned or any(kind <= _INVISIBLE for kind in kinds):
         raise Unreadable(phrase("The identity is empty."))
+    if any("Cs" in kind for kind in kinds):
+        raise Unreadable(phrase("The identity has half of a character."))
     identity = joined(cleaned)
     if len(identity) > MAX_LENGTH:
         raise Unreadable(

@@ -1,5 +1,6 @@
 """The stretches of time in which an identity acts once."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -44,7 +45,7 @@ def period_at(moment: datetime, zone: ZoneInfo, reset: Reset, hours: int | None 
         Reset.MONTH: f"{start:%Y-%m}",
         Reset.HOURS: f"{start:%Y-%m-%d %H:%M} +{hours}h",
     }[reset]
-    return Period(reset, label, min(instant(start, zone), moment), instant(end, zone))
+    return Period(reset, label, instant(start, zone), instant(end, zone))
 
 
 def wall_time(moment: datetime, zone: ZoneInfo) -> datetime:
@@ -52,8 +53,15 @@ def wall_time(moment: datetime, zone: ZoneInfo) -> datetime:
 
 
 def instant(wall: datetime, zone: ZoneInfo) -> datetime:
-    """When a wall time happens: the first time if it happens twice, and after the jump if clocks skip it."""
-    return wall.replace(tzinfo=zone).astimezone(UTC)
+    """When a wall time happens: the first time if it happens twice, and at the jump if clocks skip it."""
+    first, second = (wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
+    if first <= second:
+        return first
+    # Only a skipped time has its two readings in this order, and the jump lies between them.
+    base = second.replace(microsecond=0)
+    seconds = range(int((first - second).total_seconds()) + 1)
+    jump = bisect_left(seconds, wall, key=lambda passed: wall_time(base + timedelta(seconds=passed), zone))
+    return base + timedelta(seconds=jump)
 
 
 def _wall_bounds(wall: datetime, reset: Reset, hours: int | None) -> tuple[datetime, datetime]:

@@ -21,6 +21,8 @@ class LedgerNames:
         self.by_block = {
             block.name: name for block in spec.blocks if (name := self._known_as.get(block.name)) in self._earlier
         }
+        if not restoring:
+            self._follow_commit_steps(spec)
 
         for block in self._unmatched(spec):
             alike = [name for name in self._vanished() if self._earlier[name].commit_step == block.commit_step]
@@ -37,6 +39,15 @@ class LedgerNames:
         if self._used & set(self.with_another_identity):
             reason = phrase("A block's identity changed. Accounts stay done only if it gives the same text as before.")
             self.warnings.append(Fault(reason))
+
+    def _follow_commit_steps(self, spec: JobSpec) -> None:
+        """When a name passes to another block in one save, whoever is done stays with the action, not the name."""
+        for name in self._used & self._earlier.keys():
+            action = self._earlier[name].commit_step
+            heirs = [block.name for block in spec.blocks if block.commit_step == action]
+            if len(heirs) == 1 == sum(block.commit_step == action for block in self._earlier.values()):
+                self.by_block = {block: known for block, known in self.by_block.items() if known != name}
+                self.by_block[heirs[0]] = name
 
     def _match_the_rest(self, spec: JobSpec) -> None:
         unmatched = self._unmatched(spec)
@@ -56,7 +67,7 @@ class LedgerNames:
             )
             raise InvalidJob(Fault(reason, ("steps",)))
         for block in self._unmatched(spec):
-            if block.name in self._known_as:
+            if block.name in self._known_as and self._known_as[block.name] not in self.by_block.values():
                 self.by_block[block.name] = self._known_as[block.name]
                 continue
             name = block.name

@@ -8,6 +8,7 @@ from core import audit, clock
 from core.phrases import Phrase, phrase
 from jobs import events, inbox
 from jobs.models import Job, Run
+from jobs.models.run import Status
 from jobs.preferences import PAUSE_AFTER_PHONES
 
 LOOK_BACK = timedelta(hours=6)
@@ -20,9 +21,12 @@ def pause_if_broken(job: Job, run: Run) -> None:
         return
     since = max(filter(None, [clock.now() - LOOK_BACK, job.resumed_at]))
     recent = job.runs.filter(revision=run.revision_id, queued_at__gte=since)
-    broken = recent.filter(step_looks_broken=True, failed_step=run.failed_step).values("device").distinct().count()
-    # Failures are quick and successes slow, so phones that are still at work count as having tried.
-    tried = recent.exclude(started_at=None).exclude(reached_phone=False).values("device").distinct().count()
+    latest = recent.filter(reached_phone=True, status__in=[Status.SUCCESS, Status.FAILED]).latest_by_device()
+    broken = sum(last.step_looks_broken and last.failed_step == run.failed_step for last in latest.values())
+    # Failures are quick and successes slow, so phones that are still at work count as having tried. So do those
+    # that finished earlier in the period, or going after a few signed-out phones in the evening would pause the job.
+    in_period = job.runs.filter(queued_at__gte=min(since, job.period().start), device__in=job.targets())
+    tried = in_period.attempts().values("device").distinct().count()
     if broken < needed or broken * 2 <= tried:
         return
     job.paused_because = phrase(

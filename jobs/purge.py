@@ -6,7 +6,6 @@ from core import clock
 from core.retention import delete_in_batches
 from dedup import purge as ledger
 from dedup.models import LedgerEntry, State
-from dedup.periods import Reset
 from jobs.models import Exemption, Job, Run, Slot, StepRecord
 from jobs.preferences import RUN_DAYS, STEP_LOG_DAYS
 from jobs.runner import evidence
@@ -24,11 +23,12 @@ def purge_logs() -> None:
     )
 
     cutoff = now - timedelta(days=RUN_DAYS.get())
-    # A job with no block is done on a phone by its successful run, which a once-ever job must not forget.
-    delete_in_batches(Run.objects.filter(finished_at__lt=cutoff).exclude(job__reset=Reset.ALL, finished_pass=True))
+    # A job with no block is done on a phone by its successful run, which must outlast the period.
+    lasting = [job.pk for job in Job.objects.all() if job.period(now).start < cutoff]
+    delete_in_batches(Run.objects.filter(finished_at__lt=cutoff).exclude(job__in=lasting, finished_pass=True))
     delete_in_batches(Slot.objects.filter(due_at__lt=cutoff))
     delete_in_batches(Exemption.objects.filter(until__lt=cutoff))
 
 
 def purge_ledger() -> None:
-    ledger.purge(keep_jobs=list(Job.objects.filter(reset=Reset.ALL).values_list("key", flat=True)))
+    ledger.purge({job.key: job.period() for job in Job.objects.all()})

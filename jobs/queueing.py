@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import Count
 
 from core import audit, clock
 from core.phrases import Problem, phrase
+from devices.models import Device
 from jobs import pausing
 from jobs.board import Board
 from jobs.models import Job, Run
@@ -22,7 +24,7 @@ def run_now(job: Job, *, only_missing: bool = False, device_ids: Iterable[int] |
     board = Board(job)
     chosen = {device.pk for device in board.targets}
     if device_ids is not None:
-        chosen &= set(device_ids)
+        chosen = _among_targets(job, set(device_ids), chosen)
     if not chosen:
         raise Problem(phrase("%(job)s has no enabled phone to run on. Add one, or change its target.", job=job))
     if only_missing or board.roster_is_done:
@@ -31,6 +33,14 @@ def run_now(job: Job, *, only_missing: bool = False, device_ids: Iterable[int] |
     start(job, chosen, Trigger.MANUAL)
     audit.record(phrase("Ran a job"), job, after={"phones": len(chosen)})
     return list(job.runs.unfinished().filter(device__in=chosen).select_related("device").order_by("pk"))
+
+
+def _among_targets(job: Job, asked: set[int], targets: set[int]) -> set[int]:
+    if others := sorted(asked - targets)[:20]:
+        known = Device.objects.in_bulk(others)
+        names = ", ".join(str(known.get(pk, pk)) for pk in others)
+        raise Problem(phrase("A phone is disabled, or is not a target of %(job)s: %(names)s.", job=job, names=names))
+    return asked
 
 
 def start(job: Job, device_ids: set[int], trigger: Trigger) -> None:
@@ -45,6 +55,8 @@ def start(job: Job, device_ids: set[int], trigger: Trigger) -> None:
     busy = job.runs.unfinished().filter(device__in=device_ids)
     busy.filter(status=Status.QUEUED, not_before__gt=now).update(not_before=now)
     busy.filter(status=Status.RUNNING, queued_at__lt=job.period(now).start).update(run_again=True)
+    if trigger == Trigger.MANUAL:
+        busy.filter(status=Status.RUNNING, stop_requested=True).update(run_again=True)
     queue(job, device_ids, trigger, expires_at=job.deadline_at)
 
 
@@ -70,6 +82,14 @@ def queue(
     Run.objects.unfinished().filter(job=job, device__in=device_ids - busy).publish()
 
 
+def out_of_attempts(job: Job) -> set[int]:
+    """The phones that `until_done` has given up on for this period."""
+    if not (until_done := job.spec.schedule.until_done):
+        return set()
+    attempts = job.runs.filter(queued_at__gte=job.period().start).attempts().values("device").annotate(n=Count("pk"))
+    return set(attempts.filter(n__gte=until_done.max_attempts).values_list("device", flat=True))
+
+
 def deadline_after(job: Job, moment: datetime) -> datetime | None:
     """When work that began at `moment` is too late: at `until`, or else at the end of the period."""
     return min(
@@ -90,7 +110,7 @@ def stop(job: Job) -> int:
 @transaction.atomic
 def stop_runs(runs: RunQuerySet, what: Job | Run | str) -> int:
     cancelled = runs.cancel_queued(phrase("Stopped by %(person)s.", person=audit.current_actor().name))
-    count = cancelled + runs.filter(status=Status.RUNNING).update(stop_requested=True)
+    count = cancelled + runs.filter(status=Status.RUNNING).update(stop_requested=True, run_again=False)
     if count:
         audit.record(phrase("Stopped runs"), what, after={"runs": count})
     return count

@@ -17,8 +17,9 @@ def failed_for_good(job: Job, run: Run) -> None:
 
 
 def say_if_complete(board: Board) -> None:
-    if board.complete:
-        job, counts = board.job, board.counts
+    job, key = board.job, f"{board.job.key}:{board.period.label}"
+    if not events.JOB_COMPLETE.has_had(key) and board.complete:
+        counts = board.counts
         text = phrase(
             "%(job)s is complete for %(period)s: %(done)s done, %(excused)s excused.",
             job=job,
@@ -26,7 +27,7 @@ def say_if_complete(board: Board) -> None:
             done=counts["done"],
             excused=counts["excused"],
         )
-        events.JOB_COMPLETE.emit(f"{job.key}:{board.period.label}", text, link=job.get_absolute_url())
+        events.JOB_COMPLETE.emit(key, text, link=job.get_absolute_url())
 
 
 def deadline_came(board: Board, deadline: datetime) -> None:

@@ -4,10 +4,12 @@ Every host runs this. Each decision is made with the job's row locked, so it is 
 """
 
 import logging
+import time
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from django.db import transaction
-from django.db.models import Count, Q
+from django.db import connection, transaction
+from django.db.models import Q
 
 from core import clock, database
 from core.phrases import Phrase, phrase
@@ -19,6 +21,9 @@ from jobs.models.job import JobQuerySet
 from jobs.models.run import Trigger
 
 TICK_SECONDS = 0.5
+LOOK_OVER_SECONDS = 30
+# How long after its last run a job with no deadline is still expected to become complete.
+WATCHED_FOR = timedelta(days=7)
 LATE_AFTER = timedelta(seconds=30)
 _INSTANT = timedelta(microseconds=1)
 
@@ -26,18 +31,27 @@ logger = logging.getLogger(__name__)
 
 
 def serve(shift: Shift) -> None:
+    looked_over = time.monotonic()
     while not shift.ending.wait(TICK_SECONDS):
         database.call(tick)
+        if time.monotonic() - looked_over > LOOK_OVER_SECONDS:
+            looked_over = time.monotonic()
+            # On this thread's own connection: boards take a while, and phones wait for the shared ones.
+            database.patiently(look_over)
+            connection.close()
 
 
 def tick() -> None:
     now = clock.now()
     Run.objects.expire(now)
-    for job_id in due_by(now).values_list("pk", flat=True):
-        try:
-            _attend_to(job_id)
-        except Exception:  # One job's trouble must not stop the schedules of the rest.
-            logger.exception("Could not attend to the schedule of job %s", job_id)
+    _for_each(due_by(now), _attend_to)
+
+
+def look_over() -> None:
+    """Notice what no tick is due for: a clock or a time zone that was changed, and a job that people completed."""
+    _for_each(Job.objects.in_use(), _realign)
+    recent = Run.objects.filter(queued_at__gte=clock.now() - WATCHED_FOR).values("job")
+    _for_each(Job.objects.in_use().filter(Q(deadline_at__isnull=False) | Q(pk__in=recent)), _say_if_complete)
 
 
 def keeps_up() -> bool:
@@ -48,6 +62,34 @@ def keeps_up() -> bool:
 def due_by(moment: datetime) -> JobQuerySet:
     due = Q(next_slot_at__lte=moment) | Q(next_chase_at__lte=moment) | Q(deadline_at__lte=moment)
     return Job.objects.in_use().filter(due)
+
+
+def _for_each(jobs: JobQuerySet, work: Callable[[int], None]) -> None:
+    for job_id in jobs.values_list("pk", flat=True):
+        try:
+            work(job_id)
+        except Exception:  # One job's trouble must not stop the schedules of the rest.
+            logger.exception("Could not attend to the schedule of job %s", job_id)
+
+
+@transaction.atomic
+def _realign(job_id: int) -> None:
+    job, now = Job.objects.lock(job_id), clock.now()
+    if not job.enabled:
+        return
+    schedule, before = job.spec.schedule, (job.next_slot_at, job.next_chase_at)
+    if not job.next_slot_at or job.next_slot_at > now:
+        job.next_slot_at = schedule.next_after(now, clock.zone())
+    if job.next_chase_at and schedule.until_done:
+        job.next_chase_at = min(job.next_chase_at, now + timedelta(seconds=schedule.until_done.every))
+    if (job.next_slot_at, job.next_chase_at) != before:
+        job.save(update_fields=["next_slot_at", "next_chase_at"])
+
+
+def _say_if_complete(job_id: int) -> None:
+    board = Board(Job.objects.get(pk=job_id))
+    if board.runs.exists() and not board.job.runs.unfinished().exists():
+        reports.say_if_complete(board)
 
 
 @transaction.atomic
@@ -95,8 +137,5 @@ def _chase(job: Job, now: datetime) -> None:
     job.next_chase_at = now + timedelta(seconds=until_done.every) if until_done else None
     if not until_done or job.paused_because:
         return
-    board = Board(job)
-    # A phone that never answered has had no attempt: one that comes back at noon must still get its turn.
-    tries = board.runs.exclude(reached_phone=False).exclude(started_at=None).values("device").annotate(n=Count("pk"))
-    used_up = {row["device"] for row in tries if row["n"] >= until_done.max_attempts}
-    queueing.queue(job, board.phones_with_work() - used_up, Trigger.UNTIL_DONE, expires_at=job.deadline_at)
+    phones = Board(job).phones_with_work() - queueing.out_of_attempts(job)
+    queueing.queue(job, phones, Trigger.UNTIL_DONE, expires_at=job.deadline_at)

@@ -33,11 +33,10 @@ class Event:
         It waits for no other transaction. Two that overlap may both hear True; channels are still told once.
         `link` is a path in the panel.
         """
-        key = digest(self.name, key)
-        if Notice.objects.filter(key=key).exists():
+        if self.has_had(key):
             return False
         Notice.objects.create(
-            key=key,
+            key=digest(self.name, key),
             event=self.name,
             severity=self.severity,
             text=storable_phrase(text),
@@ -45,6 +44,9 @@ class Event:
             created_at=clock.now(),
         )
         return True
+
+    def has_had(self, key: str) -> bool:
+        return Notice.objects.filter(key=digest(self.name, key)).exists()
 
 
 def label_of(name: str) -> str:

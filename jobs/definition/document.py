@@ -1,13 +1,15 @@
 """A YAML or JSON file as plain data in which every scalar is the text that was typed."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
-import charset_normalizer
 import yaml
+from bs4 import UnicodeDammit
 
 from core.phrases import Phrase, phrase
+from core.terminal import CONTROLS
 from jobs.definition.faults import Fault, InvalidJob, Location
 
 MAX_BYTES = 2 * 1024 * 1024
@@ -15,6 +17,8 @@ MAX_VALUES = 200_000
 MAX_DEPTH = 100
 
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_PLAIN_TAGS = {None, *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "seq", "map"))}
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 @dataclass
@@ -25,20 +29,23 @@ class Document:
 
     def line_of(self, location: Location) -> int | None:
         """The line of the deepest part of `location` that the file has."""
-        line, node = None, self.data
+        line, outer, node = None, self.data, self.data
         for key in location:
             if key in self.lines.get(id(node), {}):
-                line, node = self.lines[id(node)][key], node[key]
+                line, outer, node = self.lines[id(node)][key], node, node[key]
+            elif key in self.lines.get(id(outer), {}):  # An option may stand beside its step's type.
+                line, node = self.lines[id(outer)][key], outer[key]
         return line
 
 
 def decode(content: bytes) -> str:
     if len(content) > MAX_BYTES:
         raise _refusal(phrase("The file is larger than %(size)s MB.", size=MAX_BYTES // 1024**2))
-    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "gb18030", "cp1252"]).best()
-    if text is None:
+    # In this order. A job has too few words outside ASCII to guess from: a guess reads UTF-8's “à” as Chinese.
+    text = UnicodeDammit(content, user_encodings=["utf-8", "gb18030", "cp1252"])
+    if text.unicode_markup is None or text.contains_replacement_characters:
         raise _refusal(phrase("The file is not text. Save it as UTF-8."))
-    return str(text)
+    return text.unicode_markup
 
 
 def read(text: str) -> Document:
@@ -53,10 +60,13 @@ def read(text: str) -> Document:
 def read_all(text: str) -> list[Document]:
     if len(text) > MAX_BYTES:
         raise _refusal(phrase("The file is larger than %(size)s MB.", size=MAX_BYTES // 1024**2))
+    text = text.removeprefix("\ufeff")
     if text.lstrip().startswith("{"):
         # JSON is nearly YAML, but it may be indented with tabs and spell an emoji as two escapes.
         try:
-            data = json.loads(text, parse_int=str, parse_float=str, object_pairs_hook=_without_repeats)
+            data = json.loads(
+                text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_without_repeats
+            )
             return [from_data(data)]
         except (json.JSONDecodeError, RecursionError):
             pass
@@ -76,9 +86,12 @@ def from_data(data: Any) -> Document:
     """Data that arrived already parsed, as through the API, held to the limits of a file."""
     level, values = [data], 0
     for _ in range(MAX_DEPTH + 1):
-        level = [*(v for n in level if isinstance(n, dict) for v in n.values())] + [
-            value for node in level if isinstance(node, list) for value in node
-        ]
+        mappings = [node for node in level if isinstance(node, dict)]
+        texts = (text for text in (*level, *(key for node in mappings for key in node)) if isinstance(text, str))
+        if any(map(_HALF_CHARACTER.search, texts)):
+            raise _refusal(phrase("The text has half of a character, such as an emoji that was cut in two."))
+        lists = [node for node in level if isinstance(node, list)] + [[*node.values()] for node in mappings]
+        level = [value for node in lists for value in node]
         values += len(level)
         if values > MAX_VALUES:
             raise _too_many()
@@ -88,7 +101,19 @@ def from_data(data: Any) -> Document:
 
 
 def write(data: Any) -> str:
-    return yaml.safe_dump(data, allow_unicode=True, sort_keys=False, default_flow_style=False, width=120)
+    return yaml.dump(data, Dumper=_Dumper, allow_unicode=True, sort_keys=False, default_flow_style=False, width=120)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Escapes what is not fit for a terminal, so that a printed job is still the same job."""
+
+    def choose_scalar_style(self) -> str:
+        return '"' if CONTROLS.search(self.event.value) else super().choose_scalar_style()
+
+    def write_double_quoted(self, text: str, split: bool = True) -> None:
+        self.allow_unicode = not CONTROLS.search(text)
+        super().write_double_quoted(text, split)
+        self.allow_unicode = True
 
 
 @dataclass
@@ -116,6 +141,8 @@ class _Builder:
     def build(self, text: str) -> list[Document]:
         for event in yaml.parse(text, _Parser):
             line = event.start_mark.line + 1 if event.start_mark else 1
+            if (tag := getattr(event, "tag", None)) not in _PLAIN_TAGS:
+                raise _refusal(phrase("“%(tag)s” is a YAML tag. If it is text, put it in quotes.", tag=tag[:60]), line)
             if isinstance(event, yaml.CollectionStartEvent):
                 if len(self.open) >= MAX_DEPTH:
                     raise _too_deep(line)

@@ -28,6 +28,8 @@ def _cron_line(line: str) -> str:
     try:
         if len(line.split()) != 5 and not line.startswith("@"):
             raise CroniterError("minute hour day month weekday")
+        if re.search(r"\br\b", line, re.IGNORECASE):  # croniter would pick another time whenever it is asked.
+            raise CroniterError("R")
         croniter(line, ORIGIN).get_next(datetime)
     except (CroniterError, ValueError) as error:
         raise Invalid(

@@ -87,7 +87,7 @@ def _seconds(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     text = value.strip().lower()
-    if re.fullmatch(r"-?\d*\.?\d+", text):
+    if re.fullmatch(r"-?(\d+(\.\d+)?|\.\d+)(e[+-]?\d+)?", text):
         return float(text)
     if text and len(text) < 60 and not _AMOUNT.sub("", text):
         return sum(float(amount) * _UNITS[unit] for amount, unit in _AMOUNT.findall(text))

@@ -35,6 +35,10 @@ class RunQuerySet(models.QuerySet["Run"]):
     def unfinished(self) -> Self:
         return self.filter(unfinished=True)
 
+    def attempts(self) -> Self:
+        """A phone that never answered has had no attempt: one that comes back at noon must still get its turn."""
+        return self.exclude(started_at=None).exclude(reached_phone=False)
+
     @transaction.atomic(savepoint=False)
     def end(self, status: Status, reason: Phrase, **fields: object) -> int:
         ending = Run.objects.filter(pk__in=list(self.select_for_update().values_list("pk", flat=True)))
@@ -84,7 +88,7 @@ class Run(models.Model):
     worker = models.ForeignKey(Worker, models.SET_NULL, null=True, blank=True, verbose_name=_("worker"))
 
     stop_requested = models.BooleanField(default=False)
-    # A new period was started while this run was still at work on the old one.
+    # The job was started while this run was being stopped, or was still at work on an earlier period.
     run_again = models.BooleanField(default=False)
     # Kept only for jobs with no block, which have nothing else to say whether a second run is safe.
     sent_input = models.BooleanField(default=False)

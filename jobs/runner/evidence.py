@@ -78,7 +78,7 @@ def purge(*, before: datetime, keep_runs: set[int | None]) -> None:
     days = default_storage.listdir(FOLDER)[0] if default_storage.exists(FOLDER) else []
     for day in (day for day in days if day < f"{before:%Y-%m-%d}"):
         names = default_storage.listdir(f"{FOLDER}/{day}")[1]
-        old = [name for name in names if int(name.replace("_", ".").split(".")[0]) not in keep_runs]
+        old = [name for name in names if (run := re.match(r"\d+", name)) and int(run[0]) not in keep_runs]
         for name in old:
             default_storage.delete(f"{FOLDER}/{day}/{name}")
         if len(old) == len(names):

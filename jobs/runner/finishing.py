@@ -87,11 +87,12 @@ def _looks_broken(job: Job, run: Run, outcome: Outcome) -> bool:
 def _follow_up(job: Job, run: Run) -> None:
     pausing.pause_if_broken(job, run)
     if job.enabled and not job.paused_because:
-        if not run.stop_requested:
+        if run.run_again or not run.stop_requested:
             _try_again(job, run)
         _hand_over(job)
     unfinished = job.runs.unfinished()
-    if run.status == Status.FAILED and not job.next_chase_at and not unfinished.filter(device=run.device_id).exists():
+    failed = run.status == Status.FAILED and not unfinished.filter(device=run.device_id).exists()
+    if failed and (not job.next_chase_at or run.device_id in queueing.out_of_attempts(job)):
         reports.failed_for_good(job, run)
     if not unfinished.exists():
         reports.say_if_complete(Board(job, run.queued_at))
@@ -101,8 +102,10 @@ def _try_again(job: Job, run: Run) -> None:
     spec, phone = run.revision.spec, {run.device_id}
     attempts_remain = run.attempt < spec.retry.max_attempts
     if run.run_again:
-        queueing.queue(job, phone, Trigger.SCHEDULE, expires_at=job.deadline_at)
-    elif run.status == Status.FAILED and attempts_remain:
+        queueing.queue(
+            job, phone, Trigger.MANUAL if run.stop_requested else Trigger.SCHEDULE, expires_at=job.deadline_at
+        )
+    elif run.status == Status.FAILED and attempts_remain and not _past_the_cap(job, run):
         delay = spec.retry.delay
         queueing.queue(job, phone, Trigger.RETRY, expires_at=run.expires_at, attempt=run.attempt + 1, delay=delay)
     elif run.status == Status.INTERRUPTED:
@@ -111,6 +114,12 @@ def _try_again(job: Job, run: Run) -> None:
             queueing.queue(job, phone, Trigger.RECOVERY, expires_at=run.expires_at, attempt=run.attempt + 1)
         else:
             reports.failed_for_good(job, run)
+
+
+def _past_the_cap(job: Job, run: Run) -> bool:
+    """The retries of a run that `until_done` began stay within its cap."""
+    first = job.runs.filter(device=run.device_id, attempt=1, pk__lte=run.pk).order_by("pk").last()
+    return bool(first and first.trigger == Trigger.UNTIL_DONE) and run.device_id in queueing.out_of_attempts(job)
 
 
 def _hand_over(job: Job) -> None:

@@ -25,7 +25,7 @@ class Failure(Exception):
         self.problem, self.path = problem, path
         self.reason = phrase("Step %(path)s: %(reason)s", path=path, reason=problem.phrase) if path else problem.phrase
         self.evidence: Evidence | None = None
-        # The step's row, if the log had no room for it.
+        # The step's row, in case the log has not kept it.
         self.unlogged_row: StepRecord | None = None
 
     @property

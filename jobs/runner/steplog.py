@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from django.db import Error
 from django.utils import timezone
 
 from core import database
@@ -82,10 +81,10 @@ class Writer:
         try:
             if batch:
                 database.call(StepRecord.objects.bulk_create, [row for _log, row in batch])
-        except Error:
+        except Exception:  # Every run on this host waits for this thread.
             logger.exception("Dropped %s rows of the step log", len(batch))
-            for log, _row in batch:
-                log.dropped += 1
+            for log, row in batch:
+                log.lost.add(row.position)
 
 
 class RunLog:
@@ -102,7 +101,12 @@ class RunLog:
         }
         self._begun = 0
         self._last_row: StepRecord | None = None
-        self.dropped = 0
+        # The positions of rows that the queue or the database would not take.
+        self.lost: set[int] = set()
+
+    @property
+    def dropped(self) -> int:
+        return len(self.lost)
 
     def begin(self) -> tuple[int, float]:
         self._begun += 1
@@ -111,7 +115,7 @@ class RunLog:
     def write(
         self, begun: tuple[int, float], step: Step | WatcherRule, path: str, result: Result, detail: Phrase
     ) -> StepRecord | None:
-        """Returns the row if it did not go to the writer."""
+        """Returns the row, for `close` if it turns out to be the failure that ends the run."""
         position, started = begun
         if position > MAX_ROWS_PER_RUN and result in {Result.OK, Result.SKIP}:
             return None
@@ -130,21 +134,20 @@ class RunLog:
         )
         if position == MAX_ROWS_PER_RUN:
             self._last_row = row
-        if position >= MAX_ROWS_PER_RUN:
-            return row
-        if self._writer.offer(self, row):
-            return None
-        self.dropped += 1
+        if position < MAX_ROWS_PER_RUN and not self._writer.offer(self, row):
+            self.lost.add(position)
         return row
 
     def close(self, failure_row: StepRecord | None) -> list[StepRecord]:
         """Wait for the writer. Returns the rows that are left, to be saved with the run's outcome."""
         self._writer.flush()
-        if failure_row and failure_row.position < MAX_ROWS_PER_RUN:
-            self.dropped -= 1
-        elif failure_row:
-            self._last_row, failure_row = failure_row, None
-        rows = [row for row in (failure_row, self._last_row) if row]
+        rows = []
+        if failure_row and failure_row.position >= MAX_ROWS_PER_RUN:
+            self._last_row = failure_row
+        elif failure_row and failure_row.position in self.lost:
+            self.lost.remove(failure_row.position)
+            rows.append(failure_row)
+        rows += [self._last_row] if self._last_row else []
         if self._begun > MAX_ROWS_PER_RUN:
             detail = phrase("%(count)s more steps ran, and were not logged.", count=self._begun - MAX_ROWS_PER_RUN)
             cap = {"position": self._begun + 1, "result": Result.CAP, "duration_ms": 0, "started_at": timezone.now()}

@@ -21,9 +21,15 @@ class Bench:
 
     def __init__(self, *phones, **settings):
         self.phones = {name: Device.objects.create(name=name, serial=f"serial-{name}") for name in phones}
-        self.job = load(check_in_job(**settings))
+        self.settings = {}
+        self.reload(**settings)
         now = clock.now()
         self.worker = Worker.objects.create(host="a", pid=1, process_created=0, started_at=now, heartbeat_at=now)
+
+    def reload(self, **settings):
+        self.job = load(check_in_job(**self.settings | settings))
+        self.settings |= settings
+        return self.job
 
     def take(self, phone):
         """Start the phone's queued run, pressing Run if it has none."""
