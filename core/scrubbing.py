@@ -14,6 +14,7 @@ MASK = "***"
 SHORTEST = 4
 # The part of a webhook's address that grants access, which an error message may quote alone.
 URL_TOKEN = re.compile(r"(?<=[/=:])(?=[\w-]*\d)[\w-]{16,}")
+XML_ATTRIBUTE = str.maketrans({'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"})
 
 _lock = threading.Lock()
 _values: set[str] = set()
@@ -80,6 +81,7 @@ def _spell(value: str) -> set[str]:
         quote(value, safe=""),
         quote_plus(value),
         html.escape(value),
+        html.escape(value, quote=False).translate(XML_ATTRIBUTE),  # As in a screen's hierarchy.
         json.dumps(value)[1:-1],
         json.dumps(value, ensure_ascii=False)[1:-1],
         repr(value)[1:-1],

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
-from bs4 import UnicodeDammit
 
 from core.phrases import Phrase, phrase
 from core.terminal import CONTROLS
@@ -39,6 +38,8 @@ class Document:
 
 
 def decode(content: bytes) -> str:
+    from bs4 import UnicodeDammit  # Every `job` command would wait for it.
+
     if len(content) > MAX_BYTES:
         raise _refusal(phrase("The file is larger than %(size)s MB.", size=MAX_BYTES // 1024**2))
     # In this order. A job has too few words outside ASCII to guess from: a guess reads UTF-8's “à” as Chinese.

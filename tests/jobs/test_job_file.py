@@ -153,7 +153,7 @@ WARNED = {
     ),
     job(once(TAP, more="identity: '10001', ")): "step 1, once: The identity is a value",
     job(once(TAP, "{wait_el: {text: '10001'}}", more="identity: '10001', ")): "step 1, once: The identity is a value",
-    job(once(TAP), head="roster: [a]"): "roster: No block has an identity",
+    job(once(TAP), head="roster: [a]"): "roster: No block has an account as its identity",
 }
 
 
@@ -306,7 +306,23 @@ def is_read_or_refused(work):
 
 
 KEYS = st.sampled_from(sorted({key for shape in (JobSpec, *step_types.values()) for key in shape.known_keys()}))
-INNER_KEYS = st.sampled_from(["at", "every", "daily", "weekly", "cron", "until_done", "until", "days", "reset", "hours", "all", "groups", "delay"])
+INNER_KEYS = st.sampled_from(
+    [
+        "at",
+        "every",
+        "daily",
+        "weekly",
+        "cron",
+        "until_done",
+        "until",
+        "days",
+        "reset",
+        "hours",
+        "all",
+        "groups",
+        "delay",
+    ]
+)
 SCALAR = (
     st.sampled_from([None, True, "1", "-1", "inf", "9" * 5000, "${x}", "${", "(", "//a", "09:00", "\ud800", "\0", "²"])
     | st.text(max_size=4)
