@@ -88,6 +88,8 @@ def _spell(value: str) -> set[str]:
         repr(value + '"')[1:-2],  # Inside text that has both kinds of quote.
         repr(value.encode())[2:-1],
         value.replace("'", "'\"'\"'"),  # As a shell argument.
+        re.sub("[\U00010000-\U0010ffff]", "..", value),  # Android's hierarchy has no emoji.
         base64.b64encode(value.encode()).decode(),  # As uiautomator2 sends typed text.
     }
+    escaped = {spelling for spelling in escaped if spelling.strip(".")} | {value}
     return escaped | set(URL_TOKEN.findall(value) if "://" in value else ())

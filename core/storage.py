@@ -28,7 +28,7 @@ LONGEST_NAME = 500
 class DatabaseStorage(Storage):
     """A folder exists while it holds a file. There are no local paths: use `open`."""
 
-    def _open(self, name: str, mode: str = "rb") -> File[Any]:
+    def _open(self, name: str, mode: str = "rb") -> "File[Any]":
         if set(mode) & set("wax+"):
             raise io.UnsupportedOperation("A stored file can only be read. Write a new one with save().")
         stored = self._stored(name)
@@ -37,7 +37,7 @@ class DatabaseStorage(Storage):
         file.size = stored.size
         return file
 
-    def _save(self, name: str, content: File[Any]) -> str:
+    def _save(self, name: str, content: "File[Any]") -> str:
         stored = _ask(lambda: StoredFile.objects.create(saved_at=clock.now()))
         pending = bytearray()
         # An upload that is held in memory ignores the size that is asked for.

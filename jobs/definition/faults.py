@@ -56,3 +56,6 @@ class InvalidJob(Problem):
 
 class Invalid(Problem, ValueError):
     """Raised inside pydantic validators, which add the place."""
+
+    # Where in the validated value the fault is.
+    below: Location = ()

@@ -10,7 +10,7 @@ from core.phrases import Phrase, Problem, phrase, verbatim
 from devices.selectors import Selector
 from jobs.definition import review
 from jobs.definition.document import Document
-from jobs.definition.faults import Fault, InvalidJob, Location
+from jobs.definition.faults import Fault, Invalid, InvalidJob, Location
 from jobs.definition.shapes import Shape, UnknownKey, unknown_key
 from jobs.definition.spec import JobSpec
 from jobs.steps.base import step_types
@@ -47,6 +47,8 @@ def _explain(error: ErrorDetails, data: Any) -> Fault:
     cause = error.get("ctx", {}).get("error")
     if isinstance(cause, UnknownKey):
         location = (*location, cause.key[:60])
+    elif isinstance(cause, Invalid):
+        location = (*location, *cause.below)
     return Fault(cause.phrase if isinstance(cause, Problem) else _reason(error), location, path)
 
 

@@ -17,7 +17,13 @@ def _roster(value: Any) -> Any:
     rows = value if isinstance(value, list | tuple) else [value]
     if not rows:
         raise Invalid(phrase("This can't be empty."))
-    return [_row(row) for row in rows]
+    read: list[str | dict[str, str]] = []
+    try:
+        read.extend(map(_row, rows))
+    except Invalid as error:
+        error.below = (len(read),)
+        raise
+    return read
 
 
 def _row(row: Any) -> str | dict[str, str]:

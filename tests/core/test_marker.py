@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 from pathlib import Path
 
 import pytest
@@ -63,7 +64,7 @@ def test_a_secret_typed_by_a_run_that_then_fails_is_found_nowhere(
         places, _key = everywhere({"app_label": "jobs", "url": "x/"}, admin_client, settings, caplog)
     places["the hierarchy"] = run.hierarchy.read().decode()
 
-    assert 'text="***"' in places["the hierarchy"]
+    assert re.findall('text="([^"]*)" resource-id="[^"]*/note"', places["the hierarchy"]) == ["***"]
     assert "shown = ***" in places[f"/api/runs/{run.pk}/steps"]
     assert [place for place, text in places.items() if PIN_TOKEN in text] == []
 
