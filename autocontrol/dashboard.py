@@ -63,9 +63,10 @@ def _first_steps(request: HttpRequest) -> list[FirstStep]:
     ]
 
 
-def inbox(request: HttpRequest) -> dict[str, Any]:
+def inbox(request: HttpRequest) -> dict[str, Any] | None:
     items = inbox_items.visible().open()
-    return {"items": items[:SHOWN], "count": items.count()}
+    count = items.count()
+    return {"items": items[:SHOWN], "count": count} if count or Device.objects.exists() else None
 
 
 def phones(request: HttpRequest) -> dict[str, Any] | None:

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from devices.models import Device
 from jobs import statistics
 from jobs.models import Job
 from tests.support.browser import assert_accessible, log_in, screenshot
@@ -80,18 +81,34 @@ def test_an_update_waits_while_text_is_selected(panel, live_server):
     expect(panel.locator("#lines .ac-badge")).to_have_text(["Missing", "Done"], timeout=LONG)
 
 
+def test_a_row_holds_still_under_a_pressed_mouse_button(panel, live_server):
+    past = History()
+    past.meet("10001", "10002")
+    past.run("queued")
+    panel.goto(live_server.url + past.board)
+    panel.get_by_role("button", name="Excuse").first.hover()
+    panel.mouse.down()
+
+    past.act("10001")  # Which makes 10002 the first row.
+    expect(panel.locator("#summary .ac-stat").first).to_have_text("1Done", timeout=LONG)
+    with panel.expect_navigation():
+        panel.mouse.up()
+
+    assert past.job.exemptions.get().identity == "10001"
+
+
 def test_every_page_is_accessible_and_fits_a_phone(fleet, panel, live_server):
     past = History()
     fleet.add("10001", "10002", name="Redmi")
-    past.phone.enabled, past.phone.state = False, "offline"
-    past.phone.save()
-    fleet.run(past.job)
-    failed = fleet.run_steps({"group": {"steps": [{"click_el": {"id": "nothing_like_this"}}]}})
-    for days_ago in range(1, 6):
+    Device.objects.filter(pk=past.phone.pk).update(enabled=False)
+    for days_ago in range(5, 0, -1):
         past.act("10001", days_ago)
         past.run("failed", days_ago * 2)
+    fleet.run(past.job)
+    failed = fleet.run_steps({"group": {"steps": [{"click_el": {"id": "nothing_like_this"}}]}})
     doubt = past.act("10003", in_doubt=True)
     past.meet("10004")
+    Device.objects.filter(pk=past.phone.pk).update(enabled=True, state="offline", battery_level=4, battery_alarm=2)
     statistics.tally_steps()
     job = f"/admin/jobs/job/{past.job.pk}"
     # Every look for the pages that are read on a phone, and one each for the rest, which have the same parts.

@@ -1,21 +1,22 @@
 // Parts of a page that update by themselves, and buttons that ask first. docs/development.md shows the markup.
 (() => {
   const STILL_MS = 1200;
+  const STILL_ON_A_BUTTON_MS = 8000;
   let pointer = { target: null, at: 0, down: false };
 
   for (const type of ["pointermove", "pointerdown", "pointerup", "pointercancel"]) {
-    addEventListener(type, (event) => (pointer = { target: event.target, at: Date.now(), down: event.buttons > 0 }), true);
+    addEventListener(type, ({ target, buttons }) => (pointer = { target, at: Date.now(), down: buttons > 0 }), true);
   }
 
   // A row must not become another account's under a click, and text must not change while it is being copied.
   function inUse(part) {
     const selection = getSelection();
-    const aiming = pointer.down || Date.now() - pointer.at < STILL_MS;
+    const patience = pointer.target?.closest?.("button") ? STILL_ON_A_BUTTON_MS : STILL_MS;
+    const aiming = pointer.down || Date.now() - pointer.at < patience;
     return (
       (aiming && part.contains(pointer.target)) ||
       (!selection.isCollapsed && selection.containsNode(part, true)) ||
-      part.querySelector(":focus-visible, :checked:not(option)") ||
-      (matchMedia("(hover: hover)").matches && part.querySelector("tr button:hover"))
+      part.querySelector(":focus-visible, :checked:not(option)")
     );
   }
 
