@@ -6,6 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+import yaml
 from django.utils import timezone
 
 from tests.support.waiting import wait_until
@@ -16,9 +17,7 @@ OPEN = {"open_app": {"package": "com.example.demo", "restart": True}}
 
 def check_in_job(*, spelling="once", verify=True, **settings):
     """The example job with no schedule and no retries, and with `settings` in place of its own."""
-    from jobs.definition import document
-
-    data = document.read(EXAMPLE.read_text(encoding="utf-8")).data
+    data = yaml.load(EXAMPLE.read_text(encoding="utf-8"), yaml.BaseLoader)
     del data["schedule"], data["retry"]
     body = data["steps"][2]["for_each"]["steps"]
     block = body[0]["once"]
