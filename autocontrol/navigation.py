@@ -93,6 +93,7 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
             Records("core.Setting", "settings"),
             Records("core.Secret", "password"),
             Records("core.ApiKey", "key"),
+            Records("backup.Restore", "backup"),
             Records("core.AuditEntry", "history", _("Audit log")),
         ],
     ),

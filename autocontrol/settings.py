@@ -41,6 +41,7 @@ INSTALLED_APPS = [
     "import_export",
     "ninja",
     "core",
+    "backup",
     "notify",
     "devices",
     "dedup",

@@ -23,12 +23,23 @@ WIND_DOWN_SECONDS = 10
 
 logger = logging.getLogger(__name__)
 _services: list[str] = []
+_pauses: list[str] = []
 
 
 def register(path: str) -> None:
     """Name, from `AppConfig.ready`, a function that takes a `Shift` and returns when `shift.ending` is set."""
     if path not in _services:
         _services.append(path)
+
+
+def pause_while(path: str) -> None:
+    """Name a quick function that returns True while no service may run, on any host."""
+    if path not in _pauses:
+        _pauses.append(path)
+
+
+def _paused() -> bool:
+    return any(patiently(import_string(path)) for path in _pauses)
 
 
 class Shift:
@@ -71,6 +82,8 @@ def work(should_stop: Callable[[], bool] = lambda: False) -> None:
     """Run this host's services until `should_stop`, or until the others have given this worker up."""
     # Imported here, in one thread: a package that two threads import at once can be seen half loaded.
     services = {path: import_string(path) for path in _services}
+    if _paused():
+        return
     shift = patiently(Shift)
     threads = [
         threading.Thread(target=_keep_running, args=(service, shift), name=path, daemon=True)
@@ -79,7 +92,7 @@ def work(should_stop: Callable[[], bool] = lambda: False) -> None:
     for thread in threads:
         thread.start()
     try:
-        while not shift.ending.is_set() and not should_stop():
+        while not shift.ending.is_set() and not should_stop() and not _paused():
             patiently(shift.beat)
             patiently(notice_lost_workers, shift)
             shift.ending.wait(BEAT_SECONDS)

@@ -15,6 +15,7 @@ from core.phrases import Problem, phrase
 LOCK_WAIT_SECONDS = 600
 
 _checks: list[str] = []
+_before_upgrade: list[str] = []
 
 
 def register(path: str) -> None:
@@ -24,6 +25,12 @@ def register(path: str) -> None:
     """
     if path not in _checks:
         _checks.append(path)
+
+
+def before_upgrade(path: str) -> None:
+    """Name a function to run before a database that is in use is migrated. A `Problem` prevents the upgrade."""
+    if path not in _before_upgrade:
+        _before_upgrade.append(path)
 
 
 def check() -> None:
@@ -40,6 +47,8 @@ def prepare(*, upgrade: bool = False) -> None:
             return
         if executor.loader.applied_migrations and not upgrade:
             raise Problem(phrase("The database is older than this version. Start `autocontrol serve` to upgrade it."))
+        for path in _before_upgrade if executor.loader.applied_migrations else ():
+            import_string(path)()
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
 
 

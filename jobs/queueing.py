@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import Count
 
+from backup import hold
 from core import audit, clock
 from core.phrases import Problem, phrase
 from devices.models import Device
@@ -18,6 +19,7 @@ from jobs.models.run import RunQuerySet, Status, Trigger
 @transaction.atomic
 def run_now(job: Job, *, only_missing: bool = False, device_ids: Iterable[int] | None = None) -> list[Run]:
     """A person's Run. Returns the runs that are now queued or running: none if there is nothing left to do."""
+    hold.refuse_while_held()
     job = Job.objects.lock(job.pk)
     if job.archived_at or not job.enabled:
         raise Problem(phrase("%(job)s is archived or disabled. Enable it first.", job=job))

@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from django.db import connection, transaction
 from django.db.models import Q
 
+from backup import hold
 from core import clock, database
 from core.phrases import Phrase, phrase
 from core.services import Shift
@@ -42,6 +43,8 @@ def serve(shift: Shift) -> None:
 
 
 def tick() -> None:
+    if hold.jobs_are_held():
+        return
     now = clock.now()
     Run.objects.expire(now)
     _for_each(due_by(now), _attend_to)

@@ -8,6 +8,7 @@ from functools import cache
 
 from django.db import transaction
 
+from backup import hold
 from core import clock, database
 from core.models import Worker
 from core.phrases import phrase
@@ -79,7 +80,7 @@ def take_runs(worker: Worker) -> list[Run]:
     """Give each free phone the queued run whose turn it is, of those that their jobs' pacing lets start."""
     now = clock.now()
     ready = Run.objects.filter(status=Status.QUEUED, not_before__lte=now).exclude(expires_at__lte=now)
-    if not ready.exists():
+    if not ready.exists() or hold.jobs_are_held():
         return []
     ready = ready.filter(device__in=Device.objects.free_for(worker))
     job_ids = set(ready.order_by().values_list("job", flat=True).distinct())

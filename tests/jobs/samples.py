@@ -16,4 +16,9 @@ def make():
     StepRecord.objects.create(run_id=run.pk, job_id=job.pk, device_id=device.pk, **step)
     Watcher.objects.create(name="sample", button_text="Later")
     ScreenLock.objects.create(device=device)
+    job.groups.set(Group.objects.all())
+    job.devices.add(device)
+    job.slots.create(due_at=clock.now(), fired=True)
+    job.sightings.create(identity="10001", device=device, first_seen_at=clock.now())
+    job.exemptions.create(identity="10002", since=clock.now(), by="sample")
     return {"job_id": job.pk, "run_id": run.pk, "device_id": device.pk}

@@ -1,0 +1,82 @@
+"""What an app declares at the top level of its `restoring.py`. A model that nobody mentions is backed up whole."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, TypeVar
+
+from django.db import models
+
+from core.phrases import Phrase
+
+M = TypeVar("M", bound=models.Model)
+
+SET_ASIDE_AT_ONCE = 500
+
+
+@dataclass
+class Restoring:
+    """A restore in progress, as a hook sees it."""
+
+    backup_made_at: datetime
+    # This database made the backup, and so also knows what happened after it.
+    same_deployment: bool
+    # What a person must read before jobs start again.
+    findings: list[Phrase] = field(default_factory=list)
+
+
+left_out: dict[str, Phrase] = {}
+logs: set[str] = set()
+merges: list[Callable[[Restoring], AbstractContextManager[None]]] = []
+resumptions: list[Callable[[], None]] = []
+daily_watchers: list[Callable[[Phrase], None]] = []
+
+
+def leave_out(*labels: str, because: Phrase) -> None:
+    """Keep models ("core.Worker") or whole apps ("axes") out of backups.
+
+    A restore leaves their rows as they are, but empties a table that points at a restored one.
+    """
+    left_out.update(dict.fromkeys(map(str.lower, labels), because))
+
+
+def is_log(label: str) -> None:
+    """A bulky table that nothing points at, and that a person may choose to do without."""
+    logs.add(label.lower())
+
+
+def around_restore(hook: Callable[[Restoring], Iterator[None]]) -> None:
+    """Decorates a generator, which sees today's rows before its `yield` and the backup's after it.
+
+    Both halves run in the restore's transaction. The second halves run from the highest app to the lowest.
+    """
+    merges.append(contextmanager(hook))
+
+
+def on_resume(hook: Callable[[], None]) -> None:
+    """Runs in the transaction in which a person lets jobs start again."""
+    resumptions.append(hook)
+
+
+def after_daily_backup(hook: Callable[[Phrase], None]) -> None:
+    """Is told why the daily backup failed, or the empty phrase."""
+    daily_watchers.append(hook)
+
+
+def set_aside(rows: models.QuerySet[M]) -> Iterator[list[M]]:
+    """Copy rows to the disk now, to be read in batches once their table has been replaced."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    count, remaining = 0, rows.order_by("pk")
+    while batch := list(remaining[:SET_ASIDE_AT_ONCE]):
+        pickle.dump(batch, file)
+        count, remaining = count + 1, rows.order_by("pk").filter(pk__gt=batch[-1].pk)
+
+    def batches() -> Iterator[Any]:
+        with file:
+            file.seek(0)
+            yield from (pickle.load(file) for _ in range(count))
+
+    return batches()

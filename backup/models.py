@@ -1,0 +1,37 @@
+from typing import Self
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from core.phrases import Phrase
+
+
+class RestoreQuerySet(models.QuerySet["Restore"]):
+    def unseen(self) -> Self:
+        return self.filter(resumed_at=None)
+
+
+class Restore(models.Model):
+    """A restore that happened. No job starts until a person has seen its report."""
+
+    uid = models.UUIDField(unique=True)
+    restored_at = models.DateTimeField(_("restored"))
+    backup_made_at = models.DateTimeField(_("backup made"))
+    safety_backup = models.CharField(max_length=200)
+    findings = models.JSONField(default=list)
+    resumed_at = models.DateTimeField(null=True, blank=True)
+
+    objects = RestoreQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("backup")
+        verbose_name_plural = _("backups")
+        default_permissions = ()
+        permissions = [("manage_backups", _("Can back up and restore, if a superuser"))]
+
+    def __str__(self) -> str:
+        return self.restored_at.isoformat()
+
+    @property
+    def report(self) -> list[Phrase]:
+        return [Phrase.from_data(finding) for finding in self.findings]

@@ -1,0 +1,52 @@
+"""The part of Django's own apps and of `core`, which can't import this one."""
+
+from collections.abc import Iterator
+
+from backup import hooks
+from core import changes
+from core.models import ApiKey, AuditEntry, Change, ChangeFeed
+from core.phrases import phrase
+
+hooks.leave_out("sessions", "axes", because=phrase("Logins and login attempts belong to one installation."))
+hooks.leave_out("core.StoredFile", "core.FileChunk", because=phrase("Stored files are saved as files."))
+hooks.leave_out("django_q", because=phrase("The task queue names code to run."))
+hooks.leave_out("contenttypes", "auth.Permission", because=phrase("Each installation makes its own."))
+hooks.leave_out("core.Deployment", "backup.Restore", because=phrase("It describes this installation."))
+hooks.leave_out(
+    "core.Worker", "core.Change", "core.ChangeFeed", "core.RememberedReply", because=phrase("It is live state.")
+)
+
+
+@hooks.around_restore
+def keep_the_audit_log(restoring: hooks.Restoring) -> Iterator[None]:
+    """Or a restore would be a way to erase what one did."""
+    today = hooks.set_aside(AuditEntry.objects.all())
+    yield
+    for entries in today:
+        same_moment = AuditEntry.objects.filter(at__in=[entry.at for entry in entries])
+        known = set(map(_essence, same_moment))
+        missing = [entry for entry in entries if _essence(entry) not in known]
+        for entry in missing:
+            entry.pk = None
+        AuditEntry.objects.bulk_create(missing)
+
+
+@hooks.around_restore
+def keep_keys_revoked(restoring: hooks.Restoring) -> Iterator[None]:
+    revoked = list(ApiKey.objects.exclude(revoked_at=None).values_list("key_hash", "revoked_at"))
+    yield
+    for key_hash, revoked_at in revoked:
+        ApiKey.objects.filter(key_hash=key_hash, revoked_at=None).update(revoked_at=revoked_at)
+
+
+@hooks.around_restore
+def lose_every_cursor(restoring: hooks.Restoring) -> Iterator[None]:
+    """The feed can't say what a restore changed, so its readers are told to read the lists again."""
+    yield
+    after_all = changes.latest() + 1
+    Change.objects.all().delete()
+    ChangeFeed.objects.update(numbered_to=after_all, purged_to=after_all)
+
+
+def _essence(entry: AuditEntry) -> tuple[object, ...]:
+    return entry.at, entry.actor, entry.action.template, entry.target_type, entry.target_id

@@ -1,0 +1,47 @@
+"""Restored alerts are history and are not sent again. A restore and a failed backup each need a person."""
+
+from collections.abc import Iterator
+
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from backup import hooks
+from core import clock
+from core.phrases import Phrase, phrase
+from notify.events import Event
+from notify.inbox import Kind
+from notify.models import Channel, Delivery, Message, Notice
+
+NEEDS_ATTENTION = Kind("backup", label=_("Backups"), priority=1, permission="backup.manage_backups")
+TROUBLE = Event("backup", label=_("A backup failed, or a restore has paused the jobs"), severity="error")
+
+
+@hooks.around_restore
+def silence_the_outbox(restoring: hooks.Restoring) -> Iterator[None]:
+    yield
+    Notice.objects.filter(routed=False).update(routed=True)
+    Delivery.objects.filter(message=None).delete()
+    Message.objects.filter(state=Message.State.WAITING).update(
+        state=Message.State.FAILED, error=phrase("Restored from a backup, and not sent again.")
+    )
+    Channel.objects.update(claimed_until=None)
+    _tell("restore", phrase("A backup was restored. Jobs are paused until a superuser has read the report."))
+
+
+@hooks.on_resume
+def close_the_reminder() -> None:
+    NEEDS_ATTENTION.close("restore")
+
+
+@hooks.after_daily_backup
+def tell_of_a_failed_backup(trouble: Phrase) -> None:
+    if trouble:
+        _tell("daily", phrase("The daily backup failed. %(cause)s", cause=trouble))
+    else:
+        NEEDS_ATTENTION.close("daily")
+
+
+def _tell(cause: str, text: Phrase) -> None:
+    link = reverse("admin:backup_restore_changelist")
+    NEEDS_ATTENTION.open(cause, text, link=link)
+    TROUBLE.emit(f"{cause}:{clock.now()}", text, link=link)

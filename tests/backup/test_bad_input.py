@@ -1,0 +1,144 @@
+import errno
+import json
+import zipfile
+
+import pytest
+
+from backup import applying, writing
+from backup.models import Restore
+from core.phrases import Problem
+from devices.models import Group
+from tests.backup import contents
+from tests.backup.conftest import rewrite
+
+GROUPS = "tables/devices.group.jsonl"
+
+
+def edited(change, **options):
+    return lambda path: rewrite(path, change, **options)
+
+
+def without_groups(members, manifest):
+    del members[GROUPS], manifest["tables"]["devices.group"]
+
+
+def with_table(label):
+    def add(members, manifest):
+        members[f"tables/{label}.jsonl"], manifest["tables"][label] = b"", {"size": 0}
+
+    return edited(add, reseal=True)
+
+
+def flip_a_byte(path):
+    data, entry = bytearray(path.read_bytes()), zipfile.ZipFile(path).getinfo("tables/jobs.run.jsonl")
+    data[entry.header_offset + 100] ^= 0xFF
+    path.write_bytes(data)
+
+
+SPOILED = [
+    ("end is missing", lambda path: path.write_bytes(path.read_bytes()[:-200])),
+    ("not a zip", lambda path: path.write_bytes(b"")),
+    ("Can't read", lambda path: path.unlink()),
+    ("damaged", flip_a_byte),
+    ("not an AutoControl backup", edited(lambda members, _: members.pop("manifest.json"))),
+    ("not an AutoControl backup", edited(lambda members, _: members.update({"manifest.json": b'{"name": "x"}'}))),
+    ("group.jsonl does not match", edited(lambda members, _: members.update({GROUPS: b""}))),
+    ("manifest.json does not match", edited(lambda members, m: members.update({"manifest.json": json.dumps(m)}))),
+    ("added or removed", edited(lambda members, _: members.pop(GROUPS))),
+    ("lacks tables that it must have: devices.group", edited(without_groups, reseal=True)),
+    *(
+        ("leads out of its folder", edited(lambda members, _, name=name: members.update({name: b""})))
+        for name in ["files/../../x", "/x", "files/..\\x", "files/C:/x"]
+    ),
+    ("never restored", with_table("django_q.schedule")),
+    ("newer release", edited(lambda _, manifest: manifest.update(format=2), reseal=True)),
+    ("newer release", edited(lambda _, manifest: manifest["migrations"].append(["jobs", "9999_x"]), reseal=True)),
+    ("devices.group does not fit", edited(lambda members, _: members.update({GROUPS: b"{}\n"}), reseal=True)),
+    ("invalid foreign key", edited(lambda members, _: members.update({GROUPS: b""}), reseal=True)),
+]
+
+
+def test_a_spoiled_backup_is_refused_and_nothing_changes(back_up, tmp_path):
+    contents.fill()
+    good, path = back_up().read_bytes(), tmp_path / "spoiled.zip"
+    Group.objects.create(name="since")
+    before = contents.everything()
+
+    for message, spoil in SPOILED:
+        path.write_bytes(good)
+        spoil(path)
+        with pytest.raises(Problem, match=message):
+            applying.restore(path)
+
+    assert contents.everything() == before
+    assert not Restore.objects.unseen()
+
+
+def test_a_backup_past_the_limit_is_neither_read_nor_written(back_up, monkeypatch):
+    path = back_up()
+    monkeypatch.setattr("backup.manifest.MOST_BYTES", 100)
+
+    with pytest.raises(Problem, match="too large"):
+        applying.restore(path)
+    with pytest.raises(Problem, match="too large"):
+        back_up()
+
+
+def disk_is_full(*arguments):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_a_full_disk_leaves_the_last_backup_and_no_draft(back_up, monkeypatch):
+    path = back_up()
+    before = path.read_bytes()
+    monkeypatch.setattr("os.fsync", disk_is_full)
+
+    with pytest.raises(Problem, match="No space left"):
+        writing.write(path, writing.Options())
+
+    assert path.read_bytes() == before
+    assert not list(path.parent.glob("*.draft"))
+
+
+def test_a_full_disk_while_restoring_files_changes_nothing(back_up, monkeypatch, settings):
+    contents.fill()
+    path = back_up()
+    Group.objects.create(name="since")
+    contents.default_storage.delete("sample.png")
+    before = contents.everything()
+    unpack = applying.files.unpack
+    monkeypatch.setattr("backup.files.unpack", lambda *arguments: disk_is_full(unpack(*arguments)))
+
+    with pytest.raises(Problem, match=r"nothing was changed.*No space left"):
+        applying.restore(path)
+
+    assert contents.everything() == before
+    assert not list(settings.MEDIA_ROOT.glob(".*"))
+
+
+KILLED = """
+import pathlib, psutil
+from backup import applying, files
+real = files.{step}
+files.{step} = lambda *arguments: (arguments and real(*arguments), psutil.Process().kill())
+applying.restore(pathlib.Path({path!r}))
+"""
+LOOK = """
+from backup import files, hold
+from core import startup
+from devices.models import Group
+startup.check()
+print(Group.objects.exists(), "sample.png" in files.stored(), hold.jobs_are_held(), files._stagings())
+"""
+
+
+def test_a_killed_restore_happens_whole_or_not_at_all(back_up, site):
+    contents.fill()
+    path = str(back_up())
+
+    def killed_at(step):
+        assert site.command("shell", "-c", KILLED.format(step=step, path=path), check=False).returncode not in (0, 1)
+        return site.python(LOOK)
+
+    assert killed_at("unpack") == "False False False []"
+    assert killed_at("settle") == "True True True []"
