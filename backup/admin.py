@@ -33,6 +33,10 @@ class BackupForm(forms.Form):
     passphrase = _passphrase_field(_("Optional. With it, secrets can be restored on another machine."))
 
 
+class UploadForm(forms.Form):
+    file = forms.FileField(label=_("Backup file"), widget=widgets.UnfoldAdminFileFieldWidget({"accept": ".zip"}))
+
+
 class RestoreForm(forms.Form):
     passphrase = _passphrase_field(_("Without it, the secrets must be entered again."))
 
@@ -80,6 +84,7 @@ class BackupAdmin(panel.ModelAdmin):
             backups=shelf.listed(),
             folder=shelf.folder(),
             form=BackupForm(),
+            upload=UploadForm(use_required_attribute=False),
             unseen=list(Restore.objects.unseen().order_by("-pk")),
         )
 
@@ -106,7 +111,9 @@ class BackupAdmin(panel.ModelAdmin):
     def preview(self, request: HttpRequest) -> HttpResponse:
         upload = request.FILES.get("file")
         if upload is None:
-            source = shelf.find(request.POST.get("name", ""))
+            if not request.POST.get("name"):
+                raise Problem(phrase("Choose a backup file first."))
+            source = shelf.find(request.POST["name"])
             return _started(Errand.new(), State(verb="preview", source=source))
         if (upload.size or 0) > errands.LARGEST_UPLOAD:
             raise Problem(phrase("An upload may have 1 GB. Copy a larger one to %(folder)s.", folder=shelf.folder()))

@@ -159,6 +159,9 @@ class Message(models.Model):
         verbose_name_plural = _("delivery log")
         default_permissions = ["view"]
         indexes = [models.Index(fields=["channel", "state"]), models.Index(fields=["channel", "created_at"])]
+        constraints = [
+            models.CheckConstraint(name="message_state", condition=Q(state__in=["waiting", "sent", "failed"]))
+        ]
 
     def __str__(self) -> str:
         return self.text.partition("\n")[0]

@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import zipfile
 
 import pytest
@@ -10,6 +12,7 @@ from dedup.models import LedgerEntry
 from devices.models import Device
 from jobs.models import Job
 from tests.backup import contents, kept
+from tests.support.site import ROOT
 
 OURS = ["backup", "core", "notify", "devices", "dedup", "jobs", "monitor", "library", "assistant"]
 
@@ -82,13 +85,12 @@ def later_release(site, tmp_path):
     """Gives the site, and the processes that it starts, one more migration."""
 
     def install():
-        (tmp_path / "later").mkdir()
+        shutil.copytree(ROOT / "backup/migrations", tmp_path / "later")
         (tmp_path / "later/9999_later.py").write_text(LATER_MIGRATION)
         (tmp_path / "sitecustomize.py").write_text(
-            f"import sys; sys.path.insert(0, {site.program[1].removesuffix('manage.py')!r})\n"
-            f"import backup.migrations; backup.migrations.__path__.append({str(tmp_path / 'later')!r})"
+            "from autocontrol import settings; settings.MIGRATION_MODULES = {'backup': 'later'}"
         )
-        site.env["PYTHONPATH"] = str(tmp_path)
+        site.env["PYTHONPATH"] = os.pathsep.join([str(tmp_path), str(ROOT)])
 
     return install
 
