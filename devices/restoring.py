@@ -1,6 +1,5 @@
 """Which of a backup's phones each of today's is. An id alone says nothing: two databases hand out the same ones."""
 
-import uuid
 from collections.abc import Callable, Collection, Iterator
 
 from django.db.models import Max
@@ -9,12 +8,13 @@ from backup import hooks
 from core.phrases import Phrase, phrase
 from devices.models import Device
 
-hooks.leave_out("devices.Lease", because=phrase("It is live state."))
+hooks.leave_out("devices.Lease", "devices.Errand", because=phrase("It is live state."))
 
-# The surest first: the same record, the same hardware, and an address where no fingerprint says otherwise.
+# The surest first: the same record, the same hardware, and then what phones can share or swap.
 _SIGNS: list[Callable[[Device], object]] = [
     lambda device: (device.pk, device.created_at),
     lambda device: device.fingerprint,
+    lambda device: device.android_id,
     lambda device: device.serial,
 ]
 
@@ -45,7 +45,7 @@ class Phones:
                     today=device.serial,
                     backup=twin.serial,
                 )
-            elif twin.fingerprint != device.fingerprint and twin.fingerprint:
+            elif _other_hardware(device, twin):
                 yield phrase("The phone %(phone)s was other hardware in the backup.", phone=twin)
         if returned := [str(restored[pk]) for pk in sorted(restored.keys() - self.ids.values())]:
             yield phrase("Phones that only the backup had: %(phones)s.", phones=", ".join(returned))
@@ -57,13 +57,11 @@ class Phones:
             for device in self._today:
                 if device.pk in self.ids or not (twin := free.get(sign(device))):
                     continue
-                if sign is not _SIGNS[-1] or not (device.fingerprint and twin.fingerprint):
-                    self.ids[device.pk] = twin.pk
+                if sign is _SIGNS[0] or not _other_hardware(device, twin):
+                    self.ids[device.pk] = free.pop(sign(device)).pk
 
     def _keep(self, device: Device) -> Phrase:
         old_id, others = device.pk, Device.objects.all()
-        if others.filter(serial=device.serial).exists():
-            device.serial = f"{device.serial[:180]}~{uuid.uuid4().hex[:8]}"
         for unique in ("name", "fingerprint"):
             if others.filter(**{unique: getattr(device, unique)}).exists():
                 setattr(device, unique, None)
@@ -75,6 +73,12 @@ class Phones:
         )
 
 
+def _other_hardware(one: Device, other: Device) -> bool:
+    mark = "fingerprint" if one.fingerprint and other.fingerprint else "android_id"
+    ours, theirs = getattr(one, mark), getattr(other, mark)
+    return bool(ours and theirs and ours != theirs)
+
+
 def _gone(device: Device) -> Phrase:
     return phrase("The phone %(phone)s is not in the backup, and has left the pool.", phone=device)
 
@@ -82,5 +86,5 @@ def _gone(device: Device) -> Phrase:
 def _retire_ids(up_to: int) -> None:
     # An id that has been used once is never handed out again. MySQL has no other way to say so in a transaction.
     if up_to > (Device.objects.aggregate(last=Max("pk"))["last"] or 0):
-        Device.objects.bulk_create([Device(pk=up_to, serial=uuid.uuid4().hex)])
+        Device.objects.bulk_create([Device(pk=up_to)])
         Device.objects.filter(pk=up_to).delete()

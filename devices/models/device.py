@@ -143,6 +143,7 @@ class Device(models.Model):
         verbose_name_plural = _("phones")
         ordering = ["pk"]
         permissions = [("control_device", _("Can reserve, restart and operate phones"))]
+        constraints = [models.CheckConstraint(name="device_state", condition=Q(state__in=State.values))]
 
     def __str__(self) -> str:
         return self.name or self.serial
@@ -185,6 +186,7 @@ class StateChange(models.Model):
 
     class Meta:
         default_permissions = ()
+        constraints = [models.CheckConstraint(name="state_change_state", condition=Q(state__in=State.values))]
 
     def __str__(self) -> str:
         return self.get_state_display()

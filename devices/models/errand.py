@@ -63,6 +63,7 @@ class Errand(models.Model):
 
     class Meta:
         default_permissions = ()
+        constraints = [models.CheckConstraint(name="errand_status", condition=models.Q(status__in=Status.values))]
 
     def __str__(self) -> str:
         return f"{self.operation} {self.subject}"

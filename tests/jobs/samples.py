@@ -1,8 +1,9 @@
 from core import clock
 from dedup.claims import Claim, Holder, Scope
-from devices.models import Device, Group
-from jobs import queueing
-from jobs.models import ScreenLock, StepRecord, Watcher
+from devices.models import Candidate, Device, Group, Host
+from jobs import actions, queueing, sheets
+from jobs.definition import document
+from jobs.models import Action, Draft, ScreenLock, StepDefault, StepRecord, Watcher
 from tests.support.fleet import check_in_job, load
 
 
@@ -21,4 +22,27 @@ def make():
     job.slots.create(due_at=clock.now(), fired=True)
     job.sightings.create(identity="10001", device=device, first_seen_at=clock.now())
     job.exemptions.create(identity="10002", since=clock.now(), by="sample")
+    _beside_the_phone(device)
+    _beside_the_job(job)
     return {"job_id": job.pk, "run_id": run.pk, "device_id": device.pk}
+
+
+def _beside_the_phone(device):
+    now = clock.now()
+    device.state_changes.create(state="online", at=now)
+    host = Host.objects.create(name="another host")
+    Candidate.objects.create(host=host.name, serial="found", source="usb", first_seen_at=now, last_seen_at=now)
+
+
+def _beside_the_job(job):
+    for name in ("Caller", "Called"):
+        actions.save(document.from_data({"name": name, "steps": [{"press_key": "back"}]}))
+    called = Action.objects.named("Called")
+    called.callers.add(Action.objects.named("Caller"))
+    called.jobs.add(job)
+    StepDefault.objects.create(step_type="wait_el", values={"timeout": 5})
+    Draft.objects.create(job=job, source=job.published.source, based_on=1, saved_at=clock.now())
+    work_list = sheets.list_called("Sample list")
+    work_list.save()
+    work_list.rows.create(key="007", added_at=clock.now())
+    work_list.used_by.add(job)
