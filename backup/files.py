@@ -1,7 +1,7 @@
 """Stored files, which must change with the database or not at all.
 
 A storage inside the database shares the restore's transaction. For one on the disk, the files are unpacked into a
-hidden folder, and renamed into place after the commit: that needs no room, and the next start finishes it after a crash.
+hidden folder and renamed into place after the commit. That needs no room, and the next start finishes it after a crash.
 """
 
 import shutil
