@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from jobs.steps.blocks import Block
 
 hooks.is_log("jobs.StepRecord")
+hooks.is_log("jobs.StepTally")
 
 
 @dataclass(frozen=True)

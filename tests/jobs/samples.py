@@ -3,7 +3,7 @@ from dedup.claims import Claim, Holder, Scope
 from devices.models import Candidate, Device, Group, Host
 from jobs import actions, queueing, sheets
 from jobs.definition import document
-from jobs.models import Action, Draft, ScreenLock, StepDefault, StepRecord, Watcher
+from jobs.models import Action, Draft, ScreenLock, StepDefault, StepRecord, StepTally, Watcher
 from tests.support.fleet import check_in_job, load
 
 
@@ -41,6 +41,7 @@ def _beside_the_job(job):
     called.callers.add(Action.objects.named("Caller"))
     called.jobs.add(job)
     StepDefault.objects.create(step_type="wait_el", values={"timeout": 5})
+    StepTally.objects.create(day=clock.now().date(), job_id=job.pk, path="1", last_record_id=0)
     Draft.objects.create(job=job, source=job.published.source, based_on=1, saved_at=clock.now())
     work_list = sheets.list_called("Sample list")
     work_list.save()
