@@ -242,13 +242,7 @@ class Screen:
         there = [node for node in self._visible if node.element.bounds.contains(*element.center)]
         if not element.class_name or not there:  # It was found in a picture, or the dump shows nothing there.
             return None
-        kind = (element.class_name, element.package, blur(element.label) if not element.id else element.id)
-        same = (
-            node
-            for node in there
-            if kind
-            == (node.element.class_name, node.element.package, node.element.id if element.id else node.element.label)
-        )
+        same = (node for node in there if _is_same(element, node.element))
         if (own := next(same, None)) is None:  # A dialog hides what is under it from the dump.
             return there[-1].element
         sizes = {node.window: node.element.bounds.area for node in self._nodes if len(node.layer) == 1}
@@ -352,6 +346,13 @@ class Screen:
                 tag.set("content-desc", _NOT_XML.sub(".", element.desc))
             self._xpath_trees[class_tags] = root, positions
         return self._xpath_trees[class_tags]
+
+
+def _is_same(looked_up: Element, dumped: Element) -> bool:
+    # A lookup may lack the id, and a label may be ticking.
+    alike = blur(looked_up.label) == dumped.label or looked_up.bounds == dumped.bounds
+    is_kind = (looked_up.class_name, looked_up.package) == (dumped.class_name, dumped.package)
+    return is_kind and (looked_up.id == dumped.id if looked_up.id else alike)
 
 
 def _distance(direction: str, anchor: _Node, node: _Node) -> tuple[int, int] | None:

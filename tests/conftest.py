@@ -10,6 +10,7 @@ pytest_plugins = [
     "tests.support.browser",
     "tests.support.farm",
     "tests.support.fleet",
+    "tests.support.steps",
     "tests.support.site",
 ]
 

@@ -182,17 +182,22 @@ class Context:
             self.watch.before_blind_step(commit=self.is_commit(step))
             return Bounds(0, 0, *self.phone.size())
         element = self.find(selector, step.patience)
-        if self.block and self.is_commit(step):
-            # An element under a pop-up may still be found, and this is the one tap that must not be swallowed.
-            if self.watch.dismiss_all(self.select(selector)):
-                element = self.find(selector, step.patience)
-            if not self.block.can_verify and not self.until(lambda: not self._cover_of(element), step.patience):
-                covered = phrase("Something covers %(element)s, so nothing was sent.", element=self.shown(element))
-                raise self.explained(covered)
-        return element.bounds
+        return self._uncovered(element, selector, step.patience).bounds if self.is_commit(step) else element.bounds
 
-    def _cover_of(self, element: Element) -> Element | None:
-        return self.phone.screen().cover_of(element)
+    def _uncovered(self, element: Element, selector: Selector, timeout: float) -> Element:
+        """An element under a pop-up may still be found, and the commit is the one tap that must not be swallowed."""
+        # `verify` would notice a swallowed tap. Without it, the look is worth its time.
+        is_blind = not (self.block and self.block.can_verify)
+        deadline = time.monotonic() + timeout
+        while True:
+            if not self.watch.clear_the_way(self.select(selector), wake=is_blind):
+                if not (is_blind and self.phone.screen().cover_of(element)):
+                    return element
+                if time.monotonic() > deadline:
+                    covered = phrase("Something covers %(element)s, so nothing was sent.", element=self.shown(element))
+                    raise self.explained(covered)
+                self.sleep(POLL_SECONDS)
+            element = self.find(selector, timeout)
 
     def miss(self, selector: Selector, timeout: float) -> Missed:
         reason = phrase(

@@ -16,7 +16,7 @@ from jobs.models import Watcher
 from jobs.models.steplog import Result
 from jobs.runner import unlocking
 from jobs.steps.base import StepFailed
-from jobs.steps.gestures import PressKey, Touch
+from jobs.steps.gestures import Gesture, PressKey
 from jobs.steps.targets import point_in
 from jobs.steps.watchers import WatcherRule
 
@@ -59,8 +59,7 @@ class Watch:
     def before_blind_step(self, *, commit: bool = False) -> None:
         """For a step that looks for no element, and so would never notice that it did not reach the app."""
         if commit or time.monotonic() - self._seen_at > TRUSTED_SECONDS:
-            self._wake(check_lock=False)
-            self.dismiss_all()
+            self.clear_the_way()
             self._seen_at = time.monotonic()
 
     def patrol(self, wanted: Selector | None = None) -> bool:
@@ -71,11 +70,12 @@ class Watch:
         self._patrolled_at = -math.inf if changed else time.monotonic()
         return changed
 
-    def dismiss_all(self, wanted: Selector | None = None) -> bool:
-        dismissed = False
-        while not self._held and self._dismiss_one(wanted):
-            dismissed = True
-        return dismissed
+    def clear_the_way(self, wanted: Selector | None = None, *, wake: bool = True) -> bool:
+        """True if anything was in the way."""
+        changed = wake and self._wake(check_lock=False)
+        while self._dismiss_one(wanted):
+            changed = True
+        return changed
 
     def unlock(self) -> None:
         unlocking.unlock(self._context.phone, self._context.run.device)
@@ -103,14 +103,11 @@ class Watch:
         self._lock_checked |= check_lock
         if display.on and not ((check_lock or display.app in _SYSTEM_UI) and phone.is_locked()):
             return False
-        self._count_obstacle()
-        self.unlock()
-        return True
-
-    def _count_obstacle(self) -> None:
         self._in_this_step += 1
         if self._in_this_step > 2 * MAX_DISMISSALS_PER_STEP:
             raise StepFailed(phrase("The screen keeps turning off or locking."))
+        self.unlock()
+        return True
 
     @cached_property
     def _rules(self) -> list[WatcherRule]:
@@ -163,12 +160,11 @@ class Watch:
         """A point of the target that is on no commit step's element, even should the pop-up go by itself first."""
         phone = self._context.phone
         boxes: list[Bounds] = []
-        for step in (block.commit_step for block in self._context.spec.blocks):
-            if not isinstance(step, Touch):
-                continue
-            if not step.is_empty:
-                boxes += [element.bounds for wide in self._widened(step) for element in phone.find_all(wide)]
-            elif step.at and target.contains(*point_in(Bounds(0, 0, *phone.size()), step.at)):
+        commits = (block.commit_step for block in self._context.spec.blocks)
+        for spot in (spot for step in commits if isinstance(step, Gesture) for spot in step.spots()):
+            if not spot.is_empty:
+                boxes += [element.bounds for wide in self._widened(spot) for element in phone.find_all(wide)]
+            elif spot.at and target.contains(*point_in(Bounds(0, 0, *phone.size()), spot.at)):
                 return None
         points = (point_in(target, place) for place in _PLACES_TO_TAP)
         return next((point for point in points if not any(box.contains(*point) for box in boxes)), None)

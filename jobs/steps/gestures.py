@@ -26,12 +26,22 @@ def stroke(area: Bounds, direction: str, share: float | None = None) -> tuple[in
     return round(x - dx), round(y - dy), round(x + dx), round(y + dy)
 
 
-class Touch(ActingStep, Spot):
+class Gesture(ActingStep):
     category = Category.TOUCH
+
+    def spots(self) -> list[Spot]:
+        """Where its finger comes down. No watcher taps there if it is a commit step."""
+        raise NotImplementedError
+
+
+class Touch(Gesture, Spot):
     shorthand = "at"
 
     def subject(self) -> str:
         return self.where()
+
+    def spots(self) -> list[Spot]:
+        return [self]
 
     def perform(self, context: "Context") -> None:
         x, y = context.aim(self, self)
@@ -81,14 +91,17 @@ class LongPress(Touch):
         context.phone.long_press(x, y, self.duration)
 
 
-class Drag(ActingStep):
+class Drag(Gesture):
     type_name = "drag"
     title = _("Drag")
-    category, icon = Category.TOUCH, "drag_pan"
+    icon = "drag_pan"
 
     start: Spot = Field(alias="from", description=_("The element or point where the finger comes down."))
     end: Spot = Field(alias="to", description=_("The element or point where it lifts."))
     duration: Seconds = Field(0.5, gt=0, le=30, description=_("How long the finger takes."))
+
+    def spots(self) -> list[Spot]:
+        return [self.start]
 
     def subject(self) -> str:
         return f"{self.start.where()} → {self.end.where()}"
@@ -99,10 +112,10 @@ class Drag(ActingStep):
             context.phone.drag(*line, self.duration)
 
 
-class Swipe(ActingStep):
+class Swipe(Gesture):
     type_name = "swipe"
     title = _("Swipe")
-    category, icon = Category.TOUCH, "swipe"
+    icon = "swipe"
     shorthand = "direction"
 
     direction: Direction | None = Field(None, description=_("The way that the finger moves."))
@@ -121,6 +134,9 @@ class Swipe(ActingStep):
         if not (by_direction or by_ends):
             raise Invalid(phrase("Give either “direction”, or “from” and “to”."))
         return self
+
+    def spots(self) -> list[Spot]:
+        return [self.start] if self.start else []
 
     def subject(self) -> str:
         if self.start and self.end:

@@ -1,12 +1,12 @@
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from django.utils.translation import gettext_noop as _
 from pydantic import Field, model_validator
 
 from core.phrases import phrase
 from jobs.definition.faults import Invalid
-from jobs.definition.shapes import Package, Shape
-from jobs.steps.targets import Key, SomeElement
+from jobs.definition.shapes import AnyCase, Package, Shape
+from jobs.steps.targets import SomeElement
 
 
 class WatcherRule(Shape):
@@ -17,7 +17,10 @@ class WatcherRule(Shape):
     label: str = Field("", max_length=120, description=_("A name for the watcher in the log."))
     el: SomeElement = Field(description=_("The element by which the pop-up is known."))
     tap: SomeElement | None = Field(None, description=_("What to tap. By default, that same element."))
-    press: Key | None = Field(None, description=_("Press this key in place of a tap."))
+    # Not Enter or Space, which would activate whatever has the focus.
+    press: Annotated[Literal["back", "escape"], AnyCase] | None = Field(
+        None, description=_("Press this key in place of a tap.")
+    )
     app: Package | None = Field(None, description=_("Only pop-ups of this app."))
     limit: int = Field(20, ge=1, le=10_000, description=_("How many times it may act in one run."))
 
