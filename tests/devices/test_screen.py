@@ -121,3 +121,15 @@ def test_a_profiles_counts_are_read_by_their_labels(name, relation, counts):
 @needs_samples
 def test_a_stack_trace_around_the_dump_changes_nothing():
     assert sample("bilibili_profile_miui_raw_stdout.txt").elements == sample("bilibili_profile.xml").elements
+
+
+@pytest.mark.parametrize(
+    ("order", "clickable", "covered"), [(3, "true", True), (1, "true", False), (3, "false", False)]
+)
+def test_an_apps_own_backdrop_covers_what_is_drawn_before_it(order, clickable, covered):
+    screen = Screen.parse(f"""<hierarchy><node class="Frame" bounds="[0,0][100,200]">
+        <node class="View" bounds="[0,0][100,200]" clickable="{clickable}" drawing-order="{order}"/>
+        <node class="Button" text="Go" bounds="[10,10][50,30]" clickable="true" drawing-order="2"/>
+    </node></hierarchy>""")
+
+    assert bool(screen.cover_of(screen.find(Selector(text="Go")))) == covered

@@ -309,12 +309,13 @@ def test_a_canvas_is_tapped_by_picture_and_read_by_ocr(stage):
     button = io.BytesIO()
     Image.open(io.BytesIO(stage.phone.display.screenshot())).crop((320, 1080, 760, 1280)).save(button, "PNG")
     default_storage.save("pictures/play.png", ContentFile(button.getvalue()))
+    data = base64.b64encode(button.getvalue()).decode()
     stage.phone.display.natural_size = (720, 1280)
 
     stage.succeed(
         f"""
         - click_el: {{image: play.png}}
-        - click_el: {{id: absent, fallbacks: [image: "data:image/png;base64,{base64.b64encode(button.getvalue()).decode()}"]}}
+        - click_el: {{id: absent, fallbacks: [image: "data:image/png;base64,{data}"]}}
         - click_el: {{ocr: play}}
         - read_el: {{ocr: Score, number: true, as: score}}
         """,
