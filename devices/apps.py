@@ -1,4 +1,7 @@
+from importlib import import_module
+
 from django.apps import AppConfig
+from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
 
 
@@ -7,12 +10,21 @@ class DevicesConfig(AppConfig):
     verbose_name = _("Phones")
 
     def ready(self) -> None:
-        from core import roles, services
+        from core import metrics, roles, services, upkeep
 
-        services.register("devices.connections.close_idle")
+        import_module("devices.bulk")
+        autodiscover_modules("operations")
+        for service in ("connections.close_idle", "errand_runner.serve", "watcher.serve"):
+            services.register(f"devices.{service}")
+        for service in ("track", "notice", "scan"):
+            services.register(f"devices.lookout.{service}")
+        upkeep.register("devices.errands.purge", cron="41 * * * *")
+        upkeep.register("devices.health.purge_history", cron="43 4 * * *")
+        upkeep.register("devices.discovery.purge", cron="44 4 * * *")
+        metrics.register("devices.health.fleet_metrics")
 
-        viewing = ("devices.view_device", "devices.view_group")
+        viewing = [f"devices.view_{model}" for model in ("device", "group", "candidate", "host")]
         editing = (f"devices.{verb}_{model}" for verb in ("add", "change", "delete") for model in ("device", "group"))
-        roles.grant(roles.Role.DEVICES, *viewing, *editing, "devices.control_device")
-        roles.grant(roles.Role.TASKS, *viewing)
+        roles.grant(roles.Role.DEVICES, *viewing, *editing, "devices.control_device", "devices.delete_host")
+        roles.grant(roles.Role.TASKS, "devices.view_device", "devices.view_group")
         roles.grant(roles.Role.READ_ONLY, *viewing)

@@ -5,32 +5,52 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from django.conf import settings
+
 from core import database
-from core.phrases import phrase
 from core.services import Shift
-from devices import driver, pool
+from devices import driver, identity
+from devices.driver.onlooker import Onlooker
+from devices.identity import Who
 from devices.models import Device
+from devices.models.host import not_running
 
 # The on-phone server takes a second to start, and has no authentication: keep it for the next run, but not for long.
-LINGER_SECONDS = 60
+LINGER_SECONDS = 30
 
-_idle: dict[str, tuple[driver.Phone, float]] = {}
+_idle: dict[tuple[int, str], tuple[driver.Phone, float]] = {}
 _lock = threading.Lock()
 
 
 @contextmanager
 def use(device: Device, checkpoint: Callable[[], None]) -> Iterator[driver.Phone]:
     """The driver for a leased phone, once it is certain that this phone is the one that answers at its address."""
+    _require_here(device)
+    key = (device.pk, device.serial)
     with _lock:
-        phone, _ = _idle.pop(device.serial, None) or (driver.Phone(device.serial), 0)
+        kept, _ = _idle.pop(key, (None, 0))
+    phone = kept or driver.Phone(device.serial)
     phone.checkpoint = checkpoint
     try:
-        _check_identity(device, phone)
+        # A kept driver knows the Android ID, and asks for it again itself if the link has dropped since.
+        _confirm(device, Who.of(phone.fingerprint()) if kept and device.fingerprint else Who.of(*phone.identify()))
+    except BaseException:
+        phone.close()
+        raise
+    try:
         yield phone
     finally:
         phone.checkpoint = lambda: None
         with _lock:
-            _idle[device.serial] = (phone, time.monotonic())
+            _idle[key] = (phone, time.monotonic())
+
+
+def look_at(device: Device, checkpoint: Callable[[], None]) -> Onlooker:
+    """A read-only view of a phone, which needs no lease."""
+    _require_here(device)
+    onlooker = Onlooker(device.serial, checkpoint)
+    _confirm(device, Who.from_answers(onlooker.read(identity.QUESTIONS[: 1 if device.fingerprint else 3])))
+    return onlooker
 
 
 def close_idle(shift: Shift) -> None:
@@ -42,26 +62,18 @@ def close_idle(shift: Shift) -> None:
 
 def _close_unused_since(moment: float) -> None:
     with _lock:
-        phones = [_idle.pop(serial)[0] for serial, (_, used) in list(_idle.items()) if used < moment]
+        phones = [_idle.pop(key)[0] for key, (_, used) in list(_idle.items()) if used < moment]
     for phone in phones:
         phone.close()
 
 
-def _check_identity(device: Device, phone: driver.Phone) -> None:
-    if device.fingerprint:
-        expected, found = device.fingerprint, phone.fingerprint()
-    elif device.android_id:
-        expected, found = device.android_id, phone.identify().android_id
-    else:
-        return database.call(pool.remember, device, phone.identify())
-    if found != expected:
-        raise driver.WrongPhone(
-            phrase(
-                "Another phone (%(found)s) answers at %(address)s, so nothing was done. Find the new address of "
-                "%(phone)s and add it again.",
-                found=found,
-                address=device.serial,
-                phone=device,
-            )
-        )
-    return None
+def _require_here(device: Device) -> None:
+    if device.host not in ("", settings.HOST_NAME):
+        raise driver.Unreachable(not_running(device.host))
+
+
+def _confirm(device: Device, who: Who) -> None:
+    if identity.is_unmet(device):
+        database.call(identity.meet, device, who)
+    elif not identity.matches(device, who):
+        raise driver.WrongPhone(identity.displaced(device, who))

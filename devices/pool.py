@@ -1,90 +1,177 @@
-"""Adding phones to the pool, and telling one from another."""
+"""Adding phones to the pool, editing, moving, retiring and replacing them."""
 
-import re
+from collections.abc import Iterable
+from typing import Any
 
+from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from core import audit
+from core import audit, changes, clock
 from core.phrases import Phrase, Problem, phrase
-from devices import driver
-from devices.models import Device, Group
+from devices import driver, health, identity, inbox
+from devices.identity import Who
+from devices.models import Candidate, Device, Group, Lease, State
+from devices.subnets import clean_address
 
-DEFAULT_PORT = 5555
-# What phones report when their maker gave them no serial number of their own.
-PLACEHOLDER_SERIALS = {"", "unknown", "0123456789abcdef", "0123456789", "null"}
-
-
-def clean_address(typed: str) -> str:
-    """An address as adb knows it. A Chinese keyboard types full-width colons and stops."""
-    address = typed.strip().translate(str.maketrans("：。", ":."))
-    if re.fullmatch(r"\d{1,3}(\.\d{1,3}){3}", address):
-        return f"{address}:{DEFAULT_PORT}"
-    if not address or len(address) > 200 or not address.isprintable():
-        raise Problem(phrase("“%(address)s” is neither a USB serial nor IP:port.", address=typed[:60]))
-    return address
+# What belongs to the handset, and not to its place in the fleet.
+HARDWARE = (
+    *("host", "serial", "spare_serial", "fingerprint", "shared_serial", "android_id", "model", "android_version"),
+    *("screen_size", "free_storage", "seen_at", "self_test", "self_tested_at"),
+    *("battery_level", "battery_charging", "battery_temperature", "battery_alarm"),
+)
 
 
 def add(typed: str, *, name: str = "", groups: list[str] | None = None) -> tuple[Device, Phrase]:
-    """Put a phone in the pool, or find it there. The phrase says what a person still has to do on it."""
-    address, identity, to_do = clean_address(typed), None, Phrase()
-    try:
-        identity = driver.Phone(address).identify()
-    except driver.Unauthorized as error:
-        to_do = error.phrase
+    """Put a phone of this host in the pool, or find it there. The phrase says what a person still has to do on it."""
+    address = clean_address(typed)
+    finding = health.probe(Device(serial=address))
+    if finding.state not in (State.ONLINE, State.UNAUTHORIZED):
+        raise driver.Unreachable(finding.reason)
+    who = finding.who
+    known = identity.find(who, address) if who else None
+    elsewhere = identity.still_at_own_address(known) if known and known.serial != address else None
+    is_twin = bool(who and elsewhere and identity.are_twins(who, elsewhere))
     with transaction.atomic():
-        device = _known(address, identity) or Device()
-        before = {"address": device.serial, "name": device.name}
-        device.serial = address
-        if name := name.strip():
-            if len(name) > 80 or Device.objects.filter(name=name).exclude(pk=device.pk).exists():
-                raise Problem(phrase("The name “%(name)s” is taken, or is longer than 80 characters.", name=name))
-            device.name = name
+        identity.lock()
+        device = (None if is_twin else _record_of(who, address)) or Device(serial=address)
+        before = {"address": device.serial, "name": device.name} if device.pk else None
+        if device.retired_at:
+            device.retired_at, device.enabled = None, True
+        device.name = _free_name(name, device) or device.name
         device.save()
-        if identity:
-            remember(device, identity)
-        device.groups.add(*(Group.objects.get_or_create(name=group.strip())[0] for group in groups or []))
+        move(device, settings.HOST_NAME, address, spare=device.serial if elsewhere and not is_twin else "", who=who)
+        if who:
+            identity.remember(device, who)
+        health.record(device, finding)
+        device.groups.add(*groups_named(groups or []))
         audit.record(phrase("Added a phone"), device, before=before, after={"address": address, "name": device.name})
-    return device, to_do
+    return device, finding.reason
+
+
+def _record_of(who: Who | None, address: str) -> Device | None:
+    if who and (known := identity.find(who, address)):
+        return known
+    here = Device.objects.in_pool().on_host(settings.HOST_NAME).filter(serial=address).order_by("-seen_at")
+    return next((device for device in here if who is None or identity.is_unmet(device)), None)
+
+
+def move(device: Device, host: str, address: str, *, spare: str = "", who: Who | None = None) -> None:
+    """Give a record the address at which its phone has answered. Call it in a transaction."""
+    if (device.host, device.serial) != (host, address):
+        device.host, device.serial, device.spare_serial = host, address, spare if spare != address else ""
+        device.save(update_fields=["host", "serial", "spare_serial"])
+        changes.publish("device", device.pk, {"address": address})
+    Candidate.objects.filter(host=host, serial=address).delete()
+    Candidate.objects.filter(known_as=device).delete()
+    inbox.PHONE_MOVED.close(str(device.pk))
+    if who:
+        for other in Device.objects.in_pool().on_host(host).filter(serial=address).exclude(pk=device.pk):
+            health.set_state(other, State.OFFLINE, identity.displaced(other, who))
 
 
 @transaction.atomic
-def remember(device: Device, identity: driver.Identity) -> None:
-    """Record who answers at a phone's address, the first time that it answers."""
-    if (twin := _same_phone(identity)) and twin != device:
-        raise driver.WrongPhone(
-            phrase("The phone at %(address)s is already in the pool as %(other)s.", address=device.serial, other=twin)
-        )
-    fingerprint = _usable_fingerprint(identity)
-    # A serial number that two phones share identifies neither: both go by their Android ID from here on.
-    if fingerprint and Device.objects.filter(fingerprint=fingerprint).exclude(pk=device.pk).update(fingerprint=None):
-        fingerprint = None
-    device.fingerprint, device.android_id, device.model = fingerprint, identity.android_id[:64], identity.model[:120]
-    device.save(update_fields=["fingerprint", "android_id", "model"])
+def edit(device: Device, **changed: Any) -> None:
+    """Change any of `name`, `enabled`, `note`, `values` and `groups`, which is a list of names."""
+    device.refresh_from_db()
+    before, groups = audit.snapshot(device), changed.pop("groups", None)
+    if changed.get("enabled") and device.retired_at:
+        raise Problem(phrase("%(phone)s is retired. Add it again to use it.", phone=device))
+    if "name" in changed:
+        changed["name"] = _free_name(changed["name"] or "", device)
+    for field, value in changed.items():
+        setattr(device, field, value)
+    try:
+        device.clean_fields(exclude=[field.name for field in Device._meta.fields if field.name not in changed])
+    except ValidationError as error:
+        raise Problem(phrase("%(phone)s: %(reason)s", phone=device, reason=" ".join(error.messages))) from None
+    device.save(update_fields=list(changed))
+    if groups is not None:
+        device.groups.set(groups_named(groups))
+    audit.record_edit(phrase("Changed"), device, before)
 
 
-def _known(address: str, identity: driver.Identity | None) -> Device | None:
-    at_address = Device.objects.filter(serial=address).first()
-    same = _same_phone(identity) if identity else None
-    never_seen = at_address and not at_address.fingerprint and not at_address.android_id
-    if identity and at_address and at_address != same and (same or not never_seen):
-        raise Problem(
-            phrase(
-                "The pool has %(phone)s at %(address)s, but another phone answers there now. "
-                "Change the address of %(phone)s first.",
-                phone=at_address,
-                address=address,
-            )
-        )
-    return same or at_address
+def groups_named(names: Iterable[str]) -> list[Group]:
+    """Any that is missing is made."""
+    names = [name.strip() for name in names]
+    if not all(0 < len(name) <= 80 and name.isprintable() for name in names):
+        raise Problem(phrase("A group's name must be one line of 1 to 80 characters."))
+    return [Group.objects.get_or_create(name=name)[0] for name in names]
 
 
-def _same_phone(identity: driver.Identity) -> Device | None:
-    fingerprint = _usable_fingerprint(identity)
-    if identity.android_id:
-        alike = Device.objects.filter(android_id=identity.android_id[:64])
-        return next((device for device in alike if device.fingerprint in {None, fingerprint}), None)
-    return Device.objects.filter(fingerprint=fingerprint).first() if fingerprint else None
+@transaction.atomic
+def retire(device: Device) -> None:
+    """Take a phone out of service. Its runs and ledger stay, and adding it again brings it back."""
+    _require_idle(device)
+    if Device.objects.in_pool().filter(pk=device.pk).update(retired_at=clock.now(), enabled=False, reserved_until=None):
+        device.refresh_from_db()
+        health.set_state(device, State.UNKNOWN)
+        Candidate.objects.filter(known_as=device).delete()
+        for kind in (inbox.PHONE_FAILING, inbox.PHONE_MOVED, inbox.SELF_TEST_FAILED):
+            kind.close(str(device.pk))
+        audit.record(phrase("Retired a phone"), device)
 
 
-def _usable_fingerprint(identity: driver.Identity) -> str | None:
-    return None if identity.fingerprint.lower() in PLACEHOLDER_SERIALS else identity.fingerprint[:120]
+@transaction.atomic
+def replace(old: Device, new: Device, *, keep_ledger: bool) -> Device:
+    """Have `new` take the name, groups, values and jobs of `old`, which retires. Returns the record that goes on.
+
+    The ledger knows a phone by its record, so to keep the ledger the two records exchange their handsets.
+    """
+    identity.lock()
+    old, new = (Device.objects.select_for_update().get(pk=device.pk) for device in (old, new))
+    if old == new or new.retired_at:
+        raise Problem(phrase("Choose another phone of the pool as the replacement."))
+    _require_idle(old)
+    _require_idle(new)
+    before = {"address": old.serial, "fingerprint": old.fingerprint, "name": old.name}
+    successor, retiring = (old, new) if keep_ledger else (new, old)
+    if keep_ledger:
+        _exchange_handsets(old, new)
+    else:
+        _hand_over_place(old, new)
+    successor.enabled, successor.retired_at = old.enabled or bool(old.retired_at), None
+    successor.save()
+    retire(retiring)
+    inbox.PHONE_MOVED.close(str(successor.pk))
+    after = {"address": successor.serial, "fingerprint": successor.fingerprint, "kept_ledger": keep_ledger}
+    audit.record(phrase("Replaced a phone"), successor, before=before, after=after)
+    return successor
+
+
+def _exchange_handsets(old: Device, new: Device) -> None:
+    state, reason = State(new.state), new.state_reason
+    Device.objects.filter(pk__in=[old.pk, new.pk]).update(fingerprint=None)  # It is unique at every moment.
+    Candidate.objects.filter(known_as__in=[old, new]).delete()
+    for field in HARDWARE:
+        ours, theirs = getattr(old, field), getattr(new, field)
+        setattr(old, field, theirs)
+        setattr(new, field, ours)
+    new.save()
+    health.set_state(old, state, reason)
+
+
+def _hand_over_place(old: Device, new: Device) -> None:
+    Device.objects.filter(pk=old.pk).update(name=None)
+    new.name, new.note, new.values = old.name or new.name, old.note or new.note, new.values | old.values
+    new.groups.add(*old.groups.all())
+    # Whatever names phones one by one, such as a job's target.
+    for relation in Device._meta.related_objects:
+        if relation.many_to_many and (name := relation.get_accessor_name()):
+            getattr(new, name).add(*getattr(old, name).all())
+            getattr(old, name).clear()
+
+
+def _require_idle(device: Device) -> None:
+    if lease := Lease.objects.filter(device=device, worker__lost_at=None).first():
+        raise Problem(phrase("%(phone)s is busy: %(purpose)s.", phone=device, purpose=lease.purpose))
+
+
+def _free_name(typed: str, device: Device) -> str | None:
+    if not (name := typed.strip()):
+        return None
+    if len(name) > 80 or not name.isprintable():
+        raise Problem(phrase("A phone's name must be one line of at most 80 characters."))
+    if Device.objects.filter(name=name).exclude(pk=device.pk).exists():
+        raise Problem(phrase("Another phone is named “%(name)s”.", name=name))
+    return name

@@ -80,6 +80,16 @@ class DeviceQuerySet(models.QuerySet["Device"]):
         reachable = Q(host__in=["", worker.host]) | ~Q(host__in=heard_hosts(WAIT_FOR_HOST))
         return self.filter(reachable, lease=None).exclude(reserved_until__gt=clock.now())
 
+    def in_state(self, state: str) -> Self:
+        """The phones whose `status` is this one."""
+        if state == State.RETIRED:
+            return self.exclude(retired_at=None)
+        watched, busy = Q(host="") | Q(host__in=heard_hosts()), Q(lease__isnull=False) & ~Q(state__in=FAILING)
+        if state == State.BUSY:
+            return self.in_pool().filter(watched, busy)
+        stored = watched & Q(state=state) & ~busy
+        return self.in_pool().filter(stored | ~watched if state == State.UNKNOWN else stored)
+
     def with_status(self) -> Self:
         """Fetch what `Device.status` needs in the same query."""
         running = Exists(heard_hosts().filter(host=OuterRef("host")))
@@ -137,6 +147,7 @@ class Device(models.Model):
     self_tested_at = models.DateTimeField(_("last self-test"), null=True, editable=False)
 
     objects = DeviceQuerySet.as_manager()
+    host_is_running: bool | None = None  # Set by `with_status`.
 
     class Meta:
         verbose_name = _("phone")
@@ -168,7 +179,7 @@ class Device(models.Model):
         """The state to show, with its cure or with what the phone is doing."""
         if self.retired_at:
             return State.RETIRED, Phrase()
-        running = getattr(self, "host_is_running", None)
+        running = self.host_is_running
         if self.host and not (heard_hosts().filter(host=self.host).exists() if running is None else running):
             return State.UNKNOWN, not_running(self.host)
         if self.state in FAILING:

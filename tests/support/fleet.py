@@ -90,7 +90,11 @@ def fleet(transactional_db, monkeypatch, settings, tmp_path):
     from simulator import World
 
     settings.MEDIA_ROOT = tmp_path / "files"
-    monkeypatch.setattr(services, "_services", ["jobs.runner.dispatcher.serve", "devices.connections.close_idle"])
+    monkeypatch.setattr(
+        services,
+        "_services",
+        ["jobs.runner.dispatcher.serve", "devices.connections.close_idle", "devices.errand_runner.serve"],
+    )
     monkeypatch.setattr(services, "BEAT_SECONDS", 0.1)
     # Simulated phones with no delays have nothing to wait for, so a miss need not take ten seconds.
     monkeypatch.setattr("jobs.steps.base.DEFAULT_TIMEOUT", 0.5)

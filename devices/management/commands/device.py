@@ -1,58 +1,135 @@
 from argparse import Namespace
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 
 from core import commands
-from core.phrases import Problem
-from devices import driver, pool
-from devices.models import Device
+from core.phrases import Phrase, Problem
+from devices import bulk, discovery, errands, health, operations, pool, preferences, records
+from devices.errands import Answer
+from devices.models import Candidate, Device, Errand
 
 
 class Command(commands.Command):
-    help = "Add phones to the pool and list them."
+    help = "Find, add, list and look after phones."
 
     def declare(self) -> None:
         add = self.verb("add", self.add)
         add.add_argument("addresses", nargs="+", metavar="ADDRESS", help="a USB serial, or IP:port")
         add.add_argument("--name", default="", help="what to call the phone")
-        add.add_argument("--group", action="append", help="a group to put it in; a new one is made")
-        self.verb("list", self.list)
+        listing = self.verb("list", self.list)
+        listing.add_argument("--retired", action="store_true", help="the retired phones instead")
+        scan = self.verb("scan", self.scan)
+        scan.add_argument("subnets", nargs="*", metavar="SUBNET", help="as 192.168.1.0/24; default: the settings'")
+        scan.add_argument("--port", type=commands.positive, metavar="N", help="default: the settings', 5555")
+        self.verb("found", self.found)
+        accept = self.verb("accept", self.accept)
+        accept.add_argument("addresses", nargs="*", metavar="ADDRESS")
+        accept.add_argument("--all", action="store_true", help="every found phone that is not ignored")
+        for parser in (add, accept):
+            parser.add_argument("--group", action="append", help="a group to put it in; a new one is made")
+        self.verb("ignore", self.ignore).add_argument("addresses", nargs="+", metavar="ADDRESS")
+        pair = self.verb("pair", self.pair)
+        pair.add_argument("address", metavar="ADDRESS", help="IP:port in the phone's pairing dialog")
+        pair.add_argument("code", metavar="CODE")
+        pair.add_argument("--connect-to", default="", metavar="ADDRESS", help="IP:port on its Wireless debugging page")
+        do = self.verb("do", self.do)
+        do.add_argument("what", choices=list(bulk.actions), metavar="ACTION", help=", ".join(bulk.actions))
+        do.add_argument("phones", nargs="+", metavar="PHONE")
+        for name in sorted({name for action in bulk.actions.values() for name in action.form.base_fields}):
+            do.add_argument(f"--{name}", dest=f"value_{name}", metavar=name.upper())
+        replace = self.verb("replace", self.replace)
+        replace.add_argument("old", metavar="OLD")
+        replace.add_argument("new", metavar="NEW")
+        ledger = replace.add_mutually_exclusive_group(required=True)
+        ledger.add_argument("--keep-ledger", action="store_true", help="what OLD has done counts as done")
+        ledger.add_argument("--fresh", action="store_true", help="what OLD has done as a phone is due again")
 
     def add(self, options: Namespace) -> None:
         """Connect to phones and put them in the pool."""
         if options.name and len(options.addresses) > 1:
             raise CommandError(_("--name is for one phone at a time."))
+        self._add_each(options.addresses, lambda address: pool.add(address, name=options.name, groups=options.group))
+
+    def accept(self, options: Namespace) -> None:
+        """Put found phones in the pool, or give known ones their new addresses."""
+        if bool(options.addresses) == options.all:
+            raise CommandError(_("Give either addresses or --all."))
+
+        def accept(wanted: str | Candidate) -> tuple[Device, Phrase]:
+            found = discovery.named(wanted) if isinstance(wanted, str) else wanted
+            return _outcome(
+                operations.ask_host(operations.ADD_PHONE, found.host, address=found.serial, groups=options.group)
+            )
+
+        self._add_each(options.addresses or Candidate.objects.filter(ignored=False), accept)
+
+    def _add_each(self, wanted: Iterable[Any], add: Callable[[Any], tuple[Device, Phrase]]) -> None:
         added, failures = [], []
-        for address in options.addresses:
+        for each in wanted:
             try:
-                device, to_do = pool.add(address, name=options.name, groups=options.group)
+                device, to_do = add(each)
             except Problem as problem:
                 failures.append(str(problem))
                 continue
             added.append(device)
             if to_do:
                 self.stderr.write(str(to_do))
-        if added:
-            self._show(added)
+        if added or not failures:
+            self._show(health.current(Device.objects.filter(pk__in=[device.pk for device in added]), probing=False))
         if failures:
             raise CommandError("\n".join(failures))
 
-    def _show(self, devices: list[Device]) -> None:
-        states = driver.adb_devices() if devices else {}
-        rows = [
-            {
-                "name": device.name or "",
-                "serial": device.serial,
-                "fingerprint": device.fingerprint or "",
-                "model": device.model,
-                "enabled": device.enabled,
-                "state": {"device": "online"}.get(state := states.get(device.serial, "offline"), state),
-            }
-            for device in devices
-        ]
-        self.table(rows, "name", "serial", "model", "fingerprint", "state", empty=_("No phones yet."))
+    def _show(self, devices: Sequence[Device]) -> None:
+        rows = [records.of_device(device) for device in devices]
+        self.table(rows, "name", "serial", "model", "fingerprint", "state", "reason", empty=_("No phones yet."))
+
+    def scan(self, options: Namespace) -> None:
+        """Look for phones from this host. New ones wait to be accepted."""
+        if not options.subnets and not preferences.SUBNETS.get():
+            self.stderr.write(_("No subnet was given or set, so only USB and mDNS are searched."))
+        self._show_found(discovery.scan(options.subnets or None, options.port))
+
+    def found(self, options: Namespace) -> None:
+        """List the phones that wait to be accepted."""
+        self._show_found(Candidate.objects.filter(ignored=False).select_related("known_as"))
+
+    def _show_found(self, found: Iterable[Candidate | Device]) -> None:
+        columns = ("serial", "model", "fingerprint", "state", "name", "reason")
+        self.table(map(records.of_found, found), *columns, empty=_("No phones were found."))
+
+    def ignore(self, options: Namespace) -> None:
+        """Stop offering found phones."""
+        discovery.ignore([discovery.named(address) for address in options.addresses])
+        self.report({"ignored": options.addresses}, _("Ignored: %(count)s") % {"count": len(options.addresses)})
+
+    def pair(self, options: Namespace) -> None:
+        """Pair with an Android 11 phone by its code, and add it."""
+        arguments = {"address": options.address, "code": options.code, "connect_to": options.connect_to}
+        answer = operations.ask_host(operations.PAIR, "", **arguments)
+        self.report({"id": answer.data.get("id"), "message": answer.message}, str(answer.message))
+
+    def do(self, options: Namespace) -> None:
+        """Do one thing to several phones, and print each one's result."""
+        given = {k.removeprefix("value_"): v for k, v in vars(options).items() if k.startswith("value_") and v}
+        phones = list(dict.fromkeys(Device.objects.named(name) for name in options.phones))
+        ended = [errands.wait(each) for each in bulk.results(bulk.named(options.what).start(phones, given))]
+        rows = [{"phone": each.subject, "status": each.status, "message": each.message} for each in ended]
+        self.table(rows, "phone", "status", "message", empty="")
+        if failed := [each.subject for each in ended if each.status == Errand.Status.FAILED]:
+            raise CommandError(_("It failed on: %(phones)s.") % {"phones": ", ".join(failed)})
+
+    def replace(self, options: Namespace) -> None:
+        """Have a phone of the pool take another's name, groups, values and jobs, and retire that one."""
+        old, new = Device.objects.named(options.old), Device.objects.named(options.new)
+        self._show([pool.replace(old, new, keep_ledger=options.keep_ledger)])
 
     def list(self, options: Namespace) -> None:
         """List the pool, with each phone's state."""
-        self._show([*Device.objects.all()])
+        self._show(health.current(Device.objects.filter(retired_at__isnull=not options.retired)))
+
+
+def _outcome(answer: Answer) -> tuple[Device, Phrase]:
+    return Device.objects.get(pk=answer.data["id"]), answer.message if answer.data["to_do"] else Phrase()

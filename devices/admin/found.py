@@ -1,0 +1,91 @@
+from collections.abc import Iterable
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase
+from django.urls import URLPattern
+from django.utils.translation import gettext_lazy as _
+
+from core import panel
+from core.templatetags.panel import when
+from devices import bulk, discovery, operations
+from devices.admin.pieces import to_results, with_note
+from devices.models import Candidate
+
+
+class IgnoredFilter(admin.SimpleListFilter):
+    title = _("ignored")
+    parameter_name = "ignored"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, Any]]:
+        return [("yes", _("Show the ignored ones"))]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Candidate]) -> QuerySet[Candidate]:
+        return queryset.filter(ignored=bool(self.value()))
+
+
+@admin.register(Candidate)
+class CandidateAdmin(panel.ModelAdmin):
+    list_display = ["address", "phone", "verdict", "source", "first_seen", "last_seen"]
+    list_display_links = None
+    list_filter = [IgnoredFilter, "source", "host"]
+    list_select_related = ["known_as"]
+    list_before_template = "devices/toolbar.html"
+    search_fields = ["serial", "model", "fingerprint"]
+    actions = ["accept", "ignore", "stop_ignoring"]
+
+    def extra_urls(self) -> list[URLPattern]:
+        return [self.route("scan/", self.scan, operations.ADD, methods=["POST"])]
+
+    def badge(self, request: HttpRequest) -> int | None:
+        return Candidate.objects.filter(ignored=False).count() or None
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_accept_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm(operations.ADD)
+
+    @admin.display(description=_("address"), ordering="serial")
+    def address(self, candidate: Candidate) -> str:
+        return with_note(candidate.serial, candidate.host)
+
+    @admin.display(description=_("model"), ordering="model")
+    def phone(self, candidate: Candidate) -> str:
+        return with_note(candidate.model, candidate.fingerprint or candidate.android_id)
+
+    @admin.display(description=_("phone"))
+    def verdict(self, candidate: Candidate) -> str:
+        known = candidate.known_as and _("This is %(phone)s") % {"phone": candidate.known_as}
+        return with_note(known or _("New"), candidate.to_do)
+
+    @admin.display(description=_("first seen"), ordering="first_seen_at")
+    def first_seen(self, candidate: Candidate) -> str:
+        return when(candidate.first_seen_at)
+
+    @admin.display(description=_("last seen"), ordering="last_seen_at")
+    def last_seen(self, candidate: Candidate) -> str:
+        return when(candidate.last_seen_at)
+
+    @admin.action(description=_("Accept"), permissions=["accept"])
+    def accept(self, request: HttpRequest, candidates: QuerySet[Candidate]) -> HttpResponseBase:
+        return to_results(bulk.accept(candidates))
+
+    @admin.action(description=_("Ignore"), permissions=["accept"])
+    def ignore(self, request: HttpRequest, candidates: QuerySet[Candidate]) -> None:
+        discovery.ignore(candidates)
+        self.message_user(request, _("Ignored: %(count)s") % {"count": len(candidates)})
+
+    @admin.action(description=_("Stop ignoring"), permissions=["accept"])
+    def stop_ignoring(self, request: HttpRequest, candidates: QuerySet[Candidate]) -> None:
+        discovery.ignore(candidates, ignored=False)
+
+    def scan(self, request: HttpRequest) -> HttpResponseBase:
+        return to_results(bulk.scan_from_every_host())

@@ -1,0 +1,227 @@
+"""What to make of a phone that answers where the pool has none: a known one that has moved, or a new one."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+from typing import NamedTuple
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.urls import reverse
+
+from core import audit, clock
+from core.phrases import NotFound, Phrase, Problem, phrase
+from devices import driver, health, identity, inbox, pool, preferences, subnets
+from devices.driver import attaching
+from devices.driver.sweep import sweep
+from devices.identity import Who
+from devices.models import Candidate, Device, Host, Source, State
+from devices.models.device import FAILING
+from devices.models.host import heard_hosts
+
+ASKED_AT_ONCE = 32
+FORGOTTEN_AFTER = timedelta(days=7)
+
+
+class Reply(NamedTuple):
+    """With no `who`, the phone has not authorized this computer."""
+
+    address: str
+    source: Source
+    who: Who | None
+    to_do: Phrase
+
+
+def scan(
+    ranges: Sequence[str] | None = None,
+    port: int | None = None,
+    *,
+    stopping: Callable[[], bool] = lambda: False,
+    thorough: bool = True,
+) -> list[Candidate | Device]:
+    """Look through the subnets and adb's mDNS from this host. Returns what each address that answered holds."""
+    port = port or preferences.SCAN_PORT.get()
+    if port > 65535:
+        raise Problem(phrase("A port is a number from 1 to 65535."))
+    hosts = subnets.hosts_in(preferences.SUBNETS.get() if ranges is None else ranges)
+    found = dict.fromkeys(sweep(hosts, port, stopping), Source.SCAN)
+    if ranges is None:
+        found = listed_sources(driver.adb_devices()) | found
+        # Connecting brings up a prompt on the phone, so it waits for a person's request or for scanning to be on.
+        if hosts or thorough:
+            found |= dict.fromkeys(attaching.advertised(), Source.MDNS)
+    results = investigate(found, thorough=thorough)
+    Host.objects.filter(name=settings.HOST_NAME).update(scanned_at=clock.now())
+    return results
+
+
+def listed_sources(listing: dict[str, str]) -> dict[str, Source]:
+    """The phones in adb's own list that are worth a question."""
+    return {
+        serial: Source.MDNS if "._adb" in serial else Source.ADB if driver.is_address(serial) else Source.USB
+        for serial, state in listing.items()
+        if state in ("device", "unauthorized") and len(serial) <= 200
+    }
+
+
+def investigate(found: dict[str, Source], *, thorough: bool) -> list[Candidate | Device]:
+    """Ask who is at each address. Unless `thorough`, this host's online phones are left to its probes."""
+    if not found:
+        return []
+    settled: dict[str, Candidate | Device] = {}
+    # Connecting again would bring back a prompt that was turned down, but a lost phone may have that address now.
+    if not Device.objects.filter(enabled=True, state__in=FAILING).exists():
+        settled |= {each.serial: each for each in _here().filter(ignored=True, fingerprint="", android_id="")}
+    for device in Device.objects.in_pool().filter(state=State.ONLINE, host__in=heard_hosts()).defer("self_test"):
+        if not thorough if device.host == settings.HOST_NAME else driver.is_address(device.serial):
+            settled[device.serial] = device
+    asked = {address: source for address, source in found.items() if address not in settled}
+    with ThreadPoolExecutor(ASKED_AT_ONCE, thread_name_prefix="discovery") as threads:
+        replies = [reply for reply in threads.map(_ask, asked, asked.values()) if reply]
+    return [settled[address] for address in found if address in settled] + [consider(reply) for reply in replies]
+
+
+def _ask(address: str, source: Source) -> Reply | None:
+    try:
+        return Reply(address, source, identity.ask(address), Phrase())
+    except driver.Unauthorized as error:
+        return Reply(address, source, None, error.phrase)
+    except driver.AdbMissing:
+        raise
+    except driver.PhoneError:
+        return None
+
+
+def consider(reply: Reply) -> Candidate | Device:
+    host, address, who = settings.HOST_NAME, reply.address, reply.who
+    device = identity.find(who, address) if who else None
+    if device is None:
+        for there in Device.objects.in_pool().on_host(host).filter(serial=address):
+            if who is None or identity.is_unmet(there):
+                return there
+    if who is None or device is None or device.retired_at:
+        return _list(reply, device)
+    if device.host in ("", host) and device.serial == address:
+        return device
+    if elsewhere := identity.still_at_own_address(device):
+        if identity.are_twins(who, elsewhere):
+            return _list(reply, None)
+        # One phone on both USB and Wi-Fi. A third address changes nothing while the second still answers.
+        second = Device(**{name: getattr(device, name) for name in pool.HARDWARE} | {"serial": device.spare_serial})
+        if device.spare_serial != address and not (device.spare_serial and identity.still_at_own_address(second)):
+            Device.objects.filter(pk=device.pk).update(spare_serial=address)
+        _here().filter(serial=address).delete()
+        return device
+    if device.host not in ("", host) and device.status[0] in (State.ONLINE, State.BUSY):
+        return device
+    # A cable is as good as a person's word, and so is an address that the phone already had.
+    trusted = reply.source == Source.USB or address in (device.serial, device.spare_serial)
+    if trusted or preferences.AUTO_CLAIM.get():
+        _follow(device, host, address, who)
+        return device
+    return _offer(reply, device)
+
+
+@transaction.atomic
+def _follow(device: Device, host: str, address: str, who: Who) -> None:
+    before = {"host": device.host, "address": device.serial}
+    # A phone that has left its cable is likely to come back to it, and one that has taken it to leave again.
+    keeps_both = driver.is_address(device.serial) != driver.is_address(address)
+    pool.move(device, host, address, spare=device.serial if keeps_both else device.spare_serial, who=who)
+    health.set_state(device, State.ONLINE)
+    audit.record(phrase("Moved a phone"), device, before=before, after={"host": host, "address": address})
+
+
+@transaction.atomic
+def _offer(reply: Reply, device: Device) -> Candidate:
+    candidate = _list(reply, device)
+    if not candidate.ignored:
+        text = phrase("The phone at %(address)s is %(phone)s.", address=reply.address, phone=device)
+        link = reverse("admin:devices_candidate_changelist")
+        inbox.PHONE_MOVED.open(str(device.pk), text, link, data={"candidate": candidate.pk})
+    return candidate
+
+
+@transaction.atomic
+def _list(reply: Reply, known_as: Device | None) -> Candidate:
+    identity.lock()
+    who, now = reply.who or Who("", "", ""), clock.now()
+    candidate = _here().filter(serial=reply.address).first()
+    if candidate and reply.who and (candidate.fingerprint or candidate.android_id) and not _is(candidate, who):
+        candidate.delete()
+        candidate = None
+    # The same phone at another address: it keeps its row, and a cable is preferred while it is plugged in.
+    same = _here().filter(boot_id=who.boot_id).exclude(serial=reply.address).first() if who.boot_id else None
+    if same:
+        if candidate:
+            candidate.delete()
+        if same.source == Source.USB and same.serial in driver.adb_devices():
+            return same
+        candidate, same.serial, same.source = same, reply.address, reply.source
+    if candidate is None:
+        candidate = Candidate(host=settings.HOST_NAME, serial=reply.address, source=reply.source, first_seen_at=now)
+        alike = Candidate.objects.filter(ignored=True, fingerprint=who.serial_number, android_id=who.android_id)
+        retired = bool(known_as and known_as.retired_at)
+        candidate.ignored = retired or (bool(who.serial_number or who.android_id) and alike.exists())
+    elif reply.source in (Source.SCAN, Source.MDNS):  # Its own connection is what puts a scanned phone in adb's list.
+        candidate.source = reply.source
+    if reply.who:
+        candidate.fingerprint, candidate.android_id, candidate.model, candidate.boot_id = who
+    candidate.known_as, candidate.to_do, candidate.last_seen_at = known_as, reply.to_do, now
+    candidate.save()
+    return candidate
+
+
+def _is(candidate: Candidate, who: Who) -> bool:
+    return (candidate.fingerprint, candidate.android_id) == (who.serial_number, who.android_id)
+
+
+def _here() -> QuerySet[Candidate]:
+    return Candidate.objects.filter(host=settings.HOST_NAME)
+
+
+def named(address: str) -> Candidate:
+    """The found phone that a person means by an address or a fingerprint, this host's first."""
+    address = subnets.clean_address(address)
+    alike = Candidate.objects.filter(Q(serial=address) | Q(fingerprint=address)).order_by("-last_seen_at")
+    if candidate := alike.filter(host=settings.HOST_NAME).first() or alike.first():
+        return candidate
+    raise NotFound(phrase("No phone has been found at %(address)s. Scan first, or use “device add”.", address=address))
+
+
+def claim(candidate_id: int) -> None:
+    """Take a person's word that a known phone has moved. Each run still checks who answers there."""
+    candidate = Candidate.objects.filter(pk=candidate_id).first()
+    if candidate is None or candidate.known_as is None:
+        raise NotFound(phrase("The phone is no longer at that address."))
+    who = Who(candidate.fingerprint, candidate.android_id, candidate.model)
+    _follow(candidate.known_as, candidate.host, candidate.serial, who)
+
+
+@transaction.atomic
+def ignore(candidates: Iterable[Candidate], *, ignored: bool = True) -> None:
+    for candidate in candidates:
+        Candidate.objects.filter(pk=candidate.pk).update(ignored=ignored)
+        if candidate.known_as_id and ignored:
+            inbox.PHONE_MOVED.close(str(candidate.known_as_id))
+        action = phrase("Ignored a found phone") if ignored else phrase("Stopped ignoring a found phone")
+        audit.record(action, candidate)
+
+
+def forget_settled(device: Device) -> None:
+    """A phone that answers at its own address has not moved, and is not new."""
+    stale = Candidate.objects.filter(Q(known_as=device) | Q(host=device.host, serial=device.serial))
+    if stale.exists():
+        stale.delete()
+        inbox.PHONE_MOVED.close(str(device.pk))
+
+
+def purge() -> None:
+    Candidate.objects.filter(ignored=False, last_seen_at__lt=clock.now() - FORGOTTEN_AFTER).delete()
+
+
+def disconnect_quietly(address: str) -> None:
+    with suppress(driver.PhoneError):
+        driver.disconnect(address)

@@ -1,0 +1,105 @@
+"""A host's services that notice phones: one follows adb's own list, and one scans."""
+
+import logging
+import queue
+import time
+from contextlib import suppress
+
+from django.db import connection
+
+from core import database
+from core.phrases import Phrase, Problem
+from core.services import Shift
+from devices import discovery, driver, hosts, preferences
+from devices.driver import attaching
+from devices.models import Source
+
+ADB_RETRY_SECONDS = 2
+NO_ADB_RETRY_SECONDS = 30
+WAKE_SECONDS = 1.0
+
+logger = logging.getLogger(__name__)
+_listing: dict[str, str] = {}
+_to_look_into: queue.SimpleQueue[str] = queue.SimpleQueue()
+
+
+class _Ending(Exception):
+    pass
+
+
+def listing() -> dict[str, str]:
+    """adb's word for each phone that it lists. Each change makes a new dict."""
+    return _listing
+
+
+def look_into(address: str) -> None:
+    _to_look_into.put(address)
+
+
+def track(shift: Shift) -> None:
+    global _listing
+
+    def checkpoint() -> None:
+        if shift.ending.is_set():
+            raise _Ending
+
+    recorded: Phrase | None = None
+    while not shift.ending.is_set():
+        pause = ADB_RETRY_SECONDS
+        try:
+            for latest in attaching.track(checkpoint):
+                changed = [serial for serial, state in latest.items() if _listing.get(serial) != state]
+                _listing = latest
+                for serial in changed:
+                    look_into(serial)
+                if recorded != Phrase():
+                    recorded = Phrase()
+                    database.call(hosts.set_adb_trouble, recorded)
+        except _Ending:
+            pass
+        except driver.PhoneError as error:
+            pause = NO_ADB_RETRY_SECONDS
+            if recorded != error.phrase:
+                recorded = error.phrase
+                database.call(hosts.set_adb_trouble, recorded)
+        _listing = {}
+        shift.ending.wait(pause)
+
+
+def notice(shift: Shift) -> None:
+    """Find out who is at the addresses that adb has just listed, or at which a probe met a stranger."""
+    while not shift.ending.is_set():
+        try:
+            addresses = {_to_look_into.get(timeout=WAKE_SECONDS)}
+        except queue.Empty:
+            continue
+        while not _to_look_into.empty():
+            addresses.add(_to_look_into.get())
+        found = discovery.listed_sources({address: _listing.get(address, "") for address in addresses})
+        _investigate(found)
+
+
+def scan(shift: Shift) -> None:
+    scanned = time.monotonic() - preferences.SCAN_SECONDS.default + 5 * WAKE_SECONDS
+    subnets: list[str] = []
+    while not shift.ending.wait(WAKE_SECONDS):
+        before = subnets
+        subnets, seconds = database.call(lambda: (preferences.SUBNETS.get(), preferences.SCAN_SECONDS.get()))
+        if subnets == before and time.monotonic() - scanned < seconds:
+            continue
+        scanned = time.monotonic()
+        try:
+            if subnets or _listing or not database.call(hosts.has_adb_trouble):
+                discovery.scan(stopping=shift.ending.is_set, thorough=False)
+        except Problem as problem:
+            logger.warning("Could not scan: %s", problem)
+        finally:
+            connection.close()
+
+
+def _investigate(found: dict[str, Source]) -> None:
+    try:
+        with suppress(driver.PhoneError):  # adb has gone, which the tracker reports.
+            discovery.investigate(found, thorough=False)
+    finally:
+        connection.close()

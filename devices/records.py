@@ -1,0 +1,35 @@
+"""Phones as the commands and the API give them."""
+
+from typing import Any
+
+from devices.models import Candidate, Device
+
+_PLAIN = (
+    *("serial", "spare_serial", "host", "model", "enabled", "note", "values", "android_version", "screen_size"),
+    *("free_storage", "battery_level", "battery_charging", "battery_temperature", "seen_at"),
+)
+
+
+def of_device(device: Device) -> dict[str, Any]:
+    state, reason = device.status
+    reserved = bool(device.reservation)
+    return {
+        "id": device.pk,
+        "name": device.name or "",
+        "fingerprint": device.fingerprint or "",
+        "state": state.value,
+        "reason": str(reason),
+        "groups": [group.name for group in device.groups.all()],
+        "reserved_by": device.reserved_by if reserved else "",
+        "reserved_until": device.reserved_until if reserved else None,
+        **{name: getattr(device, name) for name in _PLAIN},
+    }
+
+
+def of_found(found: Candidate | Device) -> dict[str, Any]:
+    """What a scan met at an address."""
+    row = {"serial": found.serial, "host": found.host, "model": found.model, "fingerprint": found.fingerprint or ""}
+    if isinstance(found, Device):
+        return row | {"state": "known", "name": str(found), "reason": ""}
+    state = "ignored" if found.ignored else "moved" if found.known_as else "pending"
+    return row | {"state": state, "name": str(found.known_as or ""), "reason": str(found.to_do)}

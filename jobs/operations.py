@@ -1,0 +1,36 @@
+"""The bulk action that runs a job on chosen phones."""
+
+from collections.abc import Sequence
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from core.phrases import Phrase, Problem, phrase
+from devices import bulk
+from devices.models import Device
+from jobs import queueing
+from jobs.models import Job
+
+
+class JobForm(forms.Form):
+    job = forms.ModelChoiceField(Job.objects.in_use(), to_field_name="name", label=_("Job"))
+
+
+def _run(devices: Sequence[Device], job: Job) -> bulk.Results:
+    targets = set(job.targets()) & set(devices)
+    runs = queueing.run_now(job, device_ids=[device.pk for device in targets]) if targets else []
+    queued = {run.device_id: run.pk for run in runs}
+
+    def result(device: Device) -> Phrase | Problem:
+        if device not in targets:
+            return Problem(phrase("It is disabled, or not a target of %(job)s.", job=job))
+        if device.pk in queued:
+            return phrase(
+                "Run %(run)s is queued. %(reservation)s", run=queued[device.pk], reservation=device.reservation
+            )
+        return phrase("Nothing is left to do.")
+
+    return {device: result(device) for device in devices}
+
+
+bulk.Action("run_job", _("Run a job"), "jobs.run_job", _run, JobForm)
