@@ -56,7 +56,10 @@ def _guarded(name: str, check: Callable[[], Iterator[tuple[Level, Phrase]]]) -> 
 
 def _adb() -> Iterator[tuple[Level, Phrase]]:
     if (version := attaching.server_version()) < PROTOCOL_WITH_PAIRING:
-        yield "warning", phrase("adb 1.0.%(version)s is old. Install Android's current platform tools.", version=version)
+        yield (
+            "warning",
+            phrase("adb 1.0.%(version)s is old. Install Android's current platform tools.", version=version),
+        )
     else:
         yield "ok", verbatim(f"1.0.{version}")
 
@@ -78,7 +81,13 @@ def _database() -> Iterator[tuple[Level, Phrase]]:
 def _clock() -> Iterator[tuple[Level, Phrase]]:
     now = clock.now()
     if (skew := abs((now - timezone.now()).total_seconds())) > MOST_SKEW_SECONDS:
-        yield "warning", phrase("This computer's clock is %(seconds)s s from the database's. Turn on network time on both.", seconds=round(skew))
+        yield (
+            "warning",
+            phrase(
+                "This computer's clock is %(seconds)s s from the database's. Turn on network time on both.",
+                seconds=round(skew),
+            ),
+        )
     else:
         yield "ok", verbatim(f"{now.astimezone(clock.zone()):%Y-%m-%d %H:%M} {clock.zone()}")
 
@@ -128,7 +137,9 @@ def self_test(phones: Sequence[Device]) -> Iterator[Finding]:
         except Problem as problem:
             device.refresh_from_db()
             ran = device.self_tested_at != before
-            return Finding("self-test", "error", verbatim(selftest.as_text(device)) if ran else _about(device, problem.phrase))
+            return Finding(
+                "self-test", "error", verbatim(selftest.as_text(device)) if ran else _about(device, problem.phrase)
+            )
         else:
             device.refresh_from_db()
             return Finding("self-test", "ok", verbatim(selftest.as_text(device)))

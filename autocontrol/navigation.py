@@ -73,7 +73,9 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
         _("Manage phones"),
         [
             Records("devices.Device", "smartphone"),
+            Records("devices.Candidate", "radar"),
             Records("devices.Group", "workspaces"),
+            Records("devices.Host", "dns"),
             Records("jobs.ScreenLock", "pin"),
         ],
     ),

@@ -7,6 +7,7 @@ from core import clock
 from core.database import patiently
 from core.models import Worker
 from core.phrases import Problem, phrase
+from devices.models import Device
 from jobs.models import Job, Run
 
 POLL_SECONDS = 0.05
@@ -23,11 +24,19 @@ def unfinished_counts(job: Job) -> Iterator[int]:
     heard = time.monotonic() - (0 if worker_is_alive() else NO_WORKER_SECONDS / 2)
     while left := patiently(job.runs.unfinished().count):
         yield left
+        patiently(_say_if_only_reserved_phones_remain, job)
         if patiently(worker_is_alive):
             heard = time.monotonic()
         elif time.monotonic() - heard > NO_WORKER_SECONDS:
             raise Problem(phrase("No worker is running. Start “autocontrol serve”: the runs stay queued for it."))
         time.sleep(POLL_SECONDS)
+
+
+def _say_if_only_reserved_phones_remain(job: Job) -> None:
+    held = job.runs.filter(status=Run.Status.QUEUED, device__in=Device.objects.reserved()).select_related("device")
+    if (run := held.first()) and not job.runs.unfinished().exclude(pk__in=held.values("pk")).exists():
+        reason = run.device.reservation
+        raise Problem(phrase("%(phone)s: %(reason)s Its run stays queued.", phone=run.device, reason=reason))
 
 
 def last_runs(job: Job, started: list[Run]) -> list[Run]:

@@ -3,6 +3,7 @@
 import hashlib
 import posixpath
 import time
+import uuid
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
@@ -49,6 +50,12 @@ class Files:
 
     def __init__(self) -> None:
         self._files: dict[str, File] = {}
+        self.boot()
+
+    def boot(self) -> None:
+        boot_id = f"{uuid.uuid4()}\n".encode()
+        content = Content(boot_id, hashlib.md5(boot_id, usedforsecurity=False).hexdigest())
+        self._files["/proc/sys/kernel/random/boot_id"] = File(content, 0o444, int(time.time()))
 
     def get(self, path: str) -> File | None:
         return self._files.get(absolute(path))

@@ -173,6 +173,7 @@ class Phone:
         self.crash_server()
         self.thaw()
         self.display.boot()
+        self.files.boot()
         self.clipboard = None
         asyncio.get_running_loop().call_later(self.boot_seconds, self.restore_link)
 

@@ -63,6 +63,7 @@ class JobSpec(Shape):
     schedule: Schedule = Schedule()
     retry: Retry = Retry()
     timeout: Annotated[Seconds, Field(gt=0)] | None = None
+    min_battery: int | None = Field(default=None, ge=1, le=100)
     dedup: Dedup = Dedup()
     pacing: Pacing = Pacing()
     parameters: dict[VariableName, Text] = Field({}, max_length=200)

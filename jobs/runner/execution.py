@@ -9,7 +9,7 @@ from django.db import connection
 from core import database
 from core.phrases import Problem, phrase
 from core.services import Shift
-from devices import connections
+from devices import batteries, connections
 from jobs.definition.review import ERROR_VARIABLE
 from jobs.models import Run
 from jobs.models.run import Status
@@ -35,6 +35,8 @@ def execute(run: Run, shift: Shift, stop: threading.Event, writer: Writer) -> No
         context = Context(run, shift, stop, log)
         with connections.use(run.device, context.checkpoint) as context.phone:
             outcome.reached_phone = True
+            if context.spec.min_battery:
+                batteries.require(context.phone, context.spec.min_battery)
             _perform(context, outcome)
             _clean_up(context, outcome)
     except Halt as halt:

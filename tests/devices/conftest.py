@@ -1,0 +1,57 @@
+import pytest
+
+from core import preferences, services
+
+WATCHING = ["devices.watcher.serve", "devices.lookout.track", "devices.lookout.notice", "devices.lookout.scan"]
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_an_earlier_test():
+    preferences.forget()
+    yield
+    preferences.forget()
+
+
+@pytest.fixture
+def world_and_pool(db, monkeypatch):
+    """Simulated phones and a database, with no worker."""
+    from simulator import World
+
+    with World() as world:
+        monkeypatch.setenv("ANDROID_ADB_SERVER_PORT", str(world.serve_adb_server()))
+        yield world
+
+
+@pytest.fixture
+def _watching(monkeypatch):
+    """Adds the watcher and the lookout, with short intervals, to whatever services a worker is given."""
+    for name, seconds in {
+        "watcher.TICK_SECONDS": 0.02,
+        "watcher.PROBE_EVERY_SECONDS": 0.15,
+        "watcher.FIRST_RETRY_SECONDS": 0.05,
+        "watcher.LAST_RETRY_SECONDS": 0.2,
+        "watcher.RELOAD_SECONDS": 0.05,
+        "watcher.SAVE_SECONDS": 0.05,
+        "watcher.REPORT_SECONDS": 0.1,
+        "watcher.TAKE_OVER_AFTER_SECONDS": 0.05,
+        "lookout.WAKE_SECONDS": 0.05,
+        "lookout.ADB_RETRY_SECONDS": 0.05,
+        "lookout.NO_ADB_RETRY_SECONDS": 0.05,
+        "errand_runner.IDLE_POLL_SECONDS": 0.02,
+    }.items():
+        monkeypatch.setattr(f"devices.{name}", seconds)
+    # A test that stops its simulated adb server must not get a real one in its place.
+    monkeypatch.setattr("devices.driver.adb._start_server", lambda port: None)
+    work = services.work
+
+    def work_and_watch(should_stop):
+        services._services.extend(WATCHING)
+        work(should_stop)
+
+    monkeypatch.setattr(services, "work", work_and_watch)
+
+
+@pytest.fixture
+def watched(_watching, fleet):
+    """The `fleet`, with health and discovery running."""
+    return fleet
