@@ -6,6 +6,7 @@ from typing import Any
 from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils.module_loading import import_string
+from django.utils.safestring import SafeString
 
 
 @dataclass(frozen=True, order=True)
@@ -24,7 +25,7 @@ def register(path: str, template: str, *, permission: str, order: int = 100) -> 
     _cards.add(_Card(order, template, path, permission))
 
 
-def render(request: HttpRequest) -> list[str]:
+def render(request: HttpRequest) -> list[SafeString]:
     shown = []
     for card in sorted(_cards):
         if request.user.has_perm(card.permission):

@@ -55,7 +55,7 @@ def runs_by_day(status: str) -> dict[Period, int]:
 def steps() -> list[StepFigures]:
     """Without the steps that hold others, which take as long and miss as often as what they hold."""
     recent = StepTally.objects.filter(day__gte=days()[0].label)
-    sums = recent.values_list("job_id", "path").annotate(*map(Sum, _SUMS))
+    sums = recent.values_list("job_id", "path").annotate(*(Sum(name) for name in _SUMS))
     found = [StepFigures(job_id, path, *map(int, figures)) for job_id, path, *figures in sums]
     holders = {(step.job_id, step.path.rpartition(".")[0]) for step in found}
     return [step for step in found if (step.job_id, step.path) not in holders]

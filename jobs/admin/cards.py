@@ -23,7 +23,7 @@ def runs_today(request: HttpRequest) -> dict[str, Any] | None:
     if not Run.objects.exists():
         return None
     midnight = statistics.days()[-1].start
-    counts = {}
+    counts: dict[Status, tuple[int, str]] = {}
     # A run that began yesterday and is still at work belongs to today's picture.
     for statuses, since in ([Status.RUNNING, Status.QUEUED], None), ([Status.SUCCESS, Status.FAILED], midnight):
         runs = Run.objects.filter(status__in=statuses, **({"queued_at__gte": since} if since else {}))

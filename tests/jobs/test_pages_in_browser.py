@@ -20,12 +20,12 @@ def panel(strict_page, live_server, admin_user):
     strict_page.goto("about:blank")  # Or its updates would reach a database that is being emptied.
 
 
-def look_at(page, name, looks=LOOKS):
+def look_at(page, url, name, looks):
     for look in looks:
         scheme, width = LOOKS[look]
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size({"width": width, "height": 850})
-        page.reload()
+        page.goto(url)
         expect(page.locator("main")).to_be_visible(timeout=LONG)
         screenshot(page, f"{name}-{look}")
         assert page.evaluate("document.documentElement.scrollWidth") <= width, name
@@ -34,7 +34,7 @@ def look_at(page, name, looks=LOOKS):
 
 
 def test_from_an_empty_installation_to_a_board_that_fills_by_itself(fleet, panel):
-    look_at(panel, "first-steps", ["light"])
+    look_at(panel, panel.url, "first-steps", ["light"])
     fleet.add("10001", "10002", name="Pixel")
     panel.get_by_role("link", name="Make a job").click()
     panel.get_by_role("link", name="Start from an example").click()
@@ -126,5 +126,4 @@ def test_every_page_is_accessible_and_fits_a_phone(fleet, panel, live_server):
     ]
 
     for name, path, looks in pages:
-        panel.goto(live_server.url + path)
-        look_at(panel, name, looks)
+        look_at(panel, live_server.url + path, name, looks)

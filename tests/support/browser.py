@@ -44,7 +44,7 @@ def assert_accessible(page, within="#content"):
     """axe finds nothing serious. The sidebar and the header are unfold's, and are left out."""
     from axe_playwright_python.sync_playwright import Axe
 
-    found = Axe().run(page, context=within).response["violations"]
+    found = Axe().run(page, context=within, options={"resultTypes": ["violations"]}).response["violations"]
     serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
     assert [(fault["id"], node["html"], node["failureSummary"]) for fault in serious for node in fault["nodes"]] == []
 

@@ -23,6 +23,7 @@ class History:
         times = dict.fromkeys(["queued_at", "not_before", "started_at", "finished_at"], at)
         unfinished = status in ("queued", "running") or None
         own = {"job": self.job, "revision": self.job.revision, "device": self.phone, "trigger": "manual"}
+        own["finished_pass"] = status == "success"
         return Run.objects.create(**own | times | fields, status=status, unfinished=unfinished)
 
     def meet(self, *identities):
