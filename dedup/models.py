@@ -79,10 +79,10 @@ class LedgerEntry(models.Model):
     def __str__(self) -> str:
         return f"{self.job_name}: {self.who} ({self.period})"
 
-    def tell_feed(self, state: State) -> None:
+    def tell_feed(self, state: str) -> None:
         """Call it in the transaction that moved the entry to `state`."""
         what = {"job_key": self.job_key, "block": self.block, "identity": self.identity, "period": self.period}
-        changes.publish("ledger", self.pk, {**what, "state": state.value})
+        changes.publish("ledger", self.pk, {**what, "state": str(state)})
 
     @property
     def who(self) -> Phrase:

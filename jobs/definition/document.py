@@ -44,9 +44,9 @@ def decode(content: bytes) -> str:
         raise _refusal(phrase("The file is larger than %(size)s MB.", size=MAX_BYTES // 1024**2))
     # In this order. A job has too few words outside ASCII to guess from: a guess reads UTF-8's “à” as Chinese.
     text = UnicodeDammit(content, user_encodings=["utf-8", "gb18030", "cp1252"])
-    if text.unicode_markup is None or text.contains_replacement_characters:
+    if text.unicode_markup and text.contains_replacement_characters:
         raise _refusal(phrase("The file is not text. Save it as UTF-8."))
-    return text.unicode_markup
+    return text.unicode_markup or ""
 
 
 def read(text: str) -> Document:
@@ -62,7 +62,7 @@ def read_all(text: str) -> list[Document]:
     if len(text) > MAX_BYTES:
         raise _refusal(phrase("The file is larger than %(size)s MB.", size=MAX_BYTES // 1024**2))
     text = text.removeprefix("\ufeff")
-    if text.lstrip().startswith("{"):
+    if is_json := text.lstrip().startswith("{"):
         # JSON is nearly YAML, but it may be indented with tabs and spell an emoji as two escapes.
         try:
             data = json.loads(
@@ -75,9 +75,8 @@ def read_all(text: str) -> list[Document]:
         return _Builder().build(text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        lines = text.splitlines()
-        if line and line <= len(lines) and lines[line - 1].lstrip(" ").startswith("\t"):
-            raise _refusal(phrase("The line is indented with a tab. YAML needs spaces."), line) from error
+        if line and not is_json and (slip := _slip_near(text, line)):
+            raise slip from error
         raise _refusal(phrase("This is not valid YAML or JSON: %(cause)s.", cause=error.problem), line) from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise _refusal(phrase("This is not valid YAML or JSON: %(cause)s.", cause=error)) from error
@@ -109,7 +108,7 @@ class _Dumper(yaml.SafeDumper):
     """Escapes what is not fit for a terminal, so that a printed job is still the same job."""
 
     def choose_scalar_style(self) -> str:
-        return '"' if CONTROLS.search(self.event.value) else super().choose_scalar_style()
+        return '"' if CONTROLS.search(getattr(self.event, "value", "")) else super().choose_scalar_style()
 
     def write_double_quoted(self, text: str, split: bool = True) -> None:
         self.allow_unicode = not CONTROLS.search(text)
@@ -143,7 +142,9 @@ class _Builder:
         for event in yaml.parse(text, _Parser):
             line = event.start_mark.line + 1 if event.start_mark else 1
             if (tag := getattr(event, "tag", None)) not in _PLAIN_TAGS:
-                raise _refusal(phrase("“%(tag)s” is a YAML tag. If it is text, put it in quotes.", tag=tag[:60]), line)
+                raise _refusal(
+                    phrase("“%(tag)s” is a YAML tag. If it is text, put it in quotes.", tag=str(tag)[:60]), line
+                )
             if isinstance(event, yaml.CollectionStartEvent):
                 if len(self.open) >= MAX_DEPTH:
                     raise _too_deep(line)
@@ -194,6 +195,19 @@ class _Builder:
             del lines["<<"]
         else:
             parent.node[parent.key], parent.key = value, None
+
+
+def _slip_near(text: str, line: int) -> InvalidJob | None:
+    """What is hard to see in an editor. The parser may notice it only on the next line."""
+    slips = {
+        r" *\t": phrase("The line is indented with a tab. YAML needs spaces."),
+        r"[ -]*\w+：": phrase("The colon is a full-width “：”. YAML needs “:” and a space."),
+        r"[ -]*(\w+:)?[\xa0\u3000]": phrase("The line has a no-break or full-width space. YAML needs plain ones."),
+        r"```": phrase("Take out the lines of “```” around the job."),
+    }
+    nearby = list(enumerate(text.split("\n"), 1))[max(0, line - 2) : line]
+    found = ((why, number) for number, typed in nearby for slip, why in slips.items() if re.match(slip, typed))
+    return next((_refusal(why, number) for why, number in found), None)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

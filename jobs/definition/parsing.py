@@ -24,6 +24,9 @@ def parse(document: Document) -> tuple[JobSpec, list[Fault]]:
     """The job and its warnings. Raises `InvalidJob`."""
     if not isinstance(document.data, dict):
         raise InvalidJob(Fault(phrase("A job is a mapping with at least “name” and “steps”."), line=1))
+    if _count_steps(document.data) > review.MAX_STEPS:  # First, because each mistyped one is slow to explain.
+        too_many = Fault(phrase("A job has at most %(limit)s steps.", limit=review.MAX_STEPS), ("steps",))
+        raise InvalidJob(*with_lines([too_many], document))
     spec = validate(JobSpec, document)
     if errors := list(review.errors(spec)):
         raise InvalidJob(*with_lines(errors, document))
@@ -40,6 +43,19 @@ def validate(shape: type[SomeShape], document: Document) -> SomeShape:
 
 def with_lines(faults: list[Fault], document: Document) -> list[Fault]:
     return [replace(fault, line=document.line_of(fault.location)) for fault in faults]
+
+
+def _count_steps(data: dict[str, Any]) -> int:
+    branch_keys = set(JobSpec.branch_keys).union(*(step_type.branch_keys for step_type in step_types.values()))
+    nodes: list[Any] = [data]
+    count = 0
+    for node in nodes:
+        if isinstance(node, dict):
+            count += sum(len(value) for key, value in node.items() if key in branch_keys and isinstance(value, list))
+            nodes += node.values()
+        elif isinstance(node, list):
+            nodes += node
+    return count
 
 
 def _explain(error: ErrorDetails, data: Any) -> Fault:

@@ -22,9 +22,7 @@ ERROR_VARIABLE = "error"
 
 
 def errors(spec: JobSpec) -> Iterator[Fault]:
-    if len(spec.places) > MAX_STEPS:
-        yield Fault(phrase("A job has at most %(limit)s steps.", limit=MAX_STEPS), ("steps",))
-    elif deep := next((place for place in spec.places if place.path.count(".") >= MAX_NESTING), None):
+    if deep := next((place for place in spec.places if place.path.count(".") >= MAX_NESTING), None):
         yield _at(deep, phrase("Steps are nested more than %(limit)s deep.", limit=MAX_NESTING))
     else:
         yield from _unknown_variables(spec)

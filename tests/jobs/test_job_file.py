@@ -97,6 +97,9 @@ BAD_INPUT = {
     '{"name": "A", "steps": [{"wait": NaN}]}': "step 1, wait.seconds: “NaN” is no length of time.",
     '{"name": "A", "steps": [{"wait_el": {"text": "\\ud83d"}}]}': "The text has half of a character",
     '{"name": "A",\n"steps": [\n{"wait": 1}\n{"wait": 2}]}': "line 4: This is not valid YAML or JSON",
+    "name:\xa0A\nsteps: [wait: 1]": "line 1: The line has a no-break or full-width space.",
+    "name：A\nsteps: [wait: 1]": "line 1: The colon is a full-width “：”.",
+    f"```yaml\n{job()}```": "line 1: Take out the lines of “```”",
     "# nothing\n": "The file is empty.",
     "- wait: 1": "line 1: A job is a mapping",
 }
@@ -206,6 +209,11 @@ def test_utf_8_is_never_taken_for_another_encoding():
     assert read(document.decode(job(head="roster: [à, à]").encode())).roster == ["à", "à"]
 
 
+@pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf"])
+def test_an_empty_file_is_called_that(content):
+    assert faults(document.decode(content)) == ["The file is empty."]
+
+
 def test_anchors_and_merges_repeat_what_they_name():
     spec = read(job("click_el: &go {id: go, timeout: 3}", "wait_el: {<<: *go, timeout: 5}"))
 
@@ -234,6 +242,7 @@ TOO_BIG = {
     "deep YAML": ("- " * 100_000, "100 deep"),
     "deep JSON": ('{"a":' * 100_000 + "1" + "}" * 100_000, "100 deep"),
     "wide JSON": (json.dumps({"a": [0] * 200_001}), "more than 200000 values"),
+    "a flood of typos": (job(*["wiat"] * 50_000), "at most 10000 steps"),
     "a large file": ("#" * (document.MAX_BYTES + 1), "larger than 2 MB"),
 }
 
