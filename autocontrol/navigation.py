@@ -58,6 +58,9 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
         _("Run jobs"),
         [
             Records("jobs.Job", "checklist"),
+            Records("jobs.Sheet", "groups"),
+            Records("jobs.Action", "bolt"),
+            Records("jobs.StepDefault", "tune"),
             Records("jobs.Watcher", "block"),
         ],
     ),

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import connections
+from django.utils.translation import gettext
 
 from core import clock, startup
 from core.actors import Actor, acting_as
@@ -95,6 +96,13 @@ class Command(BaseCommand):
         if self.as_json or not rows:
             return self.report(rows, empty)
         return self.stdout.write(aligned([columns, *([_cell(row[column]) for column in columns] for row in rows)]))
+
+    def warn(self, warnings: Iterable[object]) -> list[str]:
+        """Print them on standard error, and return them for `--json`."""
+        texts = [str(warning) for warning in warnings]
+        for text in texts:
+            self.stderr.write(harmless(gettext("Warning: %(warning)s") % {"warning": text}))
+        return texts
 
     def confirm(self, question: str) -> bool | None:
         """Ask on a terminal. None means that there is nobody to ask."""

@@ -67,6 +67,11 @@ def done(request: HttpRequest, outcome: str) -> HttpResponseRedirect:
     return back(request)
 
 
+def whole_number(text: str | None) -> int:
+    """From a hidden field or an address. Anything else is 0, which is no record's id or version."""
+    return int(text) if text and text.isdecimal() and len(text) < 19 else 0
+
+
 def _reporting(view: View) -> View:
     @wraps(view)
     def reported(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 from django.db import IntegrityError, transaction
 from django.db.models import F
@@ -17,7 +17,7 @@ from jobs.definition.faults import InvalidJob
 from jobs.definition.shapes import Name, OneOrMore, Package, Shape, Text, VariableName
 from jobs.definition.spec import JobSpec
 from jobs.definition.surroundings import Surroundings, behaviour_of
-from jobs.models import Action
+from jobs.models import Action, Job
 from jobs.steps.base import SomeElement, Steps
 
 
@@ -47,6 +47,10 @@ class Saved:
     changed: bool
     # The jobs that got a new revision, and what saving them warned of.
     jobs: list[saving.Saved]
+
+    @property
+    def republished(self) -> list[str]:
+        return [saved.job.name for saved in self.jobs]
 
     @property
     def warnings(self) -> list[str]:
@@ -86,28 +90,14 @@ def save(
 def delete(action: Action) -> None:
     audit.current_actor().require("jobs.delete_action")
     list(Action.objects.select_for_update().filter(pk=action.pk))
-    if users := ", ".join(users_of(action)):
+    if users := ", ".join(action.users):
         raise Problem(phrase("“%(name)s” can't be deleted while it is used by %(users)s.", name=action, users=users))
     audit.record(phrase("Deleted"), action, before=action.definition)
     action.delete()
 
 
-def users_of(action: Action) -> list[str]:
-    return [*map(str, action.jobs.all()), *map(str, action.callers.all())]
-
-
 def count_hit(action: Action) -> None:
     Action.objects.filter(pk=action.pk).update(hits=F("hits") + 1)
-
-
-def describe(action: Action) -> dict[str, Any]:
-    fields = ("id", "name", "icon", "description", "app", "aliases", "version", "author", "hits", "source_request")
-    definition = action.definition
-    return {name: getattr(action, name) for name in fields} | {
-        "parameters": definition.get("parameters", {}),
-        "used_by": users_of(action),
-        "definition": definition,
-    }
 
 
 def _save(content: Document, given: Action | None, based_on: int | None, source_request: str) -> Saved:
@@ -118,7 +108,9 @@ def _save(content: Document, given: Action | None, based_on: int | None, source_
     actor.require("jobs.add_action" if created else "jobs.change_action")
     privileges.require(_as_job(spec), None)
     before = {} if created else action.definition
-    if based_on is not None and based_on != action.version:
+    if based_on == 0 and not created:
+        raise Problem(phrase("Another action has this name."))
+    if based_on is not None and based_on != action.version and not created:
         reason = phrase(
             "%(person)s has saved “%(name)s” in the meantime. Open it again, and redo your edit.",
             person=action.author,
@@ -127,7 +119,7 @@ def _save(content: Document, given: Action | None, based_on: int | None, source_
         raise saving.Stale(reason)
     if before == data:
         return Saved(action, created=False, changed=False, jobs=[])
-    if not created and action.name != spec.name and (users := ", ".join(users_of(action))):
+    if not created and action.name != spec.name and (users := ", ".join(action.users)):
         raise Problem(phrase("“%(name)s” can't be renamed while it is used by %(users)s.", name=action, users=users))
 
     action.name, action.icon, action.description, action.app = spec.name, spec.icon, spec.description, spec.app or ""
@@ -150,7 +142,7 @@ def _pass_on(action: Action) -> list[saving.Saved]:
     return refresh(list(action.jobs.order_by("pk")), phrase("The action “%(name)s” changed.", name=action))
 
 
-def refresh(jobs: list[Any], note: Phrase) -> list[saving.Saved]:
+def refresh(jobs: list[Job], note: Phrase) -> list[saving.Saved]:
     """Give each job a revision with today's actions and step defaults, or say which one can't have it."""
     saved = []
     for job in jobs:

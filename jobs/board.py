@@ -236,7 +236,7 @@ class Board:
 
     def _phones_by_account(self, block: "Block", seen_on: dict[str, set[int]]) -> dict[str, set[int]]:
         """Where to find the account of a pair that no phone has come to yet."""
-        phones = defaultdict(set)
+        phones: dict[str, set[int]] = defaultdict(set)
         if len(block.identity_parts or []) > 1 and self.spec.lists_of[block.name]:
             for identity, device_ids in seen_on.items():
                 phones[identities.first_part(identity)] |= device_ids

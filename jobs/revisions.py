@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
@@ -74,6 +75,15 @@ def roll_back(job: Job, number: int, *, based_on: int | None = None) -> saving.S
     old = numbered(job, number)
     note = phrase("Rolled back to revision %(number)s.", number=number)
     return saving.save(document.from_data(json.loads(old.source)), job=job, based_on=based_on, note=note, restoring=old)
+
+
+def set_pacing(job: Job, values: Mapping[str, Any]) -> saving.Saved:
+    """Replace the pacing in the job's file. An empty value lifts that limit."""
+    job = Job.objects.get(pk=job.pk)
+    data = saving.dump(job, most_rows=0)
+    pacing = {key: value for key, value in values.items() if value not in (None, "", [])}
+    data = {key: value for key, value in data.items() if key != "pacing"} | ({"pacing": pacing} if pacing else {})
+    return saving.save(document.from_data(data), job=job, based_on=job.published.number)
 
 
 def diff(old: Revision, new: Revision | Draft) -> str:

@@ -203,10 +203,14 @@ def _missing_lists(spec: JobSpec) -> Iterator[Fault]:
                 yield Fault(phrase("In an identity, put the account before the item."), place.location, place.path)
 
 
+def changed_since(job: Job, number: int) -> bool:
+    """A revision that only an action or a default brought about has the same file, and so does not count."""
+    then = job.revisions.filter(number=number).first()
+    return then is None or then.source != job.published.source
+
+
 def _refuse_stale(job: Job, based_on: int | None) -> None:
-    # A revision that only an action or a default brought about has the same file, and loses nothing.
-    began_with = job.revisions.filter(number=based_on).first() if job.pk and based_on is not None else None
-    if job.pk and based_on is not None and (began_with is None or began_with.source != job.published.source):
+    if job.pk and based_on is not None and changed_since(job, based_on):
         raise Stale(
             phrase(
                 "%(person)s saved revision %(number)s after this edit was begun, so it was not saved over theirs.",

@@ -13,6 +13,7 @@ from core.tables import Column
 from dedup import identities
 from devices.models import Device
 from jobs.models import Job, Sheet, SheetRow
+from jobs.models.sheet import SheetRowQuerySet
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 50
@@ -48,6 +49,9 @@ class Changes:
         lists = {"added": self.added, "updated": self.updated, "removed": self.removed}
         return {name: len(rows) for name, rows in lists.items()} | {"unchanged": self.unchanged}
 
+    def to_data(self) -> dict[str, Any]:
+        return self.counts | {"warnings": [str(warning) for warning in self.warnings]}
+
     @property
     def summary(self) -> Phrase:
         return phrase(
@@ -68,7 +72,18 @@ def list_called(name: str) -> Sheet:
     return Sheet.objects.filter(name=name).first() or Sheet(name=name)
 
 
-def rows_of(sheet: Sheet) -> Any:
+@transaction.atomic
+def make_list(name: str) -> Sheet:
+    """An empty work list, unless there is one of that name."""
+    sheet = list_called(name)
+    if sheet.pk is None:
+        _require_change(sheet)
+        _lock(sheet)
+        audit.record(phrase("Added"), sheet)
+    return sheet
+
+
+def rows_of(sheet: Sheet) -> SheetRowQuerySet:
     return SheetRow.objects.current().filter(sheet=sheet.pk or 0).select_related("device").order_by("pk")
 
 
@@ -146,6 +161,8 @@ def drop(sheet: Sheet) -> None:
     """Delete a work list, or let a job go without a roster, so that any account may act."""
     audit.current_actor().require("jobs.delete_sheet")
     _require_change(sheet)
+    if sheet.is_roster and not sheet.in_force:
+        return
     _lock(sheet)
     if sheet.is_roster:
         _apply(sheet, Changes(removed=list(rows_of(sheet))), [])
@@ -161,7 +178,7 @@ def header_of(sheet: Sheet) -> list[str]:
     return [*(column.key for column in columns_of(sheet)), *sheet.columns]
 
 
-def lines_of(sheet: Sheet, rows: Any = None) -> Iterator[list[str]]:
+def lines_of(sheet: Sheet, rows: SheetRowQuerySet | None = None) -> Iterator[list[str]]:
     """The cells under `header_of`."""
     for row in (rows_of(sheet) if rows is None else rows).iterator(2000):
         yield line_of(sheet, row)
@@ -289,6 +306,6 @@ def _apply(sheet: Sheet, changes: Changes, rows: Sequence[tables.Row]) -> None:
     audit.record(phrase("Changed rows"), sheet, after=changes.counts | examples)
 
 
-def _batches(rows: list[SheetRow]) -> Iterator[Any]:
+def _batches(rows: list[SheetRow]) -> Iterator[SheetRowQuerySet]:
     for start in range(0, len(rows), _BATCH):
         yield SheetRow.objects.filter(pk__in=[row.pk for row in rows[start : start + _BATCH]])

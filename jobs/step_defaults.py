@@ -5,6 +5,7 @@ from functools import cache
 from typing import Annotated, Any
 
 from django.db import transaction
+from django.utils.translation import gettext
 from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
@@ -39,6 +40,28 @@ def stored() -> dict[str, dict[str, Any]]:
     return dict(StepDefault.objects.order_by("step_type").values_list("step_type", "values"))
 
 
+def describe() -> list[dict[str, Any]]:
+    """Every type's options. A `value` is None where the factory's setting holds."""
+    own = stored()
+    return [
+        {
+            "type": name,
+            "title": gettext(step_type.title),
+            "changed": name in own,
+            "options": [
+                {
+                    "name": key,
+                    "description": gettext(info.description) if info.description else "",
+                    "factory": info.default,
+                    "value": own.get(name, {}).get(key),
+                }
+                for key, info in options_of(name).items()
+            ],
+        }
+        for name, step_type in sorted(step_types.items())
+    ]
+
+
 @transaction.atomic
 def set_for(step_type: str, values: Mapping[str, Any]) -> list[saving.Saved]:
     """Replace a type's defaults; with none, go back to the factory's. Returns the jobs that got a new revision."""
@@ -64,7 +87,8 @@ def _differences(step_type: str, values: Mapping[str, Any]) -> dict[str, Any]:
         if value is None or value == "":
             continue
         info = options[key]
-        adapter: TypeAdapter[Any] = TypeAdapter(Annotated[(info.annotation, None, *info.metadata)])
+        kind: Any = Annotated[(info.annotation, None, *info.metadata)]
+        adapter = TypeAdapter(kind)
         try:
             parsed = adapter.validate_python(value)
         except ValidationError as error:

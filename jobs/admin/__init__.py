@@ -1,3 +1,3 @@
-from jobs.admin import jobs, ledger, locks, runs, steplog, watchers
+from jobs.admin import actions, jobs, ledger, locks, runs, sheets, steplog, watchers
 
-__all__ = ["jobs", "ledger", "locks", "runs", "steplog", "watchers"]
+__all__ = ["actions", "jobs", "ledger", "locks", "runs", "sheets", "steplog", "watchers"]

@@ -10,7 +10,7 @@ from django.utils.translation import ngettext
 
 from core import panel
 from jobs import glances, pausing, queueing, saving
-from jobs.admin import board, job_form
+from jobs.admin import board, job_form, revisions
 from jobs.models import Job, Run
 
 PER_PAGE = 50
@@ -23,7 +23,17 @@ class JobAdmin(panel.OwnPages):
     def extra_urls(self) -> list[URLPattern]:
         buttons = {
             "jobs.run_job": [run, run_missing, stop, resume],
-            "jobs.change_job": [enable, disable, archive, board.excuse, board.retire, board.expect],
+            "jobs.change_job": [
+                enable,
+                disable,
+                archive,
+                board.excuse,
+                board.retire,
+                board.expect,
+                revisions.publish,
+                revisions.discard,
+                revisions.roll_back,
+            ],
             "dedup.change_ledgerentry": [board.forget, board.confirm, board.clear],
         }
         return [
@@ -31,6 +41,9 @@ class JobAdmin(panel.OwnPages):
             self.route("<int:job_id>/board/", board.board, "jobs.view_job", methods=["GET"]),
             self.route("<int:job_id>/phones/", board.phones, "jobs.view_job", methods=["GET"]),
             self.route("<int:job_id>/calendar/", board.calendar, "jobs.view_job", methods=["GET"]),
+            self.route("<int:job_id>/history/", revisions.history, "jobs.view_job", methods=["GET"]),
+            self.route("<int:job_id>/draft/", revisions.draft, "jobs.change_job"),
+            self.route("<int:job_id>/pacing/", revisions.pacing, "jobs.view_job"),
             self.route("add/", job_form.add, "jobs.add_job"),
             self.route("<int:job_id>/change/", job_form.change, "jobs.view_job"),
             *(

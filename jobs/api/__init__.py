@@ -2,8 +2,8 @@
 
 from ninja import Router
 
-from jobs.api import jobs, ledger, progress, runs
+from jobs.api import actions, jobs, ledger, progress, revisions, runs, sheets
 
 router = Router()
-for module in (jobs, runs, progress, ledger):
+for module in (jobs, runs, progress, ledger, revisions, sheets, actions):
     router.add_router("", module.router)

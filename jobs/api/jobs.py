@@ -48,14 +48,14 @@ def list_jobs(request: HttpRequest, name: str = "", key: str = "", archived: boo
 @router.post("/jobs", auth=needs("write"), response={200: SavedOut, 201: SavedOut}, openapi_extra=JOB_FILE)
 def save_job(request: HttpRequest, allow_copy: bool = False) -> Status[dict[str, Any]]:
     """Make the job, or update the one that has its key. Another job's steps under a new key need `allow_copy`."""
-    saved = saving.save(_job_file(request), allow_copy=allow_copy)
-    return Status(201 if saved.created else 200, _described(saved))
+    saved = saving.save(job_file(request), allow_copy=allow_copy)
+    return Status(201 if saved.created else 200, described(saved))
 
 
 @router.post("/jobs/check", auth=needs("write"), response=CheckedOut, openapi_extra=JOB_FILE)
 def check_job(request: HttpRequest) -> dict[str, Any]:
     """Check a job without saving it."""
-    checked = saving.check(_job_file(request))
+    checked = saving.check(job_file(request))
     warnings = [warning.to_data() for warning in checked.warnings]
     return {"name": checked.spec.name, "steps": len(checked.spec.places), "warnings": warnings}
 
@@ -72,9 +72,9 @@ def get_job_file(request: HttpRequest, job_id: Id) -> dict[str, Any]:
 
 
 @router.put("/jobs/{int:job_id}/file", auth=needs("write"), response=SavedOut, openapi_extra=JOB_FILE)
-def update_job(request: HttpRequest, job_id: Id) -> dict[str, Any]:
-    """Update this job, whatever the file calls it."""
-    return _described(saving.save(_job_file(request), job=find_job(job_id)))
+def update_job(request: HttpRequest, job_id: Id, based_on: Id | None = None) -> dict[str, Any]:
+    """Update this job, whatever the file calls it. With `based_on`, only if that revision's file is still its own."""
+    return described(saving.save(job_file(request), job=find_job(job_id), based_on=based_on))
 
 
 @router.post("/jobs/{int:job_id}/enable", auth=needs("write"), response=JobOut)
@@ -105,10 +105,10 @@ def resume_job(request: HttpRequest, job_id: Id) -> Job:
     return find_job(job_id)
 
 
-def _job_file(request: HttpRequest) -> document.Document:
+def job_file(request: HttpRequest) -> document.Document:
     return document.read(document.decode(request.body))
 
 
-def _described(saved: saving.Saved) -> dict[str, Any]:
+def described(saved: saving.Saved) -> dict[str, Any]:
     warnings = [warning.to_data() for warning in saved.warnings]
     return {"job": saved.job, "created": saved.created, "changed": saved.changed, "warnings": warnings}

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, TypeAdapter
 
 from core.phrases import phrase
 from jobs.definition.faults import Invalid
-from jobs.definition.shapes import OneOrMore, Seconds, Shape, TimeOfDay
+from jobs.definition.shapes import Seconds, Shape, TimeOfDay
 
 _time = TypeAdapter(TimeOfDay)
 
@@ -24,11 +24,15 @@ def _span(value: Any) -> str:
     return f"{start:%H:%M}-{end:%H:%M}"
 
 
+def _spans(value: Any) -> Any:
+    return re.split(r"[,，;；、]", value) if isinstance(value, str) else value
+
+
 class Pacing(Shape):
-    phones_at_once: int | None = Field(None, ge=1, le=100_000)
+    phones_at_once: int | None = Field(default=None, ge=1, le=100_000)
     gap: Seconds = 0
-    hours: Annotated[OneOrMore[Annotated[str, BeforeValidator(_span)]], Field(max_length=24)] = []
-    priority: int = Field(0, ge=-10, le=10)
+    hours: Annotated[list[Annotated[str, BeforeValidator(_span)]], Field(max_length=24), BeforeValidator(_spans)] = []
+    priority: int = Field(default=0, ge=-10, le=10)
 
     def allows(self, wall: time) -> bool:
         """A span includes its start and not its end, and may go past midnight."""

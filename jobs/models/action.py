@@ -53,6 +53,10 @@ class Action(models.Model):
         return reverse("admin:jobs_action_change", args=[self.pk])
 
     @property
+    def users(self) -> list[str]:
+        return [*map(str, self.jobs.all()), *map(str, self.callers.all())]
+
+    @property
     def definition(self) -> dict[str, Any]:
         """The action as its file."""
         return dict(json.loads(self.source))

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 from django.db import models
 from django.urls import reverse
@@ -16,8 +16,11 @@ class SheetQuerySet(models.QuerySet["Sheet"]):
     def work_list(self, name: str) -> "Sheet":
         if found := self.filter(name=name.strip()).first():
             return found
-        known = ", ".join(self.filter(job=None).order_by("name").values_list("name", flat=True)[:20]) or "—"  # type: ignore[arg-type]
+        known = ", ".join(map(str, self.filter(job=None).order_by("name")[:20])) or "—"
         raise NotFound(phrase("There is no work list named “%(name)s”. Lists: %(known)s.", name=name, known=known))
+
+    def with_size(self) -> Any:
+        return self.annotate(size=models.Count("rows", filter=models.Q(rows__present=True)))
 
     def roster_in_force(self, job_id: int) -> "Sheet | None":
         return self.filter(job=job_id, in_force=True).first()
@@ -50,7 +53,9 @@ class Sheet(models.Model):
         return self.name or str(phrase("Roster of %(job)s", job=self.job))
 
     def get_absolute_url(self) -> str:
-        return f"{reverse('admin:jobs_sheetrow_changelist')}?sheet={self.pk}"
+        return reverse(
+            "admin:jobs_sheet_rows", kwargs={"job_id": self.job_id} if self.job_id else {"sheet_id": self.pk}
+        )
 
     @property
     def is_roster(self) -> bool:
@@ -96,6 +101,10 @@ class SheetRow(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+    @property
+    def further(self) -> str:
+        return " · ".join(f"{column}: {cell}" for column, cell in self.values.items())
 
     def cell(self, column: str) -> str:
         """By a variable's spelling of the heading: `first_name` finds "First Name"."""

@@ -1,0 +1,187 @@
+"""The pages of rosters and work lists. A roster is reached by its job, and a work list by its own id."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern
+from django.utils.text import capfirst
+from django.utils.translation import gettext as _
+from import_export import forms as import_forms
+from import_export.resources import Resource
+from import_export.results import Result
+
+from core import panel, tables, tables_formats, tables_out
+from core.actors import Forbidden
+from core.phrases import Problem
+from jobs import sheets
+from jobs.models import Job, Sheet
+
+PER_PAGE = 100
+PREVIEWED = 20
+
+
+@admin.register(Sheet)
+class SheetAdmin(panel.OwnPages):
+    def extra_urls(self) -> list[URLPattern]:
+        urls = [
+            self.route("", changelist, "jobs.view_sheet", methods=["GET"]),
+            self.route("add/", add, "jobs.add_sheet", methods=["POST"]),
+        ]
+        for base in ("roster/<int:job_id>/", "list/<int:sheet_id>/"):
+            urls += [
+                self.route(base, rows, "jobs.view_sheet", methods=["GET"]),
+                self.route(f"{base}export/", export, "jobs.view_sheet", methods=["GET"]),
+                self.route(f"{base}paste/", paste, "jobs.change_sheet"),
+                self.route(f"{base}import/", upload, "jobs.change_sheet"),
+                self.route(f"{base}remove/", remove, "jobs.change_sheet", methods=["POST"]),
+                self.route(f"{base}drop/", drop, "jobs.delete_sheet", methods=["POST"]),
+            ]
+        return urls
+
+
+def changelist(request: HttpRequest) -> HttpResponse:
+    shown = Sheet.objects.filter(Q(job=None) | Q(in_force=True)).select_related("job").prefetch_related("used_by")
+    counted = shown.with_size().order_by("job__name", "name")
+    return panel.page(request, "jobs/sheets/list.html", _("Rosters and work lists"), sheets=counted)
+
+
+def add(request: HttpRequest) -> HttpResponse:
+    return redirect(sheets.make_list(request.POST.get("name", "")))
+
+
+def rows(request: HttpRequest, **which: int) -> HttpResponse:
+    sheet, words = _sheet(**which), request.GET.get("q", "").strip()[:200]
+    found = sheets.rows_of(sheet)
+    found = found.filter(Q(key__icontains=words) | Q(name__icontains=words)) if words else found
+    page = Paginator(found, PER_PAGE).get_page(request.GET.get("page"))
+    lines = [(row, sheets.line_of(sheet, row)) for row in page]
+    return _render(request, "rows", sheet, page=page, lines=lines, words=words, header=_headings(sheet))
+
+
+def export(request: HttpRequest, **which: int) -> HttpResponseBase:
+    sheet = _sheet(**which)
+    kind: tables_out.Kind = "csv" if "csv" in request.GET else "xlsx"
+    return tables_out.download(str(sheet), sheets.header_of(sheet), sheets.lines_of(sheet), kind)
+
+
+def paste(request: HttpRequest, **which: int) -> HttpResponse:
+    sheet, text, outcome = _sheet(**which), request.POST.get("text", ""), dict[str, Any]()
+    replace, preview = "replace" in request.POST, "save" not in request.POST
+    if request.method == "POST":
+        try:
+            changes = sheets.put_table(sheet, text, replace=replace, preview=preview)
+            if not preview:
+                return _changed(request, sheet, changes)
+            outcome = _preview(changes)
+        except Forbidden:
+            raise
+        except Problem as problem:
+            outcome = {"problem": problem}
+    elif keys := request.GET.getlist("key"):
+        chosen = sheets.lines_of(sheet, sheets.rows_of(sheet).filter(key__in=keys[:PER_PAGE]))
+        text = b"".join(tables_out.csv_chunks(sheets.header_of(sheet), chosen)).decode("utf-8-sig")
+    return _render(request, "paste", sheet, text=text, replace=replace, **outcome)
+
+
+def upload(request: HttpRequest, **which: int) -> HttpResponse:
+    importer = _Importer(_sheet(**which), replace="replace" in request.POST)
+    if "import_file_name" in request.POST:
+        try:
+            return importer.process_import(request)
+        except FileNotFoundError:
+            messages.error(request, _("That upload was already imported, or is gone. Choose the file again."))
+            return redirect(request.path)
+    try:
+        found = importer.import_action(request).context_data
+    except Forbidden:
+        raise
+    except Problem as problem:
+        return _render(request, "import", importer.sheet, replace=importer.replace, problem=problem)
+    outcome = _preview(found["result"].changes) if "result" in found else {}
+    errors = found["form"].errors if request.method == "POST" else {}
+    problem_text = " ".join(error for field in errors.values() for error in field)
+    confirm = found.get("confirm_form")
+    return _render(
+        request, "import", importer.sheet, replace=importer.replace, confirm=confirm, problem=problem_text, **outcome
+    )
+
+
+def remove(request: HttpRequest, **which: int) -> HttpResponse:
+    return panel.done(request, str(sheets.remove(_sheet(**which), request.POST.getlist("key")).summary))
+
+
+def drop(request: HttpRequest, **which: int) -> HttpResponse:
+    sheet = _sheet(**which)
+    sheets.drop(sheet)
+    messages.success(request, _("The job has no roster now.") if sheet.is_roster else _("The work list was deleted."))
+    return redirect("admin:jobs_sheet_changelist")
+
+
+class _Rows(Resource):
+    """The columns differ from file to file, and all rows stand or fall together, so the verb takes them whole."""
+
+    def __init__(self, importer: "_Importer") -> None:
+        super().__init__()
+        self.importer = importer
+
+    def import_data(self, dataset: tables_formats.Dataset, dry_run: bool = False, **kwargs: Any) -> Result:
+        given = [tables.Row(number, cells) for number, cells in zip(dataset.numbers, dataset.dict, strict=True)]
+        result = Result()
+        result.changes = sheets.put(self.importer.sheet, given, replace=self.importer.replace, preview=dry_run)
+        result.changes.warnings[:0] = dataset.warnings
+        return result
+
+
+class _Importer(tables_formats.ImportMixin, admin.ModelAdmin):
+    """django-import-export's upload, preview and confirmation, for one request."""
+
+    resource_classes = [_Rows]
+    import_headless = True
+    import_form_class = import_forms.ImportForm
+
+    def __init__(self, sheet: Sheet, *, replace: bool) -> None:
+        super().__init__(Sheet, admin.site)
+        self.sheet, self.replace, self.import_columns = sheet, replace, sheets.columns_of(sheet)
+
+    def get_import_resource_kwargs(self, request: HttpRequest, **kwargs: Any) -> dict[str, Any]:
+        return {"importer": self}
+
+    def process_result(self, result: Result, request: HttpRequest) -> HttpResponse:
+        return _changed(request, self.sheet, result.changes)
+
+    def _reject_import_file_name(self, request: HttpRequest) -> HttpResponse:
+        raise FileNotFoundError
+
+
+def _sheet(job_id: int | None = None, sheet_id: int | None = None) -> Sheet:
+    if job_id is not None:
+        return sheets.roster_of(get_object_or_404(Job, pk=job_id))
+    return get_object_or_404(Sheet, pk=sheet_id, job=None)
+
+
+def _headings(sheet: Sheet) -> list[str]:
+    own = [_("Identity"), _("Display name"), _("Phone")] if sheet.is_roster else [_("Item"), _("Display name")]
+    return [*own, *sheet.columns]
+
+
+def _preview(changes: sheets.Changes) -> dict[str, Any]:
+    kinds = [(_("Removed"), "bad", changes.removed), (_("Updated"), "warn", changes.updated)]
+    kinds += [(_("Added"), "good", changes.added)]
+    examples = [(title, tone, row) for title, tone, some in kinds for row in some[:PREVIEWED]]
+    return {"summary": changes.summary, "warnings": changes.warnings, "examples": examples}
+
+
+def _changed(request: HttpRequest, sheet: Sheet, changes: sheets.Changes) -> HttpResponse:
+    messages.success(request, str(changes.summary))
+    for warning in changes.warnings:
+        messages.warning(request, str(warning))
+    return redirect(sheet)
+
+
+def _render(request: HttpRequest, name: str, sheet: Sheet, **context: Any) -> HttpResponse:
+    title, template = capfirst(str(sheet)), f"jobs/sheets/{name}.html"
+    return panel.page(request, template, title, sheet=sheet, job=sheet.job, tab="roster", **context)

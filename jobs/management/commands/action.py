@@ -1,0 +1,43 @@
+from argparse import Namespace
+from pathlib import Path
+
+from django.utils.translation import gettext as _
+
+from core import commands
+from jobs import actions
+from jobs.definition import document
+from jobs.management import files
+from jobs.models import Action
+
+
+class Command(commands.Command):
+    help = "Load, show and delete the custom actions that jobs call."
+
+    def declare(self) -> None:
+        self.verb("list", self.list_actions)
+        self.verb("load", self.load).add_argument("file", type=Path, metavar="FILE", help="an action in YAML or JSON")
+        for verb in (self.dump, self.delete):
+            self.verb(verb.__name__, verb).add_argument("name", metavar="NAME")
+
+    def list_actions(self, options: Namespace) -> None:
+        """List the actions, and what uses each."""
+        fields = ("name", "version", "app", "users")
+        found = Action.objects.prefetch_related("jobs", "callers")
+        self.table(({name: getattr(a, name) for name in fields} for a in found), *fields, empty=_("No actions yet."))
+
+    def load(self, options: Namespace) -> None:
+        """Save an action from a file. Every job that calls it gets a new revision."""
+        saved = actions.save(files.read_document(options.file))
+        self.warn(saved.warnings)
+        data = {"name": saved.action.name, "version": saved.action.version, "republished": saved.republished}
+        self.report(data, _("Saved. Jobs that got a new revision: %(count)d.") % {"count": len(saved.jobs)})
+
+    def dump(self, options: Namespace) -> None:
+        """Print an action as its file."""
+        data = Action.objects.named(options.name).definition
+        self.report(data, document.write(data).rstrip("\n"))
+
+    def delete(self, options: Namespace) -> None:
+        """Delete an action that nothing calls."""
+        actions.delete(Action.objects.named(options.name))
+        self.report({"deleted": options.name}, _("The action was deleted."))

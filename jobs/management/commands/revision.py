@@ -1,0 +1,67 @@
+import json
+from argparse import Namespace
+from pathlib import Path
+
+from django.utils.translation import gettext as _
+
+from core import commands
+from jobs import records, revisions, saving
+from jobs.definition import document
+from jobs.management import files
+from jobs.models import Job
+
+
+class Command(commands.Command):
+    help = "Draft, publish, compare and roll back a job's revisions."
+
+    def declare(self) -> None:
+        actions = (self.show, self.diff, self.draft, self.publish, self.discard, self.rollback)
+        parsers = {"list": self.verb("list", self.history)} | {a.__name__: self.verb(a.__name__, a) for a in actions}
+        for parser in parsers.values():
+            parser.add_argument("name", metavar="JOB")
+        for name in ("show", "rollback"):
+            parsers[name].add_argument("number", type=commands.positive, metavar="NUMBER")
+        for name in ("old", "new"):
+            parsers["diff"].add_argument(name, nargs="?", type=commands.positive, metavar=name.upper())
+        parsers["draft"].add_argument("file", type=Path, metavar="FILE")
+        parsers["publish"].add_argument("--overwrite", action="store_true", help="even if the job was saved since")
+
+    def history(self, options: Namespace) -> None:
+        """List a job's revisions."""
+        listed = Job.objects.named(options.name).revisions.defer("source", "surroundings").order_by("number")
+        self.table(map(revisions.describe, listed), "number", "published", "saved_at", "author", "note", empty="")
+
+    def show(self, options: Namespace) -> None:
+        """Print a revision's file."""
+        data = json.loads(revisions.numbered(Job.objects.named(options.name), options.number).source)
+        self.report(data, document.write(data).rstrip("\n"))
+
+    def diff(self, options: Namespace) -> None:
+        """Compare two revisions, one with the published one, or the published one with the draft."""
+        job = Job.objects.named(options.name)
+        old, new = (revisions.numbered(job, n) if n else job.published for n in (options.old, options.new))
+        text = revisions.diff(old, new if options.old else revisions.draft_of(job))
+        self.report({"diff": text}, text or _("No difference."))
+
+    def draft(self, options: Namespace) -> None:
+        """Keep a file as the job's draft, without running it."""
+        draft, warnings = revisions.save_draft(Job.objects.named(options.name), files.read_document(options.file))
+        data = {"version": draft.version, "based_on": draft.based_on, "warnings": self.warn(warnings)}
+        self.report(data, _("The draft was saved. It does not run until it is published."))
+
+    def publish(self, options: Namespace) -> None:
+        """Publish the draft."""
+        self._published(revisions.publish(Job.objects.named(options.name), overwrite=options.overwrite))
+
+    def discard(self, options: Namespace) -> None:
+        """Throw the draft away."""
+        revisions.discard_draft(Job.objects.named(options.name))
+        self.report({"discarded": True}, _("The draft was discarded."))
+
+    def rollback(self, options: Namespace) -> None:
+        """Publish an earlier revision again. Accounts that are done stay done."""
+        self._published(revisions.roll_back(Job.objects.named(options.name), options.number))
+
+    def _published(self, saved: saving.Saved) -> None:
+        data = records.of_job(saved.job) | {"warnings": self.warn(saved.warnings)}
+        self.report(data, _("Revision %(number)d is published.") % {"number": saved.job.published.number})

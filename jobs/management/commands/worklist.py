@@ -1,0 +1,24 @@
+from argparse import Namespace
+
+from django.utils.translation import gettext as _
+
+from jobs import sheets
+from jobs.management.sheet_command import SheetCommand
+from jobs.models import Sheet
+
+
+class Command(SheetCommand):
+    help = "Import, show and change the lists of items that jobs go through."
+    metavar = "LIST"
+
+    def declare(self) -> None:
+        self.verb("list", self.list_all)
+        super().declare()
+
+    def sheet(self, name: str, *, may_be_new: bool = False) -> Sheet:
+        return sheets.list_called(name) if may_be_new else Sheet.objects.work_list(name)
+
+    def list_all(self, options: Namespace) -> None:
+        """List the work lists."""
+        lists = Sheet.objects.filter(job=None).with_size().order_by("name").values("name", "size")
+        self.table(lists, "name", "size", empty=_("No work lists yet."))

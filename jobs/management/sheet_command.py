@@ -1,0 +1,78 @@
+"""The verbs that `roster` and `worklist` share."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from django.core.management.base import CommandError
+from django.utils.translation import gettext as _
+
+from core import commands, tables, tables_out
+from core.phrases import Problem, phrase
+from jobs import sheets
+from jobs.management import files
+from jobs.models import Sheet
+
+
+class SheetCommand(commands.Command):
+    metavar: str
+
+    def sheet(self, name: str, *, may_be_new: bool = False) -> Sheet:
+        raise NotImplementedError
+
+    def declare(self) -> None:
+        verbs = {"show": self.show, "import": self.import_file, "export": self.export, "add": self.add}
+        verbs |= {"remove": self.remove, "drop": self.drop}
+        parsers = {name: self.verb(name, action) for name, action in verbs.items()}
+        for parser in parsers.values():
+            parser.add_argument("name", metavar=self.metavar)
+        parsers["import"].add_argument("file", type=Path, metavar="FILE", help="CSV or Excel; - for standard input")
+        parsers["import"].add_argument("--replace", action="store_true", help="remove the rows that it doesn't have")
+        parsers["import"].add_argument("--preview", action="store_true", help="only count what would change")
+        parsers["export"].add_argument("file", type=Path, metavar="FILE", help="Excel if it ends in .xlsx, else CSV")
+        for name in ("add", "remove"):
+            parsers[name].add_argument("keys", nargs="+", metavar="VALUE")
+
+    def show(self, options: Namespace) -> None:
+        """List the rows."""
+        sheet = self.sheet(options.name)
+        header = sheets.header_of(sheet)
+        rows = (dict(zip(header, line, strict=True)) for line in sheets.lines_of(sheet))
+        self.table(rows, *header, empty=_("No rows."))
+
+    def import_file(self, options: Namespace) -> None:
+        """Add and update rows from a table."""
+        sheet, content = self.sheet(options.name, may_be_new=True), files.read(options.file, tables.MAX_BYTES)
+        changes = sheets.put_table(sheet, content, replace=options.replace, preview=options.preview)
+        self._report(changes, _("Nothing is saved yet.") if options.preview else "")
+
+    def export(self, options: Namespace) -> None:
+        """Save the rows as a table."""
+        sheet = self.sheet(options.name)
+        table = (sheets.header_of(sheet), sheets.lines_of(sheet))
+        as_xlsx = options.file.suffix.lower() == ".xlsx"
+        try:
+            options.file.write_bytes(tables_out.xlsx(*table) if as_xlsx else b"".join(tables_out.csv_chunks(*table)))
+        except OSError as error:
+            raise Problem(phrase("Can't write %(path)s: %(why)s.", path=options.file, why=error.strerror)) from error
+        self.report({"file": str(options.file)}, _("Saved %(path)s.") % {"path": options.file})
+
+    def add(self, options: Namespace) -> None:
+        """Add rows that have no further columns."""
+        sheet = self.sheet(options.name, may_be_new=True)
+        self._report(sheets.put(sheet, sheets.numbered(sheet, options.keys)))
+
+    def remove(self, options: Namespace) -> None:
+        """Remove rows."""
+        self._report(sheets.remove(self.sheet(options.name), options.keys))
+
+    def drop(self, options: Namespace) -> None:
+        """Remove it with all its rows. A job with no roster lets any account act."""
+        sheet = self.sheet(options.name)
+        if self.confirm(_("Remove “%(name)s” with all its rows?") % {"name": sheet}) is False:
+            raise CommandError(_("Nothing was changed."))
+        sheets.drop(sheet)
+        self.report({"dropped": True}, _("Removed."))
+
+    def _report(self, changes: sheets.Changes, before: str = "") -> None:
+        self.warn(changes.warnings)
+        self.report(changes.to_data(), f"{before} {changes.summary}".strip())
