@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import tablib
+from django.urls import URLPattern
 from django.utils.translation import gettext
 from import_export import admin as import_export
 from import_export.formats.base_formats import Format
@@ -80,10 +81,21 @@ class XLSX(_Format):
         return tables_out.xlsx(dataset.headers, dataset)
 
 
+def _declaring(urls: list[URLPattern], opts: Any, verb: str, *pages: str) -> list[URLPattern]:
+    """Name the permission that the library checks, as `core.panel.guarded` does for our own views."""
+    for url in urls:
+        if url.name in {f"{opts.app_label}_{opts.model_name}_{page}" for page in pages}:
+            url.callback.permission = f"{opts.app_label}.{verb}_{opts.model_name}"  # type: ignore[attr-defined]
+    return urls
+
+
 class ExportMixin(import_export.ExportMixin):
     """Put it before `core.panel.ModelAdmin`. Exporting needs the model's view permission."""
 
     export_form_class = ExportForm
+
+    def get_urls(self) -> list[URLPattern]:
+        return _declaring(super().get_urls(), self.opts, "view", "export")
 
     def get_export_formats(self) -> list[type[Format]]:
         return [XLSX, CSV]
@@ -95,6 +107,9 @@ class ImportMixin(import_export.ImportMixin):
     import_form_class = ImportForm
     import_columns: Sequence[tables.Column] = ()
     import_headless = False
+
+    def get_urls(self) -> list[URLPattern]:
+        return _declaring(super().get_urls(), self.opts, "change", "import", "process_import")
 
     def get_import_formats(self) -> list[type[Format]]:
         return [type("Table", (AnyTable,), {"columns": self.import_columns, "headless": self.import_headless})]

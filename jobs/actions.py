@@ -106,7 +106,7 @@ def _save(content: Document, given: Action | None, based_on: int | None, source_
     action, actor = same.first() or Action(), audit.current_actor()
     created, data = action.pk is None, spec.to_data()
     actor.require("jobs.add_action" if created else "jobs.change_action")
-    privileges.require(_as_job(spec), None)
+    privileges.require(_as_job(spec), None if created else _as_it_was(action))
     before = {} if created else action.definition
     if based_on == 0 and not created:
         raise Problem(phrase("Another action has this name."))
@@ -154,7 +154,14 @@ def refresh(jobs: list[Job], note: Phrase) -> list[saving.Saved]:
 
 
 def _as_job(spec: ActionSpec) -> JobSpec:
-    return JobSpec.model_construct(name=spec.name, parameters=dict.fromkeys(spec.parameters, ""), steps=spec.steps)
+    return JobSpec.model_construct(name=spec.name, parameters=spec.parameters, steps=spec.steps)
+
+
+def _as_it_was(action: Action) -> JobSpec | None:
+    try:
+        return _as_job(check(document.from_data(action.definition))[0])
+    except InvalidAction:  # As when its secret is gone. Then none of its steps counts as approved.
+        return None
 
 
 def _would_break(user: object, error: InvalidJob | InvalidAction) -> Phrase:

@@ -80,7 +80,7 @@ def roll_back(job: Job, number: int, *, based_on: int | None = None) -> saving.S
 def set_pacing(job: Job, values: Mapping[str, Any]) -> saving.Saved:
     """Replace the pacing in the job's file. An empty value lifts that limit."""
     job = Job.objects.get(pk=job.pk)
-    data = saving.dump(job, most_rows=0)
+    data = saving.dump(job)
     pacing = {key: value for key, value in values.items() if value not in (None, "", [])}
     data = {key: value for key, value in data.items() if key != "pacing"} | ({"pacing": pacing} if pacing else {})
     return saving.save(document.from_data(data), job=job, based_on=job.published.number)

@@ -142,10 +142,11 @@ def refresh(job: Job, note: Phrase) -> Saved:
     return Saved(job, created=False, changed=True, warnings=warnings)
 
 
-def dump(job: Job, *, most_rows: int = ROWS_IN_AN_EDITOR) -> dict[str, Any]:
+def dump(job: Job, *, whole: bool = False) -> dict[str, Any]:
     """The job as its file, with its groups and phones under the names that they have now.
 
-    A roster of more than `most_rows`, or one too large for a job file, is given as `{stored: true}`.
+    `whole` includes all of the roster that a job file can hold. Otherwise a long or imported one is `{stored: true}`,
+    so that an editor left open can't bring back rows that were removed meanwhile.
     """
     data: dict[str, Any] = json.loads(job.published.source)
     if not job.all_devices:
@@ -153,7 +154,9 @@ def dump(job: Job, *, most_rows: int = ROWS_IN_AN_EDITOR) -> dict[str, Any]:
         data["target"] = {key: value for key, value in names.items() if value} or data["target"]
     data.pop("roster", None)
     if sheet := Sheet.objects.roster_in_force(job.pk):
-        rows = sheets.as_data(sheet) if sheets.rows_of(sheet).count() <= most_rows else []
+        stored = sheets.rows_of(sheet)
+        editable = stored.count() <= ROWS_IN_AN_EDITOR and not stored.filter(from_file=False).exists()
+        rows = sheets.as_data(sheet) if whole or editable else []
         inline = [row if len(row) > 1 else row["identity"] for row in rows]
         data["roster"] = inline if inline and _fits_a_file(data | {"roster": inline}) else dict(STORED)
     return data

@@ -69,6 +69,8 @@ def set_for(step_type: str, values: Mapping[str, Any]) -> list[saving.Saved]:
     before, after = stored().get(step_type, {}), _differences(step_type, values)
     if before == after:
         return []
+    if permission := step_types[step_type].permission:
+        audit.current_actor().require(permission)
     if after:
         StepDefault.objects.update_or_create(step_type=step_type, defaults={"values": after})
     else:

@@ -29,8 +29,8 @@ def value_of(name: str, run: Run, account: str | None = None) -> str:
     if is_secret(name):
         return secrets.reveal(name.removeprefix(SECRET))
     if name.startswith(PHONE):
-        if (key := name.removeprefix(PHONE)) in (own := getattr(run.device, "values", {})):
-            return str(own[key])
+        if (key := name.removeprefix(PHONE)) in run.device.values:
+            return str(run.device.values[key])
         raise NotFound(phrase("%(phone)s has no value called “%(key)s”.", phone=run.device, key=key))
     if name.startswith(ROW):
         row, column = _row_of(run, account), name.removeprefix(ROW)

@@ -128,6 +128,10 @@ class _Rows(Resource):
         super().__init__()
         self.importer = importer
 
+    @classmethod
+    def get_display_name(cls) -> str:
+        return _("Rows")
+
     def import_data(self, dataset: tables_formats.Dataset, dry_run: bool = False, **kwargs: Any) -> Result:
         given = [tables.Row(number, cells) for number, cells in zip(dataset.numbers, dataset.dict, strict=True)]
         result = Result()

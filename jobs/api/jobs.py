@@ -68,7 +68,7 @@ def get_job(request: HttpRequest, job_id: Id) -> Job:
 @router.get("/jobs/{int:job_id}/file", auth=needs("read"), response=dict[str, Any])
 def get_job_file(request: HttpRequest, job_id: Id) -> dict[str, Any]:
     """The job in the shape of its file."""
-    return saving.dump(find_job(job_id))
+    return saving.dump(find_job(job_id), whole=True)
 
 
 @router.put("/jobs/{int:job_id}/file", auth=needs("write"), response=SavedOut, openapi_extra=JOB_FILE)

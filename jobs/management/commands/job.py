@@ -62,7 +62,7 @@ class Command(commands.Command):
 
     def dump(self, options: Namespace) -> None:
         """Print a job as its file."""
-        data = saving.dump(Job.objects.named(options.name), most_rows=document.MAX_VALUES)
+        data = saving.dump(Job.objects.named(options.name), whole=True)
         if isinstance(data.get("roster"), dict):
             self.stderr.write(_("The roster's rows are not in this file. “roster export” saves them."))
         self.report(data, document.write(data).rstrip("\n"))

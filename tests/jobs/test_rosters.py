@@ -1,0 +1,210 @@
+import io
+from datetime import timedelta
+
+import pytest
+from django.core.management import call_command
+
+from core import clock
+from core.phrases import Problem
+from devices.models import Device
+from jobs import saving, sheets
+from jobs.board import Board
+from jobs.definition import document
+from jobs.models import Job, Sheet
+from tests.support.fleet import OPEN, check_in_job, load
+
+pytestmark = pytest.mark.django_db
+
+
+def missing(job, moment=None):
+    return Board(job, moment).summary()["missing"]
+
+
+def with_note(value, **settings):
+    data = check_in_job(**settings)
+    for step in data["steps"][2]["for_each"]["steps"][0]["once"]["steps"]:
+        if "input_text" in step:
+            step["input_text"]["value"] = value
+    return data
+
+
+def test_each_account_types_its_own_text_and_only_the_imported_ones_act(fleet):
+    phone = fleet.add("a", "b", "stranger")
+    Device.objects.filter(pk=phone.device.pk).update(values={"desk": "7"})
+    job = fleet.load(with_note("${hello} ${row.name} ${row.my_text} ${phone.desk}", parameters={"hello": "Hi"}))
+    sheets.put_table(sheets.roster_of(job), "名单\n账号;昵称;My Text\na;张三;${hello}\nb;李四;早上好\n".encode("gbk"))
+
+    fleet.run(job)
+
+    assert {c.account: c.note for c in fleet.world.checkins} == {"a": "Hi 张三 ${hello} 7", "b": "Hi 李四 早上好 7"}
+    assert [line.display_name for line in Board(job).lines] == ["张三", "李四"]
+
+
+def test_an_account_whose_cell_is_empty_fails_before_it_acts(fleet):
+    fleet.add("a", "b")
+    job = fleet.load(with_note("${row.text}", roster=["a", {"identity": "b", "text": "mine"}]))
+
+    (run,) = fleet.run(job)
+
+    assert fleet.actions == {"b": 1}
+    assert "row for a has no “text”" in str(run.reason)
+
+
+def test_a_phone_with_one_row_knows_its_account(fleet):
+    fleet.add("a", name="left")
+    once = {"identity": "${row.identity}", "steps": [{"click_el": {"id": "checkin"}}]}
+    job = fleet.load({"name": "J", "roster": [{"identity": "a", "phone": "left"}], "steps": [OPEN, {"once": once}]})
+
+    fleet.run(job)
+
+    assert Board(job).summary()["done"] == ["a"]
+
+
+@pytest.mark.parametrize(("in_file", "expected"), [(None, ["x"]), (["a", "x"], ["a", "x"]), (["c"], ["c", "x"])])
+def test_reloading_a_file_keeps_imported_rows_and_their_columns(in_file, expected):
+    job = load(check_in_job(roster=["a", "b"]))
+    sheets.put_table(sheets.roster_of(job), "identity,city\nx,Wuhan")
+
+    saved = saving.save(document.from_data(check_in_job(roster=in_file)))
+
+    assert missing(job) == expected
+    assert {"identity": "x", "city": "Wuhan"} in saving.dump(saved.job, whole=True)["roster"]
+    assert any("1 imported rows" in str(warning) for warning in saved.warnings) == ("x" not in (in_file or []))
+
+
+def test_a_roster_that_only_the_file_gave_goes_with_it():
+    load(check_in_job(roster=["a"]))
+
+    assert "roster" not in saving.dump(load(check_in_job()))
+
+
+def test_an_emptied_roster_allows_nobody_even_after_a_reload(fleet):
+    fleet.add("a")
+    job = fleet.load(check_in_job())
+    sheets.put_table(sheets.roster_of(job), "a")
+    sheets.remove(sheets.roster_of(job), ["a"])
+
+    fleet.run(fleet.load(check_in_job()))
+    assert not fleet.actions
+
+    sheets.drop(sheets.roster_of(job))
+    fleet.run(job)
+    assert fleet.actions == {"a": 1}
+
+
+def test_a_dump_loads_on_another_site_with_nothing_lost():
+    Device.objects.create(name="left", serial="1")
+    job = load(check_in_job(parameters={"p": "007"}, pacing={"gap": "5m", "hours": "9:00-18:00"}))
+    sheets.put_table(sheets.roster_of(job), "identity,name,phone,城市\n007,No,left,武汉\n1e3,,,")
+    dumped = io.StringIO()
+    call_command("job", "dump", job.name, stdout=dumped)
+    before = saving.dump(job, whole=True)
+    Job.objects.all().delete()
+
+    assert saving.dump(load(dumped.getvalue()), whole=True) == before
+    assert before["roster"] == [{"identity": "007", "name": "No", "phone": "left", "城市": "武汉"}, "1e3"]
+
+
+def test_a_long_roster_stays_out_of_the_editor_and_survives_its_save(django_assert_max_num_queries):
+    job = load(check_in_job())
+    sheets.put_table(sheets.roster_of(job), "\n".join(map(str, range(1500))))
+
+    assert saving.dump(job)["roster"] == {"stored": True}
+    board = Board(load(document.write(saving.dump(job))))
+    assert not board.complete
+    assert "lines" not in vars(board)
+    with django_assert_max_num_queries(10):
+        assert board.counts["missing"] == 1500
+
+
+def test_an_editor_left_open_does_not_bring_back_a_removed_account():
+    job = load(check_in_job())
+    sheets.put_table(sheets.roster_of(job), "a\nb")
+    in_editor = saving.dump(job)
+
+    sheets.remove(sheets.roster_of(job), ["b"])
+
+    assert missing(load(in_editor)) == ["a"]
+
+
+def test_a_past_period_keeps_the_roster_that_it_ended_with(set_clock):
+    job, yesterday = load(check_in_job(roster=["a"])), clock.now()
+    set_clock(yesterday + timedelta(days=1))
+
+    sheets.put_table(sheets.roster_of(job), "b", replace=True)
+
+    assert (missing(job, yesterday), missing(job)) == (["a"], ["b"])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("identity,name\nx,1\n,2", "Row 3: The identity is empty"),
+        ("identity,name\nx,1\nx,2", "Row 3: “x” is also in an earlier row"),
+        ("identity,phone\nx,\ny,nowhere", "Row 3: No phone has the name"),
+        ("identity\n", "no rows"),
+    ],
+)
+def test_one_bad_row_changes_nothing(text, cause):
+    job = load(check_in_job(roster=["a"]))
+
+    with pytest.raises(Problem, match=cause):
+        sheets.put_table(sheets.roster_of(job), text, replace=True)
+
+    assert missing(job) == ["a"]
+
+
+def list_job(identity, **settings):
+    steps = [OPEN, {"input_text": {"id": "note", "value": "${post.text}"}}, {"click_el": {"id": "checkin"}}]
+    each = {"list": "Posts", "as": "post", "steps": [{"once": {"identity": identity, "steps": steps}}]}
+    read = {"read_el": {"id": "account_id", "pattern": "ID: (.+)", "as": "account"}}
+    return {"name": "List", "steps": [OPEN, read, {"for_each_item": each}], **settings}
+
+
+@pytest.fixture
+def posts():
+    sheets.put_table(sheets.list_called("Posts"), "item,text\np1,one\np|2,two")
+    return Sheet.objects.work_list("Posts")
+
+
+def test_items_are_done_once_in_all_and_a_new_one_shows_as_missing(fleet, posts):
+    fleet.add("a")
+    fleet.add("b")
+    job = fleet.load(list_job("${post}"))
+    assert missing(job) == ["p1", "p|2"]
+
+    fleet.run(job)
+    assert Board(job).complete
+    assert fleet.run(job) == []
+    sheets.put_table(posts, "item,text\np3,three")
+    assert missing(job) == ["p3"]
+    fleet.run(job)
+
+    assert sorted(checkin.note for checkin in fleet.world.checkins) == ["one", "three", "two"]
+
+
+def test_items_are_done_once_per_account(fleet, posts, monkeypatch):
+    fleet.add("a")
+    fleet.add("stranger")
+    job = fleet.load(list_job(["${account}", "${post}"], roster=["a", "z"]))
+
+    fleet.run(job)
+    fleet.run(job)
+
+    assert sorted((c.account, c.note) for c in fleet.world.checkins) == [("a", "one"), ("a", "two")]
+    assert missing(job) == ["z | p1", "z | p\\|2"]
+    monkeypatch.setattr("jobs.expected.MAX_PAIRS", 1)
+    assert missing(job) == ["z"]
+
+
+def test_a_list_must_exist_and_cannot_be_deleted_while_in_use(posts):
+    with pytest.raises(Problem, match="account before the item"):
+        load(list_job(["${post}", "${account}"]))
+    load(list_job("${post}"))
+    with pytest.raises(Problem, match="used by List"):
+        sheets.drop(posts)
+
+    load({"name": "List", "steps": [OPEN]})
+    sheets.drop(posts)
+    with pytest.raises(Problem, match="no work list named “Posts”"):
+        load(list_job("${post}"))
