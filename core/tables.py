@@ -32,6 +32,8 @@ FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
 _SEPARATORS = "\t,;"
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d", re.IGNORECASE)
+# Round a table that was copied from a chat.
+_FENCE = re.compile(r"```\w*")
 _DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 _EXACT_BELOW = 10**15
 
@@ -226,7 +228,7 @@ def _split(text: str, separator: str) -> Iterator[_Line]:
             if ended:
                 # The reader only asks for a line past the last while it is inside quotes.
                 yield number, _Unclosed(number)
-            elif any(cell.strip() for cell in cells):
+            elif any(cell.strip() for cell in cells) and not _FENCE.fullmatch(cells[0]):
                 yield number, cells
     except csv.Error:
         yield number + 1, _Unclosed(number + 1)

@@ -80,6 +80,7 @@ def test_a_lenient_table_yields_the_bad_row_with_its_fault():
     ("text", "expected"),
     [
         ("1\n2,b\n", [{"id": "1"}, {"id": "2,b"}]),
+        ("```csv\n1\n```", [{"id": "1"}]),
         ("1,a\n2,b", [{"id": "1", "name": "a"}, {"id": "2", "name": "b"}]),
         ("1\ta,b,c\n2", [{"id": "1", "name": "a,b,c"}, {"id": "2", "name": ""}]),
     ],
