@@ -9,7 +9,6 @@ from django.utils.translation import gettext as _
 
 from core import cards
 from devices.models import Device
-from devices.models.device import FAILING, State
 from jobs.models import Job, Run
 from notify import inbox as inbox_items
 
@@ -70,11 +69,7 @@ def inbox(request: HttpRequest) -> dict[str, Any] | None:
 
 
 def phones(request: HttpRequest) -> dict[str, Any] | None:
-    enabled = list(Device.objects.filter(enabled=True).with_status().defer("values", "self_test", "note"))
-    statuses = [(device, *device.status) for device in enabled]
-    troubled = [
-        {"device": device, "state": state, "reason": reason}
-        for device, state, reason in statuses
-        if state in FAILING or (state == State.UNKNOWN and reason) or device.battery_alarm
-    ]
-    return {"phones": troubled[:SHOWN], "count": len(troubled), "total": len(enabled)} if enabled else None
+    if not Device.objects.exists():
+        return None
+    troubled = Device.objects.needing_attention()
+    return {"phones": [(phone, *phone.status) for phone in troubled.with_status()[:SHOWN]], "count": troubled.count()}

@@ -29,7 +29,7 @@ class StateFilter(admin.SimpleListFilter):
     parameter_name = "state"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, Any]]:
-        return [*State.choices, ("reserved", _("Reserved"))]
+        return [*State.choices, ("reserved", _("Reserved")), ("attention", _("Needs attention"))]
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
         if self.value() == State.RETIRED:
@@ -37,6 +37,8 @@ class StateFilter(admin.SimpleListFilter):
         phones = queryset.in_pool()
         if self.value() == "reserved":
             return phones.reserved()
+        if self.value() == "attention":
+            return phones.needing_attention()
         return phones.in_state(self.value()) if self.value() else phones
 
 

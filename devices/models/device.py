@@ -90,6 +90,10 @@ class DeviceQuerySet(models.QuerySet["Device"]):
         stored = watched & Q(state=state) & ~busy
         return self.in_pool().filter(stored | ~watched if state == State.UNKNOWN else stored)
 
+    def needing_attention(self) -> Self:
+        unwatched = ~Q(host="") & ~Q(host__in=heard_hosts())
+        return self.filter(Q(state__in=FAILING) | Q(battery_alarm__gt=0) | unwatched, enabled=True)
+
     def with_status(self) -> Self:
         """Fetch what `Device.status` needs in the same query."""
         running = Exists(heard_hosts().filter(host=OuterRef("host")))

@@ -67,7 +67,13 @@ def test_only_enabled_phones_in_trouble_need_attention(admin_client):
     Device.objects.create(serial="lost", state="offline", state_reason=verbatim("Plug it in."))
     Device.objects.create(serial="flat", state="online", battery_level=4, battery_alarm=2)
 
-    assert links(admin_client).keys() & {"fine", "shelved", "lost", "flat", "2 of 3"} == {"lost", "flat", "2 of 3"}
+    found = links(admin_client)
+
+    assert found.keys() & {"fine", "shelved", "lost", "flat"} == {"lost", "flat"}
+    assert {phone.serial for phone in admin_client.get(found["Phones: 2"]).context["cl"].result_list} == {
+        "lost",
+        "flat",
+    }
 
 
 @pytest.mark.parametrize("role", ["Tasks", "Devices", "Logs", "Read-only", "no role"])
