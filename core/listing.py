@@ -7,6 +7,7 @@ from typing import Any
 
 from django import forms
 from django.db.models import Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
@@ -87,10 +88,20 @@ class Filters(forms.Form):
         given = {name: value for name, value in self.cleaned_data.items() if value not in (None, "")}
         return rows.filter(**{lookup: given[name] for name, lookup in lookups.items() if name in given})
 
+    def among(self, rows: QuerySet[Any], ids: list[int]) -> QuerySet[Any]:
+        """For `narrow`: only these few rows. SQLite would rather walk a filter's whole index, so those are hidden."""
+        unindexed = {
+            f"plain_{column}": Coalesce(column, column) for column in [*self.columns.values(), self.time_field]
+        }
+        self.columns = {name: f"plain_{column}" for name, column in self.columns.items()}
+        self.time_field = f"plain_{self.time_field}"
+        return rows.filter(pk__in=ids).annotate(**unindexed)
+
     def slice(self, rows: QuerySet[Any]) -> Slice:
         if not self.is_valid():
             return Slice([])
-        time, rows = self.time_field, self.narrow(rows)
+        rows = self.narrow(rows)
+        time = self.time_field
         last_time, last_id = self.cleaned_data["last_time"], self.cleaned_data["last_id"] or 0
         if last_time:
             rows = rows.filter(Q(**{f"{time}__lt": last_time}) | Q(pk__lt=last_id), **{f"{time}__lte": last_time})

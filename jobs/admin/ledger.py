@@ -40,7 +40,7 @@ class LedgerFilters(ByJobAndPhone):
         matches = rows.filter(identity__gte=start, identity__lt=start + chr(sys.maxunicode))
         few = list(matches.values_list("pk", flat=True)[: FEW_MATCHES + 1])
         if len(few) <= FEW_MATCHES:
-            return super().narrow(rows.filter(pk__in=few))
+            return super().narrow(self.among(rows, few))
         # Sorting that many is slower than going back in time until a page is full.
         return super().narrow(rows.alias(start=Left("identity", len(start))).filter(start=start))
 

@@ -33,7 +33,8 @@ class Trigger(models.TextChoices):
 
 class RunQuerySet(models.QuerySet["Run"]):
     def unfinished(self) -> Self:
-        return self.filter(unfinished=True)
+        # Given a plain True, Django writes only the column's name, for which SQLite uses no index.
+        return self.filter(unfinished=models.Value(True))
 
     def attempts(self) -> Self:
         """A phone that never answered has had no attempt: one that comes back at noon must still get its turn."""

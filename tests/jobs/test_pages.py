@@ -261,6 +261,16 @@ def test_paging_shows_each_row_once_even_when_their_times_are_equal(admin_client
     assert seen == paths[::-1]
 
 
+def test_a_search_of_the_ledger_is_paged_and_filtered_by_time(admin_client, past, monkeypatch):
+    monkeypatch.setattr(listing, "PER_PAGE", 2)
+    for days_ago in (4, 3, 2, 1):
+        past.act(f"a{days_ago}", days_ago)
+
+    first = admin_client.get(LEDGER, {"q": "a", "since": (clock.now() - timedelta(days=3)).date()})
+
+    assert (rows(first), rows(admin_client.get(LEDGER + first.context["slice"].older))) == (["a1", "a2"], ["a3"])
+
+
 def test_the_step_log_is_filtered_by_job_phone_run_result_and_time(admin_client, past):
     other, tablet = History(name="Other", key="other"), Device.objects.create(serial="tablet")
     old = past.run(days_ago=3)

@@ -22,6 +22,7 @@ class MariaDB:
         self.options = [
             "--no-defaults",
             f"--datadir={self.folder / 'data'}",
+            f"--tmpdir={self.folder}",  # A server that starts deletes the temporary tables that it finds there.
             f"--user={getpass.getuser()}",
             "--innodb-log-file-size=16M",
             "--innodb-flush-log-at-trx-commit=2",
