@@ -120,7 +120,7 @@ class Archive:
             raise Damaged(phrase("%(name)s was added or removed.", name=min(odd)))
         for name, member in members.items():
             with self._zip.open(name) as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() != member.sha256:  # type: ignore[arg-type]
+                if hashlib.file_digest(file, "sha256").hexdigest() != member.sha256:  # type: ignore[call-overload]
                     raise _mismatch(name)
 
     def _read_small(self, name: str) -> bytes:

@@ -28,7 +28,7 @@ class Table:
         self._fields: list[Any] = [f for f in meta.local_concrete_fields if not f.generated and not f.primary_key]
         self._pk: Any = meta.pk
         self._name = connection.ops.quote_name(meta.db_table)
-        self._columns = [connection.ops.quote_name(field.column) for field in [*self._fields, self._pk]]
+        self._columns = [connection.ops.quote_name(str(field.column)) for field in [*self._fields, self._pk]]
 
     def dump(self) -> Iterator[list[bytes]]:
         """The lines, in batches. By primary key, because MySQL's driver reads a whole result into memory."""
@@ -36,7 +36,7 @@ class Table:
         writers = [(field.name, write) for field in self._fields if (write := self._writer(field))]
         write_pk = self._writer(self._pk)
         select, pk = f"SELECT {', '.join(self._columns)} FROM {self._name}", self._columns[-1]
-        after: list[object] = []
+        after: list[Any] = []
         with connection.cursor() as cursor:
             while True:
                 cursor.execute(

@@ -16,7 +16,7 @@ from dedup import restoring as ledger
 from dedup.models import LedgerEntry
 from dedup.periods import Period
 from devices.restoring import Phones
-from jobs.models import Job, Revision, Run, Sighting
+from jobs.models import Exemption, Job, Revision, Run, Sighting
 from jobs.models.run import Status
 
 if TYPE_CHECKING:
@@ -33,6 +33,20 @@ class Earlier:
     job: Job
     period: Period
     revisions: list[Revision]
+
+
+# Declared first, so that its second half also sees the jobs that the next hook keeps.
+@hooks.around_restore
+def keep_exemptions(restoring: hooks.Restoring) -> Iterator[None]:
+    """An account is often excused because somebody did its work by hand."""
+    today = list(Exemption.objects.in_force(clock.now()).select_related("job"))
+    yield
+    jobs = Job.objects.in_bulk(field_name="key")
+    restored = set(Exemption.objects.values_list("job__key", "identity", "until"))
+    for exemption in today:
+        if (key := exemption.job.key) in jobs and (key, exemption.identity, exemption.until) not in restored:
+            exemption.pk, exemption.job = None, jobs[key]
+            exemption.save(force_insert=True)
 
 
 @hooks.around_restore

@@ -3,6 +3,7 @@ import json
 import zipfile
 
 import pytest
+from django.db import connection
 
 from backup import applying, writing
 from backup.models import Restore
@@ -114,6 +115,24 @@ def test_a_full_disk_while_restoring_files_changes_nothing(back_up, monkeypatch,
 
     assert contents.everything() == before
     assert not list(settings.MEDIA_ROOT.glob(".*"))
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite can be given a size limit from here")
+def test_a_database_that_runs_out_of_room_stays_as_it_was(back_up):
+    Group.objects.bulk_create(Group(name=str(number), description="x" * 50_000) for number in range(20))
+    path = back_up()
+    Group.objects.exclude(name="0").delete()
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM")
+        cursor.execute("PRAGMA max_page_count = 1")  # That is, no more than it has.
+
+    try:
+        with pytest.raises(Problem, match=r"nothing was changed.*full"):
+            applying.restore(path)
+    finally:
+        connection.close()
+
+    assert Group.objects.get().name == "0"
 
 
 KILLED = """

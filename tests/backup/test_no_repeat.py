@@ -15,7 +15,7 @@ from dedup.claims import Claim, Holder, Scope
 from dedup.models import LedgerEntry
 from devices import pool
 from devices.models import Device
-from jobs import queueing, scheduler
+from jobs import accounts, queueing, scheduler
 from jobs.board import Board
 from jobs.models import Job, Run
 from jobs.models.run import Trigger
@@ -196,6 +196,17 @@ def test_nothing_starts_until_the_report_is_seen_and_no_old_slot_fires_then(back
     set_clock(clock.now() + timedelta(days=1))
     scheduler.tick()
     assert Run.objects.unfinished().count() == 1
+
+
+def test_who_was_excused_since_the_backup_stays_excused(back_up):
+    job = load(check_in_job(roster=["before", "since"]))
+    accounts.exempt(job, "before", for_good=True)
+    path = back_up()
+    accounts.exempt(job, "since", for_good=False)
+
+    applying.restore(path)
+
+    assert sorted(job.exemptions.values_list("identity", flat=True)) == ["before", "since"]
 
 
 def test_restored_alerts_are_not_sent_again(back_up):
