@@ -83,6 +83,14 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
         ],
     ),
     (
+        _("Watch posts"),
+        [
+            Records("monitor.Task", "monitoring"),
+            Records("monitor.Event", "trending_up"),
+            Records("monitor.Tag", "sell"),
+        ],
+    ),
+    (
         _("Stay informed"),
         [
             Records("notify.Notice", "notifications"),

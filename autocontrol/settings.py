@@ -46,6 +46,7 @@ INSTALLED_APPS = [
     "devices",
     "dedup",
     "jobs",
+    "monitor",
 ]
 # Without these, any member of staff may import and export.
 IMPORT_EXPORT_IMPORT_PERMISSION_CODE = "change"

@@ -142,10 +142,37 @@ def read(content: bytes | str, columns: Sequence[Column], *, headless: bool = Fa
     The header is the row near the top that names the most `columns`, among them every required one. With `headless`,
     a table that has no such row is taken to hold `columns` in their order.
     """
+    return _best(content, _readings(content), columns, headless, lenient)
+
+
+def read_each(content: bytes, columns: Sequence[Column]) -> list[Table]:
+    """A lenient table for each sheet that has a header. Raises `BadTable` if none has."""
+    readings = _readings(content)
+    found, refusal = [], BadTable(phrase("The table is empty."))
+    for group in [[sheet] for sheet in readings] if _is_workbook(content) else [readings]:
+        try:
+            found.append(_best(content, group, columns, headless=False, lenient=True))
+        except BadTable as error:
+            refusal = error
+    if not found:
+        raise refusal
+    return found
+
+
+def _is_workbook(content: bytes | str) -> bool:
+    return isinstance(content, bytes) and content.startswith((_ZIP, _OLD_EXCEL))
+
+
+def _readings(content: bytes | str) -> list[Iterator[_Line]]:
     if len(content) > MAX_BYTES:
         raise BadTable(phrase("The table is larger than %(size)s MB. Divide it.", size=MAX_BYTES // 1024**2))
-    is_workbook = isinstance(content, bytes) and content.startswith((_ZIP, _OLD_EXCEL))
-    readings = _sheets(content) if isinstance(content, bytes) and is_workbook else _splittings(content)
+    return _sheets(content) if isinstance(content, bytes) and _is_workbook(content) else _splittings(content)
+
+
+def _best(
+    content: bytes | str, readings: list[Iterator[_Line]], columns: Sequence[Column], headless: bool, lenient: bool
+) -> Table:
+    is_workbook = _is_workbook(content)
     tops = [(top, rest) for rest in readings if (top := list(islice(rest, HEADER_WITHIN)))]
     if not tops:
         raise BadTable(phrase("The table is empty."))

@@ -48,6 +48,12 @@ class Reader:
                 return self._picked(reading, _text_of(element))
         return None
 
+    def text_in(self, reading: Reading, element: Element) -> str | None:
+        """What `reading` takes from an element that has been found, or None if its pattern does not match."""
+        with suppress(Missed):
+            return self._picked(reading, _text_of(element))
+        return None
+
     def note_identities(self) -> None:
         """Call it just before input is sent."""
         self._before_input = {}

@@ -36,6 +36,7 @@ class Category(StrEnum):
     ONCE = _("Exactly once")
     APPS = _("Apps")
     PHONE = _("Phone")
+    MONITOR = _("Monitor")
     ADVANCED = _("Advanced")
 
 

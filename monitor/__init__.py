@@ -1,0 +1,1 @@
+"""The content monitor: what is new, and what is growing."""

@@ -1,0 +1,3 @@
+from monitor.admin import changes, tags, tasks
+
+__all__ = ["changes", "tags", "tasks"]

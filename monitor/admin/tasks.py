@@ -1,0 +1,162 @@
+"""The list of tasks, their settings, and the pages that feed them."""
+
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.files.uploadedfile import UploadedFile
+from django.db.models import Max
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from core import audit, panel
+from core.phrases import Problem, phrase
+from monitor import feed, ingest, tasks
+from monitor.admin import content
+from monitor.admin.form import TaskForm
+from monitor.models import Target, Task, TaskRun
+from monitor.models.task import Status, Trigger
+from monitor.sources import files
+
+RUNS_PER_PAGE = 30
+
+
+@admin.register(Task)
+class TaskAdmin(panel.ModelAdmin):
+    form = TaskForm
+    audit_edits = False
+    search_fields = ["name"]
+    fieldsets = [
+        (None, {"fields": ["name", "platform", "mode", "pasted", "enabled"]}),
+        (
+            gettext_lazy("Collecting"),
+            {"fields": ["source", "job", "repeat", "minutes", "days", "times", "window", "comment_limit", "timeout"]},
+        ),
+        (gettext_lazy("Alerts"), {"fields": ["notify_new_posts", "notify_changes", "notify_failures", "report"]}),
+    ]
+    conditional_fields = {
+        "job": "source == 'job'",
+        "repeat": "source != 'files'",
+        "timeout": "source != 'files'",
+        "comment_limit": "source != 'files'",
+        "minutes": "repeat == 'every'",
+        "days": "repeat == 'weekly'",
+        "times": "repeat == 'daily' || repeat == 'weekly'",
+    }
+
+    def extra_urls(self) -> list[URLPattern]:
+        pages = {
+            "": changelist,
+            **{f"<int:task_id>/{view.__name__}/": view for view in (targets, runs, *content.TASK_PAGES)},
+            "posts/<int:post_id>/": content.post,
+            "posts/<int:post_id>/cover/": content.cover,
+            "creators/<int:creator_id>/": content.creator,
+        }
+        buttons = {
+            **{f"<int:task_id>/{view.__name__}/": view for view in (upload, add_targets, content.send_report)},
+            "targets/<int:target_id>/change/": change_target,
+            "targets/<int:target_id>/remove/": remove_target,
+            "posts/<int:post_id>/label/": content.label_post,
+            "creators/<int:creator_id>/label/": content.label_creator,
+        }
+        return [
+            *(self.route(path, view, "monitor.view_task", methods=["GET"]) for path, view in pages.items()),
+            *(self.route(path, view, "monitor.change_task", methods=["POST"]) for path, view in buttons.items()),
+            self.route("<int:task_id>/run/", run, "monitor.run_task", methods=["POST"]),
+        ]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Task | None = None) -> Any:
+        read_only = obj and not self.has_change_permission(request, obj)
+        return [(None, {"fields": tasks.SETTINGS})] if read_only else self.fieldsets
+
+    def save_model(self, request: HttpRequest, obj: Task, form: TaskForm, change: bool) -> None:
+        tasks.save(obj, form.cleaned_data["pasted"])
+
+    def response_add(self, request: HttpRequest, obj: Task, post_url_continue: str | None = None) -> HttpResponse:
+        return redirect(obj) if "_save" in request.POST else super().response_add(request, obj, post_url_continue)
+
+    def response_post_save_change(self, request: HttpRequest, obj: Task) -> HttpResponseRedirect:
+        return HttpResponseRedirect(obj.get_absolute_url())
+
+    def get_deleted_objects(
+        self, objs: Any, request: HttpRequest
+    ) -> tuple[list[str], dict[str, int], set[str], list[str]]:
+        # Django's own would load every snapshot to list it.
+        counts = {_("Posts"): sum(t.posts.count() for t in objs), _("Comments"): sum(t.comments.count() for t in objs)}
+        return [str(task) for task in objs], counts, set(), []
+
+    def delete_model(self, request: HttpRequest, obj: Task) -> None:
+        tasks.remove(obj)
+
+
+def changelist(request: HttpRequest) -> HttpResponse:
+    listed = list(Task.objects.annotate(last_run_id=Max("runs")).order_by("name"))
+    last_runs = TaskRun.objects.in_bulk([task.last_run_id for task in listed if task.last_run_id])
+    rows = [(task, last_runs.get(task.last_run_id), feed.unread_count(task.events.all())) for task in listed]
+    return panel.page(request, "monitor/tasks.html", _("Monitor tasks"), rows=rows)
+
+
+def targets(request: HttpRequest, task_id: int) -> HttpResponse:
+    task = get_object_or_404(Task, pk=task_id)
+    return content.task_page(request, task, "targets", targets=task.targets.order_by("pk"))
+
+
+def add_targets(request: HttpRequest, task_id: int) -> HttpResponse:
+    task, pasted = get_object_or_404(Task, pk=task_id), request.POST.get("pasted", "")
+    try:
+        count = tasks.add_targets(task, pasted)
+    except Problem as problem:  # Shown here, so that what was pasted is not lost.
+        messages.error(request, str(problem))
+        return content.task_page(request, task, "targets", targets=task.targets.order_by("pk"), pasted=pasted)
+    messages.success(request, _("New targets: %(count)d") % {"count": count})
+    return redirect("admin:monitor_task_targets", task.pk)
+
+
+def change_target(request: HttpRequest, target_id: int) -> HttpResponse:
+    target = get_object_or_404(Target, pk=target_id)
+    tasks.change_target(target, enabled="enabled" in request.POST, label=request.POST.get("label", ""))
+    messages.success(request, _("Saved."))
+    return redirect("admin:monitor_task_targets", target.task_id)
+
+
+def remove_target(request: HttpRequest, target_id: int) -> HttpResponse:
+    target = get_object_or_404(Target, pk=target_id)
+    tasks.remove_target(target)
+    messages.success(request, _("The target is removed. Its posts are kept."))
+    return redirect("admin:monitor_task_targets", target.task_id)
+
+
+def runs(request: HttpRequest, task_id: int) -> HttpResponse:
+    task = get_object_or_404(Task, pk=task_id)
+    page = panel.CappedPaginator(task.runs.order_by("-pk"), RUNS_PER_PAGE).get_page(request.GET.get("page"))
+    return content.task_page(request, task, "runs", page=page, busy=task.runs.unfinished().exists())
+
+
+def run(request: HttpRequest, task_id: int) -> HttpResponse:
+    tasks.run_now(get_object_or_404(Task, pk=task_id))
+    return redirect("admin:monitor_task_runs", task_id)
+
+
+def upload(request: HttpRequest, task_id: int) -> HttpResponse:
+    task, uploads = get_object_or_404(Task, pk=task_id), request.FILES.getlist("files")
+    if not uploads:
+        raise Problem(phrase("Choose one or more files first."))
+    audit.record(phrase("Uploaded files"), task, after=[file.name for file in uploads])
+    chosen = [files.File(file.name or "", partial(_opened, file)) for file in uploads]
+    finished = ingest.ingest(task, files.read(chosen, task.platform), Trigger.UPLOAD)
+    if finished.went_well:
+        counts = {"records": finished.records, "posts": finished.new_posts, "comments": finished.new_comments}
+        messages.success(request, _("Records: %(records)d. New posts: %(posts)d. New comments: %(comments)d.") % counts)
+    if finished.status != Status.SUCCESS:
+        messages.add_message(request, messages.WARNING if finished.went_well else messages.ERROR, str(finished.reason))
+    return redirect("admin:monitor_task_runs", task.pk)
+
+
+def _opened(file: UploadedFile) -> Any:
+    """It is read twice, and Django closes it."""
+    file.seek(0)
+    return nullcontext(getattr(file.file, "file", file.file))

@@ -1,0 +1,37 @@
+"""Lines through readings, as coordinates for inline SVG. An unknown reading breaks the line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+Point = tuple[float, int | None]
+
+
+@dataclass(frozen=True)
+class Line:
+    """On a square of 100 by 100, which the page stretches."""
+
+    path: str
+    low: int
+    high: int
+
+
+def line(points: Sequence[Point]) -> Line | None:
+    """`points` are times and values, oldest first. None if no value is known."""
+    values = [value for _moment, value in points if value is not None]
+    if not values:
+        return None
+    low, high, start, span = min(values), max(values), points[0][0], points[-1][0] - points[0][0]
+
+    def place(moment: float, value: int) -> str:
+        x = (moment - start) / span * 100 if span else 50
+        y = (high - value) / (high - low) * 100 if high > low else 50
+        return f"{x:.1f} {y:.1f}"
+
+    stretches = [
+        [place(moment, value) for moment, value in stretch if value is not None]
+        for is_known, stretch in groupby(points, key=lambda point: point[1] is not None)
+        if is_known
+    ]
+    # "h0" draws a reading that stands alone as a dot.
+    return Line("".join(f"M{'L'.join(stretch)}h0" for stretch in stretches), low, high)

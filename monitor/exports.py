@@ -1,0 +1,57 @@
+"""A task's content as tables."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils.functional import Promise
+from django.utils.translation import gettext_lazy as _
+
+from monitor import describing
+from monitor.models import Snapshot, Task
+from monitor.models.content import CREATOR_METRICS, METRICS
+
+BATCH = 2000
+
+Table = tuple[Sequence[str], Iterable[Sequence[Any]]]
+
+
+def _posts(task: Task) -> Table:
+    header = ["post_id", "title", "alias", "tags", "creator_name", "creator_alias", "published_at", "first_seen_at"]
+    header += ["observed_at", *describing.with_raw(METRICS), "url"]
+    posts = (post | {"tags": ", ".join(post["tags"])} for post in describing.posts(task, _each(task.posts.all())))
+    return header, ([post[name] for name in header] for post in posts)
+
+
+def _snapshots(task: Task) -> Table:
+    names = ["observed_at", *describing.with_raw(METRICS)]
+    rows = Snapshot.objects.filter(post__task=task).values_list("pk", "post__key", "post__title", *names, named=True)
+    return ["post_id", "title", *names], (row[1:] for row in _each(rows))
+
+
+def _comments(task: Task) -> Table:
+    header = ["post_id", "comment_id", "parent_id", "creator_name", "content", "published_at", "liked", "replies"]
+    return header, ([row[name] for name in header] for row in map(describing.comment, _each(task.comments.all())))
+
+
+def _creators(task: Task) -> Table:
+    names = ["observed_at", *describing.with_raw(CREATOR_METRICS)]
+    called = dict(task.creators.values_list("profile_key", "name"))
+    rows = _each(task.creator_snapshots.values_list("pk", "profile_key", *names, named=True))
+    return ["creator_name", "profile_key", *names], ([called.get(row[1], ""), *row[1:]] for row in rows)
+
+
+def _each(rows: QuerySet[Any, Any]) -> Iterator[Any]:
+    """By id, because MySQL's driver would hold the whole answer in memory."""
+    last = 0
+    while batch := list(rows.filter(pk__gt=last).order_by("pk")[:BATCH]):
+        yield from batch
+        last = batch[-1].pk
+
+
+TABLES: dict[str, tuple[str | Promise, Callable[[Task], Table]]] = {
+    "posts": (_("Posts"), _posts),
+    "snapshots": (_("Every reading of every post"), _snapshots),
+    "comments": (_("Comments"), _comments),
+    "creators": (_("Every reading of every creator"), _creators),
+}

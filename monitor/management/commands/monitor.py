@@ -1,0 +1,125 @@
+from argparse import Namespace
+from pathlib import Path
+
+from rich.console import Console
+
+from core.commands import Command as BaseCommand
+from core.commands import positive
+from core.phrases import Problem
+from core.terminal import harmless
+from jobs.models import Job
+from monitor import describing, feed, ingest, reparsing, tasks
+from monitor.models import Task
+from monitor.models.task import Mode, Period, Source, Trigger
+from monitor.sources import files
+
+
+class Command(BaseCommand):
+    help = "Watch creators and posts: add tasks, ingest files, and read what changed."
+
+    def declare(self) -> None:
+        self.verb("list", self.list_tasks)
+        verbs = [self.add, self.target, self.ingest, self.run, self.posts, self.comments, self.events, self.runs]
+        parsers = {action.__name__: self.verb(action.__name__, action) for action in [*verbs, self.reparse]}
+        for parser in parsers.values():
+            parser.add_argument("name", metavar="NAME")
+        add = parsers["add"]
+        add.add_argument("--platform", required=True, help="xhs, dy, or a name of your own")
+        add.add_argument("--mode", choices=Mode.values, default=Mode.CREATOR.value, help="what the targets are")
+        add.add_argument("--target", action="append", default=[], help="a link, share text or id; may be repeated")
+        source = add.add_mutually_exclusive_group()
+        source.add_argument("--job", help="the job whose steps read the posts")
+        source.add_argument("--collector", action="store_true", help="run the server's collector command")
+        schedule = add.add_mutually_exclusive_group()
+        schedule.add_argument("--every", metavar="6h")
+        schedule.add_argument("--daily", metavar="09:00", nargs="+")
+        schedule.add_argument("--weekly", metavar='"mon, thu 09:00"')
+        add.add_argument("--window", type=positive, help="posts to collect and show for each creator")
+        add.add_argument("--comment-limit", type=int, help="comments to collect for each post")
+        add.add_argument("--timeout", type=positive, help="in seconds")
+        add.add_argument("--notify-new-posts", action="store_true")
+        add.add_argument("--notify-changes", action="store_true", help="tell of new comments and growth")
+        add.add_argument("--no-notify-failures", dest="notify_failures", action="store_false")
+        add.add_argument("--report", choices=Period.values)
+        parsers["target"].add_argument("targets", metavar="TARGET", nargs="*")
+        parsers["ingest"].add_argument("paths", metavar="PATH", nargs="+", type=Path)
+        parsers["events"].add_argument("--unread", action="store_true")
+        parsers["events"].add_argument("--mark-read", action="store_true")
+
+    def add(self, options: Namespace) -> None:
+        """Add a task."""
+        given = {name: value for name, value in vars(options).items() if value is not None}
+        task = Task(**{name: given[name] for name in tasks.SETTINGS if name in given and name != "job"})
+        task.schedule = {kind: given[kind] for kind in ("every", "daily", "weekly") if kind in given}
+        task.source = Source.JOB if options.job else Source.COLLECTOR if options.collector else Source.FILES
+        task.job = Job.objects.named(options.job) if options.job else None
+        tasks.save(task, "\n".join(options.target))
+        self.report(describing.task(task), f"Added {task}.")
+
+    def list_tasks(self, options: Namespace) -> None:
+        """List the tasks."""
+        rows = map(describing.task, Task.objects.select_related("job"))
+        self.table(rows, "name", "platform", "source", "observed_to", "next_run_at", empty="There are no tasks.")
+
+    def target(self, options: Namespace) -> None:
+        """Add links, share texts or ids to a task, and list its targets."""
+        task = Task.objects.named(options.name)
+        tasks.add_targets(task, "\n".join(options.targets))
+        rows = task.targets.order_by("pk").values("key", "kind", "link", "raw", "label", "enabled")
+        self.table(rows, "key", "kind", "label", "enabled", empty="There are no targets.")
+
+    def ingest(self, options: Namespace) -> None:
+        """Read jsonl, json, csv or xlsx files, or folders of them."""
+        task = Task.objects.named(options.name)
+        items = files.read(files.at(options.paths), task.platform)
+        with Console(stderr=True).status("Reading") as status:
+            run = ingest.ingest(task, items, Trigger.COMMAND, lambda count: status.update(f"Records: {count:,}"))
+        for fault in run.faults:
+            self.stderr.write(harmless(str(fault)), style_func=str)
+        if untold := run.fault_count - len(run.faults):
+            self.stderr.write(f"More faults: {untold}.", style_func=str)
+        if run.went_well or self.as_json:
+            self.report(
+                describing.run(run),
+                f"{run.get_status_display()}{' (baseline)' * run.is_baseline}. Posts: {run.posts} read, "
+                f"{run.new_posts} new. Comments: {run.comments} read, {run.new_comments} new. "
+                f"Profiles: {run.creators}.",
+            )
+        if not run.went_well:
+            raise Problem(run.reason)
+
+    def run(self, options: Namespace) -> None:
+        """Queue a run of the task's job or of the collector."""
+        run = tasks.run_now(Task.objects.named(options.name))
+        self.report(describing.run(run), f"Run {run} is {run.status}.")
+
+    def posts(self, options: Namespace) -> None:
+        """List a task's posts, newest first."""
+        task = Task.objects.named(options.name)
+        rows = describing.posts(task, task.posts.newest_first().iterator())
+        if not self.as_json:
+            rows = (row | {"liked": "—" if row["liked"] is None else row["raw_liked"]} for row in rows)
+        self.table(rows, "post_id", "published_at", "liked", "creator_name", "title", empty="There are no posts.")
+
+    def comments(self, options: Namespace) -> None:
+        """List a task's comments."""
+        rows = map(describing.comment, Task.objects.named(options.name).comments.order_by("post_key", "key"))
+        self.table(rows, "post_id", "comment_id", "published_at", "content", empty="There are no comments.")
+
+    def events(self, options: Namespace) -> None:
+        """List what has changed, oldest first."""
+        events = Task.objects.named(options.name).events.order_by("pk")
+        rows = [describing.event(event) for event in (events.filter(is_read=False) if options.unread else events)]
+        self.table(rows, "created_at", "type", "text", empty="Nothing has changed.")
+        if options.mark_read and rows:
+            feed.mark_read(events, up_to=rows[-1]["id"])
+
+    def runs(self, options: Namespace) -> None:
+        """List a task's runs, oldest first."""
+        rows = map(describing.run, Task.objects.named(options.name).runs.order_by("pk"))
+        self.table(rows, "id", "queued_at", "status", "posts", "new_posts", "reason", empty="There are no runs.")
+
+    def reparse(self, options: Namespace) -> None:
+        """Read the stored text of every count again."""
+        changed = reparsing.reparse(Task.objects.named(options.name))
+        self.report({"changed": changed}, f"Counts that changed: {changed}.")

@@ -1,0 +1,1 @@
+"""Where records come from. Each source hands them to `monitor.ingest`."""

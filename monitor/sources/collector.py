@@ -1,0 +1,141 @@
+"""Runs the program that the server's operator has named in the environment, and reads the files that it leaves."""
+
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from django.conf import settings
+
+from core import clock
+from core.database import patiently
+from core.phrases import Phrase, Problem, phrase
+from core.services import Shift
+from monitor import ingest, tasks
+from monitor.models import TaskRun
+from monitor.models.task import Source, Status
+from monitor.sources import files
+
+VARIABLE = "AUTOCONTROL_COLLECTOR"
+POLL_SECONDS = 0.1
+BEAT_SECONDS = 10
+
+
+def is_set() -> bool:
+    return bool(os.environ.get(VARIABLE, "").strip())
+
+
+def serve(shift: Shift) -> None:
+    """One run at a time on each host: a collector usually has one browser and one sign-in."""
+    if not is_set():
+        shift.ending.wait()
+    while not shift.ending.wait(1):
+        run_next(shift.ending)
+
+
+def run_next(ending: threading.Event) -> TaskRun | None:
+    run = patiently(TaskRun.objects.filter(status=Status.PENDING, source=Source.COLLECTOR).order_by("pk").first)
+    if not run or not ingest.begin(run):
+        return None
+    with tempfile.TemporaryDirectory(prefix="collector-", dir=settings.DATA_DIR, ignore_cleanup_errors=True) as name:
+        output = Path(name, "output")
+        output.mkdir()
+        try:
+            status, reason = _collect(run, output, ending)
+            # What was written before a failure is as good as any.
+            with suppress(ingest.NothingToRead):
+                ingest.take_all(run, files.read(files.at([output]), run.task.platform))
+        except Problem as problem:
+            status, reason = Status.FAILED, problem.phrase
+    return ingest.finish(run, status, reason)
+
+
+def _collect(run: TaskRun, output: Path, ending: threading.Event) -> tuple[Status | None, Phrase | None]:
+    log = output.with_name("log")
+    process = _start(_command(run, output), log)
+    started = heard = time.monotonic()
+    family: set[psutil.Process] = set()
+    try:
+        while process.poll() is None:
+            # Noted as they come: a child whose parent has ended can't be found from ours any more.
+            with suppress(psutil.Error):
+                family.update(process.children(recursive=True))
+            if time.monotonic() - started > run.task.timeout:
+                return Status.TIMEOUT, phrase("The collector was ended after %(seconds)s s.", seconds=run.task.timeout)
+            if ending.wait(POLL_SECONDS):
+                return Status.INTERRUPTED, phrase("Its worker was stopped.")
+            if time.monotonic() - heard > BEAT_SECONDS:
+                heard = time.monotonic()
+                if not patiently(TaskRun.objects.unfinished().filter(pk=run.pk).update, heard_at=clock.now()):
+                    return Status.INTERRUPTED, phrase("Its worker was given up.")
+    finally:
+        _kill(process, family)
+    code = process.returncode
+    TaskRun.objects.filter(pk=run.pk).update(exit_code=code)
+    if code == 0:
+        return None, None
+    # Windows reports a crash as a large number, which is known by its hexadecimal form.
+    shown = f"0x{code:08X}" if code > 0xFFFF else code
+    return Status.FAILED, phrase("The collector ended with code %(code)s. %(said)s", code=shown, said=_last_line(log))
+
+
+def _command(run: TaskRun, output: Path) -> list[str]:
+    """It is split before anything is filled in, so no target can become an argument of its own."""
+    task, targets = run.task, tasks.targets_of(run)
+    values = {"platform": task.platform, "mode": run.mode, "window": task.window, "comment_limit": run.comment_limit}
+    listed = [{"id": target.key, "link": target.link, "label": target.label} for target in targets]
+    task_file = output.with_name("task.json")
+    task_file.write_text(json.dumps({"name": task.name, **values, "targets": listed}), encoding="utf-8")
+    values |= {"output": output, "task_file": task_file, "ids": ",".join(target.key for target in targets)}
+    values["links"] = ",".join(target.link or target.key for target in targets)
+    words = shlex.shlex(os.environ[VARIABLE], posix=True)
+    words.whitespace_split, words.escape, words.commenters = True, "", ""  # A backslash is part of a Windows path.
+    try:
+        command = [re.sub(r"\{(\w+)\}", lambda found: str(values.get(found[1], found[0])), word) for word in words]
+    except ValueError as error:
+        raise Problem(phrase("%(variable)s can't be read: %(why)s", variable=VARIABLE, why=error)) from None
+    if command[0].lower().endswith((".bat", ".cmd")):
+        raise Problem(phrase("%(variable)s names a batch file, which Windows gives to a shell.", variable=VARIABLE))
+    return command
+
+
+def _start(command: list[str], log: Path) -> psutil.Popen:
+    ours = ("AUTOCONTROL_", "DATABASE_URL", "DJANGO_")
+    try:
+        with log.open("wb") as written:
+            return psutil.Popen(
+                command,
+                cwd=log.parent,
+                env={name: value for name, value in os.environ.items() if not name.startswith(ours)},
+                stdin=subprocess.DEVNULL,
+                stdout=written,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+    except (OSError, ValueError) as error:
+        raise Problem(phrase("The collector could not be started: %(why)s", why=error)) from None
+
+
+def _kill(process: psutil.Popen, family: set[psutil.Process]) -> None:
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    for member in [process, *family]:
+        with suppress(psutil.Error):
+            member.kill()
+    process.wait()
+
+
+def _last_line(log: Path) -> str:
+    with log.open("rb") as written:
+        written.seek(max(0, log.stat().st_size - 2000))
+        return written.read().decode(errors="replace").strip().rpartition("\n")[2][:300]

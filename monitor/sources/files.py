@@ -1,0 +1,162 @@
+"""Records from jsonl, json, csv and xlsx files, and from folders of them."""
+
+import codecs
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import ijson
+
+from core import tables
+from core.phrases import Phrase, Problem, phrase
+from monitor.ingest import NothingToRead
+from monitor.records import FIELDS, ID_FIELDS, Item, Reader, WrongPlatform
+
+SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".xls")
+LONGEST_LINE = 1024**2
+MOST_FILES = 20_000
+JUDGED_BY_LINES = 100
+
+_COLUMNS = [tables.Column(name, is_id=name in ID_FIELDS) for name in FIELDS]
+
+Lines = Iterator[tuple[int, Any]]
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    open: Callable[[], IO[bytes]]
+    # One that was only found in a folder may be another platform's, or nobody's.
+    is_chosen: bool = True
+
+
+def at(paths: Iterable[Path]) -> Iterator[File]:
+    for path in paths:
+        if path.is_file():
+            yield File(path.name, partial(path.open, "rb"))
+            continue
+        if not path.is_dir():
+            raise NothingToRead(phrase("There is no file or folder %(path)s.", path=path))
+        # Excel keeps "~$name" beside an open file, and macOS "._name" beside a copied one.
+        found = (p for p in path.rglob("*") if p.suffix.lower() in SUFFIXES and not p.name.startswith((".", "~$")))
+        inside = sorted(islice(filter(Path.is_file, found), MOST_FILES + 1), key=lambda p: _order(p.name))
+        if len(inside) > MOST_FILES:
+            raise Problem(phrase("%(path)s holds more than %(limit)s files.", path=path, limit=MOST_FILES))
+        if not inside:
+            raise NothingToRead(phrase("%(path)s holds no jsonl, json, csv or xlsx file.", path=path))
+        yield from (File(p.relative_to(path).as_posix(), partial(p.open, "rb"), is_chosen=False) for p in inside)
+
+
+def read(files: Iterable[File], platform: str) -> Iterator[Item]:
+    """Every file is judged before the first record comes, so a refusal stores nothing."""
+    good, faults, foreign = [], [], []
+    for file in files:
+        try:
+            _judge(file, platform)
+            good.append(file)
+        except Problem as problem:
+            refusal = phrase("%(file)s was refused: %(why)s", file=file.name, why=problem.phrase)
+            if file.is_chosen:
+                raise Problem(refusal) from None
+            (foreign if isinstance(problem, WrongPlatform) else faults).append(refusal)
+    if foreign and not good:
+        raise Problem(foreign[0])
+    yield from faults
+    for file in sorted(good, key=lambda file: _order(file.name)):
+        try:
+            for reader, lines in _parts(file, platform):
+                yield from reader.items(lines)
+        except Problem as problem:
+            yield phrase("The rest of %(file)s was skipped: %(why)s", file=file.name, why=problem.phrase)
+
+
+def _order(name: str) -> tuple[bool, str]:
+    # Posts first, so that a comment's event can quote its post's title.
+    return "comments" in name, name
+
+
+def _judge(file: File, platform: str) -> None:
+    first: Problem | None = None
+    for reader, lines in _parts(file, platform):
+        for _number, line in islice(lines, JUDGED_BY_LINES):
+            try:
+                if isinstance(line, Phrase):
+                    raise Problem(line)
+                reader.record(line)
+                return
+            except WrongPlatform:
+                raise
+            except Problem as problem:
+                first = first or problem
+    if first:
+        raise first
+
+
+def _parts(file: File, platform: str) -> Iterator[tuple[Reader, Lines]]:
+    """The file's lines, or those of each of its sheets."""
+    try:
+        with file.open() as stream:
+            head = stream.read(4096)
+            stream.seek(0)
+            encoding = json.detect_encoding(head)
+            start, suffix = head.decode(encoding, "replace").lstrip()[:1], Path(file.name).suffix.lower()
+            if not start and len(head) < 4096:
+                return
+            if start == "[" and suffix not in (".jsonl", ".ndjson", ".csv"):
+                place = partial(_place, phrase("Record %(number)s of %(file)s", file=file.name))
+                yield Reader(platform, place), _array(stream, encoding)
+            elif start == "{" or suffix in (".jsonl", ".ndjson", ".json"):
+                place = partial(_place, phrase("Line %(number)s of %(file)s", file=file.name))
+                yield Reader(platform, place), _json_lines(stream, encoding)
+            else:
+                for table in tables.read_each(stream.read(tables.MAX_BYTES + 1), _COLUMNS):
+                    place = partial(_place, phrase("Row %(number)s of %(file)s", file=file.name))
+                    yield (
+                        Reader(platform, place, from_table=True),
+                        ((row.number, row.fault or row.cells) for row in table),
+                    )
+    except OSError as error:
+        raise Problem(phrase("It can't be opened: %(why)s", why=error.strerror)) from None
+
+
+def _place(words: Phrase, number: int) -> Phrase:
+    return Phrase(words.template, {**words.values, "number": str(number)})
+
+
+def _json_lines(stream: IO[bytes], encoding: str) -> Lines:
+    text = io.TextIOWrapper(stream, encoding, errors="surrogateescape" if "8" in encoding else "replace")
+    try:
+        for number, line in enumerate(iter(partial(text.readline, LONGEST_LINE), ""), 1):
+            if len(line) == LONGEST_LINE and not line.endswith("\n"):
+                while (rest := text.readline(LONGEST_LINE)) and not rest.endswith("\n"):
+                    pass
+                yield number, phrase("It is longer than %(limit)s characters.", limit=LONGEST_LINE)
+            elif not line.isspace():
+                yield number, _json(line)
+    finally:
+        if not stream.closed:
+            text.detach()
+
+
+def _json(line: str) -> Any:
+    try:
+        return json.loads(line.encode())
+    except UnicodeError:
+        return phrase("It is not UTF-8, as JSON must be.")
+    except (ValueError, RecursionError):
+        return phrase("It is not a whole JSON record.")
+
+
+def _array(stream: IO[bytes], encoding: str) -> Lines:
+    number = 0
+    try:
+        text = codecs.iterdecode(iter(partial(stream.read, 64 * 1024), b""), encoding)
+        for number, record in enumerate(ijson.items(ijson.from_iter(map(str.encode, text)), "item"), 1):
+            yield number, record
+    except (ijson.JSONError, ValueError, ArithmeticError):
+        yield number + 1, phrase("The JSON breaks off here, or is not UTF-8. What follows was not read.")

@@ -1,0 +1,178 @@
+"""Records from a phone's screen. All the fields of one record come from one dump, so they can't be of two posts."""
+
+import hashlib
+import json
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from core import clock, database
+from core.phrases import Phrase, Problem, phrase, verbatim
+from devices.screen import Bounds, Element, Screen, blur
+from jobs.runner.context import Context
+from jobs.steps.base import Skipped, StepFailed
+from monitor import ingest, moments, platforms, tasks
+from monitor.models import Target
+from monitor.models.task import Mode
+from monitor.records import Item, Reader
+from monitor.sources import phones
+from monitor.steps import Observing, ObservingList, ReadComments, ReadPost, ReadPosts, ReadProfile
+
+# What a row's fields say, with "" for those that it does not show.
+Line = dict[str, str]
+IS_REPLY = "is_reply"
+
+
+class Session:
+    """One step's part in a monitor run."""
+
+    def __init__(self, context: Context, task_name: str | None) -> None:
+        self._context = context
+        with _failing_the_step():
+            self._run = database.call(phones.run_for, context.run.job_id, task_name)
+        self._task = self._run.task
+        self._now = database.call(lambda: clock.now().astimezone(clock.zone()))
+        self._faults: dict[str, Phrase] = {}
+
+    def targets(self) -> list[Target]:
+        return database.call(tasks.targets_of, self._run)
+
+    def read_post(self, step: ReadPost) -> str:
+        line = self._only_line(step)
+        with _failing_the_step():
+            line = self._keyed_post(step, line)
+        self._hand_in([line])
+        return line["post_id"]
+
+    def read_posts(self, step: ReadPosts) -> int:
+        lines = self._list(step, step.limit or self._task.window, "post_id", self._keyed_post)
+        self._hand_in(lines)
+        return len(lines)
+
+    def read_comments(self, step: ReadComments) -> int:
+        if not (limit := step.limit or self._run.comment_limit):
+            raise Skipped(phrase("The task collects no comments."))
+        post_id, parent = self._context.fill(step.post), ""
+        lines = self._list(step, limit, "comment_id", self._keyed_comment)
+        for line in lines:
+            line |= {"post_id": post_id, "parent_id": parent if line[IS_REPLY] else ""}
+            parent = parent if line[IS_REPLY] else line["comment_id"]
+        self._hand_in(lines)
+        return len(lines)
+
+    def read_profile(self, step: ReadProfile) -> Phrase:
+        line = self._only_line(step)
+        self._hand_in([{"fans": "", **line, "creator_id": line[step.key[0]]}])
+        return verbatim(", ".join(f"{name} = {text or '—'}" for name, text in line.items()))
+
+    def _only_line(self, step: Observing) -> Line:
+        """Waits for every field, since counts load late. In the end only the key is insisted on."""
+        context, line = self._context, {}
+
+        def is_whole() -> bool:
+            line.update(self._lines(step, context.phone.screen(), [None])[0])
+            return all(line.values())
+
+        context.watch.search(lambda seconds: context.until(is_whole, seconds), step.patience)
+        for name in step.key:
+            if not line[name]:
+                raise context.explained(phrase("The key's %(field)s is not on the screen.", field=name))
+        return line
+
+    def _list(self, step: ObservingList, limit: int, id_field: str, keyed: Callable[..., Line]) -> list[Line]:
+        context = self._context
+        context.find(step.row, step.patience)
+        found: dict[str, Line] = {}
+        if "max_swipes" not in step.model_fields_set:
+            step = step.model_copy(update={"max_swipes": step.max_swipes + 3 * limit})
+        for _swipes in step.pages(context, step):
+            screen = context.phone.screen()
+            rows = sorted(screen.find_all(context.select(step.row)), key=lambda row: (row.bounds.top, row.bounds.left))
+            for line in self._lines(step, screen, [row.bounds for row in rows]):
+                # A row that the list's edge cuts off shows the rest on the next page.
+                if not all(line[name] for name in step.key):
+                    continue
+                try:
+                    line = keyed(step, line)
+                except Problem as problem:
+                    self._faults[str(problem)] = phrase("A row was skipped: %(why)s", why=problem.phrase)
+                    continue
+                earlier = found.setdefault(line[id_field], line)
+                earlier |= {name: text for name, text in line.items() if text}
+            # One more than is wanted shows that the last is whole.
+            if len(found) + len(self._faults) > limit:
+                break
+        if not found:
+            raise context.explained(
+                next(iter(self._faults.values()), phrase("No row shows all the fields of the key."))
+            )
+        return list(found.values())[:limit]
+
+    def _lines(self, step: Observing, screen: Screen, areas: list[Bounds] | list[None]) -> list[Line]:
+        context = self._context
+        lines: list[Line] = [{} for _area in areas]
+        for name, place in step.read.places().items():
+            if place.value is not None:
+                lines = [line | {name: context.fill(place.value).strip()} for line in lines]
+                continue
+            elements = screen.find_all(context.select(place))
+            if any(element.blurred for element in elements):  # A dump shows an emoji as two dots.
+                exact = {(each.bounds, blur(each.label)): each for each in context.look_all(place, 0)}
+                elements = [exact[key] for each in elements if (key := (each.bounds, blur(each.label))) in exact]
+            for line, area in zip(lines, areas, strict=True):
+                texts = (context.reader.text_in(place, element) for element in _within(area, elements))
+                line[name] = next(filter(None, texts), "").strip()
+        if isinstance(step, ReadComments):
+            marks = screen.find_all(context.select(step.reply)) if step.reply else []
+            for line, area in zip(lines, areas, strict=True):
+                line[IS_REPLY] = "yes" if _within(area, marks) else ""
+        return lines
+
+    def _keyed_post(self, step: Observing, line: Line) -> Line:
+        if "post_id" in step.key:
+            return line
+        if line.get("url") and (found := platforms.references(line["url"], self._task.platform, Mode.POST)):
+            line = line | {"url": found[0].link}
+            if "url" in step.key:
+                return line | {"post_id": found[0].key}
+        return line | {"post_id": self._key(step, line)}
+
+    def _keyed_comment(self, step: Observing, line: Line) -> Line:
+        return line if "comment_id" in step.key else line | {"comment_id": self._key(step, line)}
+
+    def _key(self, step: Observing, line: Line) -> str:
+        return key_of({name: line[name] for name in step.key}, self._now)
+
+    def _hand_in(self, lines: list[Line]) -> None:
+        def store() -> None:
+            reader = Reader(self._task.platform, lambda number: phrase("Row %(number)s of the screen", number=number))
+            timed = (line | {"observed_at": self._now.isoformat()} for line in lines)
+            items: list[Item] = [*self._faults.values(), *reader.items(enumerate(timed, 1))]
+            ingest.take(self._run.pk, self._task.pk, items)
+
+        with _failing_the_step():
+            database.call(store)
+
+
+def _within(area: Bounds | None, elements: list[Element]) -> list[Element]:
+    return [element for element in elements if area is None or area.contains(*element.center)]
+
+
+def key_of(fields: Line, now: datetime) -> str:
+    """An id for something whose screen shows none."""
+    parts = {name: " ".join(unicodedata.normalize("NFC", fields[name]).split()) for name in sorted(fields)}
+    if text := parts.get("published_at"):
+        if moments.is_vague(text):
+            raise Problem(phrase("“%(text)s” is no fixed date, so it can't be part of a key.", text=text[:60]))
+        # By its day, because today's "today" is tomorrow's "yesterday".
+        parts["published_at"] = str((moments.parse(text, now) or now).astimezone(now.tzinfo).date())
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+
+
+@contextmanager
+def _failing_the_step() -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        raise StepFailed(problem.phrase) from problem
