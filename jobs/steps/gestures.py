@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from django.utils.translation import gettext_noop as _
 from pydantic import Field, model_validator
@@ -35,7 +35,7 @@ class Gesture(ActingStep):
 
 
 class Touch(Gesture, Spot):
-    shorthand = "at"
+    shorthand: ClassVar[str | None] = "at"
 
     def subject(self) -> str:
         return self.where()
