@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from django.db import IntegrityError, transaction
+from django.db.models import Q
 
 from core import audit, clock, tables
 from core.phrases import NotFound, Phrase, Problem, phrase
@@ -148,7 +149,8 @@ def remove(sheet: Sheet, keys: Iterable[str]) -> Changes:
     _require_change(sheet)
     _lock(sheet)
     wanted = {identities.normalise(key) for key in keys}
-    changes = Changes(removed=[row for row in rows_of(sheet) if row.key in wanted])
+    concerned = rows_of(sheet).filter(key__in=wanted) if len(wanted) <= _BATCH else rows_of(sheet)
+    changes = Changes(removed=[row for row in concerned if row.key in wanted])
     if unknown := wanted - {row.key for row in changes.removed}:
         raise NotFound(phrase("%(sheet)s has no row “%(key)s”.", sheet=sheet, key=min(unknown)))
     if changes:
@@ -217,10 +219,13 @@ def _set_in_force(sheet: Sheet, in_force: bool) -> None:
 
 def _compare(sheet: Sheet, rows: Sequence[tables.Row], *, remove: str) -> Changes:
     from_file, now, changes = remove == "from_file", clock.now(), Changes()
-    stored = {row.key: row for row in rows_of(sheet).select_related(None)}
     if len(_further_columns(sheet, rows)) > MAX_COLUMNS:
         raise Problem(phrase("A roster or list has at most %(limit)s further columns.", limit=MAX_COLUMNS))
     given, overwritten = _checked(sheet, rows, changes), 0
+    concerned = rows_of(sheet).select_related(None)
+    if remove != "all" and len(given) <= _BATCH:  # So that a small change to a long roster stays quick.
+        concerned = concerned.filter(Q(key__in=list(given)) | Q(from_file=True))
+    stored = {row.key: row for row in concerned}
     for key, cells in given.items():
         is_new = key not in stored
         row = stored.get(key) or SheetRow(sheet_id=sheet.pk, key=key, added_at=now, from_file=from_file)
@@ -242,7 +247,7 @@ def _compare(sheet: Sheet, rows: Sequence[tables.Row], *, remove: str) -> Change
         changes.warnings.append(phrase("This file changed %(count)s imported rows of the roster.", count=overwritten))
     others = (row for key, row in stored.items() if key not in given)
     changes.removed = [row for row in others if remove == "all" or (from_file and row.from_file)]
-    if len(stored) + len(changes.added) - len(changes.removed) > MAX_ROWS:
+    if rows_of(sheet).count() + len(changes.added) - len(changes.removed) > MAX_ROWS:
         raise Problem(phrase("A roster or list has at most %(limit)s rows.", limit=MAX_ROWS))
     return changes
 

@@ -39,7 +39,7 @@ class KeysIn(Schema):
     keys: list[str]
 
 
-class ChangesOut(Schema):
+class RowChangesOut(Schema):
     added: int
     updated: int
     removed: int
@@ -64,18 +64,18 @@ def list_roster(request: HttpRequest, job_id: Id) -> QuerySet[SheetRow]:
     return sheets.rows_of(_roster(job_id))
 
 
-@router.post("/jobs/{int:job_id}/roster", auth=needs("write"), response=ChangesOut)
+@router.post("/jobs/{int:job_id}/roster", auth=needs("write"), response=RowChangesOut)
 def put_roster(request: HttpRequest, job_id: Id, body: RowsIn) -> dict[str, Any]:
     """Add rows, and set the given columns of those that exist."""
     return _put(_roster(job_id), body)
 
 
-@router.post("/jobs/{int:job_id}/roster/import", auth=needs("write"), response=ChangesOut, openapi_extra=TABLE)
+@router.post("/jobs/{int:job_id}/roster/import", auth=needs("write"), response=RowChangesOut, openapi_extra=TABLE)
 def import_roster(request: HttpRequest, job_id: Id, replace: bool = False, preview: bool = False) -> dict[str, Any]:
     return sheets.put_table(_roster(job_id), request.body, replace=replace, preview=preview).to_data()
 
 
-@router.post("/jobs/{int:job_id}/roster/remove", auth=needs("write"), response=ChangesOut)
+@router.post("/jobs/{int:job_id}/roster/remove", auth=needs("write"), response=RowChangesOut)
 def remove_from_roster(request: HttpRequest, job_id: Id, body: KeysIn) -> dict[str, Any]:
     return sheets.remove(_roster(job_id), body.keys).to_data()
 
@@ -105,20 +105,20 @@ def list_work_items(request: HttpRequest, sheet_id: Id) -> QuerySet[SheetRow]:
     return sheets.rows_of(_list(sheet_id))
 
 
-@router.post("/lists/{int:sheet_id}/rows", auth=needs("write"), response=ChangesOut)
+@router.post("/lists/{int:sheet_id}/rows", auth=needs("write"), response=RowChangesOut)
 def put_work_items(request: HttpRequest, sheet_id: Id, body: RowsIn) -> dict[str, Any]:
     """Add rows, and set the given columns of those that exist."""
     return _put(_list(sheet_id), body)
 
 
-@router.post("/lists/{int:sheet_id}/import", auth=needs("write"), response=ChangesOut, openapi_extra=TABLE)
+@router.post("/lists/{int:sheet_id}/import", auth=needs("write"), response=RowChangesOut, openapi_extra=TABLE)
 def import_work_items(
     request: HttpRequest, sheet_id: Id, replace: bool = False, preview: bool = False
 ) -> dict[str, Any]:
     return sheets.put_table(_list(sheet_id), request.body, replace=replace, preview=preview).to_data()
 
 
-@router.post("/lists/{int:sheet_id}/remove", auth=needs("write"), response=ChangesOut)
+@router.post("/lists/{int:sheet_id}/remove", auth=needs("write"), response=RowChangesOut)
 def remove_work_items(request: HttpRequest, sheet_id: Id, body: KeysIn) -> dict[str, Any]:
     return sheets.remove(_list(sheet_id), body.keys).to_data()
 

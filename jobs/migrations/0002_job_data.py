@@ -155,11 +155,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="sheet",
             constraint=models.CheckConstraint(
-                condition=models.Q(
-                    models.Q(("job", None), ("name__isnull", False)),
-                    models.Q(("job__isnull", False), ("name", None)),
-                    _connector="OR",
-                ),
+                condition=models.Q(("job", None), ("name", None), _connector="OR"),
                 name="sheet_roster_or_list",
             ),
         ),

@@ -42,11 +42,9 @@ class Sheet(models.Model):
     class Meta:
         verbose_name = _("roster or work list")
         verbose_name_plural = _("rosters and work lists")
+        # Both may be empty: on MySQL, Django clears the job before it deletes the sheet.
         constraints = [
-            models.CheckConstraint(
-                name="sheet_roster_or_list",
-                condition=models.Q(job=None, name__isnull=False) | models.Q(job__isnull=False, name=None),
-            )
+            models.CheckConstraint(name="sheet_roster_or_list", condition=models.Q(job=None) | models.Q(name=None))
         ]
 
     def __str__(self) -> str:

@@ -7,12 +7,12 @@ from django.utils.translation import gettext as _
 from rich.console import Console
 
 from core import commands
-from core.phrases import Problem, phrase
 from devices.models import Device
 from jobs import accounts, pausing, queueing, records, reports, saving, waiting
 from jobs.board import Board, Standing
 from jobs.definition import document
 from jobs.definition.faults import Fault
+from jobs.management import files
 from jobs.models import Job, Run
 
 
@@ -38,7 +38,7 @@ class Command(commands.Command):
 
     def load(self, options: Namespace) -> None:
         """Save a job from a file. A key that exists updates that job."""
-        content = _read(options.file)
+        content = files.read_document(options.file)
         try:
             saved = saving.save(content, allow_copy=options.copy)
         except saving.LooksLikeCopy as problem:
@@ -51,7 +51,7 @@ class Command(commands.Command):
 
     def check_file(self, options: Namespace) -> None:
         """Check a job file without saving it."""
-        checked = saving.check(_read(options.file))
+        checked = saving.check(files.read_document(options.file))
         data = {"name": checked.spec.name, "steps": len(checked.spec.places), "warnings": self._warn(checked.warnings)}
         self.report(data, _("%(name)s is valid. Steps: %(steps)s.") % data)
 
@@ -151,14 +151,6 @@ class Command(commands.Command):
         for warning in warnings:
             self.stderr.write(_("Warning: %(warning)s") % {"warning": warning})
         return [str(warning) for warning in warnings]
-
-
-def _read(path: Path) -> document.Document:
-    try:
-        with path.open("rb") as file:
-            return document.read(document.decode(file.read(document.MAX_BYTES + 1)))
-    except OSError as error:
-        raise Problem(phrase("Can't read %(path)s: %(why)s.", path=path, why=error.strerror)) from error
 
 
 def _headline(board: Board) -> str:
