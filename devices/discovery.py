@@ -22,6 +22,7 @@ from devices.models.device import FAILING
 from devices.models.host import heard_hosts
 
 ASKED_AT_ONCE = 32
+STILL_PLUGGED_FOR = timedelta(minutes=2)
 FORGOTTEN_AFTER = timedelta(days=7)
 
 
@@ -96,13 +97,16 @@ def _ask(address: str, source: Source) -> Reply | None:
 
 def consider(reply: Reply) -> Candidate | Device:
     host, address, who = settings.HOST_NAME, reply.address, reply.who
-    device = identity.find(who, address) if who else None
-    if device is None:
-        for there in Device.objects.in_pool().on_host(host).filter(serial=address):
-            if who is None or identity.is_unmet(there):
-                return there
-    if who is None or device is None or device.retired_at:
-        return _list(reply, device)
+    # Under the lock, or a phone that is being added at this moment would be listed as new.
+    with transaction.atomic():
+        identity.lock()
+        device = identity.find(who, address) if who else None
+        if device is None:
+            for there in Device.objects.in_pool().on_host(host).filter(serial=address):
+                if who is None or identity.is_unmet(there):
+                    return there
+        if who is None or device is None or device.retired_at:
+            return _list(reply, device)
     if device.host in ("", host) and device.serial == address:
         return device
     if elsewhere := identity.still_at_own_address(device):
@@ -157,7 +161,7 @@ def _list(reply: Reply, known_as: Device | None) -> Candidate:
     if same:
         if candidate:
             candidate.delete()
-        if same.source == Source.USB and same.serial in driver.adb_devices():
+        if same.source == Source.USB and same.last_seen_at > now - STILL_PLUGGED_FOR:
             return same
         candidate, same.serial, same.source = same, reply.address, reply.source
     if candidate is None:

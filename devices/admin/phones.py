@@ -48,7 +48,8 @@ class DeviceAdmin(panel.ModelAdmin):
     list_display = ["phone", "condition", "address", "battery", "in_groups", "enabled"]
     list_filter = [StateFilter, "enabled", "groups", "host"]
     list_before_template = "devices/toolbar.html"
-    change_form_before_template = "devices/phone.html"
+    change_form_outer_before_template = "devices/phone.html"
+    view_on_site = False
     search_fields = ["name", "serial", "fingerprint", "model", "note"]
     fields = ["name", "enabled", "groups", "values", "note"]
     autocomplete_fields = ["groups"]
