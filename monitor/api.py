@@ -28,7 +28,7 @@ class TaskIn(Schema):
     source: Source = Source.FILES
     job: str | None = Field(None, description="The name of the job, when `source` is `job`.")
     schedule: dict[str, Any] = Field({}, description="`every`, `daily` or `weekly`, as in a job file.")
-    window: Id = 20
+    window_size: Id = 20
     comment_limit: Id = 50
     timeout: Id = 1800
     notify_new_posts: bool = False

@@ -1,7 +1,8 @@
 """Writing many rows of plain values. `bulk_create` spends most of its time on model instances and on compiling SQL."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from datetime import UTC
+from functools import partial
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
@@ -27,10 +28,10 @@ def insert(
     connection = connections[DEFAULT_DB_ALIAS]
     fields: list[Any] = [model._meta.get_field(name) for name in names]
     columns: list[Any] = list(zip(*rows, strict=True))
-    times = lru_cache(maxsize=None)(connection.ops.adapt_datetimefield_value)
     for place, field in enumerate(fields):
         if isinstance(field, models.DateTimeField):
-            columns[place] = map(times, columns[place])
+            # As Django stores it on both databases, without asking for the settings each time.
+            columns[place] = [moment and str(moment.astimezone(UTC).replace(tzinfo=None)) for moment in columns[place]]
         elif isinstance(field, models.JSONField | PhraseField):
             columns[place] = map(partial(field.get_db_prep_save, connection=connection), columns[place])
 

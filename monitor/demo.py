@@ -33,7 +33,7 @@ def install() -> Task:
     if phone := Device.objects.order_by("pk").first():
         job["target"] = {"devices": [phone.serial]}
     saved = saving.save(document.from_data(job)).job
-    task = tasks.save(Task(name=NAME, platform="demo", source=Source.JOB, job=saved, window=POSTS))
+    task = tasks.save(Task(name=NAME, platform="demo", source=Source.JOB, job=saved, window_size=POSTS))
     now = clock.now().astimezone(clock.zone())
     for day in range(DAYS):
         lines = enumerate(_history(day, now - timedelta(days=DAYS - 1 - day, hours=1)))

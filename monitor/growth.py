@@ -20,8 +20,9 @@ class Growth:
         return f"{'' if self.is_exact else '≈'}{self.amount:+,}" if self.amount else "0"
 
 
+@lru_cache(maxsize=16_384)
 def value(raw: str | None) -> int | None:
-    if raw and raw.isascii() and raw.isdigit() and len(raw) < 19:
+    if raw and _is_plain(raw):
         return int(raw)
     count = _count(raw) if raw else None
     return count.value if count else None
@@ -47,7 +48,11 @@ def between(before: str, after: str) -> Growth | None:
 
 @lru_cache(maxsize=4096)
 def _count(raw: str) -> Count | None:
-    return Count(int(raw)) if raw.isascii() and raw.isdigit() and len(raw) < 19 else counts.parse(raw)
+    return Count(int(raw)) if _is_plain(raw) else counts.parse(raw)
+
+
+def _is_plain(raw: str) -> bool:
+    return raw.isascii() and raw.isdigit() and len(raw) < 19
 
 
 def _least(count: Count) -> int:

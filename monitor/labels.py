@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 from django.db import transaction
 
@@ -31,7 +32,7 @@ def set_alias(subject: Post | Creator, text: str) -> None:
     text, kind = text.strip(), Mode.POST if isinstance(subject, Post) else Mode.CREATOR
     if len(text) > LONGEST_ALIAS:
         raise Problem(phrase("An alias has up to %(limit)s characters.", limit=LONGEST_ALIAS))
-    which = {"platform": subject.task.platform, "kind": kind, "key": subject.key}
+    which: dict[str, Any] = {"platform": subject.task.platform, "kind": kind, "key": subject.key}
     before = aliases(subject.task.platform, kind, [subject.key]).get(subject.key, "")
     if text == before:
         return

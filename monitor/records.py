@@ -124,7 +124,7 @@ class Reader:
                 yield phrase("%(place)s, and maybe later ones: %(why)s", place=self._place(number), why=doubt)
 
     def record(self, line: Any) -> Record:
-        if not isinstance(line, Mapping):
+        if not isinstance(line, dict):
             raise Problem(phrase("It is not an object with named fields."))
         if (names := tuple(line)) != self._names:
             self._names = names
@@ -134,6 +134,8 @@ class Reader:
             raise WrongPlatform(
                 phrase("It is from %(found)s, and the task watches %(wanted)s.", found=platform, wanted=self._platform)
             )
+        if self._from_table and line.get("last_modify_ts") == "":  # As in a row of totals that somebody has added.
+            raise Problem(phrase("It has no %(field)s.", field="last_modify_ts"))
         if "comment_id" in fields:
             return self._comment(fields)
         if "post_id" in fields:

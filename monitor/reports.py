@@ -42,7 +42,10 @@ def build(task: Task, period: str) -> Report:
     )
     return Report(
         since,
-        *totals.values(),
+        totals["runs"],
+        totals["failed"],
+        totals["posts"],
+        totals["comments"],
         list(task.posts.order_by("-pk")[: min(LISTED, totals["posts"])]),
         ranking.fastest_posts(task, since, limit=LISTED),
         ranking.changed_fans(task, since, limit=LISTED),

@@ -8,10 +8,11 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from functools import reduce
 from operator import attrgetter
 from typing import Any
 
-from core.phrases import Phrase, phrase
+from core.phrases import phrase
 from monitor import bulk, growth, platforms
 from monitor.feed import Change
 from monitor.models import Alias, Comment, Creator, CreatorSnapshot, Post, Snapshot, Task, TaskRun
@@ -82,24 +83,28 @@ class Batch:
         self.run.new_posts += raw_before is None
         if self.run.is_baseline:
             return
-        title, name = _quoted(post.details[0] or key), post.details[4]
+        title, name = post.details[0] or key, post.details[4]
         if raw_before is None:
-            text = phrase("New post: %(title)s", title=title)
-            text = phrase("New post by %(creator)s: %(title)s", creator=name, title=title) if name else text
+            text = phrase("New post: %(title)s", title=_quoted(title))
+            text = phrase("New post by %(creator)s: %(title)s", creator=name, title=_quoted(title)) if name else text
             self.changes.append(Change(Type.NEW_NOTE, key, text))
             return
-        moved, listed = {}, Phrase()
+        moved, parts = {}, []
         for metric, word, old, new in zip(METRICS, _METRIC_WORDS, raw_before, post.raw, strict=True):
-            if old != new and (change := growth.between(old, new)) and self._is_large(change, old):
-                moved[metric] = {"from": growth.value(old), "to": growth.value(new), "at_least": change.certain}
-                one = phrase("%(metric)s %(old)s → %(new)s", metric=word, old=old, new=new)
-                listed = phrase("%(first)s, %(second)s", first=listed, second=one) if listed else one
+            if old != new and (certain := self._large_change(old, new)):
+                moved[metric] = {"from": growth.value(old), "to": growth.value(new), "at_least": certain}
+                parts.append(phrase("%(metric)s %(old)s → %(new)s", metric=word, old=old, new=new))
         if moved:
-            text = phrase("“%(title)s”: %(changes)s", title=title, changes=listed)
+            listed = reduce(lambda first, second: phrase("%(first)s, %(second)s", first=first, second=second), parts)
+            text = phrase("“%(title)s”: %(changes)s", title=_quoted(title), changes=listed)
             self.changes.append(Change(Type.METRIC_DELTA, key, text, moved))
 
-    def _is_large(self, change: growth.Growth, old: str) -> bool:
-        return abs(change.certain) >= max(self._least_amount, (growth.value(old) or 0) * self._least_percent / 100)
+    def _large_change(self, old: str, new: str) -> int:
+        """What the readings prove, or 0 if that is below the thresholds."""
+        before, after = growth.value(old) or 0, growth.value(new) or 0
+        least = max(self._least_amount, before * self._least_percent / 100)
+        change = growth.between(old, new) if abs(after - before) >= least else None
+        return change.certain if change and abs(change.certain) >= least else 0
 
     def _snapshot(self, record: Record) -> tuple[Any, ...]:
         self._saw(record.observed_at)

@@ -51,7 +51,7 @@ def save(task: Task, pasted: str = "") -> Task:
     except ValidationError as error:
         faults = (f"{name}: {' '.join(messages)}" for name, messages in error.message_dict.items())
         raise Problem(verbatim(" ".join(faults))) from None
-    task.observed_to = stored and stored.observed_to
+    task.observed_to = stored.observed_to if stored else None
     task.next_run_at, task.next_report_at = timing.next_run_at(task), timing.next_report_at(task)
     task.quiet_at = timing.quiet_at(task)
     if stored:
@@ -79,7 +79,7 @@ def remove(task: Task) -> None:
 
 def read_targets(pasted: str, platform: str, mode: str) -> dict[str, tuple[str, str]]:
     """The link and the pasted line of each id. One bad line refuses all."""
-    found = {}
+    found: dict[str, tuple[str, str]] = {}
     for number, line in enumerate(map(str.strip, pasted.splitlines()), 1):
         try:
             if len(line) > LONGEST_PASTED_LINE:

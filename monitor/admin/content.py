@@ -65,7 +65,7 @@ def posts(request: HttpRequest, task_id: int) -> HttpResponse:
     groups: list[tuple[Creator, list[Post]]] = []
     while creators and len(groups) < CREATORS_PER_PAGE and sum(len(shown) for _c, shown in groups) < CARDS_PER_PAGE:
         owner = creators.pop(0)
-        groups.append((owner, list(owner.posts[: task.window])))
+        groups.append((owner, list(owner.posts[: task.window_size])))
     cards = iter(_cards(task, [post for _owner, shown in groups for post in shown]))
     aliases = labels.aliases(task.platform, Mode.CREATOR, [owner.key for owner, _shown in groups])
     sections = [
@@ -114,7 +114,7 @@ def export(request: HttpRequest, task_id: int) -> HttpResponseBase:
     return tables_out.download(f"{task} {table}", header, rows, "xlsx" if request.GET.get("as") == "xlsx" else "csv")
 
 
-TASK_PAGES = (posts, find, fastest, report, export)
+TASK_PAGES: Sequence[panel.View] = (posts, find, fastest, report, export)
 
 
 def post(request: HttpRequest, post_id: int) -> HttpResponse:

@@ -29,12 +29,25 @@ RUNS_PER_PAGE = 30
 class TaskAdmin(panel.ModelAdmin):
     form = TaskForm
     audit_edits = False
+    view_on_site = False
     search_fields = ["name"]
     fieldsets = [
         (None, {"fields": ["name", "platform", "mode", "pasted", "enabled"]}),
         (
             gettext_lazy("Collecting"),
-            {"fields": ["source", "job", "repeat", "minutes", "days", "times", "window", "comment_limit", "timeout"]},
+            {
+                "fields": [
+                    "source",
+                    "job",
+                    "repeat",
+                    "minutes",
+                    "days",
+                    "times",
+                    "window_size",
+                    "comment_limit",
+                    "timeout",
+                ]
+            },
         ),
         (gettext_lazy("Alerts"), {"fields": ["notify_new_posts", "notify_changes", "notify_failures", "report"]}),
     ]
@@ -49,7 +62,7 @@ class TaskAdmin(panel.ModelAdmin):
     }
 
     def extra_urls(self) -> list[URLPattern]:
-        pages = {
+        pages: dict[str, panel.View] = {
             "": changelist,
             **{f"<int:task_id>/{view.__name__}/": view for view in (targets, runs, *content.TASK_PAGES)},
             "posts/<int:post_id>/": content.post,

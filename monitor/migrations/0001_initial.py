@@ -100,7 +100,7 @@ class Migration(migrations.Migration):
                 ),
                 ("schedule", models.JSONField(blank=True, default=dict, verbose_name="schedule")),
                 (
-                    "window",
+                    "window_size",
                     models.PositiveIntegerField(
                         default=20,
                         help_text="This many are collected and shown. Older ones are kept.",

@@ -54,7 +54,8 @@ class Task(models.Model):
     job = models.ForeignKey(Job, models.PROTECT, null=True, blank=True, related_name="+", verbose_name=_("job"))
     # As in a job file.
     schedule = models.JSONField(_("schedule"), default=dict, blank=True)
-    window = models.PositiveIntegerField(
+    # Not "window": in the form, unfold would let that name hide the browser's own.
+    window_size = models.PositiveIntegerField(
         _("posts for each creator"),
         default=20,
         validators=[MinValueValidator(1), MaxValueValidator(200)],

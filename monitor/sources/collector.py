@@ -91,7 +91,12 @@ def _collect(run: TaskRun, output: Path, ending: threading.Event) -> tuple[Statu
 def _command(run: TaskRun, output: Path) -> list[str]:
     """It is split before anything is filled in, so no target can become an argument of its own."""
     task, targets = run.task, tasks.targets_of(run)
-    values = {"platform": task.platform, "mode": run.mode, "window": task.window, "comment_limit": run.comment_limit}
+    values = {
+        "platform": task.platform,
+        "mode": run.mode,
+        "window": task.window_size,
+        "comment_limit": run.comment_limit,
+    }
     listed = [{"id": target.key, "link": target.link, "label": target.label} for target in targets]
     task_file = output.with_name("task.json")
     task_file.write_text(json.dumps({"name": task.name, **values, "targets": listed}), encoding="utf-8")

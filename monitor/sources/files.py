@@ -3,6 +3,7 @@
 import codecs
 import io
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -38,7 +39,7 @@ class File:
 def at(paths: Iterable[Path]) -> Iterator[File]:
     for path in paths:
         if path.is_file():
-            yield File(path.name, partial(path.open, "rb"))
+            yield File(path.name, partial(_open, path))
             continue
         if not path.is_dir():
             raise NothingToRead(phrase("There is no file or folder %(path)s.", path=path))
@@ -49,12 +50,14 @@ def at(paths: Iterable[Path]) -> Iterator[File]:
             raise Problem(phrase("%(path)s holds more than %(limit)s files.", path=path, limit=MOST_FILES))
         if not inside:
             raise NothingToRead(phrase("%(path)s holds no jsonl, json, csv or xlsx file.", path=path))
-        yield from (File(p.relative_to(path).as_posix(), partial(p.open, "rb"), is_chosen=False) for p in inside)
+        yield from (File(p.relative_to(path).as_posix(), partial(_open, p), is_chosen=False) for p in inside)
 
 
 def read(files: Iterable[File], platform: str) -> Iterator[Item]:
     """Every file is judged before the first record comes, so a refusal stores nothing."""
-    good, faults, foreign = [], [], []
+    good: list[File] = []
+    faults: list[Phrase] = []
+    foreign: list[Phrase] = []
     for file in files:
         try:
             _judge(file, platform)
@@ -73,6 +76,10 @@ def read(files: Iterable[File], platform: str) -> Iterator[Item]:
                 yield from reader.items(lines)
         except Problem as problem:
             yield phrase("The rest of %(file)s was skipped: %(why)s", file=file.name, why=problem.phrase)
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _order(name: str) -> tuple[bool, str]:
@@ -104,13 +111,13 @@ def _parts(file: File, platform: str) -> Iterator[tuple[Reader, Lines]]:
             head = stream.read(4096)
             stream.seek(0)
             encoding = json.detect_encoding(head)
-            start, suffix = head.decode(encoding, "replace").lstrip()[:1], Path(file.name).suffix.lower()
+            start, suffix = head.decode(encoding, "replace").lstrip(), Path(file.name).suffix.lower()
             if not start and len(head) < 4096:
                 return
-            if start == "[" and suffix not in (".jsonl", ".ndjson", ".csv"):
+            if re.match(r"\[\s*[{\]]", start):
                 place = partial(_place, phrase("Record %(number)s of %(file)s", file=file.name))
                 yield Reader(platform, place), _array(stream, encoding)
-            elif start == "{" or suffix in (".jsonl", ".ndjson", ".json"):
+            elif start.startswith("{") or suffix in (".jsonl", ".ndjson", ".json"):
                 place = partial(_place, phrase("Line %(number)s of %(file)s", file=file.name))
                 yield Reader(platform, place), _json_lines(stream, encoding)
             else:
@@ -145,7 +152,8 @@ def _json_lines(stream: IO[bytes], encoding: str) -> Lines:
 
 def _json(line: str) -> Any:
     try:
-        return json.loads(line.encode())
+        line.encode()  # Fails on bytes that were escaped while decoding.
+        return json.loads(line)
     except UnicodeError:
         return phrase("It is not UTF-8, as JSON must be.")
     except (ValueError, RecursionError):

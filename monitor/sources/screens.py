@@ -46,7 +46,7 @@ class Session:
         return line["post_id"]
 
     def read_posts(self, step: ReadPosts) -> int:
-        lines = self._list(step, step.limit or self._task.window, "post_id", self._keyed_post)
+        lines = self._list(step, step.limit or self._task.window_size, "post_id", self._keyed_post)
         self._hand_in(lines)
         return len(lines)
 

@@ -195,6 +195,12 @@ def test_a_rounded_id_is_reported_and_not_stored(tmp_path, save, name, rounded):
     assert "lost digits" in str(run.reason)
 
 
+def test_a_row_of_totals_is_no_post(task, tmp_path):
+    run = read(task, as_csv(tmp_path / "a.csv", NOTE, dict.fromkeys(NOTE, "") | {"note_id": "合计", "liked_count": 9}))
+
+    assert (run.status, task.posts.get().key) == ("partial", "6a01")
+
+
 def test_a_true_id_that_ends_in_zeros_is_vouched_for_by_its_link(tmp_path):
     video = VIDEO | {"aweme_id": "7600000000000010000", "aweme_url": "https://example.com/7600000000000010000"}
 

@@ -39,7 +39,7 @@ def collect(tmp_path, monkeypatch):
 
 
 def test_the_collector_gets_the_targets_as_text_and_none_of_our_secrets(collect):
-    task = add_task("tube", source="collector", window=7)
+    task = add_task("tube", source="collector", window_size=7)
     link = "https://example.com/a?b=$(c);d&e={window}"
     tasks.add_targets(task, link)
     code = """
@@ -129,7 +129,7 @@ def test_a_schedule_queues_one_run_however_many_slots_went_by(set_clock, monkeyp
         ({"source": "collector", "schedule": {"every": 5}}, "once a minute"),
         ({"source": "collector", "schedule": {"daily": "25:00"}}, "no time of day"),
         ({"source": "job"}, "Choose the job"),
-        ({"window": 0}, "window"),
+        ({"window_size": 0}, "window"),
     ],
 )
 def test_settings_that_could_not_work_are_refused(settings, cause):

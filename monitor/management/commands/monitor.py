@@ -34,7 +34,9 @@ class Command(BaseCommand):
         schedule.add_argument("--every", metavar="6h")
         schedule.add_argument("--daily", metavar="09:00", nargs="+")
         schedule.add_argument("--weekly", metavar='"mon, thu 09:00"')
-        add.add_argument("--window", type=positive, help="posts to collect and show for each creator")
+        add.add_argument(
+            "--window", dest="window_size", type=positive, help="posts to collect and show for each creator"
+        )
         add.add_argument("--comment-limit", type=int, help="comments to collect for each post")
         add.add_argument("--timeout", type=positive, help="in seconds")
         add.add_argument("--notify-new-posts", action="store_true")
