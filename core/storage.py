@@ -33,7 +33,8 @@ class DatabaseStorage(Storage):
             raise io.UnsupportedOperation("A stored file can only be read. Write a new one with save().")
         stored = self._stored(name)
         reader = io.BufferedReader(_Reader(stored))
-        file = File(reader if "b" in mode else io.TextIOWrapper(reader, encoding="utf-8"), name)
+        source: Any = reader if "b" in mode else io.TextIOWrapper(reader, encoding="utf-8")
+        file = File(source, name)
         file.size = stored.size
         return file
 

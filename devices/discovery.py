@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.urls import reverse
 
-from core import audit, clock
+from core import audit, clock, database
 from core.phrases import NotFound, Phrase, Problem, phrase
 from devices import driver, health, identity, inbox, pool, preferences, subnets
 from devices.driver import attaching
@@ -81,7 +81,9 @@ def investigate(found: dict[str, Source], *, thorough: bool) -> list[Candidate |
     asked = {address: source for address, source in found.items() if address not in settled}
     with ThreadPoolExecutor(ASKED_AT_ONCE, thread_name_prefix="discovery") as threads:
         replies = [reply for reply in threads.map(_ask, asked, asked.values()) if reply]
-    return [settled[address] for address in found if address in settled] + [consider(reply) for reply in replies]
+    placed, known = database.patiently(_sort, replies) if replies else ([], [])
+    placed += [_place(*each) for each in known]
+    return [settled[address] for address in found if address in settled] + placed
 
 
 def _ask(address: str, source: Source) -> Reply | None:
@@ -95,23 +97,31 @@ def _ask(address: str, source: Source) -> Reply | None:
         return None
 
 
-def consider(reply: Reply) -> Candidate | Device:
-    host, address, who = settings.HOST_NAME, reply.address, reply.who
-    # Under the lock, or a phone that is being added at this moment would be listed as new.
-    with transaction.atomic():
-        identity.lock()
-        device = identity.find(who, address) if who else None
-        if device is None:
-            for there in Device.objects.in_pool().on_host(host).filter(serial=address):
-                if who is None or identity.is_unmet(there):
-                    return there
-        if who is None or device is None or device.retired_at:
-            return _list(reply, device)
+@transaction.atomic
+def _sort(replies: list[Reply]) -> tuple[list[Candidate | Device], list[tuple[Reply, Who, Device]]]:
+    """List the new phones, and pick out the known ones. Under the lock, or one being added would be listed as new."""
+    identity.lock()
+    placed: list[Candidate | Device] = []
+    known = []
+    for reply in replies:
+        who = reply.who
+        device = identity.find(who, reply.address) if who else None
+        if who and device and not device.retired_at:
+            known.append((reply, who, device))
+            continue
+        there = Device.objects.in_pool().on_host(settings.HOST_NAME).filter(serial=reply.address)
+        expected = next((each for each in there if who is None or identity.is_unmet(each)), None)
+        placed.append(expected or _list(reply, device))
+    return placed, known
+
+
+def _place(reply: Reply, who: Who, device: Device) -> Candidate | Device:
+    host, address = settings.HOST_NAME, reply.address
     if device.host in ("", host) and device.serial == address:
         return device
     if elsewhere := identity.still_at_own_address(device):
         if identity.are_twins(who, elsewhere):
-            return _list(reply, None)
+            return _offer(reply, None)
         # One phone on both USB and Wi-Fi. A third address changes nothing while the second still answers.
         second = Device(**{name: getattr(device, name) for name in pool.HARDWARE} | {"serial": device.spare_serial})
         if device.spare_serial != address and not (device.spare_serial and identity.still_at_own_address(second)):
@@ -139,18 +149,18 @@ def _follow(device: Device, host: str, address: str, who: Who) -> None:
 
 
 @transaction.atomic
-def _offer(reply: Reply, device: Device) -> Candidate:
+def _offer(reply: Reply, device: Device | None) -> Candidate:
+    identity.lock()
     candidate = _list(reply, device)
-    if not candidate.ignored:
+    if device and not candidate.ignored:
         text = phrase("The phone at %(address)s is %(phone)s.", address=reply.address, phone=device)
         link = reverse("admin:devices_candidate_changelist")
         inbox.PHONE_MOVED.open(str(device.pk), text, link, data={"candidate": candidate.pk})
     return candidate
 
 
-@transaction.atomic
 def _list(reply: Reply, known_as: Device | None) -> Candidate:
-    identity.lock()
+    """Call it under `identity.lock`."""
     who, now = reply.who or Who("", "", ""), clock.now()
     candidate = _here().filter(serial=reply.address).first()
     if candidate and reply.who and (candidate.fingerprint or candidate.android_id) and not _is(candidate, who):

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from core import audit, changes, clock
+from core import audit, changes, clock, database
 from core.phrases import Phrase, Problem, phrase
 from devices import driver, health, identity, inbox
 from devices.identity import Who
@@ -32,7 +32,9 @@ def add(typed: str, *, name: str = "", groups: list[str] | None = None) -> tuple
     known = identity.find(who, address) if who else None
     elsewhere = identity.still_at_own_address(known) if known and known.serial != address else None
     is_twin = bool(who and elsewhere and identity.are_twins(who, elsewhere))
-    with transaction.atomic():
+
+    @transaction.atomic
+    def enter() -> Device:
         identity.lock()
         device = (None if is_twin else _record_of(who, address)) or Device(serial=address)
         before = {"address": device.serial, "name": device.name} if device.pk else None
@@ -46,7 +48,9 @@ def add(typed: str, *, name: str = "", groups: list[str] | None = None) -> tuple
         health.record(device, finding)
         device.groups.add(*groups_named(groups or []))
         audit.record(phrase("Added a phone"), device, before=before, after={"address": address, "name": device.name})
-    return device, finding.reason
+        return device
+
+    return database.patiently(enter), finding.reason
 
 
 def _record_of(who: Who | None, address: str) -> Device | None:

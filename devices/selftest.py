@@ -49,7 +49,7 @@ def run(phone: driver.Phone) -> Report:
 def _checks(phone: driver.Phone) -> Iterator[tuple[str, Callable[[], object]]]:
     def find() -> None:
         kind = next((each.class_name for each in phone.screen().elements if each.class_name), "")
-        if not kind or not phone.find(Selector(class_name=kind), 2):
+        if not kind or not phone.find(Selector.model_validate({"class": kind}), 2):
             raise driver.Unreadable(phrase("An element that the screen showed could not be found."))
 
     def clipboard() -> None:

@@ -10,6 +10,7 @@ from core.actors import Actor, Forbidden, acting_as
 from core.models import Route, Worker
 from core.phrases import Problem, phrase
 from devices import bulk, driver, errands, operations, reservations, selftest
+from devices.driver.onlooker import Onlooker
 from devices.models import Device, Errand, Lease
 from jobs import queueing, waiting
 from notify.models import InboxItem
@@ -65,6 +66,7 @@ def test_a_phone_in_a_run_can_be_looked_at_but_not_touched(fleet):
     assert arrived.wait(60)
 
     picture = operations.SCREENSHOT.ask(phone.device, longest_side=200).content
+    assert "com.example.demo:id/checkin" in Onlooker(phone.serial).hierarchy()
     with pytest.raises(Problem, match="busy: Running"):
         operations.REBOOT.ask(phone.device)
     go_on.set()
@@ -80,6 +82,7 @@ def test_a_look_opens_no_door_and_a_touch_closes_it_after_the_linger(fleet, monk
     phone = fleet.add()
 
     assert operations.SCREENSHOT.ask(phone.device).content.startswith(b"\xff\xd8")
+    assert Onlooker(phone.serial).hierarchy() is None
     assert not phone.server_running
     operations.WAKE.ask(phone.device)
     assert phone.server_running
