@@ -176,13 +176,13 @@ def test_an_unknown_phone_with_the_same_serial_number_gets_no_job(fleet):
     assert not stranger.events
 
 
-def test_a_stopped_hosts_network_phones_move_here_and_its_usb_phones_are_reported(watched):
+def test_a_stopped_hosts_network_phones_move_here_and_its_usb_phones_are_reported(watched, settings):
     wifi, usb = on_network(watched), watched.add()
     usb.unplug()
 
     Device.objects.update(host="attic")
 
-    becomes(wifi, host=Host.objects.get().name, state="online")
+    becomes(wifi, host=settings.HOST_NAME, state="online")
     wait_until(lambda: any("depend on it: 1" in str(item.text) for item in InboxItem.objects.open()))
     assert Device.objects.get(pk=usb.device.pk).status[0] == State.UNKNOWN
 
