@@ -60,24 +60,22 @@ def changelist(request: HttpRequest) -> HttpResponse:
     filters = LedgerFilters(request)
     found = filters.slice(LedgerEntry.objects.all())
     job = Job.objects.filter(key=key).first() if (key := filters.cleaned_data.get("job")) else None
+    # They say nothing about a search, which is the slowest filter already.
+    counts = {} if filters.cleaned_data.get("q") else _counts(job)
+    return panel.page(request, "jobs/ledger.html", _("Ledger"), filters=filters, slice=found, job=job, **counts)
+
+
+def _counts(job: Job | None) -> dict[str, object]:
     entries = job.ledger if job else LedgerEntry.objects.all()
     midnight = period_at(clock.now(), clock.zone(), Reset.DAY).start
-    today = entries.filter(state=State.DONE, counts_at__gte=midnight, acted_at__gte=midnight).aggregate(
-        phones=Count("device_id", distinct=True), accounts=Count("identity", distinct=True)
-    )
+    today = entries.filter(state=State.DONE, counts_at__gte=midnight, acted_at__gte=midnight)
     name, key = "admin:dedup_ledgerentry_changelist", job.key if job else None
-    return panel.page(
-        request,
-        "jobs/ledger.html",
-        _("Ledger"),
-        filters=filters,
-        slice=found,
-        job=job,
-        today=today,
-        today_link=listing.link(name, job=key, state=State.DONE.value, since=midnight),
-        doubts=entries.filter(state=State.IN_DOUBT).count(),
-        doubts_link=listing.link(name, job=key, state=State.IN_DOUBT.value),
-    )
+    return {
+        "today": today.aggregate(phones=Count("device_id", distinct=True), accounts=Count("identity", distinct=True)),
+        "today_link": listing.link(name, job=key, state=State.DONE.value, since=midnight),
+        "doubts": entries.filter(state=State.IN_DOUBT).count(),
+        "doubts_link": listing.link(name, job=key, state=State.IN_DOUBT.value),
+    }
 
 
 def change(request: HttpRequest, entry_id: int) -> HttpResponse:
