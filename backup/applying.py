@@ -23,24 +23,29 @@ from core.phrases import Problem, phrase
 def restore(path: Path, given_passphrase: str = "", progress: writing.Progress = writing.quietly) -> Restore:
     progress(phrase("Checking the backup"))
     with opened(path) as archive:
-        secrets = archive.secrets(given_passphrase)
-        with migrating.up_to_date(archive, path, progress) as rows, hold.restoring():
-            progress(phrase("Stopping runs on all hosts"))
-            hold.wait_for_workers()
-            progress(phrase("Making a safety backup"))
-            # A restore deletes no file, so the safety backup needs none but for those that it overwrites.
-            overwrites = not archive.manifest.files.keys().isdisjoint(files.stored())
-            safety = shelf.add(shelf.Kind.BEFORE_RESTORE, writing.Options(largest_file=None if overwrites else 0))
-            try:
-                with loading.all_or_nothing():
-                    record = _apply(archive, rows, secrets, safety.name, progress)
-                    audit.record(phrase("Restored a backup"), path.name, after={"made_at": record.backup_made_at})
-            except (OSError, DatabaseError) as error:
-                raise Problem(phrase("The restore failed, and nothing was changed: %(cause)s", cause=error)) from error
-            finally:
-                files.settle()
-                for cached in (clock, preferences, stored_secrets):
-                    cached.forget()
+        return restore_opened(archive, path, given_passphrase, progress)
+
+
+@sensitive_variables()
+def restore_opened(archive: Archive, path: Path, given_passphrase: str, progress: writing.Progress) -> Restore:
+    secrets = archive.secrets(given_passphrase)
+    with migrating.up_to_date(archive, path, progress) as rows, hold.restoring():
+        progress(phrase("Stopping runs on all hosts"))
+        hold.wait_for_workers()
+        progress(phrase("Making a safety backup"))
+        # A restore deletes no file, so the safety backup needs none but for those that it overwrites.
+        overwrites = not archive.manifest.files.keys().isdisjoint(files.stored())
+        safety = shelf.add(shelf.Kind.BEFORE_RESTORE, writing.Options(largest_file=None if overwrites else 0))
+        try:
+            with loading.all_or_nothing():
+                record = _apply(archive, rows, secrets, safety.name, progress)
+                audit.record(phrase("Restored a backup"), path.name, after={"made_at": record.backup_made_at})
+        except (OSError, DatabaseError) as error:
+            raise Problem(phrase("The restore failed, and nothing was changed: %(cause)s", cause=error)) from error
+        finally:
+            files.settle()
+            for cached in (clock, preferences, stored_secrets):
+                cached.forget()
     return record
 
 

@@ -82,10 +82,12 @@ def main() -> None:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             site = Site(folder, new_database(folder))
             stack.callback(site.database.drop)
-            site.command("migrate", "--skip-checks")
             return site
 
         source, ours, djangos = new_site(), new_site(), new_site()
+        source.command("migrate", "--skip-checks")
+        for target in (ours, djangos):
+            target.database.copy(source.database)
         source.command("shell", "--command", FILL.format(rows=rows), timeout=None)
         archive, fixture = source.folder / "backup.zip", source.folder / "dump.jsonl"
         dump = ["dumpdata", *TABLES, "--format=jsonl", f"--output={fixture}"]

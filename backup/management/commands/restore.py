@@ -31,13 +31,13 @@ class Command(commands.Command):
         path = given.file.expanduser()
         with opened(path) as archive:
             seen = preview.of(archive)
-        if given.preview:
-            return self.report(seen.model_dump() | {"warnings": seen.warnings}, _describe(seen))
-        if not self.as_json:
-            self.report(None, _describe(seen))
-        if not (given.yes or self.confirm("Replace today's records with this backup?")):
-            raise Problem(phrase("Nothing was restored. Answer yes, or add --yes."))
-        applying.restore(path, terminal.ask_passphrase() if given.passphrase else "", terminal.show)
+            if given.preview:
+                return self.report(seen.model_dump() | {"warnings": seen.warnings}, _describe(seen))
+            if not self.as_json:
+                self.report(None, _describe(seen))
+            if not (given.yes or self.confirm("Replace today's records with this backup?")):
+                raise Problem(phrase("Nothing was restored. Answer yes, or add --yes."))
+            applying.restore_opened(archive, path, terminal.ask_passphrase() if given.passphrase else "", terminal.show)
         return self._show_report(resume=False)
 
     def _show_report(self, *, resume: bool) -> None:
