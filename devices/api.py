@@ -17,6 +17,8 @@ router = Router(tags=["phones"])
 
 Name = Annotated[str, Field(max_length=80)]
 Names = Annotated[list[Name], Field(max_length=100)]
+# Not the enum itself: the API's description names a type by its class, and the ledger has a `State` too.
+PhoneState = Annotated[str, Field(json_schema_extra={"enum": [*State.values]}, pattern=f"^({'|'.join(State.values)})$")]
 Ids = Annotated[list[Id], Field(min_length=1, max_length=5000)]
 
 
@@ -28,7 +30,7 @@ class DeviceOut(Schema):
     host: str
     fingerprint: str | None
     model: str
-    state: State
+    state: PhoneState
     reason: Text = Field(description="The cure for its state, or what it is doing.")
     enabled: bool
     note: str
@@ -44,8 +46,8 @@ class DeviceOut(Schema):
     seen_at: datetime | None
 
     @staticmethod
-    def resolve_state(device: Device) -> State:
-        return device.status[0]
+    def resolve_state(device: Device) -> str:
+        return device.status[0].value
 
     @staticmethod
     def resolve_reason(device: Device) -> str:
@@ -72,7 +74,7 @@ class ReplaceIn(Schema):
     keep_ledger: bool
 
 
-class ActionIn(Schema):
+class PhoneActionIn(Schema):
     action: str = Field(max_length=60)
     device_ids: Ids
     arguments: dict[str, str | int] = {}
@@ -82,14 +84,14 @@ class FoundIn(Schema):
     ids: Ids
 
 
-class ResultOut(Schema):
+class PhoneResultOut(Schema):
     device_id: int | None
     subject: str
     status: Literal["waiting", "running", "done", "failed"]
     message: Text
 
 
-class BatchOut(Schema):
+class PhoneBatchOut(Schema):
     batch: UUID = Field(description="Follow it at /device-actions/{batch}.")
 
 
@@ -107,7 +109,7 @@ class FoundOut(Schema):
     last_seen_at: datetime
 
 
-class GroupOut(Schema):
+class PhoneGroupOut(Schema):
     id: int
     name: str
     description: str
@@ -124,7 +126,7 @@ class HostOut(Schema):
 
 @router.get("/devices", auth=needs("read"), response=list[DeviceOut])
 @paginated(oldest_first=True)
-def list_devices(request: HttpRequest, state: State | None = None, group: Name = "") -> QuerySet[Device]:
+def list_devices(request: HttpRequest, state: PhoneState | None = None, group: Name = "") -> QuerySet[Device]:
     """Retired phones are listed only with `state=retired`."""
     devices = Device.objects.in_state(state) if state else Device.objects.in_pool()
     return (devices.filter(groups__name=group) if group else devices).with_status().prefetch_related("groups")
@@ -164,14 +166,14 @@ def get_screenshot(request: HttpRequest, device_id: Id, size: Query[Annotated[in
     return HttpResponse(answer.content, content_type="image/jpeg")
 
 
-@router.post("/device-actions", auth=needs("write"), response=BatchOut)
-def start_action(request: HttpRequest, body: ActionIn, key: IdempotencyKey = None) -> Any:
+@router.post("/device-actions", auth=needs("write"), response=PhoneBatchOut)
+def start_action(request: HttpRequest, body: PhoneActionIn, key: IdempotencyKey = None) -> Any:
     """One of the panel's bulk actions, such as `wake`, `reboot`, `reserve` (`minutes`) or `join` (`group`)."""
     devices = _all_of(Device, body.device_ids)
     return idempotently(request, key, lambda: {"batch": str(bulk.named(body.action).start(devices, body.arguments))})
 
 
-@router.get("/device-actions/{batch}", auth=needs("read"), response=list[ResultOut])
+@router.get("/device-actions/{batch}", auth=needs("read"), response=list[PhoneResultOut])
 def get_results(request: HttpRequest, batch: UUID) -> Any:
     return bulk.results(batch)
 
@@ -182,13 +184,13 @@ def list_found(request: HttpRequest, ignored: bool = False) -> QuerySet[Candidat
     return Candidate.objects.filter(ignored=ignored)
 
 
-@router.post("/found-devices/scan", auth=needs("write"), response=BatchOut)
+@router.post("/found-devices/scan", auth=needs("write"), response=PhoneBatchOut)
 def scan(request: HttpRequest) -> Any:
     """Have every host scan the subnets of the settings."""
     return {"batch": bulk.scan_from_every_host()}
 
 
-@router.post("/found-devices/accept", auth=needs("write"), response=BatchOut)
+@router.post("/found-devices/accept", auth=needs("write"), response=PhoneBatchOut)
 def accept(request: HttpRequest, body: FoundIn) -> Any:
     return {"batch": bulk.accept(_all_of(Candidate, body.ids))}
 
@@ -199,7 +201,7 @@ def ignore(request: HttpRequest, body: FoundIn) -> Status[None]:
     return Status(204, None)
 
 
-@router.get("/device-groups", auth=needs("read"), response=list[GroupOut])
+@router.get("/device-groups", auth=needs("read"), response=list[PhoneGroupOut])
 @paginated(oldest_first=True)
 def list_groups(request: HttpRequest) -> QuerySet[Group]:
     return Group.objects.all()
