@@ -11,16 +11,12 @@ from backup.tables import Table
 from backup.writing import Progress, quietly
 from core.phrases import phrase
 
-SQLITE_CACHE_KB = 40_000
 _UNFIT = (DataError, IntegrityError, KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 
 @contextmanager
 def all_or_nothing() -> Iterator[None]:
     """A transaction in which tables may be filled in any order."""
-    if connection.vendor == "sqlite":  # In its usual 2 MB, the pages of a large index are written again and again.
-        with connection.cursor() as cursor:
-            cursor.execute(f"PRAGMA cache_size = -{SQLITE_CACHE_KB}")
     with connection.constraint_checks_disabled(), transaction.atomic():
         yield
 
