@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -12,7 +12,7 @@ from core.rest import Id, Limit, Text, needs, paginated
 from jobs.models import Job
 from monitor import describing, feed, ingest, tasks
 from monitor.models import Comment, Event, Snapshot, Target, Task, TaskRun
-from monitor.models.task import Mode, Period, Source, Trigger
+from monitor.models.task import Mode, Period, Trigger
 from monitor.records import Reader
 
 MOST_RECORDS = 10_000
@@ -25,7 +25,7 @@ class TaskIn(Schema):
     platform: str
     mode: Mode = Mode.CREATOR
     enabled: bool = True
-    source: Source = Source.FILES
+    source: Literal["files", "job", "collector"] = "files"
     job: str | None = Field(None, description="The name of the job, when `source` is `job`.")
     schedule: dict[str, Any] = Field({}, description="`every`, `daily` or `weekly`, as in a job file.")
     window_size: Id = 20

@@ -63,7 +63,6 @@ class TaskAdmin(panel.ModelAdmin):
 
     def extra_urls(self) -> list[URLPattern]:
         pages: dict[str, panel.View] = {
-            "": changelist,
             **{f"<int:task_id>/{view.__name__}/": view for view in (targets, runs, *content.TASK_PAGES)},
             "posts/<int:post_id>/": content.post,
             "posts/<int:post_id>/cover/": content.cover,
@@ -80,6 +79,7 @@ class TaskAdmin(panel.ModelAdmin):
             *(self.route(path, view, "monitor.view_task", methods=["GET"]) for path, view in pages.items()),
             *(self.route(path, view, "monitor.change_task", methods=["POST"]) for path, view in buttons.items()),
             self.route("<int:task_id>/run/", run, "monitor.run_task", methods=["POST"]),
+            self.route("", changelist, "monitor.view_task", methods=["GET"]),
         ]
 
     def get_fieldsets(self, request: HttpRequest, obj: Task | None = None) -> Any:
