@@ -183,6 +183,7 @@ class TaskRun(models.Model):
     class Meta:
         verbose_name = _("monitor run")
         verbose_name_plural = _("monitor runs")
+        constraints = [models.CheckConstraint(name="monitor_run_status", condition=models.Q(status__in=Status.values))]
         default_permissions = ()
 
     def __str__(self) -> str:
