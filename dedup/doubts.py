@@ -20,7 +20,8 @@ def announce(entry: LedgerEntry, reason: Phrase, picture: str) -> None:
     entry.tell_feed(State.IN_DOUBT)
     link = reverse("admin:dedup_ledgerentry_change", args=[entry.pk])
     inbox.IN_DOUBT.open(entry.scope_key, text, link=link, picture=picture)
-    events.IN_DOUBT.emit(f"{entry.scope_key}:{entry.run_id}", text, link=link)
+    if (entry.run_id or 0) >= 0:  # Below zero it is a try, and whoever made it is watching.
+        events.IN_DOUBT.emit(f"{entry.scope_key}:{entry.run_id}", text, link=link)
 
 
 @transaction.atomic

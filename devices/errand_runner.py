@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextvars import ContextVar
 
 from django.db import connection, transaction
 from django.db.models import F, Q
@@ -29,6 +30,8 @@ TIDY_SECONDS = 2
 MOST_AT_ONCE = {Access.LOOK: 32, Access.HOST: 8}
 
 logger = logging.getLogger(__name__)
+# On an errand's own thread.
+current_shift: ContextVar[Shift] = ContextVar("shift")
 
 
 class Runner:
@@ -130,6 +133,7 @@ def _take(errand: Errand, worker: Worker) -> bool:
 def _execute(errand: Errand, shift: Shift) -> None:
     operation, status = operations[errand.operation], Status.FAILED
     deadline = time.monotonic() + operation.seconds
+    current_shift.set(shift)
 
     def checkpoint() -> None:
         if shift.ending.is_set() or not shift.in_good_standing:

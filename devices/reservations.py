@@ -28,6 +28,15 @@ def reserve(device: Device, minutes: int = DEFAULT_MINUTES) -> None:
 
 
 @transaction.atomic
+def keep(device: Device, minutes: int) -> None:
+    """See that the current actor holds a phone for at least so long. A longer hold of theirs stays as it is."""
+    device.refresh_from_db(fields=["reserved_by", "reserved_until"])
+    require_access(device, current_actor().name[:200])
+    if not device.reserved_until or device.reserved_until < clock.now() + timedelta(minutes=minutes):
+        reserve(device, minutes)
+
+
+@transaction.atomic
 def release(device: Device) -> bool:
     """End a hold, whoever's it is: its holder may have gone home. False if there was none."""
     stored = Device.objects.select_for_update().get(pk=device.pk)

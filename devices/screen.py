@@ -237,9 +237,18 @@ class Screen:
         named = [element for element in self.elements if element.label or element.id]
         return sorted(named, key=likeness, reverse=True)[:n]
 
-    def cover_of(self, element: Element) -> Element | None:
+    def around(self, element: Element) -> list[Element]:
+        """The visible elements that enclose one of this dump's, the nearest first."""
+        own = self._nodes[element.position or 0]
+        return [node.element for node in self._visible if node.encloses(own)]
+
+    def within(self, element: Element) -> list[Element]:
+        own = self._nodes[element.position or 0]
+        return [node.element for node in self._visible if own.encloses(node)]
+
+    def cover_of(self, element: Element, point: tuple[int, int] | None = None) -> Element | None:
         """What would take a tap meant for the element, as far as a dump can tell."""
-        there = [node for node in self._visible if node.element.bounds.contains(*element.center)]
+        there = [node for node in self._visible if node.element.bounds.contains(*(point or element.center))]
         if not element.class_name or not there:  # It was found in a picture, or the dump shows nothing there.
             return None
         same = (node for node in there if _is_same(element, node.element))

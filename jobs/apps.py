@@ -13,6 +13,7 @@ class JobsConfig(AppConfig):
         services.register("jobs.scheduler.serve")
         upkeep.register("jobs.purge.purge_logs", cron="13 4 * * *", at_start=True)
         upkeep.register("jobs.purge.purge_ledger", cron="23 4 * * *")
+        upkeep.register("jobs.inspector.ending.purge", cron="27 4 * * *")
         upkeep.register("jobs.statistics.tally_steps", cron="* * * * *", at_start=True)
 
         cards.register("jobs.admin.cards.runs_today", "jobs/cards/today.html", permission="jobs.view_run", order=10)

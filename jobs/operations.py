@@ -9,6 +9,7 @@ from core.phrases import Phrase, Problem, phrase
 from devices import bulk
 from devices.models import Device
 from jobs import queueing
+from jobs.inspector import errands as errands
 from jobs.models import Job
 
 

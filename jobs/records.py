@@ -65,7 +65,7 @@ def of_entry(entry: LedgerEntry) -> dict[str, Any]:
         "period": entry.period,
         "state": entry.state,
         "device": entry.device_name,
-        "run": entry.run_id,
+        "run": entry.run_id if (entry.run_id or 0) > 0 else None,  # Below zero it was a try.
         "acted_at": entry.acted_at,
         "note": str(entry.note),
     }

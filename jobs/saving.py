@@ -115,7 +115,7 @@ def save(
         with transaction.atomic():
             if not checked.surroundings.hold():
                 checked = check(document)
-            existing = job or _existing(checked.spec)
+            existing = job or job_of(checked.spec)
             audit.current_actor().require("jobs.change_job" if existing else "jobs.add_job")
             job = Job.objects.lock(existing.pk) if existing else Job(key=checked.spec.key or checked.spec.name)
             privileges.require(checked.spec, job.spec if existing else None)
@@ -180,7 +180,8 @@ def set_state(job: Job, *, enabled: bool, archived: bool = False) -> None:
     audit.record(phrase("Changed"), job, before=before, after={"enabled": enabled, "archived": archived})
 
 
-def _existing(spec: JobSpec) -> Job | None:
+def job_of(spec: JobSpec) -> Job | None:
+    """The job that saving this file would update."""
     if spec.key:
         return Job.objects.filter(key=spec.key).first()
     return Job.objects.filter(name=spec.name).first() or Job.objects.filter(key=spec.name).first()

@@ -41,7 +41,7 @@ def value_of(name: str, run: Run, account: str | None = None) -> str:
 
 
 def _row_of(run: Run, account: str | None) -> SheetRow:
-    roster = SheetRow.objects.current().filter(sheet__job=run.job_id).select_related("device")
+    roster = SheetRow.objects.current().filter(sheet__job=run.job_id or 0).select_related("device")
     rows = list((roster.filter(key=account) if account else roster.filter(device=run.device_id))[:2])
     if len(rows) == 1:
         return rows[0]

@@ -5,6 +5,7 @@ from jobs.models.run import Run
 from jobs.models.sheet import Sheet, SheetRow
 from jobs.models.sighting import Exemption, Sighting
 from jobs.models.steplog import StepRecord, StepTally
+from jobs.models.trial import Trial
 from jobs.models.watcher import Watcher
 
 __all__ = [
@@ -22,5 +23,6 @@ __all__ = [
     "StepDefault",
     "StepRecord",
     "StepTally",
+    "Trial",
     "Watcher",
 ]

@@ -129,5 +129,10 @@ class Run(models.Model):
         return reverse("admin:jobs_run_change", args=[self.pk])
 
     @property
+    def is_try(self) -> bool:
+        """A try's run is never stored, and its job may not be either. See `jobs.trying`."""
+        return self.pk < 0
+
+    @property
     def lease_holder(self) -> str:
         return f"run:{self.pk}"

@@ -25,7 +25,7 @@ def admit(run: Run, block: Block, identity: str) -> Admission:
     """Claim the identity for this run. Raises `Skipped` with the reason why not."""
     admission = prepare(run, block, identity)
     first = _first_part(block, identity)
-    roster = Sheet.objects.roster_in_force(run.job_id) if account_in(run, block, identity) else None
+    roster = Sheet.objects.roster_in_force(run.job_id) if run.job_id and account_in(run, block, identity) else None
     obstacle = None
     try:
         if roster and not roster.rows.current().filter(key=first).exists():
@@ -34,7 +34,7 @@ def admit(run: Run, block: Block, identity: str) -> Admission:
             raise Skipped(phrase("%(identity)s is excused or retired.", identity=first))
         obstacle = admission.claim.take()
     finally:
-        if block.identity_parts:
+        if block.identity_parts and not run.is_try:
             _note_sighting(admission, run, waiting=bool(obstacle and obstacle.state in LIVE))
     if obstacle is None:
         return admission
@@ -44,7 +44,7 @@ def admit(run: Run, block: Block, identity: str) -> Admission:
 
 
 def has_roster(run: Run) -> bool:
-    return Sheet.objects.roster_in_force(run.job_id) is not None
+    return Sheet.objects.roster_in_force(run.job_id) is not None if run.job_id else bool(run.revision.spec.roster)
 
 
 def account_in(run: Run, block: Block, identity: str) -> str | None:
@@ -55,7 +55,7 @@ def account_in(run: Run, block: Block, identity: str) -> str | None:
 def prepare(run: Run, block: Block, identity: str) -> Admission:
     """The claim as it would be now, by the period that the job has now."""
     now = clock.now()
-    period = Job.objects.only("reset", "hours").get(pk=run.job_id).period(now)
+    period = (Job.objects.only("reset", "hours").get(pk=run.job_id) if run.job_id else run.job).period(now)
     scope = Scope(run.job.key, run.revision.ledger_names[block.name], identity, period)
     return Admission(Claim(scope, Holder(run.pk, run.job.name, run.device_id, str(run.device))), now)
 

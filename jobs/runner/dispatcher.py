@@ -16,6 +16,7 @@ from core.services import Shift
 from devices.models import Device, Lease
 from jobs import pacing
 from jobs.board import Board
+from jobs.inspector import ending
 from jobs.models import Job, Run
 from jobs.models.run import Status
 from jobs.runner import finishing
@@ -46,6 +47,7 @@ class Dispatcher:
         if time.monotonic() - self._orphans_checked > ORPHAN_CHECK_SECONDS:
             self._orphans_checked = time.monotonic()
             database.call(finishing.interrupt_orphans, self._shift.worker, set(self._at_work))
+            database.call(ending.end_orphans)
         if self._at_work:
             for pk in self._at_work.keys() & database.call(_asked_to_stop):
                 self._at_work[pk].stop.set()

@@ -38,7 +38,7 @@ def capture(phone: Phone, run: Run) -> Evidence:
         with suppress(PhoneError):
             screen = phone.screen()
         if picture:
-            evidence.screenshot = _save(run, ".jpg", _painted_over(picture, screen))
+            evidence.screenshot = _save(run, ".jpg", painted_over(picture, screen))
         if screen:
             evidence.hierarchy = _save(run, ".xml", scrub(screen.rewritten(public_text)).encode())
     except OSError as error:
@@ -47,7 +47,7 @@ def capture(phone: Phone, run: Run) -> Evidence:
 
 
 def keep_screenshot(phone: Phone, run: Run, number: int) -> str:
-    return _save(run, f"_{number}.jpg", _painted_over(phone.screenshot(), phone.screen()))
+    return _save(run, f"_{number}.jpg", painted_over(phone.screenshot(), phone.screen()))
 
 
 def public_text(element: Element) -> str:
@@ -57,7 +57,7 @@ def public_text(element: Element) -> str:
     return MASK if element.text and (named or "password" in element.states) else scrub(element.text)
 
 
-def _painted_over(picture: bytes, screen: Screen | None) -> bytes:
+def painted_over(picture: bytes, screen: Screen | None) -> bytes:
     private = [each.bounds for each in (screen.elements if screen else []) if public_text(each) != each.text]
     if not private:
         return picture

@@ -89,7 +89,7 @@ def _follow_up(job: Job, run: Run) -> None:
     if job.enabled and not job.paused_because:
         if run.run_again or not run.stop_requested:
             _try_again(job, run)
-        _hand_over(job)
+        hand_over(job)
     unfinished = job.runs.unfinished()
     failed = run.status == Status.FAILED and not unfinished.filter(device=run.device_id).exists()
     if failed and (not job.next_chase_at or run.device_id in queueing.out_of_attempts(job)):
@@ -122,7 +122,7 @@ def _past_the_cap(job: Job, run: Run) -> bool:
     return bool(first and first.trigger == Trigger.UNTIL_DONE) and run.device_id in queueing.out_of_attempts(job)
 
 
-def _hand_over(job: Job) -> None:
+def hand_over(job: Job) -> None:
     """Queue the phones that skipped an identity which is open again."""
     waiting = list(job.sightings.filter(waiting=True).exclude(device__in=job.runs.unfinished().values("device")))
     if not waiting:

@@ -1,0 +1,139 @@
+"""A try on the phone's host: the real runner, with a run that is never stored and a log that goes to the asker."""
+
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from core import database
+from core.phrases import Phrase, Problem, phrase
+from core.secrets import scrub
+from dedup import identities
+from devices.driver import Phone
+from devices.errand_runner import current_shift
+from devices.models import Device
+from jobs.inspector import ending
+from jobs.inspector.errands import LONGEST_TRY_SECONDS
+from jobs.inspector.route import Route
+from jobs.models import Job, Revision, Run, StepRecord, Trial
+from jobs.models.run import Status, Trigger
+from jobs.runner import evidence
+from jobs.runner.context import Context
+from jobs.runner.guard import Guard
+from jobs.runner.outcomes import Failure, Halt
+from jobs.runner.steplog import RunLog, Writer, fit_to_store
+from jobs.steps.base import Skipped, Step
+from jobs.steps.blocks import Block, as_block
+from jobs.steps.flow import LoopLeft, RunEnded
+
+REPORT_SECONDS = 0.25
+MOST_ROWS = 500
+LONGEST_VARIABLE = 5000
+
+
+class _Rows(Writer):
+    """The latest rows, in the order in which their steps ended."""
+
+    def __init__(self) -> None:
+        self.rows: list[dict[str, Any]] = []
+
+    def offer(self, log: RunLog, row: StepRecord) -> bool:
+        fields = {name: getattr(row, name) for name in ("path", "type", "selector", "result", "duration_ms")}
+        self.rows = [*self.rows[1 - MOST_ROWS :], fields | {"detail": row.detail.to_data()}]
+        return True
+
+
+class _Guard(Guard):
+    def _read_identity(self) -> str:
+        """A roster that is not saved yet is an allow-list all the same."""
+        identity, spec = super()._read_identity(), self._context.spec
+        if isinstance(spec.roster, list) and spec.names_account(self._block):
+            account = identities.first_part(identity) if len(self._block.identity_parts or []) > 1 else identity
+            if account not in {row if isinstance(row, str) else row["identity"] for row in spec.roster}:
+                raise Skipped(phrase("%(identity)s is not on the roster.", identity=account))
+        return identity
+
+
+class _Try(Context):
+    def __init__(self, run: Run, route: Route) -> None:
+        self.kept = _Rows()
+        super().__init__(run, current_shift.get(), threading.Event(), RunLog(run, self.kept))
+        self._route = route
+        self._reported = self._began = time.monotonic()
+
+    def guard(self, block: Block) -> Guard:
+        return _Guard(self, block)
+
+    def checkpoint(self) -> None:
+        now = time.monotonic()
+        if now - self._reported > REPORT_SECONDS:
+            self._reported = now
+            wanted = Trial.objects.filter(pk=-self.run.pk, status=Status.RUNNING, stop_requested=False)
+            if not database.call(wanted.update, path=self.path, rows=self.kept.rows):
+                self._stop.set()
+        if now - self._began > LONGEST_TRY_SECONDS:
+            raise Halt(Status.STOPPED, phrase("A try lasts at most %(limit)s seconds.", limit=LONGEST_TRY_SECONDS))
+        super().checkpoint()
+
+    def evidence_of(self, failure: Failure) -> evidence.Evidence:
+        """Only a doubt needs a picture: whoever tries a step is looking at the phone."""
+        return super().evidence_of(failure) if self.block and self.block.is_acting else evidence.Evidence()
+
+    def _perform(self, step: Step, path: str) -> None:
+        if path in self._route.performed or path in self._route.entered:
+            super()._perform(step, path)
+
+    def _attempt(self, step: Step) -> Phrase | None:
+        if self.path not in self._route.entered or not step.enabled:
+            return super()._attempt(step)
+        inner = [each for steps in step.branches().values() for each in steps]
+        if (block := as_block(step)) and self._route.commits_inside(self.path):
+            return self.guard(block).perform(first=len(inner) - len(block.guarded) + 1)
+        with suppress(*[LoopLeft] * step.repeats):
+            self.perform(inner)
+        return None
+
+
+def perform(phone: Phone, device: Device, trial_id: int, **plan: Any) -> None:
+    trial = database.call(Trial.objects.get, pk=trial_id)
+    waiting = Trial.objects.filter(pk=trial_id, status=Status.QUEUED)
+    if not database.call(waiting.update, status=Status.RUNNING, worker=current_shift.get().worker):
+        return
+    run = database.call(_run_of, trial, device, **plan["job"])
+    context = _Try(run, Route(run.revision.spec, plan["start"], plan["only"]))
+    context.phone, phone.checkpoint, context.variables = phone, context.checkpoint, plan["variables"]
+    status, reason, path = _outcome(context)
+    variables = {name: scrub(value)[:LONGEST_VARIABLE] for name, value in context.variables.items()}
+    database.call(
+        ending.end, trial, status, fit_to_store(reason), path=path, rows=context.kept.rows, variables=variables
+    )
+
+
+def _outcome(context: _Try) -> tuple[Status, Phrase, str]:
+    try:
+        with suppress(RunEnded):
+            context.perform([step for steps in context.spec.branches().values() for step in steps])
+        if context.first_failure:
+            raise context.first_failure
+    except Failure as failure:
+        return Status.FAILED, failure.reason, failure.path
+    except Halt as halt:
+        return halt.status, halt.reason, halt.failure.path if halt.failure else ""
+    except Problem as problem:
+        return Status.FAILED, problem.phrase, ""
+    return Status.SUCCESS, Phrase(), ""
+
+
+def _run_of(trial: Trial, device: Device, name: str, **revision: Any) -> Run:
+    unsaved = Revision(**revision)
+    dedup = unsaved.spec.dedup
+    job = Job.objects.filter(key=trial.job_key).first()
+    return Run(
+        pk=trial.run_id,
+        job=job or Job(key=trial.job_key, name=name, reset=dedup.reset, hours=dedup.hours),
+        revision=unsaved,
+        device=device,
+        trigger=Trigger.MANUAL,
+        queued_at=trial.asked_at,
+        sent_input=True,
+    )

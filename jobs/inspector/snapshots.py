@@ -1,0 +1,78 @@
+"""A phone's picture with its elements, live or as a failed run saved them. Secrets and passwords are hidden."""
+
+import io
+from contextlib import suppress
+from dataclasses import dataclass
+
+from django.db.models.fields.files import FieldFile
+
+from core.actors import current_actor
+from core.phrases import NotFound, phrase
+from core.secrets import scrub
+from devices.driver import Phone, Refused
+from devices.driver.onlooker import Onlooker
+from devices.errands import Answer
+from devices.models import Device, Lease
+from devices.screen import BadDump, Screen
+from jobs.inspector import errands
+from jobs.models import Run
+from jobs.runner import evidence
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """`picture` is a JPEG, or empty if the app forbids one. `screen` is None if there is no hierarchy."""
+
+    picture: bytes
+    screen: Screen | None
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height as the screen was turned, in the pixels that bounds and taps use."""
+        from PIL import Image
+
+        if self.picture:
+            return Image.open(io.BytesIO(self.picture)).size
+        boxes = [element.bounds for element in (self.screen.elements if self.screen else [])]
+        return max((box.right for box in boxes), default=1), max((box.bottom for box in boxes), default=1)
+
+
+def take(device: Device) -> Snapshot:
+    """Ask the phone's host, from any process. A phone that is in a run, or somebody else's, is only watched."""
+    is_held = Lease.objects.filter(device=device).exists()
+    is_theirs = device.reservation and device.reserved_by != current_actor().name
+    answer = (errands.WATCH_SCREEN if is_held or is_theirs else errands.READ_SCREEN).ask(device)
+    return Snapshot(answer.content, Screen.parse(answer.data) if answer.data else None)
+
+
+def of_run(run: Run) -> Snapshot:
+    current_actor().require("jobs.view_run")
+    picture, xml = _content(run.screenshot), _content(run.hierarchy)
+    if not (picture or xml):
+        raise NotFound(phrase("Run %(run)s has no saved screen.", run=run))
+    return Snapshot(picture, Screen.parse(xml.decode()) if xml else None)
+
+
+def read(phone: Phone, device: Device) -> Answer:
+    screen, picture = phone.screen(), b""
+    with suppress(Refused):
+        picture = phone.screenshot()
+    return _without_secrets(picture, screen)
+
+
+def watch(onlooker: Onlooker, device: Device) -> Answer:
+    screen = None
+    with suppress(BadDump):
+        screen = Screen.parse(onlooker.hierarchy() or "")
+    return _without_secrets(onlooker.screenshot(), screen)
+
+
+def _without_secrets(picture: bytes, screen: Screen | None) -> Answer:
+    xml = scrub(screen.rewritten(evidence.public_text)) if screen else None
+    return Answer(data=xml, content=picture and evidence.painted_over(picture, screen))
+
+
+def _content(file: FieldFile) -> bytes:
+    with suppress(FileNotFoundError, ValueError), file.open("rb"):
+        return file.read()
+    return b""
