@@ -13,9 +13,9 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
 
-import charset_normalizer
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from core.decoding import decode
 from core.phrases import Phrase, Problem, phrase
 
 MAX_BYTES = 50 * 1024**2
@@ -213,13 +213,6 @@ def _best(
     return table
 
 
-def decode(content: bytes) -> str:
-    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "gb18030", "cp1252"]).best()
-    if text is None:
-        raise BadTable(phrase("The file is neither text nor an Excel workbook. Save it as CSV UTF-8 or as .xlsx."))
-    return str(text)
-
-
 def fold(heading: str) -> str:
     """A heading without what doesn't matter in it."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold())
@@ -235,10 +228,10 @@ def _narrowest(lines: list[_Line]) -> int:
 
 
 def _splittings(content: bytes | str) -> list[Iterator[_Line]]:
-    text = (decode(content) if isinstance(content, bytes) else content).removeprefix("\ufeff")
-    if "\0" in text:
+    text = decode(content) if isinstance(content, bytes) else content
+    if text is None or "\0" in text:
         raise BadTable(phrase("The file is neither text nor an Excel workbook. Save it as CSV UTF-8 or as .xlsx."))
-    return [_split(text, separator) for separator in _SEPARATORS]
+    return [_split(text.removeprefix("\ufeff"), separator) for separator in _SEPARATORS]
 
 
 def _split(text: str, separator: str) -> Iterator[_Line]:

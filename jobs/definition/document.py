@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from core import decoding
 from core.phrases import Phrase, phrase
 from core.terminal import CONTROLS
 from jobs.definition.faults import Fault, InvalidJob, Location
@@ -38,19 +39,18 @@ class Document:
 
 
 def decode(content: bytes) -> str:
-    from bs4 import UnicodeDammit  # Every `job` command would wait for it.
-
     if len(content) > MAX_BYTES:
         raise _refusal(phrase("The file is larger than %(size)s MB.", size=MAX_BYTES // 1024**2))
-    # In this order. A job has too few words outside ASCII to guess from: a guess reads UTF-8's “à” as Chinese.
-    text = UnicodeDammit(content, user_encodings=["utf-8", "gb18030", "cp1252"])
-    if text.unicode_markup and text.contains_replacement_characters:
+    if (text := decoding.decode(content)) is None:
         raise _refusal(phrase("The file is not text. Save it as UTF-8."))
-    return text.unicode_markup or ""
+    return text
 
 
 def read(text: str) -> Document:
-    documents = read_all(text)
+    return only(read_all(text))
+
+
+def only(documents: list[Document]) -> Document:
     if not documents:
         raise _refusal(phrase("The file is empty."))
     if len(documents) > 1:
