@@ -127,6 +127,8 @@ class Element:
                 return self.id == value or self.id.endswith(f":id/{value}")
             case "class_name":
                 return self.class_name == value or self.class_name.endswith(f".{value}")
+            case "id_matches":
+                return any(regex_matches(value, name) for name in (self.id, self.id.rpartition("/")[2]) if name)
             case "text_matches":
                 return regex_matches(value, self.text)
             case "label_matches":
@@ -230,7 +232,7 @@ class Screen:
             ratios = (
                 SequenceMatcher(None, value[:100], seen[:100].casefold()).ratio()
                 for key, value in wanted
-                for seen in ([element.short_id] if key == "id" else [element.text, element.desc])
+                for seen in ([element.short_id] if key.startswith("id") else [element.text, element.desc])
             )
             return sum(ratios), bool(element.label)
 

@@ -23,7 +23,7 @@ MAX_REPEATS = 100_000
 REGEX_SECONDS = 1.0
 
 PLAIN_KEYS = ("id", "text", "text_contains", "desc", "desc_contains", "class_name")
-REGEX_KEYS = ("text_matches", "label_matches")
+REGEX_KEYS = ("text_matches", "label_matches", "id_matches")
 VALUE_KEYS = (*PLAIN_KEYS, *REGEX_KEYS, "xpath", "ocr")
 VISUAL_KEYS = ("image", "ocr")
 STATE_KEYS = ("is_enabled", "is_checked", "is_selected", "is_focused")
@@ -197,6 +197,7 @@ class Selector(BaseModel):
     label_matches: Regexes = Field(
         default=None, description=_("A regular expression for the whole text, description or hint.")
     )
+    id_matches: Regexes = Field(default=None, description=_("A regular expression for the whole or short id."))
     class_name: Texts = Field(default=None, alias="class", description=_("Widget class: whole, or its last part."))
     xpath: XPaths = Field(default=None, description=_("An XPath 1.0 expression."))
     image: Picture = Field(default=None, description=_("A picture of it: a stored file's name, or inline data."))

@@ -16,6 +16,7 @@ from core.phrases import Problem, phrase
 from jobs import saving
 from jobs.definition import document
 from jobs.definition.faults import MAX_SHOWN, InvalidJob
+from jobs.maestro import flows
 from jobs.models import Job
 
 EXAMPLE = Path(settings.FIXTURE_DIRS[0]) / "jobs" / "daily-check-in.yaml"
@@ -33,6 +34,9 @@ class JobForm(forms.Form):
     allow_copy = forms.BooleanField(required=False)
     replace = forms.BooleanField(required=False)
     only_check = forms.BooleanField(required=False)
+    # Of a Maestro flow that is being asked about.
+    flow_name = forms.CharField(required=False)
+    skip_unsupported = forms.BooleanField(required=False)
 
 
 def add(request: HttpRequest) -> HttpResponse:
@@ -58,9 +62,11 @@ def _submit(request: HttpRequest, job: Job | None) -> HttpResponse:
             raise Problem(phrase("The form could not be read: %(why)s", why=next(iter(form.errors.values()))[0]))
         if upload := form.cleaned_data["file"]:
             text = document.decode(upload.read(document.MAX_BYTES + 1))
+        if flows.is_flow(documents := document.read_all(text)):
+            return _converted(request, documents, text, job, form)
         if not form.cleaned_data["only_check"]:
-            return _saved(request, _save(document.read(text), job, form))
-        outcome = {"checked": True, "warnings": saving.check(document.read(text)).warnings}
+            return _saved(request, _save(document.only(documents), job, form))
+        outcome = {"checked": True, "warnings": saving.check(document.only(documents)).warnings}
     except InvalidJob as refusal:
         outcome = {"faults": refusal.faults[:MAX_SHOWN], "more_faults": len(refusal.faults[MAX_SHOWN:])}
     except saving.LooksLikeCopy as question:
@@ -70,6 +76,20 @@ def _submit(request: HttpRequest, job: Job | None) -> HttpResponse:
     except Problem as problem:
         outcome = {"problem": problem}
     return _render(request, job, text=text, revision=form.cleaned_data.get("revision"), **outcome)
+
+
+def _converted(
+    request: HttpRequest, documents: list[document.Document], text: str, job: Job | None, form: JobForm
+) -> HttpResponse:
+    """A Maestro flow is shown as a job first, so that its warnings are read before anything is saved."""
+    given = form.cleaned_data
+    name, revision = given["file"].name if given["file"] else given["flow_name"], given["revision"]
+    try:
+        converted, warnings = flows.convert(documents, Path(name or "-"), skip=given["skip_unsupported"])
+    except flows.HasUnsupported as refusal:
+        return _render(request, job, text=text, revision=revision, faults=refusal.faults, flow={"name": name})
+    text = document.write(converted.data | ({"name": job.name, "key": job.key} if job else {}))
+    return _render(request, job, text=text, revision=revision, converted=True, warnings=warnings)
 
 
 @transaction.atomic

@@ -18,6 +18,8 @@ class Fault:
     location: Location = ()
     step: str = ""
     line: int | None = None
+    # Named only where a job comes from several.
+    file: str = ""
 
     @property
     def field(self) -> str:
@@ -33,6 +35,7 @@ class Fault:
 
     def __str__(self) -> str:
         places = [
+            self.file,
             phrase("line %(line)s", line=self.line) if self.line else "",
             phrase("step %(path)s", path=self.step) if self.step else "",
             self.field,

@@ -74,6 +74,15 @@ class JobSpec(Shape):
     on_failure: Steps = []
     finally_steps: Steps = Field([], alias="finally")
 
+    @classmethod
+    def spelled_out(cls, value: Any) -> Any:
+        # Any other bare key counts as left out. Here that would let every account act.
+        if isinstance(value, dict) and value.get("roster", "") is None:
+            error = Invalid(phrase("The roster lists nobody. List who may act, or take the line out to let anyone."))
+            error.below = ("roster",)
+            raise error
+        return super().spelled_out(value)
+
     def branches(self) -> dict[str, list[Step]]:
         return dict(zip(self.branch_keys, (self.steps, self.on_failure, self.finally_steps), strict=True))
 

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from core.phrases import Problem, phrase
-from jobs.definition import document
+from jobs.definition import document, picture_files
 
 
 def read(path: Path, limit: int) -> bytes:
@@ -18,5 +18,9 @@ def read(path: Path, limit: int) -> bytes:
         raise Problem(phrase("Can't read %(path)s: %(why)s.", path=path, why=error.strerror)) from error
 
 
+def read_text(path: Path) -> str:
+    return document.decode(read(path, document.MAX_BYTES))
+
+
 def read_document(path: Path) -> document.Document:
-    return document.read(document.decode(read(path, document.MAX_BYTES)))
+    return picture_files.inline(document.read(read_text(path)), path.parent)

@@ -10,8 +10,9 @@ from core import commands
 from devices.models import Device
 from jobs import accounts, pausing, queueing, records, reports, saving, waiting
 from jobs.board import Board, Standing
-from jobs.definition import document
+from jobs.definition import document, picture_files
 from jobs.definition.faults import Fault
+from jobs.maestro import flows
 from jobs.management import files
 from jobs.models import Job, Run
 
@@ -23,7 +24,9 @@ class Command(commands.Command):
         load = self.verb("load", self.load)
         load.add_argument("--copy", action="store_true", help="save a copy of another job as a second job")
         for parser in (load, self.verb("check", self.check_file)):
-            parser.add_argument("file", type=Path, metavar="FILE", help="a job in YAML or JSON")
+            parser.add_argument("file", type=Path, metavar="FILE", help="a job in YAML or JSON, or a Maestro flow")
+            parser.add_argument("--env", action="append", metavar="NAME=VALUE", help="a variable of a Maestro flow")
+            parser.add_argument("--skip-unsupported", action="store_true", help="leave out what a flow can't keep")
         self.verb("list", self.list_jobs)
         actions = (self.dump, self.run, self.stop, self.progress, self.resume, self.enable, self.disable, self.archive)
         about_one = (self.excuse, self.retire, self.expect)
@@ -38,7 +41,7 @@ class Command(commands.Command):
 
     def load(self, options: Namespace) -> None:
         """Save a job from a file. A key that exists updates that job."""
-        content = files.read_document(options.file)
+        content, notes = _read(options)
         try:
             saved = saving.save(content, allow_copy=options.copy)
         except saving.LooksLikeCopy as problem:
@@ -46,13 +49,18 @@ class Command(commands.Command):
                 raise CommandError(f"{problem} (--copy)") from problem
             saved = saving.save(content, allow_copy=True)
         text = _("Saved %(job)s as revision %(number)s.") if saved.changed else _("%(job)s is unchanged.")
-        data = records.of_job(saved.job) | {"created": saved.created, "warnings": self._warn(saved.warnings)}
+        data = records.of_job(saved.job) | {"created": saved.created, "warnings": self._warn(notes + saved.warnings)}
         self.report(data, text % {"job": saved.job, "number": saved.job.published.number})
 
     def check_file(self, options: Namespace) -> None:
         """Check a job file without saving it."""
-        checked = saving.check(files.read_document(options.file))
-        data = {"name": checked.spec.name, "steps": len(checked.spec.places), "warnings": self._warn(checked.warnings)}
+        content, notes = _read(options)
+        checked = saving.check(content)
+        data = {
+            "name": checked.spec.name,
+            "steps": len(checked.spec.places),
+            "warnings": self._warn(notes + checked.warnings),
+        }
         self.report(data, _("%(name)s is valid. Steps: %(steps)s.") % data)
 
     def list_jobs(self, options: Namespace) -> None:
@@ -151,6 +159,20 @@ class Command(commands.Command):
         for warning in warnings:
             self.stderr.write(_("Warning: %(warning)s") % {"warning": warning})
         return [str(warning) for warning in warnings]
+
+
+def _read(options: Namespace) -> tuple[document.Document, list[Fault]]:
+    path, pairs = options.file, [pair.partition("=") for pair in options.env or []]
+    if not all(sign for _name, sign, _value in pairs):
+        raise CommandError(_("Write --env as NAME=VALUE."))
+    documents = document.read_all(files.read_text(path))
+    if not flows.is_flow(documents):
+        return picture_files.inline(document.only(documents), path.parent), []
+    env = {name: value for name, _sign, value in pairs}
+    try:
+        return flows.convert(documents, path, read=files.read_text, env=env, skip=options.skip_unsupported)
+    except flows.HasUnsupported as problem:
+        raise CommandError(f"{problem}\n{_('To load the flow without them, add --skip-unsupported.')}") from problem
 
 
 def _headline(board: Board) -> str:

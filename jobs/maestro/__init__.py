@@ -1,0 +1,1 @@
+"""Maestro flows as jobs. `flows.convert` is the way in."""
