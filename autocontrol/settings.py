@@ -30,7 +30,7 @@ INSTALLED_APPS = [
     "unfold.contrib.filters",
     "unfold.contrib.forms",
     "unfold.contrib.import_export",
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # The URLs load the pages, which most commands have no use for.
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",

@@ -4,6 +4,8 @@ from django.views.generic import RedirectView
 
 from autocontrol.api import api, prometheus
 
+admin.autodiscover()
+
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("i18n/", include("django.conf.urls.i18n")),

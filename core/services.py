@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db import connection
 from django.utils.module_loading import import_string
 
-from core import clock
+from core import clock, startup
 from core.database import patiently
 from core.models.worker import SILENCE_LIMIT, Worker
 
@@ -80,7 +80,7 @@ class Shift:
 
 def work(should_stop: Callable[[], bool] = lambda: False) -> None:
     """Run this host's services until `should_stop`, or until the others have given this worker up."""
-    # Imported here, in one thread: a package that two threads import at once can be seen half loaded.
+    startup.load_everything()
     services = {path: import_string(path) for path in _services}
     if _paused():
         return

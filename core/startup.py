@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 from django.conf import settings
 from django.core.management import call_command
@@ -50,6 +51,11 @@ def prepare(*, upgrade: bool = False) -> None:
         for path in _before_upgrade if executor.loader.applied_migrations else ():
             import_string(path)()
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+
+
+def load_everything() -> None:
+    """Call it before starting threads: a package that two of them import at once can be seen half loaded."""
+    import_module(settings.ROOT_URLCONF)
 
 
 @contextmanager

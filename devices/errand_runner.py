@@ -86,9 +86,9 @@ def _tidy(worker: Worker, at_work: set[int]) -> None:
 
 
 def _take_errands(worker: Worker, running: Counter[Access]) -> list[Errand]:
-    waiting = Errand.objects.filter(status=Status.WAITING)
-    if not waiting.exists():
+    if not database.any_row(Errand, status=Status.WAITING):
         return []
+    waiting = Errand.objects.filter(status=Status.WAITING)
     now, running = clock.now(), running.copy()
     here = Q(device__host__in=["", worker.host]) | Q(device=None, host=worker.host)
     patient = [name for name, operation in operations.items() if operation.waits_for_phone]

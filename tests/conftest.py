@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from core import clock, secrets
+from core import clock, secrets, startup
 
 pytest_plugins = [
     "tests.support.adb",
@@ -39,6 +39,10 @@ def _no_adb_server_left_behind():
     port = os.environ["ANDROID_ADB_SERVER_PORT"]
     yield
     stop_adb_started_by_the_product(port)
+
+
+def pytest_sessionstart():
+    startup.load_everything()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -7,8 +7,10 @@ from django.conf import settings
 from django.db import Error, connection
 from django_q.brokers.orm import ORM
 from django_q.conf import Conf
+from django_q.models import OrmQ
 
 from autocontrol.serving import signs
+from core.database import any_row
 
 HOST_QUEUE = f"host:{settings.HOST_NAME}"
 
@@ -28,6 +30,8 @@ class Broker(ORM):
             return []
 
     def _take(self) -> list[tuple[None, str]]:
+        if not any_row(OrmQ):
+            return []
         # Short tasks wait in the database for a worker of their own, so the host's tasks never wait behind them.
         has_room = signs.count_busy() < settings.SHORT_TASK_WORKERS
         messages = self.get_connection()

@@ -52,7 +52,9 @@ def serve(bind: str | None, *, say: Say, on_ready: Callable[[Supervisor], None] 
 
 
 def _prepare(say: Say, *, web: bool) -> None:
-    if errors := [message for message in checks.run_checks() if message.is_serious() and not message.is_silenced()]:
+    # The checks that a site's own settings can fail. The rest are about the code, and would load all of it here.
+    messages = checks.run_checks(tags=[checks.Tags.compatibility, checks.Tags.database], databases=["default"])
+    if errors := [message for message in messages if message.is_serious() and not message.is_silenced()]:
         raise Problem(verbatim(errors[0]))
     startup.prepare(upgrade=True)
     _refuse_a_namesake()

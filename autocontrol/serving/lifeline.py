@@ -16,5 +16,5 @@ def _exit_with(*pids: int) -> None:
     with suppress(psutil.NoSuchProcess):
         above = [psutil.Process(pid) for pid in pids]
         while all(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in above):
-            time.sleep(0.2)
+            time.sleep(0.4)
     os._exit(1)

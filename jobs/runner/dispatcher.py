@@ -70,9 +70,7 @@ def serve(shift: Shift) -> None:
         while not shift.ending.wait(POLL_SECONDS):
             try:
                 dispatcher.tick()
-            except (
-                Exception
-            ):  # A new dispatcher would not know the threads of this one, and would interrupt their runs.
+            except Exception:  # A new dispatcher would interrupt the runs of this one, not knowing their threads.
                 logger.exception("Could not dispatch runs")
                 shift.ending.wait(1)
         dispatcher.wait_for_runs()
@@ -80,6 +78,8 @@ def serve(shift: Shift) -> None:
 
 def take_runs(worker: Worker) -> list[Run]:
     """Give each free phone the queued run whose turn it is, of those that their jobs' pacing lets start."""
+    if not database.any_row(Run, status=Status.QUEUED):
+        return []
     now = clock.now()
     ready = Run.objects.filter(status=Status.QUEUED, not_before__lte=now).exclude(expires_at__lte=now)
     if not ready.exists() or hold.jobs_are_held():

@@ -1,7 +1,7 @@
 """How a step says where: by an element, a point, or a point within an element."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from django.utils.translation import gettext_noop as _
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -61,7 +61,7 @@ def point_in(area: Bounds, point: str) -> tuple[int, int]:
 
 
 class Spot(Shape, Selector):
-    shorthand = "at"
+    shorthand: ClassVar[str | None] = "at"
 
     at: Point | None = Field(
         None, description=_("A point, in pixels or fractions: within the element or, with none, on the screen.")
