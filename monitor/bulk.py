@@ -30,8 +30,8 @@ def insert(
     columns: list[Any] = list(zip(*rows, strict=True))
     for place, field in enumerate(fields):
         if isinstance(field, models.DateTimeField):
-            # As Django stores it on both databases, without asking for the settings each time.
-            columns[place] = [moment and str(moment.astimezone(UTC).replace(tzinfo=None)) for moment in columns[place]]
+            # As Django stores it on both databases, in UTC with no offset, without asking for the settings each time.
+            columns[place] = [moment and moment.astimezone(UTC).isoformat(" ")[:-6] for moment in columns[place]]
         elif isinstance(field, models.JSONField | PhraseField):
             columns[place] = map(partial(field.get_db_prep_save, connection=connection), columns[place])
 

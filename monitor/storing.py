@@ -4,7 +4,6 @@ Everything is keyed by the time at which it was observed, so the same records gi
 number of times.
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
@@ -211,11 +210,11 @@ class _PostState:
     def __init__(self, row: Sequence[Any] | None, first: PostRecord) -> None:
         self.is_blank = row is None
         moment = first.observed_at
-        row = row[2:] if row else (*[""] * len(_DETAILS), None, moment, moment, "[]", "", 0, *[""] * len(_RAW))
+        row = row[2:] if row else (*[""] * len(_DETAILS), None, moment, moment, "", "", 0, *[""] * len(_RAW))
         self.details, self.raw = list(row[: len(_DETAILS)]), list(row[-len(_RAW) :])
         history = row[len(_DETAILS) : -len(_RAW)]
         self.published_at, self.first_seen_at, self.observed_at, trail, self.cover, self.cover_tries_left = history
-        self.trail: dict[float, str] = dict(json.loads(trail))
+        self.trail: str = trail
 
     def take(self, record: PostRecord) -> bool:
         """False if the reading adds nothing."""
@@ -234,14 +233,14 @@ class _PostState:
             self.cover_tries_left = COVER_TRIES
         self.published_at = self.published_at or record.published_at
         self.first_seen_at, self.is_blank = min(self.first_seen_at, moment), False
-        if record.raw[0] is not None:
-            self.trail.setdefault(moment.timestamp(), record.raw[0])
+        if record.raw[0] is not None and (start := f"{moment.timestamp() * 1000:013.0f} ") not in self.trail:
+            lines = [*self.trail.splitlines(), start + " ".join(record.raw[0].split())]
+            self.trail = "\n".join(sorted(lines)[-TRAIL_LENGTH:])
         return True
 
     def row(self) -> tuple[Any, ...]:
-        trail = json.dumps(sorted(self.trail.items())[-TRAIL_LENGTH:])
-        history = (self.published_at, self.first_seen_at, self.observed_at, trail, self.cover, self.cover_tries_left)
-        return *self.details, *history, *self.raw, *map(growth.value, self.raw)
+        history = (self.published_at, self.first_seen_at, self.observed_at, self.trail, self.cover)
+        return *self.details, *history, self.cover_tries_left, *self.raw, *map(growth.value, self.raw)
 
 
 def _one_for_each_time(readings: list[PostRecord]) -> list[PostRecord]:

@@ -190,7 +190,7 @@ class Migration(migrations.Migration):
                 ("creator_name", models.CharField(blank=True, max_length=200)),
                 ("published_at", models.DateTimeField(blank=True, null=True)),
                 ("first_seen_at", models.DateTimeField()),
-                ("trail", models.TextField(default="[]")),
+                ("trail", models.TextField(blank=True)),
                 ("cover_url", models.TextField(blank=True)),
                 ("cover", models.FileField(blank=True, upload_to="")),
                 ("cover_tries_left", models.PositiveSmallIntegerField(db_index=True, default=0)),

@@ -1,6 +1,5 @@
 """What was observed. A count that is not known is NULL, and its raw text is kept beside it."""
 
-import json
 from typing import Any, Self
 
 from django.db import models
@@ -63,8 +62,8 @@ class Post(Counts):
     creator_name = models.CharField(max_length=NAME_LENGTH, blank=True)
     published_at = models.DateTimeField(null=True, blank=True)
     first_seen_at = models.DateTimeField()
-    # The last few likes as JSON, [[Unix time, raw text], ...], so that a page of sparklines reads no snapshots.
-    trail = models.TextField(default="[]")
+    # The last few likes, a line of Unix milliseconds and raw text for each, so that sparklines read no snapshots.
+    trail = models.TextField(blank=True)
     cover_url = models.TextField(blank=True)
     cover = models.FileField(blank=True)
     cover_tries_left = models.PositiveSmallIntegerField(default=0, db_index=True)
@@ -85,8 +84,8 @@ class Post(Counts):
         return reverse("admin:monitor_task_post", args=[self.pk])
 
     @property
-    def recent_likes(self) -> list[tuple[float, str]]:
-        return [(moment, raw) for moment, raw in json.loads(self.trail)]
+    def recent_likes(self) -> list[tuple[int, str]]:
+        return [(int(moment), raw) for moment, _gap, raw in (line.partition(" ") for line in self.trail.splitlines())]
 
 
 class Snapshot(Counts):
