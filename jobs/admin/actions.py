@@ -1,7 +1,6 @@
 """The pages of custom actions and of step defaults."""
 
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
@@ -10,21 +9,11 @@ from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
 from core import panel
-from core.phrases import Problem
 from jobs import actions, step_defaults
-from jobs.definition import document
+from jobs.editor import action_page
 from jobs.models import Action, StepDefault
 
 PER_PAGE = 100
-EXAMPLE = """name: Switch account
-icon: switch_account
-parameters:
-  account:
-steps:
-  - click_el: {id: switch_account}
-  - click_el: {id: account_row, text: "${account}"}
-  - wait_el: {id: account_id, text: "ID: ${account}"}
-"""
 
 
 @admin.register(Action)
@@ -34,8 +23,8 @@ class ActionAdmin(panel.OwnPages):
     def extra_urls(self) -> list[URLPattern]:
         return [
             self.route("", self.changelist, "jobs.view_action", methods=["GET"]),
-            self.route("add/", self.add, "jobs.add_action"),
-            self.route("<int:action_id>/change/", self.change, "jobs.view_action"),
+            self.route("add/", action_page.add, "jobs.add_action"),
+            self.route("<int:action_id>/change/", action_page.change, "jobs.view_action"),
             self.route("<int:action_id>/delete/", self.delete, "jobs.delete_action", methods=["POST"]),
         ]
 
@@ -45,36 +34,10 @@ class ActionAdmin(panel.OwnPages):
         page = Paginator(found.prefetch_related("jobs", "callers"), PER_PAGE).get_page(request.GET.get("page"))
         return panel.page(request, "jobs/actions/list.html", _("Custom actions"), page=page, words=words)
 
-    def add(self, request: HttpRequest) -> HttpResponse:
-        return self._edit(request, None, EXAMPLE)
-
-    def change(self, request: HttpRequest, action_id: int) -> HttpResponse:
-        action = get_object_or_404(Action, pk=action_id)
-        return self._edit(request, action, document.write(action.definition))
-
     def delete(self, request: HttpRequest, action_id: int) -> HttpResponse:
         actions.delete(get_object_or_404(Action, pk=action_id))
         messages.success(request, _("The action was deleted."))
         return redirect("admin:jobs_action_changelist")
-
-    def _edit(self, request: HttpRequest, action: Action | None, text: str) -> HttpResponse:
-        editable = action is None or request.user.has_perm("jobs.change_action")
-        version, problem = action.version if action else 0, None
-        if request.method == "POST":
-            if not editable:
-                raise PermissionDenied
-            text, version = request.POST.get("text", ""), panel.whole_number(request.POST.get("version"))
-            try:
-                saved = actions.save(document.read(text), action=action, based_on=version)
-            except Problem as error:
-                problem = error
-            else:
-                _say_saved(request, len(saved.jobs))
-                for warning in saved.warnings[:20]:
-                    messages.warning(request, warning)
-                return redirect(saved.action)
-        context = {"action": action, "text": text, "version": version, "problem": problem, "editable": editable}
-        return panel.page(request, "jobs/actions/form.html", action.name if action else _("New action"), **context)
 
 
 @admin.register(StepDefault)

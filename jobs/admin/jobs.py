@@ -10,7 +10,8 @@ from django.utils.translation import ngettext
 
 from core import panel
 from jobs import glances, pausing, queueing, saving
-from jobs.admin import board, job_form, revisions
+from jobs.admin import board, revisions
+from jobs.editor import job_page
 from jobs.models import Job, Run
 
 PER_PAGE = 50
@@ -44,8 +45,8 @@ class JobAdmin(panel.OwnPages):
             self.route("<int:job_id>/history/", revisions.history, "jobs.view_job", methods=["GET"]),
             self.route("<int:job_id>/draft/", revisions.draft, "jobs.change_job"),
             self.route("<int:job_id>/pacing/", revisions.pacing, "jobs.view_job"),
-            self.route("add/", job_form.add, "jobs.add_job"),
-            self.route("<int:job_id>/change/", job_form.change, "jobs.view_job"),
+            self.route("add/", job_page.add, "jobs.add_job"),
+            self.route("<int:job_id>/change/", job_page.change, "jobs.view_job"),
             *(
                 self.route(f"<int:job_id>/{view.__name__}/", view, permission, methods=["POST"])
                 for permission, views in buttons.items()

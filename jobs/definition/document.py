@@ -116,6 +116,10 @@ class _Dumper(yaml.SafeDumper):
         self.allow_unicode = True
 
 
+# “null” would be read back as that word.
+_Dumper.add_representer(type(None), lambda dumper, _none: dumper.represent_scalar("tag:yaml.org,2002:null", ""))
+
+
 @dataclass
 class _Open:
     """A mapping or list whose end has not come yet."""

@@ -128,8 +128,9 @@ def test_the_pages(live_server, admin_user, page):
     press("Roll back")
     assert ("早上好" in Job.objects.get().published.source, Job.objects.get().spec.pacing.phones_at_once) == (True, 3)
 
-    page.goto(f"{live_server.url}/admin/jobs/action/add/")
-    press("Save")
+    page.goto(f"{live_server.url}/admin/jobs/action/add/?example")
+    with page.expect_navigation():
+        press("Save")
     page.goto(f"{live_server.url}/admin/jobs/action/")
     look("actions")
     assert page.get_by_role("link", name="Switch account").is_visible()

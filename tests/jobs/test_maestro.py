@@ -172,12 +172,15 @@ def test_sub_flows_that_multiply_are_refused(write, monkeypatch):
 def test_the_panel_asks_about_what_is_unsupported_and_shows_the_job_before_saving(admin_client):
     url, text = reverse("admin:jobs_job_add"), HEADER + "- clearState\n- runFlow: other.yaml"
 
-    asked = admin_client.post(url, {"file": SimpleUploadedFile("wipe.yaml", text.encode("utf-16"))})
-    shown = admin_client.post(url, {"text": text, "flow_name": "wipe.yaml", "skip_unsupported": "on"})
+    def send(text, **fields):
+        return admin_client.post(url, {"file": SimpleUploadedFile("wipe.yaml", text.encode("utf-16")), **fields}).json()
 
-    assert "wipe.yaml, line 4" in asked.text and 'name="skip_unsupported"' in asked.text
-    assert "signs out" in shown.text and not Job.objects.exists()
-    admin_client.post(url, {"text": shown.context["text"]})
+    asked = send(text, verb="read")["question"]
+    shown = send(text, verb="read", **asked["fields"])
+
+    assert "wipe.yaml, line 4" in asked["text"]
+    assert "signs out" in shown["converted"] and not Job.objects.exists()
+    send(shown["text"], verb="save")
     assert Job.objects.get().name == "wipe"
 
 

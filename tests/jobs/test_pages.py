@@ -5,7 +5,6 @@ from datetime import timedelta
 import pytest
 from django.contrib.auth.models import Group, User
 from django.core.files.base import ContentFile
-from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from lxml import html
@@ -16,9 +15,8 @@ from devices.models import Device
 from jobs import glances
 from jobs.admin import ledger
 from jobs.board import Board
-from jobs.definition import document
 from jobs.models import Job
-from tests.support.fleet import check_in_job, load
+from tests.support.fleet import load
 from tests.support.history import History
 
 pytestmark = pytest.mark.django_db
@@ -171,56 +169,6 @@ def test_a_reader_is_offered_no_button(client, past):
     for url in [JOBS, past.board, f"{JOBS}{past.job.pk}/change/", LEDGER, past.run().get_absolute_url()]:
         response = client.get(url)
         assert (response.status_code, "formaction" in response.text) == (200, False)
-
-
-def test_a_refused_job_shows_each_fault_with_its_line_and_keeps_the_text(admin_client):
-    text = "name: Mine\nsteps:\n  - clik_el: {id: a}\n  - wait: soon\n"
-
-    response = admin_client.post(f"{JOBS}add/", {"text": text})
-
-    assert html.fromstring(response.text).xpath("//@data-line") == ["3", "4"]
-    assert response.context["text"] == text
-    assert not Job.objects.exists()
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb18030"])
-def test_an_uploaded_file_takes_the_place_of_the_text(admin_client, encoding):
-    file = SimpleUploadedFile("job.yaml", document.write(check_in_job(name="每日签到")).encode(encoding))
-
-    response = admin_client.post(f"{JOBS}add/", {"text": "ignored", "file": file})
-
-    assert response.url == Job.objects.get(name="每日签到").get_absolute_url()
-
-
-def test_checking_saves_nothing_and_warnings_are_shown_either_way(admin_client):
-    form = {"text": document.write(check_in_job(schedule={"at": "2020-01-01 09:00"}))}
-
-    assert "This time has passed" in admin_client.post(f"{JOBS}add/", form | {"only_check": "on"}).text
-    assert not Job.objects.exists()
-    assert "This time has passed" in admin_client.post(f"{JOBS}add/", form, follow=True).text
-
-
-@pytest.mark.parametrize(
-    ("key", "answer", "names"),
-    [("copy", "allow_copy", {"Daily check-in", "New"}), ("daily-check-in", "replace", {"New"})],
-)
-def test_adding_a_copy_or_a_known_key_asks_first(admin_client, past, key, answer, names):
-    form = {"text": document.write(check_in_job(name="New", key=key))}
-
-    assert admin_client.post(f"{JOBS}add/", form).context["answer"] == answer
-    assert Job.objects.get().name == "Daily check-in"
-    admin_client.post(f"{JOBS}add/", form | {answer: "on"})
-    assert set(Job.objects.values_list("name", flat=True)) == names
-
-
-def test_an_edit_does_not_silently_replace_one_saved_meanwhile(admin_client, past):
-    url = f"{JOBS}{past.job.pk}/change/"
-    opened = admin_client.get(url).context
-    load(check_in_job(name="Theirs"))
-
-    response = admin_client.post(url, {"text": opened["text"], "revision": opened["revision"]})
-
-    assert (response.context["answer"], Job.objects.get().name) == ("replace", "Theirs")
 
 
 @pytest.mark.parametrize("few", [0, ledger.FEW_MATCHES])

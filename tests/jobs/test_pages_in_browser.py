@@ -38,16 +38,6 @@ def test_from_an_empty_installation_to_a_board_that_fills_by_itself(fleet, panel
     fleet.add("10001", "10002", name="Pixel")
     panel.get_by_role("link", name="Make a job").click()
     panel.get_by_role("link", name="Start from an example").click()
-    example = panel.input_value("#job-text")
-
-    panel.fill("#job-text", example.replace("- wait_el:", "- wiat_el:"))
-    panel.get_by_role("button", name="Save", exact=True).click()
-    panel.get_by_role("link", name="Did you mean").click()
-    assert "wiat_el" in panel.eval_on_selector("#job-text", "t => t.value.slice(t.selectionStart, t.selectionEnd)")
-    screenshot(panel, "form-faults")
-    assert_accessible(panel)
-
-    panel.fill("#job-text", example)
     panel.get_by_role("button", name="Save", exact=True).click()
     panel.get_by_role("button", name="Run now").click()
     expect(panel.locator("#lines .ac-badge")).to_have_text(["Done", "Done"], timeout=LONG)

@@ -1,0 +1,129 @@
+"""The pages that add and change a job."""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext as _
+
+from core import panel
+from core.phrases import Problem, phrase
+from jobs import revisions, saving
+from jobs.definition import document, parsing
+from jobs.definition.document import Document
+from jobs.definition.faults import MAX_SHOWN
+from jobs.definition.spec import JobSpec
+from jobs.editor import feedback, page
+from jobs.maestro import flows
+from jobs.models import Draft, Job
+
+EXAMPLE = Path(settings.FIXTURE_DIRS[0]) / "jobs" / "daily-check-in.yaml"
+
+
+class WouldReplace(Problem):
+    """A new job has the key of one that exists."""
+
+
+def add(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST":
+        return _answer(request, None)
+    data = {}
+    if "example" in request.GET:
+        data = parsing.validate(JobSpec, document.read(EXAMPLE.read_text(encoding="utf-8"))).to_data()
+    setup = page.setup(request, JobSpec, data, kind="job", editable=True, base={})
+    return panel.page(request, "jobs/editor/job.html", _("New job"), setup=setup)
+
+
+def change(request: HttpRequest, job_id: int) -> HttpResponse:
+    job, editable = get_object_or_404(Job, pk=job_id), request.user.has_perm("jobs.change_job")
+    if request.method == "POST":
+        if not (editable or page.only_looks(request)):
+            raise PermissionDenied
+        return _answer(request, job)
+    draft = Draft.objects.filter(job=job).first() if editable else None
+    if draft and "draft" in request.GET:
+        data, base = json.loads(draft.source), {"based_on": draft.based_on, "version": draft.version}
+    else:
+        data, base = saving.dump(job), {"based_on": job.published.number, "version": 0}
+    failure = None if base["version"] else _failure(request, job)
+    setup = page.setup(request, JobSpec, data, kind="job", editable=editable, base=base, jobId=job.pk, failure=failure)
+    return panel.page(request, "jobs/editor/job.html", job.name, setup=setup, job=job, draft=draft, tab="change")
+
+
+def _answer(request: HttpRequest, job: Job | None) -> HttpResponse:
+    save = partial(_update, request, job) if job else partial(_create, request)
+    return page.answer(request, partial(feedback.on_job, job=job), save, partial(_from_maestro, request, job))
+
+
+def _from_maestro(request: HttpRequest, job: Job | None, text: str) -> page.Reply:
+    if not flows.is_flow(documents := document.read_all(text)):
+        return {}
+    path = Path(str(request.FILES["file"]))
+    try:
+        converted, warnings = flows.convert(documents, path, skip="skip_unsupported" in request.POST)
+    except flows.HasUnsupported as refusal:
+        return page.question(refusal, _("Convert the flow without them"), skip_unsupported="on")
+    told = [_("The Maestro flow was turned into the job below. It is not saved yet."), *map(str, warnings)]
+    data = converted.data | ({"name": job.name, "key": job.key} if job else {})
+    return {"text": document.write(data), "converted": "\n".join(told)}
+
+
+def _failure(request: HttpRequest, job: Job) -> dict[str, Any] | None:
+    run = job.runs.filter(pk=panel.whole_number(request.GET.get("run"))).exclude(failed_step="").first()
+    if run is None or not request.user.has_perm("jobs.view_run"):
+        return None
+    return {"path": feedback.failed_step(run, job.spec), "reason": str(run.reason)}
+
+
+def _create(request: HttpRequest, content: Document) -> page.Reply:
+    try:
+        with transaction.atomic():
+            saved = saving.save(content, allow_copy="allow_copy" in request.POST)
+            if not (saved.created or "replace" in request.POST):
+                reason = phrase(
+                    "A job with the key “%(key)s” exists. For a second job, give another name and key.",
+                    key=saved.job.key,
+                )
+                raise WouldReplace(reason)
+    except saving.LooksLikeCopy as copy:
+        return page.question(copy, _("Save as a second job"), allow_copy="on")
+    except WouldReplace as clash:
+        return page.question(clash, _("Replace it with mine"), replace="on")
+    return _published(request, saved)
+
+
+def _update(request: HttpRequest, job: Job, content: Document) -> page.Reply:
+    based_on, version = (panel.whole_number(request.POST.get(name)) for name in ("based_on", "version"))
+    as_draft = request.POST.get("verb") == "draft"
+    # Somebody else may have published or discarded the draft that this edit began from.
+    version = version if Draft.objects.filter(job=job).exists() else 0
+    try:
+        if as_draft:
+            draft, _warnings = revisions.save_draft(job, content, based_on=based_on, version=version)
+            return {"base": {"based_on": based_on, "version": draft.version}}
+        if not version:
+            return _published(request, saving.save(content, job=job, based_on=based_on))
+        with transaction.atomic():
+            revisions.save_draft(job, content, based_on=based_on, version=version)
+            return _published(request, revisions.publish(job))
+    except saving.Stale:
+        theirs = Draft.objects.filter(job=job).exclude(version=version).first()
+        if theirs and (as_draft or version):
+            return page.conflict(theirs.author, f"{request.path}?draft", version=theirs.version)
+        latest = Job.objects.get(pk=job.pk).published
+        return page.conflict(latest.author, request.path, based_on=latest.number)
+
+
+def _published(request: HttpRequest, saved: saving.Saved) -> page.Reply:
+    text = _("%(job)s was saved.") if saved.changed else _("Nothing in %(job)s has changed.")
+    messages.success(request, text % {"job": saved.job})
+    for warning in saved.warnings[:MAX_SHOWN]:
+        messages.warning(request, str(warning))
+    return {"go": saved.job.get_absolute_url()}

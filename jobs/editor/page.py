@@ -1,0 +1,96 @@
+"""What the editors of jobs and of actions share: the page's data, and the requests that its script sends back to it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest, JsonResponse
+from django.utils.translation import gettext
+from pydantic import BaseModel
+
+from core import secrets
+from core.phrases import Problem
+from devices.models import Device, Group
+from jobs import actions, step_defaults, variables
+from jobs.definition import document
+from jobs.definition.document import Document
+from jobs.definition.faults import InvalidJob
+from jobs.editor import feedback, schema
+from jobs.editor.words import WORDS
+from jobs.models import Action, Sheet
+
+Reply = dict[str, Any]
+
+
+def setup(request: HttpRequest, root: type[BaseModel], data: dict[str, Any], **more: object) -> dict[str, Any]:
+    """Everything that the script starts from."""
+    forms = schema.describe(root, step_defaults.stored())
+    for step_type in forms["types"].values():
+        step_type["allowed"] = not step_type["permission"] or request.user.has_perm(step_type["permission"])
+    secret_names = secrets.names() if request.user.has_perm("core.view_secret") else []
+    return {
+        **forms,
+        "data": data,
+        "words": {key: gettext(text) for key, text in WORDS.items()},
+        "actions": [
+            {"name": action.name, "icon": action.icon, "description": action.description, "aliases": action.aliases}
+            | {"parameters": action.definition.get("parameters", {})}
+            for action in Action.objects.all()
+        ],
+        "groups": [*map(str, Group.objects.all())],
+        "devices": [*map(str, Device.objects.all())],
+        "workLists": [*map(str, Sheet.objects.filter(job=None).order_by("name"))],
+        "variables": [*variables.BUILT_IN, *(variables.SECRET + name for name in secret_names)],
+        "csrfCookie": settings.CSRF_COOKIE_NAME,
+        **more,
+    }
+
+
+def only_looks(request: HttpRequest) -> bool:
+    return request.POST.get("verb") in ("check", "read", "write")
+
+
+def answer(
+    request: HttpRequest,
+    check: Callable[[Document], Reply],
+    save: Callable[[Document], Reply],
+    convert: Callable[[str], Reply] = lambda text: {},
+) -> JsonResponse:
+    """The work comes as the upload `file`, be it the tree, the YAML tab's text or a file of the user's.
+
+    `convert` may put a `text` in the place of one in another format, or ask a question about it.
+    A refusal is an answer like any other, since the script shows it beside the work.
+    """
+    upload, verb = request.FILES.get("file"), request.POST.get("verb")
+    reply: Reply = {}
+    try:
+        text = document.decode(upload.read(document.MAX_BYTES + 1)) if upload else ""
+        if verb == "read":
+            reply = {"text": text}  # Which is shown even if it can't be read.
+            reply |= convert(text)
+            if "question" in reply:
+                return JsonResponse(reply)
+            text = reply["text"]
+        content = document.read(text)
+        reply |= check(content) if only_looks(request) else save(content)
+        data = reply.pop("data", None)
+        if verb == "read":
+            reply["data"] = data
+        elif verb == "write":
+            reply["text"] = document.write(data)
+    except (InvalidJob, actions.InvalidAction) as refusal:
+        reply["faults"] = feedback.listed(refusal.faults)
+    except Problem as problem:
+        reply["problem"] = secrets.scrub(str(problem))
+    return JsonResponse(reply)
+
+
+def question(text: object, button: str, **fields: object) -> Reply:
+    """A save that goes through if it is sent again with `fields`."""
+    return {"question": {"text": str(text), "button": button, "fields": fields}}
+
+
+def conflict(person: str, theirs: str, **fields: object) -> Reply:
+    """`fields` name the version that `person` saved, so that replacing it can't also replace a later one unseen."""
+    text = gettext("%(person)s saved while you were editing, so yours was not saved. Your work is still here.")
+    return question(text % {"person": person}, gettext("Replace it with mine"), **fields) | {"theirs": theirs}

@@ -1,0 +1,85 @@
+// Checking while somebody types, and saving. A refused save leaves the page, and so the work, as it is.
+import { byId, fill, focusFirst, h, icon } from "./dom.js";
+import { ask, notice } from "./server.js";
+import { say, setup } from "./setup.js";
+import { store } from "./store.js";
+import { showTab } from "./tabs.js";
+import { isAhead, readText } from "./text.js";
+import { focusTree } from "./tree.js";
+import { verdict } from "./verdict.js";
+
+const PAUSE_MS = 350;
+const summary = byId("editor-verdict");
+let { base } = setup;
+let timer;
+let saving = false;
+let checkFailed = false;
+let visited = -1;
+
+async function check() {
+  const work = store.text();
+  const reply = await ask("check", work);
+  if (work !== store.text()) return;
+  if (reply.problem || checkFailed) notice("bad", reply.problem);
+  checkFailed = Boolean(reply.problem);
+  if (!checkFailed) verdict.take(reply);
+}
+
+async function goTo({ id, path }) {
+  const inTree = id || path[0] in store.root.branches;
+  if (path[0] === "name" && !id) return focusFirst(byId("editor-name"));
+  await showTab(inTree ? "steps" : "settings");
+  if (!inTree) return focusFirst(byId("editor-settings").querySelector(".ed-remark")?.parentElement);
+  store.select(id ? { id } : { id, branch: path[0] });
+  focusTree();
+}
+
+function summarise() {
+  const count = (tone) => verdict.remarks.filter((remark) => remark.tone === tone).length;
+  const [tone, symbol, word] = count("bad") ? ["bad", "error", "errors"] : count("warn") ? ["warn", "warning", "warnings"] : ["good", "check", "noFaults"];
+  summary.className = `ac-button ac-${tone}`;
+  fill(summary, icon(symbol), say(word, { count: count(tone) })).hidden = false;
+}
+
+async function save(verb, answers = {}) {
+  if (saving) return;
+  saving = true;
+  const readable = await readText();
+  const work = store.text();
+  const reply = readable ? await ask(verb, work, { ...base, ...answers }) : {};
+  saving = Boolean(reply.go);
+  if (reply.go || reply.base) store.markSaved(work);
+  if (reply.go) return location.assign(reply.go);
+  if (reply.base) {
+    base = reply.base;
+    const address = new URL(location);
+    address.searchParams.set("draft", "");
+    history.replaceState(null, "", address);
+    return notice("good", say("draftSaved"));
+  }
+  if (reply.question) {
+    const { text, button, fields } = reply.question;
+    const theirs = reply.theirs && h("a.ac-button", { href: reply.theirs, target: "_blank" }, say("openTheirs"));
+    return notice("warn", text, theirs, h("button.ac-button", { onclick: () => save(verb, { ...answers, ...fields }) }, button));
+  }
+  notice("bad", reply.problem ?? say("notSaved"));
+  if (!reply.faults || work !== store.text()) return;
+  clearTimeout(timer);
+  verdict.take({ ...verdict.reply, faults: reply.faults, warnings: [] });
+  if (byId("editor-yaml").hidden) goTo(verdict.remarks[0]);
+}
+
+export function startSaving() {
+  const buttons = [...document.querySelectorAll(".ed-top [data-save]")];
+  buttons.forEach((button) => button.addEventListener("click", () => save(button.dataset.save)));
+  summary.addEventListener("click", () => verdict.remarks.length && goTo(verdict.remarks[++visited % verdict.remarks.length]));
+  store.on("verdict", summarise);
+  store.on("change", () => {
+    if (!checkFailed) notice();
+    clearTimeout(timer);
+    timer = setTimeout(check, PAUSE_MS);
+  });
+  addEventListener("beforeunload", (event) => (store.unsaved || isAhead()) && event.preventDefault());
+  // An empty page is not greeted with errors.
+  if (Object.keys(setup.data).length) check();
+}
