@@ -9,6 +9,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.db.models import Q
 
+from backup import hold
 from core import clock
 from core.database import patiently
 from core.phrases import phrase
@@ -32,6 +33,8 @@ def serve(shift: Shift) -> None:
 
 
 def tick() -> None:
+    if hold.jobs_are_held():
+        return
     now = clock.now()
     due = Q(next_run_at__lte=now) | Q(next_report_at__lte=now) | Q(quiet_at__lte=now)
     for task in Task.objects.filter(due, enabled=True):

@@ -16,6 +16,7 @@ from devices import pool
 from jobs import saving
 from jobs.definition import document
 from jobs.models import Job
+from monitor import demo as monitor_demo
 from simulator import Costs, World, faults
 
 PHONES = 5
@@ -46,6 +47,7 @@ def start_afresh(world: World) -> Job:
     world.today = lambda: datetime.now(zone).date()
     for number, phone in enumerate(world.phones, 1):
         pool.add(phone.serial, name=f"Simulated {number}", groups=["Demo"])
+    monitor_demo.install()
     data = document.read((settings.BASE_DIR / "fixtures/jobs/daily-check-in.yaml").read_text("utf-8")).data
     # The same steps, with no wait for nine o'clock or for a retry.
     del data["retry"]

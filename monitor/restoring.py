@@ -1,0 +1,16 @@
+"""The runs in a backup were the business of processes that no longer exist."""
+
+from collections.abc import Iterator
+
+from backup import hooks
+from core import clock
+from core.phrases import phrase
+from monitor.models import TaskRun
+from monitor.models.task import Status
+
+
+@hooks.around_restore
+def end_runs(restoring: hooks.Restoring) -> Iterator[None]:
+    yield
+    reason = phrase("It was unfinished in the backup that was restored.")
+    TaskRun.objects.unfinished().update(status=Status.INTERRUPTED, reason=reason, finished_at=clock.now())
