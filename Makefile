@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Passed on to pytest, as in: make test ARGS="tests/jobs -k retry"
 ARGS ?=
 
-.PHONY: demo serve test lint
+.PHONY: demo serve test lint messages
 
 demo: .venv/base.installed
 	$(BIN)/python manage.py demo
@@ -20,6 +20,9 @@ lint: .venv/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m django makemigrations --check --dry-run --settings tests.support.settings
+
+messages: .venv/test.installed
+	$(BIN)/python -m autocontrol.catalogue
 
 .venv/%.installed: $(wildcard requirements/*.txt) | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements/$*.txt
