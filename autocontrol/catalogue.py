@@ -1,5 +1,6 @@
 """`make messages`: brings the Chinese catalogue into line with the source, and compiles it."""
 
+import ast
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -61,7 +62,7 @@ def translation(entry: polib.POEntry) -> str:
 
 def our_messages() -> list[polib.POEntry]:
     files = [file for name in (*PACKAGES, "templates") for file in (BASE_DIR / name).rglob("*")]
-    return _extract(file for file in files if "migrations" not in file.relative_to(BASE_DIR).parts)
+    return _extract(file for file in files if file.parent.name != "migrations")
 
 
 def library_messages() -> list[polib.POEntry]:
@@ -107,16 +108,35 @@ def _translated_by_libraries() -> Iterator[Key]:
         yield from (key(entry) for entry in polib.mofile(str(folder / f"{CATALOGUE}.mo")))
 
 
+def _hidden_calls(file: Path, source: str) -> Iterator[str]:
+    """What xgettext can't see: calls inside f-strings, and the plain texts that `core.commands` translates."""
+    is_command = "management" in (file.parent.name, file.parent.parent.name)
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.FormattedValue(value=value):
+                yield ast.unparse(value)
+            case _ if not is_command:
+                pass
+            case ast.Assign(targets=[ast.Name("help")], value=text) | ast.keyword("help" | "empty", text):
+                if isinstance(text, ast.Constant) and text.value:
+                    yield f"_({text.value!r})"
+            case ast.FunctionDef(args=ast.arguments(args=[_, ast.arg(annotation=ast.Name("Namespace"))])):
+                if (summary := ast.get_docstring(node)) and not node.name.startswith("_"):
+                    yield f"_({summary!r})"
+            case ast.Call(ast.Attribute(attr="table"), columns):
+                yield from (f"pgettext('column', {each.value!r})" for each in columns if isinstance(each, ast.Constant))
+
+
 def _extract(files: Iterable[Path]) -> list[polib.POEntry]:
     """Django's makemessages does the same, but writes beside each template and reads only the current folder."""
     with tempfile.TemporaryDirectory() as folder:
-        sources = []
+        sources: list[Path] = []
         for file in sorted(files):
-            if file.suffix == ".py":
-                sources.append(file)
-            elif file.suffix == ".html":
+            if file.suffix in (".py", ".html"):
+                text = file.read_text(encoding="utf-8")
+                text = templatize(text) if file.suffix == ".html" else "\n".join([text, *_hidden_calls(file, text)])
                 sources.append(Path(folder, f"{len(sources)}-{file.name}"))
-                sources[-1].write_text(templatize(file.read_text(encoding="utf-8")), encoding="utf-8")
+                sources[-1].write_text(text, encoding="utf-8")
         options = ["--language=Python", "--from-code=UTF-8", "--no-location", "--files-from=-", "--output=-"]
         found = subprocess.run(
             ["xgettext", *options, *(f"--keyword={keyword}" for keyword in KEYWORDS)],
@@ -132,9 +152,8 @@ def main() -> None:
     settings.configure(USE_I18N=True)
     catalogue = updated()
     save(catalogue)
-    print(
-        f"Messages: {len(catalogue)}. Still to translate in {PO}: {len(catalogue) - len(catalogue.translated_entries())}."
-    )
+    left = len(catalogue) - len(catalogue.translated_entries())
+    print(f"Messages: {len(catalogue)}. Still to translate in {PO}: {left}.")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """The `autocontrol` command, which is also manage.py."""
 
 import ast
+import gettext
 import io
+import locale
 import logging
 import os
 import sys
@@ -12,6 +14,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError, ManagementUtility, get_commands
 from django.db import InterfaceError, OperationalError
+from django.utils import translation
 
 from autocontrol import PACKAGES, __version__, environment
 from core.terminal import harmless
@@ -26,7 +29,10 @@ class Utility(ManagementUtility):
     def fetch_command(self, subcommand: str) -> BaseCommand:
         name = subcommand.replace("-", "_")
         if name not in get_commands():
-            raise CommandError(f"There is no command {subcommand!r}. `{self.prog_name} --help` lists them.")
+            raise CommandError(
+                _("There is no command %(name)r. `%(program)s --help` lists them.")
+                % {"name": subcommand, "program": self.prog_name}
+            )
         if name in CHECKED_FIRST:
             from core import startup
 
@@ -48,8 +54,22 @@ def main() -> None:
     except Exception as error:
         if "--traceback" in sys.argv:
             raise
-        print(harmless(_explain(error)), file=sys.stderr)
+        print(harmless(_("Error: %(cause)s") % {"cause": _explain(error)}), file=sys.stderr)
         sys.exit(getattr(error, "returncode", 1))
+
+
+def language() -> str:
+    """The computer's. `--json` is for programs, and is the same everywhere."""
+    names = [os.environ.get(name) for name in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")]
+    # Windows sets none of these, and calls the language “Chinese (Simplified)_China”.
+    name = next(filter(None, names), None) or locale.setlocale(locale.LC_CTYPE)
+    return "zh-hans" if name.lower().startswith(("zh", "chinese")) and "--json" not in sys.argv else "en"
+
+
+def _(message: str) -> str:
+    """Django's gettext needs settings that work, which `--help` and some errors come without."""
+    folder = environment.BASE_DIR / "autocontrol" / "locale"
+    return gettext.translation("django", folder, [translation.to_locale(language())], fallback=True).gettext(message)
 
 
 def _run(argv: list[str]) -> None:
@@ -62,6 +82,7 @@ def _run(argv: list[str]) -> None:
         if argv[1] == "demo":
             environment.switch_to_demo_site()
         django.setup()
+        translation.activate(language())
         Utility([argument for argument in argv if argument != "--traceback"]).execute()
 
 
@@ -69,14 +90,17 @@ def _explain(error: Exception) -> str:
     from core.phrases import Problem
 
     if isinstance(error, CommandError | Problem | ImproperlyConfigured):
-        return f"Error: {error}"
+        return str(error)
     cause = " ".join(str(error).split())
     if not settings.configured:
-        return f"Error: {cause}"
+        return cause
     logger.error("A command failed", exc_info=error)
     if isinstance(error, OperationalError | InterfaceError):
-        return f"Error: The database can't be used: {cause}. Check DATABASE_URL, and that the database is running."
-    return f"Error: {type(error).__name__}: {cause}. The details are in {settings.LOG_FILE}"
+        return _("The database can't be used: %(cause)s. Check DATABASE_URL, and that the database is running.") % {
+            "cause": cause
+        }
+    cause = f"{type(error).__name__}: {cause}"
+    return _("%(cause)s. The details are in %(log)s") % {"cause": cause, "log": settings.LOG_FILE}
 
 
 def _overview(program: str) -> str:
@@ -87,11 +111,12 @@ def _overview(program: str) -> str:
     lines = [f"  {file.stem.replace('_', '-'):<16}{_summary(file)}" for file in files]
     return "\n".join(
         [
-            f"usage: {program} COMMAND [options]",
+            _("usage: %(program)s COMMAND [options]") % {"program": program},
             "",
             *lines,
             "",
-            f"`{program} COMMAND --help` says more. `{program} help --commands` lists Django's commands too.",
+            _("`%(program)s COMMAND --help` says more. `%(program)s help --commands` lists Django's commands too.")
+            % {"program": program},
         ]
     )
 
@@ -100,5 +125,5 @@ def _summary(file: Path) -> str:
     for node in ast.walk(ast.parse(file.read_bytes())):
         match node:
             case ast.Assign(targets=[ast.Name(id="help")], value=ast.Constant(value=str(text))):
-                return text
+                return _(text)
     return ""

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Any, NoReturn
 
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import BaseCommand, CommandError, CommandParser, DjangoHelpFormatter
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import connections
-from django.utils.translation import gettext
+from django.utils.translation import gettext, gettext_noop, pgettext
 
 from core import clock, startup
 from core.actors import Actor, acting_as
@@ -23,9 +23,23 @@ class Encoder(DjangoJSONEncoder):
         return str(o) if isinstance(o, Phrase) else super().default(o)
 
 
+class Formatter(DjangoHelpFormatter):
+    """Translates help as it is shown. `make messages` finds it in the commands' source."""
+
+    ARGPARSE_OWN = (gettext_noop("show this help message and exit"),)
+
+    def _get_help_string(self, action: argparse.Action) -> str:
+        return gettext(action.help or "")
+
+    def _format_text(self, text: str) -> str:
+        return super()._format_text(gettext(text))
+
+
 class Parser(CommandParser):
     def error(self, message: str) -> NoReturn:
-        raise CommandError(f"{message}. See `{self.prog} --help`.", returncode=2)
+        raise CommandError(
+            gettext("%(message)s. See `%(command)s --help`.") % {"message": message, "command": self.prog}, returncode=2
+        )
 
 
 class Command(BaseCommand):
@@ -63,6 +77,7 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.__class__ = Parser  # Django offers no way to choose it.
+        parser.formatter_class = Formatter
         self.parser = parser
         self._verbs: argparse._SubParsersAction[CommandParser] | None = None
         self.declare()
@@ -72,8 +87,10 @@ class Command(BaseCommand):
         parser = self.parser
         if name:
             self._verbs = self._verbs or parser.add_subparsers(required=True, metavar="VERB")
-            parser = self._verbs.add_parser(name, help=action.__doc__, description=action.__doc__)
-        parser.add_argument("--json", action="store_true", help="print only JSON")
+            parser = self._verbs.add_parser(
+                name, help=action.__doc__, description=action.__doc__, formatter_class=Formatter
+            )
+        parser.add_argument("--json", action="store_true", help=gettext_noop("print only JSON"))
         parser.set_defaults(action=action)
         return parser
 
@@ -94,8 +111,9 @@ class Command(BaseCommand):
         """Print whole rows under `--json`, and the named columns otherwise."""
         rows = list(rows)
         if self.as_json or not rows:
-            return self.report(rows, empty)
-        return self.stdout.write(aligned([columns, *([_cell(row[column]) for column in columns] for row in rows)]))
+            return self.report(rows, gettext(empty))
+        headings = [pgettext("column", column) for column in columns]
+        return self.stdout.write(aligned([headings, *([_cell(row[column]) for column in columns] for row in rows)]))
 
     def warn(self, warnings: Iterable[object]) -> list[str]:
         """Print them on standard error, and return them for `--json`."""

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from django.conf import settings
 from django.core import checks
 from django.db import connection
+from django.utils.translation import gettext as _
 from django_q.models import OrmQ
 from filelock import FileLock, Timeout
 
@@ -36,7 +37,7 @@ def serve(bind: str | None, *, say: Say, on_ready: Callable[[Supervisor], None] 
                 phrase("AutoControl is already running with the data folder %(folder)s", folder=settings.DATA_DIR)
             ) from None
         address = None if bind is None else Address.parse(bind).tried()
-        say(f"Data folder: {settings.DATA_DIR}")
+        say(_("Data folder: %(folder)s") % {"folder": settings.DATA_DIR})
         _prepare(say, web=address is not None)
         supervisor = Supervisor(address)
 
@@ -48,7 +49,7 @@ def serve(bind: str | None, *, say: Say, on_ready: Callable[[Supervisor], None] 
         # What the supervisor has to repair is worth showing to whoever watches the terminal.
         logging.getLogger("autocontrol.serving").addHandler(logging.StreamHandler())
         supervisor.run(ready)
-    say("Stopped.")
+    say(_("Stopped."))
 
 
 def _prepare(say: Say, *, web: bool) -> None:
@@ -61,9 +62,12 @@ def _prepare(say: Say, *, web: bool) -> None:
     if web:
         _adopt_time_zone()
         if password := accounts.create_first_admin():
-            say(f"User: {accounts.FIRST_ADMIN}\nPassword: {password}")
-            say("The password is shown only now. `autocontrol reset-password` makes a new one.")
-    say(f"Time zone: {clock.zone().key}")
+            say(
+                _("User: %(username)s\nPassword: %(password)s")
+                % {"username": accounts.FIRST_ADMIN, "password": password}
+            )
+            say(_("The password is shown only now. `autocontrol reset-password` makes a new one."))
+    say(_("Time zone: %(zone)s") % {"zone": clock.zone().key})
     OrmQ.objects.filter(key=HOST_QUEUE).delete()
     chores.schedule()
     chores.enqueue_those_for_the_start()
@@ -95,13 +99,15 @@ def _adopt_time_zone() -> None:
 
 
 def _say_ready(say: Say, address: Address | None) -> None:
+    """“Ready on” is never translated: scripts wait for it."""
     if address is None:
         say(f"Ready on {settings.HOST_NAME}, with no web server")
     elif settings.BEHIND_HTTPS:
-        say(f"Your proxy should forward to http://{address.local}\nReady on {settings.PUBLIC_URL}")
+        say(_("Your proxy should forward to %(url)s") % {"url": f"http://{address.local}"})
+        say(f"Ready on {settings.PUBLIC_URL}")
     else:
         for other in address.from_other_machines():
-            say(f"From another PC: http://{other}")
+            say(_("From another PC: %(url)s") % {"url": f"http://{other}"})
         say(f"Ready on http://{address.local}")
 
 
@@ -110,4 +116,4 @@ def _look_for_adb(say: Say) -> None:
     try:
         adb_devices()
     except Problem as problem:
-        say(f"Warning: {problem}")
+        say(_("Warning: %(warning)s") % {"warning": problem})

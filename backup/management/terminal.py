@@ -3,6 +3,8 @@
 import getpass
 import sys
 
+from django.utils.translation import gettext as _
+
 from core.phrases import Phrase, Problem, phrase
 
 
@@ -15,7 +17,7 @@ def ask_passphrase(*, twice: bool = False) -> str:
     """Never an argument, which other users of the machine could read."""
     if not sys.stdin.isatty():
         given = sys.stdin.readline().rstrip("\r\n")
-    elif (given := getpass.getpass("Passphrase: ")) and twice and getpass.getpass("Again: ") != given:
+    elif (given := getpass.getpass(_("Passphrase: "))) and twice and getpass.getpass(_("Again: ")) != given:
         raise Problem(phrase("The two passphrases differ."))
     if not given:
         raise Problem(phrase("No passphrase was given."))

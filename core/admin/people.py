@@ -33,6 +33,18 @@ def _title(group: Group) -> str:
     return str(ROLE_NAMES.get(group.name, group.name))
 
 
+def _permission_title(permission: Permission) -> str:
+    """Django stores a permission's name in English only."""
+    stock_names = {"view": _("Can view"), "add": _("Can add"), "change": _("Can change"), "delete": _("Can delete")}
+    verb = permission.codename.removesuffix(f"_{permission.content_type.model}")
+    return f"{permission.content_type} | {stock_names.get(verb) or _(permission.name)}"
+
+
+class GroupFilter(admin.RelatedFieldListFilter):
+    def field_choices(self, field: Any, request: HttpRequest, model_admin: Any) -> list[Any]:
+        return [(group.pk, _title(group)) for group in Group.objects.order_by("pk")]
+
+
 class GrantingAdmin(panel.ModelAdmin):
     compressed_fields = False  # The two lists of permissions need the page's whole width.
 
@@ -48,7 +60,9 @@ class GrantingAdmin(panel.ModelAdmin):
     def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.related_model is Permission:
             offered = _held_by(request.user).select_related("content_type")
-            return super().formfield_for_manytomany(db_field, request, **kwargs, queryset=offered)
+            field = super().formfield_for_manytomany(db_field, request, **kwargs, queryset=offered)
+            field.label_from_instance = _permission_title
+            return field
         groups = Group.objects.exclude(permissions__in=_beyond(request.user)).order_by("pk")
         field = db_field.formfield(queryset=groups, widget=widgets.UnfoldAdminCheckboxSelectMultipleWidget)
         field.label_from_instance = _title
@@ -83,7 +97,7 @@ class UserAdmin(GrantingAdmin, stock.UserAdmin):
     ]
     filter_horizontal = ["user_permissions"]
     list_display = ["username", "roles", "is_superuser", "is_active", "last_login"]
-    list_filter = ["groups", "is_active"]
+    list_filter = [("groups", GroupFilter), "is_active"]
     actions = ["lift_lockout"]
 
     def within_reach(self, user: Any, obj: User) -> bool:

@@ -1,6 +1,6 @@
 """A call to a phone is answered, or certainly had no effect (`NotSent`), or may have had one (`OutcomeUnknown`)."""
 
-from core.phrases import Problem, phrase
+from core.phrases import Phrase, Problem, phrase
 
 
 class PhoneError(Problem):
@@ -89,7 +89,7 @@ def outcome_unknown(serial: str, reason: str) -> OutcomeUnknown:
     )
 
 
-def unreadable(serial: str, reason: str) -> Unreadable:
+def unreadable(serial: str, reason: str | Phrase) -> Unreadable:
     return Unreadable(
         phrase(
             "The screen of phone %(serial)s cannot be read (%(reason)s). "

@@ -108,7 +108,7 @@ class Finder:
         if not (found := self.poll(read, BLANK_SECONDS, min_pause=0.1)):
             self._session.stop_server()
             if not (found := read() or self.poll(read, BLANK_SECONDS, min_pause=0.1)):
-                raise unreadable(self._session.link.serial, "no window")
+                raise unreadable(self._session.link.serial, phrase("no window"))
         return found, True
 
     def _first(

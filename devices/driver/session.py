@@ -268,7 +268,7 @@ class Session:
                         raise
                     return
                 if "already registered" not in log:
-                    raise unreadable(self.link.serial, log.strip()[-200:] or "the server did not start")
+                    raise unreadable(self.link.serial, log.strip()[-200:] or phrase("the server did not start"))
                 self._pause(0.3)
         raise self._busy()
 

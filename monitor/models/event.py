@@ -1,6 +1,7 @@
 from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from core.phrases import PhraseField
 from monitor.models.task import KEY_LENGTH, Task, TaskRun
@@ -31,8 +32,8 @@ class Event(models.Model):
     is_read = models.BooleanField(_("read"), default=False)
 
     class Meta:
-        verbose_name = _("change")
-        verbose_name_plural = _("changes")
+        verbose_name = pgettext_lazy("monitor", "change")
+        verbose_name_plural = pgettext_lazy("monitor", "changes")
         default_permissions = ("view", "change")
         indexes = [models.Index(fields=["is_read", "task"])]
 

@@ -22,6 +22,7 @@ os.environ.update(
     AUTOCONTROL_SECRET_KEY="",
     AUTOCONTROL_URL="",
     ANDROID_ADB_SERVER_PORT=str(free_port()),
+    LANGUAGE="en",
     TIME_ZONE="UTC",
 )
 

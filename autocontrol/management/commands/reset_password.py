@@ -1,5 +1,7 @@
 from argparse import Namespace
 
+from django.utils.translation import gettext as _
+
 from autocontrol import accounts
 from core import commands
 
@@ -12,4 +14,7 @@ class Command(commands.Command):
 
     def reset(self, options: Namespace) -> None:
         username, password = accounts.reset_password(options.user)
-        self.report({"username": username, "password": password}, f"User: {username}\nPassword: {password}")
+        self.report(
+            {"username": username, "password": password},
+            _("User: %(username)s\nPassword: %(password)s") % {"username": username, "password": password},
+        )

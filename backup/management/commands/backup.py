@@ -2,6 +2,8 @@ import zipfile
 from argparse import Namespace
 from pathlib import Path
 
+from django.utils.translation import gettext as _
+
 from backup import coverage, writing
 from backup.management import terminal
 from core import audit, commands, startup
@@ -41,5 +43,6 @@ class Command(commands.Command):
         rows, files = sum(table.rows for table in manifest.tables.values()), len(manifest.files)
         self.report(
             {"file": str(path), "rows": rows, "files": files, "left_out": manifest.left_out},
-            f"Saved {path}. Rows: {rows}. Files: {files}. It holds sensitive data.",
+            _("Saved %(path)s. Rows: %(rows)s. Files: %(files)s. It holds sensitive data.")
+            % {"path": path, "rows": rows, "files": files},
         )

@@ -1,6 +1,8 @@
 from argparse import Namespace
 from pathlib import Path
 
+from django.utils.translation import gettext as _
+
 from backup import applying, hold, preview, shelf
 from backup.archive import opened
 from backup.management import terminal
@@ -8,8 +10,6 @@ from backup.models import Restore
 from core import commands
 from core.phrases import Problem, phrase
 from core.terminal import aligned
-
-HOW_TO_RESUME = "Jobs are paused. When you have checked the above, run: autocontrol restore --resume"
 
 
 class Command(commands.Command):
@@ -35,7 +35,7 @@ class Command(commands.Command):
                 return self.report(seen.model_dump() | {"warnings": seen.warnings}, _describe(seen))
             if not self.as_json:
                 self.report(None, _describe(seen))
-            if not (given.yes or self.confirm("Replace today's records with this backup?")):
+            if not (given.yes or self.confirm(_("Replace today's records with this backup?"))):
                 raise Problem(phrase("Nothing was restored. Answer yes, or add --yes."))
             applying.restore_opened(archive, path, terminal.ask_passphrase() if given.passphrase else "", terminal.show)
         return self._show_report(resume=False)
@@ -43,19 +43,23 @@ class Command(commands.Command):
     def _show_report(self, *, resume: bool) -> None:
         restores = list(Restore.objects.unseen().order_by("pk"))
         if not restores:
-            return self.report({"paused": False, "report": []}, "No restore is holding jobs back.")
+            return self.report({"paused": False, "report": []}, _("No restore is holding jobs back."))
         if resume:
             hold.resume(restores[-1].pk)
         findings = [str(finding) for restore in restores for finding in restore.report]
         safety = shelf.folder() / restores[-1].safety_backup
-        lines = [f"Restored. What was there before is in {safety}", *(f"- {finding}" for finding in findings)]
+        lines = [
+            _("Restored. What was there before is in %(safety)s") % {"safety": safety},
+            *(f"- {finding}" for finding in findings),
+        ]
+        how_to_resume = _("Jobs are paused. When you have checked the above, run: autocontrol restore --resume")
         return self.report(
             {"paused": not resume, "report": findings, "safety_backup": str(safety)},
-            "\n".join([*lines, "Jobs may start again." if resume else HOW_TO_RESUME]),
+            "\n".join([*lines, _("Jobs may start again.") if resume else how_to_resume]),
         )
 
 
 def _describe(seen: preview.Preview) -> str:
     counts = ([row.table, *("—" if n is None else str(n) for n in (row.backup, row.today))] for row in seen.tables)
-    warnings = (f"Warning: {warning}" for warning in seen.warnings)
+    warnings = (_("Warning: %(warning)s") % {"warning": warning} for warning in seen.warnings)
     return "\n".join([str(seen.origin), aligned([["table", "backup", "today"], *counts]), *warnings])

@@ -1,5 +1,7 @@
 from argparse import Namespace
 
+from django.utils.translation import gettext as _
+
 from core import apikeys, commands
 from core.models import ApiKey, Scope
 
@@ -28,7 +30,7 @@ class Command(commands.Command):
     def revoke(self, options: Namespace) -> None:
         """Make a key useless for good."""
         apikeys.revoke(apikeys.named(options.name))
-        self.report({"revoked": options.name}, f"Revoked {options.name}.")
+        self.report({"revoked": options.name}, _("Revoked %(name)s.") % {"name": options.name})
 
 
 def _describe(key: ApiKey) -> dict[str, object]:

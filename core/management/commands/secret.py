@@ -2,12 +2,14 @@ import getpass
 import sys
 from argparse import Namespace
 
+from django.utils.translation import gettext as _
+
 from core import commands, keyring, secrets
 from core.encrypted import LONGEST
 
 
 def read_secret() -> str:
-    return getpass.getpass("Value: ") if sys.stdin.isatty() else sys.stdin.read(LONGEST + 3).rstrip("\r\n")
+    return getpass.getpass(_("Value: ")) if sys.stdin.isatty() else sys.stdin.read(LONGEST + 3).rstrip("\r\n")
 
 
 class Command(commands.Command):
@@ -25,7 +27,7 @@ class Command(commands.Command):
     def set(self, options: Namespace) -> None:
         """Store a secret. Its value is asked for, or read from standard input, to keep it out of shell history."""
         secret = secrets.store(options.name, read_secret())
-        self.report({"name": secret.name}, f"Stored {secret.name}.")
+        self.report({"name": secret.name}, _("Stored %(name)s.") % {"name": secret.name})
 
     def list(self, options: Namespace) -> None:
         """List the secrets, without their values."""
@@ -34,14 +36,14 @@ class Command(commands.Command):
 
     def delete(self, options: Namespace) -> None:
         """Delete a secret."""
-        if self.confirm(f"Delete the secret {options.name}?") is not False:
+        if self.confirm(_("Delete the secret %(name)s?") % {"name": options.name}) is not False:
             secrets.delete(options.name)
-            self.report({"deleted": options.name}, f"Deleted {options.name}.")
+            self.report({"deleted": options.name}, _("Deleted %(name)s.") % {"name": options.name})
 
     def rotate(self, options: Namespace) -> None:
         """Encrypt every secret with a new key or, where the keys are in the environment, with the first of those."""
         count = secrets.rotate(drop_old_keys=options.drop_old_keys)
-        self.report({"encrypted": count}, f"Secrets encrypted again: {count}")
+        self.report({"encrypted": count}, _("Secrets encrypted again: %(count)s") % {"count": count})
 
     def new_key(self, options: Namespace) -> None:
         """Print a fresh key for AUTOCONTROL_ENCRYPTION_KEYS. Nothing is changed."""

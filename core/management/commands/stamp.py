@@ -2,6 +2,7 @@ from argparse import Namespace
 from typing import Any
 
 from django.conf import settings
+from django.utils.translation import gettext as _
 
 from core import commands, guard
 
@@ -23,12 +24,16 @@ class Command(commands.Command):
     def show(self, options: Namespace) -> None:
         """Show the stamp."""
         stamp = guard.stamp()
-        text = "Stamped {environment} at {stamped_at:%Y-%m-%d %H:%M %Z}, deployment {deployment_id}"
-        self.report(stamp, text.format(**stamp) if stamp["environment"] else "Not stamped.")
+        text = _("Stamped {environment} at {stamped_at:%Y-%m-%d %H:%M %Z}, deployment {deployment_id}")
+        self.report(stamp, text.format(**stamp) if stamp["environment"] else _("Not stamped."))
 
     def set(self, options: Namespace) -> None:
         """Stamp the database with DEPLOY_ENV and a new deployment id."""
         was = guard.stamp()["environment"]
-        if not was or self.confirm(f"Change the stamp from {was} to {settings.DEPLOY_ENV}?") is not False:
+        if (
+            not was
+            or self.confirm(_("Change the stamp from %(was)s to %(new)s?") % {"was": was, "new": settings.DEPLOY_ENV})
+            is not False
+        ):
             guard.restamp()
         self.show(options)

@@ -1,6 +1,7 @@
 from argparse import Namespace
 from pathlib import Path
 
+from django.utils.translation import gettext as _
 from rich.console import Console
 
 from core.commands import Command as BaseCommand
@@ -56,7 +57,7 @@ class Command(BaseCommand):
         task.source = Source.JOB if options.job else Source.COLLECTOR if options.collector else Source.FILES
         task.job = Job.objects.named(options.job) if options.job else None
         tasks.save(task, "\n".join(options.target))
-        self.report(describing.task(task), f"Added {task}.")
+        self.report(describing.task(task), _("Added %(task)s.") % {"task": task})
 
     def list_tasks(self, options: Namespace) -> None:
         """List the tasks."""
@@ -74,18 +75,25 @@ class Command(BaseCommand):
         """Read jsonl, json, csv or xlsx files, or folders of them."""
         task = Task.objects.named(options.name)
         items = files.read(files.at(options.paths), task.platform)
-        with Console(stderr=True).status("Reading") as status:
-            run = ingest.ingest(task, items, Trigger.COMMAND, lambda count: status.update(f"Records: {count:,}"))
+        with Console(stderr=True).status(_("Reading")) as status:
+            run = ingest.ingest(
+                task,
+                items,
+                Trigger.COMMAND,
+                lambda count: status.update(_("Records: %(count)s") % {"count": f"{count:,}"}),
+            )
         for fault in run.faults:
             self.stderr.write(harmless(str(fault)), style_func=str)
         if untold := run.fault_count - len(run.faults):
-            self.stderr.write(f"More faults: {untold}.", style_func=str)
+            self.stderr.write(_("More faults: %(untold)s.") % {"untold": untold}, style_func=str)
         if run.went_well or self.as_json:
             self.report(
                 describing.run(run),
-                f"{run.get_status_display()}{' (baseline)' * run.is_baseline}. Posts: {run.posts} read, "
-                f"{run.new_posts} new. Comments: {run.comments} read, {run.new_comments} new. "
-                f"Profiles: {run.creators}.",
+                _(
+                    "%(status)s. Posts: %(posts)s read, %(new_posts)s new. Comments: %(comments)s read, "
+                    "%(new_comments)s new. Profiles: %(creators)s."
+                )
+                % {**vars(run), "status": f"{run.get_status_display()}{_(' (baseline)') * run.is_baseline}"},
             )
         if not run.went_well:
             raise Problem(run.reason)
@@ -93,7 +101,7 @@ class Command(BaseCommand):
     def run(self, options: Namespace) -> None:
         """Queue a run of the task's job or of the collector."""
         run = tasks.run_now(Task.objects.named(options.name))
-        self.report(describing.run(run), f"Run {run} is {run.status}.")
+        self.report(describing.run(run), _("Run %(run)s is %(status)s.") % {"run": run, "status": run.status})
 
     def posts(self, options: Namespace) -> None:
         """List a task's posts, newest first."""
@@ -124,4 +132,4 @@ class Command(BaseCommand):
     def reparse(self, options: Namespace) -> None:
         """Read the stored text of every count again."""
         changed = reparsing.reparse(Task.objects.named(options.name))
-        self.report({"changed": changed}, f"Counts that changed: {changed}.")
+        self.report({"changed": changed}, _("Counts that changed: %(changed)s.") % {"changed": changed})

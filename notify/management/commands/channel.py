@@ -3,6 +3,7 @@ from argparse import SUPPRESS, BooleanOptionalAction, Namespace
 from getpass import getpass
 
 from django.conf import settings
+from django.utils.translation import gettext as _
 
 from core import commands
 from notify import channels
@@ -43,7 +44,7 @@ class Command(commands.Command):
     def test(self, options: Namespace) -> None:
         """Send a test message now. If it gets through, a halted channel resumes."""
         channels.send_test(Channel.objects.named(options.name))
-        self.report({"sent": True}, "The service took the test message.")
+        self.report({"sent": True}, _("The service took the test message."))
 
     def log(self, options: Namespace) -> None:
         """Show a channel's latest messages."""
@@ -54,10 +55,10 @@ class Command(commands.Command):
     def remove(self, options: Namespace) -> None:
         """Delete a channel with its delivery log."""
         channel = Channel.objects.named(options.name)
-        if self.confirm(f"Delete the channel {channel} and its delivery log?") is False:
-            return self.report({"removed": False}, "Kept.")
+        if self.confirm(_("Delete the channel %(channel)s and its delivery log?") % {"channel": channel}) is False:
+            return self.report({"removed": False}, _("Kept."))
         channels.remove(channel)
-        return self.report({"removed": True}, f"Removed {channel}.")
+        return self.report({"removed": True}, _("Removed %(channel)s.") % {"channel": channel})
 
     def list(self, options: Namespace) -> None:
         """List the channels."""
@@ -80,7 +81,10 @@ class Command(commands.Command):
         if "events" in options:
             channels.mute_all_but(channel, options.events)
         channels.save(channel)
-        self.report(channels.describe(channel), f"Saved {channel}. Try it with: channel test {channel}")
+        self.report(
+            channels.describe(channel),
+            _("Saved %(channel)s. Try it with: channel test %(channel)s") % {"channel": channel},
+        )
 
 
 def _ask(field: str) -> str:

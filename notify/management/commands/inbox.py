@@ -1,5 +1,7 @@
 from argparse import Namespace
 
+from django.utils.translation import gettext as _
+
 from core import commands
 from notify import inbox
 
@@ -28,4 +30,6 @@ class Command(commands.Command):
     def settle(self, options: Namespace) -> None:
         """Make one of an item's choices."""
         item = inbox.settle(inbox.find(options.id), options.choice)
-        self.report(inbox.describe(item), f"Item {item.pk}: {inbox.outcome_of(item)}")
+        self.report(
+            inbox.describe(item), _("Item %(id)s: %(outcome)s") % {"id": item.pk, "outcome": inbox.outcome_of(item)}
+        )
