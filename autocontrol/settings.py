@@ -38,7 +38,6 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "axes",
     "django_q",
-    "import_export",
     "ninja",
     "core",
     "backup",
@@ -47,6 +46,8 @@ INSTALLED_APPS = [
     "dedup",
     "jobs",
     "monitor",
+    # After our apps, whose `import` and `export` commands take the place of its own.
+    "import_export",
 ]
 # Without these, any member of staff may import and export.
 IMPORT_EXPORT_IMPORT_PERMISSION_CODE = "change"

@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
+from pathlib import Path
 from typing import Any, NoReturn
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser, DjangoHelpFormatter
@@ -14,7 +15,7 @@ from django.utils.translation import gettext, gettext_noop, pgettext
 
 from core import clock, startup
 from core.actors import Actor, acting_as
-from core.phrases import Phrase, Problem
+from core.phrases import Phrase, Problem, phrase
 from core.terminal import aligned, harmless
 
 
@@ -128,6 +129,17 @@ class Command(BaseCommand):
             return None
         self.stderr.write(f"{harmless(question)} [y/N] ", style_func=str, ending="")
         return sys.stdin.readline().strip().lower() in {"y", "yes"}
+
+
+def read_file(path: Path, limit: int) -> bytes:
+    """`-` is standard input. One byte past `limit` is enough for the reader to refuse it."""
+    if str(path) == "-":
+        return sys.stdin.buffer.read(limit + 1)
+    try:
+        with path.open("rb") as file:
+            return file.read(limit + 1)
+    except OSError as error:
+        raise Problem(phrase("Can't read %(path)s: %(why)s.", path=path, why=error.strerror)) from error
 
 
 def positive(text: str) -> int:

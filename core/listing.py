@@ -1,6 +1,6 @@
 """Lists of millions of rows, newest first. Nothing is counted or skipped, so the last page is as quick as the first."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -15,7 +15,10 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 
+from core.phrases import Problem, phrase
+
 PER_PAGE = 50
+PER_BATCH = 2000
 LARGEST_ID = 2**63 - 1
 
 
@@ -97,15 +100,32 @@ class Filters(forms.Form):
         self.time_field = f"plain_{self.time_field}"
         return rows.filter(pk__in=ids).annotate(**unindexed)
 
+    def matching(self, rows: QuerySet[Any]) -> QuerySet[Any]:
+        """Every page's rows, to `walk` through. A filter that can't be read is refused, not passed over."""
+        for name, errors in self.errors.items():
+            raise Problem(phrase("%(filter)s: %(why)s", filter=self.fields[name].label or name, why=errors[0]))
+        return self.narrow(rows)
+
+    def walk(self, rows: QuerySet[Any]) -> Iterator[Any]:
+        """In batches: MySQL's driver would hold all of one query's result in memory."""
+        last_time, last_id = None, 0
+        while batch := list(self._older(rows, last_time, last_id)[:PER_BATCH]):
+            yield from batch
+            last_time, last_id = getattr(batch[-1], self.time_field), batch[-1].pk
+
+    def _older(self, rows: QuerySet[Any], last_time: datetime | None, last_id: int) -> QuerySet[Any]:
+        time = self.time_field
+        if last_time:
+            rows = rows.filter(Q(**{f"{time}__lt": last_time}) | Q(pk__lt=last_id), **{f"{time}__lte": last_time})
+        return rows.order_by(f"-{time}", "-pk")
+
     def slice(self, rows: QuerySet[Any]) -> Slice:
         if not self.is_valid():
             return Slice([])
         rows = self.narrow(rows)
         time = self.time_field
         last_time, last_id = self.cleaned_data["last_time"], self.cleaned_data["last_id"] or 0
-        if last_time:
-            rows = rows.filter(Q(**{f"{time}__lt": last_time}) | Q(pk__lt=last_id), **{f"{time}__lte": last_time})
-        found = list(rows.order_by(f"-{time}", "-pk")[: PER_PAGE + 1])
+        found = list(self._older(rows, last_time, last_id)[: PER_PAGE + 1])
         query = self.query.copy()
         query.pop("last_time", None)
         query.pop("last_id", None)

@@ -1,43 +1,27 @@
-"""django-import-export's formats and admin mixins, on our own reader and writer."""
+"""django-import-export's upload, preview and confirmation, on our own reader."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import tablib
-from django.urls import URLPattern
+from django.contrib import admin
+from django.db.models import Model
+from django.http import HttpRequest
 from django.utils.translation import gettext
-from import_export import admin as import_export
+from import_export.admin import ImportMixin
 from import_export.formats.base_formats import Format
-from unfold.contrib.import_export.forms import ExportForm, ImportForm
+from import_export.resources import Resource
+from import_export.results import Result
 
-from core import tables, tables_out
-from core.phrases import Phrase, Problem
-
-
-class Dataset(tablib.Dataset):
-    """With each row's number in the file, for error messages, and the reader's warnings."""
-
-    numbers: list[int]
-    warnings: list[Phrase]
-
-    @classmethod
-    def of(cls, table: tables.Table) -> "Dataset":
-        rows = list(table)
-        dataset = cls(*(tuple(row.cells.values()) for row in rows), headers=table.keys)
-        dataset.numbers, dataset.warnings = [row.number for row in rows], table.warnings
-        return dataset
+from core.actors import Forbidden
+from core.phrases import Problem, phrase
 
 
-class _Format(Format):
+class _AnyTable(Format):
+    """CSV and Excel alike, so nobody has to choose a format."""
+
     def __init__(self, encoding: str | None = None) -> None:
         """The library passes an encoding. Ours comes from the file itself."""
-
-
-class AnyTable(_Format):
-    """Imports CSV and Excel alike, so nobody has to choose a format."""
-
-    columns: Sequence[tables.Column] = ()
-    headless = False
 
     def get_title(self) -> str:
         return gettext("CSV or Excel")
@@ -45,80 +29,60 @@ class AnyTable(_Format):
     def can_import(self) -> bool:
         return True
 
-    def create_dataset(self, in_stream: bytes | str) -> Dataset:
-        return Dataset.of(tables.read(in_stream, self.columns, headless=self.headless))
+    def create_dataset(self, in_stream: bytes) -> tablib.Dataset:
+        # Columns differ from file to file, and all rows stand or fall together, so the verb takes the file whole.
+        return tablib.Dataset([in_stream])
 
 
-class CSV(_Format):
-    def get_title(self) -> str:
-        return "csv"
+class _WholeFile(Resource):
+    def __init__(self, put: Callable[..., Any]) -> None:
+        super().__init__()
+        self._put = put
 
-    get_extension = get_title
+    @classmethod
+    def get_display_name(cls) -> str:
+        return gettext("Rows")
 
-    def get_content_type(self) -> str:
-        return tables_out.CSV_TYPE
-
-    def can_export(self) -> bool:
-        return True
-
-    def export_data(self, dataset: tablib.Dataset, **kwargs: Any) -> bytes:
-        return b"".join(tables_out.csv_chunks(dataset.headers, dataset))
-
-
-class XLSX(_Format):
-    def get_title(self) -> str:
-        return "xlsx"
-
-    get_extension = get_title
-
-    def get_content_type(self) -> str:
-        return tables_out.XLSX_TYPE
-
-    def can_export(self) -> bool:
-        return True
-
-    def export_data(self, dataset: tablib.Dataset, **kwargs: Any) -> bytes:
-        return tables_out.xlsx(dataset.headers, dataset)
+    def import_data(self, dataset: tablib.Dataset, dry_run: bool = False, **kwargs: Any) -> Result:
+        result = Result()
+        result.changes = self._put(dataset[0][0], preview=dry_run)
+        return result
 
 
-def _declaring(urls: list[URLPattern], opts: Any, verb: str, *pages: str) -> list[URLPattern]:
-    """Name the permission that the library checks, as `core.panel.guarded` does for our own views."""
-    for url in urls:
-        if url.name in {f"{opts.app_label}_{opts.model_name}_{page}" for page in pages}:
-            url.callback.permission = f"{opts.app_label}.{verb}_{opts.model_name}"  # type: ignore[attr-defined]
-    return urls
+class Upload(ImportMixin, admin.ModelAdmin):
+    """For one request. `put(content, preview=…)` is the verb, and what it returns comes back as `changes`."""
 
+    resource_classes = [_WholeFile]
 
-class ExportMixin(import_export.ExportMixin):
-    """Put it before `core.panel.ModelAdmin`. Exporting needs the model's view permission."""
+    def __init__(self, model: type[Model], put: Callable[..., Any]) -> None:
+        super().__init__(model, admin.site)
+        self._put = put
 
-    export_form_class = ExportForm
-
-    def get_urls(self) -> list[URLPattern]:
-        return _declaring(super().get_urls(), self.opts, "view", "export")
-
-    def get_export_formats(self) -> list[type[Format]]:
-        return [XLSX, CSV]
-
-
-class ImportMixin(import_export.ImportMixin):
-    """Importing needs the model's change permission. The keys of `import_columns` are the resource's column names."""
-
-    import_form_class = ImportForm
-    import_columns: Sequence[tables.Column] = ()
-    import_headless = False
-
-    def get_urls(self) -> list[URLPattern]:
-        return _declaring(super().get_urls(), self.opts, "change", "import", "process_import")
+    def answer(self, request: HttpRequest) -> dict[str, Any]:
+        """`saved` and `changes` after the confirmation; `confirm` and `changes` after a preview; or a `problem`."""
+        try:
+            if "import_file_name" in request.POST:
+                return {"saved": True, "changes": self.process_import(request).changes}
+            found = self.import_action(request).context_data
+        except Forbidden:
+            raise
+        except Problem as problem:
+            return {"problem": problem}
+        except FileNotFoundError:
+            return {"problem": phrase("That upload was already imported, or is gone. Choose the file again.")}
+        if "result" in found:
+            return {"confirm": found["confirm_form"], "changes": found["result"].changes}
+        errors = found["form"].errors if request.method == "POST" else {}
+        return {"problem": " ".join(error for field in errors.values() for error in field)}
 
     def get_import_formats(self) -> list[type[Format]]:
-        return [type("Table", (AnyTable,), {"columns": self.import_columns, "headless": self.import_headless})]
+        return [_AnyTable]
 
-    def add_data_read_fail_error_to_form(self, form: Any, e: Exception) -> None:
-        if not isinstance(e, Problem):
-            raise e
-        form.add_error("import_file", str(e))
+    def get_import_resource_kwargs(self, request: HttpRequest, **kwargs: Any) -> dict[str, Any]:
+        return {"put": self._put}
 
+    def process_result(self, result: Result, request: HttpRequest) -> Result:
+        return result
 
-class ImportExportMixin(ImportMixin, ExportMixin):
-    import_export_change_list_template = "admin/import_export/change_list_import_export.html"
+    def _reject_import_file_name(self, request: HttpRequest) -> None:
+        raise FileNotFoundError

@@ -3,19 +3,24 @@
 import csv
 import datetime as dt
 import io
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
-from typing import Any, Literal
+from pathlib import Path
+from typing import IO, Any, Literal
 
+from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
-from django.utils import timezone
+from django.utils import timezone, translation
 from django.utils.http import content_disposition_header
 
-from core.phrases import phrase
+from core.phrases import Problem, phrase
 from core.tables import FORMULA, BadTable
 
 MAX_XLSX_ROWS = 100_000
+SHEET_ROWS = 2**20
 MAX_XLSX_CELL = 32_767
 CSV_TYPE = "text/csv; charset=utf-8"
 XLSX_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -31,47 +36,30 @@ _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 def csv_chunks(header: Sequence[Any], rows: Rows) -> Iterator[bytes]:
     """UTF-8 with the BOM that Excel needs. Text that would be a formula gets an apostrophe before it."""
     # A streamed response is read after the request's language and time zone have been put away.
-    zone, lines = timezone.get_current_timezone(), chain([[*map(str, header)]], rows)
+    zone, language = timezone.get_current_timezone(), translation.get_language()
+    lines = chain([[*map(str, header)]], rows)
 
-    def chunks() -> Iterator[bytes]:
-        yield "\ufeff".encode()
-        while batch := list(islice(lines, _ROWS_PER_CHUNK)):
-            buffer = io.StringIO()
+    def chunk() -> bytes:
+        buffer, batch = io.StringIO(), islice(lines, _ROWS_PER_CHUNK)
+        with translation.override(language):
             csv.writer(buffer).writerows([_defused(_plain(value, zone)) for value in row] for row in batch)
-            yield buffer.getvalue().encode(errors="replace")
+        return buffer.getvalue().encode(errors="replace")
 
-    return chunks()
+    return chain(["\ufeff".encode()], iter(chunk, b""))
 
 
 def xlsx(header: Sequence[Any], rows: Rows) -> bytes:
-    """Text goes into text cells, so an id keeps its digits and zeros, and nothing is a formula."""
-    from openpyxl import Workbook  # Slow to import, and seldom needed.
-    from openpyxl.cell import WriteOnlyCell
-
-    rows = list(islice(rows, MAX_XLSX_ROWS + 1))
-    if len(rows) > MAX_XLSX_ROWS:
-        raise BadTable(phrase("Excel exports hold up to %(limit)s rows. Choose CSV, or filter.", limit=MAX_XLSX_ROWS))
-    book, zone = Workbook(write_only=True), timezone.get_current_timezone()
-    sheet = book.create_sheet("Sheet1")
-    sheet.freeze_panes = "A2"
-
-    def cell(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        text = _defused(value) if value.startswith("'") else value
-        made = WriteOnlyCell(sheet, _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)[:MAX_XLSX_CELL])
-        made.data_type, made.number_format = "s", "@"
-        return made
-
-    for row in chain([header], rows):
-        sheet.append([cell(_plain(value, zone)) for value in row])
-    content = io.BytesIO()
-    book.save(content)
+    _write_xlsx(content := io.BytesIO(), header, rows, MAX_XLSX_ROWS)
     return content.getvalue()
 
 
-def download(name: str, header: Sequence[Any], rows: Rows, kind: Kind = "csv") -> HttpResponseBase:
-    """A response that saves as `name` plus the extension. CSV is streamed, so pass an iterator."""
+def kind_for(rows: QuerySet[Any], *, as_csv: bool = False) -> Kind:
+    """Excel wherever a page can wait for it, because Excel rounds the long ids of a CSV file that it opens."""
+    return "csv" if as_csv or rows.order_by()[MAX_XLSX_ROWS:].exists() else "xlsx"
+
+
+def download(name: str, header: Sequence[Any], rows: Rows, kind: Kind = "xlsx") -> HttpResponseBase:
+    """A response that saves as `name` plus the extension. Rows are taken one by one, so pass an iterator."""
     response: HttpResponseBase
     if kind == "xlsx":
         response = HttpResponse(xlsx(header, rows), content_type=XLSX_TYPE)
@@ -80,6 +68,55 @@ def download(name: str, header: Sequence[Any], rows: Rows, kind: Kind = "csv") -
     filename = re.sub(r'[\x00-\x1f\\/:*?"<>|]', "_", name) + (".xlsx" if kind == "xlsx" else ".csv")
     response["Content-Disposition"] = content_disposition_header(True, filename) or "attachment"
     return response
+
+
+def save(path: Path, header: Sequence[Any], rows: Rows) -> None:
+    """Excel, unless the name says CSV. The file is replaced only once the new one is whole."""
+    partial = path.parent / f".{path.name}.{os.getpid()}.part"
+    try:
+        with partial.open("wb") as file:
+            if path.suffix.lower() in {".csv", ".txt"}:
+                file.writelines(csv_chunks(header, rows))
+            else:
+                _write_xlsx(file, header, rows, SHEET_ROWS - 1)
+        partial.replace(path)
+    except OSError as error:
+        raise Problem(phrase("Can't write %(path)s: %(why)s.", path=path, why=error.strerror)) from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _write_xlsx(file: IO[bytes], header: Sequence[Any], rows: Rows, limit: int) -> None:
+    """Text goes into text cells, so an id keeps its digits and zeros, and nothing is a formula."""
+    from openpyxl import Workbook  # Slow to import, and seldom needed.
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.utils import get_column_letter
+
+    book, zone = Workbook(write_only=True), timezone.get_current_timezone()
+    sheet = book.create_sheet("Sheet1")
+    sheet.freeze_panes = "A2"
+    for number in range(1, len(header) + 1):
+        # So that what is typed into an empty cell later stays text too.
+        column = sheet.column_dimensions[get_column_letter(number)]
+        column.number_format, column.width = "@", 20
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if not value:
+            return None
+        text = _defused(value) if value.startswith("'") else value
+        made = WriteOnlyCell(sheet, _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)[:MAX_XLSX_CELL])
+        made.data_type, made.number_format = "s", "@"
+        return made
+
+    lines = chain([header], rows)
+    for row in islice(lines, limit + 1):
+        sheet.append([cell(_plain(value, zone)) for value in row])
+    book.save(file)  # Also when it is refused: that is what removes openpyxl's temporary file.
+    if next(lines, None) is not None:
+        raise BadTable(phrase("Excel exports hold up to %(limit)s rows. Choose CSV, or filter.", limit=limit))
 
 
 def _plain(value: Any, zone: dt.tzinfo) -> str | int | float:

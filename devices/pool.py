@@ -53,6 +53,25 @@ def add(typed: str, *, name: str = "", groups: list[str] | None = None) -> tuple
     return database.patiently(enter), finding.reason
 
 
+def enroll(address: str, *, fingerprint: str = "", host: str = "", model: str = "") -> Device:
+    """A record for a phone that is known only from a list. Call it in a transaction that holds `identity.lock`.
+
+    With a fingerprint, only that phone is accepted at the address. Without, it is whichever first answers there.
+    """
+    device = Device(serial=clean_address(address), host=clean_host(host), model=model[:120])
+    device.fingerprint = Who.of(fingerprint).serial_number or None
+    device.save()
+    Candidate.objects.filter(host=device.host, serial=device.serial).delete()
+    audit.record(phrase("Added a phone"), device, after={"address": device.serial})
+    return device
+
+
+def clean_host(typed: str) -> str:
+    if len(typed) > 100 or not typed.isprintable():
+        raise Problem(phrase("A host's name must be one line of at most 100 characters."))
+    return typed or settings.HOST_NAME
+
+
 def _record_of(who: Who | None, address: str) -> Device | None:
     if who and (known := identity.find(who, address)):
         return known

@@ -5,12 +5,15 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from core import panel
+from devices import tables
+from devices.admin.tables import WithTables
 from devices.models import Group
 
 
 @admin.register(Group)
-class GroupAdmin(panel.ModelAdmin):
+class GroupAdmin(WithTables):
+    lines_of, put = staticmethod(tables.of_groups), staticmethod(tables.put_groups)
+    list_before_template = "devices/group_toolbar.html"
     list_display = ["name", "phones", "description"]
     search_fields = ["name"]
 

@@ -13,9 +13,10 @@ from django.utils.translation import gettext_lazy as _
 from core import clock, panel
 from core.phrases import Problem
 from core.templatetags.panel import badge
-from devices import bulk, errands, health, identity, operations, pool, selftest
+from devices import bulk, errands, health, identity, operations, pool, selftest, tables
 from devices.admin import forms
 from devices.admin.pieces import form_page, to_results, with_note
+from devices.admin.tables import WithTables
 from devices.errands import Operation
 from devices.models import Device, Errand, State
 
@@ -43,7 +44,8 @@ class StateFilter(admin.SimpleListFilter):
 
 
 @admin.register(Device)
-class DeviceAdmin(panel.ModelAdmin):
+class DeviceAdmin(WithTables):
+    lines_of, put = staticmethod(tables.of_phones), staticmethod(tables.put_phones)
     form = forms.DeviceForm
     list_display = ["phone", "condition", "address", "battery", "in_groups", "enabled"]
     list_filter = [StateFilter, "enabled", "groups", "host"]
@@ -56,6 +58,7 @@ class DeviceAdmin(panel.ModelAdmin):
 
     def extra_urls(self) -> list[URLPattern]:
         return [
+            *super().extra_urls(),
             self.route("pair/", self.pair, operations.ADD),
             self.route("results/<uuid:batch>/", self.results, "devices.view_device", methods=["GET"]),
             self.route("<int:device_id>/replace/", self.replace, "devices.delete_device"),

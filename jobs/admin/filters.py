@@ -2,11 +2,12 @@ from typing import Any
 
 from django.db.models import Value
 from django.db.models.functions import Coalesce, NullIf
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponseBase
 from django.utils.translation import gettext_lazy as _
 
-from core import listing
+from core import listing, tables_out
 from devices.models import Device
+from jobs.exports import Export
 from jobs.models import Job
 
 
@@ -22,3 +23,8 @@ class ByJobAndPhone(listing.Filters):
         self.offer("job", Job.objects.values_list(self.job_value, "name"))
         phones: Any = Device.objects.annotate(shown=Coalesce(NullIf("name", Value("")), "serial"))
         self.offer("phone", phones.order_by("shown").values_list("pk", "shown"))
+
+    def download(self, export: Export) -> HttpResponseBase:
+        rows = self.matching(export.rows)
+        name, kind = rows.model._meta.verbose_name_plural, tables_out.kind_for(rows, as_csv="csv" in self.query)
+        return tables_out.download(str(name), export.header, export.lines(self.walk(rows)), kind)

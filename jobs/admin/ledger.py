@@ -7,7 +7,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import Count, QuerySet
 from django.db.models.functions import Left
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
@@ -18,6 +18,7 @@ from core.phrases import Problem, phrase
 from dedup import corrections
 from dedup.models import LedgerEntry, State
 from dedup.periods import Reset, period_at
+from jobs import exports
 from jobs.admin.filters import ByJobAndPhone
 from jobs.models import Job
 
@@ -50,6 +51,7 @@ class LedgerAdmin(panel.OwnPages):
     def extra_urls(self) -> list[URLPattern]:
         return [
             self.route("", changelist, "dedup.view_ledgerentry", methods=["GET"]),
+            self.route("export/", export, "dedup.view_ledgerentry", methods=["GET"]),
             self.route("<int:entry_id>/change/", change, "dedup.view_ledgerentry", methods=["GET"]),
             self.route("<int:entry_id>/forget/", forget, "dedup.change_ledgerentry", methods=["POST"]),
             self.route("<int:entry_id>/confirm/", confirm, "dedup.change_ledgerentry", methods=["POST"]),
@@ -76,6 +78,10 @@ def _counts(job: Job | None) -> dict[str, object]:
         "doubts": entries.filter(state=State.IN_DOUBT).count(),
         "doubts_link": listing.link(name, job=key, state=State.IN_DOUBT.value),
     }
+
+
+def export(request: HttpRequest) -> HttpResponseBase:
+    return LedgerFilters(request).download(exports.LEDGER)
 
 
 def change(request: HttpRequest, entry_id: int) -> HttpResponse:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.contrib import admin
 from django.core.paginator import Paginator
 from django.db.models.fields.files import FieldFile
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
@@ -14,7 +14,7 @@ from django.utils.translation import gettext_lazy
 
 from core import listing, panel
 from core.phrases import Problem, phrase
-from jobs import queueing
+from jobs import exports, queueing
 from jobs.admin.filters import ByJobAndPhone
 from jobs.models import Run, StepRecord
 
@@ -33,6 +33,7 @@ class RunAdmin(panel.OwnPages):
     def extra_urls(self) -> list[URLPattern]:
         return [
             self.route("", changelist, "jobs.view_run", methods=["GET"]),
+            self.route("export/", export, "jobs.view_run", methods=["GET"]),
             self.route("<int:run_id>/change/", change, "jobs.view_run", methods=["GET"]),
             self.route("<int:run_id>/screenshot/", screenshot, "jobs.view_run", methods=["GET"]),
             self.route("<int:run_id>/hierarchy/", hierarchy, "jobs.view_run", methods=["GET"]),
@@ -46,6 +47,10 @@ def changelist(request: HttpRequest) -> HttpResponse:
     # With a join, MySQL starts from the small table and sorts every run.
     found = filters.slice(Run.objects.prefetch_related("job", "device"))
     return panel.page(request, "jobs/runs.html", _("Runs"), filters=filters, slice=found)
+
+
+def export(request: HttpRequest) -> HttpResponseBase:
+    return RunFilters(request).download(exports.RUNS)
 
 
 def change(request: HttpRequest, run_id: int) -> HttpResponse:

@@ -1,5 +1,6 @@
 """The pages of rosters and work lists. A roster is reached by its job, and a work list by its own id."""
 
+from functools import partial
 from typing import Any
 
 from django.contrib import admin, messages
@@ -10,15 +11,13 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
-from import_export import forms as import_forms
-from import_export.resources import Resource
-from import_export.results import Result
 
-from core import panel, tables, tables_formats, tables_out
+from core import panel, tables_formats, tables_out
 from core.actors import Forbidden
 from core.phrases import Problem
 from jobs import sheets
 from jobs.models import Job, Sheet
+from jobs.models.sheet import SheetRowQuerySet
 
 PER_PAGE = 100
 PREVIEWED = 20
@@ -55,17 +54,16 @@ def add(request: HttpRequest) -> HttpResponse:
 
 def rows(request: HttpRequest, **which: int) -> HttpResponse:
     sheet, words = _sheet(**which), request.GET.get("q", "").strip()[:200]
-    found = sheets.rows_of(sheet)
-    found = found.filter(Q(key__icontains=words) | Q(name__icontains=words)) if words else found
-    page = Paginator(found, PER_PAGE).get_page(request.GET.get("page"))
+    page = Paginator(_matching(sheet, words), PER_PAGE).get_page(request.GET.get("page"))
     lines = [(row, sheets.line_of(sheet, row)) for row in page]
     return _render(request, "rows", sheet, page=page, lines=lines, words=words, header=_headings(sheet))
 
 
 def export(request: HttpRequest, **which: int) -> HttpResponseBase:
     sheet = _sheet(**which)
-    kind: tables_out.Kind = "csv" if "csv" in request.GET else "xlsx"
-    return tables_out.download(str(sheet), sheets.header_of(sheet), sheets.lines_of(sheet), kind)
+    found = _matching(sheet, request.GET.get("q", "").strip()[:200])
+    kind = tables_out.kind_for(found, as_csv="csv" in request.GET)
+    return tables_out.download(str(sheet), sheets.header_of(sheet), sheets.lines_of(sheet, found), kind)
 
 
 def paste(request: HttpRequest, **which: int) -> HttpResponse:
@@ -88,26 +86,12 @@ def paste(request: HttpRequest, **which: int) -> HttpResponse:
 
 
 def upload(request: HttpRequest, **which: int) -> HttpResponse:
-    importer = _Importer(_sheet(**which), replace="replace" in request.POST)
-    if "import_file_name" in request.POST:
-        try:
-            return importer.process_import(request)
-        except FileNotFoundError:
-            messages.error(request, _("That upload was already imported, or is gone. Choose the file again."))
-            return redirect(request.path)
-    try:
-        found = importer.import_action(request).context_data
-    except Forbidden:
-        raise
-    except Problem as problem:
-        return _render(request, "import", importer.sheet, replace=importer.replace, problem=problem)
-    outcome = _preview(found["result"].changes) if "result" in found else {}
-    errors = found["form"].errors if request.method == "POST" else {}
-    problem_text = " ".join(error for field in errors.values() for error in field)
-    confirm = found.get("confirm_form")
-    return _render(
-        request, "import", importer.sheet, replace=importer.replace, confirm=confirm, problem=problem_text, **outcome
-    )
+    sheet, replace = _sheet(**which), "replace" in request.POST
+    outcome = tables_formats.Upload(Sheet, partial(sheets.put_table, sheet, replace=replace)).answer(request)
+    if outcome.get("saved"):
+        return _changed(request, sheet, outcome["changes"])
+    preview = _preview(outcome["changes"]) if "changes" in outcome else {}
+    return _render(request, "import", sheet, replace=replace, **outcome, **preview)
 
 
 def remove(request: HttpRequest, **which: int) -> HttpResponse:
@@ -121,44 +105,9 @@ def drop(request: HttpRequest, **which: int) -> HttpResponse:
     return redirect("admin:jobs_sheet_changelist")
 
 
-class _Rows(Resource):
-    """The columns differ from file to file, and all rows stand or fall together, so the verb takes them whole."""
-
-    def __init__(self, importer: "_Importer") -> None:
-        super().__init__()
-        self.importer = importer
-
-    @classmethod
-    def get_display_name(cls) -> str:
-        return _("Rows")
-
-    def import_data(self, dataset: tables_formats.Dataset, dry_run: bool = False, **kwargs: Any) -> Result:
-        given = [tables.Row(number, cells) for number, cells in zip(dataset.numbers, dataset.dict, strict=True)]
-        result = Result()
-        result.changes = sheets.put(self.importer.sheet, given, replace=self.importer.replace, preview=dry_run)
-        result.changes.warnings[:0] = dataset.warnings
-        return result
-
-
-class _Importer(tables_formats.ImportMixin, admin.ModelAdmin):
-    """django-import-export's upload, preview and confirmation, for one request."""
-
-    resource_classes = [_Rows]
-    import_headless = True
-    import_form_class = import_forms.ImportForm
-
-    def __init__(self, sheet: Sheet, *, replace: bool) -> None:
-        super().__init__(Sheet, admin.site)
-        self.sheet, self.replace, self.import_columns = sheet, replace, sheets.columns_of(sheet)
-
-    def get_import_resource_kwargs(self, request: HttpRequest, **kwargs: Any) -> dict[str, Any]:
-        return {"importer": self}
-
-    def process_result(self, result: Result, request: HttpRequest) -> HttpResponse:
-        return _changed(request, self.sheet, result.changes)
-
-    def _reject_import_file_name(self, request: HttpRequest) -> HttpResponse:
-        raise FileNotFoundError
+def _matching(sheet: Sheet, words: str) -> SheetRowQuerySet:
+    found = sheets.rows_of(sheet)
+    return found.filter(Q(key__icontains=words) | Q(name__icontains=words)) if words else found
 
 
 def _sheet(job_id: int | None = None, sheet_id: int | None = None) -> Sheet:

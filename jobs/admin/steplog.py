@@ -3,11 +3,12 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.db.models import Max, Min, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 
 from core import listing, panel
+from jobs import exports
 from jobs.admin.filters import ByJobAndPhone
 from jobs.models import StepRecord
 
@@ -35,7 +36,13 @@ class StepFilters(ByJobAndPhone):
 @admin.register(StepRecord)
 class StepRecordAdmin(panel.OwnPages):
     def extra_urls(self) -> list[URLPattern]:
-        return [self.route("", self.changelist, "jobs.view_steprecord", methods=["GET"])]
+        return [
+            self.route("", self.changelist, "jobs.view_steprecord", methods=["GET"]),
+            self.route("export/", self.export, "jobs.view_steprecord", methods=["GET"]),
+        ]
+
+    def export(self, request: HttpRequest) -> HttpResponseBase:
+        return StepFilters(request).download(exports.STEPS)
 
     def changelist(self, request: HttpRequest) -> HttpResponse:
         filters = StepFilters(request)

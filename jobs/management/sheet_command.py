@@ -7,9 +7,7 @@ from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 
 from core import commands, tables, tables_out
-from core.phrases import Problem, phrase
 from jobs import sheets
-from jobs.management import files
 from jobs.models import Sheet
 
 
@@ -28,7 +26,7 @@ class SheetCommand(commands.Command):
         parsers["import"].add_argument("file", type=Path, metavar="FILE", help="CSV or Excel; - for standard input")
         parsers["import"].add_argument("--replace", action="store_true", help="remove the rows that it doesn't have")
         parsers["import"].add_argument("--preview", action="store_true", help="only count what would change")
-        parsers["export"].add_argument("file", type=Path, metavar="FILE", help="Excel if it ends in .xlsx, else CSV")
+        parsers["export"].add_argument("file", type=Path, metavar="FILE", help="Excel, or CSV if it ends in .csv")
         for name in ("add", "remove"):
             parsers[name].add_argument("keys", nargs="+", metavar="VALUE")
 
@@ -41,19 +39,14 @@ class SheetCommand(commands.Command):
 
     def import_file(self, options: Namespace) -> None:
         """Add and update rows from a table."""
-        sheet, content = self.sheet(options.name, may_be_new=True), files.read(options.file, tables.MAX_BYTES)
+        sheet, content = self.sheet(options.name, may_be_new=True), commands.read_file(options.file, tables.MAX_BYTES)
         changes = sheets.put_table(sheet, content, replace=options.replace, preview=options.preview)
         self._report(changes, _("Nothing is saved yet.") if options.preview else "")
 
     def export(self, options: Namespace) -> None:
         """Save the rows as a table."""
         sheet = self.sheet(options.name)
-        table = (sheets.header_of(sheet), sheets.lines_of(sheet))
-        as_xlsx = options.file.suffix.lower() == ".xlsx"
-        try:
-            options.file.write_bytes(tables_out.xlsx(*table) if as_xlsx else b"".join(tables_out.csv_chunks(*table)))
-        except OSError as error:
-            raise Problem(phrase("Can't write %(path)s: %(why)s.", path=options.file, why=error.strerror)) from error
+        tables_out.save(options.file, sheets.header_of(sheet), sheets.lines_of(sheet))
         self.report({"file": str(options.file)}, _("Saved %(path)s.") % {"path": options.file})
 
     def add(self, options: Namespace) -> None:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core import tables, tables_formats, tables_out
+from core import tables, tables_out
 from core.tables import BadTable, Column
 
 COLUMNS = [Column("id", ["账号", "Account ID"], required=True, is_id=True), Column("name", ["昵称"])]
@@ -99,12 +99,3 @@ def test_what_is_written_reads_back_the_same_and_is_never_a_formula(values):
         assert [list(row.values()) for row in cells(content)] == rows
     assert b",=" not in as_csv.splitlines()[-2]
     assert "f" not in {cell.data_type for row in openpyxl.load_workbook(io.BytesIO(as_xlsx)).active for cell in row}
-
-
-def test_the_import_export_formats_read_what_they_write():
-    reader = type("Table", (tables_formats.AnyTable,), {"columns": COLUMNS})()
-    dataset = reader.create_dataset("title\n账号,name\n007,+86")
-
-    assert dataset.numbers == [3]
-    for writer in (tables_formats.CSV(), tables_formats.XLSX()):
-        assert reader.create_dataset(writer.export_data(dataset)).dict == [{"id": "007", "name": "+86"}]

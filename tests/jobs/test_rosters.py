@@ -65,7 +65,7 @@ def test_reloading_a_file_keeps_imported_rows_and_their_columns(in_file, expecte
     job = load(check_in_job(roster=["a", "b"]))
     sheets.put_table(sheets.roster_of(job), "identity,city\nx,Wuhan")
 
-    saved = saving.save(document.from_data(check_in_job(roster=in_file)))
+    saved = saving.save(document.from_data(check_in_job(roster=in_file) if in_file else check_in_job()))
 
     assert missing(job) == expected
     assert {"identity": "x", "city": "Wuhan"} in saving.dump(saved.job, whole=True)["roster"]

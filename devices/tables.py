@@ -1,0 +1,255 @@
+"""Phones and groups as tables. An import is all or nothing, and contacts no phone."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils.translation import get_language
+
+from core import audit, tables
+from core.actors import Forbidden
+from core.phrases import Phrase, Problem, phrase
+from core.tables import Column, Row
+from devices import identity, pool
+from devices.models import Device, Group
+from devices.models.host import heard_hosts
+from devices.subnets import clean_address
+
+MAX_ROWS = 5000
+MAX_FAULTS = 50
+# A column of the phones' own values is headed as a job spells it.
+VALUE = "phone."
+
+# The first alias is the heading of an export in Chinese.
+PHONE_COLUMNS = [
+    Column("name", ["名称", "名字", "设备名", "设备名称", "备注名"], is_id=True),
+    Column("address", ["地址", "serial", "ip", "ip address", "序列号", "IP地址", "设备地址"], is_id=True),
+    Column("host", ["主机"]),
+    Column("fingerprint", ["指纹", "设备指纹"], is_id=True),
+    Column("enabled", ["启用", "已启用", "是否启用"]),
+    Column("groups", ["分组", "group", "设备分组", "手机分组"]),
+    Column("note", ["备注", "notes"]),
+]
+GROUP_COLUMNS = [
+    Column("name", ["名称", "group", "分组", "分组名称", "组名"], required=True, is_id=True),
+    Column("description", ["描述", "note", "说明", "备注"]),
+]
+
+_SWITCH = dict.fromkeys(("yes", "y", "true", "1", "on", "是", "启用"), True)
+_SWITCH |= dict.fromkeys(("no", "n", "false", "0", "off", "否", "停用", "禁用"), False)
+_BETWEEN_GROUPS = re.compile("[,，;；、]")
+
+Lines = tuple[list[str], Iterator[list[str]]]
+
+
+class BadRows(Problem):
+    def __init__(self, faults: list[Phrase]) -> None:
+        self.faults = faults[:MAX_FAULTS]
+        listed = "\n".join(f"  {fault}" for fault in self.faults)
+        super().__init__(phrase("Nothing was saved. Rows to mend: %(count)s.\n%(all)s", count=len(faults), all=listed))
+
+
+@dataclass
+class Changes:
+    added: list[str] = field(default_factory=list)
+    # Each record's name, and the fields that change.
+    updated: dict[str, list[str]] = field(default_factory=dict)
+    unchanged: int = 0
+    warnings: list[Phrase] = field(default_factory=list)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"added": len(self.added), "updated": len(self.updated), "unchanged": self.unchanged}
+
+    @property
+    def summary(self) -> Phrase:
+        return phrase("Rows: %(added)s added, %(updated)s updated, %(unchanged)s unchanged.", **self.counts)
+
+    def note(self, record: Device | Group, *, is_new: bool, changed: Iterable[str]) -> None:
+        if is_new:
+            self.added.append(str(record))
+        elif changed:
+            self.updated[str(record)] = list(changed)
+        else:
+            self.unchanged += 1
+
+
+def of_phones(phones: QuerySet[Device]) -> Lines:
+    listed = list(phones.prefetch_related("groups"))
+    names = sorted({name for phone in listed for name in phone.values})
+    header = [*_header(PHONE_COLUMNS), *(VALUE + name for name in names)]
+    return header, ([*_cells(phone).values(), *(phone.values.get(name, "") for name in names)] for phone in listed)
+
+
+def of_groups(groups: QuerySet[Group]) -> Lines:
+    return _header(GROUP_COLUMNS), ([group.name, group.description] for group in groups)
+
+
+def put_phones(content: bytes, *, preview: bool = False) -> Changes:
+    """A column that the table lacks is left as it is, and no phone is removed."""
+    audit.current_actor().require("devices.change_device")
+    table = tables.read(content, PHONE_COLUMNS, lenient=True)
+    if not {"name", "address", "fingerprint"} & set(table.keys):
+        raise tables.BadTable(phrase("The table needs a column “address”, “name” or “fingerprint”."))
+    return _put(table, [column.key for column in PHONE_COLUMNS] + [*_value_columns(table.keys)], _put_phone, preview)
+
+
+def put_groups(content: bytes, *, preview: bool = False) -> Changes:
+    audit.current_actor().require("devices.change_group")
+    return _put(tables.read(content, GROUP_COLUMNS, lenient=True), ["name", "description"], _put_group, preview)
+
+
+def _put(table: tables.Table, known: list[str], put_row: Callable[[Row, Changes], int], preview: bool) -> Changes:
+    rows = []
+    for row in table:
+        rows.append(row)
+        if len(rows) > MAX_ROWS:
+            raise tables.BadTable(phrase("The table has more than %(limit)s rows. Divide it.", limit=MAX_ROWS))
+    changes, faults, row_of = Changes(warnings=table.warnings), [], dict[int, int]()
+    if unknown := [key for key in table.keys if key not in known]:
+        changes.warnings.append(phrase("These columns were not read: %(names)s.", names=", ".join(unknown)))
+    # A preview does the same work and takes it back, so it can't promise what the import would refuse.
+    with transaction.atomic():
+        identity.lock()
+        for row in rows:
+            if row.fault:
+                faults.append(row.fault)
+                continue
+            try:
+                with transaction.atomic():
+                    if (first := row_of.setdefault(put_row(row, changes), row.number)) != row.number:
+                        raise Problem(phrase("It is the same one as row %(row)s.", row=first))
+            except Forbidden:
+                raise
+            except Problem as problem:
+                faults.append(_in_row(row, problem.phrase))
+        if faults:
+            raise BadRows(faults)
+        transaction.set_rollback(preview)
+    return changes
+
+
+def _put_group(row: Row, changes: Changes) -> int:
+    is_new = _require_groups([row["name"]])
+    (group,) = pool.groups_named([row["name"]])
+    differs = "description" in row.cells and not _same(row["description"], group.description)
+    if differs:
+        before, group.description = audit.snapshot(group), row["description"]
+        group.save()
+        audit.record_edit(phrase("Changed"), group, before)
+    if is_new:
+        audit.record(phrase("Added"), group, after=audit.snapshot(group))
+    changes.note(group, is_new=is_new, changed=["description"] * differs)
+    return group.pk
+
+
+def _put_phone(row: Row, changes: Changes) -> int:
+    address = row["address"] and clean_address(row["address"])
+    phone = known = _known_phone(row, address)
+    if phone is None:
+        audit.current_actor().require("devices.add_device")
+        if not address:
+            raise Problem(phrase("No phone has this name or fingerprint, and a new one needs an address."))
+        phone = pool.enroll(address, fingerprint=row["fingerprint"], host=row["host"])
+        if phone.host != settings.HOST_NAME and not heard_hosts().filter(host=phone.host).exists():
+            reason = phrase("No host called %(host)s is running. Leave the cell empty for this one.", host=phone.host)
+            changes.warnings.append(_in_row(row, reason))
+    edits = _edits(row, phone)
+    if edits:
+        pool.edit(phone, **edits)
+    place = (row["host"] or phone.host, address or phone.serial)
+    moves = place != (phone.host, phone.serial)
+    if moves and phone.seen_at:
+        # The pool follows a phone as it moves, and a table that was saved last week does not.
+        reason = phrase("%(phone)s stays at %(address)s, where it last answered.", phone=phone, address=phone.serial)
+        changes.warnings.append(_in_row(row, reason))
+    elif moves:
+        before = audit.snapshot(phone)
+        pool.move(phone, pool.clean_host(place[0]), place[1])
+        audit.record_edit(phrase("Changed"), phone, before)
+        edits["serial"] = address
+    changes.note(phone, is_new=not known, changed=[str(Device._meta.get_field(name).verbose_name) for name in edits])  # type: ignore[union-attr]
+    return phone.pk
+
+
+def _known_phone(row: Row, address: str) -> Device | None:
+    number = identity.Who.of(row["fingerprint"]).serial_number
+    if number and (phone := Device.objects.filter(fingerprint=number).first()):
+        return phone
+    if row["name"] and (phone := Device.objects.filter(name=row["name"]).first()):
+        if number and identity.serial_number_of(phone) not in ("", number):
+            raise Problem(phrase("Another phone is named “%(name)s”.", name=row["name"]))
+        return phone
+    there = Device.objects.in_pool().filter(serial=address, **({"fingerprint": None} if number else {}))
+    found = list(there.on_host(row["host"]) if row["host"] else there)
+    if len(found) > 1:
+        raise Problem(phrase("Several phones have the address %(address)s. Give the name of one.", address=address))
+    return next(iter(found), None)
+
+
+def _edits(row: Row, phone: Device) -> dict[str, Any]:
+    now = _cells(phone)
+    differing = [key for key in now if key in row.cells and not _same(row[key], now[key])]
+    edits: dict[str, Any] = {key: row[key] for key in ("name", "note") if key in differing}
+    if row["enabled"]:
+        if (enabled := _SWITCH.get(row["enabled"].lower())) is None:
+            raise Problem(phrase("“enabled” takes yes or no, not “%(given)s”.", given=row["enabled"][:60]))
+        edits |= {"enabled": enabled} if enabled != phone.enabled else {}
+    if "groups" in differing and (names := _group_names(row["groups"])) != {g.name for g in phone.groups.all()}:
+        _require_groups(names)
+        edits["groups"] = sorted(names)
+    given = {name: row[key] for key, name in _value_columns(row.cells).items()}
+    if given := {name: text for name, text in given.items() if not _same(text, phone.values.get(name, ""))}:
+        edits["values"] = {name: text for name, text in (phone.values | given).items() if text or name not in given}
+    return edits
+
+
+def _cells(phone: Device) -> dict[str, str]:
+    groups = [group.name for group in phone.groups.all()]
+    yes, no = ("是", "否") if _in_chinese() else ("yes", "no")
+    return {
+        "name": phone.name or "",
+        "address": phone.serial,
+        "host": phone.host,
+        "fingerprint": phone.fingerprint or "",
+        "enabled": yes if phone.enabled else no,
+        "groups": ("\n" if _BETWEEN_GROUPS.search("".join(groups)) else ", ").join(groups),
+        "note": phone.note,
+    }
+
+
+def _group_names(cell: str) -> set[str]:
+    is_whole = "\n" in cell or Group.objects.filter(name=cell).exists()
+    return {name.strip() for name in (cell.splitlines() if is_whole else _BETWEEN_GROUPS.split(cell))} - {""}
+
+
+def _require_groups(names: Iterable[str]) -> bool:
+    """Whether any of them has to be made."""
+    if missing := any(not Group.objects.filter(name=name).exists() for name in names):
+        audit.current_actor().require("devices.add_group")
+    return missing
+
+
+def _value_columns(keys: Iterable[str]) -> dict[str, str]:
+    return {key: key[len(VALUE) :] for key in keys if key.lower().startswith(VALUE)}
+
+
+def _same(cell: str, stored: str) -> bool:
+    """A spreadsheet keeps neither outer spaces nor the kind of line break."""
+    return cell.splitlines() == stored.strip().splitlines()
+
+
+def _header(columns: list[Column]) -> list[str]:
+    return [column.aliases[0] if _in_chinese() else column.key for column in columns]
+
+
+def _in_chinese() -> bool:
+    return (get_language() or "").startswith("zh")
+
+
+def _in_row(row: Row, reason: Phrase) -> Phrase:
+    return phrase("Row %(row)s: %(reason)s", row=row.number, reason=reason)

@@ -1,0 +1,54 @@
+"""Runs, the ledger and the step log as tables."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils.translation import gettext_lazy as _
+
+from dedup.models import LedgerEntry
+from jobs.models import Run, StepRecord
+
+
+@dataclass(frozen=True)
+class Export:
+    rows: QuerySet[Any]
+    # Each heading, with the attribute that fills it.
+    columns: list[tuple[Any, str]]
+
+    @property
+    def header(self) -> list[str]:
+        return [str(heading) for heading, _attribute in self.columns]
+
+    def lines(self, rows: Iterable[Any]) -> Iterator[list[Any]]:
+        cells: Callable[[Any], Any] = attrgetter(*(attribute for _heading, attribute in self.columns))
+        return ([cell() if callable(cell) else cell for cell in cells(row)] for row in rows)
+
+
+RUNS = Export(
+    Run.objects.prefetch_related("job", "device"),
+    [
+        *((_("Run number"), "pk"), (_("Job"), "job"), (_("Phone"), "device"), (_("Attempt"), "attempt")),
+        *((_("Status"), "get_status_display"), (_("Started by"), "get_trigger_display"), (_("Queued"), "queued_at")),
+        *((_("Started"), "started_at"), (_("Finished"), "finished_at"), (_("Step"), "failed_step")),
+        (_("Why"), "reason"),
+    ],
+)
+LEDGER = Export(
+    LedgerEntry.objects.all(),
+    [
+        *((_("Job"), "job_name"), (_("Block"), "block"), (_("Identity"), "who"), (_("Period"), "period")),
+        *((_("State"), "get_state_display"), (_("Phone"), "device_name"), (_("Run number"), "run_id")),
+        *((_("Time"), "acted_at"), (_("Note"), "note")),
+    ],
+)
+STEPS = Export(
+    StepRecord.objects.all(),
+    [
+        *((_("Time"), "started_at"), (_("Job"), "job_name"), (_("Phone"), "device_name"), (_("Run number"), "run_id")),
+        *((_("Step"), "path"), (_("Type"), "type"), (_("Label"), "label"), (_("Selector"), "selector")),
+        *((_("Result"), "get_result_display"), (_("Detail"), "detail"), (_("Duration (ms)"), "duration_ms")),
+    ],
+)

@@ -1,0 +1,78 @@
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from django.core.management.base import CommandError
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from core import clock, commands, tables_out
+from dedup.models import State
+from devices import tables
+from devices.models import Device, Group
+from jobs import exports
+from jobs.admin.filters import ByJobAndPhone
+from jobs.admin.ledger import LedgerFilters
+from jobs.admin.runs import RunFilters
+from jobs.admin.steplog import StepFilters
+from jobs.models import Job, Run, StepRecord
+
+
+class Command(commands.Command):
+    help = "Save phones, groups, runs, the ledger or the step log as Excel or CSV."
+
+    def declare(self) -> None:
+        actions = (self.devices, self.groups, self.runs, self.ledger, self.steps)
+        devices, _groups, runs, ledger, steps = parsers = [self.verb(action.__name__, action) for action in actions]
+        for parser in parsers:
+            parser.add_argument("file", type=Path, metavar="FILE", help="Excel, or CSV if it ends in .csv")
+        devices.add_argument("--group", metavar="NAME")
+        for parser in (runs, ledger, steps):
+            parser.add_argument("--job", metavar="NAME")
+            parser.add_argument("--phone", metavar="PHONE")
+            parser.add_argument("--since", metavar="TIME", help="as 2030-01-31 or 2030-01-31T09:00, in the site's zone")
+            parser.add_argument("--until", metavar="TIME", help="only what is before it")
+        runs.add_argument("--status", choices=Run.Status.values)
+        ledger.add_argument("--state", choices=State.values)
+        ledger.add_argument("--account", dest="q", metavar="TEXT", help="identities that begin with it")
+        steps.add_argument("--result", choices=StepRecord.Result.values)
+        steps.add_argument("--run", type=commands.positive, metavar="RUN")
+
+    def devices(self, options: Namespace) -> None:
+        """The phones of the pool."""
+        phones = Device.objects.in_pool()
+        if options.group and not Group.objects.filter(name=options.group).exists():
+            raise CommandError(_("There is no group named “%(name)s”.") % {"name": options.group})
+        self._save(options, *tables.of_phones(phones.filter(groups__name=options.group) if options.group else phones))
+
+    def groups(self, options: Namespace) -> None:
+        """The groups. Their members are in the table of phones."""
+        self._save(options, *tables.of_groups(Group.objects.all()))
+
+    def runs(self, options: Namespace) -> None:
+        """Runs, newest first."""
+        self._save_filtered(options, exports.RUNS, RunFilters)
+
+    def ledger(self, options: Namespace) -> None:
+        """Ledger entries, newest first."""
+        self._save_filtered(options, exports.LEDGER, LedgerFilters)
+
+    def steps(self, options: Namespace) -> None:
+        """The step log, newest first."""
+        self._save_filtered(options, exports.STEPS, StepFilters)
+
+    def _save_filtered(self, options: Namespace, export: exports.Export, form: type[ByJobAndPhone]) -> None:
+        """Through the panel's own filters, so that both give the same rows."""
+        given = {name: getattr(options, name, None) for name in form.base_fields}
+        given["job"] = options.job and getattr(Job.objects.named(options.job), form.job_value)
+        given["phone"] = options.phone and Device.objects.named(options.phone).pk
+        request = HttpRequest()
+        request.GET.update({name: str(value) for name, value in given.items() if value})
+        with timezone.override(clock.zone()):
+            filters = form(request)
+            self._save(options, export.header, export.lines(filters.walk(filters.matching(export.rows))))
+
+    def _save(self, options: Namespace, header: Sequence[str], rows: tables_out.Rows) -> None:
+        tables_out.save(options.file, header, rows)
+        self.report({"file": str(options.file)}, _("Saved %(path)s.") % {"path": options.file})
