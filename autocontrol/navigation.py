@@ -28,7 +28,10 @@ class Records:
         link = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
         title = self.title or capfirst(model._meta.verbose_name_plural)
         badge = pages.badge(request) if hasattr(pages, "badge") else None
-        return {"title": title, "icon": self.icon, "link": link, "badge": badge}
+        # unfold would light up any link that the address begins with.
+        others = (reverse(e.url_name) for _title, entries in SECTIONS for e in entries if isinstance(e, Page))
+        off = {"active": False} if request.path != link and request.path in others else {}
+        return {"title": title, "icon": self.icon, "link": link, "badge": badge, **off}
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
         _("Manage phones"),
         [
             Records("devices.Device", "smartphone"),
+            Page("admin:devices_device_wall", "grid_view", _("Phone wall"), "devices.control_device"),
             Records("devices.Candidate", "radar"),
             Records("devices.Group", "workspaces"),
             Records("devices.Host", "dns"),

@@ -13,12 +13,14 @@ class DevicesConfig(AppConfig):
         from core import metrics, roles, services, upkeep
 
         import_module("devices.bulk")
+        import_module("devices.wall.control")
         autodiscover_modules("operations")
-        for service in ("connections.close_idle", "errand_runner.serve", "watcher.serve"):
+        for service in ("connections.close_idle", "errand_runner.serve", "watcher.serve", "wall.camera.serve"):
             services.register(f"devices.{service}")
         for service in ("track", "notice", "scan"):
             services.register(f"devices.lookout.{service}")
         upkeep.register("devices.errands.purge", cron="41 * * * *")
+        upkeep.register("devices.wall.frames.purge", cron="* * * * *")
         upkeep.register("devices.health.purge_history", cron="43 4 * * *")
         upkeep.register("devices.discovery.purge", cron="44 4 * * *")
         metrics.register("devices.health.fleet_metrics")

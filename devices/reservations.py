@@ -47,6 +47,13 @@ def release(device: Device) -> bool:
     return bool(stored.reservation)
 
 
+def let_go(device: Device, minutes: int) -> None:
+    """Undo `keep`. Somebody else's hold, or a longer one, stays."""
+    is_mine = device.reserved_by == current_actor().name[:200]
+    if is_mine and device.reserved_until and device.reserved_until <= clock.now() + timedelta(minutes=minutes):
+        release(device)
+
+
 def require_access(device: Device, person: str) -> None:
     if device.reservation and device.reserved_by != person:
         raise Problem(phrase("%(phone)s: %(reason)s", phone=device, reason=device.reservation))

@@ -244,6 +244,9 @@ class Screen:
         own = self._nodes[element.position or 0]
         return [node.element for node in self._visible if node.encloses(own)]
 
+    def depth(self, element: Element) -> int:
+        return len(self._nodes[element.position or 0].layer) - 1
+
     def within(self, element: Element) -> list[Element]:
         own = self._nodes[element.position or 0]
         return [node.element for node in self._visible if own.encloses(node)]

@@ -19,6 +19,7 @@ from devices.admin.pieces import form_page, to_results, with_note
 from devices.admin.tables import WithTables
 from devices.errands import Operation
 from devices.models import Device, Errand, State
+from devices.wall import views as wall
 
 HISTORY_SHOWN = 10
 
@@ -59,6 +60,7 @@ class DeviceAdmin(WithTables):
     def extra_urls(self) -> list[URLPattern]:
         return [
             *super().extra_urls(),
+            *wall.urls(self),
             self.route("pair/", self.pair, operations.ADD),
             self.route("results/<uuid:batch>/", self.results, "devices.view_device", methods=["GET"]),
             self.route("<int:device_id>/replace/", self.replace, "devices.delete_device"),

@@ -1,7 +1,8 @@
 from devices.models.candidate import Candidate, Source
 from devices.models.device import Device, Group, State, StateChange
 from devices.models.errand import Errand
+from devices.models.frame import Frame
 from devices.models.host import Host
 from devices.models.lease import Lease
 
-__all__ = ["Candidate", "Device", "Errand", "Group", "Host", "Lease", "Source", "State", "StateChange"]
+__all__ = ["Candidate", "Device", "Errand", "Frame", "Group", "Host", "Lease", "Source", "State", "StateChange"]

@@ -1,3 +1,5 @@
+from typing import Self
+
 from django.db import IntegrityError, models, transaction
 from django.utils.translation import gettext_lazy as _
 
@@ -8,6 +10,10 @@ from devices.models.device import Device
 
 
 class LeaseQuerySet(models.QuerySet["Lease"]):
+    def of_runs(self) -> Self:
+        """All but the errands', which are what people ask for by hand."""
+        return self.exclude(holder__startswith="errand:")
+
     def take(self, device_id: int, *, holder: str, worker: Worker, purpose: Phrase) -> bool:
         """Take a phone if nobody has it. The primary key decides."""
         try:

@@ -12,6 +12,7 @@ from core import panel
 from jobs import glances, pausing, queueing, saving
 from jobs.admin import board, revisions
 from jobs.editor import job_page
+from jobs.inspector import views as inspector
 from jobs.models import Job, Run
 
 PER_PAGE = 50
@@ -45,6 +46,7 @@ class JobAdmin(panel.OwnPages):
             self.route("<int:job_id>/history/", revisions.history, "jobs.view_job", methods=["GET"]),
             self.route("<int:job_id>/draft/", revisions.draft, "jobs.change_job"),
             self.route("<int:job_id>/pacing/", revisions.pacing, "jobs.view_job"),
+            *inspector.urls(self),
             self.route("add/", job_page.add, "jobs.add_job"),
             self.route("<int:job_id>/change/", job_page.change, "jobs.view_job"),
             *(

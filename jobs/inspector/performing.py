@@ -12,6 +12,7 @@ from dedup import identities
 from devices.driver import Phone
 from devices.errand_runner import current_shift
 from devices.models import Device
+from devices.wall import activity
 from jobs.inspector import ending
 from jobs.inspector.errands import LONGEST_TRY_SECONDS
 from jobs.inspector.route import Route
@@ -102,7 +103,8 @@ def perform(phone: Phone, device: Device, trial_id: int, **plan: Any) -> None:
     run = database.call(_run_of, trial, device, **plan["job"])
     context = _Try(run, Route(run.revision.spec, plan["start"], plan["only"]))
     context.phone, phone.checkpoint, context.variables = phone, context.checkpoint, plan["variables"]
-    status, reason, path = _outcome(context)
+    with activity.told_by(device.pk, context.current_step):
+        status, reason, path = _outcome(context)
     variables = {name: scrub(value)[:LONGEST_VARIABLE] for name, value in context.variables.items()}
     database.call(
         ending.end, trial, status, fit_to_store(reason), path=path, rows=context.kept.rows, variables=variables

@@ -11,11 +11,11 @@ from core.phrases import NotFound, phrase
 from core.secrets import scrub
 from devices.driver import Phone, Refused
 from devices.driver.onlooker import Onlooker
-from devices.errands import Answer
-from devices.models import Device, Lease
+from devices.errands import Answer, Operation
+from devices.models import Device, Errand, Lease
 from devices.screen import BadDump, Screen
 from jobs.inspector import errands
-from jobs.models import Run
+from jobs.models import Run, Trial
 from jobs.runner import evidence
 
 
@@ -38,11 +38,25 @@ class Snapshot:
 
 
 def take(device: Device) -> Snapshot:
-    """Ask the phone's host, from any process. A phone that is in a run, or somebody else's, is only watched."""
-    is_held = Lease.objects.filter(device=device).exists()
-    is_theirs = device.reservation and device.reserved_by != current_actor().name
-    answer = (errands.WATCH_SCREEN if is_held or is_theirs else errands.READ_SCREEN).ask(device)
+    """Ask the phone's host, from any process, and wait."""
+    return of_answer(_reader_of(device).ask(device))
+
+
+def ask_for(device: Device) -> Errand:
+    """Without waiting. Give the errand's answer to `of_answer`."""
+    return _reader_of(device).send(device)
+
+
+def of_answer(answer: Answer) -> Snapshot:
     return Snapshot(answer.content, Screen.parse(answer.data) if answer.data else None)
+
+
+def _reader_of(device: Device) -> Operation:
+    """A phone that is in a run, or somebody else's, is only watched."""
+    is_tried = Trial.objects.filter(device=device, status=Run.Status.RUNNING).exists()
+    is_held = is_tried or Lease.objects.of_runs().filter(device=device).exists()
+    is_theirs = device.reservation and device.reserved_by != current_actor().name
+    return errands.WATCH_SCREEN if is_held or is_theirs else errands.READ_SCREEN
 
 
 def of_run(run: Run) -> Snapshot:

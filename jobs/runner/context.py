@@ -61,6 +61,13 @@ class Context:
     def path(self) -> str:
         return self._path
 
+    def current_step(self) -> Phrase:
+        path = self._path
+        step = next((place.step for place in self.spec.places if place.path == path), None)
+        if step is None:
+            return Phrase()
+        return phrase("Step %(path)s: %(reason)s", path=path, reason=step.label or Phrase(step.title))
+
     def perform(self, steps: list[Step], first: int = 1) -> None:
         outer = self._path
         try:

@@ -10,6 +10,7 @@ from core import database
 from core.phrases import Problem, phrase
 from core.services import Shift
 from devices import batteries, connections
+from devices.wall import activity
 from jobs.definition.review import ERROR_VARIABLE
 from jobs.models import Run
 from jobs.models.run import Status
@@ -33,7 +34,10 @@ def execute(run: Run, shift: Shift, stop: threading.Event, writer: Writer) -> No
     log = RunLog(run, writer)
     try:
         context = Context(run, shift, stop, log)
-        with connections.use(run.device, context.checkpoint) as context.phone:
+        with (
+            activity.told_by(run.device_id, context.current_step),
+            connections.use(run.device, context.checkpoint) as context.phone,
+        ):
             outcome.reached_phone = True
             if context.spec.min_battery:
                 batteries.require(context.phone, context.spec.min_battery)

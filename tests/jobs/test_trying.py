@@ -1,3 +1,4 @@
+import psutil
 import pytest
 
 from core import secrets
@@ -6,11 +7,11 @@ from core.models import AuditEntry, Route, Worker
 from core.phrases import NotFound, Problem
 from dedup.models import LedgerEntry, State
 from devices import reservations
-from devices.models import Errand, Lease
+from devices.models import Lease
 from devices.selectors import Selector
 from jobs import trying
 from jobs.board import Board
-from jobs.inspector import ending, snapshots
+from jobs.inspector import snapshots
 from jobs.models import Run, Sighting, StepRecord, Trial
 from notify.models import InboxItem
 from simulator import faults
@@ -144,17 +145,35 @@ def test_stop_ends_a_wait_and_opens_the_claim_again(phone):
     assert LedgerEntry.objects.get().state == State.OPEN
 
 
-def test_a_try_whose_worker_died_while_it_was_acting_leaves_a_doubt(phone):
-    data = {"name": "Once", "steps": [{"once": {"steps": [{"click_el": {"id": "checkin"}}]}}]}
-    trial = tried(phone, data, confirmed=True)
-    Errand.objects.all().delete()
-    LedgerEntry.objects.update(state=State.ACTING)
-    Trial.objects.update(status="running")
+def test_a_try_from_another_process_whose_worker_is_killed_after_the_tap_is_not_repeated(farm):
+    (phone,) = farm.add(["10001"])
+    job = {"name": "Once", "steps": [OPEN, {"once": {"steps": [{"click_el": {"id": "checkin"}}]}}]}
+    phone.on_next_tap("checkin", faults.after(psutil.Process(farm.site.serve().worker_pid()).kill))
 
-    ending.end_orphans()
+    farm.site.python(
+        "from devices import reservations; from devices.models import Device; from jobs import trying\n"
+        f"trial = trying.wait(trying.start(Device.objects.get(), {job!r}, confirmed=True))\n"
+        "assert trial.status == 'interrupted', trial.to_data()\n"
+        "reservations.release(trial.device)"
+    )
+    farm.load(job)
+    farm.run()
+    farm.settle()
 
-    assert trying.find(trial.pk).status == "interrupted"
-    assert (LedgerEntry.objects.get().state, LedgerEntry.objects.get().quiet_from) == (State.IN_DOUBT, None)
+    assert farm.actions == {"10001": 1}
+    assert len(farm.progress()["in_doubt"]) == 1
+    wait_until(lambda: farm.site.sql("SELECT quiet_from FROM dedup_ledgerentry")[0][0], "the sender to be known dead")
+
+
+def test_an_action_is_tried_with_its_parameters(phone):
+    steps = [{"input_text": {"id": "note", "value": "${greeting} ${who}"}}]
+    action = {"name": "Greet", "parameters": {"greeting": "Hello", "who": None}, "steps": steps}
+
+    with pytest.raises(trying.NeedsVariables, match="who"):
+        trying.start(phone.device, action, is_action=True)
+    tried(phone, action, is_action=True, variables={"who": "小明"})
+
+    assert phone.app.note.text == "Hello 小明"
 
 
 def test_permissions_reservations_and_tries_are_each_person_s_own(fleet, phone):

@@ -1,0 +1,1 @@
+"""Live pictures of the fleet, and working one phone by hand."""

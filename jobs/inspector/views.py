@@ -1,0 +1,180 @@
+"""What the inspector's script asks. None of it waits for a phone: the script asks again until its errand has ended."""
+
+import base64
+import itertools
+import json
+from contextlib import suppress
+from typing import Any, Literal
+
+from django.urls import URLPattern
+from pydantic import BaseModel, Field
+
+from core import panel
+from core.actors import current_actor
+from core.exchanges import Id, answering
+from core.phrases import NotFound, phrase
+from devices import errands as waiting
+from devices import proposals, reservations
+from devices.models import Errand
+from devices.screen import Element
+from devices.wall.views import OnPhone
+from jobs import trying
+from jobs.inspector import errands, matching, snapshots
+from jobs.inspector.snapshots import Snapshot
+from jobs.models import Job, Run
+
+MOST_PROPOSALS = 4
+
+
+class OnScreen(BaseModel):
+    """A screen is the answer to one of the person's own errands, or what a run saved."""
+
+    source: Literal["errand", "run"]
+    id: Id
+
+    @property
+    def errand(self) -> Errand:
+        reading = [errands.READ_SCREEN.name, errands.WATCH_SCREEN.name]
+        if errand := Errand.objects.filter(pk=self.id, operation__in=reading, asked_by=current_actor().name).first():
+            return errand
+        raise NotFound(phrase("That screen is no longer kept. Read it again."))
+
+    @property
+    def snapshot(self) -> Snapshot:
+        if self.source == "errand":
+            return snapshots.of_answer(waiting.answer_of(self.errand))
+        if run := Run.objects.filter(pk=self.id).first():
+            return snapshots.of_run(run)
+        raise NotFound(phrase("There is no run %(id)s.", id=self.id))
+
+
+class Reading(OnPhone):
+    # The errand of the screen that this one replaces.
+    instead_of: Id | None = None
+
+
+class Pointing(OnScreen):
+    at: tuple[int, int] = (0, 0)
+    position: int | None = None
+
+
+class Matching(OnScreen):
+    # As it was typed, or the settings of a step.
+    selector: str | dict[str, Any]
+    variables: dict[str, str] = {}
+
+
+class Cropping(OnScreen):
+    box: tuple[int, int, int, int]
+
+
+class Trying(OnPhone):
+    job: Id | None = None
+    # Either loose steps, or the editor's whole file with where to begin.
+    steps: list[Any] = []
+    data: dict[str, Any] = {}
+    path: str = Field(default="1", max_length=120)
+    only: bool = False
+    is_action: bool = False
+    variables: dict[str, str] = {}
+    confirmed: bool = False
+
+
+class OnTrial(BaseModel):
+    id: Id
+    stop: bool = False
+
+
+def urls(pages: panel.ModelAdmin) -> list[URLPattern]:
+    return [pages.route(f"inspector/{view.__name__}/", view, errands.PERMISSION, methods=["POST"]) for view in ASKED]
+
+
+@answering(Reading)
+def read_screen(asked: Reading) -> dict[str, Any]:
+    errand = snapshots.ask_for(asked.device)
+    if asked.instead_of:
+        with suppress(NotFound):
+            OnScreen(source="errand", id=asked.instead_of).errand.delete()
+    return {"source": "errand", "id": errand.pk}
+
+
+@answering(OnScreen)
+def get_screen(asked: OnScreen) -> dict[str, Any]:
+    if asked.source == "errand" and not asked.errand.finished_at:
+        Errand.objects.filter(pk=asked.id).end_abandoned()
+        return {"finished": False}
+    snapshot = asked.snapshot
+    screen = snapshot.screen
+    elements = sorted(screen.elements, key=lambda element: element.position or 0) if screen else []
+    return {
+        "finished": True,
+        "picture": base64.b64encode(snapshot.picture).decode(),
+        "size": snapshot.size,
+        "app": max(elements, key=lambda element: element.bounds.area).package if elements else "",
+        "elements": [_described(element) | {"depth": screen.depth(element)} for element in elements if screen],
+    }
+
+
+@answering(Pointing)
+def point(asked: Pointing) -> dict[str, Any]:
+    if screen := asked.snapshot.screen:
+        if asked.position is None:
+            element = proposals.element_at(screen, *asked.at)
+        else:
+            element = next((each for each in screen.elements if each.position == asked.position), None)
+        if element:
+            found = map(proposals.as_data, itertools.islice(proposals.proposals(screen, element), MOST_PROPOSALS))
+            return {"position": element.position, "proposals": [matching.as_typed(each) for each in found]}
+    return {"position": None, "proposals": []}
+
+
+@answering(Matching)
+def match(asked: Matching) -> dict[str, Any]:
+    selector = matching.read(asked.selector)
+    found = matching.matches(asked.snapshot, selector, asked.variables)
+    return {"selector": proposals.as_data(selector), "boxes": [element.bounds for element in found]}
+
+
+@answering(Cropping)
+def crop(asked: Cropping) -> dict[str, Any]:
+    return {"proposals": [json.dumps({"image": matching.cut(asked.snapshot, asked.box)})]}
+
+
+@answering(Trying)
+def start_try(asked: Trying) -> dict[str, Any]:
+    job = None if asked.is_action or not asked.job else Job.objects.filter(pk=asked.job).first()
+    if asked.steps:
+        return trying.start_steps(asked.device, asked.steps, job=job).to_data()
+    options = asked.model_dump(include={"path", "only", "is_action", "variables", "confirmed"})
+    return trying.start(asked.device, asked.data, job=job, **options).to_data()
+
+
+@answering(OnTrial)
+def follow_try(asked: OnTrial) -> dict[str, Any]:
+    if asked.stop:
+        trying.stop(trying.find(asked.id))
+    trial = trying.wait(trying.find(asked.id), seconds=0)
+    has_the_phone = Errand.objects.filter(pk=trial.errand_id or 0).unfinished().exists()
+    return trial.to_data() | {"finished": trial.is_finished and not has_the_phone}
+
+
+@answering(OnPhone)
+def give_back(asked: OnPhone) -> dict[str, Any]:
+    reservations.let_go(asked.device, trying.RESERVED_MINUTES)
+    return {}
+
+
+def _described(element: Element) -> dict[str, Any]:
+    attributes = {
+        "id": element.id,
+        "text": element.text,
+        "desc": element.desc,
+        "hint": element.hint,
+        "class": element.class_name,
+        "package": element.package,
+        "states": " ".join(sorted(element.states)),
+    }
+    return {"position": element.position, "box": element.bounds, "name": element.short_id, "attributes": attributes}
+
+
+ASKED = (read_screen, get_screen, point, match, crop, start_try, follow_try, give_back)

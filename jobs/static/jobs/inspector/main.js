@@ -1,0 +1,137 @@
+// What a click on the screen or on a button means in each mode. docs/inspector.md describes them.
+import { onGesture } from "../../devices/pointer.js";
+import * as choice from "./choice.js";
+import { ask, button, exclusively, part, root, say, setup, tell } from "./page.js";
+import { elementAt, highlight, load, pixelOf, read, shown } from "./screen.js";
+import { giveBack, record, stop, trySelected, variables } from "./tries.js";
+
+// A nameless element that fills this much of the screen is a canvas, where only the point means anything.
+const CANVAS_SHARE = 0.5;
+let pointed = null;
+let field = null;
+
+const isRecording = () => root.dataset.mode === "record";
+const asPercent = (point) => point.map((share) => `${Number((share * 100).toFixed(1))}%`).join(", ");
+const add = (step) => (isRecording() ? exclusively(() => record(step)) : window.jobEditor.addStep(step));
+
+function boxBetween(start, end) {
+  const [[x1, y1], [x2, y2]] = [start, end].map(pixelOf);
+  return [Math.min(x1, x2), Math.min(y1, y2), Math.max(x1, x2), Math.max(y1, y2)];
+}
+
+async function pick(where) {
+  const reply = await ask("point", { ...shown.source, ...where });
+  await choice.offer(reply);
+  return elementAt(reply.position);
+}
+
+function isCanvas({ box: [left, top, right, bottom], attributes }) {
+  const share = ((right - left) * (bottom - top)) / (shown.size[0] * shown.size[1]);
+  return share > CANVAS_SHARE && !attributes.text && !attributes.desc;
+}
+
+// The settings of each step that is marked as a commit step, or is the only step of its `once`.
+function commitsIn(data) {
+  if (!data || typeof data !== "object") return [];
+  const sole = data.once?.steps?.length === 1 ? Object.values(data.once.steps[0]) : [];
+  return [...(/^(true|yes|on)$/i.test(data.commit) ? [data] : sole), ...Object.values(data).flatMap(commitsIn)];
+}
+
+// The server knows the saved job's commit steps by their selectors. This knows the editor's, by where they are.
+async function isOnCommit([x, y]) {
+  const asked = commitsIn(window.jobEditor.data()).map((selector) => ask("match", { ...shown.source, selector, variables }));
+  const boxes = (await Promise.all(asked)).flatMap((reply) => reply.boxes ?? []);
+  return boxes.some(([left, top, right, bottom]) => left <= x && x < right && top <= y && y < bottom);
+}
+
+async function recordGesture({ kind, start, end, seconds }) {
+  field = null;
+  if (kind === "swipe") return record({ swipe: { from: asPercent(start), to: asPercent(end), duration: seconds } });
+  if (await isOnCommit(pixelOf(start))) return tell(say("isCommit"), "warn");
+  const element = await pick({ at: pixelOf(start) });
+  const selector = element && !isCanvas(element) && choice.selector;
+  const target = selector || { at: asPercent(start) };
+  if (kind === "long_press") return record({ long_press: { ...target, duration: seconds } });
+  await record({ [selector ? "click_el" : "tap"]: target });
+  if (!choice.isField(element)) return;
+  field = selector;
+  part("typing").hidden = false;
+  part("typing").elements.text.focus();
+}
+
+const gestures = {
+  record: recordGesture,
+  async pick({ start }) {
+    await pick({ at: pixelOf(start) });
+    pointed = start;
+    button("tapPoint").hidden = false;
+  },
+  crop: async ({ start, end }) => choice.offer(await ask("crop", { ...shown.source, box: boxBetween(start, end) })),
+};
+
+async function readAgain() {
+  tell(say("reading"), "busy");
+  if ((await read()) && shown.elements.length) tell();
+}
+
+const commands = {
+  read: () => exclusively(readAgain),
+  tryStep: () => exclusively(() => trySelected(true)),
+  tryOnward: () => exclusively(() => trySelected(false)),
+  openApp: () => add({ open_app: { package: shown.app, restart: true } }),
+  tapPoint: () => add({ tap: { at: asPercent(pointed) } }),
+  stop,
+  giveBack,
+};
+
+function addOfChoice(type) {
+  const name = /^[A-Za-z_]\w*$/.test(choice.selector.id ?? "") ? choice.selector.id : "value";
+  add({ [type]: { ...choice.selector, ...(type === "read_el" && { as: name }) } });
+}
+
+function setMode(mode) {
+  root.dataset.mode = mode;
+  field = null;
+  choice.clear();
+  // What is recorded has to be aimed at the screen as it is now.
+  if (mode === "record") commands.read();
+}
+
+function start() {
+  root.addEventListener("click", ({ target }) => {
+    const { does, key, add: type } = target.closest("button")?.dataset ?? {};
+    if (does) commands[does]();
+    if (key) add({ press_key: key });
+    if (type) addOfChoice(type);
+  });
+  root.querySelector(".in-modes").addEventListener("change", ({ target }) => setMode(target.value));
+  part("phone").addEventListener("change", () => {
+    giveBack();
+    part("view").hidden = true;
+    commands.read();
+  });
+  part("tree").addEventListener("change", ({ target }) => pick({ position: Number(target.value) }));
+  part("typing").addEventListener("submit", (event) => {
+    event.preventDefault();
+    const target = isRecording() ? field : choice.selector;
+    if (!target) return tell(say("needsField"), "warn");
+    add({ input_text: { ...target, value: event.target.elements.text.value } });
+    event.target.reset();
+  });
+  onGesture(
+    part("screen"),
+    (gesture) => exclusively(() => gestures[root.dataset.mode](gesture)),
+    (from, to) => root.dataset.mode === "crop" && highlight([boxBetween(from, to)]),
+  );
+  document.addEventListener("job-editor:selection", choice.showSelectedStep);
+  document.addEventListener("inspector:screen", () => {
+    button("openApp").hidden = !shown.app;
+    choice.clear();
+    choice.showSelectedStep();
+  });
+  addEventListener("pagehide", giveBack);
+  if (setup.run) exclusively(async () => (await load({ source: "run", id: setup.run })) && tell(say("savedScreen"), "busy"));
+}
+
+if (window.jobEditor) start();
+else document.addEventListener("job-editor:ready", start, { once: true });

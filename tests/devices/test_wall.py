@@ -1,0 +1,171 @@
+import base64
+import io
+import threading
+
+import pytest
+from django.urls import reverse
+from PIL import Image
+from playwright.sync_api import expect
+
+from core import services
+from core.models import Worker
+from devices import connections, reservations
+from devices.models import Device, Frame, Group, Lease, State
+from devices.wall import camera, frames
+from jobs import queueing
+from tests.support.browser import assert_accessible, log_in, screenshot
+from tests.support.fleet import OPEN
+from tests.support.waiting import wait_until
+
+LONG = 30_000
+
+
+@pytest.fixture
+def wall(fleet, monkeypatch, admin_client):
+    """Asks what the page's script asks, with this host's camera at work."""
+    monkeypatch.setattr(camera, "GAP_SECONDS", dict.fromkeys(camera.GAP_SECONDS, 0.2))
+    monkeypatch.setattr(camera, "STORE_SECONDS", 0)
+    wait_until(Worker.objects.exists, "the worker")
+    shift = services.Shift()
+    thread = threading.Thread(target=camera.serve, args=(shift,))
+    thread.start()
+
+    def ask(name, **question):
+        return admin_client.post(reverse(f"admin:devices_device_{name}"), question, "application/json").json()
+
+    yield ask
+    shift.ending.set()
+    thread.join()
+
+
+def tile(wall, phone, digest="", **options):
+    return wall("look", tiles={phone.device.pk: digest}, **options)["tiles"][str(phone.device.pk)]
+
+
+def pictured(wall, phone, **options):
+    return wait_until(lambda: (found := tile(wall, phone, **options)).get("picture") and found, "a picture")
+
+
+def ended(wall, phone, **gesture):
+    sent = wall("touch", phone=phone.device.pk, gesture=gesture)["gesture"]
+    return wait_until(lambda: wall("look", tiles={}, gestures=[sent])["ended"], "the gesture")[str(sent)]
+
+
+def test_only_wanted_phones_are_pictured_and_no_server_is_started_for_it(fleet, wall):
+    seen, unseen = fleet.add(), fleet.add()
+    asked_before = len(unseen.requests)
+
+    first = pictured(wall, seen)
+
+    assert max(Image.open(io.BytesIO(base64.b64decode(first["picture"]))).size) == camera.TILE_SIDE
+    assert "picture" not in tile(wall, seen, first["digest"])
+    assert len(unseen.requests) == asked_before
+    assert not seen.server_running
+    seen.open("feed")
+    assert pictured(wall, seen, digest=first["digest"])["digest"] != first["digest"]
+
+
+def test_viewers_share_a_frame_and_a_silent_phone_holds_up_nobody(fleet, wall, monkeypatch):
+    monkeypatch.setattr(camera, "GAP_SECONDS", dict.fromkeys(camera.GAP_SECONDS, 600))
+    silent, phone = fleet.add(), fleet.add()
+    silent.freeze()
+
+    assert "picture" not in tile(wall, silent)
+    for _viewer in range(5):
+        pictured(wall, phone)
+
+    assert sum(command[0] == "screencap" for command in phone.commands) == 1
+    silent.thaw()
+
+
+def test_a_host_leaves_another_host_s_phone_to_it_and_old_pictures_go(fleet, wall):
+    far, near = fleet.add(), fleet.add()
+    Device.objects.filter(pk=far.device.pk).update(host="elsewhere")
+
+    assert not tile(wall, far)["live"]
+    pictured(wall, near)
+
+    assert list(camera._wanted("elsewhere")[0]) == [far.device.pk]
+    assert not Frame.objects.get(pk=far.device.pk).digest
+    Frame.objects.update(wanted_until=None)
+    frames.purge()
+    assert not Frame.objects.exists()
+
+
+def test_a_phone_in_a_run_shows_its_step_and_is_view_only(fleet, wall):
+    phone = fleet.add()
+    job = fleet.load({"name": "Slow", "steps": [OPEN, {"wait": {"seconds": 300, "label": "Resting"}}]})
+    queueing.run_now(job)
+
+    wait_until(lambda: tile(wall, phone)["step"] == "Step 2: Resting", "the step")
+
+    assert pictured(wall, phone)["note"] == "Running Slow"
+    assert "is busy" in wall("take_over", phone=phone.device.pk)["problem"]
+    assert "is busy" in wall("touch", phone=phone.device.pk, gesture={"kind": "tap"})["problem"]
+    assert not [event for event in phone.events if event.kind == "tap"]
+
+
+@pytest.mark.parametrize("rotation", [0, 1])
+def test_a_click_lands_on_its_point_however_the_screen_is_turned(fleet, wall, rotation):
+    phone = fleet.add()
+    phone.open("canvas")
+    phone.display.rotation = rotation
+    width, height = phone.display.size
+
+    assert "has turned" in ended(wall, phone, kind="tap", start=[0.5, 0.5], landscape=not rotation)
+    assert ended(wall, phone, kind="tap", start=[0.9, 0.25], landscape=bool(rotation)) == ""
+
+    ((x, y),) = (event.points[0] for event in phone.events if event.kind == "tap")
+    assert (x, y) == pytest.approx((0.9 * width, 0.25 * height), abs=2)
+
+
+def test_letting_go_leaves_a_longer_reservation_and_somebody_else_s_phone_is_refused(fleet, wall):
+    mine, theirs = fleet.add(), fleet.add()
+    reservations.reserve(theirs.device)
+    reservations.reserve(mine.device, 60)
+    Device.objects.filter(pk=mine.device.pk).update(reserved_by="admin")
+
+    assert "Reserved by system" in wall("take_over", phone=theirs.device.pk)["problem"]
+    assert wall("take_over", phone=mine.device.pk) == {}
+    for phone in (mine, theirs):
+        wall("let_go", phone=phone.device.pk)
+
+    assert Device.objects.reserved().count() == 2
+    assert "gesture.start.0" in wall("touch", phone=1, gesture={"kind": "tap", "start": [7, 0]})["problem"]
+
+
+def test_the_page_fetches_the_tiles_in_view_and_works_an_opened_phone(fleet, wall, strict_page, live_server):
+    page, phones = strict_page, [fleet.add(str(10001 + n), name=f"Phone {n:02}") for n in range(30)]
+    Device.objects.update(state=State.ONLINE, battery_level=80)
+    Group.objects.create(name="Shelf A").devices.set([phone.device for phone in phones[:5]])
+    for number, phone in enumerate(phones):
+        phone.open(["home", "feed", "profile"][number % 3])
+    first = phones[0]
+    log_in(page, live_server.url, "password")
+
+    page.goto(live_server.url + reverse("admin:devices_device_wall"))
+    expect(page.locator(".wall-tile img:visible").nth(9)).to_be_visible(timeout=LONG)
+    assert not Frame.objects.filter(pk=phones[-1].device.pk).exists()
+    screenshot(page, "wall")
+    assert_accessible(page)
+
+    page.locator(".wall-tile").first.click()
+    page.click("[data-does=take]")
+    expect(page.locator("#wall-controls")).to_be_visible(timeout=LONG)
+    assert Device.objects.reserved().get() == first.device
+    picture, (width, height) = page.locator("#wall-phone img"), first.display.size
+    x, y = next(node for root in first.display.windows().stack for node in root.walk() if node.entry).bounds.center
+    box = picture.bounding_box()
+    picture.click(position={"x": box["width"] * x / width, "y": box["height"] * y / height})
+    page.fill("#wall-typing input", "早上好")
+    page.press("#wall-typing input", "Enter")
+    wait_until(lambda: page.wait_for_timeout(20) or first.app.note.text == "早上好", "the text")
+    screenshot(page, "wall-phone")
+    assert_accessible(page)
+
+    page.click("[data-does=close]")
+    wait_until(lambda: page.wait_for_timeout(20) or not Device.objects.reserved().exists(), "the release")
+    wait_until(lambda: not Lease.objects.exists(), "the gestures to end")
+    connections._close_unused_since(float("inf"))
+    wait_until(lambda: not first.server_running, "the on-phone server to stop")
+    page.goto("about:blank")
