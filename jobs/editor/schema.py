@@ -104,9 +104,7 @@ class _Shapes:
             return {"kind": "json"} if issubclass(annotation, Step) else self._nested(annotation)
         hints = {key: value for note in notes for key, value in _hints(note).items()}
         if choices := hints.get("enum") or _choices(annotation):
-            # Names of keys and the like are shown as they are, unless all of them have a label.
-            known = all(choice in CHOICES for choice in choices)
-            return {"kind": "choice", "choices": [[c, gettext(CHOICES[c]) if known else str(c)] for c in choices]}
+            return {"kind": "choice", "choices": [[choice, _choice_label(annotation, choice)] for choice in choices]}
         if hints.get("format") in ("duration", "picture"):
             return {"kind": hints["format"]}
         is_long = any((getattr(note, "max_length", None) or 0) >= _LONG_TEXT for note in notes)
@@ -126,6 +124,12 @@ def _inherits(model: type[BaseModel], base: type[BaseModel], name: str) -> bool:
 def _hints(note: object) -> Data:
     hints = note.json_schema if isinstance(note, WithJsonSchema) else getattr(note, "json_schema_extra", None)
     return hints if isinstance(hints, dict) else {}
+
+
+def _choice_label(annotation: Any, choice: object) -> str:
+    own = f"{getattr(annotation, '__name__', '')}.{choice}"
+    label = CHOICES.get(own) or CHOICES.get(str(choice)) or LABELS.get(str(choice))
+    return gettext(label) if label else str(choice)
 
 
 def _choices(annotation: Any) -> list[Any]:

@@ -6,7 +6,7 @@ WORDS = {
     "add": _("Add"),
     "addNamed": _("Add: {name}"),
     "addPart": _("Add a part"),
-    "addRule": _("Add a rule…"),
+    "addRule": _("Add a rule"),
     "addStep": _("Add a step"),
     "allPhones": _("All phones"),
     "alternative": _("Add another value: {name}"),

@@ -12,12 +12,15 @@ from pydantic import Field
 
 from jobs import actions, revisions, step_defaults
 from jobs.definition import document
+from jobs.definition.pacing import Pacing
+from jobs.definition.schedule import Schedule, UntilDone
 from jobs.definition.spec import JobSpec
-from jobs.editor import schema
+from jobs.editor import action_page, schema
 from jobs.editor.labels import LABELS
 from jobs.editor.words import WORDS
 from jobs.models import Action, Draft, Job
 from jobs.steps import base
+from jobs.steps.watchers import WatcherRule
 from tests.support.fleet import check_in_job, load
 from tests.support.history import History
 
@@ -65,12 +68,13 @@ def test_a_step_type_of_another_app_gets_a_form(monkeypatch):
 
 
 def test_every_key_of_a_job_has_a_label_to_translate():
-    forms = schema.describe(JobSpec, {})
-    own = [shape for name, shape in forms["types"].items() if base.step_types[name].__module__.startswith("jobs.")]
-    nested = [forms["shapes"][name] for name in ("Schedule", "UntilDone", "Pacing", "WatcherRule", "IdentityPart")]
-    labels = {field["label"] for shape in [forms["root"], *own, *nested] for field in shape["fields"]}
+    steps = [step for step in base.step_types.values() if step.__module__.startswith("jobs.")]
+    shapes = [JobSpec, actions.ActionSpec, Schedule, UntilDone, Pacing, WatcherRule, *steps]
+    untitled = {
+        (shape, info.alias or name) for shape in shapes for name, info in shape.model_fields.items() if not info.title
+    }
 
-    assert labels - set(LABELS.values()) == set()
+    assert {key for shape, key in untitled if not {key, f"{shape.__name__}.{key}"} & LABELS.keys()} == set()
 
 
 def test_the_scripts_say_only_words_that_reach_the_catalogue():
@@ -100,6 +104,14 @@ def test_a_file_is_read_in_any_usual_encoding(admin_client, encoding):
     reply = send(admin_client, ADD, text.encode(encoding), "read")
 
     assert (reply["text"], reply["data"]["name"]) == (text, "每日签到")
+
+
+def test_a_parameter_with_no_default_still_has_none_after_the_yaml_tab(admin_client):
+    url = "/admin/jobs/action/add/"
+
+    text = send(admin_client, url, action_page.EXAMPLE, "write")["text"]
+
+    assert send(admin_client, url, text.encode(), "read")["data"] == action_page.EXAMPLE
 
 
 def test_checking_saves_nothing_and_warnings_are_shown_either_way(admin_client):

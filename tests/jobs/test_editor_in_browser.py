@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from devices.models import Group
 from jobs import actions, saving, step_defaults
 from jobs.definition import document
 from jobs.definition.spec import JobSpec
@@ -79,6 +80,7 @@ def test_the_example_job_is_built_without_yaml(editor):
     editor.open()
     page.get_by_label("Name", exact=True).fill("Daily check-in")
     start = {"App package": "com.example.demo", "Restart the app": True}
+    editor.shows(page.get_by_role("tree"), "Steps: This can't be empty.")
     editor.add("open an app", start)
     editor.add("tap an el", {"Element ID": "switch_account"})
     editor.add("for each", {"Element": True, "Element ID": "account_row", "Variable name": "account"})
@@ -155,7 +157,6 @@ def test_the_yaml_tab_loses_nothing_and_text_stays_text(editor):
     editor.open(job)
     for path in range(1, len(steps) + 1):
         editor.row(path).click()
-    screenshot(editor.page, "editor-condition")
     editor.tab("YAML")
     written = text.input_value()
 
@@ -169,7 +170,6 @@ def test_the_yaml_tab_loses_nothing_and_text_stays_text(editor):
     editor.look("yaml")
     editor.tab("Steps")
     editor.shows(editor.row(len(steps) + 1), "Did you mean")
-    editor.row(len(steps) + 1).press("End")
     editor.row(len(steps) + 1).click()
     editor.press("Delete the step")
     editor.save("Publish")
@@ -214,16 +214,58 @@ def test_an_uploaded_action_is_called_with_its_parameters(editor):
     assert Job.objects.get().spec.steps[0].arguments == {"account": "007"}
 
 
-def test_a_default_of_the_site_is_shown_and_can_be_overruled(editor):
+def test_settings_conditions_and_clean_up_steps_go_into_a_draft(editor):
     step_defaults.set_for("open_app", {"restart": True})
-    editor.open()
-    editor.add("open an app")
+    Group.objects.create(name="Shelf")
+    page, job = editor.page, load({"name": "Plain", "steps": [{"wait": 1}]})
+    editor.open(job)
+
+    page.get_by_role("treeitem", name="Add a step (If the run fails)").click()
+    page.get_by_role("option", name="Open an app").click()
+    editor.field("App package").fill("a.b")
     expect(editor.field("Restart the app")).to_be_checked()
-    assert editor.data()["steps"] == [{"open_app": {}}]
-
     editor.field("Restart the app").uncheck()
+    editor.form.get_by_text("More options").click()
+    editor.field("Only when").check()
+    editor.press("Element shows")
+    editor.field("Text").fill("Yes")
+    editor.press("Add another value: Text")
+    page.keyboard.insert_text("是")
+    screenshot(page, "editor-condition")
 
-    assert editor.data()["steps"] == [{"open_app": {"restart": False}}]
+    editor.tab("Settings")
+    page.get_by_label("Runs on").select_option(label="Some groups or phones")
+    page.get_by_label("Shelf").check()
+    page.get_by_label("Starts", exact=True).select_option(label="Weekly")
+    page.get_by_label("Thursday").check()
+    page.get_by_label("Each account acts").select_option(label="Once in so many hours")
+    editor.shows(page.get_by_role("group", name="Period"), "go together")
+    page.get_by_role("group", name="Period").get_by_label("Hours", exact=True).fill("6")
+    page.get_by_label("Phones at once").fill("2")
+    for button, typed in [("Add: Parameters", "code\t007"), ("Add: Pop-up watchers", "Advert\tclose")]:
+        editor.press(button)
+        for text in typed.split("\t"):
+            page.keyboard.insert_text(text)
+            page.keyboard.press("Tab")
+    page.set_viewport_size({"width": 390, "height": 850})
+    editor.look("narrow")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    editor.press("Save as draft")
+    editor.shows(page.locator("#editor-notice"), "The draft was saved")
+    assert Job.objects.get().published.number == 1
+    page.reload()
+    editor.save("Publish")
+
+    when = {"visible": {"text": ["Yes", "是"]}}
+    assert saving.dump(Job.objects.get()) == saving.dump(job) | {
+        "target": {"groups": ["Shelf"]},
+        "schedule": {"weekly": {"days": ["mon", "thu"], "at": "09:00"}},
+        "dedup": {"reset": "hours", "hours": 6},
+        "pacing": {"phones_at_once": 2},
+        "parameters": {"code": "007"},
+        "watchers": [{"label": "Advert", "el": {"id": "close"}}],
+        "on_failure": [{"open_app": {"package": "a.b", "restart": False, "when": when}}],
+    }
 
 
 def test_other_scripts_drive_the_editor(editor):

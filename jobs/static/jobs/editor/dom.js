@@ -22,7 +22,7 @@ export const icon = (name) => h("span.material-symbols-outlined", { "aria-hidden
 export const iconButton = (name, label, onclick) =>
   h("button.ed-icon", { type: "button", title: label, "aria-label": label, onclick }, icon(name));
 
-export const focusFirst = (within) => within?.querySelector("input, textarea, select")?.focus();
+export const focusFirst = (within) => within?.querySelector("input, textarea, select, summary")?.focus();
 
 let ids = 0;
 export const newId = () => `ed-${++ids}`;

@@ -83,20 +83,17 @@ export function strays(fields, mapping) {
 function rules(fields, first, mapping, changed, path) {
   const shown = fields.filter(({ key }) => first.includes(key) || key in mapping);
   const list = h("div.ed-form", {}, shown.map((field) => keyWidget(field, mapping, changed, path)));
-  const menu = h("div.ed-line");
-  const offer = () => {
-    const rest = fields.filter((field) => !shown.includes(field)).map((field) => [field, field.label]);
-    const chooser = select([[null, say("addRule")], ...rest], null, add, { class: "ed-menu", "aria-label": say("addRule") });
-    fill(menu, chooser);
+  const offer = (field) => {
+    const add = ({ target }) => {
+      list.append(keyWidget({ ...field, wanted: true }, mapping, changed, path));
+      target.remove();
+      menu.open = false;
+      focusFirst(list.lastChild);
+    };
+    return h("button.ed-chip", { type: "button", title: field.help, onclick: add }, field.label);
   };
-  function add(field) {
-    if (!field) return;
-    shown.push(field);
-    list.append(keyWidget({ ...field, wanted: true }, mapping, changed, path));
-    offer();
-    focusFirst(list.lastChild);
-  }
-  offer();
+  const offers = fields.filter((field) => !shown.includes(field)).map(offer);
+  const menu = h("details", { open: !shown.length }, h("summary", {}, say("addRule")), h("div.ed-ticks", {}, offers));
   return h("div.ed-form", {}, list, menu);
 }
 
@@ -125,7 +122,7 @@ function nested(field, value, set, path) {
   return group(field, form(value, orUnset));
 }
 
-// Rows that can be added and removed. `draw(item, index, removeButton, changed)` gives the row of an item: {value}.
+// Rows that can be added and removed. `draw(item, index, removeButton)` gives the row of an item.
 function rowsOf(name, items, draw, changed) {
   const list = h("div.ed-form");
   const redraw = () =>

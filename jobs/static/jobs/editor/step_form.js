@@ -11,6 +11,7 @@ import { showAtFields, verdict } from "./verdict.js";
 
 const panel = byId("editor-step");
 let lastText = null;
+let shownId = null;
 
 const namesOf = (names) => ({ kind: "choice", choices: names.map((name) => [name, name]) });
 
@@ -91,6 +92,8 @@ function render(focusKey) {
     h("h2", {}, icon(shape?.icon ?? "help"), `${place.path} ${shape?.title ?? say("unknownStep")}`),
     h("fieldset.ed-form", { disabled: !setup.editable, "data-field": "" }, form),
   );
+  if (shownId !== node.id) panel.scrollTop = 0;
+  shownId = node.id;
   showFaults();
   if (focusKey) panel.querySelector(`[data-field=${focusKey}] select`).focus();
 }

@@ -53,8 +53,9 @@ export async function readText() {
 }
 
 export async function writeText() {
-  const work = store.text();
+  const [work, before] = [store.text(), area.value];
   const { text, problem, faults } = await ask("write", work);
+  if (area.value !== before) return true;
   if (work !== store.text()) return writeText();
   if (text === undefined) return notice("bad", problem ?? faults[0].reason);
   area.value = text;

@@ -27,8 +27,16 @@ function* looks(owner, level, off) {
       if (!folded.has(node.id)) yield* looks(node, level + 1, disabled);
     }
     const where = owner.id ? `${store.places.get(owner.id).path} ${label}` : label;
-    if (setup.editable) yield [{ id: owner.id, branch }, { kind: "slot", level, title: say("addStep"), where }];
+    // A step's row says what is wrong with its lists. The job has no row.
+    const notes = owner.id ? [] : verdict.of(0).filter(({ path }) => path[0] === branch).map(noteOf);
+    if (setup.editable) yield [{ id: owner.id, branch }, { kind: "slot", level, title: say("addStep"), where, notes }];
   }
+}
+
+function noteOf({ id, path = [], tone, text }) {
+  const { fields = [], branches = [] } = (path.length && store.node(id) && shapeOf(store.node(id))) || {};
+  const field = [...fields, ...branches].find(({ key }) => key === path[0]);
+  return [tone, field ? `${field.label}: ${text}` : text];
 }
 
 function lookOf(node, level, off) {
@@ -46,7 +54,7 @@ function lookOf(node, level, off) {
     open: shapeOf(node)?.branches.length ? !folded.has(node.id) : null,
     disabled: !isEnabled(node),
     commit: isCommit ? "is" : setup.editable && canCommit(place) && "could",
-    notes: [...verdict.of(node.id), ...inside, marks.get(node.id)].filter(Boolean).map(({ tone, text }) => [tone, text]),
+    notes: [...verdict.of(node.id), ...inside, marks.get(node.id)].filter(Boolean).map(noteOf),
   };
 }
 
@@ -56,7 +64,8 @@ function draw(row, look) {
   row.ariaLevel = look.level;
   row.ariaExpanded = look.open ?? null;
   if (look.kind === "heading") return fill(row, look.title);
-  if (look.kind === "slot") return fill(row, icon("add"), look.title, h("span.ac-unseen", {}, ` (${look.where})`));
+  const notes = look.notes.map(([tone, text]) => h(`span.ed-remark.ac-${tone}`, {}, text));
+  if (look.kind === "slot") return fill(row, icon("add"), look.title, h("span.ac-unseen", {}, ` (${look.where})`), notes);
   row.draggable = setup.editable;
   row.dataset.path = look.path;
   const button = (tag, does, label, ...inner) =>
@@ -68,7 +77,7 @@ function draw(row, look) {
     look.disabled && h("span.ac-badge.ac-quiet", {}, say("disabled")),
     look.commit === "is" && button("ac-badge.ac-good", "commit", null, say("commit")),
     look.commit === "could" && button("ed-icon", "commit", say("makeCommit"), icon("flag")),
-    look.notes.map(([tone, text]) => h(`span.ed-remark.ac-${tone}`, {}, text)),
+    notes,
   );
 }
 
