@@ -14,6 +14,8 @@ from tests.core import walk
 PLACE = re.compile(r"%\(\w+\)[-.\d]*[a-z]|%[sdr%]|\{\w+(?::[^}]*)?\}")
 CHINESE = re.compile("[一-鿿]")
 SENTENCE = re.compile(r"\b[A-Z][a-z']+(?:,? [a-z']+){2,}")
+# Values that happen to be spelled like a message: a sample's button, a group's stored name, and steps' options.
+VALUES = {"Later", "Tasks", "True", "False"}
 CURE = "Run `make messages`, translate what it adds, and run it again."
 
 needs_gettext = pytest.mark.skipif(not shutil.which("xgettext"), reason="gettext is not installed")
@@ -86,7 +88,7 @@ def texts_of(html):
 
 def test_chinese_pages_hold_no_english(admin_client, entries, monkeypatch):
     walk.cut_off(monkeypatch)
-    ours = {entry.msgid for entry in entries if entry.msgid[0].isupper() and CHINESE.search(entry.msgstr)}
+    ours = {entry.msgid for entry in entries if entry.msgid[0].isupper() and CHINESE.search(entry.msgstr)} - VALUES
     english, seen = {}, 0
     for route in walk.routes(walk.make_samples()):
         if route.url.startswith("/admin/"):
