@@ -16,7 +16,8 @@ from autocontrol.environment import BASE_DIR
 
 CATALOGUE = "locale/zh_Hans/LC_MESSAGES/django"
 PO = BASE_DIR / "autocontrol" / f"{CATALOGUE}.po"
-MO = PO.with_suffix(".mo")
+# Kept by hand: the few messages of the admin's own scripts that Django has no Chinese for.
+SCRIPTS_PO = PO.with_name("djangojs.po")
 HEADER = {
     "Language": "zh_Hans",
     "MIME-Version": "1.0",
@@ -52,7 +53,7 @@ LIBRARIES = {
 Key = tuple[str | None, str]
 
 
-def key(entry: polib.POEntry) -> Key:
+def key(entry: polib.POEntry | polib.MOEntry) -> Key:
     return entry.msgctxt, entry.msgid
 
 
@@ -92,7 +93,8 @@ def updated() -> polib.POFile:
 
 def save(catalogue: polib.POFile) -> None:
     PO.write_text(str(catalogue), encoding="utf-8", newline="\n")
-    MO.write_bytes(catalogue.to_binary())
+    for source in (PO, SCRIPTS_PO):
+        source.with_suffix(".mo").write_bytes(polib.pofile(str(source)).to_binary())
 
 
 def _folder(package: str) -> Path:

@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from core import clock, panel
 from core.phrases import Problem
@@ -112,7 +113,7 @@ class DeviceAdmin(WithTables):
     def battery(self, device: Device) -> str:
         return render_to_string("devices/battery.html", {"phone": device})
 
-    @admin.display(description=_("groups"))
+    @admin.display(description=pgettext_lazy("of phones", "groups"))
     def in_groups(self, device: Device) -> str:
         return ", ".join(group.name for group in device.groups.all())
 

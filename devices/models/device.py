@@ -7,6 +7,7 @@ from django.db import models
 from django.db.models import Exists, F, OuterRef, Q
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from core import clock
 from core.models import Worker
@@ -113,7 +114,9 @@ class Device(models.Model):
     name = models.CharField(_("name"), max_length=80, unique=True, null=True, blank=True)
     enabled = models.BooleanField(_("enabled"), default=True, help_text=_("Jobs leave a disabled phone alone."))
     note = models.TextField(_("note"), blank=True)
-    groups = models.ManyToManyField(Group, verbose_name=_("groups"), related_name="devices", blank=True)
+    groups = models.ManyToManyField(
+        Group, verbose_name=pgettext_lazy("of phones", "groups"), related_name="devices", blank=True
+    )
     values = models.JSONField(_("values"), default=dict, blank=True, validators=[validate_values])
     created_at = models.DateTimeField(_("added"), auto_now_add=True)
     # A retired phone is also disabled, so whatever asks for enabled phones leaves it out.

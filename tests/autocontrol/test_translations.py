@@ -46,8 +46,15 @@ def test_a_translation_has_the_places_of_its_message(entries):
     assert [entry.msgid for entry in entries.translated_entries() if differs(entry)] == []
 
 
-def test_the_compiled_catalogue_is_current(entries):
-    assert catalogue.MO.read_bytes() == entries.to_binary(), CURE
+@pytest.mark.parametrize("source", [catalogue.PO, catalogue.SCRIPTS_PO], ids=lambda source: source.name)
+def test_the_compiled_catalogue_is_current(source):
+    assert source.with_suffix(".mo").read_bytes() == polib.pofile(str(source)).to_binary(), CURE
+
+
+def test_the_scripts_of_the_admin_get_the_chinese_that_django_lacks(admin_client):
+    script = admin_client.get("/admin/jsi18n/", headers={"Accept-Language": "zh"}).text
+
+    assert f'"(click to clear)": {json.dumps("（点击清除）")}' in script
 
 
 @needs_gettext
