@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from dedup.models import LedgerEntry
 from jobs.models import Run, StepRecord
@@ -31,8 +32,12 @@ RUNS = Export(
     Run.objects.prefetch_related("job", "device"),
     [
         *((_("Run number"), "pk"), (_("Job"), "job"), (_("Phone"), "device"), (_("Attempt"), "attempt")),
-        *((_("Status"), "get_status_display"), (_("Started by"), "get_trigger_display"), (_("Queued"), "queued_at")),
-        *((_("Started"), "started_at"), (_("Finished"), "finished_at"), (_("Step"), "failed_step")),
+        *(
+            (_("Status"), "get_status_display"),
+            (_("Started by"), "get_trigger_display"),
+            (pgettext_lazy("time", "Queued"), "queued_at"),
+        ),
+        *((_("Started"), "started_at"), (pgettext_lazy("time", "Finished"), "finished_at"), (_("Step"), "failed_step")),
         (_("Why"), "reason"),
     ],
 )
