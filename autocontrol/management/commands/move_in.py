@@ -1,0 +1,48 @@
+import os
+from argparse import Namespace
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from django.core.management.base import CommandError
+from django.utils.translation import gettext as _
+
+from autocontrol.moving_in import moving, source
+from core import clock, commands
+from jobs.models import Job
+
+URL_VARIABLE = "OLD_DATABASE_URL"
+
+
+class Command(commands.Command):
+    help = "Bring phones, jobs and done marks from the older auto_control system."
+
+    def declare(self) -> None:
+        parser = self.verb(None, self.move_in)
+        sources = f"users.db, a mysql:// address, or groups.json and jobs.json; default: ${URL_VARIABLE}"
+        parser.add_argument("sources", nargs="*", metavar="SOURCE", help=sources)
+        parser.add_argument("--time-zone", metavar="ZONE", help="of the older system's clock; default: this site's")
+        parser.add_argument("--into", action="append", metavar="OLD_ID=JOB", help="give a job here an old job's marks")
+        parser.add_argument("--preview", action="store_true", help="only say what would happen")
+
+    def move_in(self, options: Namespace) -> None:
+        if not any(sources := options.sources or [os.environ.get(URL_VARIABLE, "")]):
+            raise CommandError(_("Give the older system's database, or its groups.json and jobs.json."))
+        try:
+            zone = ZoneInfo(options.time_zone) if options.time_zone else clock.zone()
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise CommandError(_("Write --time-zone as a name such as Asia/Shanghai or UTC.")) from None
+        pairs = (pair.partition("=") for pair in options.into or [])
+        into = {old_id: Job.objects.named(name) for old_id, _sign, name in pairs}
+
+        report = moving.move_in(source.read(sources), zone, into=into, preview=options.preview)
+
+        added = {kind: report.added[kind] for kind in ("phones", "groups", "actions", "jobs", "marks")}
+        lines = [*map(str, report.notes)]
+        lines.append(
+            _("New: %(phones)s phones, %(groups)s groups, %(actions)s actions, %(jobs)s jobs, %(marks)s done marks.")
+            % added
+        )
+        if options.preview:
+            lines.append(_("Nothing is saved yet."))
+        elif added["jobs"]:
+            lines.append(_("The jobs are disabled. Finish the TO_DO steps of each, and then enable it."))
+        self.report({"added": added, "notes": report.notes}, "\n".join(lines))

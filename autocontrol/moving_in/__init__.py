@@ -1,0 +1,1 @@
+"""Moving in from the older auto_control system. `moving.move_in` is the way in."""
