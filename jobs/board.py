@@ -14,10 +14,10 @@ from core import clock
 from core.phrases import Phrase, phrase, verbatim
 from dedup import identities
 from dedup.models import State
-from devices.models import Device
+from devices.models import Device, Lease
 from jobs import pacing
 from jobs.expected import Expected
-from jobs.models import Exemption, Job, Run
+from jobs.models import Exemption, Job, Revision, Run
 from jobs.models.run import RunQuerySet, Status
 
 if TYPE_CHECKING:
@@ -72,6 +72,8 @@ class PhoneLine:
     device: Device
     last_run: Run | None
     passed: bool
+    # What holds its queued run back, or else how its last run ended.
+    why: Phrase
 
 
 class Board:
@@ -98,7 +100,35 @@ class Board:
 
     @cached_property
     def phones(self) -> list[PhoneLine]:
-        return [PhoneLine(device, self._last_runs.get(device.pk), device.pk in self._passed) for device in self.targets]
+        lines = []
+        for device in self.targets:
+            run = self._last_runs.get(device.pk)
+            why = self.held_back.get(device.pk) or (run.reason if run else Phrase())
+            lines.append(PhoneLine(device, run, device.pk in self._passed, why))
+        return lines
+
+    @cached_property
+    def held_back(self) -> dict[int, Phrase]:
+        """By phone: why its queued run does not start."""
+        queued = {pk: run for pk, run in self._last_runs.items() if run.status == Status.QUEUED}
+        if not (queued and self.is_current):
+            return {}
+        now = clock.now()
+        paced = pacing.room(self.job, now).why_none
+        leases = {lease.device_id: lease.purpose for lease in Lease.objects.all()}
+        reasons = {}
+        for device in (device for device in self.targets if device.pk in queued):
+            not_before = queued[device.pk].not_before
+            if reservation := device.reservation:
+                reasons[device.pk] = phrase("%(phone)s: %(reason)s", phone=device, reason=reservation)
+            elif not_before > now:
+                time = f"{not_before.astimezone(clock.zone()):%H:%M:%S}"
+                reasons[device.pk] = phrase("%(phone)s tries again at %(time)s.", phone=device, time=time)
+            elif paced:
+                reasons[device.pk] = paced
+            elif device.pk in leases:
+                reasons[device.pk] = phrase("%(phone)s is busy: %(purpose)s.", phone=device, purpose=leases[device.pk])
+        return reasons
 
     @cached_property
     def lines(self) -> list[Line]:
@@ -115,8 +145,8 @@ class Board:
             if exemption:
                 line.standing = Standing.EXCUSED if exemption.until else Standing.RETIRED
                 line.why = phrase("By %(person)s.", person=exemption.by)
-            elif not line.why:
-                line.why = self._why_missing(line)
+            else:
+                line.why = _both(line.why or self._why_missing(line), self._what_holds_back(line))
         return lines
 
     @cached_property
@@ -185,18 +215,22 @@ class Board:
         return done + most_let_off < sum(self._sizes)
 
     @cached_property
-    def _held_back(self) -> Phrase:
-        return pacing.room(self.job, clock.now()).why_none if self.is_current else Phrase()
-
-    @cached_property
     def _last_runs(self) -> dict[int, Run]:
         runs = self.runs.latest_by_device()
         return runs | {run.device_id: run for run in self.job.runs.unfinished()} if self.is_current else runs
 
     @cached_property
     def _passed(self) -> set[int]:
-        passes = self.runs.filter(finished_pass=True) if self.spec.blocks else self.runs.filter(status=Status.SUCCESS)
-        return set(passes.values_list("device", flat=True).distinct())
+        if not self.spec.blocks:
+            return set(self.runs.filter(status=Status.SUCCESS).values_list("device", flat=True).distinct())
+        passes = list(self.runs.filter(finished_pass=True).values_list("device", "revision__number").distinct())
+        since = min((number for _device, number in passes), default=self.revision.number)
+        # A pass says nothing of a block, or a kind of identity, that came after it.
+        if since < self.revision.number:
+            earlier = self.job.revisions.filter(number__gte=since, number__lt=self.revision.number).order_by("-number")
+            asked = _identities_by_block(self.revision).items()
+            since = next((old.number + 1 for old in earlier if not asked <= _identities_by_block(old).items()), since)
+        return {device for device, number in passes if number >= since}
 
     @cached_property
     def _device_names(self) -> dict[int, str]:
@@ -261,21 +295,32 @@ class Board:
     def _why_missing(self, line: Line) -> Phrase:
         if not line.seen_on:
             return _NOT_SHOWN
-        device_id = max(line.seen_on, key=lambda pk: (pk in self._last_runs, pk))
+        device_id = max(line.seen_on, key=lambda pk: (pk in self._target_ids, pk in self._last_runs, pk))
         phone, run = self._device_names[device_id], self._last_runs.get(device_id)
         line.phone, line.run_id = phone, run.pk if run else None
         if device_id not in self._target_ids:
             return phrase("%(phone)s is disabled, or is no longer a target of the job.", phone=phone)
         if run is None:
             return phrase("%(phone)s has not run in this period.", phone=phone)
-        if run.status == Status.QUEUED and self._held_back:
-            return self._held_back
         if run.unfinished:
-            return phrase("Waiting for %(phone)s.", phone=phone)
+            return Phrase() if self._what_holds_back(line) else phrase("Waiting for %(phone)s.", phone=phone)
         if run.finished_pass and self.spec.blocks:
             return phrase("%(phone)s finished without meeting it. Is it still signed in there?", phone=phone)
         return run.reason or verbatim(run.get_status_display())
 
+    def _what_holds_back(self, line: Line) -> Phrase:
+        """One that no phone has met may be on any of them."""
+        held = self.held_back
+        return next((held[pk] for pk in line.seen_on or held if pk in held), Phrase())
+
     @cached_property
     def _target_ids(self) -> set[int]:
         return {device.pk for device in self.targets}
+
+
+def _both(first: Phrase, second: Phrase) -> Phrase:
+    return phrase("%(first)s %(second)s", first=first, second=second) if first and second else first or second
+
+
+def _identities_by_block(revision: Revision) -> dict[str, object]:
+    return {revision.ledger_names[block.name]: block.identity_parts for block in revision.spec.blocks}

@@ -66,7 +66,8 @@ class Expected:
             met_by_account[identities.first_part(identity)].add(identity)
         firsts = list(self.items(lists[0]) if 0 in lists else self.roster if self.has_roster else met_by_account)
         if not all(position in lists for position in range(1, parts)):
-            return {identity for first in firsts for identity in met_by_account.get(first) or [first]}
+            # An account has a line of its own until one of its items has been met.
+            return {identity for first in firsts for identity in met_by_account[first] - {first} or [first]}
         others = [self.items(lists[position]) for position in range(1, parts)]
         if len(firsts) * (each := prod(map(len, others))) <= MAX_PAIRS:
             return {identities.joined(pair) for pair in product(firsts, *others)}

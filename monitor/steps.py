@@ -179,8 +179,8 @@ class ForEachTarget(Container):
         targets, failed = _session(context, self.task).targets(), 0
         with suppress(LoopLeft):
             for target in targets:
-                with context.binding("target", target.key), context.binding("target_link", target.link):
-                    failed += not context.perform_past_failure(self.steps)
+                with context.binding("target_link", target.link):
+                    failed += not context.perform_item(self, "target", target.key, "continue")
         return phrase("Items: %(count)s. Failed: %(failed)s.", count=len(targets), failed=failed)
 
 

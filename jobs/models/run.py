@@ -95,7 +95,7 @@ class Run(models.Model):
     sent_input = models.BooleanField(default=False)
     # False if the phone never answered.
     reached_phone = models.BooleanField(null=True, blank=True)
-    # It came to the end of the job, though some accounts may have failed on the way.
+    # It came to the end of the job, though some accounts may have failed on the way. The board has those.
     finished_pass = models.BooleanField(default=False)
     failed_step = models.CharField(_("failed step"), max_length=120, blank=True)
     # The failed step missed, and nothing suggests that it works on this phone at all.

@@ -12,6 +12,8 @@ from jobs.models import Exemption, Job, Run, Sheet, Sighting
 from jobs.steps.base import Skipped
 from jobs.steps.blocks import Block
 
+AT_ONCE = 500
+
 
 @dataclass(frozen=True)
 class Admission:
@@ -34,13 +36,34 @@ def admit(run: Run, block: Block, identity: str) -> Admission:
             raise Skipped(phrase("%(identity)s is excused or retired.", identity=first))
         obstacle = admission.claim.take()
     finally:
-        if block.identity_parts and not run.is_try:
-            _note_sighting(admission, run, waiting=bool(obstacle and obstacle.state in LIVE))
+        if block.identity_parts:
+            note_sightings(run, block, [identity], waiting=bool(obstacle and obstacle.state in LIVE))
     if obstacle is None:
         return admission
     if obstacle.state == State.IN_DOUBT and block.verify:
         return replace(admission, doubt=obstacle)
     raise Skipped(explain(obstacle))
+
+
+def note_sightings(run: Run, block: Block, met: list[str], *, waiting: bool | None = None) -> None:
+    """The board expects these from now on. `waiting` says whether another run holds them, if that is known."""
+    if run.is_try:
+        return
+    where: dict[str, object] = {
+        "job_id": run.job_id,
+        "block": run.revision.ledger_names[block.name],
+        "device_id": run.device_id,
+    }
+    for start in range(0, len(met), AT_ONCE):
+        batch = met[start : start + AT_ONCE]
+        rows = Sighting.objects.filter(identity__in=batch, **where)
+        # Read first: most have been met before, and a write would take SQLite's lock for nothing.
+        known = dict(rows.values_list("identity", "waiting"))
+        if new := set(batch) - known.keys():
+            fields = where | {"first_seen_at": clock.now(), "waiting": bool(waiting)}
+            Sighting.objects.bulk_create([Sighting(identity=each, **fields) for each in new], ignore_conflicts=True)
+        if waiting is not None and any(was != waiting for was in known.values()):
+            rows.update(waiting=waiting)
 
 
 def has_roster(run: Run) -> bool:
@@ -70,16 +93,3 @@ def explain(obstacle: LedgerEntry) -> Phrase:
 
 def _first_part(block: Block, identity: str) -> str:
     return identities.first_part(identity) if len(block.identity_parts or []) > 1 else identity
-
-
-def _note_sighting(admission: Admission, run: Run, *, waiting: bool) -> None:
-    scope = admission.claim.scope
-    sighting, _ = Sighting.objects.get_or_create(
-        job_id=run.job_id,
-        block=scope.block,
-        identity=scope.identity,
-        device_id=run.device_id,
-        defaults={"first_seen_at": admission.now, "waiting": waiting},
-    )
-    if sighting.waiting != waiting:
-        Sighting.objects.filter(pk=sighting.pk).update(waiting=waiting)

@@ -20,7 +20,7 @@ from jobs import variables
 from jobs.models import Run
 from jobs.models.run import Status
 from jobs.models.steplog import Result
-from jobs.runner import evidence
+from jobs.runner import evidence, foresight
 from jobs.runner.guard import Guard
 from jobs.runner.judging import Judge
 from jobs.runner.outcomes import Failure, Halt
@@ -29,6 +29,7 @@ from jobs.runner.steplog import RunLog
 from jobs.runner.watching import Watch
 from jobs.steps.base import ActingStep, Jump, Leave, Missed, Skipped, Step, StepFailed
 from jobs.steps.blocks import Block
+from jobs.steps.flow import Container
 from jobs.steps.targets import Spot, point_in
 
 SomeSelector = TypeVar("SomeSelector", bound=Selector)
@@ -50,6 +51,9 @@ class Context:
         self.block: Guard | None = None
         # What `on_error: continue` went past. The run still fails with it.
         self.first_failure: Failure | None = None
+        # It went past an item without learning whose it was, so the board can't know who is missing.
+        self.lost_somebody = False
+        self.identities_met = 0
         self.worked: set[str] = set()
         self._shift, self._stop = shift, stop
         self._path = ""
@@ -77,13 +81,20 @@ class Context:
         finally:
             self._path = outer
 
-    def perform_past_failure(self, steps: list[Step]) -> bool:
-        """False if the steps failed in a way that leaves the phone fit to go on."""
+    def expect(self, loop: Container, variable: str, items: list[str]) -> None:
+        foresight.expect(self, loop, variable, items)
+
+    def perform_item(self, loop: Container, variable: str, item: str, on_error: str) -> bool:
+        """One round of a loop. False if it failed, and both `on_error` and the phone let the loop go on."""
+        met = self.identities_met
         try:
-            self.perform(steps)
+            with self.binding(variable, item):
+                self.perform(loop.steps)
         except Failure as failure:
-            if not isinstance(failure.problem, StepFailed | OutcomeUnknown):
+            if on_error == "stop" or not isinstance(failure.problem, StepFailed | OutcomeUnknown):
                 raise
+            if self.identities_met == met and not foresight.expect(self, loop, variable, [item]):
+                self.lost_somebody = True
             if self.first_failure is None:
                 self.first_failure = failure
                 self.evidence_of(failure)

@@ -119,6 +119,9 @@ def _take(run: Run, board: Board, worker: Worker) -> bool:
     if not run.device.enabled:
         queued.cancel_queued(phrase("The phone was disabled."))
         return False
+    if not (board.job.all_devices or board.job.targets().filter(pk=run.device_id).exists()):
+        queued.cancel_queued(phrase("The phone is no longer a target of the job."))
+        return False
     if board.roster_is_done:
         queued.end(Status.SUCCESS, phrase("Everything on the roster or list was done, so the phone was left alone."))
         return False

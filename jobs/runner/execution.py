@@ -67,7 +67,7 @@ def _perform(context: Context, outcome: Outcome) -> None:
     try:
         with suppress(RunEnded):
             context.perform(context.spec.steps)
-        outcome.finished_pass = True
+        outcome.finished_pass = not context.lost_somebody
         failure = context.first_failure
     except Failure as error:
         failure = error

@@ -21,6 +21,8 @@ from jobs.runner.outcomes import Failure
 
 # A run that kills its worker every time must not be recovered for ever.
 MAX_RECOVERIES = 20
+# Nor may two phones pass the accounts that fail on both back and forth for ever.
+MAX_HANDOVERS = 5
 
 
 @dataclass
@@ -86,6 +88,8 @@ def _looks_broken(job: Job, run: Run, outcome: Outcome) -> bool:
 
 def _follow_up(job: Job, run: Run) -> None:
     pausing.pause_if_broken(job, run)
+    if run.stop_requested:
+        job.sightings.filter(device=run.device_id, waiting=True).update(waiting=False)
     if job.enabled and not job.paused_because:
         if run.run_again or not run.stop_requested:
             _try_again(job, run)
@@ -134,4 +138,10 @@ def hand_over(job: Job) -> None:
     decided = [sighting for sighting in waiting if (sighting.block, sighting.identity) not in held]
     job.sightings.filter(pk__in=[sighting.pk for sighting in decided]).update(waiting=False)
     phones = {sighting.device_id for sighting in decided if (sighting.block, sighting.identity) not in finished}
+    phones = {device_id for device_id in phones if _handovers_in_a_row(job, device_id) < MAX_HANDOVERS}
     queueing.queue(job, phones, Trigger.HANDOVER, expires_at=queueing.deadline_after(job, now))
+
+
+def _handovers_in_a_row(job: Job, device_id: int) -> int:
+    latest = job.runs.filter(device=device_id, attempt=1).order_by("-pk").values_list("trigger", flat=True)
+    return list(latest[:MAX_HANDOVERS]).count(Trigger.HANDOVER)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from dedup import doubts, identities
 from dedup.claims import APP_CATCH_UP
 from dedup.models import LedgerEntry, State
 from devices.driver import NotSent
+from devices.selectors import Selector
 from jobs.models.run import Trigger
 from jobs.runner import admission
 from jobs.runner.outcomes import Failure, Halt
@@ -30,6 +31,8 @@ PERIOD_MARGIN_SECONDS = 3.0
 EARLY_VERIFY_SECONDS = 3.0
 # How long `not_done` must stay up. It may be what the app shows until it has heard from its server.
 NOT_DONE_SECONDS = 1.5
+# How long a `verify` that this run did not bring about may be left over from the account before. A toast lasts 3.5 s.
+LEFT_OVER_SECONDS = 4.0
 POLL_SECONDS = 0.1
 
 
@@ -43,6 +46,10 @@ class Stage(Enum):
 
 class _NoAction(Leave):
     """At the commit step, it turned out that this run must not act."""
+
+
+class _VerifyShowsAlready(Exception):
+    """The commit step was about to be sent, and has not been."""
 
 
 class _HeldBack(Exception):
@@ -60,6 +67,8 @@ class Guard:
         self.commit_step = block.commit_step
         self.account: str | None = None
         self._read: list[tuple[Reading, str]] = []
+        # None until `verify` has been found showing before the commit. Then, whether it stayed.
+        self._verify_stayed: bool | None = None
 
     @property
     def is_acting(self) -> bool:
@@ -67,7 +76,8 @@ class Guard:
 
     @property
     def can_verify(self) -> bool:
-        return self._block.verify is not None
+        """Whether `verify` would notice an action that did not reach the app."""
+        return self._block.verify is not None and not self._verify_stayed
 
     def perform(self, first: int) -> Phrase:
         """Run the block's steps, numbered from `first`. Raises `Skipped` if the identity is not due."""
@@ -97,7 +107,12 @@ class Guard:
     def perform_commit(self) -> Phrase | None:
         if self._stage is Stage.EXAMINING:
             self._examine()
-        detail = self.commit_step.perform(self._context)
+        try:
+            detail = self.commit_step.perform(self._context)
+        except _VerifyShowsAlready:
+            # It proves nothing unless it goes first. The screen may change meanwhile, so the step aims again.
+            self._verify_stayed = not self._context.until(lambda: not self._shows(self._block.verify), self._left_over)
+            detail = self.commit_step.perform(self._context)
         is_last = self.commit_step is self._block.guarded[-1]
         if self.is_acting and self._block.verify and not is_last and self._verified(EARLY_VERIFY_SECONDS):
             self._finish()
@@ -115,6 +130,10 @@ class Guard:
             return
         if self._stage is not Stage.CLAIMED:
             raise StepFailed(phrase("The commit step was reached a second time, and was not sent again."))
+        if not self._verify_stayed and self._shows(self._block.verify):
+            if self._verify_stayed is None:
+                raise _VerifyShowsAlready
+            self._verify_stayed = True
         while seconds := database.call(self._begin_acting):
             self._context.sleep(seconds)
         self._stage = Stage.ACTING
@@ -146,6 +165,7 @@ class Guard:
         except (Missed, identities.Unreadable) as error:
             self._enter_unidentified(error.phrase)
             return
+        self._context.identities_met += 1
         admitted = database.call(admission.admit, run, self._block, self._identity)
         self.account = admission.account_in(run, self._block, self._identity)
         self._claim, self._doubt = admitted.claim, admitted.doubt
@@ -218,42 +238,55 @@ class Guard:
         """Settle a doubt by what the app shows. Absence is no evidence."""
         doubt = self._doubt
         assert doubt
+        shown = self._what_the_app_shows()
         self._context.reader.note_identities()
         self._check_account_still_shows()
+        # After the period's end, the app is showing the next one.
+        if doubt.period_end and doubt.period_end <= database.call(clock.now):
+            shown = State.IN_DOUBT
+        if shown is State.DONE:
+            entry = LedgerEntry.objects.filter(pk=doubt.pk)
+            database.call(doubts.settle, entry, State.DONE, phrase("A later run saw it in the app."))
+            raise _NoAction(phrase("%(identity)s was in doubt, and the app shows that it is done.", identity=self._who))
         # Another phone can't rule out a tap that is still on its way to the one that was sent it.
         may_act = bool(doubt.quiet_from and doubt.device_id == self._context.run.device_id)
-        shown = self._what_the_app_shows()
-        if shown is State.DONE and database.call(self._confirm, doubt):
-            raise _NoAction(phrase("%(identity)s was in doubt, and the app shows that it is done.", identity=self._who))
-        if shown is State.OPEN and may_act and database.call(self._claim.take_over, doubt):
-            self._stage = Stage.CLAIMED
-            return
-        raise _NoAction(phrase("%(identity)s stays in doubt.", identity=self._who))
+        if not (shown is State.OPEN and may_act and database.call(self._claim.take_over, doubt)):
+            raise _NoAction(phrase("%(identity)s stays in doubt.", identity=self._who))
+        self._stage = Stage.CLAIMED
 
     def _what_the_app_shows(self) -> State:
-        context, not_done = self._context, self._block.not_done
-        deadline = time.monotonic() + max(self._block.patience, 2 * NOT_DONE_SECONDS)
-        last_absent = time.monotonic()
-        while not self._verified(0):
-            if not (not_done and context.look(not_done, 0)):
-                last_absent = time.monotonic()
-            elif time.monotonic() - last_absent >= NOT_DONE_SECONDS:
-                return State.OPEN
-            if time.monotonic() > deadline:
+        """Only what shows steadily, and without its opposite, is believed."""
+        block, needed = self._block, {State.DONE: self._left_over, State.OPEN: NOT_DONE_SECONDS}
+        state, since = State.IN_DOUBT, time.monotonic()
+        deadline = since + max(block.patience, sum(needed.values()) + NOT_DONE_SECONDS)
+        while True:
+            asked_at = time.monotonic()
+            done, not_done = (bool(each and self._context.look(each, 0)) for each in (block.verify, block.not_done))
+            shown = State.IN_DOUBT if done == not_done else State.DONE if done else State.OPEN
+            if shown is not state:
+                state, since = shown, time.monotonic()
+            elif asked_at - since >= needed.get(state, math.inf):
+                return state
+            # What came up in time gets its chance to stay.
+            if (asked_at if state is State.IN_DOUBT else since) > deadline:
                 return State.IN_DOUBT
-            context.sleep(POLL_SECONDS)
-        return State.DONE
-
-    @staticmethod
-    def _confirm(doubt: LedgerEntry) -> bool:
-        # After the period's end, the app is showing the next one.
-        if doubt.period_end and doubt.period_end <= clock.now():
-            return False
-        doubts.settle(LedgerEntry.objects.filter(pk=doubt.pk), State.DONE, phrase("A later run saw it in the app."))
-        return True
+            self._context.sleep(POLL_SECONDS)
 
     def _verified(self, timeout: float) -> bool:
-        return bool(self._block.verify and self._context.look(self._block.verify, timeout))
+        context, block = self._context, self._block
+        if self._verify_stayed and not context.until(lambda: not self._shows(block.not_done), timeout):
+            return False
+        return bool(block.verify and context.look(block.verify, timeout))
+
+    def _shows(self, selector: Selector | None) -> bool:
+        """One look, which does not go on to hunt for pop-ups when it finds nothing."""
+        with suppress(StepFailed):  # The selector may use a variable that is set after the commit.
+            return bool(selector and self._context.phone.find(self._context.select(selector)))
+        return False
+
+    @property
+    def _left_over(self) -> float:
+        return min(LEFT_OVER_SECONDS, self._block.patience)
 
     def _leave(self) -> Phrase:
         if self._stage is Stage.CLAIMED:

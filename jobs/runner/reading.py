@@ -26,15 +26,29 @@ class Reader:
     def __init__(self, context: "Context") -> None:
         self._context = context
         self._before_input: dict[int, str] = {}
+        self._last_read: dict[int, tuple[str, float]] = {}
         self._input_at = 0.0
 
     def read(self, reading: Reading, timeout: float) -> str:
-        text = _text_of(self._context.find(reading, timeout))
-        stale = self._before_input.pop(id(reading), None)
-        while text == stale and time.monotonic() - self._input_at < SETTLE_SECONDS:
+        if not any(reading is each for each in self._context.spec.identity_readings):
+            return self._picked(reading, _text_of(self._context.find(reading, timeout)))
+        deadline, old = time.monotonic() + timeout, self._old_texts(reading)
+        while True:
+            element, now = self._context.find(reading, timeout), time.monotonic()
+            is_old = _text_of(element) in old and now - self._input_at < SETTLE_SECONDS
+            # A label that has yet to be filled in would pass for unreadable, on which `if_el` acts.
+            is_loading = now < deadline and not (self.text_in(reading, element) or "").strip()
+            if not (is_old or is_loading):
+                self._last_read[id(reading)] = (_text_of(element), now)
+                return self._picked(reading, _text_of(element))
             self._context.sleep(POLL_SECONDS)
-            text = _text_of(self._context.find(reading, timeout))
-        return self._picked(reading, text)
+
+    def _old_texts(self, reading: Reading) -> set[str | None]:
+        """What it showed before the last input, and the account before: a page may come back with that one on it."""
+        text, read_at = self._last_read.get(id(reading), (None, 0))
+        # With items, one account is read again and again.
+        has_items = any(len(block.identity_parts or []) > 1 for block in self._context.spec.blocks)
+        return {self._before_input.pop(id(reading), None), None if has_items or read_at > self._input_at else text}
 
     def read_all(self, selector: Selector, timeout: float) -> list[str]:
         if elements := self._context.look_all(selector, timeout):

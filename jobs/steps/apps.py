@@ -27,6 +27,7 @@ class OpenApp(AppStep):
 
     def perform(self, context: "Context") -> None:
         context.phone.open_app(context.fill(self.package), restart=self.restart)
+        context.reader.input_sent()
 
 
 class StopApp(AppStep):

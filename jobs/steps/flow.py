@@ -22,6 +22,13 @@ if TYPE_CHECKING:
 # An endless loop whose steps are all skipped must not spin.
 SHORTEST_ROUND_SECONDS = 0.01
 
+ItemVariable = Annotated[VariableName, Field(alias="as", description=_("The variable that holds the current one."))]
+OnError = Annotated[
+    Literal["stop", "continue"],
+    AnyCase,
+    Field(description=_("With “continue”, one that fails does not hold up the rest. The run still fails.")),
+]
+
 
 class LoopLeft(Jump):
     pass
@@ -132,10 +139,8 @@ class ForEach(Container, Scrolling):
 
     el: SomeElement | None = Field(None, description=_("Go through the text of each match, read once at the start."))
     values: list[Text] | None = Field(None, description=_("Go through these values."))
-    variable: VariableName = Field("item", alias="as", description=_("The variable that holds the current one."))
-    on_error: Annotated[Literal["stop", "continue"], AnyCase] = Field(
-        "stop", description=_("With “continue”, one that fails does not hold up the rest. The run still fails.")
-    )
+    variable: ItemVariable = "item"
+    on_error: OnError = "stop"
     limit: int | None = Field(None, ge=1, description=_("Take only the first so many."))
     scroll: bool = Field(False, description=_("Scroll to the list's end and back first. Equal texts then count once."))
 
@@ -155,15 +160,12 @@ class ForEach(Container, Scrolling):
 
     def perform(self, context: "Context") -> Phrase:
         items = self._on_screen(context, self.el) if self.el else [*map(context.fill, self.values or [])]
-        begun = failed = 0
+        items, begun, failed = items[: self.limit], 0, 0
+        context.expect(self, self.variable, items)
         with suppress(LoopLeft):
-            for item in items[: self.limit]:
+            for item in items:
                 begun += 1
-                with context.binding(self.variable, item):
-                    if self.on_error == "continue":
-                        failed += not context.perform_past_failure(self.steps)
-                    else:
-                        context.perform(self.steps)
+                failed += not context.perform_item(self, self.variable, item, self.on_error)
         return phrase("Items: %(count)s. Failed: %(failed)s.", count=begun, failed=failed)
 
     def _on_screen(self, context: "Context", selector: Selector) -> list[str]:

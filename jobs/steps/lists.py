@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING
 
 from django.utils.translation import gettext_noop as _
 from pydantic import Field
@@ -11,11 +11,11 @@ from core import database, placeholders
 from core.phrases import NotFound, Phrase, phrase
 from dedup import identities
 from dedup.models import State
-from jobs.definition.shapes import AnyCase, Name, VariableName
+from jobs.definition.shapes import Name
 from jobs.models import Run, Sheet, SheetRow
 from jobs.steps.base import Place, StepFailed, walk
 from jobs.steps.blocks import Once, as_block
-from jobs.steps.flow import Container, LoopLeft
+from jobs.steps.flow import Container, ItemVariable, LoopLeft, OnError
 
 if TYPE_CHECKING:
     from jobs.runner.context import Context
@@ -30,10 +30,8 @@ class ForEachItem(Container):
     repeats = True
 
     work_list: Name = Field(alias="list", description=_("The name of the work list."))
-    variable: VariableName = Field("item", alias="as", description=_("The variable that holds the current one."))
-    on_error: Annotated[Literal["stop", "continue"], AnyCase] = Field(
-        "stop", description=_("With “continue”, one that fails does not hold up the rest. The run still fails.")
-    )
+    variable: ItemVariable = "item"
+    on_error: OnError = "stop"
 
     def subject(self) -> str:
         return self.work_list
@@ -62,10 +60,7 @@ class ForEachItem(Container):
                         passed += 1
                         continue
                     try:
-                        if self.on_error == "continue":
-                            failed += not context.perform_past_failure(self.steps)
-                        else:
-                            context.perform(self.steps)
+                        failed += not context.perform_item(self, self.variable, row.key, self.on_error)
                     except LoopLeft as left:
                         return left.phrase
         return phrase(

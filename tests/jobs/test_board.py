@@ -3,8 +3,9 @@ from datetime import timedelta
 import pytest
 
 from core import clock
-from core.phrases import NotFound
-from devices.models import Device
+from core.phrases import NotFound, verbatim
+from devices import reservations
+from devices.models import Device, Lease
 from jobs import accounts, queueing
 from jobs.board import Board
 from jobs.runner import admission
@@ -121,3 +122,61 @@ def test_a_job_with_no_block_has_a_board_of_phones():
     bench.work("one"), bench.work("two", miss="1"), bench.take("three")
 
     assert bench.standing == {"done": ["one"], "missing": ["two"], "working": ["three"]}
+
+
+def _reserve(bench):
+    reservations.reserve(bench.phones["one"])
+
+
+def _pace(bench):
+    hour = clock.now().astimezone(clock.zone()).hour
+    bench.reload(pacing={"hours": f"{(hour + 2) % 24:02}:00-{(hour + 3) % 24:02}:00"})
+
+
+def _lease(bench):
+    Lease.objects.take(bench.phones["one"].pk, holder="other", worker=bench.worker, purpose=verbatim("Installing"))
+
+
+HELD_BACK = {"one: Reserved by system": _reserve, "starts runs only during": _pace, "one is busy: Installing": _lease}
+
+
+@pytest.mark.parametrize("why", HELD_BACK)
+def test_the_board_says_what_a_queued_run_waits_for(why):
+    bench = Bench("one", roster=["met", "failed", "never met"])
+    bench.work("one", met=["met", "failed"], miss="3.1.4")
+    bench.job.ledger.filter(identity="met").delete()
+
+    HELD_BACK[why](bench)
+    queueing.run_now(bench.job)
+
+    assert [why in str(line.why) for line in (*bench.board.lines, *bench.board.phones)] == [True] * 4
+
+
+def test_the_board_says_when_a_retry_is_due():
+    bench = Bench("one", retry={"max_attempts": 2, "delay": 600})
+    bench.work("one", met=["a"], miss="3.1.4")
+
+    assert str(bench.board.lines[0].why).startswith("Step 3.1.4: Not there. one tries again at ")
+
+
+def _block(name, identity):
+    return {"once": {"name": name, "identity": identity, "steps": [{"click_el": {"id": name}}]}}
+
+
+@pytest.mark.parametrize(
+    ("steps", "complete"),
+    [
+        ([_block("first", "a"), _block("second", "a")], False),
+        ([_block("first", {"id": "account_id"})], False),
+        ([{"wait": 1}, _block("first", "a")], True),
+    ],
+)
+def test_a_pass_counts_only_for_the_blocks_and_identities_that_it_had(steps, complete):
+    bench = Bench("one", steps=[_block("first", "a")])
+    bench.work("one", done=["a"])
+
+    bench.reload(steps=steps)
+    assert (bench.board.complete, bool(bench.board.phones_with_work())) == (complete, not complete)
+
+    bench.work("one")
+    assert bench.board.complete

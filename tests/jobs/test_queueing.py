@@ -10,7 +10,8 @@ from devices.models import Device, Lease
 from jobs import pausing, queueing, scheduler
 from jobs.models import Run
 from jobs.preferences import PAUSE_AFTER_PHONES
-from jobs.runner import dispatcher
+from jobs.runner import admission, dispatcher, finishing
+from jobs.steps.base import Skipped
 from notify import inbox
 from notify.models import InboxItem
 from tests.jobs.bench import Bench, alerts
@@ -210,3 +211,37 @@ def test_the_jobs_timeout_ends_a_wait_and_fails_the_run(fleet, wait):
     run = fleet.run_steps(wait, timeout=0.5)
 
     assert (run.status, str(run.reason).endswith("The job's timeout of 0.5 s passed.")) == ("failed", True)
+
+
+def test_an_account_that_fails_everywhere_is_not_handed_over_for_ever():
+    bench, queued = Bench("one", "two"), []
+    for _ in range(finishing.MAX_HANDOVERS + 1):
+        holder = bench.take("one")
+        admission.admit(holder, bench.job.spec.blocks[0], "shared")
+        bench.work("two", met=["shared"])
+        bench.end(holder, miss="3.1.4")
+        queued.append(bench.queued)
+
+    assert queued == [["two"]] * finishing.MAX_HANDOVERS + [[]]
+
+
+def test_a_run_that_skips_a_held_account_as_it_is_stopped_is_not_queued_again():
+    bench = Bench("one", "two")
+    holder, other = bench.take("one"), bench.take("two")
+    admission.admit(holder, bench.job.spec.blocks[0], "shared")
+    queueing.stop(bench.job)
+
+    with pytest.raises(Skipped):
+        admission.admit(other, bench.job.spec.blocks[0], "shared")
+    bench.end(other), bench.end(holder)
+
+    assert bench.queued == []
+
+
+def test_a_queued_run_does_not_start_on_a_phone_that_is_no_longer_a_target():
+    bench = Bench("one", "two")
+    queueing.run_now(bench.job)
+    bench.reload(target={"devices": ["two"]})
+
+    assert [run.device.name for run in dispatcher.take_runs(bench.worker)] == ["two"]
+    assert bench.queued == []

@@ -182,6 +182,7 @@ def _headline(board: Board) -> str:
         lines.append(_("The job is complete."))
     elif waiting_for := ", ".join(str(phone.device) for phone in board.phones_without_pass):
         lines.append(_("Phones that have not finished: %(phones)s.") % {"phones": waiting_for})
+    lines += dict.fromkeys(map(str, board.held_back.values()))
     if board.job.paused_because:
         lines.append(_("The job has paused. %(reason)s") % {"reason": board.job.paused_because})
     return "\n".join(lines)

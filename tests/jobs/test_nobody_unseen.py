@@ -1,0 +1,82 @@
+"""An account that a run did not get to is on the board, or else the job is not complete."""
+
+import pytest
+
+from jobs import accounts
+from jobs.board import Board
+from simulator import faults
+from tests.jobs.test_exactly_once import CHECK_IN, SCREEN_IDENTITY, standing
+from tests.support.fleet import OPEN, check_in_job
+
+LIST = {"click_el": {"id": "switch_account"}}
+SWITCH = [OPEN, LIST, {"click_el": {"id": "account_row", "text": "${account}"}}]
+BY_VALUE = {"once": {"identity": "${account}", "steps": [CHECK_IN]}}
+
+
+def each_account(*steps, **settings):
+    return {"for_each": {"el": {"id": "account_row"}, "as": "account", "steps": list(steps), **settings}}
+
+
+def test_accounts_that_were_listed_and_not_reached_are_missing(fleet):
+    fleet.add("a", "b", "c").on_next_tap("checkin", faults.DROP_LINK_AFTER)
+    job = fleet.load(check_in_job())
+
+    (run,) = fleet.run(job)
+
+    assert standing(job) == {"in_doubt": ["a"], "missing": ["b", "c"]}
+    assert [str(line.why) for line in Board(job).lines[1:]] == [str(run.reason)] * 2
+
+
+def test_an_account_is_missing_until_its_items_have_been_met(fleet):
+    phone = fleet.add("a", "b")
+    phone.on_next_tap("account_row", faults.REFUSE)
+    block = {"once": {"identity": ["${account}", "${item}"], "steps": [CHECK_IN]}}
+
+    job = fleet.run_steps(LIST, each_account(*SWITCH, {"for_each": {"values": ["x"], "steps": [block]}})).job
+    assert standing(job) == {"missing": ["a", "b"]}
+
+    fleet.run(job)
+    assert standing(job) == {"done": ["a | x", "b | x"]}
+
+
+ONLY_A = {"value": "${account}", "equals": "a"}
+PASSING_OVER = {
+    "when": each_account(*SWITCH, BY_VALUE | {"when": ONLY_A}),
+    "if_el": each_account(*SWITCH, {"if_el": {"text": "ID: a", "timeout": 0, "then": [BY_VALUE]}}),
+    "break": each_account(*SWITCH, BY_VALUE, "break"),
+    "limit": each_account(*SWITCH, BY_VALUE, limit=1),
+}
+
+
+@pytest.mark.parametrize("way", PASSING_OVER)
+def test_a_row_that_the_job_itself_passes_over_is_not_expected(fleet, way):
+    fleet.add("a", "Add account")
+
+    job = fleet.run_steps(LIST, PASSING_OVER[way]).job
+
+    assert (standing(job), Board(job).complete) == ({"done": ["a"]}, True)
+
+
+def test_an_account_that_fails_before_its_block_is_missing_and_can_be_excused(fleet):
+    fleet.add("a", "out", signed_out=["out"])
+
+    job = fleet.run_steps(
+        LIST, each_account(*SWITCH, {"wait_el": {"id": "checkin"}}, BY_VALUE, on_error="continue")
+    ).job
+
+    assert standing(job) == {"done": ["a"], "missing": ["out"]}
+    accounts.exempt(job, "out", for_good=False)
+    assert Board(job).complete
+
+
+def test_a_job_is_not_complete_after_going_past_an_account_that_it_could_not_name(fleet, monkeypatch):
+    monkeypatch.setattr("jobs.runner.reading.SETTLE_SECONDS", 0)
+    phone = fleet.add("a", "out", signed_out=["out"])
+    block = {"once": {"identity": SCREEN_IDENTITY, "steps": [CHECK_IN]}}
+
+    job = fleet.run_steps(LIST, each_account(*SWITCH, block, on_error="continue")).job
+    assert (Board(job).complete, Board(job).phones_with_work()) == (False, {phone.device.pk})
+
+    phone.app.signed_out.clear()
+    fleet.run(job)
+    assert (fleet.actions, Board(job).complete) == ({"a": 1, "out": 1}, True)
