@@ -311,7 +311,7 @@ def test_typing_in_a_job_of_300_steps_draws_one_row_again(editor):
     editor.row(150).click()
     editor.page.evaluate("""() => {
         window.drawn = new Set();
-        const note = (changes) => changes.forEach(({target}) => drawn.add(target.dataset.path));
+        const note = (changes) => changes.forEach(({target}) => drawn.add(target.closest("[data-path]").dataset.path));
         new MutationObserver(note).observe(document.getElementById("editor-tree"), {childList: true, subtree: true});
     }""")
 

@@ -73,7 +73,7 @@ export function startCommands() {
   const update = () => buttons.forEach((button) => (button.ariaDisabled = !commands[button.dataset.command]()));
   buttons.forEach((button) => button.addEventListener("click", () => run(button.dataset.command)));
   document.addEventListener("keydown", (event) => {
-    const name = commandFor(event);
+    const name = !event.defaultPrevented && commandFor(event);
     if (!name) return;
     event.preventDefault();
     run(name);

@@ -47,7 +47,6 @@ function lookOf(node, level, off) {
     kind: "step",
     level,
     off,
-    path: place.path,
     icon: shapeOf(node)?.icon ?? "help",
     title: titleOf(node),
     summary: summaryOf(node),
@@ -67,13 +66,12 @@ function draw(row, look) {
   const notes = look.notes.map(([tone, text]) => h(`span.ed-remark.ac-${tone}`, {}, text));
   if (look.kind === "slot") return fill(row, icon("add"), look.title, h("span.ac-unseen", {}, ` (${look.where})`), notes);
   row.draggable = setup.editable;
-  row.dataset.path = look.path;
   const button = (tag, does, label, ...inner) =>
     h(`button.${tag}`, { tabindex: -1, "data-does": does, title: label, "aria-label": label }, inner);
   fill(
     row,
     look.open === null ? icon(look.icon) : button("ed-fold", "fold", say("collapse"), icon(look.open ? "expand_more" : "chevron_right")),
-    h("span.ed-what", {}, h("span.ed-path", {}, look.path), " ", h("b", {}, look.title), " ", h("span.ed-summary", {}, look.summary)),
+    h("span.ed-what", {}, h("span.ed-path"), " ", h("b", {}, look.title), " ", h("span.ed-summary", {}, look.summary)),
     look.disabled && h("span.ac-badge.ac-quiet", {}, say("disabled")),
     look.commit === "is" && button("ac-badge.ac-good", "commit", null, say("commit")),
     look.commit === "could" && button("ed-icon", "commit", say("makeCommit"), icon("flag")),
@@ -89,8 +87,13 @@ function render() {
     const [key, signature] = [keyOf(selection), JSON.stringify(look)];
     const attributes = { role: "treeitem", tabindex: -1, "aria-selected": "false", "data-key": key };
     const row = before.get(key) ?? { selection, element: h("div", attributes) };
+    const path = look.kind === "step" ? store.places.get(selection.id).path : null;
     if (row.signature !== signature) draw(row.element, look);
-    rows.set(key, Object.assign(row, { signature }));
+    // Apart from the rest, since one new step changes the number of every later one.
+    if (path && (row.signature !== signature || row.path !== path)) {
+      row.element.dataset.path = row.element.querySelector(".ed-path").textContent = path;
+    }
+    rows.set(key, Object.assign(row, { signature, path }));
   }
   before.forEach((row, key) => rows.has(key) || row.element.remove());
   let next = tree.firstChild;
