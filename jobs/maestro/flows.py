@@ -105,7 +105,7 @@ class _Conversion:
             try:
                 flow = replace(flow, scope=flow.scope.including(one))
             except Unsupported as error:
-                line = next((line for name, line in flow.lines.get(id(env), {}).items() if name in one), None)
+                line = next((line for name, line in flow.lines.get(id(env), {}).items() if name in (one or ())), None)
                 self.unsupported.append(self._fault(flow, line, error.phrase, "env"))
         return flow
 

@@ -37,8 +37,10 @@ class OldSystem:
     def __init__(self, folder):
         self.database = new_database(folder)
         self.source = self.database.file if isinstance(self.database, FileDatabase) else self.database.url
+        charset = "" if isinstance(self.database, FileDatabase) else "CHARACTER SET utf8mb4"
         for table, columns in COLUMNS.items():
-            self.database.sql(f"CREATE TABLE {table} ({', '.join(f'`{name}` TEXT' for name in columns.split())})")
+            typed = ", ".join(f"`{name}` TEXT" for name in columns.split())
+            self.database.sql(f"CREATE TABLE {table} ({typed}) {charset}")
 
     def add(self, table, **row):
         values = [value if isinstance(value, str) else json.dumps(value) for value in row.values()]
