@@ -9,6 +9,7 @@ from dedup import identities
 from dedup.claims import Claim, Holder, Scope
 from dedup.models import LIVE, LedgerEntry, State
 from jobs.models import Exemption, Job, Run, Sheet, Sighting
+from jobs.models.run import Trigger
 from jobs.steps.base import Skipped
 from jobs.steps.blocks import Block
 
@@ -39,6 +40,10 @@ def admit(run: Run, block: Block, identity: str) -> Admission:
         if block.identity_parts:
             note_sightings(run, block, [identity], waiting=bool(obstacle and obstacle.state in LIVE))
     if obstacle is None:
+        if must_wait_for_a_person(run, block):
+            reason = phrase("%(phone)s has acted without an identity, and it may have been this one.", phone=run.device)
+            admission.claim.release(reason)
+            raise Skipped(reason)
         return admission
     if obstacle.state == State.IN_DOUBT and block.verify:
         return replace(admission, doubt=obstacle)
@@ -64,6 +69,13 @@ def note_sightings(run: Run, block: Block, met: list[str], *, waiting: bool | No
             Sighting.objects.bulk_create([Sighting(identity=each, **fields) for each in new], ignore_conflicts=True)
         if waiting is not None and any(was != waiting for was in known.values()):
             rows.update(waiting=waiting)
+
+
+def must_wait_for_a_person(run: Run, block: Block) -> bool:
+    """Once a phone has acted on an unreadable identity, any of its accounts may be the one that did."""
+    if block.needs_identity or run.trigger == Trigger.MANUAL:
+        return False
+    return prepare(run, block, identities.unreadable_on(run.device_id)).claim.finished_by_another_run()
 
 
 def has_roster(run: Run) -> bool:

@@ -14,7 +14,6 @@ from dedup.claims import APP_CATCH_UP
 from dedup.models import LedgerEntry, State
 from devices.driver import NotSent
 from devices.selectors import Selector
-from jobs.models.run import Trigger
 from jobs.runner import admission
 from jobs.runner.outcomes import Failure, Halt
 from jobs.runner.steplog import fit_to_store
@@ -181,7 +180,7 @@ class Guard:
             raise Missed(phrase("The identity could not be read. %(why)s", why=why))
         self._identity, self._why_unread = identities.unreadable_on(run.device_id), fit_to_store(why)
         self._claim = database.call(admission.prepare, run, self._block, self._identity).claim
-        if run.trigger != Trigger.MANUAL and database.call(self._claim.finished_by_another_run):
+        if database.call(admission.must_wait_for_a_person, run, self._block):
             raise Skipped(phrase("The identity could not be read, and this phone has already acted without one."))
         self._stage, self._who = Stage.UNIDENTIFIED, identities.describe(self._identity, str(run.device))
 

@@ -252,6 +252,32 @@ def test_if_el_acts_on_an_unreadable_identity_but_not_again_by_itself(fleet):
     assert standing(job) == {"in_doubt": ["unreadable on one", "unreadable on two"]}
 
 
+def test_an_account_that_acted_unread_does_not_act_again_when_a_retry_can_read_it(fleet):
+    phone = fleet.add("a")
+    phone.app.hidden.add("account_id")
+    phone.on_next_tap("checkin", faults.after(phone.app.hidden.clear))
+    steps = [OPEN, {"if_el": {"dedup": SCREEN_IDENTITY, "else": [CHECK_IN]}}, {"wait_el": {"id": "absent"}}]
+    job = fleet.load({"name": "Old style", "steps": steps, "retry": {"max_attempts": 2, "delay": 0}})
+
+    (run,) = fleet.run(job)
+
+    assert (run.attempt, fleet.actions) == (2, {"a": 1})
+    assert standing(job) == {"in_doubt": ["unreadable on sim-1"], "missing": ["a"]}
+
+
+def test_a_doubt_is_not_settled_by_what_the_app_shows_the_next_day(fleet, set_clock):
+    phone = fleet.add("a")
+    phone.on_next_tap("checkin", faults.LOSE_REQUEST)
+    job = fleet.load(check_in_job())
+    fleet.run(job)
+    midnight = job.period().end
+    phone.on_next_tap("account_row", lambda request: set_clock(midnight))
+
+    fleet.run(job)
+
+    assert LedgerEntry.objects.earliest("pk").state == "in_doubt"
+
+
 def test_with_no_identity_each_phone_acts_once_whatever_it_is_called(fleet):
     phone = fleet.add("a", name="old")
     job = fleet.load({"name": "By phone", "steps": [OPEN, {"once": {"steps": [CHECK_IN]}}]})
