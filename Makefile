@@ -11,8 +11,9 @@ demo: .venv/base.installed
 serve: .venv/base.installed
 	$(BIN)/python manage.py serve
 
+# More workers than a small machine has cores: the whole-site tests mostly wait.
 test: .venv/test.installed
-	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -n 4 --dist worksteal $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

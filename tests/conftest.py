@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,6 +16,11 @@ pytest_plugins = [
 ]
 
 DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "make_site", "migrated_database"}
+# Slow modules that are about something other than the database. CI runs them, and the browser's, on SQLite alone.
+NOT_ABOUT_THE_DATABASE = re.compile(
+    r"tests/(test_access|autocontrol/test_(cli|packaging|translations)|core/test_api_contract"
+    r"|jobs/test_(steps\w*|maestro)|devices/test_(vision|wall))\.py"
+)
 
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -48,5 +54,7 @@ def pytest_sessionstart():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if "page" in item.fixturenames or NOT_ABOUT_THE_DATABASE.match(item.nodeid):
+            continue
         if item.get_closest_marker("django_db") or DATABASE_FIXTURES.intersection(item.fixturenames):
             item.add_marker("database")
