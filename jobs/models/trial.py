@@ -35,6 +35,7 @@ class Trial(models.Model):
 
     class Meta:
         default_permissions = ()
+        constraints = [models.CheckConstraint(name="trial_status", condition=models.Q(status__in=Status.values))]
 
     def __str__(self) -> str:
         return f"try {self.pk}"
