@@ -202,7 +202,9 @@ def _edits(row: Row, phone: Device) -> dict[str, Any]:
     if "groups" in differing and (names := _group_names(row["groups"])) != {g.name for g in phone.groups.all()}:
         _require_groups(names)
         edits["groups"] = sorted(names)
-    given = {name: row[key] for key, name in _value_columns(row.cells).items()}
+    spelled = {name.lower(): name for name in phone.values} | {name: name for name in phone.values}
+    columns = _value_columns(row.cells).items()
+    given = {spelled.get(name) or spelled.get(name.lower(), name): row[key] for key, name in columns}
     if given := {name: text for name, text in given.items() if not _same(text, phone.values.get(name, ""))}:
         edits["values"] = {name: text for name, text in (phone.values | given).items() if text or name not in given}
     return edits
@@ -235,7 +237,9 @@ def _require_groups(names: Iterable[str]) -> bool:
 
 
 def _value_columns(keys: Iterable[str]) -> dict[str, str]:
-    return {key: key[len(VALUE) :] for key in keys if key.lower().startswith(VALUE)}
+    """A heading keeps its case only if “phone.” has: “PHONE.CITY” was capitalised as a whole."""
+    headings = {key: key if key.startswith(VALUE) else key.lower() for key in keys}
+    return {key: heading.removeprefix(VALUE) for key, heading in headings.items() if heading.startswith(VALUE)}
 
 
 def _same(cell: str, stored: str) -> bool:

@@ -14,6 +14,8 @@ from jobs.models import Job
 class ByJobAndPhone(listing.Filters):
     # The column of Job that the rows know it by.
     job_value = "pk"
+    # Its list has an `export/` page that calls `download`.
+    has_export = True
 
     job = listing.Choice(_("Job"))
     phone = listing.Choice(_("Phone"))

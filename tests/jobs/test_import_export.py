@@ -43,7 +43,7 @@ def add_entries(*identities, state="done"):
     "content",
     [
         PHONES.encode(),
-        ("手机清单\n\n" + PHONES.upper().replace("CITY", "city").replace(",", ";").replace("\n", "\r\n")).encode("gbk"),
+        ("手机清单\n\n" + PHONES.upper().replace(",", ";").replace("\n", "\r\n")).encode("gbk"),
         PHONES.replace("Name,Address,Groups,Enabled", "名称,地址,分组,启用").replace(",", "\t").encode("utf-16"),
     ],
     ids=["clean", "gbk", "utf-16"],
@@ -149,6 +149,7 @@ def test_the_ledger_exports_as_filtered_in_text_cells_and_as_csv_when_it_is_too_
         *("b", "a", "007", "=cmd", LONG_ID)
     ]
     assert [row[2] for row in sheet(admin_client.get(url, {"q": "0"}).content)[1:]] == ["007", LONG_ID]
+    assert 'href="export/?q=0"' in admin_client.get(reverse("admin:dedup_ledgerentry_changelist"), {"q": "0"}).text
     assert admin_client.get(url, {"since": "soon"}).status_code == 302
     monkeypatch.setattr(tables_out, "MAX_XLSX_ROWS", 5)
     lines = b"".join(admin_client.get(url).streaming_content).decode("utf-8-sig").splitlines()
