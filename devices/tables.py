@@ -19,7 +19,8 @@ from devices.models import Device, Group
 from devices.models.host import heard_hosts
 from devices.subnets import clean_address
 
-MAX_ROWS = 5000
+# An import holds SQLite's write lock, and runs wait for that for only half a minute.
+MAX_ROWS = 2000
 MAX_FAULTS = 50
 # A column of the phones' own values is headed as a job spells it.
 VALUE = "phone."
