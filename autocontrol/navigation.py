@@ -95,6 +95,20 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
         ],
     ),
     (
+        _("Apps and media"),
+        [
+            Records("library.Slot", "grid_on"),
+            Records("library.App", "apps"),
+            Records("library.Asset", "folder"),
+            Records("library.MediaSet", "photo_library"),
+            Records("library.Feed", "rss_feed"),
+            Records("library.Subscription", "rule"),
+            Records("library.Rollout", "rocket_launch"),
+            Records("library.Grant", "verified"),
+            Records("library.Install", "install_mobile"),
+        ],
+    ),
+    (
         _("Stay informed"),
         [
             Records("notify.Notice", "notifications"),

@@ -46,6 +46,7 @@ INSTALLED_APPS = [
     "dedup",
     "jobs",
     "monitor",
+    "library",
     # After our apps, whose `import` and `export` commands take the place of its own.
     "import_export",
 ]

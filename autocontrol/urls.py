@@ -11,5 +11,6 @@ urlpatterns = [
     path("i18n/", include("django.conf.urls.i18n")),
     path("api/", api.urls),
     path("metrics", prometheus, name="metrics"),
+    path("store/", include("library.store")),
     path("admin/", admin.site.urls),
 ]

@@ -39,9 +39,9 @@ class Refused(NotFetched):
 
 
 class BadStatus(NotFetched):
-    def __init__(self, host: str, status: int) -> None:
+    def __init__(self, host: str, status: int, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(phrase("%(host)s answered with the HTTP status %(status)s.", host=host, status=status))
-        self.status = status
+        self.status, self.headers = status, headers or {}
 
 
 class Download:
@@ -108,7 +108,7 @@ def fetch(
         else:
             raise Refused(phrase("%(host)s redirects more than %(most)s times.", host=first.host, most=MOST_REDIRECTS))
         if not response.is_success and response.status_code != 304:
-            raise BadStatus(target.host, response.status_code)
+            raise BadStatus(target.host, response.status_code, response.headers)
         yield Download(response, target, max_bytes, watch)
 
 

@@ -23,6 +23,7 @@ class Costs:
     reused_connection: float = 0
     transition: float = 0
     launch: float = 0
+    install: float = 0
 
     def touch(self, seconds: float) -> float:
         """The time of a touch whose length the caller chose. Where taps are free, so is it."""
@@ -47,6 +48,7 @@ ASSUMED = Costs(
     reused_connection=0.04,
     transition=APP_ONLY.transition,
     launch=APP_ONLY.launch,
+    install=1.5,
 )
 PROFILES = {"zero": ZERO, "app-only": APP_ONLY, "assumed": ASSUMED}
 

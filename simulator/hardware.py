@@ -1,10 +1,13 @@
 """A phone's battery, storage, files, packages and properties: plain values that a test may set."""
 
 import hashlib
+import itertools
 import posixpath
 import time
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 from weakref import WeakValueDictionary
 
 
@@ -28,6 +31,9 @@ class Package:
     version_code: int = 1
     system: bool = False
     permissions: dict[str, bool] = field(default_factory=dict)
+    # An app that came with the phone has none, and takes an update from any signer.
+    signer: str = ""
+    apks: list[str] = field(default_factory=lambda: ["base.apk"])
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,13 @@ class File:
     content: Content
     mode: int
     mtime: int
+
+
+@dataclass
+class Installer:
+    prompt: Literal["confirm", "password", "refuse"] | None = None
+    sessions: dict[str, list[Content]] = field(default_factory=dict)
+    numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1_234_567_001))
 
 
 class Files:
@@ -68,8 +81,14 @@ class Files:
     def write(self, path: str, data: bytes, mode: int = 0o644) -> None:
         if not absolute(path).startswith(tuple(f"{folder}/" for folder in self.WRITABLE)):
             raise OSError(30, "Read-only file system", path)
+        self.place(path, self.shared(data), mode)
+
+    def shared(self, data: bytes) -> Content:
         md5 = hashlib.md5(data, usedforsecurity=False).hexdigest()
-        content = self._contents.setdefault(md5, Content(data, md5))
+        return self._contents.setdefault(md5, Content(data, md5))
+
+    def place(self, path: str, content: Content, mode: int = 0o644) -> None:
+        """As the system does: anywhere."""
         self._files[absolute(path)] = File(content, mode, int(time.time()))
 
     def remove(self, path: str) -> None:
@@ -95,6 +114,8 @@ def default_properties(fingerprint: str, model: str) -> dict[str, str]:
         "ro.build.version.sdk": "33",
         "ro.product.brand": "simulated",
         "ro.product.cpu.abi": "arm64-v8a",
+        "ro.product.cpu.abilist": "arm64-v8a,armeabi-v7a,armeabi",
+        "ro.product.locale": "zh-CN",
         "ro.product.device": "simulated",
         "ro.product.manufacturer": "Simulated",
         "ro.product.model": model,

@@ -14,7 +14,7 @@ from simulator.adb.streams import Stream
 from simulator.automator.server import Server
 from simulator.costs import spend
 from simulator.faults import Fault, Hook, JavaError, NoReply
-from simulator.hardware import Battery, Files, Package, Storage, default_properties
+from simulator.hardware import Battery, Files, Installer, Package, Storage, default_properties
 from simulator.records import Event, Log, Request
 from simulator.screen.demo_app import PACKAGE
 from simulator.screen.display import Display
@@ -60,6 +60,8 @@ class Phone:
 
         self.properties = default_properties(fingerprint, model)
         self.battery, self.storage, self.files = Battery(), Storage(), Files()
+        self.installer = Installer()
+        self.gallery: set[str] = set()
         self.packages = {
             PACKAGE: Package(permissions={f"android.permission.{name}": False for name in PERMISSIONS}),
             LAUNCHER: Package(".Launcher", system=True),

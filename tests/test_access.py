@@ -75,6 +75,8 @@ class Visitor:
         """Whether the route's own declaration lets this visitor in. None if it declares nothing."""
         if route.name in PUBLIC or route.url == "/":
             return True
+        if route.name.startswith("store:"):  # Only its token opens it, and no visitor here has that.
+            return False
         if route.name == "metrics":
             return "read" in self.scopes
         if route.operations:

@@ -16,7 +16,7 @@ register = template.Library()
 _TONES = {
     "good": ["done", "success", "ok", "online"],
     "bad": ["missing", "failed", "miss", "error", "offline", "unresponsive"],
-    "warn": ["in_doubt", "unknown", "interrupted", "expired", "cap", "paused", "unauthorized"],
+    "warn": ["in_doubt", "unknown", "interrupted", "expired", "cap", "paused", "proposed", "unauthorized"],
     "busy": ["working", "running", "queued", "claimed", "acting", "busy"],
 }
 _TONE_OF = {word: name for name, words in _TONES.items() for word in words}

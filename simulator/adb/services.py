@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import struct
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 Service = Callable[[Stream], Awaitable[None]]
 FEATURES = "shell_v2,cmd"
 STDOUT, STDERR, EXIT = 1, 2, 3
+# `adb install` sends the file after the command, and says how long it is.
+STREAMED = re.compile(r"(?:cmd package|pm) '?install(?:-write)?'? (?:.* )?-S (\d+)(?: \d+ \S+)?(?: -)?$")
 
 
 def find(phone: Phone, name: str) -> Service | None:
@@ -60,10 +63,12 @@ async def _shell(phone: Phone, line: str, framed: bool, stream: Stream) -> None:
                 pass
         stream.abort()
 
+    stdin = await stream.reader.readexactly(int(size[1])) if (size := STREAMED.match(line)) else b""
     # adbd ends a shell, and what it started, when the stream closes.
     watcher = asyncio.create_task(hang_up())
     try:
-        send(EXIT, bytes([await run_line(phone, line, partial(send, STDOUT), partial(send, STDERR)) % 256]))
+        status = await run_line(phone, line, partial(send, STDOUT), partial(send, STDERR), stdin)
+        send(EXIT, bytes([status % 256]))
     finally:
         watcher.cancel()
 

@@ -9,6 +9,7 @@ from simulator.faults import JavaError
 from simulator.hardware import Package
 from simulator.screen.demo_app import PACKAGE
 from simulator.screen.keys import CODES
+from simulator.shell import installer, media
 from simulator.shell.process import Failed, Process, program
 
 BROWSER = "com.android.browser"
@@ -90,6 +91,7 @@ async def am(process: Process) -> None:
             process.phone.display.stop(package)
         case ["broadcast", *_]:
             process.phone.record("broadcast", process.option("-a") or "", process.option("-d") or "")
+            media.hear_broadcast(process)
             process.print("Broadcasting: Intent { flg=0x400000 }", "Broadcast completed: result=0")
         case _:
             raise Failed(f"Unknown command: {process.args[0]}", 255)
@@ -152,7 +154,9 @@ async def pm(process: Process) -> None:
             name = process.option("-p") or name
             _resolve(process, name, packages.get(name))
         case ["path", name] if name in packages:
-            process.print(f"package:/data/app/{name}-1/base.apk")
+            process.print(*(f"package:/data/app/{name}-1/{apk}" for apk in packages[name].apks))
+        case ["install" | "install-create" | "install-write" | "install-commit" | "install-abandon", *_]:
+            await installer.run(process)
         case ["clear" | "uninstall" as verb, name] if name in packages:
             phone.display.stop(name)
             phone.record(verb, name)

@@ -23,7 +23,7 @@ TOUCH = re.compile(r"\binput\s+(?:touchscreen\s+)?(tap|swipe|draganddrop)\s+(\d+
 PREFIXES = ("exec", "nohup", "toybox", "command")
 
 
-async def run_line(phone: Phone, line: str, stdout: Sink, stderr: Sink) -> int:
+async def run_line(phone: Phone, line: str, stdout: Sink, stderr: Sink, stdin: bytes = b"") -> int:
     """One request to the shell service, with whatever fault is injected into it."""
     first, touch = FIRST_PROGRAM.match(line), TOUCH.search(line)
     target = phone.input.target_at((int(touch[2]), int(touch[3]))) if touch else ""
@@ -31,11 +31,11 @@ async def run_line(phone: Phone, line: str, stdout: Sink, stderr: Sink) -> int:
     fault = await phone.receive(request)
     await spend(phone.costs.shell)
     if fault.outcome == "reply" and fault.acts and not fault.then:
-        return await Shell(phone, {}).run(line, stdout, stderr)
+        return await Shell(phone, {}).run(line, stdout, stderr, stdin)
     output, errors = bytearray(), bytearray()
     # A refusal stops the programs but not the shell, which still echoes an exit status when asked to.
     refusal = Failed() if fault.outcome == "false" else Failed(str(JavaError(*fault.exception)), 255)
-    status = await Shell(phone, {}, None if fault.acts else refusal).run(line, output.extend, errors.extend)
+    status = await Shell(phone, {}, None if fault.acts else refusal).run(line, output.extend, errors.extend, stdin)
     with suppress(JavaError):
         await phone.conclude(fault)
     if fault.outcome == "exception" and fault.acts:
@@ -51,13 +51,13 @@ class Shell:
         self._variables = {**variables, "?": "0", "$": "1999"}
         self._exited = False
 
-    async def run(self, line: str, stdout: Sink, stderr: Sink) -> int:
+    async def run(self, line: str, stdout: Sink, stderr: Sink, piped: bytes = b"") -> int:
         try:
             commands = parse(line)
         except ShellSyntaxError as error:
             stderr(f"/system/bin/sh: syntax error: {error}\n".encode())
             return 1
-        status, skipping, piped = 0, False, b""
+        status, skipping = 0, False
         background: list[asyncio.Task[int]] = []
         try:
             for command in commands:

@@ -1,0 +1,250 @@
+"""The apps and files on a phone: looking at them, and putting them there."""
+
+import re
+import shlex
+import struct
+import time
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from typing import IO, BinaryIO, NamedTuple, cast
+from urllib.parse import quote
+
+from core.phrases import Phrase, phrase
+from devices.driver.adb import Broken, Rejected
+from devices.driver.errors import AppMissing, PhoneError, Refused, outcome_unknown, unreachable
+from devices.driver.link import SYNC_CHUNK, _run, _shell_service
+from devices.driver.onlooker import Onlooker
+from devices.driver.phone import Phone, _package
+
+STAGING = "/data/local/tmp/autocontrol-{}.apk"
+GALLERY = "/sdcard/DCIM/AutoControl"
+TRANSFER_SECONDS = 3600
+INSTALL_SECONDS = 300
+GALLERY_SECONDS = 10
+# Most installs end sooner, and looking at the screen starts a server on the phone.
+PROMPT_AFTER_SECONDS = 3.0
+PROMPT_EVERY_SECONDS = 1.5
+MOST_PROMPTS = 5
+PACKAGES_AT_ONCE = 20
+
+_INSTALLERS = re.compile(
+    r"com\.(android|google\.android|miui|oppo|coloros|oplus|vivo|bbk|huawei|hihonor|samsung\.android)"
+    r"\.(packageinstaller|securitycenter|safecenter|appdetail|account|usercenter)"
+)
+_GO_ON = {"继续安装", "安装", "Install", "INSTALL", "Continue installing"}
+_ASKS_PASSWORD = re.compile("密码|password", re.IGNORECASE)
+
+
+class InstallRefused(Refused):
+    """`code` is Android's, such as INSTALL_FAILED_VERSION_DOWNGRADE, or "" if it gave none."""
+
+    def __init__(self, reason: Phrase, code: str = "") -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+class Traits(NamedTuple):
+    """What decides which build fits. `abis` has the best first. What the phone did not say is empty or 0."""
+
+    sdk: int = 0
+    abis: Sequence[str] = ()
+    density: int = 0
+    language: str = ""
+
+
+def traits(onlooker: Onlooker) -> Traits:
+    names = ("ro.build.version.sdk", "ro.product.cpu.abilist", "persist.sys.locale", "ro.product.locale")
+    answers = onlooker.read([*(f"getprop {name}" for name in names), "wm density"])
+    sdk, abis, chosen, default, density = (answer.strip().rpartition("\n")[2] for answer in answers)
+    return Traits(_number(sdk), re.findall(r"[\w-]+", abis), _number(density), (chosen or default).partition("-")[0])
+
+
+def versions(onlooker: Onlooker, packages: Collection[str]) -> dict[str, int]:
+    """The version code of each of these apps that is installed."""
+    listed = set(re.findall(r"^package:(\S+)", onlooker.read(["pm list packages"])[0], re.MULTILINE))
+    present, found = sorted(listed & set(map(_package, packages))), {}
+    for start in range(0, len(present), PACKAGES_AT_ONCE):
+        batch = present[start : start + PACKAGES_AT_ONCE]
+        answers = onlooker.read([f"dumpsys package {name} | grep versionCode=" for name in batch], seconds=60)
+        # An updated system app also lists the factory's version, second.
+        codes = (re.search(r"versionCode=(\d+)", answer) for answer in answers)
+        found |= {name: int(code[1]) for name, code in zip(batch, codes, strict=True) if code}
+    # A phone that is starting lists nothing, which must not be taken for "nothing is installed".
+    if not listed or len(found) < len(present):
+        raise unreachable(onlooker.serial, "pm list packages")
+    return found
+
+
+def gallery(onlooker: Onlooker) -> set[str]:
+    """The names in our folder of the gallery."""
+    return set(onlooker.read([f"ls {GALLERY} 2>/dev/null | cat"])[0].splitlines())
+
+
+class Contents:
+    """For whoever holds the phone's lease."""
+
+    def __init__(self, phone: Phone) -> None:
+        self._phone = phone
+        self._staged: list[str] = []
+        self.onlooker = Onlooker(phone.serial, phone.checkpoint)
+
+    def version_of(self, package: str) -> int | None:
+        return versions(self.onlooker, [package]).get(package)
+
+    def stage(self, apk: IO[bytes]) -> None:
+        """Copy over one APK of the next `install`. The names repeat, so what a crash leaves does not pile up."""
+        self._staged.append(STAGING.format(len(self._staged)))
+        self.push(apk, self._staged[-1])
+
+    def unstage(self) -> None:
+        staged, self._staged = self._staged, []
+        if staged:
+            with suppress(PhoneError):
+                self._phone.shell(["rm", "-f", *staged])
+
+    def install(self) -> None:
+        """Install what is staged, keeping the app's data. It never uninstalls."""
+        if len(self._staged) == 1:
+            self._commit(["pm", "install", "-r", "-t", *self._staged])
+            return
+        created = _succeeded(self._phone.shell(["pm", "install-create", "-r", "-t"]).output)
+        session = str(_number(created))
+        try:
+            for number, path in enumerate(self._staged):
+                write = ["pm", "install-write", session, f"{number}.apk", path]
+                _succeeded(self._phone.shell(write, INSTALL_SECONDS).output)
+            self._commit(["pm", "install-commit", session])
+        except Refused:
+            with suppress(PhoneError):
+                self._phone.shell(["pm", "install-abandon", session])
+            raise
+
+    def uninstall(self, package: str) -> None:
+        _succeeded(self._phone.shell(["pm", "uninstall", _package(package)], INSTALL_SECONDS).output)
+
+    def apks_of(self, package: str) -> list[str]:
+        answer = self._phone.query(["pm", "path", _package(package)]).output
+        if paths := re.findall(r"^package:(/.+)", answer, re.MULTILINE):
+            return paths
+        raise AppMissing(phrase("Phone %(serial)s has no app %(package)s.", serial=self._phone.serial, package=package))
+
+    def push(self, source: IO[bytes], path: str) -> None:
+        self._phone._session.confirm_phone()
+        self._phone._link.push(cast(BinaryIO, source), path, TRANSFER_SECONDS)
+
+    def show_in_gallery(self, name: str) -> None:
+        """Have Android index a file of `GALLERY`, whose name holds no quote. Doing it again does no harm."""
+        scan = "android.intent.action.MEDIA_SCANNER_SCAN_FILE"
+        self._phone.shell(["am", "broadcast", "-a", scan, "-d", f"file://{quote(f'{GALLERY}/{name}')}"])
+        query = ["content", "query", "--uri", "content://media/external/file", "--projection", "_display_name"]
+        deadline = time.monotonic() + GALLERY_SECONDS
+        while "No result found" in self._phone.query([*query, "--where", f"_display_name='{name}'"]).output:
+            if time.monotonic() > deadline:
+                raise Refused(phrase("%(name)s is on the phone, but its gallery does not list it.", name=name))
+            self._phone.checkpoint()
+            time.sleep(0.5)
+
+    def pull(self, path: str, target: IO[bytes], max_bytes: int) -> int:
+        self._phone._session.confirm_phone()
+        size, name = 0, path.encode()
+        with self._phone._link.open(TRANSFER_SECONDS) as stream:
+            try:
+                stream.request("sync:")
+                stream.send(struct.pack("<4sI", b"RECV", len(name)) + name)
+                while (header := struct.unpack("<4sI", stream.take(8)))[0] == b"DATA" and header[1] <= SYNC_CHUNK:
+                    self._phone.checkpoint()
+                    size += target.write(stream.take(header[1]))
+                    if size > max_bytes:
+                        raise Refused(phrase("%(name)s is over %(limit)s MB.", name=path, limit=max_bytes // 2**20))
+                if header[0] != b"DONE":
+                    raise Rejected(stream.take(min(header[1], 1024)).decode(errors="replace"))
+            except Rejected as error:
+                raise Refused(phrase("The phone did not give %(path)s: %(why)s", path=path, why=error)) from error
+            except Broken as error:
+                raise unreachable(self._phone.serial, str(error)) from error
+        return size
+
+    def _commit(self, command: list[str]) -> None:
+        self._phone._session.confirm_phone()
+        with self._phone._link.open(INSTALL_SECONDS) as stream:
+            self._phone.checkpoint()
+            stream.checkpoint = self._prompt_watcher()
+            try:
+                answer = _run(stream, _shell_service(shlex.join(command)))
+            except Broken as error:
+                raise outcome_unknown(self._phone.serial, str(error)) from error
+        _succeeded(answer.output)
+
+    def _prompt_watcher(self) -> Callable[[], None]:
+        """Some makers hold an install until somebody agrees on the screen. Only their installers are ever tapped."""
+        next_look, taps = time.monotonic() + PROMPT_AFTER_SECONDS, 0
+
+        def look() -> None:
+            nonlocal next_look, taps
+            self._phone.checkpoint()
+            if time.monotonic() < next_look or taps >= MOST_PROMPTS:
+                return
+            shown = []
+            with suppress(PhoneError):
+                shown = [each for each in self._phone.screen().elements if _INSTALLERS.fullmatch(each.package)]
+            if asking := next((each for each in shown if _ASKS_PASSWORD.search(each.label)), None):
+                reason = phrase(
+                    "The phone asks for a password: “%(prompt)s”. Turn off install verification in its settings, "
+                    "or install by hand.",
+                    prompt=asking.label[:100],
+                )
+                raise InstallRefused(reason)
+            if button := next((each for each in shown if re.sub(r"\s*[(（].*", "", each.label) in _GO_ON), None):
+                taps += 1
+                with suppress(PhoneError):
+                    self._phone.tap(*button.center)
+            next_look = time.monotonic() + PROMPT_EVERY_SECONDS
+
+        return look
+
+
+def refusal(output: str) -> InstallRefused:
+    """What `pm` printed, such as "Failure [INSTALL_FAILED_INSUFFICIENT_STORAGE]", in plain words."""
+    code = found[0] if (found := re.search(r"\b(INSTALL|DELETE)_[A-Z_]+", output)) else ""
+    if "not enough space" in output:
+        code = "INSTALL_FAILED_INSUFFICIENT_STORAGE"
+    match code.removeprefix("INSTALL_").removeprefix("FAILED_"):
+        case "INSUFFICIENT_STORAGE":
+            why = phrase("The phone is full. Free some storage on it.")
+        case "VERSION_DOWNGRADE":
+            why = phrase("The phone has a newer version. Going back means uninstalling, which wipes the app's data.")
+        case "UPDATE_INCOMPATIBLE":
+            why = phrase("The app on the phone has another signer. Replacing it wipes the app's data.")
+        case "ALREADY_EXISTS":
+            why = phrase("The app is there already, and the phone refused to update it.")
+        case "OLDER_SDK":
+            why = phrase("The app needs a newer Android than this phone has.")
+        case "DEPRECATED_SDK_VERSION":
+            why = phrase("The app is too old for this phone's Android.")
+        case "NO_MATCHING_ABIS" | "CPU_ABI_INCOMPATIBLE":
+            why = phrase("The app is not built for this phone's processor.")
+        case "MISSING_SPLIT":
+            why = phrase("This is one part of a split app. Add the whole xapk or apks file.")
+        case "USER_RESTRICTED" | "ABORTED" | "CANCELED_BY_USER":
+            why = phrase("The phone refused. Unlock it, and turn on “Install via USB” in its developer options.")
+        case "VERIFICATION_FAILURE" | "VERIFICATION_TIMEOUT":
+            why = phrase("The phone's security check stopped the install. Look at its screen.")
+        case "CONFLICTING_PROVIDER" | "DUPLICATE_PERMISSION" | "SHARED_USER_INCOMPATIBLE":
+            why = phrase("It clashes with another app on the phone, often another edition of the same one.")
+        case other if other == "INVALID_APK" or other.startswith("PARSE_FAILED"):
+            why = phrase("Android can't read the file, or does not accept its signature.")
+        case other if other.startswith("DELETE_"):
+            why = phrase("The phone keeps this app. It may be part of the system, or a device administrator.")
+        case _:
+            return InstallRefused(phrase("The phone answered: %(answer)s", answer=output.strip()[:300]), code)
+    return InstallRefused(phrase("%(why)s (%(code)s)", why=why, code=code), code)
+
+
+def _succeeded(output: str) -> str:
+    if found := re.search(r"^Success.*", output, re.MULTILINE):
+        return found[0]
+    raise refusal(output)
+
+
+def _number(text: str) -> int:
+    return int(found[0]) if (found := re.search(r"\d{1,10}", text)) else 0

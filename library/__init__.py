@@ -1,0 +1,1 @@
+"""The right apps and media on every phone."""

@@ -1,0 +1,29 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+
+class LibraryConfig(AppConfig):
+    name = "library"
+    verbose_name = _("Library")
+
+    def ready(self) -> None:
+        from core import cards, roles, services, upkeep
+
+        import_module("library.steps")
+        for service in ("installer", "scanning", "feeds.polling"):
+            services.register(f"library.{service}.serve")
+        # Phones join and leave groups, and grants expire, without the library being told.
+        upkeep.register("library.planning.refresh", cron="* * * * *")
+        for minute, chore in enumerate(("assets.prune", "log.purge", "pulled.purge", "feeds.downloading.purge"), 51):
+            upkeep.register(f"library.{chore}", cron=f"{minute} 4 * * *")
+        cards.register("library.admin.drift.card", "library/card.html", permission="library.view_slot")
+
+        edited = ("app", "asset", "mediaset", "feed", "subscription", "grant")
+        viewing = [f"library.view_{model}" for model in (*edited, "slot", "rollout", "install")]
+        editing = (f"library.{verb}_{model}" for verb in ("add", "change", "delete") for model in edited)
+        phones = ("devices.view_device", "devices.view_group")
+        roles.grant(roles.Role.APPS, *viewing, *editing, *phones, "library.run_rollout")
+        roles.grant(roles.Role.LOGS, "library.view_install")
+        roles.grant(roles.Role.READ_ONLY, *viewing)

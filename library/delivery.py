@@ -1,0 +1,82 @@
+"""Making one change on a phone. It always looks first, so doing it again after a crash repeats nothing."""
+
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from zipfile import ZipFile
+
+from core.phrases import Problem, phrase
+from devices.driver import Phone, contents
+from devices.driver.contents import Contents
+from library import assets, fitting
+from library.models import Asset, Install
+
+NEEDS_WIPE = ("INSTALL_FAILED_VERSION_DOWNGRADE", "INSTALL_FAILED_UPDATE_INCOMPATIBLE")
+
+
+def deliver(phone: Phone, install: Install, before_sending: Callable[[], None]) -> bool:
+    """False if there was nothing to do. It notes on `install` the version that it found. `asset.app` is not read."""
+    there, asset = Contents(phone), install.asset
+    if install.action != Install.Action.UNINSTALL and asset is None:
+        raise Problem(phrase("That version is no longer in the library."))
+    if asset and install.action == Install.Action.PUSH:
+        return _push(there, asset, before_sending)
+    found, wanted = there.version_of(install.item), asset.version_code if asset else None
+    if install.action == Install.Action.REPLACE and found not in (None, wanted, install.from_code):
+        raise Problem(phrase("The app on the phone has changed since the uninstall was approved."))
+    if not install.sent:
+        install.from_code = found
+    if found == wanted:
+        return False
+    if asset:
+        _install(there, install, asset, found, before_sending)
+    else:
+        before_sending()
+        there.uninstall(install.item)
+    if there.version_of(install.item) != wanted:
+        raise Problem(phrase("The phone reported success, but its list of apps does not show the change."))
+    return True
+
+
+def _install(
+    there: Contents, install: Install, asset: Asset, found: int | None, before_sending: Callable[[], None]
+) -> None:
+    traits, may_wipe = contents.traits(there.onlooker), install.action == Install.Action.REPLACE
+    if misfit := fitting.misfit(asset, traits):
+        raise Problem(misfit)
+    if (found or 0) > (asset.version_code or 0) and not may_wipe:
+        raise contents.refusal(NEEDS_WIPE[0])
+    with assets.open_file(asset) as file:
+        bundle = ZipFile(file) if asset.splits else None
+        try:
+            if bundle:
+                for split in fitting.splits_for(asset.splits, traits):
+                    with bundle.open(asset.splits[split]) as apk:
+                        there.stage(apk)
+            else:
+                there.stage(file)
+            before_sending()
+            # Only now, when the new files are known to fit on the phone.
+            if may_wipe and found is not None:
+                there.uninstall(install.item)
+            # Before the app, because its version is what says that everything is there.
+            for member in asset.expansions:
+                assert bundle
+                with bundle.open(member) as expansion:
+                    there.push(expansion, f"/sdcard/Android/obb/{install.item}/{PurePosixPath(member).name}")
+            there.install()
+        finally:
+            there.unstage()
+
+
+def name_in_gallery(asset: Asset, names: set[str]) -> str:
+    """Known by its ending, so that renaming a file in the library does not send it again."""
+    return next((name for name in names if name.endswith(asset.gallery_ending) and "'" not in name), "")
+
+
+def _push(there: Contents, asset: Asset, before_sending: Callable[[], None]) -> bool:
+    if not (name := name_in_gallery(asset, contents.gallery(there.onlooker))):
+        with assets.open_file(asset) as file:
+            before_sending()
+            there.push(file, f"{contents.GALLERY}/{asset.gallery_name}")
+    there.show_in_gallery(name or asset.gallery_name)
+    return not name

@@ -1,0 +1,188 @@
+"""A host's service that carries out rollouts: a canary, then waves, with a thread and the lease for each phone."""
+
+import logging
+import threading
+import time
+from datetime import timedelta
+
+from django.db import connection, transaction
+from django.db.models import Q, QuerySet
+
+from backup import hold
+from core import clock, database
+from core.models import Worker
+from core.phrases import Phrase, Problem, phrase
+from core.services import Shift
+from devices import connections, driver
+from devices.models import Device, Lease
+from devices.models.device import FAILING
+from library import delivery, inbox, log, planning, preferences, rollouts
+from library.models import Install, Rollout
+
+POLL_SECONDS = 0.25
+PLAN_SECONDS = 2
+MOST_AT_ONCE = 100
+# A phone may go on with an install whose reply was lost. It gets this long before anybody looks.
+SETTLE_SECONDS = 20
+RETRY_SECONDS = 5
+MOST_SETBACKS = 3
+
+_AWAY = (driver.Unreachable, driver.Unauthorized, driver.WrongPhone, driver.AdbMissing)
+
+logger = logging.getLogger(__name__)
+
+
+class Interrupted(Problem):
+    pass
+
+
+def serve(shift: Shift) -> None:
+    at_work: dict[int, threading.Thread] = {}
+    ended, planned, stale = threading.Event(), 0.0, False
+    while not shift.ending.is_set():
+        stale |= ended.wait(POLL_SECONDS)
+        ended.clear()
+        at_work = {pk: thread for pk, thread in at_work.items() if thread.is_alive()}
+        try:
+            if shift.in_good_standing and not shift.ending.is_set():
+                for install in database.call(_take, shift.worker, set(at_work)):
+                    at_work[install.pk] = threading.Thread(target=_execute, args=(install, shift, ended), daemon=True)
+                    at_work[install.pk].start()
+            if stale and time.monotonic() - planned > PLAN_SECONDS:
+                database.call(planning.refresh)
+                planned, stale = time.monotonic(), False
+        except Exception:  # Starting afresh would forget the threads.
+            logger.exception("Could not advance the rollouts")
+            shift.ending.wait(1)
+    for thread in at_work.values():
+        thread.join()
+
+
+def _take(worker: Worker, at_work: set[int]) -> list[Install]:
+    unfinished = Install.objects.filter(state=Install.State.WORKING)
+    orphaned = Q(worker=None) | Q(worker__lost_at__isnull=False) | Q(worker=worker, rollout__isnull=False)
+    for install in unfinished.filter(orphaned).exclude(pk__in=at_work):
+        _conclude(install, Interrupted(phrase("It was cut short, and may or may not have happened.")))
+    running = list(Rollout.objects.filter(state=Rollout.State.RUNNING).order_by("pk").values_list("pk", flat=True))
+    taken: list[Install] = []
+    if running and not hold.jobs_are_held():
+        for rollout_id in running:
+            if _ready(rollout_id, worker).exists():
+                taken += _advance(rollout_id, worker, MOST_AT_ONCE - len(at_work) - len(taken))
+    return taken
+
+
+def _ready(rollout_id: int, worker: Worker) -> QuerySet[Install]:
+    phones = Device.objects.free_for(worker).on_host(worker.host).filter(enabled=True).exclude(state__in=FAILING)
+    waiting = Install.objects.filter(rollout=rollout_id, state=Install.State.WAITING, device__in=phones)
+    return waiting.exclude(not_before__gt=clock.now())
+
+
+@transaction.atomic
+def _advance(rollout_id: int, worker: Worker, threads: int) -> list[Install]:
+    rollout = rollouts.find(rollout_id, lock=True)
+    if rollout.state != Rollout.State.RUNNING or rollouts.void_if_grant_is_gone(rollout):
+        return []
+    # Phones go one at a time until one of them has really taken the change.
+    size = preferences.WAVE_SIZE.get() if rollout.installs.filter(state=Install.State.DONE).exists() else 1
+    if rollout.installs.filter(state=Install.State.WORKING).exists():
+        size -= rollout.installs.filter(wave=rollout.wave).count()
+    else:
+        rollout.wave += 1
+    taken: list[Install] = []
+    if min(size, threads) > 0:
+        for install in _ready(rollout_id, worker).select_related("device", "asset").order_by("pk"):
+            if _claim(install, rollout, worker):
+                taken.append(install)
+            if len(taken) == min(size, threads):
+                break
+    if taken:
+        rollout.save(update_fields=["wave"])
+        log.publish(taken)
+    return taken
+
+
+def _claim(install: Install, rollout: Rollout, worker: Worker) -> bool:
+    if not Lease.objects.take(
+        install.device_id or 0, holder=install.lease_holder, worker=worker, purpose=rollout.title
+    ):
+        return False
+    install.state, install.worker, install.wave, install.at = Install.State.WORKING, worker, rollout.wave, clock.now()
+    install.save(update_fields=["state", "worker", "wave", "at"])
+    return True
+
+
+def _execute(install: Install, shift: Shift, ended: threading.Event) -> None:
+    def checkpoint() -> None:
+        if shift.ending.is_set() or not shift.in_good_standing:
+            raise Interrupted(phrase("It was cut short because its host is stopping."))
+
+    def before_sending() -> None:
+        if not database.call(log.at_work(install).update, sent=True, from_code=install.from_code):
+            raise Interrupted(phrase("Its worker was given up."))
+        install.sent = True
+
+    outcome: Problem | bool
+    try:
+        assert install.device
+        with connections.use(install.device, checkpoint) as phone:
+            outcome = delivery.deliver(phone, install, before_sending) or install.sent
+    except Problem as problem:
+        outcome = problem
+    except Exception as error:
+        logger.exception("The install %s crashed", install.pk)
+        outcome = Problem(phrase("An internal error, which the text log has in full: %(error)s", error=repr(error)))
+    try:
+        database.call(_conclude, install, outcome)
+    except Exception:  # The service will find a line with no thread.
+        logger.exception("Could not record the outcome of the install %s", install.pk)
+    finally:
+        connection.close()
+        ended.set()
+
+
+@transaction.atomic
+def _conclude(install: Install, outcome: Problem | bool) -> None:
+    rollout = Rollout.objects.select_for_update().filter(pk=install.rollout_id or 0).first()
+    if not log.at_work(install).exists():
+        return
+    if isinstance(outcome, bool):
+        log.end(install, Install.State.DONE if outcome else Install.State.UNCHANGED, Phrase())
+    elif rollout and not rollout.finished_at and _may_pass(install, outcome):
+        _put_back(install, outcome)
+    elif log.end(install, Install.State.FAILED, outcome.phrase) and rollout:
+        rollouts.note_failure(rollout)
+        if getattr(outcome, "code", "") in delivery.NEEDS_WIPE:
+            _ask_about_wiping(install, outcome.phrase, rollout)
+    Lease.objects.release(install.device_id or 0, holder=install.lease_holder)
+    if rollout:
+        rollouts.finish_if_over(rollout)
+
+
+def _may_pass(install: Install, problem: Problem) -> bool:
+    is_unknown = isinstance(problem, driver.OutcomeUnknown) and install.setbacks < MOST_SETBACKS
+    return is_unknown or isinstance(problem, (*_AWAY, Interrupted))
+
+
+def _put_back(install: Install, problem: Problem) -> None:
+    seconds = SETTLE_SECONDS if install.sent else 0 if isinstance(problem, Interrupted) else RETRY_SECONDS
+    log.at_work(install).update(
+        state=Install.State.WAITING,
+        message=problem.phrase,
+        wave=None,
+        setbacks=install.setbacks + isinstance(problem, driver.OutcomeUnknown),
+        not_before=clock.now() + timedelta(seconds=seconds),
+    )
+    log.publish(Install.objects.filter(pk=install.pk))
+
+
+def _ask_about_wiping(install: Install, why: Phrase, rollout: Rollout) -> None:
+    for earlier in Install.objects.filter(device=install.device_id, item=install.item, state=Install.State.FAILED):
+        inbox.NEEDS_WIPE.close(str(earlier.pk))
+    text = phrase(
+        "%(app)s on %(phone)s: %(why)s Uninstalling signs out its accounts.",
+        app=install.subject,
+        phone=install.device,
+        why=why,
+    )
+    inbox.NEEDS_WIPE.open(str(install.pk), text, rollout.get_absolute_url())

@@ -1,0 +1,132 @@
+from argparse import Namespace
+from pathlib import Path
+
+from django.core.management.base import CommandError
+from django.utils.translation import gettext as _
+from rich.console import Console
+from rich.progress import Progress
+
+from core import commands
+from core.actors import current_actor
+from core.phrases import phrase
+from devices.models import Device
+from library import assets, rollouts, scanning, waiting
+from library.api import AssetOut
+from library.models import App, Asset, Install, MediaSet, Rollout
+from library.operations import TAKE_APP
+
+
+class Command(commands.Command):
+    help = "Keep apps and media in the library, and put them on phones."
+
+    def declare(self) -> None:
+        add = self.verb("add", self.add)
+        add.add_argument("file", type=Path)
+        add.add_argument("--set", help="the media set that a picture or video joins")
+        self.verb("list", self.list_files)
+        take = self.verb("take", self.take)
+        take.add_argument("phone")
+        take.add_argument("package")
+        install = self.verb("install", self.install)
+        install.add_argument("package")
+        install.add_argument("--version", dest="wanted", default="", help="a name or a code; default: the latest")
+        install.add_argument("--group", action="append", default=[])
+        install.add_argument("--device", action="append", default=[])
+        install.add_argument("--wait", action="store_true", help="exit with 0 only if every phone has it")
+        self.verb("rollouts", self.list_rollouts)
+        self.verb("plan", self.plan).add_argument("id", type=commands.positive)
+        approve = self.verb("approve", self.approve)
+        approve.add_argument("id", type=commands.positive)
+        approve.add_argument("digest", help="as `app plan` shows it")
+        for verb, action in {"pause": self.pause, "resume": self.resume, "cancel": self.cancel}.items():
+            self.verb(verb, action).add_argument("id", type=commands.positive)
+        self.verb("scan", self.scan).add_argument("--read-only", action="store_true")
+
+    def add(self, options: Namespace) -> None:
+        """Add an APK, an xapk or apks bundle, a picture or a video."""
+        media_set = MediaSet.objects.get_or_create(name=options.set[:80])[0] if options.set else None
+        origin = phrase("Added by %(person)s", person=current_actor().name)
+        try:
+            with options.file.open("rb") as file:
+                asset, is_new = assets.add(file, options.file.name, origin, media_set=media_set)
+        except OSError as error:
+            raise CommandError(f"{options.file}: {error.strerror}") from error
+        if asset.held:
+            self.warn([_("Its signer has changed, so it waits in the inbox.")])
+        text = _("Added %(file)s.") if is_new else _("%(file)s is in the library already.")
+        self.report(AssetOut.from_orm(asset).dict(), text % {"file": f"{asset} [{asset.item}]"})
+
+    def list_files(self, options: Namespace) -> None:
+        """List the library's files."""
+        rows = (AssetOut.from_orm(each).dict() for each in Asset.objects.select_related("app").order_by("app", "pk"))
+        self.table(rows, "id", "package", "version_name", "version_code", "name", empty=_("The library is empty."))
+
+    def take(self, options: Namespace) -> None:
+        """Copy an app from a phone into the library."""
+        answer = TAKE_APP.ask(Device.objects.named(options.phone), package=options.package)
+        self.report(answer.data, str(answer.message))
+
+    def install(self, options: Namespace) -> None:
+        """Install an app on every enabled phone, or on those named."""
+        app, phones = App.objects.named(options.package), rollouts.phones_named(options.group, options.device)
+        rollout = rollouts.install_now(app, phones, options.wanted)
+        if not options.wait:
+            self._say(rollout)
+            return
+        console = Console(stderr=True)
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+            task = progress.add_task(app.package, total=len(phones))
+            waiting.wait(rollout, lambda ended: progress.update(task, completed=ended))
+        self._lines(rollout)
+        if lacking := rollout.installs.exclude(state__in=[Install.State.DONE, Install.State.UNCHANGED]).count():
+            values = {"count": lacking, "id": rollout.pk, "state": rollout.get_state_display()}
+            raise CommandError(_("Phones without it: %(count)d. Rollout %(id)d: %(state)s.") % values)
+
+    def list_rollouts(self, options: Namespace) -> None:
+        """List the latest rollouts."""
+        rows = Rollout.objects.order_by("-pk").values("id", "state", "title", "digest")[:100]
+        self.table(rows, "id", "state", "title", empty=_("No rollouts yet."))
+
+    def plan(self, options: Namespace) -> None:
+        """Show what a rollout changes, or has changed, on each phone."""
+        self._lines(rollout := rollouts.find(options.id))
+        if not self.as_json:
+            self.stdout.write(f"digest: {rollout.digest}")
+
+    def approve(self, options: Namespace) -> None:
+        """Approve a plan, if it is still the one with this digest."""
+        self._say(rollouts.approve(options.id, options.digest))
+
+    def pause(self, options: Namespace) -> None:
+        """Start no more installs of a rollout."""
+        self._say(rollouts.pause(options.id))
+
+    def resume(self, options: Namespace) -> None:
+        """Go on with a rollout that is paused or has halted."""
+        self._say(rollouts.resume(options.id))
+
+    def cancel(self, options: Namespace) -> None:
+        """Drop the installs of a rollout that have not begun."""
+        self._say(rollouts.cancel(options.id))
+
+    def scan(self, options: Namespace) -> None:
+        """Look again at what is on the phones and in storage."""
+        scanning.start(read_only=options.read_only)
+        self.report({"read_only": options.read_only}, _("The scan has begun."))
+
+    def _say(self, rollout: Rollout) -> None:
+        text = f"{rollout.pk}: {rollout}: {rollout.get_state_display()}"
+        self.report({"id": rollout.pk, "state": rollout.state}, text)
+
+    def _lines(self, rollout: Rollout) -> None:
+        rows = [
+            {
+                "device": str(line.device),
+                "action": line.action,
+                "subject": line.subject,
+                "state": line.state,
+                "message": (line.device and waiting.obstacle(line, line.device)) or line.message,
+            }
+            for line in rollout.installs.select_related("device").order_by("pk")
+        ]
+        self.table(rows, "device", "action", "subject", "state", "message", empty="")

@@ -1,0 +1,18 @@
+from library.models.asset import App, Asset, MediaSet
+from library.models.feed import Feed, Release
+from library.models.rollout import Grant, Install, Rollout
+from library.models.slot import Inventory, Slot, Subscription
+
+__all__ = [
+    "App",
+    "Asset",
+    "Feed",
+    "Grant",
+    "Install",
+    "Inventory",
+    "MediaSet",
+    "Release",
+    "Rollout",
+    "Slot",
+    "Subscription",
+]

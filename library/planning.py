@@ -1,0 +1,97 @@
+"""From subscriptions and slots to plans. It changes no phone, and may run at any time."""
+
+from collections import defaultdict
+
+from django.db import transaction
+
+from core.phrases import phrase
+from devices.models import Device
+from library import inbox, log, preferences, rollouts, wants
+from library.models import Asset, Grant, Install, Rollout, Slot, Subscription
+from library.models.slot import DRIFT
+from library.wants import Place, Want
+
+MEDIA = "media"
+
+
+@transaction.atomic
+def refresh() -> None:
+    # Locking the subscriptions makes planners take turns.
+    wanted = wants.current(list(Subscription.objects.select_for_update().order_by("pk")))
+    unfinished = list(Rollout.objects.unfinished().select_for_update().order_by("pk"))
+    slots = _judge_slots(wanted)
+    for rollout in unfinished:
+        if rollout.state != Rollout.State.PROPOSED:
+            _review(rollout, wanted)
+    proposed = {each.topic: each for each in unfinished if each.state == Rollout.State.PROPOSED}
+    needed = {} if preferences.READ_ONLY.get() else _lines_by_topic(slots, wanted)
+    for topic in proposed.keys() - needed.keys():
+        proposed[topic].delete()
+    plans = [_propose(topic, lines, proposed.get(topic)) for topic, lines in needed.items()]
+    inbox.PROPOSED.close_all_but(str(plan.pk) for plan in plans if plan.state == Rollout.State.PROPOSED)
+    inbox.HELD.close_all_but(map(str, Asset.objects.filter(held=True).values_list("pk", flat=True)))
+
+
+def try_again() -> int:
+    """Plan anew for the slots whose install failed or was cancelled."""
+    count = Slot.objects.exclude(gave_up_on="").update(gave_up_on="")
+    refresh()
+    return count
+
+
+def _judge_slots(wanted: dict[Place, Want]) -> list[Slot]:
+    new = wanted.keys() - set(Slot.objects.values_list("device", "item"))
+    Slot.objects.bulk_create([Slot(device_id=phone, item=item) for phone, item in new], ignore_conflicts=True)
+    slots = list(Slot.objects.all())
+    for slot in slots:
+        state, reason = wants.judge(slot, wanted.get((slot.device_id, slot.item)))
+        if (state, reason) != (slot.state, slot.reason):
+            slot.state, given_up = state, slot.gave_up_on if state == Slot.State.FAILED else ""
+            unchanged = Slot.objects.filter(pk=slot.pk, gave_up_on=slot.gave_up_on)
+            unchanged.update(state=state, reason=reason, gave_up_on=given_up)
+    return slots
+
+
+def _review(rollout: Rollout, wanted: dict[Place, Want]) -> None:
+    """An approval holds only for what was approved."""
+    waiting = rollout.installs.filter(state=Install.State.WAITING)
+    log.cancel(waiting.filter(device__retired_at__isnull=False), phrase("The phone was retired."))
+    changed = rollout.topic and any(
+        not (want := wanted.get((line.device_id or 0, line.item))) or want.aim != line.aim
+        for line in waiting.select_related("asset")
+    )
+    if changed:
+        rollouts.void(rollout, phrase("The plan changed after it was approved."))
+    elif not rollouts.void_if_grant_is_gone(rollout):
+        rollouts.finish_if_over(rollout)
+
+
+def _lines_by_topic(slots: list[Slot], wanted: dict[Place, Want]) -> dict[str, list[Install]]:
+    approved = Install.objects.filter(active=True).exclude(rollout__state=Rollout.State.PROPOSED)
+    taken, lines = set(approved.values_list("device", "item")), defaultdict(list)
+    for slot in slots:
+        if (place := (slot.device_id, slot.item)) in taken or not (want := wanted.get(place)):
+            continue
+        # A phone that has not been seen yet is in the plan too: every install looks before it acts.
+        if slot.state in DRIFT or (slot.state == Slot.State.UNKNOWN and want.asset):
+            line = log.draft(slot.device_id, slot.item, want.asset, from_code=slot.version_code)
+            lines[MEDIA if line.action == Install.Action.PUSH else slot.item].append(line)
+    return lines
+
+
+def _propose(topic: str, lines: list[Install], plan: Rollout | None) -> Rollout:
+    if plan is None or plan.digest != rollouts.digest_of(lines):
+        plan = rollouts.write_plan(lines, plan, topic=topic)
+    if grant := next((grant for grant in Grant.objects.order_by("pk") if _covers(grant, lines)), None):
+        return rollouts.approve(plan.pk, plan.digest, grant)
+    text = phrase("%(plan)s. Changes on phones: %(count)s.", plan=plan.title, count=len(lines))
+    inbox.PROPOSED.open(str(plan.pk), text, plan.get_absolute_url())
+    return plan
+
+
+def _covers(grant: Grant, lines: list[Install]) -> bool:
+    phones = set((grant.group.devices if grant.group else Device.objects).values_list("pk", flat=True))
+    in_scope = all(
+        line.asset and line.device_id in phones and grant.app_id in (None, line.asset.app_id) for line in lines
+    )
+    return in_scope and grant.is_in_force and grant.spent + len(lines) <= grant.budget

@@ -1,0 +1,27 @@
+"""After a restore, nothing that the backup says about phones is believed, and no old approval runs on."""
+
+from collections.abc import Iterator
+
+from backup import hooks
+from core import clock
+from core.phrases import phrase
+from library import preferences, rollouts
+from library.models import Asset, Install, Inventory, Rollout, Slot
+
+
+@hooks.around_restore
+def _look_before_acting(restoring: hooks.Restoring) -> Iterator[None]:
+    yield
+    why = phrase("A backup was restored.")
+    Install.objects.filter(state=Install.State.WORKING).update(state=Install.State.WAITING)
+    for rollout in Rollout.objects.unfinished():
+        rollouts.void(rollout, why)
+    Install.objects.filter(state=Install.State.WAITING).update(state=Install.State.CANCELLED, active=None, message=why)
+    if Asset.objects.exists():
+        Slot.objects.update(seen=Slot.Seen.UNKNOWN, seen_at=clock.now())
+        Inventory.objects.update(due_at=None)
+        Asset.objects.update(checked_at=None)
+        preferences.READ_ONLY.set(True)
+        restoring.findings.append(
+            phrase("The library scans the phones, and plans nothing until you press “Scan and plan” under Drift.")
+        )

@@ -1,0 +1,113 @@
+"""The library's step types. Each looks first, so running one again changes nothing."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+from django.core.files import File
+from django.utils.text import get_valid_filename
+from django.utils.translation import gettext_noop as _
+from pydantic import Field
+
+from core import database
+from core.phrases import NotFound, Phrase, Problem, phrase, verbatim
+from devices import driver
+from devices.driver import contents
+from devices.driver.contents import Contents
+from jobs.definition.shapes import Text
+from jobs.models import Run
+from jobs.steps.apps import AppStep
+from jobs.steps.base import Category, Step, StepFailed
+from library import assets, delivery, fitting, log, pulled, rollouts
+from library.models import App, Asset, Install
+
+if TYPE_CHECKING:
+    from jobs.runner.context import Context
+
+
+class InstallApp(AppStep):
+    type_name = "install_app"
+    title = _("Install an app from the library")
+    icon = "install_mobile"
+    permission = rollouts.PERMISSION
+
+    version: Text = Field("", description=_("A version's name or code. Default: the latest that fits the phone."))
+
+    def perform(self, context: "Context") -> Phrase:
+        package, version = context.fill(self.package), context.fill(self.version)
+        with _as_step_failure():
+            builds = database.call(lambda: rollouts.builds_named(App.objects.named(package), version))
+        return _deliver(context, package, fitting.best(builds, contents.traits(Contents(context.phone).onlooker)))
+
+
+class UninstallApp(AppStep):
+    type_name = "uninstall_app"
+    title = _("Uninstall an app, with its data")
+    icon = "delete"
+    permission = rollouts.PERMISSION
+
+    def perform(self, context: "Context") -> Phrase:
+        with context.acting(self):
+            return _deliver(context, context.fill(self.package)[:255], None)
+
+
+class PushMedia(Step):
+    type_name = "push_media"
+    title = _("Put a picture or video in the gallery")
+    category, icon = Category.PHONE, "add_photo_alternate"
+    shorthand = "file"
+
+    file: Text = Field(min_length=1, description=_("Its name in the library, or its SHA-256."))
+
+    def perform(self, context: "Context") -> Phrase:
+        with _as_step_failure():
+            asset = database.call(Asset.objects.media_named, context.fill(self.file))
+        return _deliver(context, asset.item, asset)
+
+
+class PullFile(Step):
+    type_name = "pull_file"
+    title = _("Copy a file from the phone")
+    category, icon = Category.PHONE, "download"
+    shorthand = "path"
+    permission = "library.add_asset"
+
+    path: Text = Field(min_length=1, max_length=1000, description=_("Such as /sdcard/Download/report.csv."))
+
+    def perform(self, context: "Context") -> Phrase:
+        path = context.fill(self.path)
+        with _as_step_failure(), tempfile.TemporaryFile() as file:
+            size = Contents(context.phone).pull(path, file, database.call(assets.largest_bytes))
+            name = get_valid_filename(f"{context.run.pk}_{PurePosixPath(path).name[-60:]}")
+            return phrase("Saved as %(file)s. Bytes: %(size)s.", file=pulled.keep(name, File(file)), size=size)
+
+
+def _deliver(context: "Context", item: str, asset: Asset | None) -> Phrase:
+    worker_id = database.call(Run.objects.values_list("worker", flat=True).get, pk=context.run.pk)
+    fields = {"way": Install.Way.STEP, "state": Install.State.WORKING, "worker_id": worker_id}
+    install = database.call(log.draft, context.run.device_id, item, asset, **fields)
+    database.call(log.write, install)
+    state, message = Install.State.FAILED, phrase("It was cut short, and may or may not have happened.")
+    with _as_step_failure():
+        try:
+            changed = delivery.deliver(context.phone, install, context.checkpoint)
+            state, message = Install.State.DONE if changed else Install.State.UNCHANGED, Phrase()
+        except Problem as problem:
+            message = problem.phrase
+            raise
+        finally:
+            database.call(log.end, install, state, message)
+    return verbatim(install.subject) if changed else phrase("Nothing to do: %(item)s.", item=install.subject)
+
+
+@contextmanager
+def _as_step_failure() -> Iterator[None]:
+    """A refusal leaves the phone fit to go on, unlike the driver's other errors."""
+    try:
+        yield
+    except Problem as problem:
+        if isinstance(problem, driver.Refused) or type(problem) in (Problem, NotFound):
+            raise StepFailed(problem.phrase) from problem
+        raise

@@ -1,0 +1,228 @@
+import hashlib
+import json
+from contextlib import suppress
+from datetime import timedelta
+
+import pytest
+from django.core.exceptions import ValidationError
+from hypothesis import given
+from hypothesis import strategies as st
+
+from core import clock
+from core.options import PRIVATE_NETWORKS
+from core.phrases import Problem
+from library import inbox, preferences
+from library.feeds import formats, polling
+from library.models import Asset, Feed, MediaSet, Release
+from notify.inbox import settle
+from simulator import apks
+from tests.library.kit import open_items, picture
+from tests.support.web import web_server
+
+TOKEN = "feed-token-1234567890"
+
+
+@pytest.fixture
+def web(db):
+    PRIVATE_NETWORKS.set(["127.0.0.1/32"])
+    with web_server() as server:
+        yield server
+
+
+def release(web, version, content=None, **fields):
+    content = content or apks.build(version)
+    web.pages[f"/{version}.apk"] = (200, {"ETag": '"a"'}, content)
+    link, digest = f"{web.url}/{version}.apk", f"sha256:{hashlib.sha256(content).hexdigest()}"
+    file = {"id": version, "name": f"demo-{version}.apk", "browser_download_url": link, "digest": digest, **fields}
+    notes = {"id": 1000 + version, "name": "notes.txt", "browser_download_url": f"{web.url}/notes.txt"}
+    return {"tag_name": f"v{version}", "published_at": f"2026-01-{version:02}T00:00:00Z", "assets": [file, notes]}
+
+
+def publish(web, *releases, path="/feed", **headers):
+    web.pages[path] = (200, headers, json.dumps(releases).encode())
+
+
+def check(web, **fields):
+    """Lets the time come for the one feed."""
+    feed = Feed.objects.first() or Feed.objects.create(**{"name": "Demo", "address": f"{web.url}/feed", **fields})
+    Feed.objects.update(due_at=None, quiet_until=None)
+    polling.check_due()
+    feed.refresh_from_db()
+    return feed
+
+
+def versions():
+    return sorted(Asset.objects.usable().values_list("version_code", flat=True))
+
+
+def paths(web):
+    return [path for path, _headers in web.requests]
+
+
+def test_only_the_newest_release_is_downloaded_and_only_once(web):
+    publish(web, release(web, 4) | {"prerelease": True}, release(web, 2), release(web, 3), ETag='"one"')
+    feed = check(web)
+    check(web)
+    web.pages["/feed"] = (304, {}, b"")
+    check(web)
+    polling.check_due()
+
+    assert (versions(), feed.app.package, Release.objects.count()) == ([3], "com.example.demo", 2)
+    assert paths(web) == ["/feed", "/3.apk", "/feed", "/feed"]
+    assert web.requests[-1][1]["If-None-Match"] == '"one"'
+
+
+def test_pages_are_followed_until_one_has_a_file(web):
+    publish(web, {"tag_name": "docs", "assets": []}, Link=f'<{web.url}/2>; rel="next"')
+    publish(web, release(web, 2), path="/2", Link=f'<{web.url}/3>; rel="next"')
+
+    check(web)
+
+    assert paths(web) == ["/feed", "/2", "/2.apk"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '<rss><channel><item><title>封面</title><enclosure url="/a.png"/></item><item><enclosure url="b.png"/></item>'
+        "</channel></rss>",
+        '<feed xmlns="http://www.w3.org/2005/Atom"><entry><id>1</id><title>封面</title><link href="/page"/>'
+        '<link rel="enclosure" href="/a.png"/><link rel="enclosure" href="b.png"/></entry></feed>',
+    ],
+)
+def test_rss_and_atom_fill_a_media_set(web, text):
+    body = f'\n<?xml version="1.0" encoding="GBK"?>{text}'.encode("gbk")
+    web.pages |= {"/feed": (200, {}, body), "/a.png": (200, {}, picture()), "/b.png": (200, {}, picture("blue"))}
+
+    feed = check(web, kind="rss", media_set=MediaSet.objects.create(name="covers"))
+
+    assert sorted(map(str, feed.media_set.assets.all())) == ["a.png", "b.png"]
+    assert feed.releases.filter(title="封面").exists()
+
+
+@pytest.mark.parametrize("tagged", [True, False])
+def test_a_direct_address_is_followed_as_its_file_changes(web, tagged):
+    for version in (2, 2, 3):
+        web.pages["/feed"] = (200, {"ETag": f'"{version}"' if tagged else None}, apks.build(version))
+        check(web, kind="direct")
+
+    assert (versions(), Release.objects.count()) == ([2, 3], 2 if tagged else 1)
+
+
+@pytest.mark.parametrize("honours_ranges", [True, False])
+def test_a_download_that_was_cut_resumes(web, honours_ranges):
+    whole = apks.build(padding=50_000)
+    publish(web, release(web, 2, whole))
+    web.pages["/2.apk"] = (200, {"Content-Length": len(whole), "ETag": '"a"'}, whole[:20_000])
+    assert (check(web).failures, versions()) == (1, [])
+
+    rest = (206, {"Content-Range": f"bytes 20000-{len(whole) - 1}/{len(whole)}"}, whole[20_000:])
+    web.pages["/2.apk"] = rest if honours_ranges else (200, {}, whole)
+
+    assert (check(web).failures, versions()) == (0, [2])
+    assert [web.requests[-1][1][name] for name in ("Range", "If-Range")] == ["bytes=20000-", '"a"']
+
+
+@pytest.mark.parametrize(
+    ("content", "fields", "words"),
+    [
+        (None, {"digest": "sha256:" + "0" * 64}, "SHA-256"),
+        (b"<html>", {}, "not an APK"),
+        (bytes(2**20 + 1), {}, "is over"),
+        (None, {"browser_download_url": "file:///demo.apk"}, "http or https"),
+    ],
+    ids=["hash", "type", "size", "scheme"],
+)
+def test_a_bad_download_is_refused_and_leaves_nothing(web, tmp_path, content, fields, words):
+    preferences.LARGEST_MB.set(1)
+    publish(web, release(web, 2, content, **fields))
+
+    assert words in str(check(web).problem)
+    assert (Asset.objects.count(), list((tmp_path / "downloads").iterdir())) == (0, [])
+
+
+def test_a_feed_cannot_steer_a_download_to_a_private_address(web):
+    try:
+        with web_server("127.0.0.2") as private:
+            publish(web, release(web, 2))
+            web.pages["/2.apk"] = (302, {"Location": f"{private.url}/2.apk"}, b"")
+
+            assert "private address" in str(check(web).problem)
+            assert private.requests == []
+    except OSError:
+        pytest.skip("This system has only one loopback address")
+
+
+@pytest.mark.parametrize("by_redirect", [True, False])
+def test_the_token_goes_to_the_feeds_own_host_only(web, by_redirect):
+    with web_server() as other:
+        other.pages["/2.apk"] = (200, {}, apks.build(2))
+        publish(web, release(web, 2, **({} if by_redirect else {"url": f"{other.url}/2.apk"})))
+        web.pages["/2.apk"] = (302, {"Location": f"{other.url}/2.apk"}, b"")
+
+        check(web, token=TOKEN)
+
+        assert versions() == [2]
+        assert web.requests[0][1]["Authorization"] == f"Bearer {TOKEN}"
+        assert TOKEN not in str([(path, dict(headers)) for path, headers in other.requests])
+
+
+def test_a_key_in_an_address_is_not_stored_in_the_clear(web):
+    item = f'<rss><item><enclosure url="/get.php?passkey={TOKEN}"/></item></rss>'.encode()
+    web.pages |= {f"/feed?passkey={TOKEN}": (200, {}, item), f"/get.php?passkey={TOKEN}": (200, {}, apks.build(2))}
+
+    feed = check(web, kind="rss", address=f"{web.url}/feed?passkey={{token}}", token=TOKEN)
+
+    assert versions() == [2]
+    assert TOKEN not in str([*Release.objects.values(), *Feed.objects.values()])
+    feed.clean()
+    with pytest.raises(ValidationError, match="under Token"):
+        Feed(address=f"{web.url}/feed?passkey={TOKEN}").clean()
+
+
+def test_a_changed_package_stops_at_the_inbox(web):
+    publish(web, release(web, 2))
+    check(web)
+    publish(web, release(web, 3, apks.build(3, "com.example.other")))
+
+    assert (check(web).app.package, versions()) == ("com.example.demo", [2])
+
+    settle(*open_items(inbox.HELD), "accept")
+    assert (Feed.objects.get().app.package, versions()) == ("com.example.other", [2, 3])
+
+
+@pytest.mark.parametrize(("page", "words"), [((503, {}, b""), "503"), ((200, {}, b"<html>"), "not a list")])
+def test_a_feed_that_keeps_failing_is_rested_and_reported_until_it_is_back(web, page, words):
+    web.pages["/feed"] = page
+    for _try in range(polling.BREAKER_FAILURES):
+        feed = check(web)
+
+    assert words in str(open_items(inbox.FEED_DOWN)[0].text)
+    assert feed.due_at > clock.now() + timedelta(minutes=50)
+    publish(web, release(web, 2))
+    assert (str(check(web).problem), open_items(inbox.FEED_DOWN)) == ("", [])
+
+
+def test_a_rest_that_the_server_asks_for_is_kept_even_when_a_person_asks(web):
+    web.pages["/feed"] = (429, {"Retry-After": "3600"}, b"")
+    feed = check(web)
+
+    polling.check_soon(feed)
+    polling.check_due()
+
+    assert (paths(web), feed.failures) == (["/feed"], 0)
+    assert "60 min" in str(feed.problem)
+
+
+def test_a_repositorys_page_stands_for_its_releases():
+    pages = ["https://github.com/a/b.c", "https://github.com/a/b.c.git", "https://github.com/a/b.c/releases/latest"]
+
+    assert set(map(formats.github_address, pages)) == {"https://api.github.com/repos/a/b.c/releases"}
+
+
+@given(st.text('<>/"&;[]:%# \nahtp.1', max_size=30), st.text(max_size=30))
+def test_a_malformed_feed_is_read_or_refused_and_never_crashes(address, date):
+    body = f'<rss><item><pubDate>{date}</pubDate><enclosure url="{address}"/></item></rss>'.encode()
+
+    with suppress(Problem):
+        assert all(offer.published.tzinfo for offer in formats.rss(body, "https://example.com/")[0])
