@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from backup import hooks
-from core import clock
 from core.phrases import phrase
 from library import preferences, rollouts
 from library.models import Asset, Install, Inventory, Rollout, Slot
@@ -12,16 +11,20 @@ from library.models import Asset, Install, Inventory, Rollout, Slot
 @hooks.around_restore
 def _look_before_acting(restoring: hooks.Restoring) -> Iterator[None]:
     yield
+    if Asset.objects.exists():
+        start_afresh()
+        restoring.findings.append(
+            phrase("The library scans the phones, and plans nothing until you press “Scan and plan” under Drift.")
+        )
+
+
+def start_afresh() -> None:
     why = phrase("A backup was restored.")
     Install.objects.filter(state=Install.State.WORKING).update(state=Install.State.WAITING)
     for rollout in Rollout.objects.unfinished():
         rollouts.void(rollout, why)
     Install.objects.filter(state=Install.State.WAITING).update(state=Install.State.CANCELLED, active=None, message=why)
-    if Asset.objects.exists():
-        Slot.objects.update(seen=Slot.Seen.UNKNOWN, seen_at=clock.now())
-        Inventory.objects.update(due_at=None)
-        Asset.objects.update(checked_at=None)
-        preferences.READ_ONLY.set(True)
-        restoring.findings.append(
-            phrase("The library scans the phones, and plans nothing until you press “Scan and plan” under Drift.")
-        )
+    Slot.objects.update(seen=Slot.Seen.UNKNOWN, seen_at=None)
+    Inventory.objects.update(due_at=None)
+    Asset.objects.update(checked_at=None)
+    preferences.READ_ONLY.set(True)

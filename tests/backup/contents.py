@@ -13,6 +13,7 @@ from core.phrases import verbatim
 from dedup.models import LIVE, LedgerEntry
 from devices.models import Device
 from jobs.models import Run
+from library.restoring import start_afresh
 from notify.models import Message, Notice
 from tests.core import walk
 
@@ -24,6 +25,7 @@ def fill():
     walk.make_samples()
     Run.objects.unfinished().end("success", verbatim(AWKWARD))
     LedgerEntry.objects.filter(state__in=LIVE).update(state="done")
+    start_afresh()
     Notice.objects.update(routed=True)
     Message.objects.update(state="sent")
     Device.objects.update(note=AWKWARD)

@@ -1,16 +1,18 @@
 from core import clock
 from devices.models import Device
 from library import planning
-from library.models import App, Asset, Feed, Grant, MediaSet, Subscription
+from library.models import App, Asset, Feed, Grant, Inventory, MediaSet, Subscription
 
 
 def make():
     app = App.objects.create(package="com.example.demo", label="Demo", signer="a")
     file = {"sha256": "0" * 64, "name": "demo.apk", "extension": "apk", "size": 1, "stored_as": "library/demo.apk"}
     Asset.objects.create(app=app, version_code=2, signer="a", added_at=clock.now(), **file)
-    MediaSet.objects.create(name="封面")
-    Feed.objects.create(name="Demo", address="https://github.com/example/demo", enabled=False)
+    cover = {"sha256": "1" * 64, "name": "封面.png", "extension": "png", "size": 1, "stored_as": "library/cover.png"}
+    MediaSet.objects.create(name="封面").assets.add(Asset.objects.create(added_at=clock.now(), **cover))
+    feed = Feed.objects.create(name="Demo", address="https://github.com/example/demo", enabled=False)
+    feed.releases.create(key="1", title="2.0", state="done", first_seen_at=clock.now(), last_seen_at=clock.now())
     Grant.objects.create(revoked=True)
     Subscription.objects.create(app=app)
-    assert Device.objects.in_pool().exists()
+    Inventory.objects.create(device=Device.objects.in_pool().first())
     planning.refresh()
