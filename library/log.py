@@ -52,7 +52,7 @@ def end(install: Install, state: Install.State, message: Phrase) -> bool:
             "seen_at": now,
         }
     if found:
-        Slot.objects.update_or_create(device_id=install.device_id, item=install.item, defaults=found)
+        Slot.objects.update_or_create(device_id=install.device_id or 0, item=install.item, defaults=found)
     return True
 
 

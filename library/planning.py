@@ -42,7 +42,7 @@ def try_again() -> int:
 def _judge_slots(wanted: dict[Place, Want]) -> list[Slot]:
     new = wanted.keys() - set(Slot.objects.values_list("device", "item"))
     Slot.objects.bulk_create([Slot(device_id=phone, item=item) for phone, item in new], ignore_conflicts=True)
-    slots = list(Slot.objects.all())
+    slots = list(Slot.objects.order_by("device", "item"))
     for slot in slots:
         state, reason = wants.judge(slot, wanted.get((slot.device_id, slot.item)))
         if (state, reason) != (slot.state, slot.reason):

@@ -62,7 +62,7 @@ def traits(onlooker: Onlooker) -> Traits:
 def versions(onlooker: Onlooker, packages: Collection[str]) -> dict[str, int]:
     """The version code of each of these apps that is installed."""
     listed = set(re.findall(r"^package:(\S+)", onlooker.read(["pm list packages"])[0], re.MULTILINE))
-    present, found = sorted(listed & set(map(_package, packages))), {}
+    present, found = sorted(listed & set(map(_package, packages))), dict[str, int]()
     for start in range(0, len(present), PACKAGES_AT_ONCE):
         batch = present[start : start + PACKAGES_AT_ONCE]
         answers = onlooker.read([f"dumpsys package {name} | grep versionCode=" for name in batch], seconds=60)

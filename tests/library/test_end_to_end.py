@@ -62,9 +62,9 @@ def test_a_new_release_reaches_fifty_phones_once_each_through_a_kill(farm):
     wait_until(lambda: count("done") == 50, "the phone that was away", timeout=120, every=0.2)
 
     assert [changes(phone) for phone in (*phones, away)] == [[("install", "3")]] * 50
-    canary = next(event for event in phones[0].events if event.kind == "install")
-    sent = [each for phone in phones[1:] for each in phone.requests if "pm install " in str(each.params)]
-    assert canary.monotonic < min(each.monotonic for each in sent)
+    first = min(event.monotonic for phone in phones for event in phone.events if event.kind == "install")
+    sent = [each.monotonic for phone in phones for each in phone.requests if "pm install " in str(each.params)]
+    assert len([moment for moment in sent if moment < first]) == 1, "the canary goes alone"
 
     phones[0].storage.free = 10
     (file := site.folder / "next.apk").write_bytes(apks.build(4))
