@@ -20,7 +20,8 @@ DEPLOY_DATABASE = variable("DEPLOY_DATABASE")
 DATABASES = {"default": environment.database(variable("DATABASE_URL"), DATA_DIR)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # django-q2 declares an index with a condition, which MySQL leaves out at no cost to us.
-SILENCED_SYSTEM_CHECKS = ["models.W037"]
+# Django also warns of unique text over 255 characters, where InnoDB takes 768.
+SILENCED_SYSTEM_CHECKS = ["models.W037", "mysql.W003"]
 
 # Apps and pages
 

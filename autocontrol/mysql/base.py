@@ -1,3 +1,5 @@
+from functools import cached_property
+
 from django.db.backends.mysql import base, operations, schema
 
 IGNORING_CASE = ("iexact", "icontains", "istartswith", "iendswith")
@@ -24,3 +26,9 @@ class DatabaseWrapper(base.DatabaseWrapper):
         name: sql.replace("{}", "LOWER({})") if name in IGNORING_CASE else sql
         for name, sql in base.DatabaseWrapper.pattern_ops.items()
     }
+
+    @cached_property
+    def data_types(self) -> dict[str, str]:  # type: ignore[override]
+        # MariaDB's JSON is text. MySQL's own puts keys in another order, rounds long numbers, and makes a query fail
+        # when it has to sort a row with a large value.
+        return {**super().data_types, "JSONField": "json" if self.mysql_is_mariadb else "longtext"}

@@ -6,9 +6,11 @@ import pytest
 from django.contrib.auth.models import Group
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
+from django.db.models.functions import Upper
 
 from autocontrol import environment
 from autocontrol.serving.address import Address
+from core.models import Setting
 from core.phrases import Problem
 
 
@@ -107,3 +109,13 @@ def test_the_database_is_set_up_for_exactly_once(db):
         for question, answer in expected.items():
             cursor.execute(question)
             assert cursor.fetchone()[0] == answer
+
+
+def test_json_comes_back_as_it_was_written_and_can_be_sorted_on_every_database(db):
+    values = [{"zz": 1, "a": 10**25}, {"long": "x" * 600_000}]
+    for value in values:
+        Setting.objects.create(name=f"test.{len(value)}", value=value)
+
+    stored = Setting.objects.filter(name__startswith="test.").order_by(Upper("name").desc())
+
+    assert [list(row.value.items()) for row in stored] == [list(value.items()) for value in values]
