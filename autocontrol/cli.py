@@ -17,6 +17,7 @@ from django.db import InterfaceError, OperationalError
 from django.utils import translation
 
 from autocontrol import PACKAGES, __version__, environment
+from autocontrol.serving import open_files
 from core.terminal import harmless
 
 # Django's own commands that change the database. Ours check for themselves.
@@ -44,6 +45,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # On Windows a pipe would get the legacy code page.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
+    open_files.raise_limit()
     try:
         _run(sys.argv)
     except KeyboardInterrupt:

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from devices.driver import adb
 
-# macOS gives a process 256 open files.
 AT_ONCE = 128
 # A phone whose Wi-Fi is saving power can take most of a second to answer.
 ANSWER_SECONDS = 1.0

@@ -94,3 +94,12 @@ def test_a_reset_lifts_a_lock_out(client, admin_user, settings):
     assert not log_in("password")
 
     assert log_in(reset_password()["password"])
+
+
+def test_a_terminals_low_limit_on_open_files_is_raised(site):
+    resource = pytest.importorskip("resource")
+    site.program = ["sh", "-c", 'ulimit -S -n 256 && exec "$@"', "sh", *site.program]
+
+    limit = site.python("import resource; print(resource.getrlimit(resource.RLIMIT_NOFILE)[0])")
+
+    assert int(limit) == min(10_240, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
