@@ -50,6 +50,8 @@ DROP_LINK_BEFORE = Fault("drop", acts=False)
 DROP_LINK_AFTER = Fault("drop")
 DEAD_OBJECT = Fault("exception", exception=("android.os.DeadObjectException", ""))
 REFUSE = Fault("false", acts=False)
+# The app acts on the finger or key going down and closes its window, so Android has nowhere to send the release.
+REFUSE_RELEASE = Fault("false")
 SECURITY_EXCEPTION = Fault("exception", acts=False, exception=INJECTION_DENIED)
 
 

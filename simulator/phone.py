@@ -81,6 +81,7 @@ class Phone:
         self.refuses_input: Literal["silently", "exception"] | None = None
         self.boot_seconds = 0.5
         self.mdns = False
+        self.has_keys, self.displays = True, 1
 
         self.display = Display(self, accounts, signed_out)
         self.app = self.display.app
@@ -100,6 +101,11 @@ class Phone:
     @property
     def fingerprint(self) -> str:
         return self.properties.get("ro.serialno", "")
+
+    @property
+    def has_old_adbd(self) -> bool:
+        """Before Android 7, adbd has no optional features and takes packets of 4 KiB."""
+        return int(self.properties.get("ro.build.version.sdk") or 24) < 24
 
     @property
     def address(self) -> str | None:

@@ -8,7 +8,9 @@ import io
 import os
 import re
 import socket
+import struct
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -23,6 +25,7 @@ START_SECONDS = 20.0
 SLICE_SECONDS = 0.5
 SETTLE_SECONDS = 0.05
 
+_NO_LINGER = struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)
 _starting = threading.Lock()
 
 
@@ -128,8 +131,6 @@ def open_stream(adb_port: int | None, seconds: float, checkpoint: Callable[[], N
             connection = _dial(port) or _start_server(port)
     if connection is None:
         raise _no_server(port)
-    # Otherwise a request that follows another small write waits 40 ms for an acknowledgement.
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return Stream(connection, seconds, checkpoint)
 
 
@@ -148,6 +149,10 @@ def _no_server(port: int) -> Unreachable:
 
 def _dial(port: int) -> socket.socket | None:
     connection = socket.socket()
+    # Otherwise a request that follows another small write waits 40 ms for an acknowledgement.
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # Each call is a connection. Closed politely, it would keep one of Windows' 16,384 local ports for two minutes.
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
     connection.settimeout(3)
     if connection.connect_ex(("127.0.0.1", port)) == 0:
         return connection
@@ -195,9 +200,22 @@ def adb_devices(adb_port: int | None = None) -> dict[str, str]:
             listing = stream.take_text()
     except Broken as error:
         raise _no_server(adb_port or _configured_port()) from error
+    return states_in(listing)
+
+
+def states_in(listing: str) -> dict[str, str]:
     # Only the tab separates: an mDNS serial may hold a space, and "no permissions" is followed by advice.
     rows = (line.partition("\t") for line in listing.splitlines())
     return {serial: re.split(r" \(|;", state)[0] for serial, _, state in rows if state}
+
+
+def features(serial: str, adb_port: int | None = None) -> list[str]:
+    try:
+        with open_stream(adb_port, HOST_SECONDS) as stream:
+            stream.request(f"host-serial:{serial}:features")
+            return stream.take_text().split(",")
+    except Broken as error:
+        raise unreachable(serial, str(error)) from error
 
 
 def connect(
@@ -220,9 +238,10 @@ def connect(
         state = adb_devices(adb_port).get(address)
         if state == "device":
             return
-        if "authenticate" in answer or state in ("unauthorized", "authorizing"):
+        if "authenticate" in answer or state == "unauthorized":
             raise unauthorized(address)
-        if not answer.startswith("already connected"):
+        # A phone that trusts this computer passes through "authorizing" too.
+        if state == "authorizing" or not answer.startswith("already connected"):
             raise unreachable(address, state or answer)
         # adb says that of a dead connection too, and goes on saying it for a moment after being told to drop it.
         disconnect(address, adb_port)

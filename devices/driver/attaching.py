@@ -19,8 +19,7 @@ def track(checkpoint: Callable[[], None]) -> Iterator[dict[str, str]]:
         try:
             stream.request("host:track-devices")
             while True:
-                rows = (line.partition("\t") for line in stream.take_text().splitlines())
-                yield {serial: state for serial, _, state in rows if state}
+                yield adb.states_in(stream.take_text())
         except Broken:
             return
 

@@ -47,6 +47,10 @@ class OutcomeUnknown(PhoneError):
     """The action was sent and no trustworthy answer came back. It must not be sent again."""
 
 
+class TurnedDown(OutcomeUnknown):
+    """The phone answered `false`. That speaks of an input's last event, and the app may have acted on the first."""
+
+
 def unreachable(serial: str, reason: str) -> Unreachable:
     return Unreachable(
         phrase(
@@ -75,6 +79,12 @@ def input_refused(serial: str) -> Refused:
             "on Xiaomi, or “Disable permission monitoring” on OPPO, realme and OnePlus.",
             serial=serial,
         )
+    )
+
+
+def turned_down(serial: str) -> TurnedDown:
+    return TurnedDown(
+        phrase("The gesture may have been cut short, or not begun. %(reason)s", reason=input_refused(serial).phrase)
     )
 
 

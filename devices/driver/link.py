@@ -14,11 +14,14 @@ from devices.driver.errors import NotSent, Refused, Unreachable, outcome_unknown
 
 CALL_SECONDS = 15.0
 MAX_COMMAND_BYTES = 60_000
+# Before Android 7 a request and its closing NUL must fit in 4096 bytes.
+MAX_OLD_SERVICE_BYTES = 4094
 MAX_OUTPUT_BYTES = 32 * 2**20
 SYNC_CHUNK = 64 * 1024
 
 # The plain shell service, which every Android has, reports no exit code. The marker also proves the output complete.
 _EXIT_MARKER = "X4EXIT:"
+_WRAPPING = f"shell:{{}}; echo {_EXIT_MARKER}$?"
 
 
 class ShellResult(NamedTuple):
@@ -54,7 +57,7 @@ class Link:
         else:
             stream.allow(seconds)
             return stream
-        if "authoriz" in reason:
+        if "unauthorized" in reason:
             raise unauthorized(self.serial)
         if "permissions" in reason:
             raise Unreachable(
@@ -85,12 +88,20 @@ class Link:
     def _run_once(self, line: str, seconds: float) -> ShellResult:
         service = _shell_service(line)
         with self.open(seconds) as stream:
+            self._check_fits(service)
             return _run(stream, service)
+
+    def _check_fits(self, service: str) -> None:
+        """Asked to send a phone more than it takes, the adb server aborts, and every other phone loses its link."""
+        is_long = len(service.encode(errors="replace")) > MAX_OLD_SERVICE_BYTES
+        if is_long and "shell_v2" not in adb.features(self.serial, self._adb_port):
+            raise _unsendable(MAX_OLD_SERVICE_BYTES - len(_WRAPPING.format("")))
 
     def command(self, line: str, seconds: float, before_sending: Callable[[], None]) -> ShellResult:
         """Run a command that has an effect, at most once."""
         service = _shell_service(line)
         with self.open(seconds) as stream:
+            self._check_fits(service)
             before_sending()
             # From here on, stopping would only hide the outcome.
             stream.checkpoint = adb.carry_on
@@ -111,11 +122,11 @@ class Link:
         # While the phone boots, `settings` prints an error instead.
         return Identity(fingerprint, android_id if re.fullmatch(r"[0-9a-fA-F]+", android_id) else "", model)
 
-    def download(self, line: str) -> bytes:
-        """The output of a command that only reads, byte for byte."""
+    def screencap(self) -> bytes:
         with self.open(CALL_SECONDS) as stream:
             try:
-                return _output(stream, f"exec:{line}")
+                # adb mixes warnings into the picture, and a phone with two displays prints one.
+                return _output(stream, "exec:screencap -p 2>/dev/null")
             except Broken as error:
                 raise unreachable(self.serial, str(error)) from error
 
@@ -162,10 +173,12 @@ def _last_line(output: str) -> str:
 
 def _shell_service(line: str) -> str:
     if not line or "\0" in line or len(line.encode(errors="replace")) > MAX_COMMAND_BYTES:
-        raise NotSent(
-            phrase("A shell command must have 1 to %(limit)s bytes and no NUL character.", limit=MAX_COMMAND_BYTES)
-        )
-    return f"shell:{line}; echo {_EXIT_MARKER}$?"
+        raise _unsendable(MAX_COMMAND_BYTES)
+    return _WRAPPING.format(line)
+
+
+def _unsendable(limit: int) -> NotSent:
+    return NotSent(phrase("A shell command must have 1 to %(limit)s bytes and no NUL character.", limit=limit))
 
 
 def _output(stream: Stream, service: str) -> bytes:

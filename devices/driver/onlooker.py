@@ -52,7 +52,7 @@ class Onlooker:
         encoded = self._ask_running_server("takeScreenshot", 1, JPEG_QUALITY)
         if encoded and not longest_side:
             return base64.b64decode(encoded)
-        taken, jpeg = base64.b64decode(encoded) if encoded else self._link.download("screencap -p"), io.BytesIO()
+        taken, jpeg = base64.b64decode(encoded) if encoded else self._link.screencap(), io.BytesIO()
         try:
             picture = Image.open(io.BytesIO(taken), formats=["PNG", "JPEG"])
             if longest_side:

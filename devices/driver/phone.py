@@ -18,8 +18,10 @@ from devices.driver.errors import (
     NotSent,
     OutcomeUnknown,
     Refused,
+    TurnedDown,
     input_refused,
     outcome_unknown,
+    turned_down,
     unreadable,
 )
 from devices.driver.finder import Finder
@@ -141,7 +143,7 @@ class Phone:
         # On some phones the server gets no picture, while Android's slower tool does.
         from PIL import Image
 
-        png, jpeg = io.BytesIO(self._link.download("screencap -p")), io.BytesIO()
+        png, jpeg = io.BytesIO(self._link.screencap()), io.BytesIO()
         try:
             Image.open(png, formats=["PNG"]).convert("RGB").save(jpeg, "JPEG", quality=JPEG_QUALITY)
         except OSError as error:
@@ -178,26 +180,28 @@ class Phone:
             self.tap(x, y)
 
     def swipe(self, x1: int, y1: int, x2: int, y2: int, seconds: float = 0.2) -> None:
-        self._gesture("swipe", *_pixels(x1, y1, x2, y2), seconds=seconds)
+        self._gesture("swipe", *_pixels(x1, y1, x2, y2), _steps(seconds), seconds=seconds)
 
     def drag(self, x1: int, y1: int, x2: int, y2: int, seconds: float = 0.5) -> None:
         """Press until the item lifts, then move it."""
-        self._gesture("drag", *_pixels(x1, y1, x2, y2), seconds=seconds)
+        self._gesture("drag", *_pixels(x1, y1, x2, y2), _steps(seconds), seconds=seconds)
 
     def pinch(self, x: int, y: int, start_gap: int, end_gap: int, seconds: float = 0.3) -> None:
         """Move two fingers, level and either side of a point, from one distance apart to another."""
         fingers = [_pixels(max(x + side * gap / 2, 0), y) for gap in (start_gap, end_gap) for side in (-1, 1)]
-        self._gesture("gesture", query(), *({"x": x, "y": y} for x, y in fingers), seconds=seconds)
+        # The server moves a finger by whole pixels a step and drops the remainder, which may be the whole way.
+        travels = [abs(end[0] - start[0]) for start, end in zip(fingers[:2], fingers[2:], strict=True)]
+        most = max(min(_steps(seconds), max(travels)), 1)
+        steps = min(range(most, most // 2, -1), key=lambda count: sum(travel % count for travel in travels))
+        self._gesture("gesture", query(), *({"x": x, "y": y} for x, y in fingers), steps, seconds=seconds)
 
     def _gesture(self, method: str, *params: object, seconds: float) -> None:
-        steps = max(round(_duration(seconds) / GESTURE_STEP_SECONDS), 2)
         # Each step also waits for the app to take the event, which can last a frame or more.
         try:
-            self._session.act(method, *params, steps, seconds=seconds * 5)
+            self._session.act(method, *params, seconds=seconds * 5)
         except Refused as error:
-            # A gesture is many events. The phone says no if it turns down any one, even the last.
-            reason = phrase("The gesture may have been cut short, or not begun. %(reason)s", reason=error.phrase)
-            raise OutcomeUnknown(reason) from error
+            # A gesture is many events, and any one of them may be the one that was forbidden.
+            raise turned_down(self.serial) from error
 
     def press_key(self, name: str) -> None:
         if name not in KEYS:
@@ -213,7 +217,7 @@ class Phone:
         field, asked = handle
         try:
             self._session.act("setText", asked, text)
-        except Refused as error:
+        except TurnedDown as error:
             # Found by `instance`, a field is written without a tap, so it is the widget that said no.
             raise (Refused(_text_ignored(field)) if "instance" in asked else error) from None
         if _letters(text) not in ("", _letters(field.text)):
@@ -288,7 +292,9 @@ class Phone:
         # Android 6 cannot name the activity, and an app with two icons has no single one. monkey is slow, but copes.
         if restart:
             self.stop_app(package)
-        if "Events injected: 1" not in self._command("monkey", "-p", package, "-c", _LAUNCHER, "1").output:
+        # On a device with no keys, such as an emulator, it runs only when told to press none.
+        launched = self._command("monkey", "-p", package, "-c", _LAUNCHER, "--pct-syskeys", "0", "1")
+        if "Events injected: 1" not in launched.output:
             raise AppMissing(
                 phrase(
                     "Phone %(serial)s has no app %(package)s that can be opened. Install it, or check the name.",
@@ -450,6 +456,10 @@ def _duration(seconds: float) -> float:
     if not 0 <= seconds <= MAX_GESTURE_SECONDS:
         raise NotSent(phrase("A gesture lasts from 0 to %(limit)s seconds.", limit=MAX_GESTURE_SECONDS))
     return seconds
+
+
+def _steps(seconds: float) -> int:
+    return max(round(_duration(seconds) / GESTURE_STEP_SECONDS), 2)
 
 
 def _text_ignored(field: Element) -> Phrase:

@@ -26,6 +26,7 @@ from devices.driver.errors import (
     WrongPhone,
     input_refused,
     outcome_unknown,
+    turned_down,
     unreachable,
     unreadable,
 )
@@ -143,7 +144,7 @@ class Session:
                 self._abandon()
                 raise outcome_unknown(self.link.serial, str(error)) from error
         if result is False:
-            raise input_refused(self.link.serial)
+            raise turned_down(self.link.serial)
 
     def command(self, line: str, seconds: float = CALL_SECONDS, *, changes_screen: bool = True) -> ShellResult:
         """Run a shell command that has an effect, at most once."""

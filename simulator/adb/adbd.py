@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from simulator.phone import Phone
 
 HEADER = struct.Struct("<4s5I")
-VERSION, MAX_PAYLOAD = 0x01000001, 256 * 1024
+VERSION, MAX_PAYLOAD, OLD_MAX_PAYLOAD = 0x01000001, 256 * 1024, 4096
 AUTH_TOKEN, AUTH_PUBLIC_KEY = 1, 3
 
 
@@ -91,12 +91,14 @@ class Link:
         if self._greeted and not self._online:
             names = ("ro.product.name", "ro.product.model", "ro.product.device")
             banner = "".join(f"{name}={self._phone.properties.get(name, '')};" for name in names)
-            self.send(b"CNXN", VERSION, self.max_payload, f"device::{banner}features={services.FEATURES}".encode())
+            banner += f"features={services.features(self._phone)}"
+            self.send(b"CNXN", VERSION, self.max_payload, f"device::{banner}".encode())
             self._online = True
 
     def _handle(self, command: bytes, first: int, second: int, payload: bytes) -> None:
         if command == b"CNXN":
-            self._greeted, self._online, self.max_payload = True, False, min(second, MAX_PAYLOAD)
+            self._greeted, self._online = True, False
+            self.max_payload = min(second, OLD_MAX_PAYLOAD if self._phone.has_old_adbd else MAX_PAYLOAD)
         if not self._online:
             if self._phone.authorized:
                 self.admit()

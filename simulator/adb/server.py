@@ -138,9 +138,9 @@ class AdbServer:
         if question == "reconnect" and (phone := self._phone(serial)):
             phone.cut()
             return f"reconnecting {serial} [{self._state(serial)}]\n"
-        self._usable(serial)
+        features = services.features(self._usable(serial))
         path = "unknown" if ":" in serial else f"usb:1-{self._ids[serial]}"
-        answers = {"features": services.FEATURES, "get-state": "device", "get-serialno": serial, "get-devpath": path}
+        answers = {"features": features, "get-state": "device", "get-serialno": serial, "get-devpath": path}
         return answers[question]
 
     def _serials(self) -> list[str]:

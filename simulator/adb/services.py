@@ -25,6 +25,10 @@ STDOUT, STDERR, EXIT = 1, 2, 3
 STREAMED = re.compile(r"(?:cmd package|pm) '?install(?:-write)?'? (?:.* )?-S (\d+)(?: \d+ \S+)?(?: -)?$")
 
 
+def features(phone: Phone) -> str:
+    return "" if phone.has_old_adbd else FEATURES
+
+
 def find(phone: Phone, name: str) -> Service | None:
     head, _, argument = name.partition(":")
     kind, *options = head.split(",")

@@ -121,7 +121,7 @@ class Methods:
 
     @rpc("takeScreenshot", "fi")
     async def screenshot(self, scale: float, quality: int) -> str:
-        # The server ignores the scale.
+        # The real server also shrinks the picture by `scale`.
         await spend(self._phone.costs.screenshot)
         return base64.encodebytes(self._display.screenshot("JPEG", quality)).decode()
 
@@ -316,7 +316,7 @@ class Methods:
     @rpc("gesture", "sppppi")
     async def gesture(self, _: Selector, start1: Point, start2: Point, end1: Point, end2: Point, steps: int) -> bool:
         await spend(steps * self._phone.costs.swipe_step + 4 * self._phone.costs.inject)
-        return self._input.pinch((start1, start2), (end1, end2))
+        return self._input.pinch((start1, start2), (_reached(start1, end1, steps), _reached(start2, end2, steps)))
 
     @rpc("pinchIn", "sii", outwards=False)
     @rpc("pinchOut", "sii", outwards=True)
@@ -361,6 +361,12 @@ class Methods:
             if not await self.scroll(selector, vertical, SCROLL_STEPS, forward=True):
                 break
         return False
+
+
+def _reached(start: Point, end: Point, steps: int) -> Point:
+    """Where a finger of a two-finger gesture last moves to: UiObject divides its way in integers."""
+    steps = steps or 1
+    return start[0] + int((end[0] - start[0]) / steps) * steps, start[1] + int((end[1] - start[1]) / steps) * steps
 
 
 def _info(node: Node, by: bool) -> dict[str, Any]:

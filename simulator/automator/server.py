@@ -102,7 +102,7 @@ class Server:
         except JavaError as error:
             trace = f"{error}\n\tat com.wetest.uia2.stub.AutomatorServiceImpl.{name}(AutomatorServiceImpl.java)\n"
             return _error(number, -32001, error.name, data=error.message if "NotFound" in error.name else trace)
-        return {"jsonrpc": "2.0", "id": number, "result": result}
+        return {"jsonrpc": "2.0", "id": number, "result": False if fault.outcome == "false" else result}
 
 
 def _error(number: object, code: int, message: str, **more: str) -> dict[str, Any]:

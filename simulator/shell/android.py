@@ -57,6 +57,8 @@ async def reboot(process: Process) -> None:
 async def screencap(process: Process) -> None:
     await spend(process.phone.costs.screencap)
     picture = process.phone.display.screenshot("PNG")
+    if process.phone.displays > 1 and "-d" not in process.args:
+        process.stderr(b"[Warning] Multiple displays were found, but no display id was specified!\n")
     if paths := [operand for operand in process.operands if "/" in operand]:
         process.phone.files.write(paths[0], picture)
     else:
@@ -136,6 +138,8 @@ async def monkey(process: Process) -> None:
     name = process.option("-p") or ""
     if name not in process.phone.packages or not process.phone.packages[name].activity:
         raise Failed("** No activities found to run, monkey aborted.", 252)
+    if not process.phone.has_keys and process.option("--pct-syskeys") != "0":
+        raise Failed("** SYS_KEYS has no physical keys but with factor 2.0%.", 251)
     process.phone.display.launch(name)
     process.print("Events injected: 1")
 

@@ -8,6 +8,7 @@ import sys
 import threading
 import weakref
 
+import psutil
 import pytest
 from PIL import Image
 
@@ -248,13 +249,22 @@ def test_a_tap_that_could_not_be_sent_is_sent_once_after_recovery(world, sim, ph
     assert len(world.checkins) == 1
 
 
-@pytest.mark.parametrize("how", ["silently", "exception"])
-def test_refused_input_names_the_developer_options(world, sim, phone, how):
+@pytest.mark.parametrize(("how", "error"), [("silently", OutcomeUnknown), ("exception", Refused)])
+def test_refused_input_names_the_developer_options(world, sim, phone, how, error):
     sim.refuses_input = how
 
-    with pytest.raises(Refused, match=r"Xiaomi.*OPPO"):
+    with pytest.raises(error, match=r"Xiaomi.*OPPO"):
         tap(phone, id="checkin")
     assert not world.checkins
+
+
+@pytest.mark.parametrize("call", [lambda phone: phone.long_press(500, 640, 0), lambda phone: phone.press_key("back")])
+def test_input_whose_release_was_refused_is_not_called_unsent(sim, phone, call):
+    sim.on_next(lambda request: request.method in ("click", "pressKeyCode"), faults.REFUSE_RELEASE)
+
+    with pytest.raises(OutcomeUnknown):
+        call(phone)
+    assert sim.events
 
 
 def test_a_shell_command_with_a_lost_reply_is_not_sent_again(sim, phone):
@@ -398,6 +408,30 @@ def test_an_unauthorized_phone_says_what_to_tap(sim, phone):
             phone.fingerprint()
 
 
+def test_a_phone_whose_key_is_still_being_checked_is_not_called_unauthorized(world, port, monkeypatch):
+    monkeypatch.setattr("simulator.adb.server.UNAUTHORIZED", "device still authorizing")
+    world.add_phone("usb-1").unauthorize()
+
+    with pytest.raises(Unreachable, match="still authorizing"):
+        Phone("usb-1", port).fingerprint()
+
+
+@both_doors
+def test_calls_leave_no_local_port_waiting(phone, port):
+    def waiting():
+        sockets = [each for each in psutil.net_connections("tcp4") if each.status == psutil.CONN_TIME_WAIT]
+        return {(each.laddr, each.raddr) for each in sockets if port in (each.laddr.port, each.raddr.port)}
+
+    phone.size()
+    before = waiting()
+
+    for _ in range(5):
+        phone.size()
+        phone.query(["true"])
+
+    assert waiting() <= before
+
+
 def test_the_port_comes_from_the_environment_and_a_serial_may_hold_a_space(world, port, monkeypatch):
     serial = "adb-0123-CD (2)._adb-tls-connect._tcp"
     world.add_phone(serial, fingerprint="0123")
@@ -533,6 +567,15 @@ def test_gestures_reach_the_app(sim, phone):
     assert (sim.app.dropped, sim.app.zoom) == (True, 2)
 
 
+@pytest.mark.parametrize(("start", "end", "seconds"), [(200, 300, 0.3), (434, 200, 0.3), (201, 407, 2), (100, 900, 0)])
+def test_a_pinch_goes_its_whole_way(sim, phone, start, end, seconds):
+    sim.open("settings")
+
+    phone.pinch(*phone.find(Selector(id="pinch_target")).center, start, end, seconds)
+
+    assert sim.app.zoom == pytest.approx(end / start, rel=0.03)
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -561,6 +604,21 @@ def test_shell_arguments_stay_text_and_files_arrive_whole(sim, phone, tmp_path):
     assert phone.query(["cat", "/sdcard/视频 1.txt"]).output == text * 5000
 
 
+@both_doors
+def test_a_command_too_long_for_android_6_does_not_bring_adb_down(sim, phone):
+    sim.properties["ro.build.version.sdk"] = "23"
+
+    for run in (phone.shell, phone.query):
+        with pytest.raises(NotSent, match="4072 bytes"):
+            run(["echo", "x" * 5000])
+        assert run(["echo", "x" * 4067]).exit_code == 0
+
+
+@both_doors
+def test_a_newer_android_takes_a_long_command(phone):
+    assert len(phone.shell(["echo", "x" * 50_000]).output) == 50_001
+
+
 def test_an_app_that_is_not_installed_is_named(phone):
     with pytest.raises(AppMissing, match=r"com\.example\.absent"):
         phone.open_app("com.example.absent")
@@ -579,6 +637,7 @@ def test_an_app_opens_after_an_update_renamed_its_activity(sim, phone):
 def test_an_app_opens_on_an_android_that_cannot_name_its_activity(sim, phone):
     phone.stop_app(PACKAGE)
     sim.canned["cmd"] = "/system/bin/sh: cmd: not found\n"
+    sim.has_keys = False
 
     phone.open_app(PACKAGE)
 
@@ -603,6 +662,7 @@ def test_links_permissions_and_app_data(sim, phone):
 
 def test_a_screenshot_falls_back_on_androids_own_tool(sim, phone):
     sim.on_next(is_call("takeScreenshot"), faults.REFUSE)
+    sim.displays = 2
 
     assert Image.open(io.BytesIO(phone.screenshot()), formats=["JPEG"]).size == phone.size()
 

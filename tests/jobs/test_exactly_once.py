@@ -155,14 +155,19 @@ def test_not_done_is_not_believed_while_the_tap_could_still_land(fleet, why):
     assert (fleet.actions["a"], standing(job)) == (0, {"in_doubt": ["a"]})
 
 
-@pytest.mark.parametrize("fault", ["REFUSE", "SECURITY_EXCEPTION"])
-def test_a_tap_that_the_phone_refused_is_never_done(fleet, fault):
+@pytest.mark.parametrize(
+    ("fault", "acted", "state"),
+    [("SECURITY_EXCEPTION", 0, "missing"), ("REFUSE", 0, "in_doubt"), ("REFUSE_RELEASE", 1, "in_doubt")],
+)
+def test_a_tap_that_the_phone_refused_is_never_done_and_missing_only_if_it_cannot_have_landed(
+    fleet, fault, acted, state
+):
     fleet.add("a").on_next_tap("checkin", getattr(faults, fault))
     job = fleet.load(check_in_job(verify=False))
 
     (run,) = fleet.run(job)
 
-    assert (fleet.actions["a"], standing(job)) == (0, {"missing": ["a"]})
+    assert (fleet.actions["a"], standing(job)) == (acted, {state: ["a"]})
     assert "developer options" in str(run.reason)
 
 

@@ -75,7 +75,7 @@ def test_the_settings_screen_reacts_to_each_gesture(d, phone):
     phone.open("settings")
     element(d, "dark_mode").click()
     element(d, "drag_source").drag_to(text="Drop here")
-    element(d, "pinch_target").gesture((500, 1500), (600, 1500), (450, 1500), (650, 1500))
+    element(d, "pinch_target").gesture((500, 1500), (600, 1500), (450, 1500), (650, 1500), steps=50)
     assert (phone.app.switches["dark_mode"], phone.app.dropped, phone.app.zoom) == (True, True, 2)
 
     element(d, "pinch_target").pinch_in()

@@ -21,7 +21,7 @@ ZONE = ZoneInfo("Europe/Berlin")
 FIRST_DAY = datetime(2031, 10, 25, 12, tzinfo=ZONE)
 PHONE_FAULTS = [
     *("LOSE_REQUEST", "LOSE_REPLY", "CRASH_BEFORE", "CRASH_AFTER", "DROP_LINK_BEFORE", "DROP_LINK_AFTER"),
-    *("DEAD_OBJECT", "REFUSE"),
+    *("DEAD_OBJECT", "REFUSE", "REFUSE_RELEASE"),
 ]
 
 
