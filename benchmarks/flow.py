@@ -38,7 +38,7 @@ ROUNDS = 7
 
 
 def as_job():
-    """The steps up to the check-in are in a `once` block, so that every run goes through the ledger."""
+    """The steps up to the check-in are in a `once` block with `verify`, so that every run goes through the ledger."""
     steps = [
         {
             "open": {"open_app": PACKAGE},
@@ -53,7 +53,8 @@ def as_job():
         for action, element in FLOW
     ]
     end = FLOW.index(("tap", "checkin")) + 1
-    return {"name": "Flow", "steps": [{"once": {"steps": steps[:end]}}, *steps[end:]]}
+    block = {"steps": steps[:end], "verify": {"text": "Checked in today"}}
+    return {"name": "Flow", "steps": [{"once": block}, *steps[end:]]}
 
 
 def script(device, *, xpath=False):
