@@ -94,6 +94,7 @@ def measure(profile):
         rounds = []
         for number in range(ROUNDS + 1):
             phones.ask(do="clear")
+            phones.ask(do="next_day")
             time.sleep(0.013 * number)  # So as not to fall into step with the worker's polling.
             pressed, began, ended = operator.run()
             requests = phones.ask(get="requests", serial="sim-1")["sim-1"]

@@ -43,8 +43,10 @@ def throughput(count, profile):
 
         site.command("device", "add", *phones.addresses, timeout=600)
         operator, ours = Operator(site.serve(), flow.as_job()), []
+        phones.ask(do="next_day")
         operator.run()
         for _ in range(ROUNDS):
+            phones.ask(do="next_day")
             cpu = cpu_seconds(site.processes())
             pressed, _, ended = operator.run()
             ours.append((steps / (ended - pressed), (cpu_seconds(site.processes()) - cpu) / steps))

@@ -1,5 +1,6 @@
 """Adding phones to the pool, editing, moving, retiring and replacing them."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -117,7 +118,7 @@ def edit(device: Device, **changed: Any) -> None:
 def groups_named(names: Iterable[str]) -> list[Group]:
     """Any that is missing is made."""
     names = [name.strip() for name in names]
-    if not all(0 < len(name) <= 80 and name.isprintable() for name in names):
+    if not all(0 < len(name) <= 80 and _is_one_line(name) for name in names):
         raise Problem(phrase("A group's name must be one line of 1 to 80 characters."))
     return [Group.objects.get_or_create(name=name)[0] for name in names]
 
@@ -190,10 +191,15 @@ def _require_idle(device: Device) -> None:
         raise Problem(phrase("%(phone)s is busy: %(purpose)s.", phone=device, purpose=lease.purpose))
 
 
+def _is_one_line(text: str) -> bool:
+    # `str.isprintable` would refuse a joined emoji, a new one, and the space that a Chinese keyboard types.
+    return not any(unicodedata.category(character) in {"Cc", "Cs", "Zl", "Zp"} for character in text)
+
+
 def _free_name(typed: str, device: Device) -> str | None:
     if not (name := typed.strip()):
         return None
-    if len(name) > 80 or not name.isprintable():
+    if len(name) > 80 or not _is_one_line(name):
         raise Problem(phrase("A phone's name must be one line of at most 80 characters."))
     if Device.objects.filter(name=name).exclude(pk=device.pk).exists():
         raise Problem(phrase("Another phone is named “%(name)s”.", name=name))

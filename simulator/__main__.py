@@ -5,6 +5,7 @@ import json
 import sys
 from contextlib import suppress
 from dataclasses import asdict
+from datetime import timedelta
 from typing import Any
 
 from simulator.costs import PROFILES
@@ -21,8 +22,13 @@ def answer(world: World, question: dict[str, Any]) -> Any:
         return [asdict(checkin) for checkin in world.checkins]
     if wanted in RECORDS:
         return {phone.serial: [asdict(record) for record in getattr(phone, wanted)] for phone in phones}
+    if action == "next_day":
+        tomorrow = world.today() + timedelta(days=1)
+        world.today = lambda: tomorrow
+        return "ok"
     if action not in (*CONTROLS, "clear"):
-        raise ValueError(f"Use get: {', '.join(('checkins', *RECORDS))}; or do: {', '.join(('clear', *CONTROLS))}.")
+        actions = ("clear", "next_day", *CONTROLS)
+        raise ValueError(f"Use get: {', '.join(('checkins', *RECORDS))}; or do: {', '.join(actions)}.")
     for phone in phones:
         if action == "clear":
             phone.events.clear()

@@ -17,6 +17,8 @@ from devices.selectors import BadSelector, Selector
 MIN_POLL_SECONDS = 0.005
 MAX_POLL_SECONDS = 0.4
 POLL_SHARE = 0.02
+# All the phones of a host together look at most this often, so that waiting never takes the CPU from working.
+POLLS_A_SECOND = 250
 # Between two windows there is briefly nothing to read.
 BLANK_SECONDS = 1.0
 MAX_DUMP_DEPTH = 200
@@ -24,6 +26,8 @@ MAX_DUMP_DEPTH = 200
 _LABEL_KEYS = {"text", "text_contains", "text_matches", "desc", "desc_contains", "label_matches", "xpath"}
 
 T = TypeVar("T")
+
+_waiting: set[int] = set()
 
 
 class Finder:
@@ -33,9 +37,14 @@ class Finder:
     def poll(self, look: Callable[[], T], timeout: float, min_pause: float = MIN_POLL_SECONDS) -> T:
         """Look until the answer is true or the time is up, and at least once."""
         started = time.monotonic()
-        while not (found := look()) and (waited := time.monotonic() - started) < timeout:
-            self._session.link.checkpoint()
-            time.sleep(min(max(waited * POLL_SHARE, min_pause), MAX_POLL_SECONDS, timeout - waited))
+        try:
+            while not (found := look()) and (waited := time.monotonic() - started) < timeout:
+                self._session.link.checkpoint()
+                _waiting.add(id(self))
+                pause = max(waited * POLL_SHARE, min_pause, len(_waiting) / POLLS_A_SECOND)
+                time.sleep(min(pause, MAX_POLL_SECONDS, timeout - waited))
+        finally:
+            _waiting.discard(id(self))
         return found
 
     def find(self, selector: Selector, timeout: float) -> Element | None:

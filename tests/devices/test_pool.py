@@ -221,3 +221,10 @@ def test_a_replacement_takes_the_old_phones_place_and_its_ledger_only_if_asked(f
     assert (successor.name, successor.fingerprint, successor.values) == ("one", new.fingerprint, {"city": "上海"})
     assert successor.groups.get().name == "rack"
     assert fleet.actions == ({"10001": 1} if keep_ledger else {"10001": 1, "10002": 1})
+
+
+@pytest.mark.parametrize("name", ["一号\u3000机", "👨\u200d👩\u200d👧"])
+def test_a_name_may_hold_whatever_a_keyboard_types_on_one_line(db, name):
+    assert [group.name for group in pool.groups_named([name])] == [name]
+    with pytest.raises(Problem, match="one line"):
+        pool.groups_named([f"{name}\n{name}"])

@@ -1,0 +1,26 @@
+"""Runs every benchmark, or those named, each in a process of its own."""
+
+import argparse
+import subprocess
+import sys
+
+ONE_SIZE = ["flow", "big_job"]
+TWO_SIZES = ["many_phones", "fleet", "pages", "wall", "backup", "monitor", "installs", "soak"]
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ONE_SIZE + TWO_SIZES))
+    parser.add_argument("--full", action="store_true", help="the largest sizes, which take over an hour together")
+    options = parser.parse_args()
+    failed = []
+    for name in options.names or ONE_SIZE + TWO_SIZES:
+        print(f"## {name}\n", flush=True)
+        size = ["--full"] if options.full and name in TWO_SIZES else []
+        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *size]).returncode:
+            failed.append(name)
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
+
+
+main()
