@@ -23,10 +23,16 @@ HARDWARE = (
 )
 
 
-def add(typed: str, *, name: str = "", groups: list[str] | None = None) -> tuple[Device, Phrase]:
+def probe(typed: str) -> health.Finding:
+    return health.probe(Device(serial=clean_address(typed)))
+
+
+def add(
+    typed: str, *, name: str = "", groups: list[str] | None = None, finding: health.Finding | None = None
+) -> tuple[Device, Phrase]:
     """Put a phone of this host in the pool, or find it there. The phrase says what a person still has to do on it."""
     address = clean_address(typed)
-    finding = health.probe(Device(serial=address))
+    finding = finding or probe(address)
     if finding.state not in (State.ONLINE, State.UNAUTHORIZED):
         raise driver.Unreachable(finding.reason)
     who = finding.who

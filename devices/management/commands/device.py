@@ -1,5 +1,7 @@
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from django.core.management.base import CommandError
@@ -9,6 +11,7 @@ from core import commands
 from core.phrases import Phrase, Problem
 from devices import bulk, discovery, errands, health, operations, pool, preferences, records
 from devices.errands import Answer
+from devices.health import PROBED_AT_ONCE
 from devices.models import Candidate, Device, Errand
 
 
@@ -51,7 +54,11 @@ class Command(commands.Command):
         """Connect to phones and put them in the pool."""
         if options.name and len(options.addresses) > 1:
             raise CommandError(_("--name is for one phone at a time."))
-        self._add_each(options.addresses, lambda address: pool.add(address, name=options.name, groups=options.group))
+        add = partial(pool.add, name=options.name, groups=options.group)
+        # Asked all at once, and entered in the order given.
+        with ThreadPoolExecutor(PROBED_AT_ONCE) as threads:
+            probes = {address: threads.submit(pool.probe, address) for address in options.addresses}
+            self._add_each(probes, lambda address: add(address, finding=probes[address].result()))
 
     def accept(self, options: Namespace) -> None:
         """Put found phones in the pool, or give known ones their new addresses."""
