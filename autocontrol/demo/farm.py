@@ -16,6 +16,7 @@ from devices import pool
 from jobs import saving
 from jobs.definition import document
 from jobs.models import Job
+from library import demo as library_demo
 from monitor import demo as monitor_demo
 from simulator import Costs, World, faults
 
@@ -48,6 +49,7 @@ def start_afresh(world: World) -> Job:
     for number, phone in enumerate(world.phones, 1):
         pool.add(phone.serial, name=f"Simulated {number}", groups=["Demo"])
     monitor_demo.install()
+    library_demo.install()
     data = document.read((settings.BASE_DIR / "fixtures/jobs/daily-check-in.yaml").read_text("utf-8")).data
     # The same steps, with no wait for nine o'clock or for a retry.
     del data["retry"]
