@@ -45,6 +45,7 @@ class AppAdmin(Replanning):
     search_fields = ["package", "label", "name"]
     readonly_fields = ["package", "label", "signer"]
     inlines = [Versions]
+    view_on_site = False
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

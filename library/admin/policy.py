@@ -73,6 +73,7 @@ class FeedAdmin(panel.ModelAdmin):
     list_select_related = ["app"]
     search_fields = ["name"]
     inlines = [Releases]
+    view_on_site = False
     actions = ["check_now"]
 
     def save_model(self, request: HttpRequest, obj: Feed, form: Any, change: bool) -> None:
