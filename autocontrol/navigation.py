@@ -61,6 +61,8 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
         _("Run jobs"),
         [
             Records("jobs.Job", "checklist"),
+            Records("assistant.Conversation", "auto_awesome", _("Assistant")),
+            Records("assistant.Recipe", "menu_book"),
             Records("jobs.Sheet", "groups"),
             Records("jobs.Action", "bolt"),
             Records("jobs.StepDefault", "tune"),

@@ -48,6 +48,7 @@ INSTALLED_APPS = [
     "jobs",
     "monitor",
     "library",
+    "assistant",
     # After our apps, whose `import` and `export` commands take the place of its own.
     "import_export",
 ]

@@ -22,6 +22,7 @@ from jobs.definition.spec import JobSpec
 from jobs.definition.surroundings import Surroundings
 from jobs.ledger_names import LedgerNames
 from jobs.models import Action, Job, Revision, Sheet
+from jobs.signals import job_created
 from jobs.steps.blocks import as_block
 from jobs.steps.lists import ForEachItem
 
@@ -245,6 +246,8 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
     roster = sheets.Changes() if restoring else _follow_roster(job, spec)
     warnings += [Fault(reason, ("roster",)) for reason in roster.warnings]
     warnings += _unknown_columns(job, spec)
+    if previous is None:
+        warnings += [fault for _receiver, faults in job_created.send(Job, job=job) for fault in faults]
     # A slot that came due while nothing was running must survive a reload of the same schedule.
     if job.enabled and (was_archived or previous is None or previous.spec.schedule != spec.schedule):
         job.next_slot_at = spec.schedule.next_after(clock.now(), clock.zone())

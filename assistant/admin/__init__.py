@@ -1,0 +1,3 @@
+from assistant.admin import console, recipes
+
+__all__ = ["console", "recipes"]

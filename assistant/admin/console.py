@@ -1,0 +1,167 @@
+"""The console: conversations, their approvals and drafts, and the button that mends a failed run."""
+
+import base64
+import json
+from urllib.parse import urlsplit
+
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
+from django.db.models import F, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+
+from assistant import approvals, conversations, endpoint, preferences
+from assistant.models import Conversation, Decision, Role, Status
+from core import panel
+from core.phrases import Problem
+from core.secrets import scrub
+from dedup.models import MAY_HAVE_ACTED, LedgerEntry
+from devices.models import Device
+from jobs.definition import document
+from jobs.definition.spec import JobSpec
+from jobs.editor import job_page
+from jobs.editor import page as editor
+from jobs.models import Run
+
+PER_PAGE = 30
+SHOWN_TURNS = 500
+_TONES = {Status.IDLE: "success", Status.WAITING: "in_doubt"}
+
+
+@admin.register(Conversation)
+class ConversationAdmin(panel.OwnPages):
+    def extra_urls(self) -> list[URLPattern]:
+        seeing, using = "assistant.view_conversation", "assistant.add_conversation"
+        return [
+            self.route("", changelist, seeing),
+            self.route("test/", test, using, methods=["POST"]),
+            self.route("repair/<int:run_id>/", repair, "jobs.change_job", methods=["POST"]),
+            self.route("<int:conversation_id>/", console, seeing),
+            self.route("<int:conversation_id>/draft/", draft, "jobs.add_job"),
+            self.route("<int:conversation_id>/picture/", picture, seeing, methods=["GET"]),
+            *(
+                self.route(f"<int:conversation_id>/{view.__name__}/", view, using, methods=["POST"])
+                for view in (stop, decide, remove)
+            ),
+        ]
+
+
+def changelist(request: HttpRequest) -> HttpResponse:
+    text, chosen, problem = request.POST.get("text", ""), panel.whole_number(request.POST.get("phone")), ""
+    phones = Device.objects.in_pool()
+    if request.method == "POST":
+        try:
+            return redirect(conversations.start(text, get_object_or_404(phones, pk=chosen) if chosen else None))
+        except Problem as error:
+            problem = str(error)
+    own = Conversation.objects.open_to(request.user).select_related("device", "job").defer("hierarchy", "picture")
+    page = Paginator(own.order_by("-pk"), PER_PAGE).get_page(request.GET.get("page"))
+    rows = [(each, _status(each), _usage(each)) for each in page]
+    context = {"text": text, "chosen": chosen, "problem": problem, "phones": phones, "page": page, "rows": rows}
+    return panel.page(request, "assistant/list.html", _("Assistant"), **context, **_model())
+
+
+def console(request: HttpRequest, conversation_id: int) -> HttpResponse:
+    conversation, text, problem = _own(request, conversation_id), request.POST.get("text", ""), ""
+    if request.method == "POST":
+        try:
+            conversations.say(conversation, text)
+            return redirect(conversation)
+        except Problem as error:
+            problem = str(error)
+    turns = conversation.turns.exclude(role=Role.ASSISTANT, text="").order_by("-pk")[:SHOWN_TURNS]
+    ledger_key = conversation.job.key if conversation.job else conversation.job_key
+    own_runs = conversation.moves.values("run_id")
+    return panel.page(
+        request,
+        "assistant/console.html",
+        _("Assistant"),
+        conversation=conversation,
+        status=_status(conversation),
+        usage=_usage(conversation),
+        turns=list(turns)[::-1],
+        approvals=conversation.approvals.filter(decision=Decision.PENDING).order_by("pk"),
+        draft=document.write(json.loads(conversation.draft)) if conversation.draft else "",
+        entries=LedgerEntry.objects.filter(job_key=ledger_key, state__in=MAY_HAVE_ACTED, run_id__in=own_runs),
+        text=text,
+        problem=problem,
+        **_model(),
+    )
+
+
+def draft(request: HttpRequest, conversation_id: int) -> HttpResponse:
+    """The editor of a new job, begun from the draft. Saving there is what publishes it."""
+    conversation = _own(request, conversation_id)
+    if request.method == "POST":
+        return job_page.add(request)
+    if conversation.job or not conversation.draft:
+        return redirect(conversation.job or conversation)
+    setup = editor.setup(request, JobSpec, json.loads(conversation.draft), kind="job", editable=True, base={})
+    return panel.page(request, "assistant/draft.html", _("New job"), setup=setup, conversation=conversation)
+
+
+@never_cache
+def picture(request: HttpRequest, conversation_id: int) -> HttpResponse:
+    return HttpResponse(base64.b64decode(_own(request, conversation_id).picture), content_type="image/jpeg")
+
+
+def stop(request: HttpRequest, conversation_id: int) -> HttpResponse:
+    conversations.stop(_own(request, conversation_id))
+    return panel.back(request)
+
+
+def decide(request: HttpRequest, conversation_id: int) -> HttpResponse:
+    # The button carries the approval's id, so a click can't pass to a call that came up in the meantime.
+    number = panel.whole_number(request.POST.get("approve") or request.POST.get("refuse"))
+    approval = get_object_or_404(_own(request, conversation_id).approvals, pk=number)
+    approvals.decide(approval, approve=bool(request.POST.get("approve")))
+    return panel.back(request)
+
+
+def remove(request: HttpRequest, conversation_id: int) -> HttpResponse:
+    conversations.delete(_own(request, conversation_id))
+    return redirect("admin:assistant_conversation_changelist")
+
+
+def test(request: HttpRequest) -> HttpResponse:
+    return panel.done(request, scrub(endpoint.test()))
+
+
+def repair(request: HttpRequest, run_id: int) -> HttpResponse:
+    from assistant.repair import NoNearMatch, propose
+
+    run = get_object_or_404(Run, pk=run_id)
+    try:
+        propose(run)
+    except NoNearMatch:
+        if not (endpoint.is_set() and request.user.has_perm("assistant.add_conversation")):
+            raise
+        asked = _("Run %(run)s failed. Read it, and if its screen has the element that the step meant, repair it.")
+        return redirect(conversations.start(asked % {"run": run.pk}))
+    messages.success(request, _("This is the most similar element. Check it before you publish."))
+    return redirect("admin:jobs_job_draft", run.job_id)
+
+
+def _own(request: HttpRequest, conversation_id: int) -> Conversation:
+    return get_object_or_404(Conversation.objects.open_to(request.user), pk=conversation_id)
+
+
+def _status(conversation: Conversation) -> tuple[str, str]:
+    """For a badge."""
+    status = Status(conversation.status)
+    if conversation.over_mcp and conversation.approvals.filter(decision=Decision.PENDING).exists():
+        status = Status.WAITING
+    return _TONES.get(status, status.value), str(status.label)
+
+
+def _usage(conversation: Conversation) -> dict[str, int]:
+    sums = {"sent": "input_tokens", "received": "output_tokens", "all": F("input_tokens") + F("output_tokens")}
+    return conversation.turns.aggregate(**{name: Sum(column, default=0) for name, column in sums.items()})
+
+
+def _model() -> dict[str, object]:
+    model = preferences.MODEL.get() if endpoint.is_set() else ""
+    return {"model": model, "host": urlsplit(preferences.BASE_URL.get()).netloc, "sees": preferences.SEES.get()}

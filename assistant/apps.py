@@ -1,0 +1,28 @@
+from typing import Any
+
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+
+class AssistantConfig(AppConfig):
+    name = "assistant"
+    verbose_name = _("Assistant")
+
+    def ready(self) -> None:
+        from core import roles, services, upkeep
+        from jobs.signals import job_created
+
+        services.register("assistant.service.serve")
+        upkeep.register("assistant.recipes.review", cron="43 4 * * *")
+        upkeep.register("assistant.conversations.purge", cron="48 4 * * *")
+        job_created.connect(_adopt)
+
+        recipes = (f"assistant.{verb}_recipe" for verb in ("view", "change", "delete"))
+        roles.grant(roles.Role.TASKS, "assistant.view_conversation", "assistant.add_conversation", *recipes)
+        roles.grant(roles.Role.READ_ONLY, "assistant.view_recipe")
+
+
+def _adopt(job: Any, **_signal: Any) -> Any:
+    from assistant import drafts  # It builds the step classes, which would slow the start of every command.
+
+    return drafts.adopt(job)

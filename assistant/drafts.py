@@ -1,0 +1,130 @@
+"""A conversation's draft of a new job. It runs nowhere until a person saves it in the editor."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from django.db import transaction
+
+from assistant import approvals, ledger, moves, policy
+from assistant.models import Conversation, Outcome, Recipe
+from core import audit, clock
+from core.phrases import Problem, phrase
+from jobs import privileges, saving
+from jobs.definition import document, parsing
+from jobs.definition.faults import Fault, InvalidJob
+from jobs.definition.spec import JobSpec
+from jobs.definition.surroundings import Surroundings
+from jobs.models import Job
+from jobs.steps.blocks import Block
+from jobs.steps.gestures import Touch
+
+# How many unpublished drafts a new job is compared with, the latest first.
+DRAFTS_COMPARED = 200
+_IMPLIES_ONCE = re.compile(
+    r"\b(once|check(s|ing)?[ -]?in|claim|(each|every|per) account)\b|一次|签到|打卡|领取|每个账号", re.I
+)
+
+
+def submit(conversation: Conversation, data: dict[str, Any], *, aliases: list[str], repeatable: bool) -> list[Fault]:
+    """Check it as any job, keep it, and enter what the exploration did in its ledger. Returns the warnings."""
+    audit.current_actor().require("jobs.add_job")
+    if conversation.row.exclude(job=None).exists():
+        raise Problem(phrase("This conversation's job is published. Start a new conversation for another."))
+    checked = saving.check(document.from_data({"name": None} | data | {"key": conversation.job_key}))
+    spec = checked.spec
+    # Or whoever publishes it would lend it their own permissions.
+    privileges.require(spec, None)
+    saving.refuse_clashes(Job(key=conversation.job_key), spec, allow_copy=False)
+    done = ledger.deeds(conversation, spec)
+    faults = [*_unguarded(conversation, spec, repeatable), *(ledger.unidentified(d) for d in done if not d.identity)]
+    if faults:
+        raise InvalidJob(*faults)
+    called = checked.surroundings.actions
+    subject = {"draft": spec.to_data()} | ({"actions": dict(called)} if called else {})
+    approvals.require(conversation, policy.concerns(spec), subject)
+    with transaction.atomic():
+        conversation.draft, conversation.aliases = json.dumps(spec.to_data(), ensure_ascii=False), aliases
+        conversation.save(update_fields=["draft", "aliases"])
+        ledger.enter(done, spec, conversation.job_key)
+        audit.record(phrase("Saved a draft"), conversation, after=spec.to_data())
+    return checked.warnings
+
+
+def keep_ledger_current(conversation: Conversation) -> None:
+    """An exploration may go on after its draft was made, or published."""
+    conversation.refresh_from_db(fields=["job"])
+    if job := conversation.job:
+        ledger.enter(ledger.deeds(conversation, job.spec), job.spec, job.key, job.published.ledger_names)
+    elif spec := _spec_of(conversation):
+        ledger.enter(ledger.deeds(conversation, spec), spec, conversation.job_key)
+
+
+def adopt(job: Job) -> list[Fault]:
+    """A job is being saved for the first time. If it is a draft, under whatever name and key, its ledger follows."""
+    unpublished = Conversation.objects.filter(job=None).exclude(draft="").defer("hierarchy", "picture")
+    warnings: list[Fault] = []
+    for conversation in {*unpublished.filter(job_key=job.key), *unpublished.order_by("-pk")[:DRAFTS_COMPARED]}:
+        draft = _spec_of(conversation)
+        if conversation.job_key == job.key or (draft and _does_the_same(conversation, draft, job.spec)):
+            warnings += _take_over(conversation, draft, job)
+    return warnings
+
+
+def _take_over(conversation: Conversation, draft: JobSpec | None, job: Job) -> list[Fault]:
+    done = ledger.deeds(conversation, job.spec)
+    warnings = [ledger.unidentified(deed) for deed in done if not deed.identity]
+    # The ledger also has what was tried in the editor, and what an edited block no longer shows on the screens.
+    for old in draft.blocks if draft else []:
+        if draft and (new := _successor(old, draft, job.spec)):
+            known = any(deed.block is new and deed.identity for deed in done)
+            if new.identity_parts == old.identity_parts or not known:
+                done += ledger.entered(conversation.job_key, old.name, new)
+    ledger.enter(done, job.spec, job.key, job.published.ledger_names)
+    conversation.row.update(job=job)
+    recipe = {"request": conversation.request or job.name, "aliases": conversation.aliases, "created_at": clock.now()}
+    Recipe.objects.get_or_create(job=job, defaults=recipe)
+    return warnings
+
+
+def _successor(old: Block, draft: JobSpec, spec: JobSpec) -> Block | None:
+    if len(draft.blocks) == len(spec.blocks) == 1:
+        return spec.blocks[0]
+    alike = [block for block in spec.blocks if block.commit_step.subject() == old.commit_step.subject()]
+    return next(iter(alike if len(alike) == 1 else [block for block in spec.blocks if block.name == old.name]), None)
+
+
+def _does_the_same(conversation: Conversation, draft: JobSpec, spec: JobSpec) -> bool:
+    if draft.steps == spec.steps:
+        return True
+    if not moves.apps_of(draft) & moves.apps_of(spec):
+        return False
+    # One element in one app is one action. A key, as a commit step, says too little.
+    drafted = {(deed.holder.run_id, deed.at) for deed in ledger.deeds(conversation, draft)}
+    tapped = (deed for deed in ledger.deeds(conversation, spec) if isinstance(deed.block.commit_step, Touch))
+    return any((deed.holder.run_id, deed.at) in drafted for deed in tapped)
+
+
+def _spec_of(conversation: Conversation) -> JobSpec | None:
+    if not conversation.draft:
+        return None
+    try:
+        with Surroundings.of_site().in_use():
+            return parsing.parse(document.from_data(json.loads(conversation.draft)))[0]
+    except InvalidJob:  # An action that it calls has changed since.
+        return None
+
+
+def _unguarded(conversation: Conversation, spec: JobSpec, repeatable: bool) -> Iterator[Fault]:
+    marked = list(conversation.moves.filter(commit=True).exclude(outcome=Outcome.NOT_SENT))
+    for move in marked:
+        if not any(moves.performed(move, block.commit_step) for block in spec.blocks):
+            reason = phrase("Move %(number)s must happen only once, but is no block's commit step.", number=move.number)
+            yield Fault(reason, ("steps",))
+    if not (marked or spec.blocks or repeatable) and _IMPLIES_ONCE.search(conversation.request):
+        reason = phrase(
+            "The request is for something that happens once. Give “steps” with a “once” block around it, without "
+            "performing it again. If repeating it does no harm, give “repeatable”."
+        )
+        yield Fault(reason, ("steps",))

@@ -1,0 +1,39 @@
+from argparse import Namespace
+
+from django.utils.translation import gettext as _
+
+from assistant import endpoint
+from core import commands
+from devices.models import Device
+
+
+class Command(commands.Command):
+    help = "Test the assistant's model, score it on the demo app, or mend a failed run's selector."
+
+    def declare(self) -> None:
+        self.verb("test", self.test)
+        self.verb("score", self.score).add_argument("phone", help="a phone of `autocontrol demo`")
+        self.verb("repair", self.repair).add_argument("run", type=commands.positive)
+
+    def test(self, options: Namespace) -> None:
+        """See whether the model answers and calls tools."""
+        outcome = endpoint.test()
+        self.report({"detail": outcome}, outcome)
+
+    def score(self, options: Namespace) -> None:
+        """Give the model a few tasks in the demo app, and count those that it does."""
+        from assistant import scoring
+
+        rows = scoring.attempt_all(Device.objects.named(options.phone))
+        self.table(rows, "task", "passed", "steps", "tokens", "note", empty="")
+
+    def repair(self, options: Namespace) -> None:
+        """Draft a mended selector from a failed run's saved screen. It needs no model."""
+        from assistant import repair
+        from assistant.tools.fleet import run_numbered
+        from jobs import revisions
+
+        draft = repair.propose(run_numbered(options.run))
+        diff = revisions.diff(draft.job.published, draft)
+        saved = _("The draft was saved. It does not run until it is published.")
+        self.report({"job": draft.job.name, "diff": diff}, f"{diff}\n{saved}")

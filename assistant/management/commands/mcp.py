@@ -1,0 +1,16 @@
+import os
+from argparse import Namespace
+
+from core import commands
+
+
+class Command(commands.Command):
+    help = "Serve the assistant's tools to an MCP client, over standard input and output."
+
+    def declare(self) -> None:
+        self.verb(None, self.serve)
+
+    def serve(self, options: Namespace) -> None:
+        from assistant import mcp_server
+
+        mcp_server.serve_stdio(os.environ.get("AUTOCONTROL_API_KEY", "").strip())

@@ -1,0 +1,49 @@
+from django.core.validators import URLValidator
+from django.utils.translation import gettext_lazy as _
+
+from core.preferences import Preference
+
+
+class _AnyHost(URLValidator):
+    """A model on the local network often has a host name with no dot."""
+
+    regex = r"^https?://[^\s/@]+(/\S*)?\Z"
+
+
+BASE_URL = Preference(
+    "assistant.base_url",
+    str,
+    default="",
+    validate=_AnyHost(),
+    label=_("Address of the model's API"),
+    help=_("Any OpenAI-compatible endpoint, such as http://127.0.0.1:11434/v1."),
+)
+MODEL = Preference("assistant.model", str, default="", label=_("Model"), help=_("It must be able to call tools."))
+API_KEY = Preference("assistant.api_key", str, default="", secret=True, label=_("Key for the model's API"))
+SEES = Preference(
+    "assistant.send_screenshots",
+    bool,
+    default=False,
+    label=_("Send screenshots to the model"),
+    help=_("Only for a model that takes pictures."),
+)
+PHONE = Preference(
+    "assistant.phone", str, default="", label=_("Default phone"), help=_("With none, the first free one is taken.")
+)
+MAX_STEPS = Preference("assistant.max_steps", int, default=40, ge=1, le=200, label=_("Most steps for one request"))
+MAX_TOKENS = Preference(
+    "assistant.max_tokens", int, default=300_000, ge=1000, le=10**8, label=_("Most tokens for one request")
+)
+TIMEOUT = Preference("assistant.timeout", int, default=120, ge=1, le=900, label=_("Wait for the model (seconds)"))
+GUARDED_APPS = Preference(
+    "assistant.guarded_apps",
+    list,
+    default=[
+        *("*.settings", "*installer*", "*.permissioncontroller", "*.securitycenter", "*.systemmanager"),
+        *("com.android.vending", "*market", "*.appstore", "*.samsungapps", "com.tencent.android.qqdownloader"),
+        "com.termux*",
+    ],
+    label=_("Apps in which each step needs approval"),
+    help=_("Those that can install, wipe or run commands. One package on each line; * stands for any text."),
+)
+KEEP_DAYS = Preference("assistant.keep_days", int, default=90, ge=1, le=3650, label=_("Keep conversations for (days)"))

@@ -1,0 +1,15 @@
+"""After a restore, no conversation goes on by itself, and no approval comes back to life."""
+
+from collections.abc import Iterator
+
+from assistant.models import BUSY, Approval, Conversation, Status
+from backup import hooks
+from core.phrases import phrase
+
+
+@hooks.around_restore
+def end_conversations(restoring: hooks.Restoring) -> Iterator[None]:
+    yield
+    unfinished = Conversation.objects.filter(status__in=[*BUSY, Status.WAITING])
+    unfinished.update(status=Status.STOPPED, reason=phrase("A backup was restored."))
+    Approval.objects.all().delete()

@@ -1,0 +1,79 @@
+"""From the moves of an exploration to the steps of a job: no dead ends, and `once` around what must happen once."""
+
+import json
+from collections.abc import Collection
+from typing import Any
+
+from assistant import elements, moves
+from assistant.models import Conversation, Move, Outcome
+from core.phrases import Problem, phrase
+from devices.screen import Screen
+from jobs.steps.apps import OpenApp
+from jobs.steps.gestures import PressKey
+
+
+def steps_of(conversation: Conversation, leave_out: Collection[int], checks: dict[str, Any]) -> list[Any]:
+    """`checks` are the keys `verify` and `not_done` of the last block."""
+    kept = worth_keeping(conversation, leave_out)
+    commits = [index for index, move in enumerate(kept) if move.commit]
+    steps = [_step(move) for move in kept]
+    for index in reversed(commits):
+        first = _entry(kept, index, max((other for other in commits if other < index), default=-1) + 1)
+        is_last = index == commits[-1]
+        end = len(steps) if is_last else index + 1
+        block = {"name": f"move {kept[index].number}"} if len(commits) > 1 else {}
+        block |= {"identity": kept[index].identity} if kept[index].identity else {}
+        steps[first:end] = [{"once": block | (checks if is_last else {}) | {"steps": steps[first:end]}}]
+    if isinstance(moves.step_of(kept[0]), OpenApp) or not (app := elements.app_of(kept[0].before)):
+        return steps
+    return [{"open_app": {"package": app, "restart": True}}, *steps]
+
+
+def worth_keeping(conversation: Conversation, leave_out: Collection[int]) -> list[Move]:
+    kept: list[Move] = []
+    for move in conversation.moves.filter(device=conversation.device).exclude(number__in=leave_out):
+        if move.outcome == Outcome.DONE or (move.commit and move.outcome == Outcome.UNKNOWN):
+            kept.append(move)
+            del kept[_dead_end(kept) :]
+    if not kept:
+        raise Problem(phrase("No step has been performed yet, so there is nothing to keep."))
+    return kept
+
+
+def _dead_end(kept: list[Move]) -> int:
+    """Where the detour begins that the last move came back from, or the end of the list if it is none.
+
+    A detour only goes from screen to screen, and leaves by Back. Whatever changed a screen in place may have been the
+    point of going there.
+    """
+    last = moves.step_of(kept[-1])
+    if isinstance(last, PressKey) and last.key == "back":
+        for index in reversed(range(len(kept))):
+            move = kept[index]
+            only_scrolls = moves.step_of(move).type_name in ("swipe", "scroll_to")
+            if move.commit or (_layout(move.before) == _layout(move.after) and not only_scrolls):
+                break
+            if elements.listing(move.before) == elements.listing(kept[-1].after):
+                return index
+    return len(kept)
+
+
+def _layout(screen: Screen) -> set[tuple[str, str]]:
+    app = elements.app_of(screen)
+    return {(element.id, element.class_name) for element in screen.elements if element.package == app}
+
+
+def _entry(kept: list[Move], commit: int, earliest: int) -> int:
+    """A block begins with the typing that leads to its commit step, so that a finished account types nothing."""
+    first, identity = commit, kept[commit].identity
+    who = moves.text_on(kept[commit].before, identity) if identity else None
+    while who and first > earliest and moves.text_on(kept[first - 1].before, identity) == who:
+        if not moves.step_of(kept[first - 1]).type_name.endswith("_text"):
+            break
+        first -= 1
+    return first
+
+
+def _step(move: Move) -> Any:
+    ((kind, settings),) = json.loads(move.step).items()
+    return {kind: moves.step_of(move).to_data() | {"commit": True} if move.commit else settings}

@@ -1,0 +1,6 @@
+"""The one set of tools, for the console and for MCP. None publishes a job, changes the ledger or reads a secret."""
+
+from assistant.tools import authoring, fleet, phone
+from assistant.tools.base import Result, Tool, call, offered
+
+__all__ = ["Result", "Tool", "authoring", "call", "fleet", "offered", "phone"]

@@ -1,0 +1,112 @@
+"""Tools that turn an exploration into something that lasts: a draft, an action, or a mended selector."""
+
+import json
+import re
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from assistant import approvals, drafts, recipes, repair, route
+from assistant.models import Conversation
+from assistant.tools.base import Result, Tool
+from assistant.tools.fleet import MOST_ROWS, run_numbered
+from core.phrases import phrase
+from core.rest import Id
+from jobs import actions, revisions
+from jobs.definition import document
+from jobs.models import Action
+from jobs.steps import reference
+from jobs.steps.base import step_types
+
+Aliases = Annotated[list[Annotated[str, Field(min_length=1, max_length=120)]], Field(max_length=10)]
+Numbers = Annotated[list[Annotated[int, Field(ge=1, le=10**6)]], Field(max_length=1000)]
+
+
+def summary(action: Action) -> dict[str, Any]:
+    return {key: value for key, value in action.definition.items() if key not in ("steps", "icon")}
+
+
+class DescribeStep(Tool):
+    """The keys of a step type, for writing a draft's steps. With no type, all the types."""
+
+    tool_name, permissions, only_reads = "describe_step", ("jobs.view_job",), True
+
+    type: str = Field("", max_length=60)
+
+    def run(self, conversation: Conversation) -> Result:
+        section = re.search(rf"^### `{re.escape(self.type)}`.*?(?=^#|\Z)", reference.render(), re.M | re.S)
+        return Result(section[0] if section else "\n".join(f"{name}: {s.title}" for name, s in step_types.items()))
+
+
+class FindActions(Tool):
+    """Search the library of named actions. With no words, list it."""
+
+    tool_name, permissions, only_reads = "find_actions", ("jobs.view_action",), True
+
+    words: str = Field("", max_length=500)
+
+    def run(self, conversation: Conversation) -> Result:
+        found = recipes.actions_for(self.words) if self.words else Action.objects.order_by("-hits")[:MOST_ROWS]
+        return Result.of_data([summary(action) for action in found])
+
+
+class SubmitDraft(Tool):
+    """Finish: submit the job, for a person to publish. Its steps are your moves, without dead ends, and with `once`
+    around each commit. Errors come back: correct them and submit again.
+    """
+
+    tool_name, permissions = "submit_draft", ("jobs.add_job",)
+
+    name: str = Field(max_length=120)
+    verify: str = Field("", max_length=500, description="The whole text that shows once the commit has happened.")
+    not_done: str = Field("", max_length=500, description="The whole text that shows while it has not.")
+    leave_out: Numbers = Field([], description="The numbers of moves that were mistakes.")
+    options: dict[str, Any] = Field({}, description='Other keys of the job: {"schedule": {"daily": "09:00"}}')
+    steps: list[dict[str, Any]] | None = Field(
+        None, description='Only for loops or conditions: all the steps, as in [{"click_el": {"id": "ok"}}].'
+    )
+    repeatable: bool = Field(False, description="Doing it twice does no harm, so it needs no `once`.")
+    aliases: Aliases = Field([], description="The request in a few words, in English and in Chinese.")
+
+    def run(self, conversation: Conversation) -> Result:
+        checks = {key: {"text": text} for key, text in (("verify", self.verify), ("not_done", self.not_done)) if text}
+        steps = self.steps or route.steps_of(conversation, self.leave_out, checks)
+        data = self.options | {"name": self.name, "steps": steps}
+        warnings = drafts.submit(conversation, data, aliases=self.aliases, repeatable=self.repeatable)
+        saved = f"The draft is saved. It runs once a person has published it, from {conversation.get_absolute_url()}"
+        return Result("\n".join([saved, *(f"Warning: {warning}" for warning in warnings)]))
+
+
+class SaveAction(Tool):
+    """Add a new named action to the library, if you were asked to. A person must approve it."""
+
+    tool_name, permissions = "save_action", ("jobs.add_action",)
+
+    name: str = Field(max_length=120)
+    steps: list[dict[str, Any]] | None = Field(None, description="By default, your moves.")
+    options: dict[str, Any] = Field({}, description="description, app, aliases, parameters, preconditions.")
+
+    def run(self, conversation: Conversation) -> Result:
+        steps = self.steps or route.steps_of(conversation, [], {})
+        content = document.from_data(self.options | {"name": self.name, "steps": steps})
+        spec, called = actions.check(content)
+        inner = {name: json.loads(Action.objects.named(name).source) for name in called}
+        # Its steps would later run in one call, with no look at the screens between them.
+        subject = {"add the action": spec.to_data()} | ({"actions": inner} if inner else {})
+        approvals.require(conversation, [phrase("It adds an action that any job can call.")], subject)
+        # Version 0 is no action's. Changing one would publish every job that calls it.
+        saved = actions.save(content, based_on=0, source_request=conversation.request)
+        return Result(f"The action “{saved.action}” is in the library.")
+
+
+class RepairRun(Tool):
+    """Mend the selector at which a run failed, as a draft of its job that a person publishes."""
+
+    tool_name, permissions = "repair_run", ("jobs.change_job", "jobs.view_run")
+
+    run_id: Id
+    element: int | None = Field(None, description="Its number on the screen of read_run. By default, the most alike.")
+
+    def run(self, conversation: Conversation) -> Result:
+        draft = repair.propose(run_numbered(self.run_id), self.element)
+        return Result(f"“{draft.job}” now has a draft:\n{revisions.diff(draft.job.published, draft)}")

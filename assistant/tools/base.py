@@ -1,0 +1,104 @@
+import inspect
+import json
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from assistant.approvals import NeedsApproval
+from assistant.models import Conversation
+from core import audit
+from core.commands import Encoder
+from core.phrases import Problem, phrase
+from core.secrets import scrub
+from jobs.definition import document
+
+LONGEST_RESULT = 20_000
+
+_tools: dict[str, type["Tool"]] = {}
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    # The screen's numbered list, and its picture as a JPEG in base 64.
+    elements: str = ""
+    picture: str = ""
+    failed: bool = False
+    needs_approval: bool = False
+
+    @classmethod
+    def of_data(cls, data: object) -> "Result":
+        return cls(json.dumps(data, cls=Encoder, ensure_ascii=False, separators=(",", ":")))
+
+
+class Tool(BaseModel):
+    """A subclass that sets `tool_name` is a tool. Its docstring and its fields are what the model is told."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    tool_name: ClassVar[str]
+    permissions: ClassVar[tuple[str, ...]]
+    only_reads: ClassVar[bool] = False
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if "tool_name" in vars(cls):
+            _tools[cls.tool_name] = cls
+
+    @classmethod
+    def explained(cls) -> str:
+        return " ".join(inspect.cleandoc(cls.__doc__ or "").split())
+
+    @classmethod
+    def parameters(cls) -> dict[str, Any]:
+        """A flat JSON schema: some servers refuse `anyOf`, and every word costs tokens at each step."""
+        schema, properties = cls.model_json_schema(), {}
+        for name, field in schema["properties"].items():
+            plain = field.get("anyOf", [{}])[0] | field
+            properties[name] = {key: plain[key] for key in ("type", "items", "enum", "description") if key in plain}
+            properties[name] |= {"additionalProperties": True} if plain["type"] == "object" else {}
+        return {"type": "object", "properties": properties, "required": schema.get("required", [])}
+
+    def run(self, conversation: Conversation) -> Result:
+        raise NotImplementedError
+
+
+def offered() -> list[type[Tool]]:
+    """Those that the current actor may use."""
+    return [tool for tool in _tools.values() if all(map(audit.current_actor().has_perm, tool.permissions))]
+
+
+def only_reads(name: str) -> bool:
+    return name not in _tools or _tools[name].only_reads
+
+
+def call(conversation: Conversation, name: str, arguments: str) -> Result:
+    """Every call is audited before it does anything. A refusal is a result, so that the model can do better."""
+    entry = {"tool": name[:64], "arguments": arguments[:LONGEST_RESULT]}
+    audit.record(phrase("A model called a tool"), conversation if conversation.pk else "MCP", after=entry)
+    try:
+        result = _read(name, arguments).run(conversation)
+    except Problem as problem:
+        result = Result(str(problem), failed=True, needs_approval=isinstance(problem, NeedsApproval))
+    text = scrub(result.text)
+    text = text if len(text) <= LONGEST_RESULT else f"{text[:LONGEST_RESULT]}… (cut short)"
+    return Result(text, scrub(result.elements), result.picture, result.failed, result.needs_approval)
+
+
+def _read(name: str, arguments: str) -> Tool:
+    if name not in _tools:
+        known = ", ".join(tool.tool_name for tool in offered())
+        raise Problem(phrase("There is no tool “%(name)s”. Tools: %(known)s.", name=name[:64], known=known))
+    for permission in _tools[name].permissions:
+        audit.current_actor().require(permission)
+    try:
+        data = document.from_data(json.loads(arguments)).data
+        # Models often spell out what they mean to leave out.
+        given = {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+        return _tools[name].model_validate(given)
+    except ValidationError as error:
+        why = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:10])
+    except (ValueError, RecursionError) as error:
+        why = f"not JSON: {error}"
+    raise Problem(phrase("Nothing was done, because the arguments are wrong: %(why)s", why=why))

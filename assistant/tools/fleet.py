@@ -1,0 +1,126 @@
+"""Tools for the fleet's records, and for starting and stopping a published job."""
+
+from pydantic import Field
+
+from assistant import approvals, conversations, elements, repair
+from assistant.models import Conversation
+from assistant.tools.base import Result, Tool
+from core.phrases import NotFound, phrase
+from core.rest import Id
+from devices import records as phones
+from devices.models import Device
+from jobs import queueing, records, saving
+from jobs.board import Board
+from jobs.models import Job, Run, StepRecord
+
+MOST_ROWS = 100
+
+
+def run_numbered(run_id: int) -> Run:
+    if run := Run.objects.filter(pk=run_id).first():
+        return run
+    raise NotFound(phrase("There is no run %(run)s.", run=run_id))
+
+
+class ListPhones(Tool):
+    """List the phones and their state."""
+
+    tool_name, permissions, only_reads = "list_phones", ("devices.view_device",), True
+
+    search: str = Field("", max_length=200, description="Part of a name.")
+
+    def run(self, conversation: Conversation) -> Result:
+        listed = Device.objects.in_pool().with_status().prefetch_related("groups")
+        found = [device for device in listed if self.search.casefold() in str(device).casefold()]
+        # Not a phone's values or its note, where people keep passwords.
+        keys = ("model", "state", "enabled", "groups", "reserved_by")
+        rows = [(device, phones.of_device(device)) for device in found[:MOST_ROWS]]
+        shown = [{"phone": str(device)} | {key: row[key] for key in keys} for device, row in rows]
+        return Result.of_data({"count": len(found), "phones": shown})
+
+
+class ListJobs(Tool):
+    """List the published jobs."""
+
+    tool_name, permissions, only_reads = "list_jobs", ("jobs.view_job",), True
+
+    search: str = Field("", max_length=200, description="Part of a name.")
+
+    def run(self, conversation: Conversation) -> Result:
+        jobs = Job.objects.filter(archived_at=None, name__icontains=self.search).select_related("revision")
+        return Result.of_data({"count": jobs.count(), "jobs": [records.of_job(job) for job in jobs[:MOST_ROWS]]})
+
+
+class ReadProgress(Tool):
+    """Who is done, working, in doubt and missing in a job's current period."""
+
+    tool_name, permissions, only_reads = "read_progress", ("jobs.view_job",), True
+
+    job: str = Field(max_length=120)
+
+    def run(self, conversation: Conversation) -> Result:
+        board = records.of_board(Board(Job.objects.named(self.job)))
+        counts = {key: len(value) for key, value in board.items() if isinstance(value, list)}
+        return Result.of_data({"counts": counts} | {k: v[:MOST_ROWS] if k in counts else v for k, v in board.items()})
+
+
+class ListRuns(Tool):
+    """The latest runs, newest first."""
+
+    tool_name, permissions, only_reads = "list_runs", ("jobs.view_run",), True
+
+    job: str = Field("", max_length=120)
+
+    def run(self, conversation: Conversation) -> Result:
+        runs = Job.objects.named(self.job).runs.all() if self.job else Run.objects.all()
+        return Result.of_data(
+            [records.of_run(run) for run in runs.select_related("job", "device").order_by("-pk")[:20]]
+        )
+
+
+class ReadRun(Tool):
+    """A run, the end of its step log and, if it failed, the screen that it saved."""
+
+    tool_name, permissions, only_reads = "read_run", ("jobs.view_run", "jobs.view_steprecord"), True
+
+    run_id: Id
+
+    def run(self, conversation: Conversation) -> Result:
+        run = run_numbered(self.run_id)
+        rows = map(records.of_step, StepRecord.objects.filter(run_id=run.pk).order_by("-position")[:50])
+        log = [{key: row[key] for key in ("path", "type", "selector", "result", "detail")} for row in rows][::-1]
+        saved = elements.listing(repair.screen_of(run)) if run.hierarchy else ""
+        return Result(Result.of_data(records.of_run(run) | {"steps": log}).text, saved)
+
+
+class RunJob(Tool):
+    """Start a published job on all of its phones."""
+
+    tool_name, permissions = "run_job", ("jobs.run_job",)
+
+    job: str = Field(max_length=120)
+
+    def run(self, conversation: Conversation) -> Result:
+        job = Job.objects.named(self.job)
+        _approve(conversation, {"run the job": job.name, "revision": job.published.number, "file": saving.dump(job)})
+        conversations.let_phone_go(conversation)
+        return Result.of_data({"runs": [run.pk for run in queueing.run_now(job)]})
+
+
+class StopJob(Tool):
+    """Stop a job's runs."""
+
+    tool_name, permissions = "stop_job", ("jobs.run_job",)
+
+    job: str = Field(max_length=120)
+
+    def run(self, conversation: Conversation) -> Result:
+        job = Job.objects.named(self.job)
+        _approve(conversation, {"stop the job": job.name})
+        return Result.of_data({"stopped": queueing.stop(job)})
+
+
+def _approve(conversation: Conversation, subject: dict[str, object]) -> None:
+    """An MCP client's key is enough, until that client has been shown a screen, whose text may be what is asking."""
+    if not conversation.over_mcp or conversations.has_seen_a_screen(conversation):
+        approvals.require(conversation, [phrase("It reaches other phones.")], subject)

@@ -1,0 +1,142 @@
+"""Tools that look at the conversation's phone, and act on it."""
+
+from typing import Any
+
+from pydantic import Field
+
+from assistant import approvals, conversations, elements, exploring, moves, policy
+from assistant.models import Conversation, Move, Outcome
+from assistant.tools.base import Result, Tool
+from core.phrases import Phrase, Problem, phrase
+from devices import proposals
+from devices.models import Device
+from devices.screen import Screen
+from devices.selectors import Selector
+from jobs import actions
+from jobs.definition.shapes import unknown_key
+from jobs.models import Action
+from jobs.steps.base import ActingStep, Step, step_types
+
+_DRIVING = ("jobs.change_job", "jobs.run_job")
+_LABELS = {"text", "text_contains", "desc", "desc_contains"}
+
+
+class UsePhone(Tool):
+    """Choose the phone to explore on, and reserve it."""
+
+    tool_name = "use_phone"
+    permissions = _DRIVING
+
+    phone: str = Field(max_length=200, description="Its name or address.")
+
+    def run(self, conversation: Conversation) -> Result:
+        device = Device.objects.named(self.phone)
+        if device != conversation.device:
+            # Over MCP nobody has chosen a phone, so the first choice is the client's.
+            if conversation.device or not conversation.over_mcp or conversations.has_seen_a_screen(conversation):
+                concern = phrase("It moves on to another phone.")
+                approvals.require(conversation, [concern], {"use the phone": f"{device} (#{device.pk})"})
+            conversations.let_phone_go(conversation)
+            conversation.device = device
+        return Look().run(conversation)
+
+
+class ReleasePhone(Tool):
+    """Let jobs use the phone again, when you have finished with it."""
+
+    tool_name = "release_phone"
+    permissions = _DRIVING
+
+    def run(self, conversation: Conversation) -> Result:
+        conversations.let_phone_go(conversation)
+        return Result("The phone is released.")
+
+
+class Look(Tool):
+    """Read the phone's screen, as a numbered list of elements."""
+
+    tool_name = "look"
+    permissions = _DRIVING
+
+    def run(self, conversation: Conversation) -> Result:
+        screen = exploring.look(conversation)
+        return Result(f"The screen of {conversation.device}.", elements.listing(screen), conversation.picture)
+
+
+class Perform(Tool):
+    """Really perform one step on the phone, and get the screen that follows. Types, with their settings:"""
+
+    tool_name = "perform"
+    permissions = _DRIVING
+
+    type: str = Field(max_length=60)
+    element: int | None = Field(None, description="Its number on the last screen.")
+    settings: dict[str, Any] = Field({}, description='Such as {"value": "hello"}.')
+    commit: bool = Field(False, description="This is the action that each account must do only once.")
+    identity: int | None = Field(None, description="With commit: the number of the element that names the account.")
+    pattern: str | None = Field(None, max_length=200, description=r"A regex for the account in that text: \d+")
+
+    @classmethod
+    def explained(cls) -> str:
+        return f"{super().explained()} {'; '.join(_signature(name) for name in (*policy.INPUT, *policy.WAITING))}."
+
+    def run(self, conversation: Conversation) -> Result:
+        if self.type not in step_types:
+            raise Problem(unknown_key(self.type, (*policy.INPUT, *policy.WAITING)).phrase)
+        kind, screen, settings = step_types[self.type], conversation.screen, dict(self.settings)
+        if self.type in policy.ONLY_IN_JOBS or kind.branch_keys:
+            raise Problem(phrase("“%(type)s” can't be performed alone. Write it in the draft.", type=self.type))
+        commit = settings.pop("commit", False) in (True, "true") or self.commit
+        if commit and not issubclass(kind, ActingStep):
+            raise Problem(phrase("Only a tap, key, swipe or request can be a commit step."))
+        if self.element is not None:
+            selector = proposals.as_data(proposals.propose(screen, elements.numbered(screen, self.element)))
+            is_own = issubclass(kind, Selector)
+            settings = selector | moves.without_selector(settings) if is_own else {"el": selector} | settings
+        identity = self._identity(screen) if commit else None
+        return _told(
+            conversation, *exploring.perform(conversation, {self.type: settings}, commit=commit, identity=identity)
+        )
+
+    def _identity(self, screen: Screen) -> dict[str, Any] | None:
+        if self.identity is None:
+            return None
+        # Its text is this account's, and the selector must find the next one's too.
+        found = map(proposals.as_data, proposals.proposals(screen, elements.numbered(screen, self.identity)))
+        if selector := next((keys for keys in found if not keys.keys() & _LABELS), None):
+            return selector | ({"pattern": self.pattern} if self.pattern else {})
+        raise Problem(phrase("That element can only be found by its text, so it can't be the identity."))
+
+
+class CallAction(Tool):
+    """Perform a named action of the library on the phone, and get the screen that follows."""
+
+    tool_name = "call_action"
+    permissions = _DRIVING
+
+    name: str = Field(max_length=120, description="Its name, or an alias.")
+    arguments: dict[str, str] = Field({}, description="A value for each of its parameters.")
+
+    def run(self, conversation: Conversation) -> Result:
+        known_as = [action for action in Action.objects.all() if self.name in (action.name, *action.aliases)]
+        action = known_as[0] if len(known_as) == 1 else Action.objects.named(self.name)
+        step = {"call": {"action": action.name} | ({"with": self.arguments} if self.arguments else {})}
+        move, failure = exploring.perform(conversation, step)
+        actions.count_hit(action)
+        return _told(conversation, move, failure)
+
+
+def _told(conversation: Conversation, move: Move, failure: Phrase) -> Result:
+    outcome = {
+        Outcome.DONE: "Done.",
+        Outcome.NOT_SENT: "Nothing was sent.",
+        Outcome.UNKNOWN: "It may or may not have happened. Do not simply repeat it.",
+    }[Outcome(move.outcome)]
+    text = f"Move {move.number}: {move.step}. {outcome} {failure}".strip()
+    return Result(text, elements.listing(conversation.screen), conversation.picture, failed=bool(failure))
+
+
+def _signature(name: str) -> str:
+    kind, common = step_types[name], {*Step.model_fields, *Selector.model_fields, "commit"}
+    keys = [field.alias or key for key, field in kind.model_fields.items() if key not in common]
+    return f"{name}({', '.join(['element'] * issubclass(kind, Selector) + keys)})"

@@ -1,0 +1,15 @@
+import json
+
+from assistant import conversations
+from assistant.models import Recipe, Role
+from core import clock
+from jobs.models import Job
+
+
+def make():
+    draft = json.dumps({"name": "Sample draft", "steps": [{"wait": 1}]})
+    conversation = conversations.create("Check in", draft=draft)
+    conversation.turns.create(role=Role.USER, text="Check in")
+    conversation.approvals.create(subject="shell: id", digest="0")
+    Recipe.objects.create(request="Check in", job=Job.objects.first(), created_at=clock.now())
+    return {}

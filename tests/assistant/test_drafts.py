@@ -1,0 +1,154 @@
+"""Whatever the model leaves out and the person edits, the first run does not repeat what the exploration did."""
+
+from datetime import timedelta
+
+import pytest
+
+from core import clock
+from dedup.models import LedgerEntry
+from jobs import actions
+from jobs.definition import document
+from jobs.models import Action
+from tests.support.fleet import OPEN, check_in_job
+
+IDENTITY = {"id": "account_id", "pattern": r"\d+"}
+TAP = {"click_el": {"text": "Check in"}}
+
+
+def block(draft):
+    return draft["steps"][1]["once"]
+
+
+EDITS = {
+    "name": lambda draft: draft.update(name="Mine"),
+    "name and key": lambda draft: draft.update(name="Mine", key="mine"),
+    "no key, a block name and a period": lambda draft: (
+        draft.pop("key"),
+        block(draft).update(name="morning"),
+        draft.update(dedup="week"),
+    ),
+    "identity": lambda draft: block(draft).update(identity={"id": "account_id"}),
+    "the phone as identity": lambda draft: block(draft).pop("identity"),
+    "key and selector": lambda draft: (draft.update(key="mine"), block(draft).update(steps=[TAP])),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_the_ledger_follows_the_draft_through_an_edit_of(hands, fleet, edit):
+    hands.open()
+    hands.check_in()
+    hands.do("submit_draft", name="Check in")
+    draft = hands.draft
+    EDITS[edit](draft)
+
+    (run,) = fleet.run(hands.publish(draft))
+
+    assert (run.status, fleet.actions) == ("success", {"10001": 1})
+
+
+def test_an_unmarked_tap_at_a_point_is_entered_for_the_account_that_the_screen_showed(hands, fleet):
+    hands.open()
+    hands.tap("#switch_account")
+    hands.tap("10012")
+    hands.do("perform", type="tap", settings={"at": "540, 640"})
+
+    assert "happens once" in hands.call("submit_draft", name="All").text
+    hands.do("submit_draft", name="All", steps=check_in_job()["steps"])
+
+    assert [(entry.identity, entry.state) for entry in LedgerEntry.objects.all()] == [("10012", "done")]
+    fleet.run(hands.publish())
+    assert fleet.actions == {"10001": 1, "10012": 1}
+
+
+def test_a_draft_is_refused_with_reasons_that_the_model_can_act_on(hands):
+    hands.open()
+    hands.check_in()
+    unknowable = {"for_each": {"values": ["a"], "steps": [{"once": {"identity": "${item}", "steps": [TAP]}}]}}
+
+    for steps, words in [
+        ([{"click_el": {"txt": "x"}}], "Did you mean “text”"),
+        ([OPEN, TAP], "Move 2 must happen only once"),
+        ([OPEN, unknowable], "could act again"),
+    ]:
+        assert words in hands.call("submit_draft", name="Bad", steps=steps).text
+    assert "Move 2 must" in hands.call("submit_draft", name="Bad", leave_out=[2]).text
+    assert not hands.conversation.draft
+
+
+def test_an_action_that_was_not_seen_to_take_effect_is_in_doubt(hands):
+    hands.open()
+    hands.check_in()
+
+    hands.do("submit_draft", name="Check in", verify="Something else")
+
+    assert LedgerEntry.objects.get().state == "in_doubt"
+
+
+def test_what_was_explored_yesterday_is_due_today(hands, fleet, set_clock):
+    hands.open()
+    hands.check_in()
+    hands.do("submit_draft", name="Check in")
+    set_clock(clock.now() + timedelta(days=1))
+
+    fleet.run(hands.publish(hands.draft | {"key": "mine"}))
+
+    assert fleet.actions == {"10001": 2}
+
+
+def test_a_commit_is_not_repeated_but_another_account_may_follow_and_is_entered_too(hands, fleet):
+    hands.open()
+    hands.check_in()
+    hands.do("submit_draft", name="Check in")
+
+    assert hands.call("perform", type="click_el", settings={"text": "Check in"}).needs_approval
+    hands.tap("#switch_account")
+    hands.tap("10012")
+    hands.tap("#checkin")
+
+    assert fleet.actions == {"10001": 1, "10012": 1}
+    assert sorted(LedgerEntry.objects.values_list("identity", flat=True)) == ["10001", "10012"]
+
+
+def test_what_a_published_job_does_once_is_not_tapped_unasked(hands, fleet):
+    fleet.load(check_in_job())
+    hands.open()
+
+    assert hands.call("perform", type="click_el", settings={"id": "checkin"}).needs_approval
+    assert fleet.actions == {}
+
+
+def test_another_job_in_the_same_app_inherits_nothing(hands, fleet):
+    hands.open()
+    hands.check_in()
+    hands.do("submit_draft", name="Check in")
+
+    job = hands.publish({"name": "Other", "steps": [OPEN, {"once": {"steps": [{"click_el": {"id": "open_feed"}}]}}]})
+
+    assert not job.ledger.exists()
+
+
+def test_a_detour_that_changed_something_stays_and_a_missed_step_goes(hands):
+    hands.open()
+    assert hands.call("perform", type="click_el", settings={"id": "nothing", "timeout": 0}).failed
+    hands.tap("#open_feed")
+    hands.tap("#like")
+    hands.do("perform", type="press_key", settings={"key": "back"})
+
+    hands.do("submit_draft", name="Like", repeatable=True)
+
+    assert [next(iter(step)) for step in hands.draft["steps"]] == ["open_app", "click_el", "click_el", "press_key"]
+
+
+@pytest.mark.parametrize("guarded", [True, False])
+def test_an_action_is_called_by_its_alias_and_what_it_did_is_entered(hands, fleet, guarded):
+    once = {"once": {"identity": IDENTITY, "steps": [TAP]}}
+    actions.save(document.from_data({"name": "Sign", "aliases": ["签到"], "steps": [once if guarded else TAP]}))
+    hands.open()
+
+    assert '"Sign"' in hands.do("find_actions", words="每天签到").text
+    hands.do("call_action", name="签到")
+    own_block = {"once": {"identity": IDENTITY, "steps": [{"call": "Sign"}]}}
+    hands.do("submit_draft", name="Check in", **({} if guarded else {"steps": [OPEN, own_block]}))
+    fleet.run(hands.publish(hands.draft | {"key": "mine"}))
+
+    assert (fleet.actions, Action.objects.get().hits) == ({"10001": 1}, 1)
