@@ -34,7 +34,9 @@ def answer(request: HttpRequest, key: ApiKey) -> HttpResponse:
     manager = StreamableHTTPSessionManager(_server(lambda: key), json_response=True, stateless=True)
     passed = ("accept", "content-type", "mcp-")
     headers = [
-        (name, value.encode("latin-1")) for name, value in request.headers.items() if name.lower().startswith(passed)
+        (name.encode(), value.encode("latin-1"))
+        for name, value in request.headers.items()
+        if name.lower().startswith(passed)
     ]
     body = request.body
 

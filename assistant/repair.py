@@ -1,8 +1,6 @@
 """Mending a selector from the screen that a failed run saved. The result is a draft of the job, for a person."""
 
 from difflib import SequenceMatcher
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 from assistant import elements, moves
@@ -45,7 +43,9 @@ def propose(run: Run, element_number: int | None = None) -> Draft:
         raise Problem(phrase("The saved screen has the element, so its selector is not what failed."))
     element = elements.numbered(screen, element_number) if element_number else _nearest(screen, step, place)
     data = saving.dump(job)
-    holder: Any = reduce(getitem, place.location, data)
+    holder: Any = data
+    for key in place.location:
+        holder = holder[key]
     holder[step.type_name] = _mended(step.to_data(), screen, element)
     return revisions.save_draft(job, document.from_data(data), based_on=job.published.number, version=0)[0]
 

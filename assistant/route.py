@@ -21,7 +21,7 @@ def steps_of(conversation: Conversation, leave_out: Collection[int], checks: dic
         first = _entry(kept, index, max((other for other in commits if other < index), default=-1) + 1)
         is_last = index == commits[-1]
         end = len(steps) if is_last else index + 1
-        block = {"name": f"move {kept[index].number}"} if len(commits) > 1 else {}
+        block: dict[str, Any] = {"name": f"move {kept[index].number}"} if len(commits) > 1 else {}
         block |= {"identity": kept[index].identity} if kept[index].identity else {}
         steps[first:end] = [{"once": block | (checks if is_last else {}) | {"steps": steps[first:end]}}]
     if isinstance(moves.step_of(kept[0]), OpenApp) or not (app := elements.app_of(kept[0].before)):
@@ -65,7 +65,7 @@ def _layout(screen: Screen) -> set[tuple[str, str]]:
 
 def _entry(kept: list[Move], commit: int, earliest: int) -> int:
     """A block begins with the typing that leads to its commit step, so that a finished account types nothing."""
-    first, identity = commit, kept[commit].identity
+    first, identity = commit, kept[commit].identity or {}
     who = moves.text_on(kept[commit].before, identity) if identity else None
     while who and first > earliest and moves.text_on(kept[first - 1].before, identity) == who:
         if not moves.step_of(kept[first - 1]).type_name.endswith("_text"):

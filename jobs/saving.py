@@ -247,7 +247,8 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
     warnings += [Fault(reason, ("roster",)) for reason in roster.warnings]
     warnings += _unknown_columns(job, spec)
     if previous is None:
-        warnings += [fault for _receiver, faults in job_created.send(Job, job=job) for fault in faults]
+        answers: list[Any] = job_created.send(Job, job=job)
+        warnings += [fault for _receiver, faults in answers for fault in faults]
     # A slot that came due while nothing was running must survive a reload of the same schedule.
     if job.enabled and (was_archived or previous is None or previous.spec.schedule != spec.schedule):
         job.next_slot_at = spec.schedule.next_after(clock.now(), clock.zone())
