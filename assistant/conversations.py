@@ -26,7 +26,7 @@ def create(request: str, **fields: object) -> Conversation:
 @transaction.atomic
 def start(request: str, device: Device | None = None) -> Conversation:
     """With no phone, the default one is taken when the model first needs one."""
-    conversation = create(request.strip()[:LONGEST_REQUEST], device=device)
+    conversation = create(_checked(request), device=device)
     say(conversation, request)
     return conversation
 
@@ -36,11 +36,7 @@ def say(conversation: Conversation, text: str) -> None:
     """Hand a request to a worker."""
     from assistant import prompt
 
-    actor, text = audit.current_actor(), scrub(text.strip().replace("\0", ""))
-    actor.require("assistant.add_conversation")
-    endpoint.Endpoint.of_site()
-    if not 0 < len(text) <= LONGEST_REQUEST:
-        raise Problem(phrase("Write a request of 1 to %(limit)s characters.", limit=LONGEST_REQUEST))
+    actor, text = audit.current_actor(), _checked(text)
     if conversation.over_mcp or conversation.actor != actor.name[:200]:
         raise Problem(phrase("Only %(person)s can go on with this conversation.", person=conversation.actor))
     queued = {"status": Status.QUEUED, "reason": Phrase(), "stop_requested": False, "worker": None}
@@ -106,6 +102,15 @@ def purge() -> None:
     old = Conversation.objects.filter(updated_at__lt=clock.now() - timedelta(days=preferences.KEEP_DAYS.get()))
     for conversation in old.exclude(status__in=BUSY).only("pk"):
         conversation.delete()
+
+
+def _checked(request: str) -> str:
+    audit.current_actor().require("assistant.add_conversation")
+    endpoint.Endpoint.of_site()
+    text = scrub(request.replace("\0", "").strip())
+    if not 0 < len(text) <= LONGEST_REQUEST:
+        raise Problem(phrase("Write a request of 1 to %(limit)s characters.", limit=LONGEST_REQUEST))
+    return text
 
 
 def _default_phone() -> Device:
