@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Passed on to pytest, as in: make test ARGS="tests/jobs -k retry"
 ARGS ?=
+# The tests start hundreds of processes, and each would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo serve test lint messages
 

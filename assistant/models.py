@@ -79,6 +79,7 @@ class Conversation(models.Model):
         verbose_name = _("conversation")
         verbose_name_plural = _("conversations")
         default_permissions = ("view", "add")
+        constraints = [models.CheckConstraint(name="conversation_status", condition=models.Q(status__in=Status.values))]
 
     def __str__(self) -> str:
         return self.request[:80] or "MCP"

@@ -75,7 +75,8 @@ class Watcher:
         due = [watch for watch in self._watches.values() if watch.due <= now and not watch.probing]
         for watch in sorted(due, key=lambda watch: watch.due)[:STARTED_AT_ONCE]:
             watch.probing, watch.due = True, float("inf")
-            full = watch.vitals_due <= now or watch.device.state != State.ONLINE
+            # Only a full probe brings a phone back, or over from another host.
+            full = watch.vitals_due <= now or (watch.device.state, watch.device.host) != (State.ONLINE, self._host)
             # A thread each, so that a phone which hangs holds up no other.
             threading.Thread(target=self._probe, args=(watch, watch.device, full), name="probe", daemon=True).start()
 

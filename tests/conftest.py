@@ -19,7 +19,7 @@ DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "make_site", "migr
 # Slow modules that are about something other than the database. CI runs them, and the browser's, on SQLite alone.
 NOT_ABOUT_THE_DATABASE = re.compile(
     r"tests/(test_access|autocontrol/test_(cli|packaging|translations)|core/test_api_contract"
-    r"|jobs/test_(steps\w*|maestro)|devices/test_(vision|wall))\.py"
+    r"|jobs/test_(steps\w*|maestro)|devices/test_(vision|wall))\.py|.*::test_the_demo_"
 )
 
 settings.register_profile(

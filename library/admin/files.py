@@ -14,7 +14,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
 
-from core import panel
+from core import audit, panel
 from core.actors import current_actor
 from core.phrases import Problem, phrase
 from devices.models import Device, Group
@@ -84,14 +84,17 @@ class AppAdmin(Replanning):
         return panel.page(request, "library/install.html", title, versions=versions, groups=Group.objects.all())
 
     def store(self, request: HttpRequest) -> HttpResponse:
-        if request.method == "POST":
+        if request.method == "POST" and "show" not in request.POST:
             store.turn_off() if "off" in request.POST else store.reset_token()
             return redirect("admin:library_app_store")
-        context: dict[str, Any] = {}
-        if path := store.address():
+        path = store.address()
+        context: dict[str, Any] = {"is_on": bool(path)}
+        # The address is a secret that a phone has to be given, so it is shown only when asked for, and on record.
+        if path and "show" in request.POST:
+            audit.record(phrase("Showed the store's address"), "")
             link = settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
             is_local = any(f"//{name}" in link for name in ("localhost", "127.", "[::1]"))
-            context = {
+            context |= {
                 "link": link,
                 "is_local": is_local,
                 "code": segno.make(link).svg_data_uri(scale=6, light="white"),

@@ -81,14 +81,17 @@ class Feed(models.Model):
             raise ValidationError(_("Choose an app or a media set, not both."))
 
 
+class ReleaseState(models.TextChoices):
+    WAITING = "queued", _("Waiting")
+    STORED = "done", _("Stored")
+    PASSED = "passed", _("A newer one was there")
+    REFUSED = "failed", _("Refused")
+
+
 class Release(models.Model):
     """A file that a feed has offered, however often."""
 
-    class State(models.TextChoices):
-        WAITING = "queued", _("Waiting")
-        STORED = "done", _("Stored")
-        PASSED = "passed", _("A newer one was there")
-        REFUSED = "failed", _("Refused")
+    State = ReleaseState
 
     feed = models.ForeignKey(Feed, models.CASCADE, "releases")
     key = models.CharField(max_length=64)
@@ -109,7 +112,10 @@ class Release(models.Model):
         verbose_name = _("release")
         verbose_name_plural = _("releases")
         default_permissions = ()
-        constraints = [models.UniqueConstraint(fields=["feed", "key"], name="one_release_for_all_sightings")]
+        constraints = [
+            models.UniqueConstraint(fields=["feed", "key"], name="one_release_for_all_sightings"),
+            models.CheckConstraint(name="release_state", condition=models.Q(state__in=ReleaseState.values)),
+        ]
 
     def __str__(self) -> str:
         return self.title

@@ -46,17 +46,20 @@ class RolloutQuerySet(models.QuerySet["Rollout"]):
         return self.filter(finished_at=None)
 
 
+class RolloutState(models.TextChoices):
+    PROPOSED = "proposed", _("Waits for approval")
+    RUNNING = "running", _("Running")
+    PAUSED = "paused", _("Paused")
+    HALTED = "failed", _("Halted")
+    FINISHED = "done", _("Finished")
+    CANCELLED = "cancelled", _("Cancelled")
+    VOID = "void", _("Approval void")
+
+
 class Rollout(models.Model):
     """A plan, whose lines are its installs, and its progress."""
 
-    class State(models.TextChoices):
-        PROPOSED = "proposed", _("Waits for approval")
-        RUNNING = "running", _("Running")
-        PAUSED = "paused", _("Paused")
-        HALTED = "failed", _("Halted")
-        FINISHED = "done", _("Finished")
-        CANCELLED = "cancelled", _("Cancelled")
-        VOID = "void", _("Approval void")
+    State = RolloutState
 
     title = PhraseField(_("rollout"))
     # The package, or "media", whose subscriptions it serves. Empty if a person asked for it directly.
@@ -78,12 +81,22 @@ class Rollout(models.Model):
         verbose_name_plural = _("rollouts")
         default_permissions = ("view",)
         permissions = [("run_rollout", _("Can install apps, and approve and steer rollouts"))]
+        constraints = [models.CheckConstraint(name="rollout_state", condition=models.Q(state__in=RolloutState.values))]
 
     def __str__(self) -> str:
         return str(self.title)
 
     def get_absolute_url(self) -> str:
         return reverse("admin:library_rollout_detail", args=[self.pk])
+
+
+class InstallState(models.TextChoices):
+    WAITING = "queued", _("Waiting")
+    WORKING = "working", _("Working")
+    DONE = "done", _("Done")
+    UNCHANGED = "ok", _("Nothing to do")
+    FAILED = "failed", _("Failed")
+    CANCELLED = "cancelled", _("Cancelled")
 
 
 class Install(models.Model):
@@ -96,13 +109,7 @@ class Install(models.Model):
         PUSH = "push", _("Add to the gallery")
         DOWNLOAD = "download", _("Download")
 
-    class State(models.TextChoices):
-        WAITING = "queued", _("Waiting")
-        WORKING = "working", _("Working")
-        DONE = "done", _("Done")
-        UNCHANGED = "ok", _("Nothing to do")
-        FAILED = "failed", _("Failed")
-        CANCELLED = "cancelled", _("Cancelled")
+    State = InstallState
 
     class Way(models.TextChoices):
         ROLLOUT = "rollout", _("Rollout")
@@ -134,7 +141,10 @@ class Install(models.Model):
         verbose_name = _("install")
         verbose_name_plural = _("install log")
         default_permissions = ("view",)
-        constraints = [models.UniqueConstraint(fields=["device", "item", "active"], name="one_active_plan_in_a_slot")]
+        constraints = [
+            models.UniqueConstraint(fields=["device", "item", "active"], name="one_active_plan_in_a_slot"),
+            models.CheckConstraint(name="install_state", condition=models.Q(state__in=InstallState.values)),
+        ]
 
     def __str__(self) -> str:
         return f"{self.subject}: {self.device or '—'}"

@@ -59,6 +59,18 @@ class Inventory(models.Model):
         return str(self.device)
 
 
+class SlotState(models.TextChoices):
+    OK = "ok", _("As it should be")
+    UNMANAGED = "unmanaged", _("No subscription")
+    UNKNOWN = "unknown", _("Unknown")
+    SUSPECTED = "in_doubt", _("May be missing")
+    MISSING = "missing", _("Missing")
+    DIFFERENT = "different", _("Another version")
+    UNWANTED = "unwanted", _("Should not be there")
+    BLOCKED = "blocked", _("Can't be met")
+    FAILED = "failed", _("Stopped")
+
+
 class Slot(models.Model):
     """One item on one phone: what was seen there, and how that compares with what should be."""
 
@@ -68,16 +80,7 @@ class Slot(models.Model):
         SUSPECTED = "suspected"
         ABSENT = "absent"
 
-    class State(models.TextChoices):
-        OK = "ok", _("As it should be")
-        UNMANAGED = "unmanaged", _("No subscription")
-        UNKNOWN = "unknown", _("Unknown")
-        SUSPECTED = "in_doubt", _("May be missing")
-        MISSING = "missing", _("Missing")
-        DIFFERENT = "different", _("Another version")
-        UNWANTED = "unwanted", _("Should not be there")
-        BLOCKED = "blocked", _("Can't be met")
-        FAILED = "failed", _("Stopped")
+    State = SlotState
 
     device = models.ForeignKey(Device, models.CASCADE, "slots")
     # A package name, or the id of a picture or a video.
@@ -94,7 +97,10 @@ class Slot(models.Model):
         verbose_name = _("drift")
         verbose_name_plural = _("drift")
         default_permissions = ("view",)
-        constraints = [models.UniqueConstraint(fields=["device", "item"], name="one_slot_for_a_phone_and_item")]
+        constraints = [
+            models.UniqueConstraint(fields=["device", "item"], name="one_slot_for_a_phone_and_item"),
+            models.CheckConstraint(name="slot_state", condition=models.Q(state__in=SlotState.values)),
+        ]
 
     def __str__(self) -> str:
         return f"{self.device}: {self.item}"

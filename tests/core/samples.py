@@ -1,4 +1,7 @@
+from urllib.parse import parse_qs, urlsplit
+
 from core import apikeys, changes, secrets
+from core.phrases import Problem
 from core.preferences import registry
 
 
@@ -15,4 +18,7 @@ def plant(client, marker):
     assert secrets.reveal("typed") == marker
     for preference in registry.values():
         if preference.secret:
-            preference.set(marker)
+            try:
+                preference.set(marker)
+            except Problem:  # It takes a bare token.
+                preference.set(parse_qs(urlsplit(marker).query)["key"][0])

@@ -177,14 +177,13 @@ def test_an_unknown_phone_with_the_same_serial_number_gets_no_job(fleet):
 
 
 def test_a_stopped_hosts_network_phones_move_here_and_its_usb_phones_are_reported(watched, settings):
-    wifi, usb = on_network(watched), watched.add()
-    usb.unplug()
+    wifi, usb = on_network(watched), Device.objects.create(serial="usb-in-the-attic", host="attic", state=State.ONLINE)
 
     Device.objects.update(host="attic")
 
     becomes(wifi, host=settings.HOST_NAME, state="online")
     wait_until(lambda: any("depend on it: 1" in str(item.text) for item in InboxItem.objects.open()))
-    assert Device.objects.get(pk=usb.device.pk).status[0] == State.UNKNOWN
+    assert Device.objects.get(pk=usb.pk).status[0] == State.UNKNOWN
 
 
 def test_the_battery_gives_one_alert_for_each_crossing_and_a_note_on_recovery(world_and_pool):

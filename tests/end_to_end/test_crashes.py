@@ -58,7 +58,7 @@ def assert_each_acted_once(farm, struck):
 def test_killing_the_worker_at_each_step_repeats_nothing(farm):
     (phone,) = farm.add(list(MOMENTS))
     farm.load(check_in_job())
-    site = farm.site.serve()
+    site = farm.site.serve("--no-web")
     struck = strike_each_account_at_its_moment(farm, phone, killing(lambda: psutil.Process(site.worker_pid()).kill()))
 
     farm.run("--wait")
@@ -69,13 +69,13 @@ def test_killing_the_worker_at_each_step_repeats_nothing(farm):
 def test_killing_everything_at_each_step_leaves_each_account_done_or_visibly_in_doubt(farm):
     (phone,) = farm.add(list(MOMENTS))
     farm.load(check_in_job(steps=_without_not_done()))
-    site, dead = farm.site.serve(), threading.Semaphore(0)
+    site, dead = farm.site.serve("--no-web"), threading.Semaphore(0)
     struck = strike_each_account_at_its_moment(farm, phone, killing(lambda: (site.kill_everything(), dead.release())))
 
     farm.run()
     for _ in MOMENTS:
         assert dead.acquire(timeout=60)
-        site.serve()
+        site.serve("--no-web")
     farm.settle()
 
     progress = farm.progress()
@@ -96,7 +96,7 @@ def _without_not_done():
 def test_a_lost_reply_a_crashed_server_or_a_dropped_link_at_each_step_repeats_nothing(farm, outcome):
     (phone,) = farm.add(list(MOMENTS))
     farm.load(check_in_job(retry={"max_attempts": 30, "delay": 0.2}))
-    farm.site.serve()
+    farm.site.serve("--no-web")
 
     def strike(lands):
         threading.Timer(0.3, phone.restore_link).start()
@@ -112,7 +112,7 @@ def test_a_lost_reply_a_crashed_server_or_a_dropped_link_at_each_step_repeats_no
 def test_a_worker_that_stays_paused_is_replaced_and_its_tap_is_not_repeated(farm):
     (phone,) = farm.add(["a", "b"])
     farm.load(check_in_job())
-    worker = psutil.Process(farm.site.serve().worker_pid())
+    worker = psutil.Process(farm.site.serve("--no-web").worker_pid())
     phone.on_next_tap("checkin", faults.after(worker.suspend))
 
     farm.run("--wait")
@@ -123,14 +123,14 @@ def test_a_worker_that_stays_paused_is_replaced_and_its_tap_is_not_repeated(farm
 def test_ctrl_c_in_the_middle_of_a_block_leaves_no_doubt_and_the_work_goes_on_after_a_restart(farm):
     (phone,) = farm.add(["a", "b"])
     farm.load(check_in_job(verify=False))
-    site = farm.site.serve()
+    site = farm.site.serve("--no-web")
     tapped = phone.on_next_tap("checkin", faults.delay(3))
     farm.run()
     assert tapped.wait(60)
 
     assert site.stop(signal.SIGINT) == 0
     assert farm.progress()["in_doubt"] == []
-    site.serve()
+    site.serve("--no-web")
     wait_until(farm.is_idle)
 
     assert farm.actions == {"a": 1, "b": 1}

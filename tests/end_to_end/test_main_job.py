@@ -20,7 +20,7 @@ def test_ten_runs_give_one_action_for_each_account_and_forgetting_one_repeats_on
     farm.add(*five_by_five())
     farm.site.command("job", "load", EXAMPLE)
     farm.job = "Daily check-in"
-    farm.site.serve()
+    farm.site.serve("--no-web")
 
     with ThreadPoolExecutor(4) as people:
         list(people.map(lambda _: farm.run("--wait"), range(10)))
@@ -38,7 +38,7 @@ def test_a_roster_of_one_account_on_each_phone_gives_five_actions(farm):
     roster = ["10002", "10007", "10012", "10017", "10022"]
     farm.add(*five_by_five())
     farm.load(check_in_job(spelling="if_el", roster=roster))
-    farm.site.serve()
+    farm.site.serve("--no-web")
 
     farm.run("--wait")
     farm.run("--wait")
@@ -53,7 +53,7 @@ def test_the_schedule_starts_each_day_once_and_until_done_fetches_a_phone_that_w
     away.drop_link()
 
     farm.site.set_clock(datetime(2031, 3, 5, 9, 30, tzinfo=UTC))
-    farm.site.serve()
+    farm.site.serve("--no-web")
     wait_until(lambda: farm.actions == {"a": 1})
     away.restore_link()
     wait_until(lambda: farm.actions == {"a": 1, "b": 1})
@@ -70,7 +70,7 @@ def test_an_offline_phone_fails_visibly_and_holds_up_nobody(farm):
     farm.load(check_in_job())
     offline.unlisten()
     offline.drop_link()
-    farm.site.serve()
+    farm.site.serve("--no-web")
 
     waited = farm.run("--wait", check=False)
 

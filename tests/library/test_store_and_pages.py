@@ -56,7 +56,8 @@ def test_the_store_is_off_by_default_and_its_token_opens_nothing_else(client, ad
     assert client.get("/store/anything/").status_code == 403
     admin_client.post("/admin/library/app/store/")
     first = store.address()
-    assert first in admin_client.get("/admin/library/app/store/").text
+    assert first not in admin_client.get("/admin/library/app/store/").text
+    assert first in admin_client.post("/admin/library/app/store/", {"show": ""}).text
     assert client.get(first).status_code == 200
     assert client.get("/api/installs", headers={"Authorization": f"Bearer {first.split('/')[2]}"}).status_code == 401
 

@@ -66,7 +66,7 @@ class Soak:
         self.addresses = [address for (address,) in self.site.sql("SELECT serial FROM devices_device ORDER BY id")]
         self.accounts = {account for phone in self.phones for account in phone.app.accounts}
         self.phone_faults = PhoneFaults(farm.world, seed, self.injected)
-        self.site.serve()
+        self.site.serve("--no-web")
 
     def day(self, number, *, host_faults):
         """Work begins just before midnight, goes on through it under faults, and is then left to finish."""
@@ -120,7 +120,7 @@ class Soak:
 
     def kill_everything(self):
         self.site.kill_everything()
-        self.site.serve()
+        self.site.serve("--no-web")
 
     def pause_worker(self, seconds=1.5):
         with suppress(psutil.NoSuchProcess):
