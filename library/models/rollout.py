@@ -1,4 +1,4 @@
-from typing import Self
+from typing import Self, TypeAlias
 
 from django.db import models
 from django.urls import reverse
@@ -59,7 +59,7 @@ class RolloutState(models.TextChoices):
 class Rollout(models.Model):
     """A plan, whose lines are its installs, and its progress."""
 
-    State = RolloutState
+    State: TypeAlias = RolloutState
 
     title = PhraseField(_("rollout"))
     # The package, or "media", whose subscriptions it serves. Empty if a person asked for it directly.
@@ -109,7 +109,7 @@ class Install(models.Model):
         PUSH = "push", _("Add to the gallery")
         DOWNLOAD = "download", _("Download")
 
-    State = InstallState
+    State: TypeAlias = InstallState
 
     class Way(models.TextChoices):
         ROLLOUT = "rollout", _("Rollout")

@@ -1,3 +1,5 @@
+from typing import TypeAlias
+
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -80,7 +82,7 @@ class Slot(models.Model):
         SUSPECTED = "suspected"
         ABSENT = "absent"
 
-    State = SlotState
+    State: TypeAlias = SlotState
 
     device = models.ForeignKey(Device, models.CASCADE, "slots")
     # A package name, or the id of a picture or a video.
