@@ -7,16 +7,17 @@ from typing import Any
 
 from django.db import transaction
 
-from assistant import approvals, ledger, moves, policy
-from assistant.models import Conversation, Outcome, Recipe
+from assistant import approvals, policy
+from assistant.models import Conversation, Recipe
 from core import audit, clock
 from core.phrases import Problem, phrase
-from jobs import privileges, saving
+from jobs import deeds, moves, privileges, saving
 from jobs.definition import document, parsing
 from jobs.definition.faults import Fault, InvalidJob
 from jobs.definition.spec import JobSpec
 from jobs.definition.surroundings import Surroundings
 from jobs.models import Job
+from jobs.models.move import Outcome
 from jobs.steps.blocks import Block
 from jobs.steps.gestures import Touch
 
@@ -37,8 +38,8 @@ def submit(conversation: Conversation, data: dict[str, Any], *, aliases: list[st
     # Or whoever publishes it would lend it their own permissions.
     privileges.require(spec, None)
     saving.refuse_clashes(Job(key=conversation.job_key), spec, allow_copy=False)
-    done = ledger.deeds(conversation, spec)
-    faults = [*_unguarded(conversation, spec, repeatable), *(ledger.unidentified(d) for d in done if not d.identity)]
+    done = _deeds(conversation, spec)
+    faults = [*_unguarded(conversation, spec, repeatable), *(deeds.unidentified(d) for d in done if not d.identity)]
     if faults:
         raise InvalidJob(*faults)
     called = checked.surroundings.actions
@@ -47,7 +48,7 @@ def submit(conversation: Conversation, data: dict[str, Any], *, aliases: list[st
     with transaction.atomic():
         conversation.draft, conversation.aliases = json.dumps(spec.to_data(), ensure_ascii=False), aliases
         conversation.save(update_fields=["draft", "aliases"])
-        ledger.enter(done, spec, conversation.job_key)
+        deeds.enter(done, spec, conversation.job_key)
         audit.record(phrase("Saved a draft"), conversation, after=spec.to_data())
     return checked.warnings
 
@@ -56,9 +57,9 @@ def keep_ledger_current(conversation: Conversation) -> None:
     """An exploration may go on after its draft was made, or published."""
     conversation.refresh_from_db(fields=["job"])
     if job := conversation.job:
-        ledger.enter(ledger.deeds(conversation, job.spec), job.spec, job.key, job.published.ledger_names)
+        deeds.enter(_deeds(conversation, job.spec), job.spec, job.key, job.published.ledger_names)
     elif spec := _spec_of(conversation):
-        ledger.enter(ledger.deeds(conversation, spec), spec, conversation.job_key)
+        deeds.enter(_deeds(conversation, spec), spec, conversation.job_key)
 
 
 def adopt(job: Job) -> list[Fault]:
@@ -73,19 +74,23 @@ def adopt(job: Job) -> list[Fault]:
 
 
 def _take_over(conversation: Conversation, draft: JobSpec | None, job: Job) -> list[Fault]:
-    done = ledger.deeds(conversation, job.spec)
-    warnings = [ledger.unidentified(deed) for deed in done if not deed.identity]
+    done = _deeds(conversation, job.spec)
+    warnings = [deeds.unidentified(deed) for deed in done if not deed.identity]
     # The ledger also has what was tried in the editor, and what an edited block no longer shows on the screens.
     for old in draft.blocks if draft else []:
         if draft and (new := _successor(old, draft, job.spec)):
             known = any(deed.block is new and deed.identity for deed in done)
             if new.identity_parts == old.identity_parts or not known:
-                done += ledger.entered(conversation.job_key, old.name, new)
-    ledger.enter(done, job.spec, job.key, job.published.ledger_names)
+                done += deeds.entered(conversation.job_key, old.name, new)
+    deeds.enter(done, job.spec, job.key, job.published.ledger_names)
     conversation.row.update(job=job)
     recipe = {"request": conversation.request or job.name, "aliases": conversation.aliases, "created_at": clock.now()}
     Recipe.objects.get_or_create(job=job, defaults=recipe)
     return warnings
+
+
+def _deeds(conversation: Conversation, spec: JobSpec) -> list[deeds.Deed]:
+    return list(deeds.of(list(conversation.moves.exclude(outcome=Outcome.NOT_SENT).select_related("device")), spec))
 
 
 def _successor(old: Block, draft: JobSpec, spec: JobSpec) -> Block | None:
@@ -101,8 +106,8 @@ def _does_the_same(conversation: Conversation, draft: JobSpec, spec: JobSpec) ->
     if not moves.apps_of(draft) & moves.apps_of(spec):
         return False
     # One element in one app is one action. A key, as a commit step, says too little.
-    drafted = {(deed.holder.run_id, deed.at) for deed in ledger.deeds(conversation, draft)}
-    tapped = (deed for deed in ledger.deeds(conversation, spec) if isinstance(deed.block.commit_step, Touch))
+    drafted = {(deed.holder.run_id, deed.at) for deed in _deeds(conversation, draft)}
+    tapped = (deed for deed in _deeds(conversation, spec) if isinstance(deed.block.commit_step, Touch))
     return any((deed.holder.run_id, deed.at) in drafted for deed in tapped)
 
 

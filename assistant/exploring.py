@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from assistant import approvals, conversations, drafts, elements, moves, policy
-from assistant.models import Conversation, Move, Outcome
+from assistant import approvals, conversations, drafts, elements, policy
+from assistant.models import Conversation, Move
 from core import clock
 from core.phrases import Phrase, Problem, phrase
 from devices.screen import Screen
-from jobs import trying
+from jobs import moves, trying
 from jobs.inspector import snapshots
 from jobs.models import Job, Trial
+from jobs.models.move import Outcome
 from jobs.models.run import Status
 from jobs.models.steplog import Result
 from jobs.steps.base import Step

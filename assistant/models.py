@@ -1,5 +1,4 @@
 import secrets
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from django.conf import settings
@@ -11,6 +10,7 @@ from core.models import ApiKey, Worker
 from core.phrases import PhraseField
 from devices.models import Device
 from jobs.models import Job
+from jobs.models.move import BaseMove, parsed
 
 if TYPE_CHECKING:
     from devices.screen import Screen
@@ -30,12 +30,6 @@ BUSY = (Status.QUEUED, Status.RUNNING)
 
 def new_job_key() -> str:
     return f"assistant-{secrets.token_hex(5)}"
-
-
-def _parsed(hierarchy: str) -> "Screen":
-    from devices.screen import Screen
-
-    return Screen.parse(hierarchy or "<hierarchy/>")
 
 
 class ConversationQuerySet(models.QuerySet["Conversation"]):
@@ -97,7 +91,7 @@ class Conversation(models.Model):
 
     @property
     def screen(self) -> "Screen":
-        return _parsed(self.hierarchy)
+        return parsed(self.hierarchy)
 
 
 class Role(models.TextChoices):
@@ -130,29 +124,13 @@ class Turn(models.Model):
         return f"{self.role}: {self.text[:60]}"
 
 
-class Outcome(models.TextChoices):
-    DONE = "done"
-    NOT_SENT = "not_sent"
-    UNKNOWN = "unknown"
-
-
-class Move(models.Model):
-    """A step that an exploration performed. It is written before the step is sent, so a crash leaves it unknown."""
+class Move(BaseMove):
+    """A step that an exploration performed."""
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="moves")
     number = models.PositiveIntegerField()
-    device = models.ForeignKey(Device, models.CASCADE, related_name="+")
-    at = models.DateTimeField()
-    # As a job file has it, in JSON.
-    step = models.TextField()
-    outcome = models.CharField(max_length=8, choices=Outcome.choices, default=Outcome.UNKNOWN)
-    # The model said that this must happen once, and where the screen shows who acts.
-    commit = models.BooleanField(default=False)
+    # Where the model said that the screen shows who acts.
     identity = models.JSONField(null=True)
-    # What the ledger knows its try by.
-    run_id = models.BigIntegerField(default=0)
-    hierarchy_before = models.TextField()
-    hierarchy_after = models.TextField(blank=True)
 
     class Meta:
         ordering = ["number"]
@@ -161,14 +139,6 @@ class Move(models.Model):
 
     def __str__(self) -> str:
         return f"{self.number}. {self.step}"
-
-    @cached_property
-    def before(self) -> "Screen":
-        return _parsed(self.hierarchy_before)
-
-    @cached_property
-    def after(self) -> "Screen":
-        return _parsed(self.hierarchy_after)
 
 
 class Decision(models.TextChoices):

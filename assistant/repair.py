@@ -3,13 +3,13 @@
 from difflib import SequenceMatcher
 from typing import Any
 
-from assistant import elements, moves
+from assistant import elements
 from core import placeholders
 from core.phrases import Problem, phrase
 from devices import proposals
 from devices.screen import Element, Screen
 from devices.selectors import Selector
-from jobs import revisions, saving
+from jobs import moves, revisions, saving
 from jobs.definition import document
 from jobs.inspector import snapshots
 from jobs.models import Draft, Job, Run

@@ -4,10 +4,12 @@ import json
 from collections.abc import Collection
 from typing import Any
 
-from assistant import elements, moves
-from assistant.models import Conversation, Move, Outcome
+from assistant import elements
+from assistant.models import Conversation, Move
 from core.phrases import Problem, phrase
 from devices.screen import Screen
+from jobs import moves
+from jobs.models.move import Outcome
 from jobs.steps.apps import OpenApp
 from jobs.steps.gestures import PressKey
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 hooks.is_log("jobs.StepRecord")
 hooks.is_log("jobs.StepTally")
-hooks.leave_out("jobs.Trial", because=phrase("It is live state."))
+hooks.leave_out("jobs.Trial", "jobs.EditorMove", because=phrase("It is live state."))
 
 
 @dataclass(frozen=True)

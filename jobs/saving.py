@@ -20,6 +20,7 @@ from jobs.definition.roster import STORED
 from jobs.definition.shapes import nearest
 from jobs.definition.spec import JobSpec
 from jobs.definition.surroundings import Surroundings
+from jobs.inspector import recording
 from jobs.ledger_names import LedgerNames
 from jobs.models import Action, Job, Revision, Sheet
 from jobs.signals import job_created
@@ -284,7 +285,7 @@ def _publish(
     job.work_lists.set(Sheet.objects.filter(name__in=lists))
     pausing.resume(job)
     audit.record(phrase("Saved a job"), job, before=previous and json.loads(previous.source), after=json.loads(source))
-    return names.warnings
+    return names.warnings + recording.enter(job)
 
 
 def _follow_roster(job: Job, spec: JobSpec) -> sheets.Changes:

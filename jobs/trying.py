@@ -62,10 +62,11 @@ def start_steps(
     job: Job | None = None,
     variables: Mapping[str, str] | None = None,
     confirmed: bool = False,
+    sitting: str = "",
 ) -> Trial:
     """Try loose steps. With `job`, they have its parameters and watchers, and a block among them has its ledger."""
     around = {key: value for key, value in saving.dump(job).items() if key not in JobSpec.branch_keys} if job else {}
-    return start(device, around | {"steps": steps}, job=job, variables=variables, confirmed=confirmed)
+    return start(device, around | {"steps": steps}, job=job, variables=variables, confirmed=confirmed, sitting=sitting)
 
 
 def start(
@@ -78,10 +79,12 @@ def start(
     variables: Mapping[str, str] | None = None,
     confirmed: bool = False,
     is_action: bool = False,
+    sitting: str = "",
 ) -> Trial:
     """Try a job's file, saved or not, from the step at `path` on, or `only` that step. Returns without waiting.
 
     `job` is the job that the file is an edit of. With none, the ledger is that of the key which saving would give it.
+    With the editor's `sitting`, what it sends is kept for `jobs.inspector.recording`.
     """
     current_actor().require(errands.PERMISSION)
     given = _checked(variables or {})
@@ -99,7 +102,7 @@ def start(
         raise NeedsVariables(missing)
     _refuse_unguarded(route, job)
     key = job.key if job else spec.key or spec.name
-    ledger_names = _ledger_names(route, job, confirmed=confirmed)
+    ledger_names = _ledger_names(route, job, confirmed=confirmed, is_followed=bool(job or sitting))
     plan = {
         "name": spec.name,
         "source": json.dumps(spec.to_data()),
@@ -110,7 +113,7 @@ def start(
         reservations.keep(device, RESERVED_MINUTES)
         trial = Trial(device=device, job_key=key, asked_by=current_actor().name[:200], asked_at=clock.now())
         trial.errand_id = errands.TRY.send(
-            device, trial_id=trial.pk, job=plan, start=path, only=only, variables=given
+            device, trial_id=trial.pk, job=plan, start=path, only=only, variables=given, sitting=sitting
         ).pk
         trial.save(force_insert=True)
         audit.record(phrase("Tried steps"), device, after=_for_the_audit(route, key))
@@ -185,8 +188,8 @@ def _refuse_unguarded(route: Route, job: Job | None) -> None:
             raise Problem(reason)
 
 
-def _ledger_names(route: Route, job: Job | None, *, confirmed: bool) -> dict[str, str]:
-    """What the ledger calls each block, or will once the file is saved."""
+def _ledger_names(route: Route, job: Job | None, *, confirmed: bool, is_followed: bool) -> dict[str, str]:
+    """What the ledger calls each block, or will once the file is saved. `is_followed`: whatever its name then is."""
     spec = route.spec
     if not route.commits:
         return {}
@@ -201,11 +204,11 @@ def _ledger_names(route: Route, job: Job | None, *, confirmed: bool) -> dict[str
         saving.refuse_clashes(Job(key=spec.key or spec.name), spec, allow_copy=False)
     names = LedgerNames(job, spec).by_block if job else {block.name: block.name for block in spec.blocks}
     if not confirmed:
-        raise NeedsConfirmation(_question(route, job.name if job else spec.name, is_saved=bool(job)))
+        raise NeedsConfirmation(_question(route, job.name if job else spec.name, is_followed=is_followed))
     return names
 
 
-def _question(route: Route, name: str, *, is_saved: bool) -> Phrase:
+def _question(route: Route, name: str, *, is_followed: bool) -> Phrase:
     skips_checks = any(map(route.commits_inside, route.entered))
     return phrase(
         "This passes the commit step %(paths)s, so it really acts, and the ledger of “%(job)s” records it. "
@@ -215,7 +218,7 @@ def _question(route: Route, name: str, *, is_saved: bool) -> Phrase:
         account=phrase("Earlier steps are left out: see that the phone shows the right account.")
         if skips_checks
         else "",
-        name="" if is_saved else phrase("Save the job under this name, or it will not know who has acted."),
+        name="" if is_followed else phrase("Save the job under this name, or it will not know who has acted."),
     )
 
 

@@ -4,17 +4,18 @@ from typing import Any
 
 from pydantic import Field
 
-from assistant import approvals, conversations, elements, exploring, moves, policy
-from assistant.models import Conversation, Move, Outcome
+from assistant import approvals, conversations, elements, exploring, policy
+from assistant.models import Conversation, Move
 from assistant.tools.base import Result, Tool
 from core.phrases import Phrase, Problem, phrase
 from devices import proposals
 from devices.models import Device
 from devices.screen import Screen
 from devices.selectors import Selector
-from jobs import actions
+from jobs import actions, moves
 from jobs.definition.shapes import unknown_key
 from jobs.models import Action
+from jobs.models.move import Outcome
 from jobs.steps.base import ActingStep, Step, step_types
 
 _DRIVING = ("jobs.change_job", "jobs.run_job")

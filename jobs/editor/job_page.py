@@ -1,6 +1,9 @@
 """The pages that add and change a job."""
 
 import json
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,12 +18,13 @@ from django.utils.translation import gettext as _
 
 from core import panel
 from core.phrases import Problem, phrase
-from jobs import revisions, saving
+from jobs import deeds, revisions, saving
 from jobs.definition import document, parsing
 from jobs.definition.document import Document
 from jobs.definition.faults import MAX_SHOWN
 from jobs.definition.spec import JobSpec
 from jobs.editor import feedback, page
+from jobs.inspector import recording
 from jobs.maestro import flows
 from jobs.models import Draft, Job
 
@@ -31,13 +35,17 @@ class WouldReplace(Problem):
     """A new job has the key of one that exists."""
 
 
+class WouldRepeat(Problem):
+    """The commit step was performed while the job was built, for an account that the ledger can't be told."""
+
+
 def add(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
         return _answer(request, None)
     data = {}
     if "example" in request.GET:
         data = parsing.validate(JobSpec, document.read(EXAMPLE.read_text(encoding="utf-8"))).to_data()
-    setup = page.setup(request, JobSpec, data, kind="job", editable=True, base={})
+    setup = _setup(request, data, editable=True, base={})
     return panel.page(request, "jobs/editor/job.html", _("New job"), setup=setup)
 
 
@@ -53,13 +61,25 @@ def change(request: HttpRequest, job_id: int) -> HttpResponse:
     else:
         data, base = saving.dump(job), {"based_on": job.published.number, "version": 0}
     failure = None if base["version"] else _failure(request, job)
-    setup = page.setup(request, JobSpec, data, kind="job", editable=editable, base=base, jobId=job.pk, failure=failure)
+    setup = _setup(request, data, editable=editable, base=base, jobId=job.pk, failure=failure)
     return panel.page(request, "jobs/editor/job.html", job.name, setup=setup, job=job, draft=draft, tab="change")
 
 
+def _setup(request: HttpRequest, data: dict[str, Any], **more: object) -> dict[str, Any]:
+    return page.setup(request, JobSpec, data, kind="job", sitting=secrets.token_hex(16), **more)
+
+
 def _answer(request: HttpRequest, job: Job | None) -> HttpResponse:
-    save = partial(_update, request, job) if job else partial(_create, request)
+    save = partial(_asking, partial(_update, request, job) if job else partial(_create, request))
     return page.answer(request, partial(feedback.on_job, job=job), save, partial(_from_maestro, request, job))
+
+
+def _asking(save: Callable[[Document], page.Reply], content: Document) -> page.Reply:
+    try:
+        with transaction.atomic():
+            return save(content)
+    except WouldRepeat as repeat:
+        return page.question(repeat, _("Save, and let it act again"), may_repeat="on")
 
 
 def _from_maestro(request: HttpRequest, job: Job | None, text: str) -> page.Reply:
@@ -96,7 +116,8 @@ def _create(request: HttpRequest, content: Document) -> page.Reply:
         return page.question(copy, _("Save as a second job"), allow_copy="on")
     except WouldReplace as clash:
         return page.question(clash, _("Replace it with mine"), replace="on")
-    return _published(request, saved)
+    unidentified = recording.adopt(request.POST.get("sitting", ""), saved.job)
+    return _published(request, replace(saved, warnings=saved.warnings + unidentified))
 
 
 def _update(request: HttpRequest, job: Job, content: Document) -> page.Reply:
@@ -122,6 +143,9 @@ def _update(request: HttpRequest, job: Job, content: Document) -> page.Reply:
 
 
 def _published(request: HttpRequest, saved: saving.Saved) -> page.Reply:
+    for warning in saved.warnings:
+        if isinstance(warning, deeds.Unidentified) and "may_repeat" not in request.POST:
+            raise WouldRepeat(warning.reason)
     text = _("%(job)s was saved.") if saved.changed else _("Nothing in %(job)s has changed.")
     messages.success(request, text % {"job": saved.job})
     for warning in saved.warnings[:MAX_SHOWN]:

@@ -9,11 +9,14 @@ from core.phrases import Phrase, phrase
 from core.retention import delete_in_batches
 from dedup import claims
 from devices.models import Errand
-from jobs.models import Job, Trial
+from jobs.inspector import recording
+from jobs.models import EditorMove, Job, Trial
 from jobs.models.run import Status
 from jobs.runner import finishing
 
 KEPT_FOR = timedelta(days=7)
+# Longer than a month, which is the longest period that ends.
+MOVES_KEPT_FOR = timedelta(days=32)
 UNFINISHED = (Status.QUEUED, Status.RUNNING)
 
 
@@ -24,6 +27,8 @@ def end(trial: Trial, status: Status, reason: Phrase, *, sender_stopped: bool = 
     claims.abandon_run(trial.run_id, reason, sender_stopped=sender_stopped)
     if sender_stopped:
         claims.senders_stopped([trial.run_id])
+    if job:
+        recording.enter(job)
     # A real run may have skipped an identity because this try held it.
     if job and job.enabled and not job.paused_because:
         finishing.hand_over(job)
@@ -45,4 +50,5 @@ def end_orphans() -> None:
 
 
 def purge() -> None:
+    delete_in_batches(EditorMove.objects.filter(at__lt=clock.now() - MOVES_KEPT_FOR))
     delete_in_batches(Trial.objects.filter(asked_at__lt=clock.now() - KEPT_FOR).exclude(status__in=UNFINISHED))

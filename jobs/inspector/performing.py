@@ -1,29 +1,32 @@
 """A try on the phone's host: the real runner, with a run that is never stored and a log that goes to the asker."""
 
+import json
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from core import database
+from core import clock, database, placeholders
 from core.phrases import Phrase, Problem, phrase
 from core.secrets import scrub
 from dedup import identities
-from devices.driver import Phone
+from devices.driver import NotSent, Phone, PhoneError
 from devices.errand_runner import current_shift
 from devices.models import Device
 from devices.wall import activity
 from jobs.inspector import ending
 from jobs.inspector.errands import LONGEST_TRY_SECONDS
 from jobs.inspector.route import Route
-from jobs.models import Job, Revision, Run, StepRecord, Trial
+from jobs.models import EditorMove, Job, Revision, Run, StepRecord, Trial
+from jobs.models.move import Outcome
 from jobs.models.run import Status, Trigger
 from jobs.runner import evidence
 from jobs.runner.context import Context
 from jobs.runner.guard import Guard
 from jobs.runner.outcomes import Failure, Halt
 from jobs.runner.steplog import RunLog, Writer, fit_to_store
-from jobs.steps.base import Skipped, Step
+from jobs.steps.base import ActingStep, Skipped, Step
 from jobs.steps.blocks import Block, as_block
 from jobs.steps.flow import LoopLeft, RunEnded
 
@@ -56,14 +59,63 @@ class _Guard(Guard):
 
 
 class _Try(Context):
-    def __init__(self, run: Run, route: Route) -> None:
+    def __init__(self, run: Run, route: Route, sitting: str) -> None:
         self.kept = _Rows()
         super().__init__(run, current_shift.get(), threading.Event(), RunLog(run, self.kept))
-        self._route = route
+        self._route, self._sitting = route, sitting
+        self._last_move: EditorMove | None = None
         self._reported = self._began = time.monotonic()
 
     def guard(self, block: Block) -> Guard:
         return _Guard(self, block)
+
+    @contextmanager
+    def acting(self, step: Step) -> Iterator[None]:
+        if not (self._sitting and isinstance(step, ActingStep)):
+            with super().acting(step):
+                yield
+            return
+        move = self._move_of(step)
+        database.call(move.save)
+        is_sent = False
+        try:
+            with super().acting(step):
+                is_sent = True
+                yield
+        except NotSent:
+            is_sent = False
+            raise
+        finally:
+            if is_sent:
+                self._last_move = move
+            else:
+                database.call(move.delete)
+        database.call(EditorMove.objects.filter(pk=move.pk).update, outcome=Outcome.DONE)
+
+    def note_last_screen(self) -> None:
+        if self._last_move:
+            with suppress(Halt):
+                after = self._hierarchy()
+                database.call(EditorMove.objects.filter(pk=self._last_move.pk).update, hierarchy_after=after)
+
+    def _move_of(self, step: ActingStep) -> EditorMove:
+        data = json.dumps({step.type_name: step.to_data()}, ensure_ascii=False)
+        return EditorMove(
+            job_id=self.run.job_id,
+            sitting=self._sitting,
+            device=self.run.device,
+            run_id=self.run.pk,
+            at=database.call(clock.now),
+            step=placeholders.fill(data, self._public_value_of, lambda value: json.dumps(value)[1:-1]),
+            commit=self.is_commit(step),
+            entered_for=self.run.job.key if self.is_commit(step) else "",
+            hierarchy_before=self._hierarchy(),
+        )
+
+    def _hierarchy(self) -> str:
+        with suppress(PhoneError):
+            return scrub(self.phone.screen().rewritten(evidence.public_text))
+        return ""
 
     def checkpoint(self) -> None:
         now = time.monotonic()
@@ -101,10 +153,11 @@ def perform(phone: Phone, device: Device, trial_id: int, **plan: Any) -> None:
     if not database.call(waiting.update, status=Status.RUNNING, worker=current_shift.get().worker):
         return
     run = database.call(_run_of, trial, device, **plan["job"])
-    context = _Try(run, Route(run.revision.spec, plan["start"], plan["only"]))
+    context = _Try(run, Route(run.revision.spec, plan["start"], plan["only"]), plan["sitting"])
     context.phone, phone.checkpoint, context.variables = phone, context.checkpoint, plan["variables"]
     with activity.told_by(device.pk, context.current_step):
         status, reason, path = _outcome(context)
+    context.note_last_screen()
     variables = {name: scrub(value)[:LONGEST_VARIABLE] for name, value in context.variables.items()}
     database.call(
         ending.end, trial, status, fit_to_store(reason), path=path, rows=context.kept.rows, variables=variables

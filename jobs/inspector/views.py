@@ -78,6 +78,7 @@ class Trying(OnPhone):
     is_action: bool = False
     variables: dict[str, str] = {}
     confirmed: bool = False
+    sitting: str = Field(default="", pattern="^[0-9a-f]{0,32}$")
 
 
 class OnTrial(BaseModel):
@@ -144,8 +145,8 @@ def crop(asked: Cropping) -> dict[str, Any]:
 def start_try(asked: Trying) -> dict[str, Any]:
     job = None if asked.is_action or not asked.job else Job.objects.filter(pk=asked.job).first()
     if asked.steps:
-        return trying.start_steps(asked.device, asked.steps, job=job).to_data()
-    options = asked.model_dump(include={"path", "only", "is_action", "variables", "confirmed"})
+        return trying.start_steps(asked.device, asked.steps, job=job, sitting=asked.sitting).to_data()
+    options = asked.model_dump(include={"path", "only", "is_action", "variables", "confirmed", "sitting"})
     return trying.start(asked.device, asked.data, job=job, **options).to_data()
 
 

@@ -1,6 +1,7 @@
 from jobs.models.action import Action, StepDefault
 from jobs.models.job import Draft, Job, Revision, Slot
 from jobs.models.lock import ScreenLock
+from jobs.models.move import EditorMove
 from jobs.models.run import Run
 from jobs.models.sheet import Sheet, SheetRow
 from jobs.models.sighting import Exemption, Sighting
@@ -11,6 +12,7 @@ from jobs.models.watcher import Watcher
 __all__ = [
     "Action",
     "Draft",
+    "EditorMove",
     "Exemption",
     "Job",
     "Revision",

@@ -18,6 +18,7 @@ const SIGNS = { good: "✓", bad: "✗", warn: "?", busy: "…", quiet: "–" };
 
 const editor = {
   jobId: setup.jobId ?? null,
+  sitting: setup.sitting,
   data: () => JSON.parse(store.text()),
   selected: () => (store.selected ? { path: store.selected.path, step: structuredClone(toStep(store.selected.node)) } : null),
   addStep(step) {

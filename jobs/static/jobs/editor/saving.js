@@ -46,7 +46,7 @@ async function save(verb, answers = {}) {
   saving = true;
   const readable = await readText();
   const work = store.text();
-  const reply = readable ? await ask(verb, work, { ...base, ...answers }) : {};
+  const reply = readable ? await ask(verb, work, { ...base, ...answers, sitting: setup.sitting ?? "" }) : {};
   saving = Boolean(reply.go);
   if (reply.go || reply.base) store.markSaved(work);
   if (reply.go) return location.assign(reply.go);

@@ -1,17 +1,15 @@
-"""Entering what an exploration really did in a job's ledger, so that the job's first run does not repeat it.
+"""Entering what was really done while a job was built in its ledger, so that its first run does not repeat it.
 
-It goes by the recorded moves and screens, and not by what the model says: a commit step that was tapped unmarked, or
+It goes by the recorded moves and screens, and not by what anybody says: a commit step that was tapped unmarked, or
 in a dead end, has happened all the same.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import transaction
 
-from assistant import moves
-from assistant.models import Conversation, Move, Outcome
 from core import clock, placeholders
 from core.phrases import phrase
 from dedup import identities
@@ -19,9 +17,10 @@ from dedup.claims import Claim, Holder, Scope
 from dedup.models import MAY_HAVE_ACTED, LedgerEntry, State
 from dedup.periods import Period, period_at
 from devices.selectors import Selector
-from jobs import variables
+from jobs import moves, variables
 from jobs.definition.faults import Fault
 from jobs.definition.spec import JobSpec
+from jobs.models.move import BaseMove, Outcome
 from jobs.steps.actions import Call
 from jobs.steps.base import walk
 from jobs.steps.blocks import Block, IdentityPart, as_block
@@ -38,20 +37,21 @@ class Deed:
     certain: bool
     at: datetime
     holder: Holder
+    move: BaseMove | None = None
 
 
-def deeds(conversation: Conversation, spec: JobSpec) -> list[Deed]:
-    return list(_deeds(conversation, spec))
+class Unidentified(Fault):
+    """Somebody has acted, and the ledger can't be told who."""
 
 
 def unidentified(deed: Deed) -> Fault:
     reason = phrase(
-        "The exploration performed “%(step)s” on %(phone)s, but its screens don't show this block's identity, so that "
+        "“%(step)s” was already performed on %(phone)s, but its screens don't show this block's identity, so that "
         "account could act again. Read the identity from the screen, or check it there with a wait_el.",
         step=f"{deed.block.commit_step.type_name} {deed.block.commit_step.subject()}",
         phone=deed.holder.device_name,
     )
-    return Fault(reason, ("steps",))
+    return Unidentified(reason, ("steps",))
 
 
 def entered(job_key: str, name: str, block: Block) -> list[Deed]:
@@ -89,14 +89,14 @@ def enter(done: list[Deed], spec: JobSpec, job_key: str, names: Mapping[str, str
             if deed.certain:
                 claim.finish()
             else:
-                claim.abandon(phrase("The assistant sent it while exploring, and did not see it take effect."))
+                claim.abandon(phrase("It was sent while the job was being built, and was not seen to take effect."))
 
 
-def _deeds(conversation: Conversation, spec: JobSpec) -> Iterator[Deed]:
-    sent = list(conversation.moves.exclude(outcome=Outcome.NOT_SENT).select_related("device"))
+def of(sent: Sequence[BaseMove], spec: JobSpec) -> Iterator[Deed]:
+    """`sent` is in the order in which the moves were made."""
     for block in spec.blocks:
         found = [move for move in sent if moves.performed(move, block.commit_step) and not _had_ledger(move)]
-        # A key or a swipe is the same on every screen, so there the model's mark is the best that there is.
+        # A key or a swipe is the same on every screen, so there a mark is the best that there is.
         if not isinstance(block.commit_step, Touch):
             found = [move for move in found if move.commit] or found
         for move in found:
@@ -104,14 +104,14 @@ def _deeds(conversation: Conversation, spec: JobSpec) -> Iterator[Deed]:
             earlier, later = own[: own.index(move) + 1][::-1], own[own.index(move) + 1 :]
             holder = Holder(move.run_id, spec.name, move.device_id, str(move.device))
             certain = move.outcome == Outcome.DONE if block.verify is None else _verified(block, move, later)
-            yield Deed(block, _identity(spec, block, earlier), certain, move.at, holder)
+            yield Deed(block, _identity(spec, block, earlier), certain, move.at, holder, move)
 
 
-def _had_ledger(move: Move) -> bool:
+def _had_ledger(move: BaseMove) -> bool:
     return any(as_block(place.step) for place in walk(moves.step_of(move).branches()))
 
 
-def _verified(block: Block, move: Move, later: list[Move]) -> bool:
+def _verified(block: Block, move: BaseMove, later: list[BaseMove]) -> bool:
     assert block.verify
     rest = list(walk({"steps": block.guarded}))[::-1]
     following = next(count for count, place in enumerate(rest) if place.step is block.commit_step)
@@ -119,7 +119,7 @@ def _verified(block: Block, move: Move, later: list[Move]) -> bool:
     return any(next(moves.matches(screen, block.verify), None) for screen in screens)
 
 
-def _identity(spec: JobSpec, block: Block, earlier: list[Move]) -> str | None:
+def _identity(spec: JobSpec, block: Block, earlier: list[BaseMove]) -> str | None:
     """`earlier` begins with the commit's move, and goes back in time."""
     if not block.identity_parts:
         return identities.of_phone(earlier[0].device_id)
@@ -129,7 +129,7 @@ def _identity(spec: JobSpec, block: Block, earlier: list[Move]) -> str | None:
         return None
 
 
-def _part(spec: JobSpec, part: IdentityPart | ReadEl, earlier: list[Move]) -> str:
+def _part(spec: JobSpec, part: IdentityPart | ReadEl, earlier: list[BaseMove]) -> str:
     if isinstance(part, IdentityPart) and part.value is not None:
         return placeholders.fill(part.value, lambda name: _variable(spec, name, earlier))
     # An action may have switched the account before it acted, so its own end is the better witness.
@@ -140,7 +140,7 @@ def _part(spec: JobSpec, part: IdentityPart | ReadEl, earlier: list[Move]) -> st
     raise LookupError
 
 
-def _variable(spec: JobSpec, name: str, earlier: list[Move]) -> str:
+def _variable(spec: JobSpec, name: str, earlier: list[BaseMove]) -> str:
     device, steps = earlier[0].device, [place.step for place in spec.places]
     if name.startswith(variables.PHONE):
         own = {"name": device, "model": device.model}

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from assistant.models import Move
 from core import placeholders
 from core.phrases import Problem
 from core.scrubbing import MASK
@@ -14,6 +13,7 @@ from devices.selectors import REGEX_SECONDS, Selector, compile_regex
 from jobs.definition import document, parsing
 from jobs.definition.spec import JobSpec
 from jobs.definition.surroundings import Surroundings
+from jobs.models.move import BaseMove
 from jobs.steps.apps import OpenApp
 from jobs.steps.base import Step, walk
 from jobs.steps.gestures import Touch
@@ -29,7 +29,7 @@ def read(data: dict[str, Any]) -> tuple[JobSpec, dict[str, Any]]:
         return parsing.validate(JobSpec, document.from_data({"name": "—", "steps": [data]})), dict(around.actions)
 
 
-def step_of(move: Move) -> Step:
+def step_of(move: BaseMove) -> Step:
     try:
         return read(json.loads(move.step))[0].steps[0]
     except Problem:  # Its action has been deleted since.
@@ -40,14 +40,14 @@ def apps_of(spec: JobSpec) -> set[str]:
     return {place.step.package for place in spec.places if isinstance(place.step, OpenApp)}
 
 
-def touched(move: Move) -> Element | None:
+def touched(move: BaseMove) -> Element | None:
     """The smallest element under the finger."""
     point = _point(step_of(move), move.before)
     there = [element for element in move.before.elements if point and element.bounds.contains(*point)]
     return min(there, key=lambda element: element.bounds.area, default=None)
 
 
-def performed(move: Move, wanted: Step) -> bool:
+def performed(move: BaseMove, wanted: Step) -> bool:
     """Whether the move did what a job's step does, however differently the two say where."""
     step = step_of(move)
     if inner := [place.step for place in walk(step.branches())]:

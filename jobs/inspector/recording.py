@@ -1,0 +1,34 @@
+"""What is recorded or tried in the editor really happens. Once it is a job's commit step, the job's ledger has it."""
+
+from dataclasses import replace
+
+from django.db import transaction
+
+from jobs import deeds
+from jobs.definition.faults import Fault
+from jobs.models import EditorMove, Job
+from jobs.steps.gestures import Touch
+
+
+@transaction.atomic
+def enter(job: Job) -> list[Fault]:
+    """Call it with the job locked. Returns a warning for each action whose account the screens don't show."""
+    sent = list(job.editor_moves.select_related("device"))
+    new = {move.pk for move in sent if move.entered_for != job.key and move.at >= job.period().start}
+    found = [deed for deed in deeds.of(sent, job.spec) if deed.move and deed.move.pk in new] if new else []
+    known = [deed for deed in found if deed.identity]
+    deeds.enter([*map(_weighed, known)], job.spec, job.key, job.published.ledger_names)
+    job.editor_moves.filter(pk__in=[deed.move.pk for deed in known if deed.move]).update(entered_for=job.key)
+    return [deeds.unidentified(deed) for deed in found if not deed.identity]
+
+
+def adopt(sitting: str, job: Job) -> list[Fault]:
+    """The same, for a job that was built in that sitting and has just been saved."""
+    EditorMove.objects.filter(sitting=sitting).update(job=job)
+    return enter(job)
+
+
+def _weighed(deed: deeds.Deed) -> deeds.Deed:
+    """A key or a swipe is the same on every screen, so it alone does not show that the action was meant."""
+    is_plain = deed.block.verify or isinstance(deed.block.commit_step, Touch) or (deed.move and deed.move.commit)
+    return deed if is_plain else replace(deed, certain=False)

@@ -1,0 +1,110 @@
+"""What is recorded or tried while a job is built is not repeated by the job."""
+
+import json
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
+
+from core.models import Worker
+from devices.models import Device
+from jobs import accounts, saving, trying
+from jobs.definition import document
+from jobs.models import Job
+from tests.jobs.test_exactly_once import standing
+from tests.support.fleet import OPEN, check_in_job
+from tests.support.waiting import wait_until
+
+SITTING = "a" * 32
+TAP = {"click_el": {"id": "checkin"}}
+SHOWN = {"id": "account_id", "pattern": r"\d+"}
+
+
+def job_file(commit=TAP, name="Built", **block):
+    return {"name": name, "steps": [OPEN, {"once": {"identity": SHOWN, "steps": [commit], **block}}]}
+
+
+@pytest.fixture
+def phone(fleet):
+    wait_until(Worker.objects.exists, "the worker")
+    phone = fleet.add("10001", "10002")
+    phone.open("home")
+    return phone
+
+
+@pytest.fixture
+def save(admin_client):
+    def save(data, **fields):
+        fields = {
+            "verb": "save",
+            "sitting": SITTING,
+            "file": SimpleUploadedFile("job", json.dumps(data).encode()),
+        } | fields
+        return admin_client.post(reverse("admin:jobs_job_add"), fields).json()
+
+    return save
+
+
+def record(phone, *steps, **options):
+    trial = trying.wait(trying.start_steps(phone.device, list(steps), sitting=SITTING, **options))
+    assert trial.status == "success"
+    Device.objects.update(reserved_until=None)
+
+
+def test_a_recorded_check_in_is_not_repeated_by_the_job_that_is_made_of_it(fleet, phone, save):
+    record(phone, TAP, {"wait_el": {"text": "Checked in today"}})
+
+    save(check_in_job())
+    fleet.run(job := Job.objects.get())
+
+    assert (fleet.actions, standing(job)) == ({"10001": 1, "10002": 1}, {"done": ["10001", "10002"]})
+
+
+def test_a_step_that_becomes_the_commit_of_a_saved_job_is_entered_once(fleet, phone):
+    job = fleet.load({"name": "Built", "steps": [OPEN]})
+    record(phone, TAP, job=job)
+
+    fleet.load(job_file({"click_el": {"text": "Check in"}}))
+    job.refresh_from_db()
+    assert standing(job) == {"done": ["10001"]}
+
+    accounts.forget(job, "10001")
+    saving.save(document.from_data(job_file()))
+    assert not job.ledger.filter(state="done").exists()
+
+
+def test_a_tried_commit_follows_a_job_that_is_renamed_before_it_is_saved(phone, save):
+    trying.wait(trying.start(phone.device, job_file(name="First"), confirmed=True, sitting=SITTING))
+
+    save(job_file(name="Second"))
+
+    assert standing(Job.objects.get()) == {"done": ["10001"]}
+
+
+@pytest.mark.parametrize(("step", "block"), [({"press_key": "enter"}, {}), (TAP, {"verify": {"text": "Never"}})])
+def test_what_was_not_seen_to_work_is_in_doubt(phone, save, step, block):
+    record(phone, step)
+
+    save(job_file(step, **block))
+
+    assert standing(Job.objects.get()) == {"in_doubt": ["10001"]}
+
+
+def test_other_taps_and_other_sittings_mark_nobody(phone, save):
+    record(phone, TAP, {"click_el": {"id": "note"}})
+
+    save(job_file(), sitting="b" * 32)
+    save(job_file({"click_el": {"id": "open_feed"}}, name="Other"))
+
+    assert [job.ledger.count() for job in Job.objects.all()] == [0, 0]
+
+
+def test_saving_asks_when_the_screens_do_not_show_who_acted(phone, save):
+    record(phone, TAP)
+    data = job_file(identity={"id": "elsewhere"})
+
+    question = save(data)["question"]
+
+    assert "could act again" in question["text"]
+    assert not Job.objects.exists()
+    assert save(data, **question["fields"])["go"]
