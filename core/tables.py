@@ -15,7 +15,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from core.decoding import decode
+from core.decoding import Ambiguous, decode
 from core.phrases import Phrase, Problem, phrase
 
 MAX_BYTES = 50 * 1024**2
@@ -228,7 +228,10 @@ def _narrowest(lines: list[_Line]) -> int:
 
 
 def _splittings(content: bytes | str) -> list[Iterator[_Line]]:
-    text = decode(content) if isinstance(content, bytes) else content
+    try:
+        text = decode(content) if isinstance(content, bytes) else content
+    except Ambiguous as problem:
+        raise BadTable(problem.phrase) from None
     if text is None or "\0" in text:
         raise BadTable(phrase("The file is neither text nor an Excel workbook. Save it as CSV UTF-8 or as .xlsx."))
     return [_split(text.removeprefix("\ufeff"), separator) for separator in _SEPARATORS]

@@ -41,7 +41,11 @@ class Document:
 def decode(content: bytes) -> str:
     if len(content) > MAX_BYTES:
         raise _refusal(phrase("The file is larger than %(size)s MB.", size=MAX_BYTES // 1024**2))
-    if (text := decoding.decode(content)) is None:
+    try:
+        text = decoding.decode(content)
+    except decoding.Ambiguous as problem:
+        raise _refusal(problem.phrase) from None
+    if text is None:
         raise _refusal(phrase("The file is not text. Save it as UTF-8."))
     return text
 
