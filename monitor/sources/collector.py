@@ -4,16 +4,16 @@ import json
 import os
 import re
 import shlex
-import signal
+import shutil
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import psutil
 from django.conf import settings
 
 from core import clock
@@ -23,11 +23,12 @@ from core.services import Shift
 from monitor import ingest, tasks
 from monitor.models import TaskRun
 from monitor.models.task import Source, Status
-from monitor.sources import files
+from monitor.sources import files, keeper
 
 VARIABLE = "AUTOCONTROL_COLLECTOR"
 POLL_SECONDS = 0.1
 BEAT_SECONDS = 10
+_FOLDER = ".collector-"
 
 
 def is_set() -> bool:
@@ -36,6 +37,8 @@ def is_set() -> bool:
 
 def serve(shift: Shift) -> None:
     """One run at a time on each host: a collector usually has one browser and one sign-in."""
+    for left_by_a_killed_worker in settings.DATA_DIR.glob(f"{_FOLDER}*"):
+        shutil.rmtree(left_by_a_killed_worker, ignore_errors=True)
     if not is_set():
         shift.ending.wait()
     while not shift.ending.wait(1):
@@ -46,7 +49,7 @@ def run_next(ending: threading.Event) -> TaskRun | None:
     run = patiently(TaskRun.objects.filter(status=Status.PENDING, source=Source.COLLECTOR).order_by("pk").first)
     if not run or not ingest.begin(run):
         return None
-    with tempfile.TemporaryDirectory(prefix="collector-", dir=settings.DATA_DIR, ignore_cleanup_errors=True) as name:
+    with tempfile.TemporaryDirectory(prefix=_FOLDER, dir=settings.DATA_DIR, ignore_cleanup_errors=True) as name:
         output = Path(name, "output")
         output.mkdir()
         try:
@@ -61,14 +64,9 @@ def run_next(ending: threading.Event) -> TaskRun | None:
 
 def _collect(run: TaskRun, output: Path, ending: threading.Event) -> tuple[Status | None, Phrase | None]:
     log = output.with_name("log")
-    process = _start(_command(run, output), log)
     started = heard = time.monotonic()
-    family: set[psutil.Process] = set()
-    try:
+    with _kept(_command(run, output), log) as process:
         while process.poll() is None:
-            # Noted as they come: a child whose parent has ended can't be found from ours any more.
-            with suppress(psutil.Error):
-                family.update(process.children(recursive=True))
             if time.monotonic() - started > run.task.timeout:
                 return Status.TIMEOUT, phrase("The collector was ended after %(seconds)s s.", seconds=run.task.timeout)
             if ending.wait(POLL_SECONDS):
@@ -77,8 +75,6 @@ def _collect(run: TaskRun, output: Path, ending: threading.Event) -> tuple[Statu
                 heard = time.monotonic()
                 if not patiently(TaskRun.objects.unfinished().filter(pk=run.pk).update, heard_at=clock.now()):
                     return Status.INTERRUPTED, phrase("Its worker was given up.")
-    finally:
-        _kill(process, family)
     code = process.returncode
     TaskRun.objects.filter(pk=run.pk).update(exit_code=code)
     if code == 0:
@@ -113,11 +109,26 @@ def _command(run: TaskRun, output: Path) -> list[str]:
     return command
 
 
-def _start(command: list[str], log: Path) -> psutil.Popen:
+@contextmanager
+def _kept(command: list[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
+    """The collector. Neither it nor a child of it outlives the block, or this process."""
+    script = [sys.executable, "-P", keeper.__file__]
+    with subprocess.Popen(script, stdin=subprocess.PIPE, text=True, start_new_session=True) as keeping:
+        process = _start(command, log)
+        try:
+            print(process.pid, file=keeping.stdin, flush=True)
+            yield process
+        finally:
+            keeping.communicate()
+            process.kill()
+            process.wait()
+
+
+def _start(command: list[str], log: Path) -> subprocess.Popen[bytes]:
     ours = ("AUTOCONTROL_", "DATABASE_URL", "DJANGO_")
     try:
         with log.open("wb") as written:
-            return psutil.Popen(
+            return subprocess.Popen(
                 command,
                 cwd=log.parent,
                 env={name: value for name, value in os.environ.items() if not name.startswith(ours)},
@@ -128,16 +139,6 @@ def _start(command: list[str], log: Path) -> psutil.Popen:
             )
     except (OSError, ValueError) as error:
         raise Problem(phrase("The collector could not be started: %(why)s", why=error)) from None
-
-
-def _kill(process: psutil.Popen, family: set[psutil.Process]) -> None:
-    if sys.platform != "win32":
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    for member in [process, *family]:
-        with suppress(psutil.Error):
-            member.kill()
-    process.wait()
 
 
 def _last_line(log: Path) -> str:

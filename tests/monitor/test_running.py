@@ -2,6 +2,7 @@
 
 import io
 import json
+import subprocess
 import sys
 import threading
 from datetime import UTC, datetime, timedelta
@@ -90,14 +91,37 @@ time.sleep(120)"""
 
     run = collect(task, code)
 
-    def is_gone():
-        try:
-            return psutil.Process(int(noted.read_text())).status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
     assert (run.status, run.posts) == ("timeout", 1)
-    wait_until(is_gone, "the child to end")
+    wait_until(lambda: is_gone(int(noted.read_text())), "the child to end")
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_killed_worker_takes_the_collector_and_its_children_with_it(tmp_path):
+    code = """
+import os, subprocess, sys, time
+child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(120)"], start_new_session=True)
+print(os.getpid(), child.pid, flush=True)
+time.sleep(120)"""
+    (log := tmp_path / "log").touch()
+    work = f"""
+import django, pathlib, sys
+django.setup()
+from monitor.sources import collector
+with collector._kept([sys.executable, "-S", "-c", {code!r}], pathlib.Path({str(log)!r})) as process:
+    print(flush=True)
+    process.wait()"""
+    with subprocess.Popen([sys.executable, "-c", work], stdout=subprocess.PIPE) as worker:
+        worker.stdout.readline()
+        wait_until(lambda: log.read_text().endswith("\n"), "the collector to start its child")
+        worker.kill()
+
+    wait_until(lambda: all(is_gone(int(pid)) for pid in log.read_text().split()), "both to end")
 
 
 def test_stopping_the_worker_interrupts_the_collector(collect):
