@@ -14,14 +14,21 @@ from core.phrases import Phrase
 from core.scrubbing import MASK
 from core.stored_secrets import scrub
 
-__all__ = ["Actor", "Route", "acting_as", "current_actor", "record", "record_edit", "snapshot"]
+__all__ = ["Actor", "Route", "acting_as", "current_actor", "entry", "record", "record_edit", "snapshot"]
 
 HASH_FIELDS = {"password", "key_hash"}
 
 
 def record(action: Phrase, target: models.Model | str, before: object = None, after: object = None) -> AuditEntry:
+    made = entry(action, target, before, after)
+    made.save()
+    return made
+
+
+def entry(action: Phrase, target: models.Model | str, before: object = None, after: object = None) -> AuditEntry:
+    """Unsaved, for a verb that writes many at once."""
     actor = current_actor()
-    entry = AuditEntry(
+    made = AuditEntry(
         at=clock.now(),
         actor=actor.name[:200],
         route=actor.route,
@@ -31,9 +38,8 @@ def record(action: Phrase, target: models.Model | str, before: object = None, af
         after=_plain(after),
     )
     if isinstance(target, models.Model):
-        entry.target_type, entry.target_id = target._meta.label_lower, str(target.pk or "")[:64]
-    entry.save()
-    return entry
+        made.target_type, made.target_id = target._meta.label_lower, str(target.pk or "")[:64]
+    return made
 
 
 def snapshot(instance: models.Model) -> dict[str, object]:

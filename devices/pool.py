@@ -1,7 +1,7 @@
 """Adding phones to the pool, editing, moving, retiring and replacing them."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.conf import settings
@@ -65,12 +65,17 @@ def enroll(address: str, *, fingerprint: str = "", host: str = "", model: str = 
 
     With a fingerprint, only that phone is accepted at the address. Without, it is whichever first answers there.
     """
-    device = Device(serial=clean_address(address), host=clean_host(host), model=model[:120])
-    device.fingerprint = Who.of(fingerprint).serial_number or None
+    device = listed(address, fingerprint=fingerprint, host=host, model=model)
     device.save()
     Candidate.objects.filter(host=device.host, serial=device.serial).delete()
     audit.record(phrase("Added a phone"), device, after={"address": device.serial})
     return device
+
+
+def listed(address: str, *, fingerprint: str, host: str, model: str = "") -> Device:
+    """What `enroll` would save."""
+    number = Who.of(fingerprint).serial_number or None
+    return Device(serial=clean_address(address), host=clean_host(host), model=model[:120], fingerprint=number)
 
 
 def clean_host(typed: str) -> str:
@@ -105,28 +110,34 @@ def edit(device: Device, **changed: Any) -> None:
     """Change any of `name`, `enabled`, `note`, `values` and `groups`, which is a list of names."""
     device.refresh_from_db()
     before, groups = audit.snapshot(device), changed.pop("groups", None)
-    if changed.get("enabled") and device.retired_at:
-        raise Problem(phrase("%(phone)s is retired. Add it again to use it.", phone=device))
-    if "name" in changed:
-        changed["name"] = _free_name(changed["name"] or "", device)
-    for field, value in changed.items():
-        setattr(device, field, value)
-    try:
-        device.clean_fields(exclude=[field.name for field in Device._meta.fields if field.name not in changed])
-    except ValidationError as error:
-        raise Problem(phrase("%(phone)s: %(reason)s", phone=device, reason=" ".join(error.messages))) from None
+    assign(device, changed)
     device.save(update_fields=list(changed))
     if groups is not None:
         device.groups.set(groups_named(groups))
     audit.record_edit(phrase("Changed"), device, before)
 
 
+def assign(device: Device, changed: dict[str, Any], is_taken: Callable[[str], bool] | None = None) -> None:
+    """Check the fields and set them, without saving. `is_taken` answers for a name in place of the database."""
+    if changed.get("enabled") and device.retired_at:
+        raise Problem(phrase("%(phone)s is retired. Add it again to use it.", phone=device))
+    for field, value in changed.items():
+        setattr(device, field, _free_name(value or "", device, is_taken) if field == "name" else value)
+    try:
+        device.clean_fields(exclude={field.name for field in Device._meta.fields if field.name not in changed})
+    except ValidationError as error:
+        raise Problem(phrase("%(phone)s: %(reason)s", phone=device, reason=" ".join(error.messages))) from None
+
+
 def groups_named(names: Iterable[str]) -> list[Group]:
     """Any that is missing is made."""
-    names = [name.strip() for name in names]
-    if not all(0 < len(name) <= 80 and _is_one_line(name) for name in names):
+    return [Group.objects.get_or_create(name=name)[0] for name in list(map(clean_group_name, names))]
+
+
+def clean_group_name(typed: str) -> str:
+    if not (0 < len(name := typed.strip()) <= 80 and _is_one_line(name)):
         raise Problem(phrase("A group's name must be one line of 1 to 80 characters."))
-    return [Group.objects.get_or_create(name=name)[0] for name in names]
+    return name
 
 
 @transaction.atomic
@@ -202,11 +213,11 @@ def _is_one_line(text: str) -> bool:
     return not any(unicodedata.category(character) in {"Cc", "Cs", "Zl", "Zp"} for character in text)
 
 
-def _free_name(typed: str, device: Device) -> str | None:
+def _free_name(typed: str, device: Device, is_taken: Callable[[str], bool] | None = None) -> str | None:
     if not (name := typed.strip()):
         return None
     if len(name) > 80 or not _is_one_line(name):
         raise Problem(phrase("A phone's name must be one line of at most 80 characters."))
-    if Device.objects.filter(name=name).exclude(pk=device.pk).exists():
+    if is_taken(name) if is_taken else Device.objects.filter(name=name).exclude(pk=device.pk).exists():
         raise Problem(phrase("Another phone is named “%(name)s”.", name=name))
     return name

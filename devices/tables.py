@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -15,12 +16,13 @@ from core.actors import Forbidden
 from core.phrases import Phrase, Problem, phrase
 from core.tables import Column, Row
 from devices import identity, pool
+from devices.batch import Batch
 from devices.models import Device, Group
 from devices.models.host import heard_hosts
 from devices.subnets import clean_address
 
 # An import holds SQLite's write lock, and runs wait for that for only half a minute.
-MAX_ROWS = 2000
+MAX_ROWS = 10_000
 MAX_FAULTS = 50
 # A column of the phones' own values is headed as a job spells it.
 VALUE = "phone."
@@ -83,7 +85,8 @@ def of_phones(phones: QuerySet[Device]) -> Lines:
     listed = list(phones.prefetch_related("groups"))
     names = sorted({name for phone in listed for name in phone.values})
     header = [*_header(PHONE_COLUMNS), *(VALUE + name for name in names)]
-    return header, ([*_cells(phone).values(), *(phone.values.get(name, "") for name in names)] for phone in listed)
+    cells = ((phone, _cells(phone, [group.name for group in phone.groups.all()])) for phone in listed)
+    return header, ([*own.values(), *(phone.values.get(name, "") for name in names)] for phone, own in cells)
 
 
 def of_groups(groups: QuerySet[Group]) -> Lines:
@@ -96,7 +99,9 @@ def put_phones(content: bytes, *, preview: bool = False) -> Changes:
     table = tables.read(content, PHONE_COLUMNS, lenient=True)
     if not {"name", "address", "fingerprint"} & set(table.keys):
         raise tables.BadTable(phrase("The table needs a column “address”, “name” or “fingerprint”."))
-    return _put(table, [column.key for column in PHONE_COLUMNS] + [*_value_columns(table.keys)], _put_phone, preview)
+    known = [column.key for column in PHONE_COLUMNS] + [*_value_columns(table.keys)]
+    running = {settings.HOST_NAME, *heard_hosts().values_list("host", flat=True)}
+    return _put(table, known, partial(_put_phone, running_hosts=running), preview)
 
 
 def put_groups(content: bytes, *, preview: bool = False) -> Changes:
@@ -104,7 +109,9 @@ def put_groups(content: bytes, *, preview: bool = False) -> Changes:
     return _put(tables.read(content, GROUP_COLUMNS, lenient=True), ["name", "description"], _put_group, preview)
 
 
-def _put(table: tables.Table, known: list[str], put_row: Callable[[Row, Changes], int], preview: bool) -> Changes:
+def _put(
+    table: tables.Table, known: list[str], put_row: Callable[[Row, Batch, Changes], object], preview: bool
+) -> Changes:
     rows = []
     for row in table:
         rows.append(row)
@@ -113,55 +120,48 @@ def _put(table: tables.Table, known: list[str], put_row: Callable[[Row, Changes]
     changes, faults, row_of = Changes(warnings=table.warnings), [], dict[int, int]()
     if unknown := [key for key in table.keys if key not in known]:
         changes.warnings.append(phrase("These columns were not read: %(names)s.", names=", ".join(unknown)))
-    # A preview does the same work and takes it back, so it can't promise what the import would refuse.
     with transaction.atomic():
         identity.lock()
+        batch = Batch()
         for row in rows:
             if row.fault:
                 faults.append(row.fault)
                 continue
             try:
-                with transaction.atomic():
-                    if (first := row_of.setdefault(put_row(row, changes), row.number)) != row.number:
-                        raise Problem(phrase("It is the same one as row %(row)s.", row=first))
+                if (first := row_of.setdefault(id(put_row(row, batch, changes)), row.number)) != row.number:
+                    raise Problem(phrase("It is the same one as row %(row)s.", row=first))
             except Forbidden:
                 raise
             except Problem as problem:
                 faults.append(_in_row(row, problem.phrase))
         if faults:
             raise BadRows(faults)
-        transaction.set_rollback(preview)
+        if not preview:
+            batch.save()
     return changes
 
 
-def _put_group(row: Row, changes: Changes) -> int:
-    is_new = _require_groups([row["name"]])
-    (group,) = pool.groups_named([row["name"]])
+def _put_group(row: Row, batch: Batch, changes: Changes) -> Group:
+    group = batch.group(row["name"])
     differs = "description" in row.cells and not _same(row["description"], group.description)
     if differs:
-        before, group.description = audit.snapshot(group), row["description"]
-        group.save()
-        audit.record_edit(phrase("Changed"), group, before)
-    if is_new:
-        audit.record(phrase("Added"), group, after=audit.snapshot(group))
-    changes.note(group, is_new=is_new, changed=["description"] * differs)
-    return group.pk
+        batch.describe(group, row["description"])
+    changes.note(group, is_new=group.pk is None, changed=["description"] * differs)
+    return group
 
 
-def _put_phone(row: Row, changes: Changes) -> int:
+def _put_phone(row: Row, batch: Batch, changes: Changes, running_hosts: set[str]) -> Device:
     address = row["address"] and clean_address(row["address"])
-    phone = known = _known_phone(row, address)
+    phone = _known_phone(row, address, batch)
     if phone is None:
-        audit.current_actor().require("devices.add_device")
         if not address:
             raise Problem(phrase("No phone has this name or fingerprint, and a new one needs an address."))
-        phone = pool.enroll(address, fingerprint=row["fingerprint"], host=row["host"])
-        if phone.host != settings.HOST_NAME and not heard_hosts().filter(host=phone.host).exists():
+        phone = batch.enroll(address, fingerprint=row["fingerprint"], host=row["host"])
+        if phone.host not in running_hosts:
             reason = phrase("No host called %(host)s is running. Leave the cell empty for this one.", host=phone.host)
             changes.warnings.append(_in_row(row, reason))
-    edits = _edits(row, phone)
-    if edits:
-        pool.edit(phone, **edits)
+    edits = _edits(row, phone, batch)
+    changed = list(edits)
     place = (row["host"] or phone.host, address or phone.serial)
     moves = place != (phone.host, phone.serial)
     if moves and phone.seen_at:
@@ -169,39 +169,39 @@ def _put_phone(row: Row, changes: Changes) -> int:
         reason = phrase("%(phone)s stays at %(address)s, where it last answered.", phone=phone, address=phone.serial)
         changes.warnings.append(_in_row(row, reason))
     elif moves:
-        before = audit.snapshot(phone)
-        pool.move(phone, pool.clean_host(place[0]), place[1])
-        audit.record_edit(phrase("Changed"), phone, before)
-        edits["serial"] = address
-    changes.note(phone, is_new=not known, changed=[str(Device._meta.get_field(name).verbose_name) for name in edits])  # type: ignore[union-attr]
-    return phone.pk
+        edits |= {"host": pool.clean_host(place[0]), "serial": place[1]}
+        changed.append("serial")
+    if edits:
+        batch.edit(phone, **edits)
+    labels = [str(Device._meta.get_field(name).verbose_name) for name in changed if phone.pk]  # type: ignore[union-attr]
+    changes.note(phone, is_new=phone.pk is None, changed=labels)
+    return phone
 
 
-def _known_phone(row: Row, address: str) -> Device | None:
+def _known_phone(row: Row, address: str, batch: Batch) -> Device | None:
     number = identity.Who.of(row["fingerprint"]).serial_number
-    if number and (phone := Device.objects.filter(fingerprint=number).first()):
+    if phone := batch.by_fingerprint.get(number):
         return phone
-    if row["name"] and (phone := Device.objects.filter(name=row["name"]).first()):
+    if phone := batch.by_name.get(row["name"]):
         if number and identity.serial_number_of(phone) not in ("", number):
             raise Problem(phrase("Another phone is named “%(name)s”.", name=row["name"]))
         return phone
-    there = Device.objects.in_pool().filter(serial=address, **({"fingerprint": None} if number else {}))
-    found = list(there.on_host(row["host"]) if row["host"] else there)
+    there = (phone for phone in batch.at(address) if not row["host"] or phone.host in ("", row["host"]))
+    found = [phone for phone in there if not (number and phone.fingerprint)]
     if len(found) > 1:
         raise Problem(phrase("Several phones have the address %(address)s. Give the name of one.", address=address))
     return next(iter(found), None)
 
 
-def _edits(row: Row, phone: Device) -> dict[str, Any]:
-    now = _cells(phone)
+def _edits(row: Row, phone: Device, batch: Batch) -> dict[str, Any]:
+    now = _cells(phone, batch.groups_of(phone))
     differing = [key for key in now if key in row.cells and not _same(row[key], now[key])]
     edits: dict[str, Any] = {key: row[key] for key in ("name", "note") if key in differing}
     if row["enabled"]:
         if (enabled := _SWITCH.get(row["enabled"].lower())) is None:
             raise Problem(phrase("“enabled” takes yes or no, not “%(given)s”.", given=row["enabled"][:60]))
         edits |= {"enabled": enabled} if enabled != phone.enabled else {}
-    if "groups" in differing and (names := _group_names(row["groups"])) != {g.name for g in phone.groups.all()}:
-        _require_groups(names)
+    if "groups" in differing and (names := _group_names(row["groups"], batch)) != set(batch.groups_of(phone)):
         edits["groups"] = sorted(names)
     spelled = {name.lower(): name for name in phone.values} | {name: name for name in phone.values}
     columns = _value_columns(row.cells).items()
@@ -211,8 +211,7 @@ def _edits(row: Row, phone: Device) -> dict[str, Any]:
     return edits
 
 
-def _cells(phone: Device) -> dict[str, str]:
-    groups = [group.name for group in phone.groups.all()]
+def _cells(phone: Device, groups: list[str]) -> dict[str, str]:
     yes, no = ("是", "否") if _in_chinese() else ("yes", "no")
     return {
         "name": phone.name or "",
@@ -225,16 +224,9 @@ def _cells(phone: Device) -> dict[str, str]:
     }
 
 
-def _group_names(cell: str) -> set[str]:
-    is_whole = "\n" in cell or Group.objects.filter(name=cell).exists()
+def _group_names(cell: str, batch: Batch) -> set[str]:
+    is_whole = "\n" in cell or cell in batch.groups
     return {name.strip() for name in (cell.splitlines() if is_whole else _BETWEEN_GROUPS.split(cell))} - {""}
-
-
-def _require_groups(names: Iterable[str]) -> bool:
-    """Whether any of them has to be made."""
-    if missing := any(not Group.objects.filter(name=name).exists() for name in names):
-        audit.current_actor().require("devices.add_group")
-    return missing
 
 
 def _value_columns(keys: Iterable[str]) -> dict[str, str]:

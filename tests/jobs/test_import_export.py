@@ -109,6 +109,31 @@ def test_an_old_table_does_not_send_a_phone_back_to_its_old_address():
     assert "stays at 10.0.0.9" in str(changes.warnings[0])
 
 
+def test_an_import_passes_a_name_on_moves_regroups_and_audits_each_phone_once():
+    tables.put_phones(b"name,address,fingerprint,groups\na,U1,F1,x\nb,U2,F2,x")
+    entries = AuditEntry.objects.count()
+
+    changes = tables.put_phones(b"name,address,fingerprint,groups\nc,U1,F1,x\na,U9,F2,y\nb,U2,F3,x;y")
+
+    assert changes.updated == {"c": ["name"], "a": ["name", "groups", "address"]}
+    assert [(row[0], row[1], row[3], row[7]) for row in pool_as_data()] == [
+        *(("c", "U1", "F1", "x"), ("b", "U2", "F3", "x"), ("b", "U2", "F3", "y"), ("a", "U9", "F2", "y"))
+    ]
+    group, renamed, moved, added = AuditEntry.objects.order_by("pk")[entries:]
+    assert (group.target, renamed.before, renamed.after) == ("y", {"name": "a"}, {"name": "c"})
+    assert (moved.before["groups"], moved.after["serial"], added.after["groups"]) == (["x"], "U9", ["x", "y"])
+
+
+def test_a_new_phone_costs_one_query_and_an_unchanged_one_none(django_assert_max_num_queries):
+    table = "name,address,groups,note\n" + "".join(f"p{n},U{n},g{n % 2},x\n" for n in range(200))
+
+    for most in (230, 15):
+        with django_assert_max_num_queries(most):
+            tables.put_phones(table.encode())
+
+    assert Group.objects.get(name="g1").devices.count() == 100
+
+
 def test_an_imported_phone_runs_jobs(fleet):
     fleet.world.add_phone("sim-9", accounts=["10001"])
     tables.put_phones(b"address,phone.word\nsim-9,hello")
