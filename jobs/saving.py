@@ -147,8 +147,8 @@ def refresh(job: Job, note: Phrase) -> Saved:
 def dump(job: Job, *, whole: bool = False) -> dict[str, Any]:
     """The job as its file, with its groups and phones under the names that they have now.
 
-    `whole` includes all of the roster that a job file can hold. Otherwise a long or imported one is `{stored: true}`,
-    so that an editor left open can't bring back rows that were removed meanwhile.
+    `whole` includes every row of the roster. Otherwise a long or imported one is `{stored: true}`, so that an
+    editor left open can't bring back rows that were removed meanwhile.
     """
     data: dict[str, Any] = json.loads(job.published.source)
     if not job.all_devices:
@@ -160,7 +160,7 @@ def dump(job: Job, *, whole: bool = False) -> dict[str, Any]:
         editable = stored.count() <= ROWS_IN_AN_EDITOR and not stored.filter(from_file=False).exists()
         rows = sheets.as_data(sheet) if whole or editable else []
         inline = [row if len(row) > 1 else row["identity"] for row in rows]
-        data["roster"] = inline if inline and _fits_a_file(data | {"roster": inline}) else dict(STORED)
+        data["roster"] = inline if inline and (whole or _fits_an_editor(data | {"roster": inline})) else dict(STORED)
     return data
 
 
@@ -189,7 +189,7 @@ def job_of(spec: JobSpec) -> Job | None:
     return Job.objects.filter(name=spec.name).first() or Job.objects.filter(key=spec.name).first()
 
 
-def _fits_a_file(data: dict[str, Any]) -> bool:
+def _fits_an_editor(data: dict[str, Any]) -> bool:
     try:
         return len(write(from_data(data).data).encode()) < MAX_BYTES
     except InvalidJob:

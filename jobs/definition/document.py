@@ -15,10 +15,18 @@ from jobs.definition.faults import Fault, InvalidJob, Location
 MAX_BYTES = 2 * 1024 * 1024
 MAX_VALUES = 200_000
 MAX_DEPTH = 100
+# The roster is counted apart, so that a dump holds all of a long one.
+MAX_BYTES_WITH_ROSTER = 50 * 1024 * 1024
+MAX_ROSTER_VALUES = 3_000_000
+# Past this, each row of a roster is written on one line.
+_LONG_ROSTER = 1000
 
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _PLAIN_TAGS = {None, *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "seq", "map"))}
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}]+')
+_JSON_WORDS = {"true": True, "false": False, "null": None}
+_TO_ESCAPE = re.compile(f"{CONTROLS.pattern}|[\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 @dataclass
@@ -38,9 +46,9 @@ class Document:
         return line
 
 
-def decode(content: bytes) -> str:
-    if len(content) > MAX_BYTES:
-        raise _refusal(phrase("The file is larger than %(size)s MB.", size=MAX_BYTES // 1024**2))
+def decode(content: bytes, limit: int = MAX_BYTES) -> str:
+    if len(content) > limit:
+        raise _too_large(limit)
     try:
         text = decoding.decode(content)
     except decoding.Ambiguous as problem:
@@ -63,22 +71,28 @@ def only(documents: list[Document]) -> Document:
 
 
 def read_all(text: str) -> list[Document]:
-    if len(text) > MAX_BYTES:
-        raise _refusal(phrase("The file is larger than %(size)s MB.", size=MAX_BYTES // 1024**2))
+    if len(text) > MAX_BYTES_WITH_ROSTER:
+        raise _too_large(MAX_BYTES_WITH_ROSTER)
     text = text.removeprefix("\ufeff")
-    if is_json := text.lstrip().startswith("{"):
-        # JSON is nearly YAML, but it may be indented with tabs and spell an emoji as two escapes.
+    is_json, json_error = text.lstrip().startswith("{"), None
+    # JSON is nearly YAML, but it may be indented with tabs and spell an emoji as two escapes. With too many values
+    # it would fill the memory: read as YAML, it is refused where it passes the limit.
+    if is_json and sum(map(text.count, ",[{")) <= MAX_ROSTER_VALUES + MAX_VALUES:
         try:
-            data = json.loads(
-                text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_without_repeats
-            )
-            return [from_data(data)]
-        except (json.JSONDecodeError, RecursionError):
-            pass
+            json.loads(text, parse_int=str)
+        except json.JSONDecodeError as error:
+            json_error = error
+        except RecursionError:
+            raise _too_deep() from None
+        else:
+            return _Builder().from_json(text)
     try:
-        return _Builder().build(text)
+        return _Builder().from_yaml(text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
+        if json_error and json_error.lineno > (line or 0):  # The reading that came further knows the real fault.
+            cause, line = json_error.msg, json_error.lineno
+            raise _refusal(phrase("This is not valid YAML or JSON: %(cause)s.", cause=cause), line) from error
         if line and not is_json and (slip := _slip_near(text, line)):
             raise slip from error
         raise _refusal(phrase("This is not valid YAML or JSON: %(cause)s.", cause=error.problem), line) from error
@@ -93,7 +107,7 @@ def from_data(data: Any) -> Document:
         mappings = [node for node in level if isinstance(node, dict)]
         texts = (text for text in (*level, *(key for node in mappings for key in node)) if isinstance(text, str))
         if any(map(_HALF_CHARACTER.search, texts)):
-            raise _refusal(phrase("The text has half of a character, such as an emoji that was cut in two."))
+            raise _half_character()
         lists = [node for node in level if isinstance(node, list)] + [[*node.values()] for node in mappings]
         level = [value for node in lists for value in node]
         values += len(level)
@@ -105,7 +119,22 @@ def from_data(data: Any) -> Document:
 
 
 def write(data: Any) -> str:
+    rows = data.get("roster") if isinstance(data, dict) else None
+    if isinstance(rows, list) and len(rows) > _LONG_ROSTER:
+        return write({key: value for key, value in data.items() if key != "roster"}) + _long_roster(rows)
     return yaml.dump(data, Dumper=_Dumper, allow_unicode=True, sort_keys=False, default_flow_style=False, width=120)
+
+
+def loads_again(data: dict[str, Any], text: str) -> bool:
+    """Whether the job's roster is within what a file may hold. `text` is the job as written."""
+    values = sum(1 + 2 * len(row) if isinstance(row, dict) else 1 for row in data.get("roster", []))
+    return values + len(text) // 100 < MAX_ROSTER_VALUES and len(text.encode()) < MAX_BYTES_WITH_ROSTER
+
+
+def _long_roster(rows: list[Any]) -> str:
+    # As JSON, which YAML reads too. PyYAML would take a minute over the longest.
+    lines = "".join(f"- {line}\n" for line in map(json.JSONEncoder(ensure_ascii=False).encode, rows))
+    return "roster:\n" + _TO_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", lines)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -145,41 +174,90 @@ class _Builder:
         self.open: list[_Open] = []
         self.anchors: dict[str | None, tuple[Any, int, int]] = {}
         self.values = 0
+        # How far into the text the building has come, and how much of that is the roster.
+        self.index = self.roster_length = 0
+        # The index and the count of values at which the roster began, until it ends.
+        self.before_roster: tuple[int, int] | None = None
 
-    def build(self, text: str) -> list[Document]:
+    def from_yaml(self, text: str) -> list[Document]:
         for event in yaml.parse(text, _Parser):
             line = event.start_mark.line + 1 if event.start_mark else 1
+            self.index = event.end_mark.index if event.end_mark else self.index
             if (tag := getattr(event, "tag", None)) not in _PLAIN_TAGS:
                 raise _refusal(
                     phrase("“%(tag)s” is a YAML tag. If it is text, put it in quotes.", tag=str(tag)[:60]), line
                 )
-            if isinstance(event, yaml.CollectionStartEvent):
-                if len(self.open) >= MAX_DEPTH:
-                    raise _too_deep(line)
-                node: Any = {} if isinstance(event, yaml.MappingStartEvent) else []
-                self.lines[id(node)] = {}
-                self.open.append(_Open(node, event.anchor, line, self.values))
+            if isinstance(event, yaml.ScalarEvent):
+                self._scalar(event.value if event.value or event.style else None, event.anchor, line)
+            elif isinstance(event, yaml.CollectionStartEvent):
+                self._begin({} if isinstance(event, yaml.MappingStartEvent) else [], event.anchor, line)
             elif isinstance(event, yaml.CollectionEndEvent):
-                closed = self.open.pop()
-                self.anchors[closed.anchor] = (closed.node, self.values - closed.values_before, closed.height)
-                self._add(closed.node, closed.line, closed.height)
-            elif isinstance(event, yaml.ScalarEvent):
-                value = event.value if event.value or event.style else None
-                self.anchors[event.anchor] = (value, len(event.value) // 100, 0)
-                self.values += len(event.value) // 100
-                self._add(value, line, 0)
+                self._end()
             elif isinstance(event, yaml.AliasEvent):
                 if event.anchor not in self.anchors:
                     raise _refusal(phrase("The alias “*%(name)s” has no anchor before it.", name=event.anchor), line)
                 value, size, height = self.anchors[event.anchor]
                 self.values += size
                 self._add(value, line, height)
+        return self._whole(text)
+
+    def from_json(self, text: str) -> list[Document]:
+        """The text must be valid. `json` itself tells no lines."""
+        line = 1
+        for found in _JSON_TOKEN.finditer(text):
+            token, self.index = found[0], found.end()
+            if token == "\n":
+                line += 1
+            elif token in "[{":
+                self._begin({} if token == "{" else [], None, line)
+            elif token in "]}":
+                self._end()
+            elif not token.startswith('"'):
+                self._scalar(_JSON_WORDS.get(token, token), None, line)
+            elif _HALF_CHARACTER.search(value := json.loads(token) if "\\" in token else token[1:-1]):
+                raise _half_character(line)
+            else:
+                self._scalar(value, None, line)
+        return self._whole(text)
+
+    def _whole(self, text: str) -> list[Document]:
+        if len(text) - self.roster_length > MAX_BYTES:
+            raise _too_large(MAX_BYTES)
         return self.documents
 
-    def _add(self, value: Any, line: int, height: int) -> None:
+    def _begin(self, node: Any, anchor: str | None, line: int) -> None:
+        if len(self.open) >= MAX_DEPTH:
+            raise _too_deep(line)
+        self.lines[id(node)] = {}
+        self.open.append(_Open(node, anchor, line, self.values))
+
+    def _end(self) -> None:
+        closed = self.open.pop()
+        self.anchors[closed.anchor] = (closed.node, self.values - closed.values_before, closed.height)
+        self._add(closed.node, closed.line, closed.height)
+
+    def _scalar(self, value: Any, anchor: str | None, line: int) -> None:
+        size = len(value) // 100 if isinstance(value, str) else 0
+        self.anchors[anchor] = (value, size, 0)
+        self.values += size
+        self._add(value, line, 0)
+
+    def _count(self, value: Any, line: int) -> None:
         self.values += 1
-        if self.values > MAX_VALUES:
+        at_top = len(self.open) == 1 and isinstance(self.open[0].node, dict)
+        if self.before_roster:
+            index, values = self.before_roster
+            if self.values - values > MAX_ROSTER_VALUES:
+                raise _roster_too_long(line)
+            if at_top:
+                self.roster_length, self.values, self.before_roster = self.index - index, values, None
+        elif self.values > MAX_VALUES:
             raise _too_many(line)
+        elif at_top and value == "roster" and self.open[0].key is None and not self.documents:
+            self.before_roster = (self.index, self.values)
+
+    def _add(self, value: Any, line: int, height: int) -> None:
+        self._count(value, line)
         if len(self.open) + height > MAX_DEPTH:
             raise _too_deep(line)
         if not self.open:
@@ -218,13 +296,17 @@ def _slip_near(text: str, line: int) -> InvalidJob | None:
     return next((_refusal(why, number) for why, number in found), None)
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in mapping:
-            raise _refusal(phrase("The key “%(key)s” is given twice.", key=key))
-        mapping[key] = value
-    return mapping
+def _too_large(limit: int) -> InvalidJob:
+    return _refusal(phrase("The file is larger than %(size)s MB.", size=limit // 1024**2))
+
+
+def _half_character(line: int | None = None) -> InvalidJob:
+    return _refusal(phrase("The text has half of a character, such as an emoji that was cut in two."), line)
+
+
+def _roster_too_long(line: int) -> InvalidJob:
+    reason = phrase("The roster has more than %(limit)s values. Import it as a table.", limit=MAX_ROSTER_VALUES)
+    return _refusal(reason, line)
 
 
 def _too_many(line: int | None = None) -> InvalidJob:

@@ -7,7 +7,7 @@ from jobs.definition import document, picture_files
 
 
 def read_text(path: Path) -> str:
-    return document.decode(read_file(path, document.MAX_BYTES))
+    return document.decode(read_file(path, document.MAX_BYTES_WITH_ROSTER), document.MAX_BYTES_WITH_ROSTER)
 
 
 def read_document(path: Path) -> document.Document:

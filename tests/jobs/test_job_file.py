@@ -93,9 +93,9 @@ BAD_INPUT = {
     job("wait: *long"): "line 3: The alias “*long” has no anchor before it.",
     job("wait_el:\n      text: !New offer"): "line 4: “!New” is a YAML tag",
     job("wait: !!python/object/apply:os.getpid []"): "line 3: “tag:yaml.org,2002:python/object/apply:os.getpid” is",
-    '{"name": "A", "name": "B"}': "The key “name” is given twice.",
-    '{"name": "A", "steps": [{"wait": NaN}]}': "step 1, wait.seconds: “NaN” is no length of time.",
-    '{"name": "A", "steps": [{"wait_el": {"text": "\\ud83d"}}]}': "The text has half of a character",
+    '{"name": "A", "name": "B"}': "line 1: The key “name” is given twice.",
+    '{"name": "A", "steps": [{"wait": NaN}]}': "line 1, step 1, wait.seconds: “NaN” is no length of time.",
+    '{"name": "A", "steps": [{"wait_el": {"text": "\\ud83d"}}]}': "line 1: The text has half of a character",
     '{"name": "A",\n"steps": [\n{"wait": 1}\n{"wait": 2}]}': "line 4: This is not valid YAML or JSON",
     "name:\xa0A\nsteps: [wait: 1]": "line 1: The line has a no-break or full-width space.",
     "name：A\nsteps: [wait: 1]": "line 1: The colon is a full-width “：”.",
@@ -381,3 +381,33 @@ class TestAnyInputIsReadOrRefusedAndNeverCrashes:
     @given(st.lists(st.just("*") | st.text("0123*/-,#LWH?()²", min_size=1, max_size=4), min_size=5, max_size=5))
     def test_a_cron_line(self, fields):
         is_read_or_refused(lambda: read(job(head=f"schedule: {{cron: '{' '.join(fields)}'}}")))
+
+
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        ('{"wiat": 1}', "wait"),
+        ('{"wait": "soon"}', "soon"),
+        ('{"wait": 1, "wait": 2}', "given twice"),
+        ('{"wait": "\\ud83c"}', "half of a character"),
+        ('{"wait" 1 "label": 2}', "not valid"),
+    ],
+)
+def test_a_fault_in_json_names_its_line(step, cause):
+    text = '{\r\n\t"name": "a\\n[\\"\\ud83c\\udf31",\r\n\t"steps": [\r\n\t\t"screen_off",\r\n\t\t' + step + "\r\n]}"
+
+    with pytest.raises(InvalidJob, match=f"line 5.*{cause}"):
+        parse(document.read(text))
+
+
+def test_only_the_roster_is_counted_apart(monkeypatch):
+    monkeypatch.setattr(document, "MAX_VALUES", 20)
+    monkeypatch.setattr(document, "MAX_ROSTER_VALUES", 40)
+    rows = f"[{'a, ' * 30}]"
+
+    assert len(document.read(f"roster: {rows}\nname: roster").data["roster"]) == 30
+    for text in (f"name: roster\nx: {rows}", f"roster: &r {rows}\nx: *r", f"x: {{roster: {rows}}}"):
+        with pytest.raises(InvalidJob, match="The job has more than 20 values"):
+            document.read(text)
+    with pytest.raises(InvalidJob, match="The roster has more than 40 values"):
+        document.read(f"roster: [&r {rows}, *r]")

@@ -2,7 +2,7 @@ import io
 from datetime import timedelta
 
 import pytest
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 
 from core import clock
 from core.phrases import Problem
@@ -103,6 +103,36 @@ def test_a_dump_loads_on_another_site_with_nothing_lost():
 
     assert saving.dump(load(dumped.getvalue()), whole=True) == before
     assert before["roster"] == [{"identity": "007", "name": "No", "phone": "left", "城市": "武汉"}, "1e3"]
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_a_roster_past_the_limits_of_a_job_is_dumped_and_loaded_whole(options, monkeypatch, tmp_path):
+    for limit, value in {"MAX_BYTES": 2000, "MAX_VALUES": 200, "_LONG_ROSTER": 10}.items():
+        monkeypatch.setattr(document, limit, value)
+    job = load(check_in_job())
+    notes = ["", "No", "a: b # c", 'x\n"y"\\', "早🌱", "a\x7f\x85\u2028\u202e\uffffz"]
+    rows = [{"identity": f"{number:03}", "note": notes[number % 6]} for number in range(300)]
+    sheets.put(sheets.roster_of(job), sheets.numbered(sheets.roster_of(job), rows))
+    before = sheets.as_data(sheets.roster_of(job))
+    with (path := tmp_path / "job").open("w", encoding="utf-8") as file:
+        call_command("job", "dump", job.name, *options, stdout=file)
+    Job.objects.all().delete()
+
+    call_command("job", "load", path, stdout=io.StringIO())
+
+    assert len(before) == 300 and sheets.as_data(sheets.roster_of(Job.objects.get())) == before
+
+
+def test_a_dump_that_could_not_be_loaded_fails(monkeypatch):
+    job = load(check_in_job(roster=["a", "b", "c"]))
+    monkeypatch.setattr(document, "MAX_ROSTER_VALUES", 3)
+    with pytest.raises(CommandError, match="--no-roster"):
+        call_command("job", "dump", job.name)
+    monkeypatch.undo()
+
+    call_command("job", "dump", job.name, "--no-roster", stdout=(dumped := io.StringIO()))
+
+    assert document.read(dumped.getvalue()).data["roster"] == {"stored": "true"}
 
 
 def test_a_long_roster_stays_out_of_the_editor_and_survives_its_save(django_assert_max_num_queries):

@@ -12,6 +12,7 @@ from jobs import accounts, pausing, queueing, records, reports, saving, waiting
 from jobs.board import Board, Standing
 from jobs.definition import document, picture_files
 from jobs.definition.faults import Fault
+from jobs.definition.roster import STORED
 from jobs.maestro import flows
 from jobs.management import files
 from jobs.models import Job, Run
@@ -35,6 +36,7 @@ class Command(commands.Command):
             parser.add_argument("name", metavar="NAME", help="the job's name or key")
             if action in about_one:
                 parser.add_argument("identity", metavar="IDENTITY")
+        parsers[self.dump].add_argument("--no-roster", action="store_true", help="leave the roster's rows out")
         parsers[self.run].add_argument("--wait", action="store_true", help="fail unless the job ends complete")
         parsers[self.run].add_argument("--missing", action="store_true", help="only where there is work left")
         parsers[self.run].add_argument("--device", action="append", metavar="PHONE", help="only on this phone")
@@ -70,10 +72,15 @@ class Command(commands.Command):
 
     def dump(self, options: Namespace) -> None:
         """Print a job as its file."""
-        data = saving.dump(Job.objects.named(options.name), whole=True)
-        if isinstance(data.get("roster"), dict):
-            self.stderr.write(_("The roster's rows are not in this file. “roster export” saves them."))
-        self.report(data, document.write(data).rstrip("\n"))
+        data = saving.dump(Job.objects.named(options.name), whole=not options.no_roster)
+        if options.no_roster and "roster" in data:
+            data["roster"] = dict(STORED)
+        text = document.write(data)
+        if not document.loads_again(data, text):
+            raise CommandError(
+                _("The roster is too large for a job file. Add --no-roster, and save its rows with “roster export”.")
+            )
+        self.report(data, text.rstrip("\n"))
 
     def run(self, options: Namespace) -> None:
         """Queue a run on each target phone."""
