@@ -9,7 +9,7 @@ from django.conf import settings
 
 from core import database
 from core.services import Shift
-from devices import driver, identity
+from devices import driver, identity, privacy
 from devices.driver.onlooker import Onlooker
 from devices.identity import Who
 from devices.models import Device
@@ -39,6 +39,8 @@ def use(device: Device, checkpoint: Callable[[], None]) -> Iterator[driver.Phone
         raise
     try:
         yield phone
+        phone.checkpoint = lambda: None  # The work is over, so a Stop has nothing left to end.
+        privacy.look_again(phone, device)
     finally:
         phone.checkpoint = lambda: None
         with _lock:

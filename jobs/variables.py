@@ -2,6 +2,7 @@
 
 from core import clock, secrets
 from core.phrases import NotFound, phrase
+from devices import privacy
 from jobs.models import Run, SheetRow
 
 SECRET, PHONE, ROW = "secret.", "phone.", "row."
@@ -27,6 +28,7 @@ def value_of(name: str, run: Run, account: str | None = None) -> str:
         values = (str(run.device), run.device.model, run.job.name, f"{now:%Y-%m-%d}", f"{now:%H:%M}")
         return values[BUILT_IN.index(name)]
     if is_secret(name):
+        privacy.expect_secret(run.device)
         return secrets.reveal(name.removeprefix(SECRET))
     if name.startswith(PHONE):
         if (key := name.removeprefix(PHONE)) in run.device.values:

@@ -150,6 +150,8 @@ class Device(models.Model):
     reserved_by = models.CharField(_("reserved by"), max_length=200, blank=True, editable=False)
     reserved_until = models.DateTimeField(_("reserved until"), null=True, editable=False)
 
+    may_show_secret = models.BooleanField(default=False, editable=False)  # See `devices.privacy`.
+
     self_test = models.JSONField(_("self-test"), default=list, editable=False)
     self_tested_at = models.DateTimeField(_("last self-test"), null=True, editable=False)
 

@@ -14,7 +14,7 @@ from django.db import transaction
 from core import clock, database
 from core.phrases import Phrase, Problem, phrase
 from core.services import Shift
-from devices import connections
+from devices import connections, privacy
 from devices.models import Frame, Lease
 from devices.models.device import FAILING
 from devices.wall import activity
@@ -103,7 +103,7 @@ class Camera:
 
         try:
             onlooker = connections.look_at(wanted.frame.device, checkpoint)
-            picture = onlooker.screenshot(LARGE_SIDE if wanted.large else TILE_SIDE)
+            picture = privacy.screenshot(onlooker, wanted.frame.device, LARGE_SIDE if wanted.large else TILE_SIDE)
         except Problem as error:
             problem = error.phrase
         except Exception as error:

@@ -108,6 +108,7 @@ def touch(asked: Touch) -> dict[str, Any]:
 
 def _tile(device: Device, frame: Frame) -> dict[str, Any]:
     state, reason = device.status
+    blurred = _("Blurred, because a secret may be on its screen.") if device.may_show_secret else ""
     is_live = state in (State.ONLINE, State.BUSY)
     return {
         "state": str(state.label),
@@ -115,7 +116,7 @@ def _tile(device: Device, frame: Frame) -> dict[str, Any]:
         "live": is_live,
         "battery": "" if device.battery_level is None else f"{device.battery_level}%",
         "batteryLow": bool(device.battery_alarm),
-        "note": str(reason or frame.problem),
+        "note": " · ".join(str(each) for each in (reason or frame.problem, blurred) if each),
         "step": str(frame.activity) if state == State.BUSY else "",
     }
 

@@ -14,6 +14,7 @@ from dedup import identities
 from devices.driver import NotSent, Phone, PhoneError
 from devices.errand_runner import current_shift
 from devices.models import Device
+from devices.screen import BadDump
 from devices.wall import activity
 from jobs.inspector import ending
 from jobs.inspector.errands import LONGEST_TRY_SECONDS
@@ -113,7 +114,7 @@ class _Try(Context):
         )
 
     def _hierarchy(self) -> str:
-        with suppress(PhoneError):
+        with suppress(PhoneError, BadDump):
             return scrub(self.phone.screen().rewritten(evidence.public_text))
         return ""
 

@@ -9,6 +9,7 @@ from django.db.models.fields.files import FieldFile
 from core.actors import current_actor
 from core.phrases import NotFound, phrase
 from core.secrets import scrub
+from devices import privacy
 from devices.driver import Phone, Refused
 from devices.driver.onlooker import Onlooker
 from devices.errands import Answer, Operation
@@ -78,7 +79,7 @@ def watch(onlooker: Onlooker, device: Device) -> Answer:
     screen = None
     with suppress(BadDump):
         screen = Screen.parse(onlooker.hierarchy() or "")
-    return _without_secrets(onlooker.screenshot(), screen)
+    return _without_secrets(privacy.screenshot(onlooker, device), screen)
 
 
 def _without_secrets(picture: bytes, screen: Screen | None) -> Answer:

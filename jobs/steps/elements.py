@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
-from core import scrubbing
+from core import database, scrubbing
 from core.phrases import Phrase, phrase
+from devices import privacy
 from devices.selectors import Selector
 from jobs.definition.shapes import AnyCase, Seconds, Text, VariableName
 from jobs.steps.base import Category, ElementStep, Step
@@ -28,6 +29,7 @@ class Typing(Step):
         value = context.fill(self.value)
         if self.sensitive:
             scrubbing.remember(value)
+            database.call(privacy.expect_secret, context.run.device)
         return value
 
 

@@ -4,15 +4,16 @@ import threading
 
 import pytest
 from django.urls import reverse
-from PIL import Image
+from PIL import Image, ImageChops
 from playwright.sync_api import expect
 
-from core import services
+from core import secrets, services
 from core.models import Worker
-from devices import connections, reservations
+from devices import connections, operations, reservations
 from devices.models import Device, Frame, Group, Lease, State
 from devices.wall import camera, frames
 from jobs import queueing
+from jobs.inspector.errands import WATCH_SCREEN
 from tests.support.browser import assert_accessible, log_in, screenshot
 from tests.support.fleet import OPEN
 from tests.support.waiting import wait_until
@@ -169,3 +170,26 @@ def test_the_page_fetches_the_tiles_in_view_and_works_an_opened_phone(fleet, wal
     connections._close_unused_since(float("inf"))
     wait_until(lambda: not first.server_running, "the on-phone server to stop")
     page.goto("about:blank")
+
+
+def detail(picture):
+    """The sharpest step between two neighbouring pixels. Letters have steep edges."""
+    image = Image.open(io.BytesIO(picture)).convert("L")
+    steps = ImageChops.difference(image, ImageChops.offset(image, 1, 0))
+    return steps.crop((1, 0, *image.size)).getextrema()[1]
+
+
+@pytest.mark.parametrize("typed", [{"value": "${secret.word}"}, {"value": "hunter22", "sensitive": True}])
+def test_a_phone_that_shows_a_typed_secret_is_blurred_until_its_screen_is_clean(fleet, wall, typed):
+    phone = fleet.add()
+    secrets.store("word", "hunter22")
+
+    fleet.run_steps({"input_text": {"id": "note", **typed}})
+    connections._close_unused_since(float("inf"))
+    shown = pictured(wall, phone)
+
+    assert "Blurred" in shown["note"]
+    others = [each.ask(phone.device).content for each in (operations.SCREENSHOT, WATCH_SCREEN)]
+    assert max(map(detail, [base64.b64decode(shown["picture"]), *others])) < 30
+    fleet.run_steps({"input_text": {"id": "note", **typed}}, {"clear_text": {"id": "note"}})
+    assert detail(operations.SCREENSHOT.ask(phone.device).content) > 100
