@@ -12,7 +12,7 @@ from core import audit, clock, database
 from core.actors import current_actor
 from core.models import Worker
 from core.phrases import Phrase, Problem, phrase
-from devices import connections, discovery, driver, identity, pool, preferences, selftest, subnets
+from devices import connections, discovery, driver, identity, pool, preferences, privacy, selftest, subnets
 from devices.driver import attaching
 from devices.driver.onlooker import Onlooker
 from devices.errands import Access, Answer, Operation
@@ -91,14 +91,19 @@ def _move_to_wifi(phone: driver.Phone, device: Device) -> Answer:
 
 
 def _screenshot(onlooker: Onlooker, device: Device, longest_side: int = 0) -> Answer:
-    return Answer(content=onlooker.screenshot(longest_side))
+    return Answer(content=privacy.screenshot(onlooker, device, longest_side))
+
+
+def self_test_if_new(device: Device) -> None:
+    if not device.self_tested_at:
+        with suppress(Problem):  # With no worker running, it is left for `doctor`.
+            SELF_TEST.send(device)
 
 
 def _add(address: str, name: str = "", groups: list[str] | None = None) -> Answer:
     device, to_do = pool.add(address, name=name, groups=groups)
-    if not to_do and not device.self_tested_at:
-        with suppress(Problem):  # With no worker running, it is left for `doctor`.
-            SELF_TEST.send(device)
+    if not to_do:
+        self_test_if_new(device)
     return Answer(to_do or phrase("%(phone)s is in the pool.", phone=device), {"id": device.pk, "to_do": bool(to_do)})
 
 

@@ -9,9 +9,11 @@ from django.db import IntegrityError, connection, transaction
 from hypothesis import given
 from hypothesis import strategies as st
 
+from core.models import Worker
 from core.phrases import Problem
 from devices import pool, subnets
 from devices.models import Candidate, Device
+from tests.support.waiting import wait_until
 
 
 def command(*arguments):
@@ -228,3 +230,14 @@ def test_a_name_may_hold_whatever_a_keyboard_types_on_one_line(db, name):
     assert [group.name for group in pool.groups_named([name])] == [name]
     with pytest.raises(Problem, match="one line"):
         pool.groups_named([f"{name}\n{name}"])
+
+
+def test_adding_a_phone_tests_it_and_says_what_to_change_on_it(fleet):
+    wait_until(Worker.objects.exists, "the worker")
+    fleet.world.add_phone("usb-1").refuses_input = "exception"
+    output, errors = io.StringIO(), io.StringIO()
+
+    call_command("device", "add", "usb-1", "--json", stdout=output, stderr=errors)
+
+    assert "USB debugging (Security settings)" in errors.getvalue()
+    assert [row["state"] for row in json.loads(output.getvalue())] == ["online"]

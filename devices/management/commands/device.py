@@ -1,11 +1,13 @@
+import sys
+import time
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
+from rich.console import Console
 
 from core import commands
 from core.phrases import Phrase, Problem
@@ -13,6 +15,8 @@ from devices import bulk, discovery, errands, health, operations, pool, preferen
 from devices.errands import Answer
 from devices.health import PROBED_AT_ONCE
 from devices.models import Candidate, Device, Errand
+
+SELF_TEST_PATIENCE_SECONDS = 30
 
 
 class Command(commands.Command):
@@ -54,11 +58,17 @@ class Command(commands.Command):
         """Connect to phones and put them in the pool."""
         if options.name and len(options.addresses) > 1:
             raise CommandError(_("--name is for one phone at a time."))
-        add = partial(pool.add, name=options.name, groups=options.group)
+
+        def add(address: str) -> tuple[Device, Phrase]:
+            device, to_do = pool.add(address, name=options.name, groups=options.group, finding=probes[address].result())
+            if not to_do:
+                operations.self_test_if_new(device)
+            return device, to_do
+
         # Asked all at once, and entered in the order given.
         with ThreadPoolExecutor(PROBED_AT_ONCE) as threads:
             probes = {address: threads.submit(pool.probe, address) for address in options.addresses}
-            self._add_each(probes, lambda address: add(address, finding=probes[address].result()))
+            self._add_each(probes, add)
 
     def accept(self, options: Namespace) -> None:
         """Put found phones in the pool, or give known ones their new addresses."""
@@ -84,10 +94,22 @@ class Command(commands.Command):
             added.append(device)
             if to_do:
                 self.stderr.write(str(to_do))
+        self._await_self_tests(added)
         if added or not failures:
             self._show(health.current(Device.objects.filter(pk__in=[device.pk for device in added]), probing=False))
         if failures:
             raise CommandError("\n".join(failures))
+
+    def _await_self_tests(self, phones: Sequence[Device]) -> None:
+        """One that has to wait for its phone is left to end by itself."""
+        tests = Errand.objects.filter(device__in=phones, operation=operations.SELF_TEST.name)
+        pending = list(tests.unfinished().values_list("pk", flat=True))
+        deadline = time.monotonic() + SELF_TEST_PATIENCE_SECONDS
+        with Console(stderr=True, quiet=not sys.stderr.isatty()).status(_("Self-test")):
+            while tests.unfinished().exists() and time.monotonic() < deadline:
+                time.sleep(0.1)
+        for failed in tests.filter(pk__in=pending, status=Errand.Status.FAILED):
+            self.stderr.write(f"{failed.subject}: {failed.message}")
 
     def _show(self, devices: Sequence[Device]) -> None:
         rows = [records.of_device(device) for device in devices]
