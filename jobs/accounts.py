@@ -34,9 +34,13 @@ def clear(job: Job) -> int:
 
 @transaction.atomic
 def exempt(job: Job, typed: str, *, for_good: bool) -> None:
-    """Excuse an identity for this period, or retire it. It then neither acts nor counts as missing."""
+    """Excuse an identity for this period, or retire it. It then neither acts nor counts as missing.
+
+    For a phone, the job no longer waits for it to get to the end.
+    """
     board = Board(job)
     known = {name for line in board.lines for name in (line.identity, identities.first_part(line.identity))}
+    known |= {phone.identity for phone in board.phones}
     identity = next((spelling for spelling in _spellings(typed) if spelling in known), None)
     if identity is None:
         raise NotFound(phrase("%(job)s does not expect “%(identity)s”.", job=job, identity=typed))

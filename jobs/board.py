@@ -15,6 +15,7 @@ from core.phrases import Phrase, phrase, verbatim
 from dedup import identities
 from dedup.models import State
 from devices.models import Device, Lease
+from devices.models.host import heard_hosts, not_running
 from jobs import pacing
 from jobs.expected import Expected
 from jobs.models import Exemption, Job, Revision, Run
@@ -74,6 +75,12 @@ class PhoneLine:
     passed: bool
     # What holds its queued run back, or else how its last run ended.
     why: Phrase
+    # The job does not wait for it to get to the end. The accounts that it has shown are expected all the same.
+    excused: bool
+
+    @property
+    def identity(self) -> str:
+        return identities.of_phone(self.device.pk)
 
 
 class Board:
@@ -104,22 +111,30 @@ class Board:
         for device in self.targets:
             run = self._last_runs.get(device.pk)
             why = self.held_back.get(device.pk) or (run.reason if run else Phrase())
-            lines.append(PhoneLine(device, run, device.pk in self._passed, why))
+            excused = identities.of_phone(device.pk) in self._exemptions
+            lines.append(PhoneLine(device, run, device.pk in self._passed, why, excused))
         return lines
 
     @cached_property
     def held_back(self) -> dict[int, Phrase]:
-        """By phone: why its queued run does not start."""
-        queued = {pk: run for pk, run in self._last_runs.items() if run.status == Status.QUEUED}
-        if not (queued and self.is_current):
+        """By phone: why its unfinished run does not get on."""
+        unfinished = {pk: run for pk, run in self._last_runs.items() if run.unfinished}
+        if not (unfinished and self.is_current):
             return {}
         now = clock.now()
         paced = pacing.room(self.job, now).why_none
         leases = {lease.device_id: lease.purpose for lease in Lease.objects.all()}
+        hosts = set(heard_hosts())
         reasons = {}
-        for device in (device for device in self.targets if device.pk in queued):
-            not_before = queued[device.pk].not_before
-            if reservation := device.reservation:
+        for device in (device for device in self.targets if device.pk in unfinished):
+            not_before = unfinished[device.pk].not_before
+            if not hosts:
+                reasons[device.pk] = phrase("No worker is running. Start “autocontrol serve”.")
+            elif device.host and device.host not in hosts:
+                reasons[device.pk] = not_running(device.host)
+            elif unfinished[device.pk].status != Status.QUEUED:
+                continue
+            elif reservation := device.reservation:
                 reasons[device.pk] = phrase("%(phone)s: %(reason)s", phone=device, reason=reservation)
             elif not_before > now:
                 time = f"{not_before.astimezone(clock.zone()):%H:%M:%S}"
@@ -165,9 +180,7 @@ class Board:
 
     @cached_property
     def phones_without_pass(self) -> list[PhoneLine]:
-        lines = self.lines if any(map(identities.phone_in, self._exemptions)) else []
-        let_off = {line.identity for line in lines if line.standing in {Standing.EXCUSED, Standing.RETIRED}}
-        return [p for p in self.phones if not p.passed and identities.of_phone(p.device.pk) not in let_off]
+        return [phone for phone in self.phones if not (phone.passed or phone.excused)]
 
     @property
     def complete(self) -> bool:

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from core import clock
+from core.models import Worker
 from core.phrases import NotFound, verbatim
 from devices import reservations
 from devices.models import Device, Lease
@@ -137,7 +138,17 @@ def _lease(bench):
     Lease.objects.take(bench.phones["one"].pk, holder="other", worker=bench.worker, purpose=verbatim("Installing"))
 
 
-HELD_BACK = {"one: Reserved by system": _reserve, "starts runs only during": _pace, "one is busy: Installing": _lease}
+def _silence(bench):
+    Worker.objects.update(heartbeat_at=clock.now() - timedelta(minutes=1))
+
+
+HELD_BACK = {
+    "No worker is running": _silence,
+    "host far is not running": lambda bench: Device.objects.update(host="far"),
+    "one: Reserved by system": _reserve,
+    "starts runs only during": _pace,
+    "one is busy: Installing": _lease,
+}
 
 
 @pytest.mark.parametrize("why", HELD_BACK)

@@ -1,6 +1,8 @@
 """An account that a run did not get to is on the board, or else the job is not complete."""
 
 import pytest
+from django.urls import reverse
+from lxml import html
 
 from jobs import accounts
 from jobs.board import Board
@@ -80,3 +82,20 @@ def test_a_job_is_not_complete_after_going_past_an_account_that_it_could_not_nam
     phone.app.signed_out.clear()
     fleet.run(job)
     assert (fleet.actions, Board(job).complete) == ({"a": 1, "out": 1}, True)
+
+
+def test_excusing_the_phone_settles_an_account_that_it_could_not_name(fleet, monkeypatch, admin_client):
+    monkeypatch.setattr("jobs.runner.reading.SETTLE_SECONDS", 0)
+    phone = fleet.add("a", "out", signed_out=["out"], name="one")
+    block = {"once": {"identity": SCREEN_IDENTITY, "steps": [CHECK_IN]}}
+    job = fleet.run_steps(LIST, each_account(*SWITCH, block, on_error="continue")).job
+    assert "Run them again, or excuse them" in admin_client.get(job.get_absolute_url()).text
+
+    phones = html.fromstring(admin_client.get(reverse("admin:jobs_job_phones", args=[job.pk])).text)
+    admin_client.post(*phones.xpath("//button[.='Excuse']/@formaction"))
+    assert (Board(job).complete, Board(job).phones_with_work()) == (True, set())
+
+    accounts.forget(job, "a")
+    assert (Board(job).complete, Board(job).phones_with_work()) == (False, {phone.device.pk})
+    accounts.expect_again(job, "one")
+    assert Board(job).phones_without_pass

@@ -135,7 +135,7 @@ class Command(commands.Command):
         self.report({"archived": True}, _("Archived."))
 
     def excuse(self, options: Namespace) -> None:
-        """Let an identity off for this period."""
+        """Let an account, or a phone, off for this period."""
         accounts.exempt(Job.objects.named(options.name), options.identity, for_good=False)
         self.report({"excused": options.identity}, _("Excused for this period."))
 
@@ -189,6 +189,8 @@ def _headline(board: Board) -> str:
         lines.append(_("The job is complete."))
     elif waiting_for := ", ".join(str(phone.device) for phone in board.phones_without_pass):
         lines.append(_("Phones that have not finished: %(phones)s.") % {"phones": waiting_for})
+        if not board.outstanding and all(p.last_run and not p.last_run.unfinished for p in board.phones_without_pass):
+            lines.append(_("If they have no account left that must act, let them off with “job excuse NAME PHONE”."))
     lines += dict.fromkeys(map(str, board.held_back.values()))
     if board.job.paused_because:
         lines.append(_("The job has paused. %(reason)s") % {"reason": board.job.paused_because})
