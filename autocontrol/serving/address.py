@@ -9,6 +9,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 import psutil
+from django.conf import settings
 
 from core.phrases import Problem, phrase
 
@@ -68,10 +69,21 @@ class Address:
             Address(str(ip), self.port) for ip in sorted(found, key=int) if not (ip.is_loopback or ip.is_link_local)
         ]
 
+    def is_silent(self, seconds: float) -> bool:
+        """Whether something listens here and does not answer. A static file takes a web thread, and no database."""
+        try:
+            self._status_of(f"{settings.STATIC_URL}core/icon.svg", seconds)
+        except (OSError, HTTPException) as error:
+            return isinstance(error, TimeoutError)
+        return False
+
     def shows_login_page(self) -> bool:
-        with closing(HTTPConnection(self.local.host, self.port, timeout=10)) as connection:
-            try:
-                connection.request("GET", "/admin/login/")
-                return connection.getresponse().status == 200
-            except (OSError, HTTPException):
-                return False
+        try:
+            return self._status_of("/admin/login/", 10) == 200
+        except (OSError, HTTPException):
+            return False
+
+    def _status_of(self, path: str, seconds: float) -> int:
+        with closing(HTTPConnection(self.local.host, self.port, timeout=seconds)) as connection:
+            connection.request("GET", path)
+            return connection.getresponse().status

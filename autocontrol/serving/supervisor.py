@@ -10,7 +10,7 @@ from django.db import Error, close_old_connections, connection
 from autocontrol.serving import chores, signs
 from autocontrol.serving.address import Address
 from autocontrol.serving.processes import Child, Cluster
-from autocontrol.serving.watches import CanaryWatch, WorkerWatch
+from autocontrol.serving.watches import CanaryWatch, WebWatch, WorkerWatch
 from core import clock, services
 from core.models import Worker
 from core.phrases import Problem, phrase
@@ -30,7 +30,8 @@ class Supervisor:
         self.address = address
         self.stopping = False
         self._cluster = Cluster()
-        self._children = [self._cluster, Child("web", str(address))] if address else [self._cluster]
+        self._web = {WebWatch(address): Child("web", str(address))} if address else {}
+        self._children = [self._cluster, *self._web.values()]
         self._watches = [WorkerWatch(), CanaryWatch()]
         self._failure: Exception | None = None
 
@@ -40,7 +41,7 @@ class Supervisor:
             signal.signal(number, lambda *_: self.stop())
         try:
             self._mind_children()
-            for watch in self._watches:
+            for watch in (*self._watches, *self._web):
                 _in_background(self._repeat, watch.look, watch.every)
             _in_background(self._repeat, chores.fire_due, CHORES_EVERY_SECONDS)
             _in_background(self._announce, on_ready)
@@ -62,6 +63,11 @@ class Supervisor:
             logger.warning("The cluster has stopped running tasks and will start again")
             self._cluster.stop()
             self._excuse_cluster()
+        for watch, web in self._web.items():
+            if watch.gave_up:
+                logger.warning("The web server has stopped answering and will start again")
+                web.stop()
+                watch.misses = 0
         starts = self._cluster.starts
         for child in self._children:
             child.keep_running()

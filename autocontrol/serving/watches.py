@@ -1,4 +1,4 @@
-"""How the supervisor tells a cluster that works from one that only lives.
+"""How the supervisor tells a child that works from one that only lives.
 
 Patience is counted in looks that reached the database, not in seconds, so that neither an outage nor a sleeping
 machine is held against the cluster.
@@ -13,6 +13,7 @@ import psutil
 from django.conf import settings
 
 from autocontrol.serving import signs, tasks
+from autocontrol.serving.address import Address
 from core import services
 from core.models import Worker
 
@@ -30,6 +31,23 @@ class Watch:
     @property
     def gave_up(self) -> bool:
         return self.misses > self.limit
+
+
+class WebWatch(Watch):
+    """Patient for a minute, since a restart cuts off every upload and download."""
+
+    every = 5.0
+    patience = 10.0
+    limit = 3
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+
+    def look(self) -> None:
+        is_silent = self._address.is_silent(self.patience)
+        if is_silent:
+            Worker.objects.exists()  # Its threads may only be waiting for the database.
+        self.misses = self.misses + 1 if is_silent else 0
 
 
 class CanaryWatch(Watch):

@@ -8,6 +8,10 @@ import httpx
 import psutil
 import pytest
 
+from autocontrol.serving.address import Address
+from autocontrol.serving.processes import Child
+from autocontrol.serving.supervisor import Supervisor
+from autocontrol.serving.watches import WebWatch
 from tests.support.browser import log_in, screenshot
 from tests.support.databases import ServerDatabase
 from tests.support.mariadb import SERVER, MariaDB
@@ -203,3 +207,25 @@ def test_the_cluster_also_works_with_spawned_processes_as_on_windows_and_macos(s
     assert site.stop() == 0
     wait_until(lambda: not site.processes(), "every process to end")
     assert site.output.endswith("Stopped.\n")
+
+
+@pytest.mark.django_db
+def test_a_web_server_that_listens_and_never_answers_is_replaced(monkeypatch):
+    stopped = []
+    monkeypatch.setattr(WebWatch, "patience", 0.01)
+    monkeypatch.setattr(Child, "keep_running", lambda child: None)
+    monkeypatch.setattr(Child, "stop", lambda child: stopped.append(child.role))
+    address = Address.parse("0").tried()
+    supervisor = Supervisor(address)
+    (watch,) = supervisor._web
+
+    def mind():
+        for _look in range(WebWatch.limit + 1):
+            watch.look()
+            supervisor._mind_children()
+
+    mind()
+    assert stopped == [], "one that is still starting is left alone"
+    with address.listen():
+        mind()
+    assert stopped == ["web"]
