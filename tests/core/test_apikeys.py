@@ -97,3 +97,12 @@ def test_the_panel_shows_a_new_key_once_and_only_ones_own_keys(client, member):
     assert "no-store" in page["Cache-Control"]
     assert apikeys.authenticate(token).owner == member
     assert [key.name for key in client.get("/admin/core/apikey/").context["cl"].result_list] == ["mine"]
+
+
+def test_a_wrong_key_costs_one_read_and_locks_nobody_out(api_client, django_assert_max_num_queries):
+    right, wrong = api_client(token=apikeys.create("robot", ["read"])[1]), api_client(token="ac_wrong")
+    assert {wrong.get("/api/key").status_code for _ in range(20)} == {401}
+
+    with django_assert_max_num_queries(1):
+        wrong.get("/api/key")
+    assert right.get("/api/key").status_code == 200
