@@ -168,14 +168,8 @@ class CappedPaginator(Paginator):
         return self.object_list.order_by().values("pk")[:MOST_COUNTED].count()  # type: ignore[attr-defined]
 
 
-class LogAdmin(ModelAdmin):
-    """A huge read-only table, newest first. Filter it only by fields with choices, dates or a `SimpleListFilter`."""
-
-    paginator = CappedPaginator
-    show_full_result_count = False
-    show_facets = admin.ShowFacets.NEVER
-    ordering: Sequence[str] = ["-pk"]
-    sortable_by: Sequence[str] = []
+class ReadOnlyAdmin(ModelAdmin):
+    """Its rows are changed only by its own actions and views."""
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -185,6 +179,16 @@ class LogAdmin(ModelAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+
+class LogAdmin(ReadOnlyAdmin):
+    """A huge table, newest first. Filter it only by fields with choices, dates or a `SimpleListFilter`."""
+
+    paginator = CappedPaginator
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    ordering: Sequence[str] = ["-pk"]
+    sortable_by: Sequence[str] = []
 
 
 class OwnPages(LogAdmin):

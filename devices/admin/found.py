@@ -26,7 +26,7 @@ class IgnoredFilter(admin.SimpleListFilter):
 
 
 @admin.register(Candidate)
-class CandidateAdmin(panel.ModelAdmin):
+class CandidateAdmin(panel.ReadOnlyAdmin):
     list_display = ["address", "phone", "verdict", "source", "first_seen", "last_seen"]
     list_display_links = None
     list_filter = [IgnoredFilter, "source", "host"]
@@ -40,15 +40,6 @@ class CandidateAdmin(panel.ModelAdmin):
 
     def badge(self, request: HttpRequest) -> int | None:
         return Candidate.objects.filter(ignored=False).count() or None
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
 
     def has_accept_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm(operations.ADD)

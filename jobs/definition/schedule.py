@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from croniter import CroniterError, croniter
+from django.utils.translation import gettext_noop as _
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from core.phrases import phrase
@@ -13,10 +14,10 @@ from dedup.periods import ORIGIN, instant, wall_time
 from jobs.definition.faults import Invalid
 from jobs.definition.shapes import OneOrMore, Seconds, Shape, TimeOfDay
 
-DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-_DAY_NAMES = dict(
-    zip(("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"), DAYS, strict=True)
-)
+_WEEK = (_("Monday"), _("Tuesday"), _("Wednesday"), _("Thursday"), _("Friday"), _("Saturday"), _("Sunday"))
+DAY_LABELS = {name[:3].lower(): name for name in _WEEK}
+DAYS = tuple(DAY_LABELS)
+_DAY_NAMES = {name.lower(): day for day, name in DAY_LABELS.items()}
 _DAY_NAMES |= {prefix + n: day for prefix in ("周", "星期") for n, day in zip("一二三四五六日", DAYS, strict=True)}
 
 

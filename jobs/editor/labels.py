@@ -2,6 +2,8 @@
 
 from django.utils.translation import gettext_noop as _
 
+from jobs.definition.schedule import DAY_LABELS
+
 # By key, or by class and key.
 LABELS = {
     "above": _("Above"),
@@ -212,11 +214,5 @@ CHOICES = {
     "Reset.hours": _("Once in so many hours"),
     "Reset.month": _("Once a month"),
     "Reset.week": _("Once a week"),
-    "mon": _("Monday"),
-    "tue": _("Tuesday"),
-    "wed": _("Wednesday"),
-    "thu": _("Thursday"),
-    "fri": _("Friday"),
-    "sat": _("Saturday"),
-    "sun": _("Sunday"),
+    **DAY_LABELS,
 }

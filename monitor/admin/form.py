@@ -6,19 +6,12 @@ from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 
 from core.phrases import Problem
+from jobs.definition.schedule import DAY_LABELS
 from jobs.models import Job
 from monitor import platforms, tasks
 from monitor.models import Task
 
-DAYS = {
-    "mon": _("Monday"),
-    "tue": _("Tuesday"),
-    "wed": _("Wednesday"),
-    "thu": _("Thursday"),
-    "fri": _("Friday"),
-    "sat": _("Saturday"),
-    "sun": _("Sunday"),
-}
+DAYS = {day: _(name) for day, name in DAY_LABELS.items()}
 
 
 class TaskForm(forms.ModelForm):
