@@ -100,6 +100,8 @@ def _reason(error: ErrorDetails) -> Phrase:
         return unknown_key(str(error["loc"][-1]), keys).phrase
     if kind in {"literal_error", "enum"}:
         return phrase("%(given)s is not one of %(choices)s.", given=given, choices=limits["expected"])
+    if kind == "too_short" and error["loc"][-1:] == ("steps",):
+        return phrase("Add at least one step inside.") if error["loc"][1:] else phrase("Add at least one step.")
     if kind in {"too_short", "string_too_short"}:
         return phrase("This can't be empty.")
     if kind in {"too_long", "string_too_long"}:

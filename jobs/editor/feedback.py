@@ -1,25 +1,32 @@
 """What the editor shows while somebody types. Nothing here writes."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from django.db.models import Q
 from django.utils.formats import date_format
+from django.utils.translation import gettext
 from pydantic import ValidationError
 
 from core import clock
-from core.phrases import NotFound
+from core.phrases import NotFound, Phrase
+from core.secrets import scrub
 from devices.models import Device
 from jobs import actions, saving
 from jobs.definition.document import Document
 from jobs.definition.faults import Fault, InvalidJob
 from jobs.definition.schedule import Schedule
 from jobs.definition.spec import JobSpec, Target
+from jobs.editor.labels import LABELS, SETTINGS
 from jobs.models import Job, Run
+from jobs.steps.base import step_types
 
 NEXT_TIMES = 5
 PHONES_NAMED = 30
+# A quoted key or setting, or the bare name of a step type.
+_FILE_WORD = re.compile(r"“([a-z_]+(?:: [a-z]+)?)”|(?<![(a-z_])([a-z]+_[a-z]+)")
 
 
 def on_job(content: Document, job: Job | None) -> dict[str, Any]:
@@ -48,7 +55,21 @@ def on_action(content: Document) -> dict[str, Any]:
 
 
 def listed(faults: Iterable[Fault]) -> list[dict[str, Any]]:
-    return [fault.to_data() for fault in faults]
+    """`reason` is for the YAML tab, and `labelled` for the forms."""
+    return [fault.to_data() | {"labelled": scrub(_with_labels(fault.reason))} for fault in faults]
+
+
+def _with_labels(reason: Phrase) -> str:
+    """Only the message's own words change: what it quotes of the user's stays as it was typed."""
+
+    def label(found: re.Match[str]) -> str:
+        word = found[1] or found[2]
+        key = word.removesuffix(": true")
+        name = SETTINGS.get(word) or LABELS.get(key) or (key in step_types and step_types[key].title)
+        return f"“{gettext(name)}”" if name else found[0]
+
+    values = {name: _with_labels(v) if isinstance(v, Phrase) else v for name, v in reason.values.items()}
+    return _FILE_WORD.sub(label, gettext(reason.template)) % values if reason else ""
 
 
 def failed_step(run: Run, spec: JobSpec) -> str | None:

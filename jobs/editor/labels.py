@@ -188,6 +188,9 @@ HELP = {
     "UntilDone.max_attempts": _("For each phone, in one period."),
 }
 
+# Settings that a message quotes whole.
+SETTINGS = {"all: true": _("All phones"), "reset: hours": _("Once in so many hours")}
+
 # By value, or by enumeration and value. Any other choice is shown as it is.
 CHOICES = {
     "auto": _("Automatic"),

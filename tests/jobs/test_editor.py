@@ -216,3 +216,25 @@ def test_the_failed_step_of_a_run_is_found_after_steps_were_added_before_it(admi
     load(check_in_job(steps=[{"wait": 1}, *check_in_job()["steps"]]))
 
     assert opened(admin_client, f"{page_of(past.job)}?run={run.pk}")["failure"]["path"] == "4.1.4"
+
+
+TAP = {"click_el": {"id": "a"}}
+IN_THE_FORM_S_WORDS = {
+    "Add at least one step inside.": {"once": {"steps": []}},
+    "“Sign that it is not done” needs “Sign that it is done” beside it.": {
+        "once": {"not_done": {"id": "a"}, "steps": [TAP]}
+    },
+    "“Commit step” guards nothing here: put the step inside “Once per identity”.": {
+        "click_el": {"id": "a", "commit": True}
+    },
+    "Add a “Wait for an element” for it.": {"once": {"identity": "${date}", "steps": [TAP]}},
+    "“not_done” is no length of time.": {"wait": "not_done"},
+}
+
+
+@pytest.mark.parametrize("text", IN_THE_FORM_S_WORDS)
+def test_a_fault_names_fields_as_the_form_does(admin_client, text):
+    reply = send(admin_client, ADD, {"name": "A", "steps": [IN_THE_FORM_S_WORDS[text]]}, "check")
+
+    (remark,) = reply.get("faults") or reply["warnings"]
+    assert text in remark["labelled"]

@@ -80,7 +80,7 @@ def test_the_example_job_is_built_without_yaml(editor):
     editor.open()
     page.get_by_label("Name", exact=True).fill("Daily check-in")
     start = {"App package": "com.example.demo", "Restart the app": True}
-    editor.shows(page.get_by_role("tree"), "Steps: This can't be empty.")
+    editor.shows(page.get_by_role("tree"), "Add at least one step.")
     editor.add("open an app", start)
     editor.add("tap an el", {"Element ID": "switch_account"})
     editor.add("for each", {"Element": True, "Element ID": "account_row", "Variable name": "account"})

@@ -64,7 +64,7 @@ BAD_INPUT = {
     job("input_text: {id: a}"): "line 3, step 1, input_text.value: This is required.",
     job("wait: 1\n    press_key: back"): "line 3, step 1, wait: wait, press_key are in one step.",
     "name: A\nsteps: {wait: 1}": "line 2, steps: This must be a list",
-    "name: A\nsteps: []": "line 2, steps: This can't be empty.",
+    "name: A\nsteps: []": "line 2, steps: Add at least one step.",
     "steps: [wait: 1]": "name: This is required.",
     job("wait_el: {text_matches: '(a'}"): "line 3, step 1, wait_el.text_matches: ",
     job("read_el: {id: a, as: x, pattern: '[0-'}"): "line 3, step 1, read_el.pattern: ",

@@ -12,7 +12,7 @@ function remark(fault, tone) {
     // Each step on the way takes three keys: its list, its position and its type.
     path = place.path === fault.step ? path.slice(3 * fault.step.split(".").length) : [];
   }
-  return { id: place?.node.id ?? 0, path, tone, text: fault.reason, line: fault.line };
+  return { id: place?.node.id ?? 0, path, tone, text: fault.labelled, line: fault.line };
 }
 
 export const verdict = {
