@@ -12,7 +12,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import F, Max
 
-from core import clock
+from core import bulk, clock
 from core.models import Change, ChangeFeed
 from core.phrases import Problem, phrase
 
@@ -30,9 +30,8 @@ def publish(kind: str, id: object, data: Mapping[str, object] | None = None) -> 
 
 def publish_all(kind: str, data_by_id: Mapping[Any, Mapping[str, object]]) -> None:
     now = clock.now()
-    Change.objects.bulk_create(
-        Change(at=now, kind=kind, object_id=str(id), data=dict(d)) for id, d in data_by_id.items()
-    )
+    rows = [(now, kind, str(id), dict(data)) for id, data in data_by_id.items()]
+    bulk.insert(Change, ("at", "kind", "object_id", "data"), rows)
 
 
 def read(after: int | None, limit: int) -> tuple[list[Change], int]:

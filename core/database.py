@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
-from django.db import InterfaceError, OperationalError, connection, models
+from django.db import InterfaceError, OperationalError, connection
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,18 +36,6 @@ def patiently(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
             connection.close()
             time.sleep(pause)
             pause = min(pause * 2, 1)
-
-
-def any_row(model: type[models.Model], **equal: str) -> bool:
-    """`exists()` for loops that ask many times a second: building the query costs ten times as much as running it."""
-    with connection.cursor() as cursor:
-        cursor.execute(*_query_for_any(model, **equal))
-        return cursor.fetchone() is not None
-
-
-@cache
-def _query_for_any(model: type[models.Model], **equal: str) -> tuple[str, tuple[Any, ...]]:
-    return model._base_manager.filter(**equal).order_by().values("pk")[:1].query.sql_with_params()
 
 
 @cache

@@ -15,6 +15,7 @@ from django.db import transaction
 
 from core import clock
 from core.phrases import Phrase, phrase
+from core.prepared import Query, prepared
 from dedup import doubts
 from dedup.models import FINISHED, LIVE, MAY_HAVE_ACTED, LedgerEntry, LedgerQuerySet, State
 from dedup.periods import Period
@@ -58,15 +59,15 @@ class Claim:
         fields = self._claimed(clock.now())
         entry, _ = LedgerEntry.objects.get_or_create(scope_key=self.scope.key, defaults=fields)
         while entry.state == State.OPEN:
-            if self._row.filter(state=State.OPEN).update(**fields):
+            if _in_state(self.scope.key, State.OPEN).update(**fields):
                 return None
-            entry = self._row.get()
+            entry = _entry(self.scope.key).get()
         return None if (entry.state, entry.run_id) == (State.CLAIMED, self.holder.run_id) else entry
 
     def begin_acting(self) -> bool:
         """Record that the commit step is about to be sent. It may be sent only if this returns True."""
         now = clock.now()
-        if not self._mine.filter(state__in=LIVE).update(state=State.ACTING, acted_at=now, counts_at=now):
+        if not self._live.update(state=State.ACTING, acted_at=now, counts_at=now):
             return False
         # Around a change of period two runs can hold different keys for one identity. Each writes before it reads,
         # so at least one sees the other.
@@ -85,14 +86,14 @@ class Claim:
     @transaction.atomic
     def finish(self) -> bool:
         """The action landed. A run that was given up in the meantime still settles its own doubt."""
-        if self._mine.filter(state__in=[State.ACTING, State.DONE]).update(state=State.DONE):
-            self._row.get().tell_feed(State.DONE)
+        if _sent_by(self.scope.key, self.holder.run_id).update(state=State.DONE):
+            _entry(self.scope.key).get().tell_feed(State.DONE)
             return True
         return bool(doubts.settle(self._mine, State.DONE, Phrase()))
 
     def release(self, reason: Phrase) -> None:
         """Nothing was sent, for certain."""
-        if not self._mine.filter(state__in=LIVE).update(state=State.OPEN, acted_at=None, note=reason):
+        if not self._live.update(state=State.OPEN, acted_at=None, note=reason):
             doubts.settle(self._mine, State.OPEN, reason)
 
     @transaction.atomic
@@ -128,10 +129,11 @@ class Claim:
 
     def _under_another_period(self) -> LedgerEntry | None:
         scope = self.scope
-        entries = LedgerEntry.objects.filter(identity=scope.identity, job_key=scope.job_key, block=scope.block)
-        # With no upper bound: after the clock is set back, what was done "later" still counts.
-        recent = entries.filter(counts_at__gte=scope.period.start, state__in=MAY_HAVE_ACTED)
-        return next(iter(recent.exclude(scope_key=scope.key)[:1]), None)
+        return _acted_since(scope.job_key, scope.block, scope.identity, scope.period.start, scope.key).first()
+
+    @property
+    def _live(self) -> Query[LedgerEntry]:
+        return _held_by(self.scope.key, self.holder.run_id)
 
     @property
     def _row(self) -> LedgerQuerySet:
@@ -144,12 +146,12 @@ class Claim:
 
 def abandon_run(run_id: int, reason: Phrase, picture: str = "", *, sender_stopped: bool) -> None:
     """A run has ended: what it only claimed is open again, and what it may have sent is in doubt."""
-    _abandon(LedgerEntry.objects.filter(run_id=run_id), reason, picture, sender_stopped=sender_stopped)
+    if _live_in_run(run_id).exists():
+        _abandon(LedgerEntry.objects.filter(run_id=run_id), reason, picture, sender_stopped=sender_stopped)
 
 
 def runs_that_may_still_send() -> list[int]:
-    unsure = LedgerEntry.objects.filter(state=State.IN_DOUBT, quiet_from=None)
-    return [run_id for run_id in unsure.values_list("run_id", flat=True) if run_id is not None]
+    return [entry.run_id for entry in _unsure() if entry.run_id is not None]
 
 
 def senders_stopped(run_ids: list[int]) -> None:
@@ -171,3 +173,40 @@ def _abandon(entries: LedgerQuerySet, reason: Phrase, picture: str, *, sender_st
         acting = entries.filter(pk=entry.pk, state=State.ACTING)
         if acting.update(state=State.IN_DOUBT, note=reason, quiet_from=quiet_from):
             doubts.announce(entry, reason, picture)
+
+
+@prepared
+def _entry(key: str) -> LedgerQuerySet:
+    return LedgerEntry.objects.filter(scope_key=key)
+
+
+@prepared
+def _in_state(key: str, state: State) -> LedgerQuerySet:
+    return LedgerEntry.objects.filter(scope_key=key, state=state)
+
+
+@prepared
+def _held_by(key: str, run_id: int) -> LedgerQuerySet:
+    return LedgerEntry.objects.filter(scope_key=key, run_id=run_id, state__in=LIVE)
+
+
+@prepared
+def _sent_by(key: str, run_id: int) -> LedgerQuerySet:
+    return LedgerEntry.objects.filter(scope_key=key, run_id=run_id, state__in=[State.ACTING, State.DONE])
+
+
+@prepared
+def _live_in_run(run_id: int) -> LedgerQuerySet:
+    return LedgerEntry.objects.filter(run_id=run_id, state__in=LIVE)
+
+
+@prepared
+def _unsure() -> LedgerQuerySet:
+    return LedgerEntry.objects.filter(state=State.IN_DOUBT, quiet_from=None).only("run_id")
+
+
+@prepared
+def _acted_since(job_key: str, block: str, identity: str, moment: datetime, other_than: str) -> LedgerQuerySet:
+    entries = LedgerEntry.objects.filter(identity=identity, job_key=job_key, block=block)
+    # With no upper bound: after the clock is set back, what was done "later" still counts.
+    return entries.filter(counts_at__gte=moment, state__in=MAY_HAVE_ACTED).exclude(scope_key=other_than)[:1]

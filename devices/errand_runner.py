@@ -8,12 +8,13 @@ from collections.abc import Callable
 from contextvars import ContextVar
 
 from django.db import connection, transaction
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 
 from core import clock, database
 from core.actors import Actor, acting_as
 from core.models import Route, Worker
 from core.phrases import Phrase, Problem, phrase
+from core.prepared import prepared
 from core.secrets import scrub
 from core.services import Shift
 from devices import connections, driver, reservations
@@ -85,8 +86,13 @@ def _tidy(worker: Worker, at_work: set[int]) -> None:
             _finish(errand, Status.FAILED, Answer(phrase("Its outcome could not be recorded.")))
 
 
+@prepared
+def _waiting() -> QuerySet[Errand]:
+    return Errand.objects.filter(status=Status.WAITING)
+
+
 def _take_errands(worker: Worker, running: Counter[Access]) -> list[Errand]:
-    if not database.any_row(Errand, status=Status.WAITING):
+    if not _waiting().exists():
         return []
     waiting = Errand.objects.filter(status=Status.WAITING)
     now, running = clock.now(), running.copy()

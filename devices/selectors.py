@@ -254,7 +254,8 @@ class Selector(BaseModel):
 
     def criteria(self) -> list[str]:
         """The keys in use, apart from `index` and `fallbacks`."""
-        return [key for key in CRITERIA if getattr(self, key) is not None]
+        values = vars(self)
+        return [key for key in CRITERIA if values[key] is not None]
 
     def all_criteria(self) -> set[str]:
         """The keys in use here or in any nested selector."""

@@ -11,12 +11,10 @@ from core.metrics import gauge
 from dedup.models import LedgerEntry, State
 from jobs.board import Board
 from jobs.models import Job, Run
-from jobs.models.run import RunQuerySet, Status
+from jobs.models.run import UNFINISHED, RunQuerySet, Status
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
-
-UNFINISHED = (Status.QUEUED, Status.RUNNING)
 
 
 def of_runs() -> Iterator["Metric"]:

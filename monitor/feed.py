@@ -7,11 +7,10 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from core import clock
+from core import bulk, clock
 from core.panel import MOST_COUNTED
 from core.phrases import Phrase, phrase
 from core.retention import delete_in_batches
-from monitor import bulk
 from monitor.events import ALERTS
 from monitor.models import Event, Task, TaskRun
 from monitor.models.event import Type

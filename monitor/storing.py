@@ -11,8 +11,9 @@ from functools import reduce
 from operator import attrgetter
 from typing import Any
 
+from core import bulk
 from core.phrases import phrase
-from monitor import bulk, growth, platforms
+from monitor import growth, platforms
 from monitor.feed import Change
 from monitor.models import Alias, Comment, Creator, CreatorSnapshot, Post, Snapshot, Task, TaskRun
 from monitor.models.content import CREATOR_METRICS, METRICS

@@ -4,7 +4,6 @@ adbutils finds the adb program. Its connections are not used: they limit each re
 closed, and start adb on the default port when another port does not answer.
 """
 
-import io
 import os
 import re
 import socket
@@ -14,7 +13,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self, TypeVar
 
 from core.phrases import phrase
 from devices.driver.errors import AdbMissing, Unreachable, unauthorized, unreachable
@@ -24,6 +23,8 @@ HOST_SECONDS = 10.0
 START_SECONDS = 20.0
 SLICE_SECONDS = 0.5
 SETTLE_SECONDS = 0.05
+
+T = TypeVar("T")
 
 _NO_LINGER = struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)
 _starting = threading.Lock()
@@ -45,7 +46,7 @@ def carry_on() -> None:
     """The checkpoint of a caller that never stops."""
 
 
-class Stream(io.RawIOBase):
+class Stream:
     """One connection to the adb server. `checkpoint` is called while it is silent."""
 
     def __init__(self, connection: socket.socket, seconds: float, checkpoint: Callable[[], None]) -> None:
@@ -53,14 +54,25 @@ class Stream(io.RawIOBase):
         self.checkpoint = checkpoint
         self.allow(seconds)
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
     def allow(self, seconds: float) -> None:
         self._deadline = time.monotonic() + seconds
 
-    def _transfer(self, operation: Callable[[Any], int], buffer: Any) -> int:
+    def _wait_at_most(self, seconds: float) -> None:
+        # Setting it is a system call, and at each of those the phones' threads take turns.
+        if self._socket.gettimeout() != seconds:
+            self._socket.settimeout(seconds)
+
+    def _transfer(self, operation: Callable[[Any], T], argument: Any) -> T:
         while (left := self._deadline - time.monotonic()) > 0:
             try:
-                self._socket.settimeout(min(left, SLICE_SECONDS))
-                return operation(buffer)
+                self._wait_at_most(min(left, SLICE_SECONDS))
+                return operation(argument)
             except TimeoutError:
                 pass
             except OSError as error:
@@ -68,15 +80,9 @@ class Stream(io.RawIOBase):
             self.checkpoint()
         raise TimedOut("timed out")
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return self._transfer(self._socket.recv_into, buffer)
-
-    def makefile(self, mode: str) -> io.BufferedReader:
-        """What `http.client` asks of a socket."""
-        return io.BufferedReader(self, 65536)
+    def read(self, most: int) -> bytes:
+        """What arrives next. It is empty once the other side has closed."""
+        return self._transfer(self._socket.recv, most)
 
     def send(self, data: bytes) -> None:
         rest = memoryview(data)
@@ -108,7 +114,7 @@ class Stream(io.RawIOBase):
         """What has arrived so far, and whether the stream is still open. It does not wait."""
         data = b""
         try:
-            self._socket.settimeout(0)
+            self._wait_at_most(0)
             while chunk := self._socket.recv(65536):
                 data = data[-65536:] + chunk
         except BlockingIOError:
@@ -119,7 +125,6 @@ class Stream(io.RawIOBase):
 
     def close(self) -> None:
         self._socket.close()
-        super().close()
 
 
 def open_stream(adb_port: int | None, seconds: float, checkpoint: Callable[[], None] = carry_on) -> Stream:

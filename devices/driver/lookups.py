@@ -1,5 +1,6 @@
 """Selectors and elements in the on-phone server's own terms."""
 
+import functools
 import re
 from typing import Any
 
@@ -20,6 +21,7 @@ _PLAIN_FIELDS = {
     "desc": ("descriptionMatches", "{}"),
     "desc_contains": ("descriptionMatches", ".*(?:{}).*"),
 }
+_NATIVE_KEYS = {*_PLAIN_FIELDS, *STATE_KEYS, "text_matches"}
 
 # The syntax that means the same to Android's regular expressions (ICU) and to ours. The rest is matched on a dump.
 _PORTABLE_REGEX = re.compile(
@@ -45,16 +47,23 @@ def native_query(selector: Selector) -> Query | None:
     """The same question for the phone, which answers far sooner than it dumps. None if it cannot be put exactly."""
     if selector.index not in (None, 0):
         return None
+    keys = selector.criteria()
+    if not _NATIVE_KEYS.issuperset(keys):
+        return None
+    return _query_for(*((key, getattr(selector, key) if key in STATE_KEYS else selector.any_of(key)) for key in keys))
+
+
+@functools.lru_cache(maxsize=1024)
+def _query_for(*criteria: tuple[str, Any]) -> Query | None:
     fields: Query = {}
-    for key in selector.criteria():
-        value: Any
+    for key, value in criteria:
         if key in STATE_KEYS:
-            name, value = key.removeprefix("is_"), getattr(selector, key)
+            name = key.removeprefix("is_")
         elif key in _PLAIN_FIELDS:
             name, template = _PLAIN_FIELDS[key]
-            value = _dot_all(template.format("|".join(map(_escape, selector.any_of(key)))))
-        elif key == "text_matches" and all(map(_PORTABLE_REGEX.fullmatch, selector.any_of(key))):
-            name, value = "textMatches", _dot_all("|".join(selector.any_of(key)))
+            value = _dot_all(template.format("|".join(map(_escape, value))))
+        elif all(map(_PORTABLE_REGEX.fullmatch, value)):
+            name, value = "textMatches", _dot_all("|".join(value))
         else:
             return None
         if name in fields:

@@ -5,7 +5,6 @@ uiautomator2 supplies the server. Its client is not used, because it answers a f
 
 import functools
 import hashlib
-import http.client
 import io
 import json
 import re
@@ -15,6 +14,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import resources
 from typing import Any
+
+import httptools
 
 from core.phrases import phrase
 from devices.driver import adb
@@ -348,14 +349,28 @@ def _request(method: str, params: tuple[Any, ...]) -> bytes:
 def _http(stream: Stream, request: bytes) -> bytes:
     # One write on a new connection: a reused one stalls for 40 ms, because the server writes its reply in two parts.
     stream.send(request)
-    with http.client.HTTPResponse(stream) as response:  # type: ignore[arg-type]
-        try:
-            response.begin()
-            if response.status != 200:
-                raise Broken(f"HTTP {response.status}")
-            return response.read()
-        except http.client.HTTPException as error:
-            raise Broken("connection closed") from error
+    reply = _Reply()
+    parser = httptools.HttpResponseParser(reply)
+    try:
+        while not reply.is_complete:
+            if not (chunk := stream.read(65536)):
+                raise Broken("connection closed")
+            parser.feed_data(chunk)
+    except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+        raise Broken("garbled reply") from error
+    if (status := parser.get_status_code()) != 200:
+        raise Broken(f"HTTP {status}")
+    return b"".join(reply.parts)
+
+
+class _Reply:
+    def __init__(self) -> None:
+        self.parts: list[bytes] = []
+        self.on_body = self.parts.append
+        self.is_complete = False
+
+    def on_message_complete(self) -> None:
+        self.is_complete = True
 
 
 def _exchange(stream: Stream, request: bytes) -> Any:

@@ -1,11 +1,12 @@
 from typing import Self
 
-from django.db import IntegrityError, models, transaction
+from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from core import clock
+from core import bulk, clock
 from core.models import Worker
 from core.phrases import Phrase, PhraseField
+from core.prepared import prepared
 from devices.models.device import Device
 
 
@@ -16,16 +17,12 @@ class LeaseQuerySet(models.QuerySet["Lease"]):
 
     def take(self, device_id: int, *, holder: str, worker: Worker, purpose: Phrase) -> bool:
         """Take a phone if nobody has it. The primary key decides."""
-        try:
-            with transaction.atomic():
-                self.create(device_id=device_id, holder=holder, worker=worker, purpose=purpose, taken_at=clock.now())
-        except IntegrityError:
-            return False
-        return True
+        row = {"device": device_id, "holder": holder, "worker": worker.pk, "purpose": purpose, "taken_at": clock.now()}
+        return bool(bulk.insert(Lease, list(row), [list(row.values())], skip_existing=True))
 
     def release(self, device_id: int, *, holder: str) -> None:
         """Only the holder frees a phone: a late clean-up must not take it from the next one."""
-        self.filter(device_id=device_id, holder=holder).delete()
+        _held(device_id, holder).delete()
 
     def free_those_of_lost_workers(self) -> None:
         # Read first: this runs all day, and a DELETE would take SQLite's write lock for nothing.
@@ -49,3 +46,8 @@ class Lease(models.Model):
 
     def __str__(self) -> str:
         return str(self.purpose)
+
+
+@prepared
+def _held(device_id: int, holder: str) -> LeaseQuerySet:
+    return Lease.objects.filter(device=device_id, holder=holder)

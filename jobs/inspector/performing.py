@@ -19,14 +19,14 @@ from devices.wall import activity
 from jobs.inspector import ending
 from jobs.inspector.errands import LONGEST_TRY_SECONDS
 from jobs.inspector.route import Route
-from jobs.models import EditorMove, Job, Revision, Run, StepRecord, Trial
+from jobs.models import EditorMove, Job, Revision, Run, Trial
 from jobs.models.move import Outcome
 from jobs.models.run import Status, Trigger
 from jobs.runner import evidence
 from jobs.runner.context import Context
 from jobs.runner.guard import Guard
 from jobs.runner.outcomes import Failure, Halt
-from jobs.runner.steplog import RunLog, Writer, fit_to_store
+from jobs.runner.steplog import Row, RunLog, Writer, fit_to_store
 from jobs.steps.base import ActingStep, Skipped, Step
 from jobs.steps.blocks import Block, as_block
 from jobs.steps.flow import LoopLeft, RunEnded
@@ -42,7 +42,7 @@ class _Rows(Writer):
     def __init__(self) -> None:
         self.rows: list[dict[str, Any]] = []
 
-    def offer(self, log: RunLog, row: StepRecord) -> bool:
+    def offer(self, log: RunLog, row: Row) -> bool:
         fields = {name: getattr(row, name) for name in ("path", "type", "selector", "result", "duration_ms")}
         self.rows = [*self.rows[1 - MOST_ROWS :], fields | {"detail": row.detail.to_data()}]
         return True

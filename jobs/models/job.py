@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core import changes, clock
 from core.phrases import NotFound, PhraseField, phrase
+from core.prepared import prepared
 from dedup.models import LedgerEntry, LedgerQuerySet
 from dedup.periods import Period, Reset, period_at
 from devices.models import Device, Group
@@ -31,7 +32,7 @@ class JobQuerySet(models.QuerySet["Job"]):
 
     def lock(self, job_id: int) -> "Job":
         """Whatever queues, stops or finishes a job's runs holds its row, so that each sees what the last one did."""
-        return self.select_for_update().get(pk=job_id)
+        return _locked(job_id).get()
 
 
 class Job(models.Model):
@@ -104,6 +105,11 @@ class Job(models.Model):
         if self.all_devices:
             return enabled
         return enabled.filter(models.Q(jobs=self) | models.Q(groups__jobs=self)).distinct()
+
+
+@prepared
+def _locked(job_id: int) -> JobQuerySet:
+    return Job.objects.select_for_update().filter(pk=job_id).order_by()
 
 
 class Revision(models.Model):

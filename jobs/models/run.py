@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from core import changes, clock
 from core.models import Worker
 from core.phrases import Phrase, PhraseField, phrase
+from core.prepared import prepared
 from devices.models import Device
 from jobs.models.job import Job, Revision
 
@@ -20,6 +21,9 @@ class Status(models.TextChoices):
     STOPPED = "stopped", _("Stopped")
     INTERRUPTED = "interrupted", _("Interrupted")
     EXPIRED = "expired", _("Expired")
+
+
+UNFINISHED = (Status.QUEUED, Status.RUNNING)
 
 
 class Trigger(models.TextChoices):
@@ -41,11 +45,9 @@ class RunQuerySet(models.QuerySet["Run"]):
         return self.exclude(started_at=None).exclude(reached_phone=False)
 
     @transaction.atomic(savepoint=False)
-    def end(self, status: Status, reason: Phrase, **fields: object) -> int:
-        ending = Run.objects.filter(pk__in=list(self.select_for_update().values_list("pk", flat=True)))
-        count = ending.update(status=status, reason=reason, finished_at=clock.now(), unfinished=None, **fields)
-        ending.publish()
-        return count
+    def end(self, status: Status, reason: Phrase) -> int:
+        ending = self.select_for_update().only("job", "device", "status")
+        return sum(run.move(Status(run.status), status, reason=reason) for run in ending)
 
     def publish(self) -> None:
         """Tell the change feed, in the transaction that changed these runs."""
@@ -128,6 +130,14 @@ class Run(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("admin:jobs_run_change", args=[self.pk])
 
+    def move(self, old: Status, new: Status, **fields: object) -> bool:
+        """Change the stored run if it still has the `old` status, and tell the feed. Call it in a transaction."""
+        if new not in UNFINISHED:
+            fields |= {"finished_at": clock.now(), "unfinished": None}
+        if moved := _run_in(self.pk, old).update(status=new, **fields):
+            changes.publish("run", self.pk, {"job_id": self.job_id, "device_id": self.device_id, "status": new})
+        return bool(moved)
+
     @property
     def is_try(self) -> bool:
         """A try's run is never stored, and its job may not be either. See `jobs.trying`."""
@@ -136,3 +146,8 @@ class Run(models.Model):
     @property
     def lease_holder(self) -> str:
         return f"run:{self.pk}"
+
+
+@prepared
+def _run_in(pk: int, status: Status) -> RunQuerySet:
+    return Run.objects.filter(pk=pk, status=status)

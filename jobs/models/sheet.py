@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core import tables
 from core.phrases import NotFound, phrase
+from core.prepared import prepared
 from dedup import identities
 from devices.models import Device
 from jobs.models.job import Job
@@ -23,7 +24,7 @@ class SheetQuerySet(models.QuerySet["Sheet"]):
         return self.annotate(size=models.Count("rows", filter=models.Q(rows__present=True)))
 
     def roster_in_force(self, job_id: int) -> "Sheet | None":
-        return self.filter(job=job_id, in_force=True).first()
+        return _roster_in_force(job_id).first()
 
 
 class Sheet(models.Model):
@@ -111,3 +112,8 @@ class SheetRow(models.Model):
             return str(self.device)
         cells = own | self.values
         return str(cells.get(column) or {tables.fold(k): v for k, v in cells.items()}.get(tables.fold(column), ""))
+
+
+@prepared
+def _roster_in_force(job_id: int) -> models.QuerySet[Sheet]:
+    return Sheet.objects.filter(job=job_id, in_force=True)

@@ -5,13 +5,15 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from core.prepared import prepared
+
 if TYPE_CHECKING:
     from jobs.steps.watchers import WatcherRule
 
 
 class WatcherQuerySet(models.QuerySet["Watcher"]):
     def rules(self) -> list["WatcherRule"]:
-        return [watcher.rule() for watcher in self.filter(enabled=True)]
+        return [watcher.rule() for watcher in _enabled()]
 
 
 class Watcher(models.Model):
@@ -77,3 +79,8 @@ class Watcher(models.Model):
             app=self.app or None,
             limit=self.limit,
         )
+
+
+@prepared
+def _enabled() -> WatcherQuerySet:
+    return Watcher.objects.filter(enabled=True)

@@ -3,17 +3,18 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from core import clock
+from django.db.models import QuerySet
+
+from core import bulk, clock
 from core.phrases import Phrase, phrase
+from core.prepared import prepared
 from dedup import identities
 from dedup.claims import Claim, Holder, Scope
 from dedup.models import LIVE, LedgerEntry, State
-from jobs.models import Exemption, Job, Run, Sheet, Sighting
+from jobs.models import Exemption, Job, Run, Sheet, SheetRow, Sighting
 from jobs.models.run import Trigger
 from jobs.steps.base import Skipped
 from jobs.steps.blocks import Block
-
-AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,14 @@ def admit(run: Run, block: Block, identity: str) -> Admission:
     roster = Sheet.objects.roster_in_force(run.job_id) if run.job_id and account_in(run, block, identity) else None
     obstacle = None
     try:
-        if roster and not roster.rows.current().filter(key=first).exists():
+        if roster and not _listed(roster.pk, first).exists():
             raise Skipped(phrase("%(identity)s is not on the roster.", identity=first))
-        if Exemption.objects.filter(job=run.job_id, identity__in={identity, first}).in_force(admission.now).exists():
+        if run.job_id and _exempt(run.job_id, identity, first, admission.now).exists():
             raise Skipped(phrase("%(identity)s is excused or retired.", identity=first))
         obstacle = admission.claim.take()
     finally:
         if block.identity_parts:
-            note_sightings(run, block, [identity], waiting=bool(obstacle and obstacle.state in LIVE))
+            _note_sighting(run, block, identity, waiting=bool(obstacle and obstacle.state in LIVE))
     if obstacle is None:
         if must_wait_for_a_person(run, block):
             reason = phrase("%(phone)s has acted without an identity, and it may have been this one.", phone=run.device)
@@ -50,25 +51,24 @@ def admit(run: Run, block: Block, identity: str) -> Admission:
     raise Skipped(explain(obstacle))
 
 
-def note_sightings(run: Run, block: Block, met: list[str], *, waiting: bool | None = None) -> None:
-    """The board expects these from now on. `waiting` says whether another run holds them, if that is known."""
+def note_sightings(run: Run, block: Block, met: list[str], *, waiting: bool = False) -> None:
+    """The board expects these from now on."""
+    if not run.is_try:
+        common = (run.job_id, run.revision.ledger_names[block.name], run.device_id, clock.now(), waiting)
+        names = ("identity", "job", "block", "device", "first_seen_at", "waiting")
+        bulk.insert(Sighting, names, [(identity, *common) for identity in sorted(set(met))], skip_existing=True)
+
+
+def _note_sighting(run: Run, block: Block, identity: str, *, waiting: bool) -> None:
+    """`waiting` says that another run holds the identity."""
     if run.is_try:
         return
-    where: dict[str, object] = {
-        "job_id": run.job_id,
-        "block": run.revision.ledger_names[block.name],
-        "device_id": run.device_id,
-    }
-    for start in range(0, len(met), AT_ONCE):
-        batch = met[start : start + AT_ONCE]
-        rows = Sighting.objects.filter(identity__in=batch, **where)
-        # Read first: most have been met before, and a write would take SQLite's lock for nothing.
-        known = dict(rows.values_list("identity", "waiting"))
-        if new := set(batch) - known.keys():
-            fields = where | {"first_seen_at": clock.now(), "waiting": bool(waiting)}
-            Sighting.objects.bulk_create([Sighting(identity=each, **fields) for each in new], ignore_conflicts=True)
-        if waiting is not None and any(was != waiting for was in known.values()):
-            rows.update(waiting=waiting)
+    # Read first: most have been met before, and a write would take SQLite's lock for nothing.
+    row = _sighting(run.job_id, run.revision.ledger_names[block.name], run.device_id, identity)
+    if (known := row.first()) is None:
+        note_sightings(run, block, [identity], waiting=waiting)
+    elif known.waiting != waiting:
+        row.update(waiting=waiting)
 
 
 def must_wait_for_a_person(run: Run, block: Block) -> bool:
@@ -90,7 +90,7 @@ def account_in(run: Run, block: Block, identity: str) -> str | None:
 def prepare(run: Run, block: Block, identity: str) -> Admission:
     """The claim as it would be now, by the period that the job has now."""
     now = clock.now()
-    period = (Job.objects.only("reset", "hours").get(pk=run.job_id) if run.job_id else run.job).period(now)
+    period = (_period_of(run.job_id).get() if run.job_id else run.job).period(now)
     scope = Scope(run.job.key, run.revision.ledger_names[block.name], identity, period)
     return Admission(Claim(scope, Holder(run.pk, run.job.name, run.device_id, str(run.device))), now)
 
@@ -105,3 +105,23 @@ def explain(obstacle: LedgerEntry) -> Phrase:
 
 def _first_part(block: Block, identity: str) -> str:
     return identities.first_part(identity) if len(block.identity_parts or []) > 1 else identity
+
+
+@prepared
+def _period_of(job_id: int) -> QuerySet[Job]:
+    return Job.objects.filter(pk=job_id).only("reset", "hours").order_by()
+
+
+@prepared
+def _listed(sheet_id: int, key: str) -> QuerySet[SheetRow]:
+    return SheetRow.objects.current().filter(sheet=sheet_id, key=key)
+
+
+@prepared
+def _exempt(job_id: int, identity: str, account: str, moment: datetime) -> QuerySet[Exemption]:
+    return Exemption.objects.filter(job=job_id, identity__in=[identity, account]).in_force(moment)
+
+
+@prepared
+def _sighting(job_id: int, block: str, device_id: int, identity: str) -> QuerySet[Sighting]:
+    return Sighting.objects.filter(job=job_id, block=block, device=device_id, identity=identity).only("waiting")

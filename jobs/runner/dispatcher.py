@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from django.db import transaction
 
@@ -12,13 +12,14 @@ from backup import hold
 from core import clock, database
 from core.models import Worker
 from core.phrases import phrase
+from core.prepared import prepared
 from core.services import Shift
 from devices.models import Device, Lease
 from jobs import pacing
 from jobs.board import Board
 from jobs.inspector import ending
 from jobs.models import Job, Run
-from jobs.models.run import Status
+from jobs.models.run import RunQuerySet, Status
 from jobs.runner import finishing
 from jobs.runner.execution import execute
 from jobs.runner.steplog import Writer
@@ -49,7 +50,7 @@ class Dispatcher:
             database.call(finishing.interrupt_orphans, self._shift.worker, set(self._at_work))
             database.call(ending.end_orphans)
         if self._at_work:
-            for pk in self._at_work.keys() & database.call(_asked_to_stop):
+            for pk in self._at_work.keys() & database.call(lambda: {run.pk for run in _asked_to_stop()}):
                 self._at_work[pk].stop.set()
         if self._shift.in_good_standing:
             for run in database.call(take_runs, self._shift.worker):
@@ -78,7 +79,7 @@ def serve(shift: Shift) -> None:
 
 def take_runs(worker: Worker) -> list[Run]:
     """Give each free phone the queued run whose turn it is, of those that their jobs' pacing lets start."""
-    if not database.any_row(Run, status=Status.QUEUED):
+    if not _queued().exists():
         return []
     now = clock.now()
     ready = Run.objects.filter(status=Status.QUEUED, not_before__lte=now).exclude(expires_at__lte=now)
@@ -115,28 +116,33 @@ def take_runs(worker: Worker) -> list[Run]:
 
 
 def _take(run: Run, board: Board, worker: Worker) -> bool:
-    queued = Run.objects.filter(pk=run.pk, status=Status.QUEUED)
+    end = partial(run.move, Status.QUEUED)
     if not run.device.enabled:
-        queued.cancel_queued(phrase("The phone was disabled."))
+        end(Status.STOPPED, reason=phrase("The phone was disabled."))
         return False
     if not (board.job.all_devices or board.job.targets().filter(pk=run.device_id).exists()):
-        queued.cancel_queued(phrase("The phone is no longer a target of the job."))
+        end(Status.STOPPED, reason=phrase("The phone is no longer a target of the job."))
         return False
     if board.roster_is_done:
-        queued.end(Status.SUCCESS, phrase("Everything on the roster or list was done, so the phone was left alone."))
+        end(Status.SUCCESS, reason=phrase("Everything on the roster or list was done, so the phone was left alone."))
         return False
     job = run.job = board.job
     purpose = phrase("Running %(job)s", job=job)
     if not Lease.objects.take(run.device_id, holder=run.lease_holder, worker=worker, purpose=purpose):
         return False
     run.revision, run.status, run.started_at = job.published, Status.RUNNING, clock.now()
-    if queued.update(status=run.status, revision=run.revision, started_at=run.started_at, worker=worker):
-        Run.objects.filter(pk=run.pk).publish()
+    if run.move(Status.QUEUED, Status.RUNNING, revision=run.revision_id, started_at=run.started_at, worker=worker.pk):
         pacing.note_start(job, run.started_at)
         return True
     Lease.objects.release(run.device_id, holder=run.lease_holder)
     return False
 
 
-def _asked_to_stop() -> set[int]:
-    return set(Run.objects.filter(status=Status.RUNNING, stop_requested=True).values_list("pk", flat=True))
+@prepared
+def _queued() -> RunQuerySet:
+    return Run.objects.filter(status=Status.QUEUED)
+
+
+@prepared
+def _asked_to_stop() -> RunQuerySet:
+    return Run.objects.filter(status=Status.RUNNING, stop_requested=True).only("pk")

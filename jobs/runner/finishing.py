@@ -3,19 +3,21 @@
 from dataclasses import dataclass, field
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from core import clock
 from core.models import Worker
 from core.phrases import Phrase, phrase
+from core.prepared import prepared
 from dedup import claims
 from dedup.models import FINISHED, LIVE, State
 from devices.models import Lease
 from jobs import pausing, queueing, reports
 from jobs.board import Board
-from jobs.models import Job, Run, StepRecord
+from jobs.models import Job, Run, Sighting
 from jobs.models.run import Status, Trigger
 from jobs.models.steplog import Result
+from jobs.runner import steplog
 from jobs.runner.evidence import Evidence
 from jobs.runner.outcomes import Failure
 
@@ -34,7 +36,7 @@ class Outcome:
     failure: Failure | None = None
     # The failed step had worked earlier in the run, as it does for all accounts but a signed-out one.
     step_worked: bool = False
-    rows: list[StepRecord] = field(default_factory=list)
+    rows: list[steplog.Row] = field(default_factory=list)
     dropped_rows: int = 0
 
 
@@ -43,9 +45,10 @@ def finish(run: Run, outcome: Outcome, *, sender_stopped: bool = True) -> None:
     job = Job.objects.lock(run.job_id)
     failure = outcome.failure
     evidence = (failure.evidence if failure else None) or Evidence()
-    ended = Run.objects.filter(pk=run.pk, status=Status.RUNNING).end(
+    ended = run.move(
+        Status.RUNNING,
         outcome.status,
-        outcome.reason,
+        reason=outcome.reason,
         reached_phone=outcome.reached_phone,
         finished_pass=outcome.finished_pass,
         failed_step=failure.path if failure else "",
@@ -59,9 +62,9 @@ def finish(run: Run, outcome: Outcome, *, sender_stopped: bool = True) -> None:
         if sender_stopped:
             claims.senders_stopped([run.pk])
         return
-    StepRecord.objects.bulk_create(outcome.rows)
+    steplog.save(outcome.rows)
     Lease.objects.release(run.device_id, holder=run.lease_holder)
-    _follow_up(job, Run.objects.get(pk=run.pk))
+    _follow_up(job, _stored(run.pk).get())
 
 
 def interrupt_orphans(worker: Worker, at_work: set[int]) -> None:
@@ -94,15 +97,16 @@ def _follow_up(job: Job, run: Run) -> None:
         if run.run_again or not run.stop_requested:
             _try_again(job, run)
         hand_over(job)
-    unfinished = job.runs.unfinished()
-    failed = run.status == Status.FAILED and not unfinished.filter(device=run.device_id).exists()
+    failed = run.status == Status.FAILED and not job.runs.unfinished().filter(device=run.device_id).exists()
     if failed and (not job.next_chase_at or run.device_id in queueing.out_of_attempts(job)):
         reports.failed_for_good(job, run)
-    if not unfinished.exists():
+    if not _unfinished(job.pk).exists():
         reports.say_if_complete(Board(job, run.queued_at))
 
 
 def _try_again(job: Job, run: Run) -> None:
+    if run.status == Status.SUCCESS and not run.run_again:
+        return
     spec, phone = run.revision.spec, {run.device_id}
     attempts_remain = run.attempt < spec.retry.max_attempts
     if run.run_again:
@@ -128,7 +132,7 @@ def _past_the_cap(job: Job, run: Run) -> bool:
 
 def hand_over(job: Job) -> None:
     """Queue the phones that skipped an identity which is open again."""
-    waiting = list(job.sightings.filter(waiting=True).exclude(device__in=job.runs.unfinished().values("device")))
+    waiting = list(_waiting_and_free(job.pk))
     if not waiting:
         return
     now = clock.now()
@@ -145,3 +149,19 @@ def hand_over(job: Job) -> None:
 def _handovers_in_a_row(job: Job, device_id: int) -> int:
     latest = job.runs.filter(device=device_id, attempt=1).order_by("-pk").values_list("trigger", flat=True)
     return list(latest[:MAX_HANDOVERS]).count(Trigger.HANDOVER)
+
+
+@prepared
+def _stored(run_id: int) -> QuerySet[Run]:
+    return Run.objects.filter(pk=run_id)
+
+
+@prepared
+def _unfinished(job_id: int) -> QuerySet[Run]:
+    return Run.objects.filter(job=job_id).unfinished()
+
+
+@prepared
+def _waiting_and_free(job_id: int) -> QuerySet[Sighting]:
+    busy = Run.objects.filter(job=job_id).unfinished().values("device")
+    return Sighting.objects.filter(job=job_id, waiting=True).exclude(device__in=busy)

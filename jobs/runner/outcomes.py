@@ -2,10 +2,10 @@
 
 from core.phrases import Phrase, Problem, phrase
 from devices.driver import OutcomeUnknown
-from jobs.models import StepRecord
 from jobs.models.run import Status
 from jobs.models.steplog import Result
 from jobs.runner.evidence import Evidence
+from jobs.runner.steplog import Row
 from jobs.steps.base import Missed
 
 
@@ -26,7 +26,7 @@ class Failure(Exception):
         self.reason = phrase("Step %(path)s: %(reason)s", path=path, reason=problem.phrase) if path else problem.phrase
         self.evidence: Evidence | None = None
         # The step's row, in case the log has not kept it.
-        self.unlogged_row: StepRecord | None = None
+        self.unlogged_row: Row | None = None
 
     @property
     def result(self) -> Result:

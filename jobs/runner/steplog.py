@@ -6,11 +6,12 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 
 from django.utils import timezone
 
-from core import database
+from core import bulk, database
 from core.phrases import Phrase, phrase
 from core.secrets import scrub
 from jobs.models import Run, StepRecord
@@ -27,9 +28,32 @@ LONGEST_VALUE = 500
 logger = logging.getLogger(__name__)
 
 
+class Row(NamedTuple):
+    """A `StepRecord` on its way to the database. A model instance would cost as much as the step."""
+
+    run_id: int
+    job_id: int
+    job_name: str
+    device_id: int
+    device_name: str
+    position: int
+    result: Result
+    detail: Phrase
+    started_at: datetime
+    duration_ms: int = 0
+    path: str = ""
+    label: str = ""
+    type: str = ""
+    selector: str = ""
+
+
+def save(rows: list[Row]) -> None:
+    bulk.insert(StepRecord, Row._fields, rows)
+
+
 class Writer:
     def __init__(self) -> None:
-        self._queue: queue.Queue[tuple[RunLog, StepRecord] | threading.Event | None] = queue.Queue(QUEUE_SIZE)
+        self._queue: queue.Queue[tuple[RunLog, Row] | threading.Event | None] = queue.Queue(QUEUE_SIZE)
 
     @contextmanager
     def running(self) -> Iterator["Writer"]:
@@ -41,7 +65,7 @@ class Writer:
             self._queue.put(None)
             thread.join()
 
-    def offer(self, log: "RunLog", row: StepRecord) -> bool:
+    def offer(self, log: "RunLog", row: Row) -> bool:
         try:
             self._queue.put_nowait((log, row))
         except queue.Full:
@@ -64,7 +88,7 @@ class Writer:
             if None in items:
                 return
 
-    def _gather(self) -> list["tuple[RunLog, StepRecord] | threading.Event | None"]:
+    def _gather(self) -> list["tuple[RunLog, Row] | threading.Event | None"]:
         items = [self._queue.get()]
         deadline = time.monotonic() + GATHER_SECONDS
         while len(items) < BATCH_SIZE:
@@ -77,10 +101,10 @@ class Writer:
         return items
 
     @staticmethod
-    def _write(batch: list[tuple["RunLog", StepRecord]]) -> None:
+    def _write(batch: list[tuple["RunLog", Row]]) -> None:
         try:
             if batch:
-                database.call(StepRecord.objects.bulk_create, [row for _log, row in batch])
+                database.call(save, [row for _log, row in batch])
         except Exception:  # Every run on this host waits for this thread.
             logger.exception("Dropped %s rows of the step log", len(batch))
             for log, row in batch:
@@ -92,7 +116,7 @@ class RunLog:
 
     def __init__(self, run: Run, writer: Writer) -> None:
         self._writer = writer
-        self._names = {
+        self._names: dict[str, Any] = {
             "run_id": run.pk,
             "job_id": run.job_id,
             "job_name": run.job.name,
@@ -100,7 +124,7 @@ class RunLog:
             "device_name": str(run.device),
         }
         self._begun = 0
-        self._last_row: StepRecord | None = None
+        self._last_row: Row | None = None
         # The positions of rows that the queue or the database would not take.
         self.lost: set[int] = set()
 
@@ -114,13 +138,13 @@ class RunLog:
 
     def write(
         self, begun: tuple[int, float], step: Step | WatcherRule, path: str, result: Result, detail: Phrase
-    ) -> StepRecord | None:
+    ) -> Row | None:
         """Returns the row, for `close` if it turns out to be the failure that ends the run."""
         position, started = begun
         if position > MAX_ROWS_PER_RUN and result in {Result.OK, Result.SKIP}:
             return None
         seconds = time.monotonic() - started
-        row = StepRecord(
+        row = Row(
             **self._names,
             position=position,
             path=path,
@@ -138,7 +162,7 @@ class RunLog:
             self.lost.add(position)
         return row
 
-    def close(self, failure_row: StepRecord | None) -> list[StepRecord]:
+    def close(self, failure_row: Row | None) -> list[Row]:
         """Wait for the writer. Returns the rows that are left, to be saved with the run's outcome."""
         self._writer.flush()
         rows = []
@@ -150,8 +174,8 @@ class RunLog:
         rows += [self._last_row] if self._last_row else []
         if self._begun > MAX_ROWS_PER_RUN:
             detail = phrase("%(count)s more steps ran, and were not logged.", count=self._begun - MAX_ROWS_PER_RUN)
-            cap = {"position": self._begun + 1, "result": Result.CAP, "duration_ms": 0, "started_at": timezone.now()}
-            rows.append(StepRecord(**self._names, **cap, detail=detail))
+            now = timezone.now()
+            rows.append(Row(**self._names, position=self._begun + 1, result=Result.CAP, detail=detail, started_at=now))
         return rows
 
 
