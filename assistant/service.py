@@ -4,6 +4,7 @@ import logging
 import threading
 
 from django.db import connection, transaction
+from django.db.models import QuerySet
 
 from assistant import approvals, conversations
 from assistant.models import Conversation, Decision, Status
@@ -11,6 +12,7 @@ from core import clock
 from core.actors import Actor, acting_as
 from core.models import Route
 from core.phrases import Phrase, phrase
+from core.prepared import prepared
 from core.services import Shift
 
 AT_ONCE = 4
@@ -23,6 +25,8 @@ def serve(shift: Shift) -> None:
     threads: list[threading.Thread] = []
     while not shift.ending.wait(POLL_SECONDS):
         threads = [thread for thread in threads if thread.is_alive()]
+        if not _unfinished().exists():
+            continue
         for orphan in Conversation.objects.filter(status=Status.RUNNING).exclude(
             worker__lost_at=None, worker__isnull=False
         ):
@@ -66,3 +70,8 @@ def _end(conversation: Conversation, status: Status, reason: Phrase) -> None:
     if status not in (Status.WAITING, Status.QUEUED):
         approvals.withdraw(conversation)
         conversations.let_phone_go(conversation)
+
+
+@prepared
+def _unfinished() -> QuerySet[Conversation]:
+    return Conversation.objects.filter(status__in=[Status.QUEUED, Status.RUNNING])

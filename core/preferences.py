@@ -15,6 +15,7 @@ from core import audit, scrubbing
 from core.encrypted import LONGEST, Sealed, SecretFormField
 from core.models import Setting
 from core.phrases import NotFound, Problem, phrase
+from core.prepared import prepared
 from core.recent import Recent
 
 T = TypeVar("T")
@@ -155,8 +156,9 @@ def named(name: str) -> Preference[Any]:
 
 
 def _read() -> dict[str, Setting]:
-    return {setting.name: setting for setting in Setting.objects.all()}
+    return {setting.name: setting for setting in _stored()}
 
 
+_stored = prepared(lambda: Setting.objects.all())
 _recent = Recent(_read)
 forget = _recent.forget

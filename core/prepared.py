@@ -82,14 +82,14 @@ class _StandIn(models.Expression):
 
 
 def _query(build: Build, count: int) -> Any:
-    query = build(*map(_StandIn, range(count))).query
-    assert not query.select_related and not query.values_select, "A prepared query reads one model's own fields."
-    return query
+    return build(*map(_StandIn, range(count))).query
 
 
 @cache
 def _select(build: Build, count: int) -> tuple[_Statement, Any]:
-    compiler = _query(build, count).get_compiler(DEFAULT_DB_ALIAS)
+    query = _query(build, count)
+    assert not query.select_related and not query.values_select, "A prepared query reads one model's own fields."
+    compiler = query.get_compiler(DEFAULT_DB_ALIAS)
     return compiler.as_sql(), compiler
 
 

@@ -10,11 +10,13 @@ from datetime import timedelta
 import psutil
 from django.conf import settings
 from django.db import connection
+from django.db.models import QuerySet
 from django.utils.module_loading import import_string
 
 from core import clock, startup
 from core.database import patiently
 from core.models.worker import SILENCE_LIMIT, Worker
+from core.prepared import prepared
 
 BEAT_SECONDS = 1.0
 # A worker stops acting well before the others may take over its work.
@@ -67,7 +69,7 @@ class Shift:
 
     def beat(self) -> None:
         heard = (time.monotonic(), time.time())
-        if Worker.objects.filter(pk=self.worker.pk, lost_at=None).update(heartbeat_at=clock.now()):
+        if _not_lost(self.worker.pk).update(heartbeat_at=clock.now()):
             self._heard = heard
         else:
             self.lost = True
@@ -107,12 +109,11 @@ def work(should_stop: Callable[[], bool] = lambda: False) -> None:
 
 def notice_lost_workers(shift: Shift) -> None:
     now = clock.now()
-    others = Worker.objects.filter(gone_at=None).exclude(pk=shift.worker.pk)
-    for worker in others:
+    for worker in _not_gone(shift.worker.pk):
         if worker.host == shift.worker.host and process_of(worker) is None:
-            others.filter(pk=worker.pk).update(lost_at=worker.lost_at or now, gone_at=now)
+            Worker.objects.filter(pk=worker.pk, gone_at=None).update(lost_at=worker.lost_at or now, gone_at=now)
         elif worker.lost_at is None and worker.heartbeat_at < now - SILENCE_LIMIT:
-            others.filter(pk=worker.pk, heartbeat_at=worker.heartbeat_at).update(lost_at=now)
+            Worker.objects.filter(pk=worker.pk, gone_at=None, heartbeat_at=worker.heartbeat_at).update(lost_at=now)
 
 
 def purge_workers() -> None:
@@ -138,3 +139,13 @@ def _keep_running(service: Callable[[Shift], None], shift: Shift) -> None:
         finally:
             connection.close()
         shift.ending.wait(1)
+
+
+@prepared
+def _not_lost(pk: int) -> QuerySet[Worker]:
+    return Worker.objects.filter(pk=pk, lost_at=None)
+
+
+@prepared
+def _not_gone(other_than: int) -> QuerySet[Worker]:
+    return Worker.objects.filter(gone_at=None).exclude(pk=other_than)

@@ -1,8 +1,8 @@
 """Finds the secrets of every app through the model registry, so that they can be hidden and re-encrypted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from django.apps import apps
@@ -11,6 +11,7 @@ from django.db import DatabaseError, models
 from core import scrubbing
 from core.encrypted import EncryptedField, Sealed
 from core.phrases import Problem
+from core.prepared import Query, prepared
 from core.recent import Recent
 
 
@@ -36,9 +37,8 @@ def encrypted_fields() -> list[EncryptedField]:
 def all_sealed() -> Iterator[tuple[models.QuerySet[Any], str, Sealed]]:
     """Each stored secret, after a query for its row and its field's name."""
     for field in encrypted_fields():
-        rows = field.model._base_manager
-        for pk, sealed in rows.exclude(**{field.name: ""}).values_list("pk", field.name):
-            yield rows.filter(pk=pk), field.name, sealed
+        for pk, sealed in _rows_with(field).values_list("pk", field.name):
+            yield field.model._base_manager.filter(pk=pk), field.name, sealed
 
 
 @lru_cache(maxsize=10_000)
@@ -48,8 +48,18 @@ def _learn(sealed: Sealed) -> None:
 
 
 def _learn_stored() -> None:
-    for _row, _field, sealed in all_sealed():
-        _learn(sealed)
+    for name, rows in _columns():
+        for row in rows():
+            _learn(getattr(row, name))
+
+
+@cache
+def _columns() -> list[tuple[str, Callable[[], Query[Any]]]]:
+    return [(field.name, prepared(partial(_rows_with, field))) for field in encrypted_fields()]
+
+
+def _rows_with(field: EncryptedField) -> models.QuerySet[Any]:
+    return field.model._base_manager.exclude(**{field.name: ""}).only(field.name)
 
 
 _stored = Recent(_learn_stored)

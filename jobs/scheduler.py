@@ -5,15 +5,16 @@ Every host runs this. Each decision is made with the job's row locked, so it is 
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
 from django.db import connection, transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from backup import hold
 from core import clock, database
 from core.phrases import Phrase, phrase
+from core.prepared import prepared
 from core.services import Shift
 from jobs import events, queueing, reports
 from jobs.board import Board
@@ -46,7 +47,8 @@ def tick() -> None:
     if hold.jobs_are_held():
         return
     now = clock.now()
-    Run.objects.expire(now)
+    if _late(now).exists():
+        Run.objects.expire(now)
     _for_each(due_by(now), _attend_to)
 
 
@@ -62,13 +64,14 @@ def keeps_up() -> bool:
     return not due_by(clock.now() - LATE_AFTER).exists()
 
 
+@prepared
 def due_by(moment: datetime) -> JobQuerySet:
     due = Q(next_slot_at__lte=moment) | Q(next_chase_at__lte=moment) | Q(deadline_at__lte=moment)
     return Job.objects.in_use().filter(due)
 
 
-def _for_each(jobs: JobQuerySet, work: Callable[[int], None]) -> None:
-    for job_id in jobs.values_list("pk", flat=True):
+def _for_each(jobs: Iterable[Job], work: Callable[[int], None]) -> None:
+    for job_id in [job.pk for job in jobs]:
         try:
             work(job_id)
         except Exception:  # One job's trouble must not stop the schedules of the rest.
@@ -142,3 +145,8 @@ def _chase(job: Job, now: datetime) -> None:
         return
     phones = Board(job).phones_with_work() - queueing.out_of_attempts(job)
     queueing.queue(job, phones, Trigger.UNTIL_DONE, expires_at=job.deadline_at)
+
+
+@prepared
+def _late(now: datetime) -> QuerySet[Run]:
+    return Run.objects.late(now)

@@ -12,6 +12,7 @@ from backup import hold
 from core import clock, database
 from core.models import Worker
 from core.phrases import Phrase, Problem, phrase
+from core.prepared import prepared
 from core.services import Shift
 from devices import connections, driver
 from devices.models import Device, Lease
@@ -59,11 +60,13 @@ def serve(shift: Shift) -> None:
 
 
 def _take(worker: Worker, at_work: set[int]) -> list[Install]:
+    if not (_working().exists() or _running().exists()):
+        return []
     unfinished = Install.objects.filter(state=Install.State.WORKING)
     orphaned = Q(worker=None) | Q(worker__lost_at__isnull=False) | Q(worker=worker, rollout__isnull=False)
     for install in unfinished.filter(orphaned).exclude(pk__in=at_work):
         _conclude(install, Interrupted(phrase("It was cut short, and may or may not have happened.")))
-    running = list(Rollout.objects.filter(state=Rollout.State.RUNNING).order_by("pk").values_list("pk", flat=True))
+    running = [rollout.pk for rollout in _running()]
     taken: list[Install] = []
     if running and not hold.jobs_are_held():
         for rollout_id in running:
@@ -186,3 +189,13 @@ def _ask_about_wiping(install: Install, why: Phrase, rollout: Rollout) -> None:
         why=why,
     )
     inbox.NEEDS_WIPE.open(str(install.pk), text, rollout.get_absolute_url())
+
+
+@prepared
+def _working() -> QuerySet[Install]:
+    return Install.objects.filter(state=Install.State.WORKING)
+
+
+@prepared
+def _running() -> QuerySet[Rollout]:
+    return Rollout.objects.filter(state=Rollout.State.RUNNING).only("pk").order_by("pk")

@@ -4,15 +4,16 @@ Every host runs this. Each decision is made with the task's row locked, so it is
 """
 
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from backup import hold
 from core import clock
 from core.database import patiently
 from core.phrases import phrase
+from core.prepared import prepared
 from core.services import Shift
 from monitor import feed, ingest, reports, tasks, timing
 from monitor.models import Task, TaskRun
@@ -36,13 +37,12 @@ def tick() -> None:
     if hold.jobs_are_held():
         return
     now = clock.now()
-    due = Q(next_run_at__lte=now) | Q(next_report_at__lte=now) | Q(quiet_at__lte=now)
-    for task in Task.objects.filter(due, enabled=True):
+    for task in _due(now):
         try:
             _attend_to_task(task)
         except Exception:  # One task's trouble must not stop the rest.
             logger.exception("Could not attend to the monitor task %s", task.pk)
-    for run in TaskRun.objects.unfinished().order_by("pk"):
+    for run in _unfinished():
         try:
             _attend_to_run(run)
         except Exception:
@@ -83,3 +83,15 @@ def _attend_to_run(run: TaskRun) -> None:
 def _some_host_collects() -> bool:
     at_work = TaskRun.objects.filter(source=Source.COLLECTOR, heard_at__gt=clock.now() - UNCLAIMED)
     return collector.is_set() or at_work.exists()
+
+
+@prepared
+def _due(now: datetime) -> QuerySet[Task]:
+    return Task.objects.filter(
+        Q(next_run_at__lte=now) | Q(next_report_at__lte=now) | Q(quiet_at__lte=now), enabled=True
+    )
+
+
+@prepared
+def _unfinished() -> QuerySet[TaskRun]:
+    return TaskRun.objects.unfinished().order_by("pk")

@@ -7,12 +7,13 @@ import logging
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from core import clock
 from core.database import patiently
 from core.models import Deployment
 from core.phrases import Phrase, phrase
+from core.prepared import prepared
 from notify import channels, letters
 from notify.models import Channel, Delivery, Message, Notice, Severity
 from notify.senders.base import Busy, NotSent, Unwelcome
@@ -32,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 def route() -> None:
     """Owe each new alert to the channels that want it."""
-    while Notice.objects.filter(routed=False).exists():
+    while _unrouted().exists():
         _route_some(Deployment.objects.current())
 
 
@@ -54,7 +55,7 @@ def _route_some(deployment: Deployment) -> None:
 
 
 def due_channels() -> list[int]:
-    return list(Channel.objects.free(clock.now()).with_work().values_list("pk", flat=True))
+    return [channel.pk for channel in _due(clock.now())]
 
 
 def take_turn(channel_id: int) -> None:
@@ -154,3 +155,13 @@ class _Turn:
 def _still_arriving(notices: list[Notice], now: datetime) -> bool:
     ages = [abs(now - notice.created_at) for notice in notices]
     return min(ages) < QUIET and max(ages) < GATHER
+
+
+@prepared
+def _unrouted() -> QuerySet[Notice]:
+    return Notice.objects.filter(routed=False)
+
+
+@prepared
+def _due(now: datetime) -> QuerySet[Channel]:
+    return Channel.objects.free(now).with_work().only("pk")

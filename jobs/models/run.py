@@ -47,7 +47,7 @@ class RunQuerySet(models.QuerySet["Run"]):
     @transaction.atomic(savepoint=False)
     def end(self, status: Status, reason: Phrase) -> int:
         ending = self.select_for_update().only("job", "device", "status")
-        return sum(run.move(Status(run.status), status, reason=reason) for run in ending)
+        return sum(run.move(run.status, status, reason=reason) for run in ending)
 
     def publish(self) -> None:
         """Tell the change feed, in the transaction that changed these runs."""
@@ -57,10 +57,11 @@ class RunQuerySet(models.QuerySet["Run"]):
         # A worker may start a run at any moment, so the status check belongs in the WHERE clause.
         return self.filter(status=Status.QUEUED).end(Status.STOPPED, reason)
 
+    def late(self, now: datetime) -> Self:
+        return self.filter(status=Status.QUEUED, expires_at__lte=now)
+
     def expire(self, now: datetime) -> int:
-        late = self.filter(status=Status.QUEUED, expires_at__lte=now)
-        # Read first: this runs every second, and an UPDATE would take SQLite's write lock for nothing.
-        return late.end(Status.EXPIRED, phrase("Its time passed before it could start.")) if late.exists() else 0
+        return self.late(now).end(Status.EXPIRED, phrase("Its time passed before it could start."))
 
     def latest_by_device(self) -> dict[int, "Run"]:
         ids = list(self.order_by().values("device").annotate(last=models.Max("pk")).values_list("last", flat=True))
@@ -130,7 +131,7 @@ class Run(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("admin:jobs_run_change", args=[self.pk])
 
-    def move(self, old: Status, new: Status, **fields: object) -> bool:
+    def move(self, old: str, new: str, **fields: object) -> bool:
         """Change the stored run if it still has the `old` status, and tell the feed. Call it in a transaction."""
         if new not in UNFINISHED:
             fields |= {"finished_at": clock.now(), "unfinished": None}
@@ -149,5 +150,5 @@ class Run(models.Model):
 
 
 @prepared
-def _run_in(pk: int, status: Status) -> RunQuerySet:
+def _run_in(pk: int, status: str) -> RunQuerySet:
     return Run.objects.filter(pk=pk, status=status)

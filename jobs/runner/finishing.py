@@ -69,10 +69,8 @@ def finish(run: Run, outcome: Outcome, *, sender_stopped: bool = True) -> None:
 
 def interrupt_orphans(worker: Worker, at_work: set[int]) -> None:
     """End the runs of lost workers, and any of this worker's own that has no thread."""
-    lost = Q(worker=None) | Q(worker__lost_at__isnull=False) | Q(worker=worker)
-    running = Run.objects.filter(lost, status=Status.RUNNING)
-    orphans = [pk for pk in running.values_list("pk", flat=True) if pk not in at_work]
-    for run in running.filter(pk__in=orphans).select_related("worker") if orphans else []:
+    orphans = [run.pk for run in _running_here_or_nowhere(worker.pk) if run.pk not in at_work]
+    for run in Run.objects.filter(pk__in=orphans, status=Status.RUNNING).select_related("worker") if orphans else []:
         stopped = run.worker is None or run.worker == worker or run.worker.gone_at is not None
         finish(
             run, Outcome(Status.INTERRUPTED, phrase("Its worker died or stopped answering.")), sender_stopped=stopped
@@ -149,6 +147,12 @@ def hand_over(job: Job) -> None:
 def _handovers_in_a_row(job: Job, device_id: int) -> int:
     latest = job.runs.filter(device=device_id, attempt=1).order_by("-pk").values_list("trigger", flat=True)
     return list(latest[:MAX_HANDOVERS]).count(Trigger.HANDOVER)
+
+
+@prepared
+def _running_here_or_nowhere(worker_id: int) -> QuerySet[Run]:
+    lost = Q(worker=None) | Q(worker__lost_at__isnull=False)
+    return Run.objects.filter(lost | Q(worker=worker_id), status=Status.RUNNING).only("pk")
 
 
 @prepared
