@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from assistant.models import BUSY, Approval, Conversation, Status
+from assistant.models import BUSY, Conversation, Status
 from backup import hooks
 from core.phrases import phrase
+
+hooks.leave_out("assistant.Approval", because=phrase("An approval holds only for the moment in which it was given."))
 
 
 @hooks.around_restore
@@ -12,4 +14,3 @@ def end_conversations(restoring: hooks.Restoring) -> Iterator[None]:
     yield
     unfinished = Conversation.objects.filter(status__in=[*BUSY, Status.WAITING])
     unfinished.update(status=Status.STOPPED, reason=phrase("A backup was restored."))
-    Approval.objects.all().delete()

@@ -41,8 +41,9 @@ def serve(shift: Shift) -> None:
     at_work: dict[int, threading.Thread] = {}
     ended, planned, stale = threading.Event(), 0.0, False
     while not shift.ending.is_set():
-        stale |= ended.wait(POLL_SECONDS)
-        ended.clear()
+        if ended.wait(POLL_SECONDS):
+            ended.clear()
+            stale = True
         at_work = {pk: thread for pk, thread in at_work.items() if thread.is_alive()}
         try:
             if shift.in_good_standing and not shift.ending.is_set():
