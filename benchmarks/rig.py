@@ -71,7 +71,7 @@ class Operator:
 
     def run(self, *, look_every=0.25, meanwhile=lambda: None):
         """With everyone due again. Returns when Run was pressed, and when the first run began and the last ended."""
-        self.site.sql("UPDATE dedup_ledgerentry SET state = 'open'")
+        self.site.sql("DELETE FROM dedup_ledgerentry")
         ((before,),) = self.site.sql("SELECT COALESCE(MAX(id), 0) FROM jobs_run")
         pressed = time.time()
         self.press_run()

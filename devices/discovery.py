@@ -133,7 +133,11 @@ def _place(reply: Reply, who: Who, device: Device) -> Candidate | Device:
     # A cable is as good as a person's word, and so is an address that the phone already had.
     trusted = reply.source == Source.USB or address in (device.serial, device.spare_serial)
     if trusted or preferences.AUTO_CLAIM.get():
+        left = device.serial
         _follow(device, host, address, who)
+        # After a swap the other phone is at the address that this one has left, which no record leads to any more.
+        if driver.is_address(left) and Device.objects.in_pool().filter(serial=address).count() > 1:
+            investigate({left: Source.ADB}, thorough=False)
         return device
     return _offer(reply, device)
 

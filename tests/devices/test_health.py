@@ -1,12 +1,13 @@
 import os
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from core import clock
 from core.phrases import phrase
 from devices import bulk, discovery, health, pool, preferences
-from devices.models import Candidate, Device, Host, State, StateChange
+from devices.models import Candidate, Device, Host, Source, State, StateChange
 from notify import inbox
 from notify.models import InboxItem, Notice
 from simulator import faults
@@ -228,3 +229,16 @@ def test_availability_leaves_out_the_time_in_which_nobody_watched(db):
 
     assert health.availability(history, now) == pytest.approx(0.75)
     assert health.availability([], now) is None
+
+
+def test_finding_one_of_two_swapped_phones_finds_the_other(world_and_pool):
+    preferences.AUTO_CLAIM.set(True)
+    fleet = SimpleNamespace(world=world_and_pool)
+    one = on_network(fleet)
+    other = on_network(fleet, port=port_of(one))
+    swap(one, other)
+    Device.objects.update(state=State.OFFLINE)
+
+    discovery.investigate({one.address: Source.SCAN}, thorough=False)
+
+    assert dict(Device.objects.values_list("pk", "serial")) == {each.device.pk: each.address for each in (one, other)}

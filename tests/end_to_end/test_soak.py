@@ -2,7 +2,7 @@ from tests.support.soak import Soak
 
 
 def test_no_account_acts_twice_or_goes_missing_under_mixed_faults_and_midnight(farm, adb_server):
-    soak = Soak(farm, adb_server, seed=7, phones=6, accounts_each=6)
+    soak = Soak(farm, adb_server, seed=7, phones=6, accounts_each=6, fault_share=0.4)
 
     soak.day(0, host_faults=["kill_worker", "pause_worker", "swap_addresses", "kill_everything", "restart_adb"])
 

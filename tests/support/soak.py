@@ -54,7 +54,7 @@ class PhoneFaults:
 
 
 class Soak:
-    def __init__(self, farm, adb, *, seed, phones, accounts_each, database_server=None):
+    def __init__(self, farm, adb, *, seed, phones, accounts_each, database_server=None, fault_share=0.2):
         self.farm, self.site, self.adb, self.database_server = farm, farm.site, adb, database_server
         self.injected, self.chance = Counter(), random.Random(seed)
         self.unseen, self.left_in_doubt = [], 0
@@ -65,7 +65,7 @@ class Soak:
         self.phones = farm.add(*overlapping_accounts(phones, accounts_each))
         self.addresses = [address for (address,) in self.site.sql("SELECT serial FROM devices_device ORDER BY id")]
         self.accounts = {account for phone in self.phones for account in phone.app.accounts}
-        self.phone_faults = PhoneFaults(farm.world, seed, self.injected)
+        self.phone_faults = PhoneFaults(farm.world, seed, self.injected, fault_share)
         self.site.serve("--no-web")
 
     def day(self, number, *, host_faults):
