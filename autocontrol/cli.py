@@ -1,6 +1,7 @@
 """The `autocontrol` command, which is also manage.py."""
 
 import ast
+import difflib
 import gettext
 import io
 import locale
@@ -30,6 +31,9 @@ class Utility(ManagementUtility):
     def fetch_command(self, subcommand: str) -> BaseCommand:
         name = subcommand.replace("-", "_")
         if name not in get_commands():
+            if near := difflib.get_close_matches(name.lower(), get_commands(), n=1, cutoff=0.8):
+                words = {"name": subcommand, "near": near[0].replace("_", "-")}
+                raise CommandError(_("There is no command %(name)r. Did you mean %(near)r?") % words)
             raise CommandError(
                 _("There is no command %(name)r. `%(program)s --help` lists them.")
                 % {"name": subcommand, "program": self.prog_name}
@@ -75,6 +79,8 @@ def _(message: str) -> str:
 
 
 def _run(argv: list[str]) -> None:
+    if "--json" in argv[1:3] and "--" not in argv:  # It belongs to the verb, and people also write it before.
+        argv = [*(argument for argument in argv if argument != "--json"), "--json"]
     if argv[1:] in ([], ["help"], ["--help"], ["-h"]):
         print(_overview(Path(argv[0]).name))
     elif argv[1:] in (["version"], ["--version"]):

@@ -18,6 +18,21 @@ from core.actors import Actor, acting_as
 from core.phrases import Phrase, Problem, phrase
 from core.terminal import aligned, harmless
 
+# argparse has no Chinese. It looks its texts up through this name, so they are found in our catalogue.
+vars(argparse)["_"] = gettext
+ARGPARSE_OWN = (
+    gettext_noop("usage: "),
+    gettext_noop("options"),
+    gettext_noop("positional arguments"),
+    gettext_noop("show this help message and exit"),
+    gettext_noop("the following arguments are required: %s"),
+    gettext_noop("unrecognized arguments: %s"),
+    gettext_noop("argument %(argument_name)s: %(message)s"),
+    gettext_noop("invalid choice: %(value)r (choose from %(choices)s)"),
+    gettext_noop("expected one argument"),
+    gettext_noop("expected at least one argument"),
+)
+
 
 class Encoder(DjangoJSONEncoder):
     def default(self, o: Any) -> Any:
@@ -26,8 +41,6 @@ class Encoder(DjangoJSONEncoder):
 
 class Formatter(DjangoHelpFormatter):
     """Translates help as it is shown. `make messages` finds it in the commands' source."""
-
-    ARGPARSE_OWN = (gettext_noop("show this help message and exit"),)
 
     def _get_help_string(self, action: argparse.Action) -> str:
         return gettext(action.help or "")
@@ -143,9 +156,10 @@ def read_file(path: Path, limit: int) -> bytes:
 
 
 def positive(text: str) -> int:
-    """An argument's type: an id or a count."""
+    """An argument's type: a count, or an id, which the panel writes as #7."""
+    text = text.removeprefix("#")
     if not (text.isdecimal() and 0 < int(text[:20]) < 2**63):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+        raise argparse.ArgumentTypeError(gettext("%(text)r is not a positive whole number") % {"text": text})
     return int(text)
 
 

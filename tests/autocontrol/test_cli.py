@@ -44,7 +44,9 @@ def test_a_database_in_use_is_upgraded_only_by_serve(site):
 @pytest.mark.parametrize(
     ("arguments", "variables", "cause"),
     [
-        (["srve"], {}, "no command 'srve'"),
+        (["srve"], {}, "no command 'srve'. Did you mean 'serve'?"),
+        (["--json", "steps", "#7"], {}, "There is no run 7."),
+        (["job", "run"], {"LANGUAGE": "zh"}, "缺少参数：NAME"),
         (["reset-password", "--jsno"], {}, "--jsno"),
         (["reset-password", "张三\x1b[2J"], {"PYTHONIOENCODING": "cp1252"}, r"no user 张三\x1b[2J"),
         (["serve"], {"TIME_ZONE": "Beijing"}, "not a time zone"),
