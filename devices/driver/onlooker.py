@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from core.phrases import phrase
-from devices.driver import adb, session
+from devices.driver import adb, rpc, session
 from devices.driver.adb import Broken, TimedOut
 from devices.driver.errors import Refused, Unreachable, unreachable
 from devices.driver.link import CALL_SECONDS, Link, _run, _shell_service
@@ -72,6 +72,6 @@ class Onlooker:
         with self._link.open(CALL_SECONDS) as stream:
             try:
                 stream.request(f"tcp:{session.PORT}")
-                return session._exchange(stream, session._request(method, params))
-            except (Broken, session.RemoteError):
+                return rpc.exchange(stream, rpc.encode(method, params))
+            except (Broken, rpc.RemoteError):
                 return None

@@ -6,7 +6,6 @@ uiautomator2 supplies the server. Its client is not used, because it answers a f
 import functools
 import hashlib
 import io
-import json
 import re
 import threading
 import time
@@ -15,10 +14,8 @@ from contextlib import contextmanager
 from importlib import resources
 from typing import Any
 
-import httptools
-
 from core.phrases import phrase
-from devices.driver import adb
+from devices.driver import adb, rpc
 from devices.driver.adb import Broken, Rejected, Stream, TimedOut
 from devices.driver.errors import (
     NotSent,
@@ -32,6 +29,7 @@ from devices.driver.errors import (
     unreadable,
 )
 from devices.driver.link import CALL_SECONDS, Identity, Link, ShellResult
+from devices.driver.rpc import RemoteError
 
 PORT = 9008
 JAR_PATH = "/data/local/tmp/u2.jar"
@@ -45,19 +43,7 @@ START_POLL_SECONDS = 0.05
 MAX_STARTING = 32
 MAX_TURN_SECONDS = 5.0
 
-# JSON-RPC's codes for a request that was turned down before any method ran.
-_NEVER_RAN = (-32700, -32600, -32601, -32602)
 _starting = threading.BoundedSemaphore(MAX_STARTING)
-
-
-class RemoteError(Exception):
-    """The server answered with an error. Its text is the Java class alone: the rest may quote what was typed."""
-
-    def __init__(self, error: dict[str, Any]) -> None:
-        super().__init__(re.split(r"[:\n]", str(error.get("message")))[0][:100])
-        self.never_ran = error.get("code") in _NEVER_RAN
-        self.not_found = "UiObjectNotFoundException" in str(self)
-        self.forbidden = "SecurityException" in str(self) and "INJECT_EVENTS" in str(error).upper()
 
 
 @functools.cache
@@ -97,13 +83,13 @@ class Session:
 
     def read(self, method: str, *params: Any) -> Any:
         """Call a method that is harmless to repeat. The answer is None if its selector matches nothing."""
-        request = _request(method, params)
+        request = rpc.encode(method, params)
         reason = ""
         # A node that vanishes while it is being read throws, and asking again cures that. Then try a new server.
         for attempt in range(3):
             try:
                 with self._connect() as stream:
-                    return _exchange(stream, request)
+                    return rpc.exchange(stream, request)
             except RemoteError as error:
                 if error.not_found:
                     return None
@@ -121,13 +107,13 @@ class Session:
 
     def act(self, method: str, *params: Any, seconds: float = 0) -> None:
         """Call a method that has an effect, at most once. `seconds` is how long the effect itself takes."""
-        request = _request(method, params)
+        request = rpc.encode(method, params)
         with self._connect(final_check=True) as stream:
             # From here on, stopping would only hide the outcome.
             stream.checkpoint = adb.carry_on
             stream.allow(CALL_SECONDS + seconds)
             try:
-                result = _exchange(stream, request)
+                result = rpc.exchange(stream, request)
             except RemoteError as error:
                 if error.forbidden:
                     raise input_refused(self.link.serial) from error
@@ -321,7 +307,7 @@ class Session:
         with self.link.open(STOP_SECONDS, reconnect=False) as stream:
             try:
                 stream.request(f"tcp:{PORT}")
-                return _http(stream, b"GET /ping HTTP/1.1\r\nHost: localhost\r\n\r\n") == b"pong"
+                return rpc.ping(stream)
             except Broken:
                 return False
 
@@ -337,48 +323,3 @@ class Session:
                 serial=self.link.serial,
             )
         )
-
-
-def _request(method: str, params: tuple[Any, ...]) -> bytes:
-    # Escaped to ASCII, which is how the server reads a body. No gzip is asked for: the server's leaks memory.
-    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
-    head = b"POST /jsonrpc/0 HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d"
-    return head % len(body) + b"\r\n\r\n" + body
-
-
-def _http(stream: Stream, request: bytes) -> bytes:
-    # One write on a new connection: a reused one stalls for 40 ms, because the server writes its reply in two parts.
-    stream.send(request)
-    reply = _Reply()
-    parser = httptools.HttpResponseParser(reply)
-    try:
-        while not reply.is_complete:
-            if not (chunk := stream.read(65536)):
-                raise Broken("connection closed")
-            parser.feed_data(chunk)
-    except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
-        raise Broken("garbled reply") from error
-    if (status := parser.get_status_code()) != 200:
-        raise Broken(f"HTTP {status}")
-    return b"".join(reply.parts)
-
-
-class _Reply:
-    def __init__(self) -> None:
-        self.parts: list[bytes] = []
-        self.on_body = self.parts.append
-        self.is_complete = False
-
-    def on_message_complete(self) -> None:
-        self.is_complete = True
-
-
-def _exchange(stream: Stream, request: bytes) -> Any:
-    body = _http(stream, request)
-    try:
-        reply = json.loads(body.decode(errors="replace"))
-        if "error" in reply:
-            raise RemoteError(reply["error"])
-        return reply["result"]
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise Broken("garbled reply") from error

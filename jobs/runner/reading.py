@@ -27,7 +27,7 @@ class Reader:
         self._context = context
         self._before_input: dict[int, str] = {}
         self._last_read: dict[int, tuple[str, float]] = {}
-        self._input_at = 0.0
+        self._input_at, self._opening = 0.0, ""
 
     def read(self, reading: Reading, timeout: float) -> str:
         if not any(reading is each for each in self._context.spec.identity_readings):
@@ -35,7 +35,8 @@ class Reader:
         deadline, old = time.monotonic() + timeout, self._old_texts(reading)
         while True:
             element, now = self._context.find(reading, timeout), time.monotonic()
-            is_old = _text_of(element) in old and now - self._input_at < SETTLE_SECONDS
+            is_of_another_app = self._opening not in ("", element.package)
+            is_old = (_text_of(element) in old or is_of_another_app) and now - self._input_at < SETTLE_SECONDS
             # A label that has yet to be filled in would pass for unreadable, on which `if_el` acts.
             is_loading = now < deadline and not (self.text_in(reading, element) or "").strip()
             if not (is_old or is_loading):
@@ -76,8 +77,9 @@ class Reader:
                 if element := self._context.look(reading, 0):
                     self._before_input[id(reading)] = _text_of(element)
 
-    def input_sent(self) -> None:
-        self._input_at = time.monotonic()
+    def input_sent(self, opening: str = "") -> None:
+        """`opening` is the app that was asked to come to the front, if that was the input."""
+        self._input_at, self._opening = time.monotonic(), opening
 
     def noted(self, reading: Reading) -> str | None:
         """What `note_identities` last found, if the element was showing."""

@@ -26,8 +26,8 @@ class OpenApp(AppStep):
     restart: bool = Field(False, description=_("Stop the app first, so that it starts on its first screen."))
 
     def perform(self, context: "Context") -> None:
-        context.phone.open_app(context.fill(self.package), restart=self.restart)
-        context.reader.input_sent()
+        context.phone.open_app(package := context.fill(self.package), restart=self.restart)
+        context.reader.input_sent(opening=package)
 
 
 class StopApp(AppStep):

@@ -103,3 +103,17 @@ def test_a_page_that_comes_back_with_the_last_account_on_it_hides_nobody(fleet, 
     run = fleet.run_steps({"loop": {"times": 2, "steps": [*switch, block]}})
 
     assert (fleet.actions, Board(run.job).complete) == ({"a": 1, "b": 1}, True)
+
+
+def test_an_identity_is_not_read_from_the_app_that_was_in_front_before(fleet):
+    phone = fleet.add("10001")
+    node = '<node package="com.other" resource-id="com.other:id/account_id" text="ID: 777" bounds="[0,0][500,500]"/>'
+    phone.on_next(
+        lambda request: "account_id" in str(request.params), lambda _: phone.show(f"<hierarchy>{node}</hierarchy>")
+    )
+    after_looks(phone, "account_id", 1, phone.open)
+
+    job = fleet.load({"name": "Two apps", "steps": [OPEN, once(identity=SCREEN_IDENTITY)]})
+    fleet.run(job)
+
+    assert standing(job) == {"done": ["10001"]}

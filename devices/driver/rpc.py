@@ -1,0 +1,71 @@
+"""One JSON-RPC call to the on-phone server, over a stream that is already open."""
+
+import json
+import re
+from typing import Any
+
+import httptools
+
+from devices.driver.adb import Broken, Stream
+
+# JSON-RPC's codes for a request that was turned down before any method ran.
+_NEVER_RAN = (-32700, -32600, -32601, -32602)
+
+
+class RemoteError(Exception):
+    """The server answered with an error. Its text is the Java class alone: the rest may quote what was typed."""
+
+    def __init__(self, error: dict[str, Any]) -> None:
+        super().__init__(re.split(r"[:\n]", str(error.get("message")))[0][:100])
+        self.never_ran = error.get("code") in _NEVER_RAN
+        self.not_found = "UiObjectNotFoundException" in str(self)
+        self.forbidden = "SecurityException" in str(self) and "INJECT_EVENTS" in str(error).upper()
+
+
+def encode(method: str, params: tuple[Any, ...]) -> bytes:
+    # Escaped to ASCII, which is how the server reads a body. No gzip is asked for: the server's leaks memory.
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+    head = b"POST /jsonrpc/0 HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d"
+    return head % len(body) + b"\r\n\r\n" + body
+
+
+def exchange(stream: Stream, request: bytes) -> Any:
+    body = _http(stream, request)
+    try:
+        reply = json.loads(body.decode(errors="replace"))
+        if "error" in reply:
+            raise RemoteError(reply["error"])
+        return reply["result"]
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Broken("garbled reply") from error
+
+
+def ping(stream: Stream) -> bool:
+    return _http(stream, b"GET /ping HTTP/1.1\r\nHost: localhost\r\n\r\n") == b"pong"
+
+
+def _http(stream: Stream, request: bytes) -> bytes:
+    # One write on a new connection: a reused one stalls for 40 ms, because the server writes its reply in two parts.
+    stream.send(request)
+    reply = _Reply()
+    parser = httptools.HttpResponseParser(reply)
+    try:
+        while not reply.is_complete:
+            if not (chunk := stream.read(65536)):
+                raise Broken("connection closed")
+            parser.feed_data(chunk)
+    except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+        raise Broken("garbled reply") from error
+    if (status := parser.get_status_code()) != 200:
+        raise Broken(f"HTTP {status}")
+    return b"".join(reply.parts)
+
+
+class _Reply:
+    def __init__(self) -> None:
+        self.parts: list[bytes] = []
+        self.on_body = self.parts.append
+        self.is_complete = False
+
+    def on_message_complete(self) -> None:
+        self.is_complete = True
