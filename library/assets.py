@@ -19,7 +19,17 @@ from library.models import App, Asset, Feed, Install, Inventory, MediaSet, Slot,
 from library.reading import BadFile, Reading
 
 FOLDER = "library"
-_COPIED = ("extension", "version_code", "version_name", "min_sdk", "abis", "signer", "splits", "expansions")
+_COPIED = (
+    "extension",
+    "version_code",
+    "version_name",
+    "min_sdk",
+    "abis",
+    "signer",
+    "all_signers",
+    "splits",
+    "expansions",
+)
 
 
 def largest_bytes() -> int:
@@ -58,6 +68,8 @@ def add(
                 default_storage.delete(draft.stored_as)
     asset = Asset.objects.get(sha256=sha256)
     if media_set:
+        if media_set.pk is None:  # A new one is kept only if its first file is.
+            media_set.save()
         media_set.assets.add(asset)
     if feed and asset.app and not asset.held:
         Feed.objects.filter(pk=feed.pk, app=None).update(app=asset.app)
@@ -111,11 +123,13 @@ def _register(draft: Asset, found: Reading, feed: Feed | None) -> bool:
 
 def _doubt(asset: Asset, app: App, feed: Feed | None) -> Phrase:
     doubt = Phrase()
-    if app.signer not in ("", asset.signer):
+    earlier = app.assets.filter(held=False, signer=app.signer).values_list("all_signers", flat=True)
+    strangers = set(asset.all_signers) - {app.signer}.union(*earlier) if asset.signer == app.signer else {asset.signer}
+    if app.signer and strangers:
         doubt = phrase(
             "%(file)s is signed by %(new)s, not by %(old)s as before. It may be a forgery, and no phone gets it yet.",
             file=asset,
-            new=asset.signer[:16],
+            new=min(strangers)[:16],
             old=app.signer[:16],
         )
     if feed and (expected := App.objects.filter(feed=feed).first()) and expected != app:

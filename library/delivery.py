@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from zipfile import ZipFile
 
 from core.phrases import Problem, phrase
-from devices.driver import Phone, contents
+from devices.driver import Phone, Refused, contents
 from devices.driver.contents import Contents
 from library import assets, fitting
 from library.models import Asset, Install
@@ -23,9 +23,9 @@ def deliver(phone: Phone, install: Install, before_sending: Callable[[], None]) 
     found, wanted = there.version_of(install.item), asset.version_code if asset else None
     if install.action == Install.Action.REPLACE and found not in (None, wanted, install.from_code):
         raise Problem(phrase("The app on the phone has changed since the uninstall was approved."))
-    if not install.sent:
+    if not install.sent or found not in (None, wanted):
         install.from_code = found
-    if found == wanted:
+    if found == wanted or (install.or_newer and wanted is not None and (found or 0) > wanted):
         return False
     if asset:
         _install(there, install, asset, found, before_sending)
@@ -64,6 +64,12 @@ def _install(
                 with bundle.open(member) as expansion:
                     there.push(expansion, f"/sdcard/Android/obb/{install.item}/{PurePosixPath(member).name}")
             there.install()
+        except Refused as error:
+            if may_wipe and there.version_of(install.item) is None:
+                raise Problem(
+                    phrase("The app is uninstalled, but the install then failed. %(why)s", why=error.phrase)
+                ) from error
+            raise
         finally:
             there.unstage()
 

@@ -23,8 +23,10 @@ from library.models import Install, Rollout
 POLL_SECONDS = 0.25
 PLAN_SECONDS = 2
 MOST_AT_ONCE = 100
-# A phone may go on with an install whose reply was lost. It gets this long before anybody looks.
+# A phone may go on with an install whose reply was lost. It gets this long before anybody looks, and for a large
+# app, which it has to copy, verify and compile, as long again for each SETTLE_BYTES.
 SETTLE_SECONDS = 20
+SETTLE_BYTES = 100 * 2**20
 RETRY_SECONDS = 5
 MOST_SETBACKS = 3
 
@@ -169,7 +171,8 @@ def _may_pass(install: Install, problem: Problem) -> bool:
 
 
 def _put_back(install: Install, problem: Problem) -> None:
-    seconds = SETTLE_SECONDS if install.sent else 0 if isinstance(problem, Interrupted) else RETRY_SECONDS
+    settle = SETTLE_SECONDS * (1 + (install.asset.size if install.asset else 0) / SETTLE_BYTES)
+    seconds = settle if install.sent else 0 if isinstance(problem, Interrupted) else RETRY_SECONDS
     log.at_work(install).update(
         state=Install.State.WAITING,
         message=problem.phrase,

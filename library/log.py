@@ -46,9 +46,10 @@ def end(install: Install, state: Install.State, message: Phrase) -> bool:
     if state == Install.State.FAILED:
         found: dict[str, Any] = {"gave_up_on": install.aim, "reason": message} if install.rollout_id else {}
     else:
+        code = install.asset and install.asset.version_code
         found = {
             "seen": Slot.Seen.PRESENT if install.asset else Slot.Seen.ABSENT,
-            "version_code": install.asset and install.asset.version_code,
+            "version_code": max(code, install.from_code or 0) if code and install.or_newer else code,
             "seen_at": now,
         }
     if found:

@@ -10,6 +10,7 @@ from library import inbox, log, preferences, rollouts, wants
 from library.models import Asset, Grant, Install, Rollout, Slot, Subscription
 from library.models.slot import DRIFT
 from library.wants import Place, Want
+from notify.models import InboxItem
 
 MEDIA = "media"
 
@@ -19,16 +20,17 @@ def refresh() -> None:
     # Locking the subscriptions makes planners take turns.
     wanted = wants.current(list(Subscription.objects.select_for_update().order_by("pk")))
     unfinished = list(Rollout.objects.unfinished().select_for_update().order_by("pk"))
-    slots = _judge_slots(wanted)
     for rollout in unfinished:
         if rollout.state != Rollout.State.PROPOSED:
             _review(rollout, wanted)
+    slots = _judge_slots(wanted)
     proposed = {each.topic: each for each in unfinished if each.state == Rollout.State.PROPOSED}
     needed = {} if preferences.READ_ONLY.get() else _lines_by_topic(slots, wanted)
     for topic in proposed.keys() - needed.keys():
         proposed[topic].delete()
     plans = [_propose(topic, lines, proposed.get(topic)) for topic, lines in needed.items()]
-    inbox.PROPOSED.close_all_but(str(plan.pk) for plan in plans if plan.state == Rollout.State.PROPOSED)
+    inbox.PROPOSED.close_all_but(str(plan.pk) for plan in plans if plan)
+    _withdraw_wipes(slots, wanted)
     inbox.HELD.close_all_but(map(str, Asset.objects.filter(held=True).values_list("pk", flat=True)))
 
 
@@ -56,11 +58,7 @@ def _review(rollout: Rollout, wanted: dict[Place, Want]) -> None:
     """An approval holds only for what was approved."""
     waiting = rollout.installs.filter(state=Install.State.WAITING)
     log.cancel(waiting.filter(device__retired_at__isnull=False), phrase("The phone was retired."))
-    changed = rollout.topic and any(
-        not (want := wanted.get((line.device_id or 0, line.item))) or want.aim != line.aim
-        for line in waiting.select_related("asset")
-    )
-    if changed:
+    if rollout.topic and not all(_is_wanted(line, wanted) for line in waiting.select_related("asset")):
         rollouts.void(rollout, phrase("The plan changed after it was approved."))
     elif not rollouts.void_if_grant_is_gone(rollout):
         rollouts.finish_if_over(rollout)
@@ -74,24 +72,56 @@ def _lines_by_topic(slots: list[Slot], wanted: dict[Place, Want]) -> dict[str, l
             continue
         # A phone that has not been seen yet is in the plan too: every install looks before it acts.
         if slot.state in DRIFT or (slot.state == Slot.State.UNKNOWN and want.asset):
-            line = log.draft(slot.device_id, slot.item, want.asset, from_code=slot.version_code)
+            line = log.draft(
+                slot.device_id, slot.item, want.asset, from_code=slot.version_code, or_newer=not want.exactly
+            )
             lines[MEDIA if line.action == Install.Action.PUSH else slot.item].append(line)
     return lines
 
 
-def _propose(topic: str, lines: list[Install], plan: Rollout | None) -> Rollout:
+def _propose(topic: str, lines: list[Install], plan: Rollout | None) -> Rollout | None:
+    """Standing approvals start their shares of the lines. Returns the plan of the rest, which waits for a person."""
+    for grant in Grant.objects.order_by("pk"):
+        if share := _share_of(grant, lines):
+            granted, plan = rollouts.write_plan(share, plan, topic=topic), None
+            rollouts.approve(granted.pk, granted.digest, grant)
+            lines = [line for line in lines if line.rollout_id is None]
+    if not lines:
+        return None
     if plan is None or plan.digest != rollouts.digest_of(lines):
         plan = rollouts.write_plan(lines, plan, topic=topic)
-    if grant := next((grant for grant in Grant.objects.order_by("pk") if _covers(grant, lines)), None):
-        return rollouts.approve(plan.pk, plan.digest, grant)
     text = phrase("%(plan)s. Changes on phones: %(count)s.", plan=plan.title, count=len(lines))
     inbox.PROPOSED.open(str(plan.pk), text, plan.get_absolute_url())
     return plan
 
 
-def _covers(grant: Grant, lines: list[Install]) -> bool:
+def _share_of(grant: Grant, lines: list[Install]) -> list[Install]:
+    """All that is within its scope, or nothing if its budget does not reach. Never a version that is held up."""
+    if not grant.is_in_force:
+        return []
     phones = set((grant.group.devices if grant.group else Device.objects).values_list("pk", flat=True))
-    in_scope = all(
-        line.asset and line.device_id in phones and grant.app_id in (None, line.asset.app_id) for line in lines
-    )
-    return in_scope and grant.is_in_force and grant.spent + len(lines) <= grant.budget
+    stopped = Install.objects.filter(rollout__state__in=rollouts.STOPPED)
+    held_up = set(stopped.values_list("item", "asset__version_code").distinct())
+    share = [
+        line
+        for line in lines
+        if line.asset
+        and line.device_id in phones
+        and grant.app_id in (None, line.asset.app_id)
+        and (line.item, line.asset.version_code) not in held_up
+    ]
+    return share if grant.spent + len(share) <= grant.budget else []
+
+
+def _withdraw_wipes(slots: list[Slot], wanted: dict[Place, Want]) -> None:
+    """Nobody is asked to wipe an app for a version that the subscriptions have stopped asking for."""
+    asked = InboxItem.objects.open().filter(kind=inbox.NEEDS_WIPE.name).values_list("cause", flat=True)
+    met = {(slot.device_id, slot.item) for slot in slots if slot.state == Slot.State.OK}
+    for line in Install.objects.filter(pk__in=list(asked)).exclude(rollout__topic="").select_related("asset"):
+        if (line.device_id, line.item) in met or not _is_wanted(line, wanted):
+            inbox.NEEDS_WIPE.close(str(line.pk))
+
+
+def _is_wanted(line: Install, wanted: dict[Place, Want]) -> bool:
+    want = wanted.get((line.device_id or 0, line.item))
+    return want is not None and want.aim == line.aim

@@ -15,7 +15,7 @@ import filetype
 from PIL import Image
 
 from core.phrases import Problem, phrase
-from library.signers import signer_of
+from library.signers import signers_of
 
 MANIFEST = "AndroidManifest.xml"
 # These are parsed in memory.
@@ -41,6 +41,7 @@ class Reading:
     min_sdk: int = 0
     abis: list[str] = field(default_factory=list)
     signer: str = ""
+    all_signers: list[str] = field(default_factory=list)
     split: str = ""
     splits: dict[str, str] = field(default_factory=dict)
     expansions: list[str] = field(default_factory=list)
@@ -112,6 +113,7 @@ def _bundle(archive: ZipFile, name: str, max_bytes: int) -> Reading:
         raise BadFile(phrase("The parts of %(name)s differ in package, version or signer.", name=name))
     base.extension, base.splits = "xapk", members
     base.abis = sorted({abi for part in parts.values() for abi in part.abis})
+    base.all_signers = sorted({signer for part in parts.values() for signer in part.all_signers})
     base.expansions = [each for each in names if re.search(r"(^|/)[\w.-]+\.obb$", each, re.ASCII)]
     return base
 
@@ -125,7 +127,7 @@ def _apk(file: IO[bytes], name: str) -> Reading:
         apk = APK(file)
         if not apk.is_valid_APK() or not PACKAGE.fullmatch(apk.package or "") or len(apk.package) > 255:
             raise _unknown(name)
-        if not (signer := signer_of(file, archive)):
+        if not (signers := signers_of(file, archive)):
             raise BadFile(phrase("%(name)s is not signed, so no phone would install it.", name=name))
         libraries = (re.fullmatch(r"lib/([\w-]{1,20})/[^/]+", each) for each in archive.namelist())
         return Reading(
@@ -137,7 +139,8 @@ def _apk(file: IO[bytes], name: str) -> Reading:
             version_name=_resolved(apk, apk.version_name)[:100],
             min_sdk=_number(_resolved(apk, apk.get_min_sdk_version()), 1),
             abis=sorted({library[1] for library in libraries if library}),
-            signer=signer,
+            signer=signers[0],
+            all_signers=signers,
             split=apk.get_android_manifest_xml().get("split", ""),
         )
 

@@ -16,10 +16,11 @@ from library.models import App, Asset, Grant, Install, Rollout, Slot
 
 State = Rollout.State
 PERMISSION = "library.run_rollout"
+STOPPED = (State.PAUSED, State.HALTED)
 
 
 def digest_of(lines: Iterable[Install]) -> str:
-    content = sorted(f"{line.device_id} {line.action} {line.item} {line.aim}" for line in lines)
+    content = sorted(f"{line.device_id} {line.action} {line.item} {line.aim} {line.or_newer}" for line in lines)
     return hashlib.sha256("\n".join(content).encode()).hexdigest()
 
 
@@ -79,19 +80,16 @@ def pause(rollout_id: int) -> Rollout:
 
 @transaction.atomic
 def resume(rollout_id: int) -> Rollout:
-    _enter(rollout := _steer(rollout_id, State.PAUSED, State.HALTED), State.RUNNING, failures=0)
+    _enter(rollout := _steer(rollout_id, *STOPPED), State.RUNNING, failures=0)
     audit.record(phrase("Resumed a rollout"), rollout)
     return rollout
 
 
 @transaction.atomic
 def cancel(rollout_id: int) -> Rollout:
-    rollout = _steer(rollout_id, State.PROPOSED, State.RUNNING, State.PAUSED, State.HALTED)
+    rollout = _steer(rollout_id, State.PROPOSED, State.RUNNING, *STOPPED)
     why = phrase("Cancelled by %(person)s.", person=current_actor().name)
-    for line in log.cancel(rollout.installs.all(), why):
-        # Or the next scan would plan it again, and a grant approve it.
-        slot = Slot.objects.filter(device=line.device_id, item=line.item).exclude(state=Slot.State.UNMANAGED)
-        slot.update(gave_up_on=line.aim, reason=why, state=Slot.State.FAILED)
+    _give_up(log.cancel(rollout.installs.all(), why), why)
     _enter(rollout, State.CANCELLED, finished_at=clock.now())
     audit.record(phrase("Cancelled a rollout"), rollout)
     return rollout
@@ -101,8 +99,17 @@ VERBS = {"pause": pause, "resume": resume, "cancel": cancel}
 
 
 def void(rollout: Rollout, why: Phrase) -> None:
-    log.cancel(rollout.installs.all(), why)
+    cancelled = log.cancel(rollout.installs.all(), why)
+    if rollout.state in STOPPED:
+        _give_up(cancelled, why)
     _enter(rollout, State.VOID, finished_at=clock.now())
+
+
+def _give_up(lines: Iterable[Install], why: Phrase) -> None:
+    """Or the next scan would plan them again, and a grant approve them."""
+    for line in lines:
+        slot = Slot.objects.filter(device=line.device_id, item=line.item).exclude(state=Slot.State.UNMANAGED)
+        slot.update(gave_up_on=line.aim, reason=why, state=Slot.State.FAILED)
 
 
 def void_if_grant_is_gone(rollout: Rollout) -> bool:

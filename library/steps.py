@@ -39,7 +39,8 @@ class InstallApp(AppStep):
         package, version = context.fill(self.package), context.fill(self.version)
         with _as_step_failure():
             builds = database.call(lambda: rollouts.builds_named(App.objects.named(package), version))
-        return _deliver(context, package, fitting.best(builds, contents.traits(Contents(context.phone).onlooker)))
+        build = fitting.best(builds, contents.traits(Contents(context.phone).onlooker))
+        return _deliver(context, package, build, or_newer=not version)
 
 
 class UninstallApp(AppStep):
@@ -84,10 +85,10 @@ class PullFile(Step):
             return phrase("Saved as %(file)s. Bytes: %(size)s.", file=pulled.keep(name, File(file)), size=size)
 
 
-def _deliver(context: "Context", item: str, asset: Asset | None) -> Phrase:
+def _deliver(context: "Context", item: str, asset: Asset | None, *, or_newer: bool = False) -> Phrase:
     worker_id = database.call(Run.objects.values_list("worker", flat=True).get, pk=context.run.pk)
     fields = {"way": Install.Way.STEP, "state": Install.State.WORKING, "worker_id": worker_id}
-    install = database.call(log.draft, context.run.device_id, item, asset, **fields)
+    install = database.call(log.draft, context.run.device_id, item, asset, or_newer=or_newer, **fields)
     database.call(log.write, install)
     state, message = Install.State.FAILED, phrase("It was cut short, and may or may not have happened.")
     with _as_step_failure():

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -10,7 +11,7 @@ from unfold.admin import TabularInline
 
 from core import panel
 from library import inbox, planning
-from library.feeds import polling
+from library.feeds import access, polling
 from library.models import Feed, Grant, Release, Subscription
 
 
@@ -67,8 +68,19 @@ class Releases(TabularInline):
         return request.user.has_perm("library.view_feed")
 
 
+class FeedForm(forms.ModelForm):  # type: ignore[type-arg]
+    def clean(self) -> None:
+        """Or whoever may edit a feed could read its token, by pointing it at a server of their own."""
+        now = Feed(kind=self.cleaned_data.get("kind", ""), address=self.cleaned_data.get("address", ""))
+        is_kept = self.instance.token and "token" not in self.changed_data
+        if is_kept and now.address and access.has_moved(self.instance, now):
+            self.add_error("token", _("The address has another host now. Enter the token again, or remove it."))
+        super().clean()
+
+
 @admin.register(Feed)
 class FeedAdmin(panel.ModelAdmin):
+    form = FeedForm
     list_display = ["name", "kind", "app", "enabled", "checked_at", "due_at", "problem"]
     list_select_related = ["app"]
     search_fields = ["name"]

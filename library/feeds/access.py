@@ -32,6 +32,10 @@ def without_token(feed: Feed, address: str) -> str:
     return address.replace(quote(token, safe=""), PLACE).replace(token, PLACE) if token else address
 
 
+def has_moved(before: Feed, now: Feed) -> bool:
+    return _origin(home_of(before)) != _origin(home_of(now))
+
+
 def _origin(address: str) -> tuple[str, str] | None:
     try:
         parts = urlsplit(address)

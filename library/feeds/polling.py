@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
 from django.db import transaction
+from django.db.models import F
 
 from core import audit, clock, fetching
 from core.phrases import Phrase, Problem, phrase
@@ -76,8 +77,10 @@ def check(feed: Feed, checkpoint: Callable[[], None] = lambda: None) -> None:
     row = Feed.objects.filter(pk=feed.pk)
     try:
         _observe(feed)
-        waiting = feed.releases.filter(state=Release.State.WAITING).order_by("pk")
+        # What failed last time goes last, so that one bad link does not keep the other files out.
+        waiting = feed.releases.filter(state=Release.State.WAITING).order_by("tries", "pk")
         for release in waiting[:MOST_DOWNLOADS]:
+            feed.releases.filter(pk=release.pk).update(tries=F("tries") + 1)
             downloading.download(release, checkpoint)
     except Problem as problem:
         _note_failure(feed, problem)
@@ -170,7 +173,8 @@ def _record(feed: Feed, offers: list[Offer], conditions: dict[str, str]) -> None
     for offer in reversed(offers):
         is_wanted = feed.media_set_id or (newest and offer.entry == newest.entry)
         seen = {"address": access.without_token(feed, offer.address), "last_seen_at": now}
-        first = {"title": offer.title[:200], "name": offer.name[-200:], "sha256": offer.sha256, "first_seen_at": now}
+        title, name = (access.without_token(feed, text) for text in (offer.title, offer.name))
+        first = {"title": title[:200], "name": name[-200:], "sha256": offer.sha256, "first_seen_at": now}
         release = feed.releases.update_or_create(
             key=_key(offer), defaults=seen, create_defaults={**seen, **first, "state": Release.State.PASSED}
         )[0]

@@ -80,6 +80,8 @@ class Asset(models.Model):
     min_sdk = models.PositiveIntegerField(_("minimum SDK"), default=0, editable=False)
     abis = models.JSONField(_("processors"), default=list, editable=False)
     signer = models.CharField(_("signer"), max_length=64, blank=True, editable=False)
+    # After a change of key, each signature scheme may have its own.
+    all_signers = models.JSONField(default=list, editable=False)
     # Of a bundle: the member that holds each split, the base being "", and the expansion files.
     splits = models.JSONField(default=dict, editable=False)
     expansions = models.JSONField(default=list, editable=False)

@@ -102,6 +102,7 @@ class Release(models.Model):
     sha256 = models.CharField(max_length=64, blank=True)
     state = models.CharField(_("state"), max_length=8, choices=State)
     problem = PhraseField(_("problem"))
+    tries = models.PositiveIntegerField(default=0)
     # What the server called the file when the partial download began.
     validator = models.CharField(max_length=200, blank=True)
     asset = models.ForeignKey(Asset, models.SET_NULL, null=True)

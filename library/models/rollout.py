@@ -124,6 +124,8 @@ class Install(models.Model):
     asset = models.ForeignKey(Asset, models.SET_NULL, null=True)
     # Kept as text, so that the log outlives the file.
     subject = models.CharField(_("app or file"), max_length=320)
+    # "The latest" is met by a phone that is ahead of it, as when the app has updated itself since the plan was made.
+    or_newer = models.BooleanField(default=False)
     from_code = models.BigIntegerField(_("version before"), null=True)
     state = models.CharField(_("state"), max_length=10, choices=State, default=State.WAITING, db_index=True)
     message = PhraseField(_("detail"))

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from django.core.files.storage import default_storage
+from django.core.management import CommandError, call_command
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,7 +22,7 @@ from devices.driver import contents
 from devices.driver.contents import Traits
 from devices.models import Device
 from library import assets, fitting, inbox, preferences, reading, scanning
-from library.models import App, Asset, Slot, Subscription
+from library.models import App, Asset, MediaSet, Slot, Subscription
 from notify.inbox import settle
 from simulator import World, apks
 from tests.library.kit import DEMO, add, add_app, bundle, open_items, picture
@@ -218,6 +219,30 @@ class TestTheShelf:
 
         assert sorted(Asset.objects.usable().values_list("version_code", flat=True)) == usable
         assert App.objects.get().signer == Asset.objects.newest_first()[0].signer
+
+    def test_a_stranger_behind_the_trusted_certificate_stops_there_too_until_it_is_trusted(self):
+        def cosigned(version):
+            with zipfile.ZipFile(buffer := io.BytesIO(apks.build(version)), "a") as archive:
+                archive.writestr("META-INF/OTHER.SF", b"")
+                stranger = zipfile.ZipFile(io.BytesIO(apks.build(signer="stranger")))
+                archive.writestr("META-INF/OTHER.EC", stranger.read("META-INF/CERT.EC"))
+            return add(buffer.getvalue())
+
+        trusted, forged = add_app(2), cosigned(3)
+        assert (forged.signer, forged.held) == (trusted.signer, True)
+
+        settle(*open_items(inbox.HELD), "accept")
+        assert not cosigned(4).held
+
+    def test_a_bad_file_makes_no_media_set(self, tmp_path):
+        (path := tmp_path / "a.png").write_bytes(b"<html>")
+        with pytest.raises(CommandError, match="not an APK"):
+            call_command("app", "add", path, "--set", "covers")
+        assert not MediaSet.objects.exists()
+
+        path.write_bytes(picture())
+        call_command("app", "add", path, "--set", "covers")
+        assert MediaSet.objects.get().assets.count() == 1
 
     def test_pruning_spares_what_is_pinned_kept_or_on_a_phone(self, monkeypatch):
         preferences.VERSIONS_KEPT.set(2)

@@ -168,16 +168,44 @@ def test_the_token_goes_to_the_feeds_own_host_only(web, by_redirect):
 
 
 def test_a_key_in_an_address_is_not_stored_in_the_clear(web):
-    item = f'<rss><item><enclosure url="/get.php?passkey={TOKEN}"/></item></rss>'.encode()
-    web.pages |= {f"/feed?passkey={TOKEN}": (200, {}, item), f"/get.php?passkey={TOKEN}": (200, {}, apks.build(2))}
+    item = f'<rss><item><enclosure url="/{TOKEN}?passkey={TOKEN}"/></item></rss>'.encode()
+    web.pages |= {f"/feed?passkey={TOKEN}": (200, {}, item), f"/{TOKEN}?passkey={TOKEN}": (200, {}, apks.build(2))}
 
     feed = check(web, kind="rss", address=f"{web.url}/feed?passkey={{token}}", token=TOKEN)
 
     assert versions() == [2]
-    assert TOKEN not in str([*Release.objects.values(), *Feed.objects.values()])
+    assert TOKEN not in str([*Release.objects.values(), *Feed.objects.values(), *Asset.objects.values()])
     feed.clean()
     with pytest.raises(ValidationError, match="under Token"):
         Feed(address=f"{web.url}/feed?passkey={TOKEN}").clean()
+
+
+def test_a_stored_token_does_not_move_to_another_host_with_an_edit(web, admin_client):
+    feed = Feed.objects.create(name="Demo", address="https://github.com/a/b", token=TOKEN)
+    form = {
+        "name": "Demo",
+        "kind": "github",
+        "every_minutes": 60,
+        "releases-TOTAL_FORMS": 0,
+        "releases-INITIAL_FORMS": 0,
+    }
+
+    def is_saved(**fields):
+        return admin_client.post(feed.get_absolute_url(), form | fields).status_code == 302
+
+    assert is_saved(address="https://github.com/a/c")
+    assert not is_saved(address=web.url)
+    assert is_saved(address=web.url, token="another")
+
+
+def test_one_link_that_keeps_failing_does_not_keep_the_other_files_out(web):
+    body = b'<rss><item><enclosure url="/good.png"/></item><item><enclosure url="/bad.png"/></item></rss>'
+    web.pages |= {"/feed": (200, {}, body), "/good.png": (200, {}, picture()), "/bad.png": (403, {}, b"")}
+    check(web, kind="rss", media_set=MediaSet.objects.create(name="covers"))
+
+    feed = check(web)
+
+    assert (list(map(str, feed.media_set.assets.all())), "403" in str(feed.problem)) == (["good.png"], True)
 
 
 def test_a_changed_package_stops_at_the_inbox(web):

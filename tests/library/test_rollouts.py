@@ -4,10 +4,12 @@ from datetime import timedelta
 import pytest
 
 from core import changes as feed
+from core import clock
+from core.models import Worker
 from core.phrases import Problem, verbatim
 from devices import reservations
 from devices.models import Device, Group, Lease
-from library import inbox, planning, preferences, rollouts, scanning
+from library import inbox, installer, log, planning, preferences, rollouts, scanning
 from library.models import Asset, Grant, Install, MediaSet, Rollout, Slot, Subscription
 from library.operations import TAKE_APP
 from notify.inbox import settle
@@ -204,6 +206,58 @@ def test_a_subscription_makes_a_plan_that_waits_for_its_approval(phones):
     assert not open_items(inbox.PROPOSED)
 
 
+def test_an_app_that_updated_itself_since_the_plan_is_left_alone(phones):
+    phone = phones.add()
+    subscribe(app=add_app(2).app)
+    slot_becomes("different", phone)
+    phone.packages[DEMO].version_code = 7
+
+    (line,) = reach(rollouts.approve(proposal().pk, proposal().digest))
+
+    assert (line.state, Slot.objects.get().version_code, open_items(inbox.NEEDS_WIPE)) == ("ok", 7, [])
+    assert phones.run_steps({"install_app": DEMO}).status == "success"
+    assert changes(phone) == []
+
+
+def test_the_question_of_a_wipe_goes_when_its_pin_does(phones):
+    phone, asset = phones.add(), add_app(2)
+    phone.packages[DEMO].version_code = 7
+    Grant.objects.create()
+    subscribe(app=asset.app, pinned=asset)
+    slot_becomes("failed", phone)
+    wait_until(lambda: Slot.objects.get().version_code == 7)
+    assert (len(open_items(inbox.NEEDS_WIPE)), changes(phone)) == (1, [])
+
+    Subscription.objects.update(pinned=None)
+    planning.refresh()
+
+    assert open_items(inbox.NEEDS_WIPE) == []
+
+
+def test_a_wipe_whose_install_fails_says_that_the_app_is_gone(phones):
+    phone = phones.add()
+    phone.packages[DEMO].version_code, phone.installer.prompt = 9, "refuse"
+    add_app(2)
+    reach(start())
+
+    settle(*open_items(inbox.NEEDS_WIPE), "wipe")
+
+    assert "The app is uninstalled" in str(reach(Rollout.objects.latest("pk"))[0].message)
+
+
+def test_a_large_install_that_was_cut_short_gets_longer_to_end(db):
+    asset = add_app(2)
+    Asset.objects.update(size=2**30)
+    line = log.draft(Device.objects.create(serial="a").pk, DEMO, asset, state="working", sent=True, active=True)
+    line.rollout = Rollout.objects.create(state="paused", created_at=clock.now())
+    line.save()
+
+    installer._take(Worker(pk=1), set())
+
+    line.refresh_from_db()
+    assert (line.state, round((line.not_before - line.at).total_seconds() / 60)) == ("queued", 4)
+
+
 def test_a_failed_install_is_not_planned_again_until_a_person_asks(phones):
     phone = phones.add()
     phone.installer.prompt = "refuse"
@@ -347,6 +401,35 @@ class TestPlans:
         planning.refresh()
         assert (Rollout.objects.get().state, grant.spent) == ("running", 2)
 
+    def test_a_grant_starts_its_own_groups_share_and_the_rest_waits(self):
+        subscribe(app=self.app)
+        (group := Group.objects.create(name="test")).devices.add(self.phones[1])
+        Grant.objects.create(group=group)
+
+        planning.refresh()
+        planning.refresh()
+
+        states = dict(Install.objects.values_list("device__serial", "rollout__state"))
+        assert (states, len(open_items(inbox.PROPOSED))) == ({"phone-1": "proposed", "phone-2": "running"}, 1)
+
+    @pytest.mark.parametrize("state", rollouts.STOPPED)
+    def test_a_grant_does_not_get_round_a_pause_or_a_halt(self, state):
+        (group := Group.objects.create(name="shelf")).devices.set(self.phones)
+        Grant.objects.create()
+        subscribe(app=self.app, group=group)
+        Rollout.objects.update(state=state)
+
+        group.devices.add(late := Device.objects.create(serial="late"))
+        planning.refresh()
+        assert proposal().installs.get().device == late
+
+        group.devices.remove(late, self.phones[0])
+        planning.refresh()
+        assert list(Rollout.objects.values_list("state", flat=True)) == ["void"]
+
+        add_app(3)
+        assert Rollout.objects.latest("pk").state == "running"
+
     def test_revoking_a_grant_stops_its_rollout(self):
         Grant.objects.create()
         subscribe(app=self.app)
@@ -386,7 +469,6 @@ class TestPlans:
 
     def test_after_a_restore_the_library_only_looks(self):
         from backup import hooks
-        from core import clock
 
         Grant.objects.create()
         subscribe(app=self.app)

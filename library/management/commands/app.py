@@ -44,7 +44,8 @@ class Command(commands.Command):
 
     def add(self, options: Namespace) -> None:
         """Add an APK, an xapk or apks bundle, a picture or a video."""
-        media_set = MediaSet.objects.get_or_create(name=options.set[:80])[0] if options.set else None
+        name = (options.set or "").strip()[:80]
+        media_set = (MediaSet.objects.filter(name=name).first() or MediaSet(name=name)) if name else None
         origin = phrase("Added by %(person)s", person=current_actor().name)
         try:
             with options.file.open("rb") as file:
