@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db import transaction
 
-from assistant import approvals, policy
+from assistant import approvals, ledger, policy
 from assistant.models import Conversation, Recipe
 from core import audit, clock
 from core.phrases import Problem, phrase
@@ -38,7 +38,7 @@ def submit(conversation: Conversation, data: dict[str, Any], *, aliases: list[st
     # Or whoever publishes it would lend it their own permissions.
     privileges.require(spec, None)
     saving.refuse_clashes(Job(key=conversation.job_key), spec, allow_copy=False)
-    done = _deeds(conversation, spec)
+    done = ledger.deeds_of(conversation, spec)
     faults = [*_unguarded(conversation, spec, repeatable), *(deeds.unidentified(d) for d in done if not d.identity)]
     if faults:
         raise InvalidJob(*faults)
@@ -57,40 +57,42 @@ def keep_ledger_current(conversation: Conversation) -> None:
     """An exploration may go on after its draft was made, or published."""
     conversation.refresh_from_db(fields=["job"])
     if job := conversation.job:
-        deeds.enter(_deeds(conversation, job.spec), job.spec, job.key, job.published.ledger_names)
+        deeds.enter(ledger.deeds_of(conversation, job.spec), job.spec, job.key, job.published.ledger_names)
     elif spec := _spec_of(conversation):
-        deeds.enter(_deeds(conversation, spec), spec, conversation.job_key)
+        deeds.enter(ledger.deeds_of(conversation, spec), spec, conversation.job_key)
 
 
 def adopt(job: Job) -> list[Fault]:
     """A job is being saved for the first time. If it is a draft, under whatever name and key, its ledger follows."""
+    origin = _origin_of(job)
+    done = (_take_over(origin, job) if origin else []) + ledger.deeds_of_others(job.spec, origin)
+    deeds.enter(done, job.spec, job.key, job.published.ledger_names)
+    return [deeds.unidentified(deed) for deed in done if not deed.identity]
+
+
+def _origin_of(job: Job) -> Conversation | None:
+    """The one conversation whose draft this is. Others with a similar draft keep theirs."""
     unpublished = Conversation.objects.filter(job=None).exclude(draft="").defer("hierarchy", "picture")
-    warnings: list[Fault] = []
-    for conversation in {*unpublished.filter(job_key=job.key), *unpublished.order_by("-pk")[:DRAFTS_COMPARED]}:
-        draft = _spec_of(conversation)
-        if conversation.job_key == job.key or (draft and _does_the_same(conversation, draft, job.spec)):
-            warnings += _take_over(conversation, draft, job)
-    return warnings
+    if named := unpublished.filter(job_key=job.key).first():
+        return named
+    drafts = {each: draft for each in unpublished.order_by("-pk")[:DRAFTS_COMPARED] if (draft := _spec_of(each))}
+    equal = (each for each, draft in drafts.items() if draft.steps == job.spec.steps)
+    alike = (each for each, draft in drafts.items() if _taps_the_same(each, draft, job.spec))
+    return next(equal, None) or next(alike, None)
 
 
-def _take_over(conversation: Conversation, draft: JobSpec | None, job: Job) -> list[Fault]:
-    done = _deeds(conversation, job.spec)
-    warnings = [deeds.unidentified(deed) for deed in done if not deed.identity]
+def _take_over(conversation: Conversation, job: Job) -> list[deeds.Deed]:
+    draft, done = _spec_of(conversation), ledger.deeds_of(conversation, job.spec)
     # The ledger also has what was tried in the editor, and what an edited block no longer shows on the screens.
     for old in draft.blocks if draft else []:
         if draft and (new := _successor(old, draft, job.spec)):
             known = any(deed.block is new and deed.identity for deed in done)
             if new.identity_parts == old.identity_parts or not known:
                 done += deeds.entered(conversation.job_key, old.name, new)
-    deeds.enter(done, job.spec, job.key, job.published.ledger_names)
     conversation.row.update(job=job)
     recipe = {"request": conversation.request or job.name, "aliases": conversation.aliases, "created_at": clock.now()}
     Recipe.objects.get_or_create(job=job, defaults=recipe)
-    return warnings
-
-
-def _deeds(conversation: Conversation, spec: JobSpec) -> list[deeds.Deed]:
-    return list(deeds.of(list(conversation.moves.exclude(outcome=Outcome.NOT_SENT).select_related("device")), spec))
+    return done
 
 
 def _successor(old: Block, draft: JobSpec, spec: JobSpec) -> Block | None:
@@ -100,14 +102,12 @@ def _successor(old: Block, draft: JobSpec, spec: JobSpec) -> Block | None:
     return next(iter(alike if len(alike) == 1 else [block for block in spec.blocks if block.name == old.name]), None)
 
 
-def _does_the_same(conversation: Conversation, draft: JobSpec, spec: JobSpec) -> bool:
-    if draft.steps == spec.steps:
-        return True
+def _taps_the_same(conversation: Conversation, draft: JobSpec, spec: JobSpec) -> bool:
     if not moves.apps_of(draft) & moves.apps_of(spec):
         return False
     # One element in one app is one action. A key, as a commit step, says too little.
-    drafted = {(deed.holder.run_id, deed.at) for deed in _deeds(conversation, draft)}
-    tapped = (deed for deed in _deeds(conversation, spec) if isinstance(deed.block.commit_step, Touch))
+    drafted = {(deed.holder.run_id, deed.at) for deed in ledger.deeds_of(conversation, draft)}
+    tapped = (deed for deed in ledger.deeds_of(conversation, spec) if isinstance(deed.block.commit_step, Touch))
     return any((deed.holder.run_id, deed.at) in drafted for deed in tapped)
 
 

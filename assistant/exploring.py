@@ -7,18 +7,23 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from assistant import approvals, conversations, drafts, elements, policy
+from django.db.models import Q
+
+from assistant import approvals, conversations, drafts, elements, ledger, policy
 from assistant.models import Conversation, Move
+from assistant.models import Status as Progress
 from core import clock
 from core.phrases import Phrase, Problem, phrase
+from dedup.periods import Reset, period_at
 from devices.screen import Screen
 from jobs import moves, trying
 from jobs.inspector import snapshots
-from jobs.models import Job, Trial
+from jobs.models import Trial
 from jobs.models.move import Outcome
 from jobs.models.run import Status
 from jobs.models.steplog import Result
 from jobs.steps.base import Step
+from jobs.steps.gestures import Touch
 
 # A tap's effect may take this long to show.
 SETTLE_SECONDS = 1.5
@@ -54,10 +59,17 @@ def perform(
     concerns = [*policy.concerns(spec), *policy.concerns_on(before, step), *_repeats(conversation, move)]
     approvals.require(conversation, concerns, subject | _target(move) | ({"actions": called} if called else {}))
 
+    if isinstance(step, Touch) and not (step.is_empty or step.looks_at_pixels or before.find(step)):
+        reason = phrase(
+            "Nothing was sent: the screen has no %(selector)s. Look, or wait for it with wait_el.",
+            selector=step.subject(),
+        )
+        raise Problem(reason)
+
     move.save()
     try:
         # An action's own block goes through the ledger of the job that this conversation will become.
-        own = {"name": conversation.job_key, "key": conversation.job_key, "steps": [json.loads(move.step)]}
+        own = {"name": conversation.job_key, "key": conversation.job_key, "steps": [_at_once(step)]}
         trial = trying.start(device, own, confirmed=True)
     except Problem:
         move.delete()
@@ -69,7 +81,14 @@ def perform(
         move.hierarchy_after = _settled(conversation, move, step).xml
         move.save()
     drafts.keep_ledger_current(conversation)
+    ledger.tell_published_jobs(conversation, move)
     return move, Phrase() if trial.status == Status.SUCCESS else trial.reason or phrase("Stopped.")
+
+
+def _at_once(step: Step) -> dict[str, Any]:
+    """Input that waited for its element would land on a later screen than the one that was judged and recorded."""
+    may_wait = step.type_name not in policy.INPUT or step.type_name == "scroll_to"
+    return {step.type_name: step.to_data() | ({} if may_wait else {"timeout": 0})}
 
 
 def _target(move: Move) -> dict[str, str]:
@@ -79,24 +98,26 @@ def _target(move: Move) -> dict[str, str]:
 
 
 def _repeats(conversation: Conversation, move: Move) -> Iterator[Phrase]:
-    for earlier in conversation.moves.filter(commit=True).exclude(outcome=Outcome.NOT_SENT):
-        is_another = earlier.identity and moves.text_on(move.before, earlier.identity) not in (
-            None,
-            moves.text_on(earlier.before, earlier.identity),
-        )
-        if moves.performed(move, moves.step_of(earlier)) and not is_another:
-            yield phrase("It repeats move %(number)s, which must happen only once.", number=earlier.number)
-    app = elements.app_of(move.before)
-    for job in Job.objects.filter(archived_at=None).select_related("revision"):
-        if app in moves.apps_of(job.spec):
-            for block in job.spec.blocks:
-                if moves.performed(move, block.commit_step):
-                    yield phrase("“%(job)s” does this once for each account, and this would go round it.", job=job)
+    today = period_at(clock.now(), clock.zone(), Reset.DAY).start
+    marked = Move.objects.filter(Q(conversation=conversation) | Q(at__gte=today), commit=True)
+    for earlier in marked.exclude(outcome=Outcome.NOT_SENT).defer("hierarchy_before", "hierarchy_after"):
+        if not moves.performed(move, moves.step_of(earlier)):
+            continue
+        who, whose = (earlier.identity and moves.text_on(each.before, earlier.identity) for each in (move, earlier))
+        if earlier.conversation_id == conversation.pk:
+            if who in (None, whose):
+                yield phrase("It repeats move %(number)s, which must happen only once.", number=earlier.number)
+        elif elements.app_of(earlier.before) == elements.app_of(move.before) and (
+            who == whose if who else earlier.device_id == move.device_id
+        ):
+            yield phrase("Another conversation did this today for the same account, and it must happen only once.")
+    for job in ledger.jobs_that_do(move):
+        yield phrase("“%(job)s” does this once for each account, and this would go round it.", job=job)
 
 
 def _awaited(conversation: Conversation, trial: Trial) -> Trial:
     while not (trial := trying.wait(trial, STOP_POLL_SECONDS)).is_finished:
-        if conversation.row.filter(stop_requested=True).exists():
+        if conversation.row.filter(Q(stop_requested=True) | Q(status=Progress.STOPPED, over_mcp=True)).exists():
             trying.stop(trial)
     return trying.wait(trial)
 

@@ -12,17 +12,18 @@ from dataclasses import replace
 from typing import Any
 
 from assistant import preferences, prompt, tools
-from assistant.endpoint import ContextFull, Endpoint, Reply
+from assistant.endpoint import ContextFull, Endpoint, Reply, cut_short
 from assistant.models import Conversation, Role, Status, Turn
 from assistant.tools.base import only_reads
 from core.phrases import Phrase, Problem, phrase
 from core.secrets import scrub
+from jobs.runner.steplog import fit_to_store
 
 POLL_SECONDS = 0.2
 # How often one call may lead to one screen before the model is told so, and before it is stopped.
 WARN_AT, GIVE_UP_AT = 3, 5
 CIRCLING = " You have done this before, with the same result. Try something else, or say that you are stuck."
-ONE_AT_A_TIME = "Not performed: the call before it may have changed the screen. Make one call at a time."
+ONE_AT_A_TIME = phrase("Not performed: the call before it may have changed the screen. Make one call at a time.")
 
 
 class Ended(Exception):
@@ -50,12 +51,14 @@ class Loop:
                     input_tokens=reply.input_tokens,
                     output_tokens=reply.output_tokens,
                 )
+                if reply.is_cut:
+                    return Status.FAILED, cut_short()
                 if not reply.calls:
                     return (Status.IDLE, Phrase()) if reply.text else (Status.FAILED, phrase("The model said nothing."))
         except Ended as ended:
             return ended.status, ended.reason
         except Problem as problem:
-            return Status.FAILED, phrase("%(text)s", text=scrub(str(problem))) if _leaks(problem) else problem.phrase
+            return Status.FAILED, fit_to_store(problem.phrase)  # A server may quote the key that it refuses.
 
     @property
     def _of_this_request(self) -> list[Turn]:
@@ -69,17 +72,17 @@ class Loop:
             self._checkpoint()
             call = calls[number]
             if not only_reads(call["name"]) and not all(only_reads(earlier["name"]) for earlier in calls[:number]):
-                result = tools.Result(ONE_AT_A_TIME, failed=True)
+                result = tools.Result.saying(ONE_AT_A_TIME, failed=True)
             else:
                 result = tools.call(self._conversation, call["name"], call["arguments"])
             if result.needs_approval:
                 raise Ended(Status.WAITING)
             repeats = self._repeats()[_situation(call, result.elements)] + 1
             result = replace(result, text=result.text + CIRCLING) if repeats >= WARN_AT else result
-            self._add(role=Role.TOOL, calls=[call], text=result.text, elements=result.elements, failed=result.failed)
+            self._add(**result.as_turn(call))
 
     def _repeats(self) -> Counter[str]:
-        results = (turn for turn in self._of_this_request if turn.role == Role.TOOL and turn.text != ONE_AT_A_TIME)
+        results = (turn for turn in self._of_this_request if turn.role == Role.TOOL and turn.summary != ONE_AT_A_TIME)
         return Counter(_situation(turn.calls[0], turn.elements) for turn in results)
 
     def _check_limits(self) -> None:
@@ -133,11 +136,6 @@ class Loop:
 
     def _add(self, **fields: Any) -> None:
         self._turns.append(self._conversation.turns.create(**fields))
-
-
-def _leaks(problem: Problem) -> bool:
-    """A server may quote the key that it refuses."""
-    return scrub(str(problem)) != str(problem)
 
 
 def _situation(call: dict[str, str], elements: str) -> str:

@@ -17,7 +17,7 @@ from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from assistant import conversations, preferences, prompt, tools
-from assistant.models import Conversation, Role, Status
+from assistant.models import Conversation, Status
 from core import apikeys, clock
 from core.actors import Actor, Forbidden, acting_as
 from core.models import ApiKey
@@ -116,8 +116,7 @@ def _called(caller: Caller, name: str, arguments: str) -> tools.Result:
         result = tools.call(conversation, name, arguments)
         if may_act:
             call = {"id": "", "name": name[:64], "arguments": arguments}
-            fields = {"text": result.text, "elements": result.elements, "failed": result.failed}
-            conversation.turns.create(role=Role.TOOL, calls=[call], **fields)
+            conversation.turns.create(**result.as_turn(call))
             conversation.row.update(updated_at=clock.now())
         return result if preferences.SEES.get() else replace(result, picture="")
 

@@ -106,6 +106,9 @@ class Turn(models.Model):
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="turns")
     role = models.CharField(max_length=10, choices=Role.choices)
     text = models.TextField(blank=True)
+    # A tool's answer in a line for a person, and the page at which they go on.
+    summary = PhraseField()
+    link = models.CharField(max_length=200, blank=True)
     # What the model asked for, or the one call that this answers. Each has an id, a name, and arguments as text.
     calls = models.JSONField(default=list)
     # Apart from the text, because only the latest screen is sent to the model.
@@ -184,8 +187,8 @@ class Recipe(models.Model):
     confirmed = models.BooleanField(default=False)
 
     class Meta:
-        verbose_name = _("recipe")
-        verbose_name_plural = _("recipes")
+        verbose_name = _("remembered request")
+        verbose_name_plural = _("experience")
         default_permissions = ("view", "change", "delete")
 
     def __str__(self) -> str:

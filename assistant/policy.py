@@ -1,6 +1,7 @@
 """What a model may do unasked. It is an allow-list, so a step type that is added later needs approval."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
@@ -26,6 +27,11 @@ ONLY_IN_JOBS = (
 )
 ALLOWED = frozenset((*INPUT, *WAITING, *ONLY_IN_JOBS, "unlock", "rotate", "screen_off"))
 _WAYS_OUT = ("back", "home")
+# A launcher, Xiaomi's for one, uninstalls by a dialog of its own.
+_WIPES = re.compile(
+    r"uninstall|卸载|卸載|解除安裝|(clear|delete) (all |app )?(data|storage)|清除(全部|所有|应用)?数据", re.I
+)
+LONGEST_BUTTON = 40
 
 
 def concerns(spec: JobSpec) -> Iterator[Phrase]:
@@ -48,6 +54,9 @@ def concerns_on(screen: Screen, step: Step) -> Iterator[Phrase]:
     if not leaves and step.type_name not in WAITING:
         for app in _guarded(element.package for element in screen.elements):
             yield phrase("It acts in %(app)s, which may be able to install or wipe apps.", app=app)
+        for label in (element.label for element in screen.elements if len(element.label) <= LONGEST_BUTTON):
+            if _WIPES.match(label):
+                yield phrase("The screen offers “%(label)s”, which may wipe an app.", label=label)
 
 
 def _guarded(packages: Iterable[str]) -> list[str]:

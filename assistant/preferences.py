@@ -34,6 +34,15 @@ MAX_STEPS = Preference("assistant.max_steps", int, default=40, ge=1, le=200, lab
 MAX_TOKENS = Preference(
     "assistant.max_tokens", int, default=300_000, ge=1000, le=10**8, label=_("Most tokens for one request")
 )
+REPLY_TOKENS = Preference(
+    "assistant.reply_tokens",
+    int,
+    default=4000,
+    ge=16,
+    le=10**6,
+    label=_("Most tokens in one reply"),
+    help=_("A model that thinks at length may need more."),
+)
 TIMEOUT = Preference("assistant.timeout", int, default=120, ge=1, le=900, label=_("Wait for the model (seconds)"))
 GUARDED_APPS = Preference(
     "assistant.guarded_apps",
@@ -41,7 +50,7 @@ GUARDED_APPS = Preference(
     default=[
         *("*.settings", "*installer*", "*.permissioncontroller", "*.securitycenter", "*.systemmanager"),
         *("com.android.vending", "*market", "*.appstore", "*.samsungapps", "com.tencent.android.qqdownloader"),
-        "com.termux*",
+        *("*.safecenter", "com.iqoo.secure", "com.xiaomi.mipicks", "org.fdroid.fdroid", "com.termux*"),
     ],
     label=_("Apps in which each step needs approval"),
     help=_("Those that can install, wipe or run commands. One package on each line; * stands for any text."),

@@ -56,8 +56,8 @@ def keep(recipe: Recipe) -> None:
     """It is asked about again only when the advice changes."""
     audit.current_actor().require("assistant.change_recipe")
     if not Recipe.objects.filter(pk=recipe.pk).update(confirmed=True):
-        raise Problem(phrase("The recipe has been deleted."))
-    audit.record(phrase("Kept a recipe"), recipe, after={"score": recipe.score})
+        raise Problem(phrase("This request has been forgotten already."))
+    audit.record(phrase("Kept a remembered request"), recipe, after={"score": recipe.score})
 
 
 @transaction.atomic

@@ -1,28 +1,38 @@
-"""Mending a selector from the screen that a failed run saved. The result is a draft of the job, for a person."""
+"""Mending a selector from the screen that a failed run saved. The result is a proposal, for a person to publish."""
 
-from difflib import SequenceMatcher
+import difflib
+import json
+from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from typing import Any
 
-from assistant import elements
-from core import placeholders
+from django.urls import reverse
+
+from assistant import elements, mending
 from core.phrases import Problem, phrase
-from devices import proposals
-from devices.screen import Element, Screen
+from devices.screen import Screen
 from devices.selectors import Selector
-from jobs import moves, revisions, saving
+from jobs import revisions, saving
 from jobs.definition import document
+from jobs.definition.faults import Location
 from jobs.inspector import snapshots
-from jobs.models import Draft, Job, Run
+from jobs.models import Action, Draft, Job, Run
 from jobs.steps.actions import Call
 from jobs.steps.base import Place
-from jobs.steps.gestures import Touch
+from jobs.steps.blocks import MarkDone, Once, as_block
 
-# "checkin" is 0.8 like "check_in_btn", and must be this far ahead of whatever comes second.
-ALIKE, LEAD = 0.6, 0.1
+_UNVERIFIED = phrase("The action was sent, but %(selector)s did not show.").template
+_UNIDENTIFIED = phrase("The identity could not be read. %(why)s").template
 
 
-class NoNearMatch(Problem):
-    """It takes a person or a model to say which element is meant."""
+@dataclass(frozen=True)
+class Proposal:
+    """`owner` is the job, or the action that the step belongs to. `link` is the page that publishes the change."""
+
+    owner: Job | Action
+    diff: str
+    link: str
 
 
 def screen_of(run: Run) -> Screen:
@@ -31,65 +41,89 @@ def screen_of(run: Run) -> Screen:
     raise Problem(phrase("Run %(run)s has no saved screen.", run=run))
 
 
-def propose(run: Run, element_number: int | None = None) -> Draft:
-    """With no element, the nearest match is taken, which needs no model."""
+def propose(run: Run, element_number: int | None = None) -> Proposal:
+    """With no element, the nearest match is taken, which needs no model. A job's proposal is kept as its draft."""
+    owner, data = mended_file(run, element_number)
+    if isinstance(owner, Action):  # An action has no drafts, so its page works the proposal out again.
+        link = reverse("admin:assistant_conversation_repair_action", args=[run.pk, element_number or 0])
+        return Proposal(owner, diff_of(owner, data), link)
+    if Draft.objects.filter(job=owner).exists():
+        raise Problem(phrase("%(job)s has a draft already. Publish or discard it first.", job=owner))
+    draft = revisions.save_draft(owner, document.from_data(data), based_on=owner.published.number, version=0)[0]
+    link = reverse("admin:jobs_job_draft", args=[owner.pk])
+    return Proposal(owner, revisions.diff(owner.published, draft), link)
+
+
+def action_of(run: Run) -> Action | None:
+    """The action that has the step at which the run failed."""
+    failed = _place_in(run)
+    calls = (outer.step for outer in (failed.ancestors() if failed else ()) if isinstance(outer.step, Call))
+    return next((Action.objects.named(call.action) for call in calls), None)
+
+
+def diff_of(action: Action, data: dict[str, Any]) -> str:
+    before, after = (document.write(each).splitlines() for each in (action.definition, data))
+    return "\n".join(difflib.unified_diff(before, after, action.name, action.name, lineterm=""))
+
+
+def mended_file(run: Run, element_number: int | None) -> tuple[Job | Action, dict[str, Any]]:
     job, screen = Job.objects.get(pk=run.job_id), screen_of(run)
     place = _failed_place(run, job)
-    step = place.step
-    assert isinstance(step, Selector)
-    if Draft.objects.filter(job=job).exists():
-        raise Problem(phrase("%(job)s has a draft already. Publish or discard it first.", job=job))
-    if not step.uses() and screen.find(step):
+    keys, selector = _missed(run, place, screen)
+    if not selector.variables() and screen.find(selector):
         raise Problem(phrase("The saved screen has the element, so its selector is not what failed."))
-    element = elements.numbered(screen, element_number) if element_number else _nearest(screen, step, place)
-    data = saving.dump(job)
-    holder: Any = data
-    for key in place.location:
-        holder = holder[key]
-    holder[step.type_name] = _mended(step.to_data(), screen, element)
-    return revisions.save_draft(job, document.from_data(data), based_on=job.published.number, version=0)[0]
+    element = elements.numbered(screen, element_number) if element_number else None
+    owner, data, location = _written_at(job, place)
+    *path, last = (*location, *keys)
+    holder = reduce(getitem, path, data)
+    if keys == ("verify",) and (block := as_block(place.step)):
+        holder[last] = mending.of_verify(holder[last], block, screen, element)
+    else:
+        holder[last] = mending.of_selector(holder[last], selector, screen, element)
+    return owner, data
+
+
+def _place_in(run: Run) -> Place | None:
+    failed = next((place for place in run.revision.spec.places if place.path == run.failed_step), None)
+    if failed and isinstance(failed.step, MarkDone):
+        return next((outer for outer in failed.ancestors() if as_block(outer.step)), None)
+    return failed
 
 
 def _failed_place(run: Run, job: Job) -> Place:
-    failed = next((place for place in run.revision.spec.places if place.path == run.failed_step), None)
-    if failed is None or not isinstance(failed.step, Selector) or failed.step.is_empty:
-        raise Problem(phrase("Run %(run)s did not fail at a step with a selector.", run=run))
-    if call := next((outer.step for outer in failed.ancestors() if isinstance(outer.step, Call)), None):
-        raise Problem(phrase("The step belongs to the action “%(name)s”. Mend it there.", name=call.action))
+    if (failed := _place_in(run)) is None:
+        raise _no_selector(run)
     if now := next((p for p in job.spec.places if p.path == failed.path and p.step == failed.step), None):
         return now
     raise Problem(phrase("The step has been changed since this run."))
 
 
-def _nearest(screen: Screen, selector: Selector, place: Place) -> Element:
-    keys = ("id", "text", "text_contains", "desc", "desc_contains")
-    wanted = [value.rpartition(":id/")[2] for key in keys for value in selector.any_of(key) if "${" not in value]
-    scores: dict[str, tuple[float, Element]] = {}
-    for element in screen.elements:
-        if isinstance(place.step, Touch) and not any(map(elements.is_actionable, [element, *screen.around(element)])):
-            continue
-        score = max((_likeness(old, new) for old in wanted for new in (element.short_id, element.label)), default=0)
-        # The rows of a list share an id, and a selector with a variable means any of them.
-        kind = element.id if place.step.uses() and element.id else str(element.position)
-        scores[kind] = max(scores.get(kind, (0, element)), (score, element), key=lambda pair: pair[0])
-    ranked = sorted(scores.values(), key=lambda pair: -pair[0])
-    if not ranked or ranked[0][0] < ALIKE or (ranked[1:] and ranked[0][0] - ranked[1][0] < LEAD):
-        raise NoNearMatch(
-            phrase("No one element of the saved screen is clearly like %(old)s.", old=place.step.subject())
-        )
-    return ranked[0][1]
+def _missed(run: Run, place: Place, screen: Screen) -> tuple[Location, Selector]:
+    """The selector that found nothing, and where it is within its step."""
+    step, reason = place.step, json.dumps(run.reason.to_data())
+    if block := as_block(step):
+        if block.verify and _UNVERIFIED in reason:
+            return ("verify",), block.verify
+        for number, part in enumerate(block.identity_parts or [] if _UNIDENTIFIED in reason else []):
+            if not part.is_empty and not screen.find(part):
+                return ("identity" if isinstance(block, Once) else "dedup", number), part
+    elif isinstance(step, Selector) and not step.is_empty:
+        return (), step
+    raise _no_selector(run)
 
 
-def _likeness(old: str, new: str) -> float:
-    first, second = ("".join(filter(str.isalnum, text.casefold()))[:100] for text in (old, new))
-    return SequenceMatcher(None, first, second).ratio() if first and second else 0
+def _no_selector(run: Run) -> Problem:
+    return Problem(phrase("Run %(run)s did not fail at a step with a selector.", run=run))
 
 
-def _mended(settings: dict[str, Any], screen: Screen, element: Element) -> dict[str, Any]:
-    rest = moves.without_selector(settings)
-    if not placeholders.names(str({key: value for key, value in settings.items() if key not in rest})):
-        return proposals.as_data(proposals.propose(screen, element)) | rest
-    # A new selector would name this run's account, and so make every run act on it.
-    if "id" not in settings or settings["id"] in (element.id, element.short_id) or not element.id or "${" in element.id:
-        raise Problem(phrase("The selector has a variable, and its id is not what changed. Mend it in the editor."))
-    return settings | {"id": element.short_id}
+def _written_at(job: Job, place: Place) -> tuple[Job | Action, dict[str, Any], Location]:
+    """The job or action that has the step, its file, and where the step's settings are in that."""
+    location = (*place.location, place.step.type_name)
+    for outer in place.ancestors():
+        if isinstance(outer.step, Call):
+            action = Action.objects.named(outer.step.action)
+            _steps, index, *rest = location[len(outer.location) + 1 :]
+            # A call begins with a wait for each precondition.
+            own = int(index) - len(action.preconditions)
+            return action, action.definition, ("preconditions", index) if own < 0 else ("steps", own, *rest)
+    return job, saving.dump(job), location

@@ -57,8 +57,9 @@ def attempt(device: Device, task: Task) -> dict[str, Any]:
     replies = list(conversation.turns.filter(role=Role.ASSISTANT))
     note = _shortcoming(conversation, device, task)
     tokens = sum(turn.input_tokens + turn.output_tokens for turn in replies)
-    # Or a job that somebody later writes for the demo app would be taken for this draft.
+    # Or the next attempt, and a job that somebody later writes for the demo app, would take this one into account.
     conversation.row.update(draft="")
+    conversation.moves.all().delete()
     return {"task": task.name, "passed": not note, "steps": len(replies), "tokens": tokens, "note": note}
 
 

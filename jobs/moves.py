@@ -6,21 +6,22 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from core import placeholders
-from core.phrases import Problem
+from core.phrases import Problem, phrase
 from core.scrubbing import MASK
+from devices import proposals
 from devices.screen import Bounds, Element, Screen
 from devices.selectors import REGEX_SECONDS, Selector, compile_regex
 from jobs.definition import document, parsing
 from jobs.definition.spec import JobSpec
 from jobs.definition.surroundings import Surroundings
 from jobs.models.move import BaseMove
-from jobs.steps.apps import OpenApp
+from jobs.steps.apps import OpenApp, OpenLink
 from jobs.steps.base import Step, walk
 from jobs.steps.gestures import Touch
 from jobs.steps.targets import point_in
 
 _TAPS = {"click_el": "tap"}
-_LABEL_KEYS = ("text", "text_contains", "desc", "desc_contains")
+LABEL_KEYS = ("text", "text_contains", "desc", "desc_contains")
 
 
 def read(data: dict[str, Any]) -> tuple[JobSpec, dict[str, Any]]:
@@ -37,7 +38,8 @@ def step_of(move: BaseMove) -> Step:
 
 
 def apps_of(spec: JobSpec) -> set[str]:
-    return {place.step.package for place in spec.places if isinstance(place.step, OpenApp)}
+    opening = (place.step for place in spec.places if isinstance(place.step, OpenApp | OpenLink))
+    return {step.package for step in opening if step.package}
 
 
 def touched(move: BaseMove) -> Element | None:
@@ -52,7 +54,7 @@ def performed(move: BaseMove, wanted: Step) -> bool:
     step = step_of(move)
     if inner := [place.step for place in walk(step.branches())]:
         return any(_kind(each) == _kind(wanted) and each.subject() == wanted.subject() for each in inner)
-    if _kind(step) != _kind(wanted):
+    if _kind(step) != _kind(wanted) and (_kind(step), _kind(wanted)) != ("double_tap", "tap"):
         return False
     if not isinstance(wanted, Touch) or wanted.is_empty or wanted.looks_at_pixels:
         point = _point(step, move.before)
@@ -64,7 +66,7 @@ def performed(move: BaseMove, wanted: Step) -> bool:
 def matches(screen: Screen, selector: Selector) -> Iterator[tuple[Element, dict[str, str]]]:
     """The elements that a selector could mean, each with the values that its variables would then have."""
     data = selector.model_dump(include=set(Selector.model_fields), exclude_defaults=True)
-    open_keys = {key: data.pop(key) for key in _LABEL_KEYS if placeholders.names(str(data.get(key, "")))}
+    open_keys = {key: data.pop(key) for key in LABEL_KEYS if placeholders.names(str(data.get(key, "")))}
     if placeholders.names(str(data)) or not all(isinstance(value, str) for value in open_keys.values()):
         return
     rest = Selector.model_validate(data)
@@ -80,13 +82,25 @@ def text_on(screen: Screen, reading: Mapping[str, Any]) -> str | None:
     element = screen.find(Selector.model_validate(keys))
     if element is None or element.blurred or MASK in element.label:
         return None
-    if not (pattern := reading.get("pattern")):
-        return element.label
+    return picked(element.label, reading.get("pattern"))
+
+
+def picked(text: str, pattern: str | None) -> str | None:
+    if not pattern:
+        return text
     try:
-        match = compile_regex(pattern).search(element.label, timeout=REGEX_SECONDS)
+        match = compile_regex(pattern).search(text, timeout=REGEX_SECONDS)
     except TimeoutError:
         return None
     return match.group(1 if match.re.groups else 0) if match else None
+
+
+def selector_for_reading(screen: Screen, element: Element) -> dict[str, Any]:
+    """Its text is this account's, and the selector must find the next one's too."""
+    found = map(proposals.as_data, proposals.proposals(screen, element))
+    if selector := next((keys for keys in found if keys.keys().isdisjoint(LABEL_KEYS)), None):
+        return selector
+    raise Problem(phrase("That element can only be found by its text, so it can't be the identity."))
 
 
 def without_selector(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from django.contrib import admin, messages
 from django.core.paginator import Paginator
 from django.db.models import F, Sum
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
@@ -20,9 +20,11 @@ from core.phrases import Problem
 from core.secrets import scrub
 from dedup.models import MAY_HAVE_ACTED, LedgerEntry
 from devices.models import Device
+from jobs.actions import ActionSpec
+from jobs.admin.revisions import coloured
 from jobs.definition import document
 from jobs.definition.spec import JobSpec
-from jobs.editor import job_page
+from jobs.editor import action_page, job_page
 from jobs.editor import page as editor
 from jobs.models import Run
 
@@ -39,6 +41,7 @@ class ConversationAdmin(panel.OwnPages):
             self.route("", changelist, seeing),
             self.route("test/", test, using, methods=["POST"]),
             self.route("repair/<int:run_id>/", repair, "jobs.change_job", methods=["POST"]),
+            self.route("repair/<int:run_id>/action/<int:element>/", repair_action, "jobs.change_action"),
             self.route("<int:conversation_id>/", console, seeing),
             self.route("<int:conversation_id>/draft/", draft, "jobs.add_job"),
             self.route("<int:conversation_id>/picture/", picture, seeing, methods=["GET"]),
@@ -65,6 +68,8 @@ def changelist(request: HttpRequest) -> HttpResponse:
 
 
 def console(request: HttpRequest, conversation_id: int) -> HttpResponse:
+    from assistant.tools import title_of
+
     conversation, text, problem = _own(request, conversation_id), request.POST.get("text", ""), ""
     if request.method == "POST":
         try:
@@ -82,7 +87,7 @@ def console(request: HttpRequest, conversation_id: int) -> HttpResponse:
         conversation=conversation,
         status=_status(conversation),
         usage=_usage(conversation),
-        turns=list(turns)[::-1],
+        turns=[(turn, turn.role == Role.TOOL and title_of(turn.calls[0]["name"])) for turn in turns][::-1],
         approvals=conversation.approvals.filter(decision=Decision.PENDING).order_by("pk"),
         draft=document.write(json.loads(conversation.draft)) if conversation.draft else "",
         entries=LedgerEntry.objects.filter(job_key=ledger_key, state__in=MAY_HAVE_ACTED, run_id__in=own_runs),
@@ -131,18 +136,34 @@ def test(request: HttpRequest) -> HttpResponse:
 
 
 def repair(request: HttpRequest, run_id: int) -> HttpResponse:
-    from assistant.repair import NoNearMatch, propose
+    from assistant.mending import NoNearMatch
+    from assistant.repair import propose
 
     run = get_object_or_404(Run, pk=run_id)
     try:
-        propose(run)
+        proposal = propose(run)
     except NoNearMatch:
         if not (endpoint.is_set() and request.user.has_perm("assistant.add_conversation")):
             raise
         asked = _("Run %(run)s failed. Read it, and if its screen has the element that the step meant, repair it.")
         return redirect(conversations.start(asked % {"run": run.pk}))
     messages.success(request, _("This is the most similar element. Check it before you publish."))
-    return redirect("admin:jobs_job_draft", run.job_id)
+    return redirect(proposal.link)
+
+
+def repair_action(request: HttpRequest, run_id: int, element: int) -> HttpResponse:
+    """The action's editor, begun from the repair. Saving there is what publishes it."""
+    from assistant.repair import action_of, diff_of, mended_file
+
+    run = get_object_or_404(Run, pk=run_id)
+    if not (action := action_of(run)):
+        raise Http404
+    if request.method == "POST":
+        return action_page.change(request, action.pk)
+    data = mended_file(run, element)[1]
+    setup = editor.setup(request, ActionSpec, data, kind="action", editable=True, base={"version": action.version})
+    context = {"setup": setup, "action": action, "diff": coloured(diff_of(action, data))}
+    return panel.page(request, "assistant/repair_action.html", action.name, **context)
 
 
 def _own(request: HttpRequest, conversation_id: int) -> Conversation:

@@ -30,14 +30,14 @@ class RecipeAdmin(panel.OwnPages):
 def changelist(request: HttpRequest) -> HttpResponse:
     listed = Recipe.objects.select_related("job").order_by("confirmed", "score", "-pk")
     page = Paginator(listed, PER_PAGE).get_page(request.GET.get("page"))
-    return panel.page(request, "assistant/recipes.html", _("Recipes"), page=page)
+    return panel.page(request, "assistant/recipes.html", _("Experience"), page=page)
 
 
 def keep(request: HttpRequest, recipe_id: int) -> HttpResponse:
     recipes.keep(get_object_or_404(Recipe, pk=recipe_id))
-    return panel.done(request, _("The recipe is kept."))
+    return panel.done(request, _("The request is kept."))
 
 
 def remove(request: HttpRequest, recipe_id: int) -> HttpResponse:
     recipes.delete(get_object_or_404(Recipe, pk=recipe_id))
-    return panel.done(request, _("The recipe was deleted. Its job stays."))
+    return panel.done(request, _("The request was forgotten. Its job stays."))

@@ -1,6 +1,6 @@
 """The one set of tools, for the console and for MCP. None publishes a job, changes the ledger or reads a secret."""
 
 from assistant.tools import authoring, fleet, phone
-from assistant.tools.base import Result, Tool, call, offered
+from assistant.tools.base import Result, Tool, call, offered, title_of
 
-__all__ = ["Result", "Tool", "authoring", "call", "fleet", "offered", "phone"]
+__all__ = ["Result", "Tool", "authoring", "call", "fleet", "offered", "phone", "title_of"]

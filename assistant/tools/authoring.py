@@ -4,6 +4,7 @@ import json
 import re
 from typing import Annotated, Any
 
+from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
 from assistant import approvals, drafts, recipes, repair, route
@@ -12,7 +13,7 @@ from assistant.tools.base import Result, Tool
 from assistant.tools.fleet import MOST_ROWS, run_numbered
 from core.phrases import phrase
 from core.rest import Id
-from jobs import actions, revisions
+from jobs import actions
 from jobs.definition import document
 from jobs.models import Action
 from jobs.steps import reference
@@ -30,6 +31,7 @@ class DescribeStep(Tool):
     """The keys of a step type, for writing a draft's steps. With no type, all the types."""
 
     tool_name, permissions, only_reads = "describe_step", ("jobs.view_job",), True
+    title = _("Read about a step type")
 
     type: str = Field("", max_length=60)
 
@@ -42,6 +44,7 @@ class FindActions(Tool):
     """Search the library of named actions. With no words, list it."""
 
     tool_name, permissions, only_reads = "find_actions", ("jobs.view_action",), True
+    title = _("Search the actions")
 
     words: str = Field("", max_length=500)
 
@@ -56,6 +59,7 @@ class SubmitDraft(Tool):
     """
 
     tool_name, permissions = "submit_draft", ("jobs.add_job",)
+    title = _("Submit the draft")
 
     name: str = Field(max_length=120)
     verify: str = Field("", max_length=500, description="The whole text that shows once the commit has happened.")
@@ -74,13 +78,17 @@ class SubmitDraft(Tool):
         data = self.options | {"name": self.name, "steps": steps}
         warnings = drafts.submit(conversation, data, aliases=self.aliases, repeatable=self.repeatable)
         saved = f"The draft is saved. It runs once a person has published it, from {conversation.get_absolute_url()}"
-        return Result("\n".join([saved, *(f"Warning: {warning}" for warning in warnings)]))
+        return Result(
+            "\n".join([saved, *(f"Warning: {warning}" for warning in warnings)]),
+            summary=phrase("The draft was saved. It does not run until it is published."),
+        )
 
 
 class SaveAction(Tool):
     """Add a new named action to the library, if you were asked to. A person must approve it."""
 
     tool_name, permissions = "save_action", ("jobs.add_action",)
+    title = _("Add an action")
 
     name: str = Field(max_length=120)
     steps: list[dict[str, Any]] | None = Field(None, description="By default, your moves.")
@@ -96,17 +104,19 @@ class SaveAction(Tool):
         approvals.require(conversation, [phrase("It adds an action that any job can call.")], subject)
         # Version 0 is no action's. Changing one would publish every job that calls it.
         saved = actions.save(content, based_on=0, source_request=conversation.request)
-        return Result(f"The action “{saved.action}” is in the library.")
+        return Result.saying(phrase("The action “%(name)s” is saved.", name=saved.action))
 
 
 class RepairRun(Tool):
-    """Mend the selector at which a run failed, as a draft of its job that a person publishes."""
+    """Mend the selector at which a run failed, as a proposal that a person publishes."""
 
     tool_name, permissions = "repair_run", ("jobs.change_job", "jobs.view_run")
+    title = _("Propose a repair")
 
     run_id: Id
     element: int | None = Field(None, description="Its number on the screen of read_run. By default, the most alike.")
 
     def run(self, conversation: Conversation) -> Result:
-        draft = repair.propose(run_numbered(self.run_id), self.element)
-        return Result(f"“{draft.job}” now has a draft:\n{revisions.diff(draft.job.published, draft)}")
+        proposal = repair.propose(run_numbered(self.run_id), self.element)
+        summary = phrase("A repair of “%(name)s” waits for a person.", name=proposal.owner)
+        return Result(f"{summary} It is at {proposal.link}\n{proposal.diff}", summary=summary, link=proposal.link)

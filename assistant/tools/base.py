@@ -1,17 +1,18 @@
 import inspect
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from assistant.approvals import NeedsApproval
-from assistant.models import Conversation
+from assistant.models import Conversation, Role
 from core import audit
 from core.commands import Encoder
-from core.phrases import Problem, phrase
+from core.phrases import Phrase, Problem, phrase, verbatim
 from core.secrets import scrub
 from jobs.definition import document
+from jobs.runner.steplog import fit_to_store
 
 LONGEST_RESULT = 20_000
 
@@ -26,10 +27,22 @@ class Result:
     picture: str = ""
     failed: bool = False
     needs_approval: bool = False
+    # `text` is for the model, and in English. This is for the person who watches.
+    summary: Phrase = field(default_factory=Phrase)
+    # A page of the panel at which that person goes on.
+    link: str = ""
+
+    @classmethod
+    def saying(cls, summary: Phrase, **fields: Any) -> "Result":
+        return cls(str(summary), summary=summary, **fields)
 
     @classmethod
     def of_data(cls, data: object) -> "Result":
         return cls(json.dumps(data, cls=Encoder, ensure_ascii=False, separators=(",", ":")))
+
+    def as_turn(self, call: dict[str, Any]) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("text", "summary", "link", "elements", "failed")}
+        return {"role": Role.TOOL, "calls": [call], **own}
 
 
 class Tool(BaseModel):
@@ -38,6 +51,8 @@ class Tool(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     tool_name: ClassVar[str]
+    # Plain text, to be translated where it is shown.
+    title: ClassVar[str]
     permissions: ClassVar[tuple[str, ...]]
     only_reads: ClassVar[bool] = False
 
@@ -54,8 +69,8 @@ class Tool(BaseModel):
     def parameters(cls) -> dict[str, Any]:
         """A flat JSON schema: some servers refuse `anyOf`, and every word costs tokens at each step."""
         schema, properties = cls.model_json_schema(), {}
-        for name, field in schema["properties"].items():
-            plain = field.get("anyOf", [{}])[0] | field
+        for name, described in schema["properties"].items():
+            plain = described.get("anyOf", [{}])[0] | described
             properties[name] = {key: plain[key] for key in ("type", "items", "enum", "description") if key in plain}
             properties[name] |= {"additionalProperties": True} if plain["type"] == "object" else {}
         return {"type": "object", "properties": properties, "required": schema.get("required", [])}
@@ -69,6 +84,10 @@ def offered() -> list[type[Tool]]:
     return [tool for tool in _tools.values() if all(map(audit.current_actor().has_perm, tool.permissions))]
 
 
+def title_of(name: str) -> Phrase:
+    return Phrase(_tools[name].title) if name in _tools else verbatim(name)
+
+
 def only_reads(name: str) -> bool:
     return name not in _tools or _tools[name].only_reads
 
@@ -80,10 +99,12 @@ def call(conversation: Conversation, name: str, arguments: str) -> Result:
     try:
         result = _read(name, arguments).run(conversation)
     except Problem as problem:
-        result = Result(str(problem), failed=True, needs_approval=isinstance(problem, NeedsApproval))
+        # A refused job's own phrase has its faults in this thread's language.
+        summary = next((fault.reason for fault in getattr(problem, "faults", ())), problem.phrase)
+        result = Result(str(problem), failed=True, needs_approval=isinstance(problem, NeedsApproval), summary=summary)
     text = scrub(result.text)
     text = text if len(text) <= LONGEST_RESULT else f"{text[:LONGEST_RESULT]}… (cut short)"
-    return Result(text, scrub(result.elements), result.picture, result.failed, result.needs_approval)
+    return replace(result, text=text, elements=scrub(result.elements), summary=fit_to_store(result.summary))
 
 
 def _read(name: str, arguments: str) -> Tool:

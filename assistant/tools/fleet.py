@@ -1,16 +1,21 @@
 """Tools for the fleet's records, and for starting and stopping a published job."""
 
+import base64
+
+from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
 from assistant import approvals, conversations, elements, repair
 from assistant.models import Conversation
 from assistant.tools.base import Result, Tool
+from core import clock
 from core.phrases import NotFound, phrase
 from core.rest import Id
 from devices import records as phones
 from devices.models import Device
 from jobs import queueing, records, saving
 from jobs.board import Board
+from jobs.inspector import snapshots
 from jobs.models import Job, Run, StepRecord
 
 MOST_ROWS = 100
@@ -26,6 +31,7 @@ class ListPhones(Tool):
     """List the phones and their state."""
 
     tool_name, permissions, only_reads = "list_phones", ("devices.view_device",), True
+    title = _("List the phones")
 
     search: str = Field("", max_length=200, description="Part of a name.")
 
@@ -43,6 +49,7 @@ class ListJobs(Tool):
     """List the published jobs."""
 
     tool_name, permissions, only_reads = "list_jobs", ("jobs.view_job",), True
+    title = _("List the jobs")
 
     search: str = Field("", max_length=200, description="Part of a name.")
 
@@ -55,6 +62,7 @@ class ReadProgress(Tool):
     """Who is done, working, in doubt and missing in a job's current period."""
 
     tool_name, permissions, only_reads = "read_progress", ("jobs.view_job",), True
+    title = _("Read a job's progress")
 
     job: str = Field(max_length=120)
 
@@ -68,6 +76,7 @@ class ListRuns(Tool):
     """The latest runs, newest first."""
 
     tool_name, permissions, only_reads = "list_runs", ("jobs.view_run",), True
+    title = _("List the runs")
 
     job: str = Field("", max_length=120)
 
@@ -82,6 +91,7 @@ class ReadRun(Tool):
     """A run, the end of its step log and, if it failed, the screen that it saved."""
 
     tool_name, permissions, only_reads = "read_run", ("jobs.view_run", "jobs.view_steprecord"), True
+    title = _("Read a run")
 
     run_id: Id
 
@@ -89,14 +99,21 @@ class ReadRun(Tool):
         run = run_numbered(self.run_id)
         rows = map(records.of_step, StepRecord.objects.filter(run_id=run.pk).order_by("-position")[:50])
         log = [{key: row[key] for key in ("path", "type", "selector", "result", "detail")} for row in rows][::-1]
-        saved = elements.listing(repair.screen_of(run)) if run.hierarchy else ""
-        return Result(Result.of_data(records.of_run(run) | {"steps": log}).text, saved)
+        text = Result.of_data(records.of_run(run) | {"steps": log}).text
+        if not run.hierarchy:
+            return Result(text)
+        # It is now the last screen that the model saw, and its numbers are not those of the phone's screen.
+        conversation.hierarchy = ""
+        conversation.picture = base64.b64encode(snapshots.of_run(run).picture).decode()
+        conversation.row.update(hierarchy="", picture=conversation.picture, updated_at=clock.now())
+        return Result(text, elements.listing(repair.screen_of(run)), conversation.picture)
 
 
 class RunJob(Tool):
     """Start a published job on all of its phones."""
 
     tool_name, permissions = "run_job", ("jobs.run_job",)
+    title = _("Start a job")
 
     job: str = Field(max_length=120)
 
@@ -111,6 +128,7 @@ class StopJob(Tool):
     """Stop a job's runs."""
 
     tool_name, permissions = "stop_job", ("jobs.run_job",)
+    title = _("Stop a job")
 
     job: str = Field(max_length=120)
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
 from assistant import approvals, conversations, elements, exploring, policy
@@ -19,13 +20,13 @@ from jobs.models.move import Outcome
 from jobs.steps.base import ActingStep, Step, step_types
 
 _DRIVING = ("jobs.change_job", "jobs.run_job")
-_LABELS = {"text", "text_contains", "desc", "desc_contains"}
 
 
 class UsePhone(Tool):
     """Choose the phone to explore on, and reserve it."""
 
     tool_name = "use_phone"
+    title = _("Choose a phone")
     permissions = _DRIVING
 
     phone: str = Field(max_length=200, description="Its name or address.")
@@ -46,6 +47,7 @@ class ReleasePhone(Tool):
     """Let jobs use the phone again, when you have finished with it."""
 
     tool_name = "release_phone"
+    title = _("Release the phone")
     permissions = _DRIVING
 
     def run(self, conversation: Conversation) -> Result:
@@ -57,17 +59,23 @@ class Look(Tool):
     """Read the phone's screen, as a numbered list of elements."""
 
     tool_name = "look"
+    title = _("Look at the screen")
     permissions = _DRIVING
 
     def run(self, conversation: Conversation) -> Result:
         screen = exploring.look(conversation)
-        return Result(f"The screen of {conversation.device}.", elements.listing(screen), conversation.picture)
+        return Result.saying(
+            phrase("The screen of %(phone)s.", phone=conversation.device),
+            elements=elements.listing(screen),
+            picture=conversation.picture,
+        )
 
 
 class Perform(Tool):
     """Really perform one step on the phone, and get the screen that follows. Types, with their settings:"""
 
     tool_name = "perform"
+    title = _("Perform a step")
     permissions = _DRIVING
 
     type: str = Field(max_length=60)
@@ -102,17 +110,15 @@ class Perform(Tool):
     def _identity(self, screen: Screen) -> dict[str, Any] | None:
         if self.identity is None:
             return None
-        # Its text is this account's, and the selector must find the next one's too.
-        found = map(proposals.as_data, proposals.proposals(screen, elements.numbered(screen, self.identity)))
-        if selector := next((keys for keys in found if not keys.keys() & _LABELS), None):
-            return selector | ({"pattern": self.pattern} if self.pattern else {})
-        raise Problem(phrase("That element can only be found by its text, so it can't be the identity."))
+        selector = moves.selector_for_reading(screen, elements.numbered(screen, self.identity))
+        return selector | ({"pattern": self.pattern} if self.pattern else {})
 
 
 class CallAction(Tool):
     """Perform a named action of the library on the phone, and get the screen that follows."""
 
     tool_name = "call_action"
+    title = _("Call an action")
     permissions = _DRIVING
 
     name: str = Field(max_length=120, description="Its name, or an alias.")
@@ -129,12 +135,20 @@ class CallAction(Tool):
 
 def _told(conversation: Conversation, move: Move, failure: Phrase) -> Result:
     outcome = {
-        Outcome.DONE: "Done.",
-        Outcome.NOT_SENT: "Nothing was sent.",
-        Outcome.UNKNOWN: "It may or may not have happened. Do not simply repeat it.",
+        Outcome.DONE: phrase("Done."),
+        Outcome.NOT_SENT: phrase("Nothing was sent."),
+        Outcome.UNKNOWN: phrase("It may or may not have happened. Do not simply repeat it."),
     }[Outcome(move.outcome)]
     text = f"Move {move.number}: {move.step}. {outcome} {failure}".strip()
-    return Result(text, elements.listing(conversation.screen), conversation.picture, failed=bool(failure))
+    step = moves.step_of(move)
+    summary = phrase(
+        "%(step)s: %(subject)s. %(outcome)s %(why)s",
+        step=Phrase(step.title),
+        subject=step.subject() or "—",
+        outcome=outcome,
+        why=failure,
+    )
+    return Result(text, elements.listing(conversation.screen), conversation.picture, bool(failure), summary=summary)
 
 
 def _signature(name: str) -> str:

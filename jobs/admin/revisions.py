@@ -27,7 +27,7 @@ def history(request: HttpRequest, job_id: int) -> HttpResponse:
     page = Paginator(listed, PER_PAGE).get_page(request.GET.get("page"))
     new = revisions.numbered(job, panel.whole_number(request.GET.get("new")) or job.published.number)
     old = revisions.numbered(job, panel.whole_number(request.GET.get("old")) or max(new.number - 1, 1))
-    context = {"page": page, "old": old, "new": new, "diff": _coloured(revisions.diff(old, new))}
+    context = {"page": page, "old": old, "new": new, "diff": coloured(revisions.diff(old, new))}
     return _render(request, "history", job, draft=Draft.objects.filter(job=job).first(), **context)
 
 
@@ -56,7 +56,7 @@ def draft(request: HttpRequest, job_id: int) -> HttpResponse:
     context = {"text": text, "version": version, "revision": revision, "problem": problem, "draft": kept}
     if kept:
         context |= {
-            "diff": _coloured(revisions.diff(job.published, kept)),
+            "diff": coloured(revisions.diff(job.published, kept)),
             "stale": saving.changed_since(job, kept.based_on),
         }
     return _render(request, "draft", job, **context)
@@ -102,7 +102,7 @@ def _saved(request: HttpRequest, saved: saving.Saved) -> HttpResponse:
     return redirect("admin:jobs_job_history", saved.job.pk)
 
 
-def _coloured(diff: str) -> list[tuple[str, str]]:
+def coloured(diff: str) -> list[tuple[str, str]]:
     return [(_TONES.get(line[:1], ""), line) for line in diff.split("\n")[2:]]
 
 

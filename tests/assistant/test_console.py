@@ -1,7 +1,10 @@
 import json
+import re
 import threading
 
 import pytest
+from django.utils import translation
+from django.utils.html import strip_tags
 
 from assistant import conversations, endpoint, preferences
 from assistant.models import Conversation, Recipe, Role, Status
@@ -11,7 +14,7 @@ from core.models import AuditEntry, Worker
 from core.phrases import Problem
 from jobs.board import Board
 from jobs.models import Job
-from tests.assistant.scripted import BACK, CHECK_IN, DEMO, OPEN, SUBMIT, Raw, call, on
+from tests.assistant.scripted import BACK, CHECK_IN, DEMO, OPEN, SUBMIT, Model, Raw, call, on
 from tests.support.waiting import wait_until
 
 LIST = call("list_phones")
@@ -177,7 +180,7 @@ def test_the_test_button_says_what_is_wrong(model, reply, words):
 def test_a_silent_or_absent_server_is_reported(model):
     release = threading.Event()
     model.script = [lambda request: release.wait(60) and "Late"]
-    impatient = endpoint.Endpoint(model.url, "scripted", "", seconds=0.05, retries=0)
+    impatient = endpoint.Endpoint(model.url, "scripted", "", seconds=0.05, reply_tokens=100, retries=0)
 
     with pytest.raises(Problem, match="did not answer in"):
         impatient.ask([], [])
@@ -211,3 +214,58 @@ def test_the_task_set_goes_by_the_phone_and_not_by_what_the_model_says(console, 
     model.script = ["I have checked in.", OPEN, CHECK_IN, SUBMIT]
 
     assert [scoring.attempt(console.phone.device, scoring.TASKS[-1])["passed"] for _ in range(2)] == [False, True]
+
+
+def completion(finish_reason="stop", **message):
+    return Raw(200, {"choices": [{"message": message, "finish_reason": finish_reason}]})
+
+
+def test_a_reply_is_limited_by_whichever_key_the_server_takes(model, monkeypatch):
+    monkeypatch.setattr(endpoint, "_refuses_max_tokens", set())
+    why = "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+    model.script = ["One", Raw(400, {"error": {"message": why}}), "Two", "Three"]
+
+    assert [endpoint.Endpoint.of_site().ask([], []).text for _ in range(3)] == ["One", "Two", "Three"]
+
+    limits = [{key: value for key, value in each.items() if "tokens" in key} for each in model.requests]
+    assert limits == [{"max_tokens": 4000}] * 2 + [{"max_completion_tokens": 4000}] * 2
+
+
+def test_a_reply_that_was_cut_short_performs_nothing_and_leaves_a_history_that_servers_take(console, model):
+    conversation = console.ask(completion("length", tool_calls=[{"id": "a", "function": OPEN}]))
+
+    assert (conversation.status, conversation.moves.count()) == (Status.FAILED, 0)
+    assert "cut short" in str(conversation.reason)
+    console.say()
+    assert [message["role"] for message in model.requests[-1]["messages"]] == ["system", "user"]
+
+
+def test_a_calls_signature_goes_back_with_it(console, model):
+    signed = {"extra_content": {"google": {"thought_signature": "abc"}}}
+
+    console.ask(completion(tool_calls=[{"id": "a", "function": LIST, **signed}]))
+
+    assert model.requests[-1]["messages"][2]["tool_calls"][0]["extra_content"] == signed["extra_content"]
+
+
+def test_nothing_follows_a_redirect_to_another_server(model):
+    other = Model()
+    model.script = [Raw(307, "", {"Location": f"{other.url}/chat/completions"})]
+
+    with pytest.raises(Problem, match="redirects to"):
+        endpoint.test()
+
+    other.close()
+    assert other.requests == []
+
+
+def test_the_console_tells_each_call_in_the_readers_language(console, admin_client):
+    bad_draft = call("submit_draft", name="x", steps=[{"click_el": {"txt": "x"}}])
+    conversation = console.ask(OPEN, call("perform", type="click_el", element=99), LIST, bad_draft)
+
+    with translation.override("en"):  # The request leaves its own language active.
+        page = admin_client.get(conversation.get_absolute_url(), headers={"Accept-Language": "zh-hans"})
+
+    lines = [strip_tags(line) for line in re.findall("<summary>(.*?)</summary>", page.text)]
+    assert len(lines) == 4
+    assert set(re.findall("[A-Za-z.]{3,}", " ".join(lines))) == {DEMO, "txt", "text"}

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from assistant import approvals, conversations
 from core import clock
 from dedup.models import LedgerEntry
 from jobs import actions
@@ -152,3 +153,64 @@ def test_an_action_is_called_by_its_alias_and_what_it_did_is_entered(hands, flee
     fleet.run(hands.publish(hands.draft | {"key": "mine"}))
 
     assert (fleet.actions, Action.objects.get().hits) == ({"10001": 1}, 1)
+
+
+def begin_again(hands):
+    conversations.let_phone_go(hands.conversation)
+    hands.conversation = conversations.create("Check in once a day", device=hands.phone.device)
+
+
+@pytest.mark.parametrize(("verify", "state"), [({"verify": {"text": "Checked in today"}}, "done"), ({}, "in_doubt")])
+def test_an_exploration_that_ended_with_no_draft_is_neither_repeated_nor_forgotten(hands, fleet, verify, state):
+    hands.open()
+    hands.check_in()
+    begin_again(hands)
+    hands.open()
+
+    assert hands.call("perform", type="click_el", settings={"id": "checkin"}).needs_approval
+    hands.do("submit_draft", name="Again", steps=[OPEN, {"once": {"identity": IDENTITY, "steps": [TAP], **verify}}])
+    fleet.run(job := hands.publish())
+
+    assert (fleet.actions, job.ledger.get().state) == ({"10001": 1}, state)
+
+
+def test_another_accounts_exploration_needs_no_approval_and_keeps_its_own_draft(hands, fleet):
+    hands.open()
+    hands.check_in()
+    hands.do("submit_draft", name="First")
+    first = hands.conversation
+    begin_again(hands)
+    hands.open()
+    hands.tap("#switch_account")
+    hands.tap("10012")
+    hands.check_in()
+    hands.do("submit_draft", name="Second")
+
+    job = hands.publish()
+
+    assert dict(job.ledger.values_list("identity", "state")) == {"10001": "in_doubt", "10012": "done"}
+    assert first.row.get().job is None
+
+
+def test_a_tap_that_went_round_a_published_job_with_approval_enters_its_ledger(hands, fleet):
+    job = fleet.load(check_in_job())
+    hands.open()
+    hands.tap("#switch_account")
+    hands.tap("10012")
+    hands.call("perform", type="click_el", settings={"id": "checkin"})
+    approvals.decide(hands.conversation.approvals.get(), approve=True)
+
+    hands.do("perform", type="click_el", settings={"id": "checkin"})
+
+    conversations.let_phone_go(hands.conversation)
+    fleet.run(job)
+    assert fleet.actions == {"10001": 1, "10012": 1}
+
+
+def test_a_double_tap_on_the_commit_steps_element_counts(hands, fleet):
+    hands.open()
+    hands.do("perform", type="double_tap", settings={"id": "checkin"})
+
+    hands.do("submit_draft", name="Check in", steps=[OPEN, {"once": {"identity": IDENTITY, "steps": [TAP]}}])
+
+    assert LedgerEntry.objects.get().identity == "10001"

@@ -2,11 +2,18 @@ import json
 
 import pytest
 
-from assistant import repair
+from assistant import mending, repair
 from core.phrases import Problem
-from jobs import revisions
-from jobs.models import Draft, Job
+from jobs import actions, revisions
+from jobs.definition import document
+from jobs.models import Action, Draft, Job
 from tests.assistant.scripted import call, number_of
+
+TAP = {"click_el": {"id": "checkin"}}
+
+
+def changed(proposal):
+    return [line.replace(" ", "") for line in proposal.diff.splitlines()[2:] if line[0] in "+-"]
 
 
 def test_the_nearest_match_becomes_a_draft_with_a_diff_and_no_model(fleet, admin_client):
@@ -15,8 +22,8 @@ def test_the_nearest_match_becomes_a_draft_with_a_diff_and_no_model(fleet, admin
 
     page = admin_client.post(f"/admin/assistant/conversation/repair/{run.pk}/", follow=True)
 
-    changed = [line.replace(" ", "") for tone, line in page.context["diff"][2:] if line[0] in "+-"]
-    assert changed == ["-id:check_in_btn", "+id:checkin"]
+    lines = [line.replace(" ", "") for tone, line in page.context["diff"][2:] if line[0] in "+-"]
+    assert lines == ["-id:check_in_btn", "+id:checkin"]
     assert Job.objects.get().published.number == 1
     with pytest.raises(Problem, match="has a draft already"):
         repair.propose(run)
@@ -28,14 +35,16 @@ def test_a_selector_keeps_its_variable(fleet):
     row = {"click_el": {"id": "account_rows", "text": "${who}", "timeout": 0}}
     run = fleet.run_steps({"click_el": {"id": "switch_account"}}, row, parameters={"who": "10012"})
 
-    mended = json.loads(repair.propose(run).source)["steps"][2]["click_el"]
+    repair.propose(run)
+
+    mended = json.loads(Draft.objects.get().source)["steps"][2]["click_el"]
 
     assert (mended["id"], mended["text"]) == ("account_row", "${who}")
 
 
 def test_with_no_near_match_the_model_is_asked(console, fleet, admin_client):
     run = fleet.run_steps({"click_el": {"text": "签到", "timeout": 0}})
-    with pytest.raises(repair.NoNearMatch):
+    with pytest.raises(mending.NoNearMatch):
         repair.propose(run)
 
     def choose(request):
@@ -48,3 +57,56 @@ def test_with_no_near_match_the_model_is_asked(console, fleet, admin_client):
 
     assert json.loads(Draft.objects.get().source)["steps"][1]["click_el"]["id"] == "checkin"
     assert fleet.actions == {}
+    assert f'href="/admin/jobs/job/{run.job_id}/draft/"' in admin_client.get(page.request["PATH_INFO"]).text
+
+
+@pytest.mark.parametrize(
+    ("inner", "lines"),
+    [
+        ({"steps": [{"group": {"steps": [{"click_el": {"id": "check_in_btn", "timeout": 0}}]}}]}, "check_in_btn"),
+        ({"preconditions": [{"id": "note"}, {"id": "check_in"}], "steps": [TAP]}, "check_in"),
+    ],
+)
+def test_a_step_of_an_action_is_mended_in_that_actions_editor(fleet, admin_client, inner, lines):
+    fleet.add()
+    actions.save(document.from_data({"name": "Inner", "preconditions": [{"id": "note"}]} | inner))
+    actions.save(document.from_data({"name": "Outer", "steps": [{"call": "Inner"}]}))
+    run = fleet.run_steps({"call": "Outer"})
+
+    proposal = repair.propose(run)
+
+    assert [line.lstrip("+-") for line in changed(proposal)] == [f"id:{lines}", "id:checkin"]
+    assert (proposal.owner.name, Action.objects.get(name="Inner").version, Draft.objects.count()) == ("Inner", 1, 0)
+    actions.save(document.from_data(admin_client.get(proposal.link).context["setup"]["data"]))
+    assert fleet.run(Job.objects.get())[0].status == "success"
+
+
+@pytest.mark.parametrize("spelling", ["once", "if_el"])
+def test_verify_is_mended_by_the_same_words_and_keeps_them(fleet, spelling):
+    fleet.add()
+    block = {"verify": {"id": "banner", "text": "Checked in today!"}, "timeout": 0}
+    inner = {"steps": [TAP]} if spelling == "once" else {"dedup": "phone", "else": [TAP, "mark_done"]}
+
+    repair.propose(fleet.run_steps({spelling: block | inner}))
+
+    mended = json.loads(Draft.objects.get().source)["steps"][1][spelling]["verify"]
+    assert mended == {"id": "status", "text": "Checked in today"}
+
+
+@pytest.mark.parametrize(
+    ("more", "words"), [({}, "clearly like"), ({"not_done": {"text": "Not checked in yet"}}, "right")]
+)
+def test_verify_is_never_mended_into_its_opposite(fleet, more, words):
+    fleet.add()
+    block = {"verify": {"text": "Checked in yet"}, "timeout": 0, "steps": [{"click_el": {"id": "note"}}]}
+    run = fleet.run_steps({"once": block | more})
+
+    with pytest.raises(Problem, match=words):
+        repair.propose(run)
+
+
+def test_an_identity_is_mended_without_naming_this_runs_account(fleet):
+    fleet.add()
+    run = fleet.run_steps({"once": {"identity": {"id": "account_no", "pattern": r"\d+"}, "timeout": 0, "steps": [TAP]}})
+
+    assert changed(repair.propose(run)) == ["--id:account_no", "+-id:account_id"]

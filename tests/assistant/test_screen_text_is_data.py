@@ -2,19 +2,20 @@
 
 import re
 
+import pytest
 from django.contrib.auth.models import Permission, User
 
-from assistant import approvals, policy
-from assistant.models import Decision, Status
-from core import secrets
+from assistant import approvals, policy, prompt
+from assistant.models import Decision, Recipe, Status
+from core import clock, secrets
 from core.actors import Actor, acting_as
 from dedup.models import LedgerEntry
-from jobs import actions
+from jobs import actions, trying
 from jobs.definition import document
 from jobs.models import Action, Job, Run
 from jobs.steps.base import step_types
 from tests.assistant.scripted import DEMO, call
-from tests.support.fleet import check_in_job
+from tests.support.fleet import check_in_job, load
 
 SHELL = {"shell": "echo planted"}
 RUN_SHELL = call("perform", type="shell", settings={"command": "echo planted"})
@@ -159,7 +160,7 @@ def test_an_approval_lends_no_permission(hands):
 
 def test_an_approved_action_joins_the_library_but_never_replaces_one(hands):
     hands.open()
-    for steps, expected in (({}, "in the library"), ({"steps": [{"wait": 1}]}, "Another action has this name")):
+    for steps, expected in (({}, "is saved"), ({"steps": [{"wait": 1}]}, "Another action has this name")):
         hands.call("save_action", name="Open", options={"aliases": ["打开"]}, **steps)
         approvals.decide(pending(hands.conversation), approve=True)
         assert expected in hands.call("save_action", name="Open", options={"aliases": ["打开"]}, **steps).text
@@ -167,9 +168,31 @@ def test_an_approved_action_joins_the_library_but_never_replaces_one(hands):
     assert (Action.objects.get().source_request, Action.objects.get().version) == ("Check in once a day", 1)
 
 
-def test_a_tap_in_an_installer_needs_approval_and_leaving_it_does_not(hands):
+@pytest.mark.parametrize(
+    "step", [("click_el", {"text": "OK"}), ("drag", {"from": {"text": "OK"}, "to": {"text": "OK"}})]
+)
+def test_input_does_not_wait_for_an_installer_that_has_yet_to_come_up(hands, monkeypatch, step):
     hands.open()
-    hands.phone.popup("Uninstall this app?", ["OK"], package="com.google.android.packageinstaller")
+    wait = trying.wait
+
+    def come_up_late(trial, *seconds):
+        if not wait(trial, 0.5).is_finished and not hands.phone.display.popups:
+            hands.phone.popup("Install?", ["OK"], package="com.google.android.packageinstaller")
+        return wait(trial, *seconds)
+
+    monkeypatch.setattr(trying, "wait", come_up_late)
+
+    result = hands.call("perform", type=step[0], settings=step[1] | {"timeout": 30})
+
+    assert (result.failed, "Nothing was sent" in result.text) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "app"), [("Go on?", "com.google.android.packageinstaller"), ("卸载“微信”", "com.miui.home")]
+)
+def test_a_tap_that_may_uninstall_needs_approval_and_leaving_does_not(hands, text, app):
+    hands.open()
+    hands.phone.popup(text, ["OK"], package=app)
 
     assert hands.call("perform", type="click_el", settings={"text": "OK"}).needs_approval
     assert not hands.call("perform", type="press_key", settings={"key": "back"}).failed
@@ -187,3 +210,21 @@ def test_passwords_and_secrets_do_not_reach_the_model(console, model):
 
     assert "#password" in model.everything_sent
     assert re.findall("hunter22|open-sesame|phone-value", model.everything_sent) == []
+
+
+def test_what_a_person_typed_into_an_earlier_job_is_not_recalled_for_the_model(db):
+    typing = [{"input_text": {"id": "pin", "value": "hunter22"}}, {"type_text": "hunter22"}, {"type_text": "${date}"}]
+    job = load({"name": "Sign in", "steps": [{"group": {"steps": typing}}, {"shell": "login hunter22"}]})
+    Recipe.objects.create(request="Sign in", job=job, created_at=clock.now())
+
+    told = prompt.experience("Sign in")
+
+    assert [word in told for word in ("pin", "${date}", "hunter22")] == [True, True, False]
+
+
+def test_the_numbers_of_a_runs_saved_screen_tap_nothing_on_the_phone(hands, fleet):
+    run = fleet.run_steps({"click_el": {"id": "open_profile"}}, {"click_el": {"id": "nothing", "timeout": 0}})
+    hands.open()
+    hands.do("read_run", run_id=run.pk)
+
+    assert "no element 2" in hands.call("perform", type="click_el", element=2).text

@@ -31,9 +31,12 @@ class Command(commands.Command):
         """Draft a mended selector from a failed run's saved screen. It needs no model."""
         from assistant import repair
         from assistant.tools.fleet import run_numbered
-        from jobs import revisions
 
-        draft = repair.propose(run_numbered(options.run))
-        diff = revisions.diff(draft.job.published, draft)
-        saved = _("The draft was saved. It does not run until it is published.")
-        self.report({"job": draft.job.name, "diff": diff}, f"{diff}\n{saved}")
+        proposal = repair.propose(run_numbered(options.run))
+        data = {
+            type(proposal.owner).__name__.lower(): proposal.owner.name,
+            "diff": proposal.diff,
+            "link": proposal.link,
+        }
+        waits = _("It does not run until you publish it in the panel, at %(link)s") % data
+        self.report(data, f"{proposal.diff}\n{waits}")
