@@ -3,8 +3,6 @@
 import difflib
 import json
 from dataclasses import dataclass
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 from django.urls import reverse
@@ -75,7 +73,9 @@ def mended_file(run: Run, element_number: int | None) -> tuple[Job | Action, dic
     element = elements.numbered(screen, element_number) if element_number else None
     owner, data, location = _written_at(job, place)
     *path, last = (*location, *keys)
-    holder = reduce(getitem, path, data)
+    holder: Any = data
+    for key in path:
+        holder = holder[key]
     if keys == ("verify",) and (block := as_block(place.step)):
         holder[last] = mending.of_verify(holder[last], block, screen, element)
     else:

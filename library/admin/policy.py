@@ -68,7 +68,7 @@ class Releases(TabularInline):
         return request.user.has_perm("library.view_feed")
 
 
-class FeedForm(forms.ModelForm):  # type: ignore[type-arg]
+class FeedForm(forms.ModelForm):
     def clean(self) -> None:
         """Or whoever may edit a feed could read its token, by pointing it at a server of their own."""
         now = Feed(kind=self.cleaned_data.get("kind", ""), address=self.cleaned_data.get("address", ""))
