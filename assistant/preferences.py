@@ -18,7 +18,9 @@ BASE_URL = Preference(
     label=_("Address of the model's API"),
     help=_("Any OpenAI-compatible endpoint, such as http://127.0.0.1:11434/v1."),
 )
-MODEL = Preference("assistant.model", str, default="", label=_("Model"), help=_("It must be able to call tools."))
+MODEL = Preference(
+    "assistant.model", str, default="", label=_("Name of the model"), help=_("It must be able to call tools.")
+)
 API_KEY = Preference("assistant.api_key", str, default="", secret=True, label=_("Key for the model's API"))
 SEES = Preference(
     "assistant.send_screenshots",

@@ -241,3 +241,20 @@ def test_a_try_asks_for_a_missing_variable_and_a_refused_question_sends_nothing(
     assert [event.name for event in phone.events if event.kind == "tap"] == ["account_row"]
     inspector.press("giveBack")
     wait_until(lambda: not Device.objects.reserved().exists(), "the release")
+
+
+def test_a_recorded_check_in_counts_as_done_once_it_is_the_commit_step(fleet, inspector):
+    phone, page = fleet.add(), inspector.page
+    phone.open("home")
+    inspector.open("jobs_job_add")
+    inspector.press("read")
+    inspector.mode("record")
+    inspector.click(phone, "checkin")
+
+    page.locator("#editor-name").get_by_role("textbox").fill("Recorded")
+    block = {"once": {"identity": {"id": "account_id"}, "steps": inspector.steps}}
+    page.evaluate("block => jobEditor.replaceSelected(block)", block)
+    page.click("[data-save=save]")
+
+    expect(page.locator("#lines tr:has(.ac-good) th")).to_have_text("ID: 10001")
+    assert fleet.actions == {"10001": 1}

@@ -117,3 +117,18 @@ def test_every_page_is_accessible_and_fits_a_phone(fleet, panel, live_server):
 
     for name, path, looks in pages:
         look_at(panel, live_server.url + path, name, looks)
+
+
+def test_a_long_reason_does_not_break_an_account_s_number(panel, live_server):
+    past = History()
+    past.meet("13800138000")
+    panel.goto(live_server.url + past.job.get_absolute_url())
+
+    lines = panel.evaluate("""() => {
+        document.querySelector("#lines .ac-text").textContent = "无法连接手机。".repeat(40);
+        const name = new Range();
+        name.selectNode(document.querySelector("#lines tbody th").firstChild);
+        return name.getClientRects().length;
+    }""")
+
+    assert lines == 1
