@@ -25,6 +25,9 @@ MAX_COLUMNS = 200
 # Between a sheet's first and last cell, empty ones included: calamine holds them all in memory.
 MAX_SHEET_AREA = 30_000_000
 HEADER_WITHIN = 20
+LONGEST_LINE = 1024**2
+# Empty ones included: a spreadsheet may write a million of those.
+MAX_LINES = 2_000_000
 
 # A cell that a spreadsheet would take for a formula, with the apostrophes that `tables_out` puts before it.
 FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
@@ -32,6 +35,8 @@ FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
 _SEPARATORS = "\t,;"
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d", re.IGNORECASE)
+# As pandas writes whole numbers in a column that has gaps. A short one may be a name, such as “2.0”.
+_WITH_POINT = re.compile(r"\d{5,}\.0+")
 # Round a table that was copied from a chat.
 _FENCE = re.compile(r"```\w*")
 _DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
@@ -73,7 +78,6 @@ class Table:
     def __init__(self, header: Sequence[Any], lines: Iterable[_Line], columns: Sequence[Column], lenient: bool) -> None:
         self.warnings: list[Phrase] = []
         self._lines, self._lenient = lines, lenient
-        self._ids = {column.key for column in columns if column.is_id}
         self._numeric_ids: set[str] = set()
         known = _by_alias(columns)
         self._places: dict[str, int] = {}
@@ -92,6 +96,7 @@ class Table:
             raise BadTable(phrase("The table has more than %(limit)s columns.", limit=MAX_COLUMNS))
         # A known column's key, or else the heading as it was typed.
         self.keys = list(self._places)
+        self._ids = [column.key for column in columns if column.is_id and column.key in self._places]
         self._width = len(header)
 
     def __iter__(self) -> Iterator[Row]:
@@ -99,6 +104,9 @@ class Table:
             if count >= MAX_ROWS:
                 raise BadTable(phrase("The table has more than %(limit)s rows. Divide it.", limit=MAX_ROWS))
             cells = {key: _text(raw[place]) if place < len(raw) else "" for key, place in self._places.items()}
+            for key in self._ids:
+                if "." in cells[key] and _WITH_POINT.fullmatch(cells[key]):
+                    cells[key] = cells[key].partition(".")[0]
             fault = self._fault(number, raw, cells)
             if fault and not self._lenient:
                 raise BadTable(fault)
@@ -112,7 +120,7 @@ class Table:
                 row=number,
             )
         for key in self._ids:
-            if not cells.get(key):
+            if not cells[key]:
                 continue
             value = raw[self._places[key]]
             numeric = isinstance(value, int | float)
@@ -242,7 +250,13 @@ def _split(text: str, separator: str) -> Iterator[_Line]:
 
     def lines() -> Iterator[str]:
         nonlocal ended
-        yield from (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+        for count, line in enumerate(re.finditer(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n", text), 1):
+            if count > MAX_LINES:
+                raise BadTable(phrase("The table has more than %(limit)s rows. Divide it.", limit=MAX_ROWS))
+            if line.end() - line.start() > LONGEST_LINE:
+                reason = phrase("It is longer than %(limit)s characters.", limit=LONGEST_LINE)
+                raise BadTable(phrase("Line %(line)s: %(why)s", line=count, why=reason))
+            yield line[0]
         ended = True
 
     number = 0
@@ -250,21 +264,26 @@ def _split(text: str, separator: str) -> Iterator[_Line]:
         for number, cells in enumerate(csv.reader(lines(), delimiter=separator, skipinitialspace=True), 1):
             if ended:
                 # The reader only asks for a line past the last while it is inside quotes.
-                yield number, _Unclosed(number)
+                yield number, _Unreadable(phrase("Row %(row)s opens a quote that is never closed.", row=number))
             elif any(cell.strip() for cell in cells) and not _FENCE.fullmatch(cells[0]):
                 yield number, cells
     except csv.Error:
-        yield number + 1, _Unclosed(number + 1)
+        reason = phrase(
+            "Row %(row)s has a cell of over %(limit)s characters, or opens a quote that is never closed.",
+            row=number + 1,
+            limit=csv.field_size_limit(),
+        )
+        yield number + 1, _Unreadable(reason)
 
 
-class _Unclosed(list[str]):
-    """A row whose quote never closes. It is a fault only if this separator proves to be the table's."""
+class _Unreadable(list[str]):
+    """A row that is a fault only if this separator proves to be the table's."""
 
-    def __init__(self, number: int) -> None:
-        self.number = number
+    def __init__(self, reason: Phrase) -> None:
+        self.reason = reason
 
     def __getitem__(self, place: Any) -> Any:
-        raise BadTable(phrase("Row %(row)s opens a quote that is never closed.", row=self.number))
+        raise BadTable(self.reason)
 
 
 def _sheets(content: bytes) -> list[Iterator[_Line]]:

@@ -1,6 +1,6 @@
 """Runs, the ledger and the step log as tables."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
@@ -16,7 +16,7 @@ from jobs.models import Run, StepRecord
 @dataclass(frozen=True)
 class Export:
     rows: QuerySet[Any]
-    # Each heading, with the attribute that fills it.
+    # Each heading, with the attribute that fills it. A choice is shown by its label.
     columns: list[tuple[Any, str]]
 
     @property
@@ -24,8 +24,12 @@ class Export:
         return [str(heading) for heading, _attribute in self.columns]
 
     def lines(self, rows: Iterable[Any]) -> Iterator[list[Any]]:
-        cells: Callable[[Any], Any] = attrgetter(*(attribute for _heading, attribute in self.columns))
-        return ([cell() if callable(cell) else cell for cell in cells(row)] for row in rows)
+        attributes = [attribute for _heading, attribute in self.columns]
+        # Once, because `get_FOO_display` translates every choice for every row.
+        fields = (field for field in self.rows.model._meta.fields if field.choices)
+        labels = {field.name: {value: str(label) for value, label in field.flatchoices} for field in fields}
+        cells = (zip(attributes, values, strict=True) for values in map(attrgetter(*attributes), rows))
+        return ([labels[name].get(cell, cell) if name in labels else cell for name, cell in row] for row in cells)
 
 
 RUNS = Export(
@@ -33,8 +37,8 @@ RUNS = Export(
     [
         *((_("Run number"), "pk"), (_("Job"), "job"), (_("Phone"), "device"), (_("Attempt"), "attempt")),
         *(
-            (_("Status"), "get_status_display"),
-            (_("Started by"), "get_trigger_display"),
+            (_("Status"), "status"),
+            (_("Started by"), "trigger"),
             (pgettext_lazy("time", "Queued"), "queued_at"),
         ),
         *((_("Started"), "started_at"), (pgettext_lazy("time", "Finished"), "finished_at"), (_("Step"), "failed_step")),
@@ -45,7 +49,7 @@ LEDGER = Export(
     LedgerEntry.objects.all(),
     [
         *((_("Job"), "job_name"), (_("Block"), "block"), (_("Identity"), "who"), (_("Period"), "period")),
-        *((_("State"), "get_state_display"), (_("Phone"), "device_name"), (_("Run number"), "run_id")),
+        *((_("State"), "state"), (_("Phone"), "device_name"), (_("Run number"), "run_id")),
         *((_("Time"), "acted_at"), (_("Note"), "note")),
     ],
 )
@@ -54,6 +58,6 @@ STEPS = Export(
     [
         *((_("Time"), "started_at"), (_("Job"), "job_name"), (_("Phone"), "device_name"), (_("Run number"), "run_id")),
         *((_("Step"), "path"), (_("Type"), "type"), (_("Label"), "label"), (_("Selector"), "selector")),
-        *((_("Result"), "get_result_display"), (_("Detail"), "detail"), (_("Duration (ms)"), "duration_ms")),
+        *((_("Result"), "result"), (_("Detail"), "detail"), (_("Duration (ms)"), "duration_ms")),
     ],
 )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -13,10 +14,10 @@ from core.phrases import NotFound, Phrase, Problem, phrase
 from core.tables import Column
 from dedup import identities
 from devices.models import Device
+from jobs.definition.roster import MAX_ROWS
 from jobs.models import Job, Sheet, SheetRow
 from jobs.models.sheet import SheetRowQuerySet
 
-MAX_ROWS = 200_000
 MAX_COLUMNS = 50
 MAX_CELL = 10_000
 MAX_NAME = 200
@@ -95,7 +96,10 @@ def columns_of(sheet: Sheet) -> list[Column]:
 def put_table(sheet: Sheet, content: bytes | str, *, replace: bool = False, preview: bool = False) -> Changes:
     """From a CSV or Excel file, or pasted text."""
     table = tables.read(content, columns_of(sheet), headless=True)
-    changes = put(sheet, list(table), replace=replace, preview=preview)
+    _refuse_too_many(columns=len({*table.keys} - {column.key for column in columns_of(sheet)}))
+    rows = list(islice(table, MAX_ROWS + 1))
+    _refuse_too_many(rows=len(rows))
+    changes = put(sheet, rows, replace=replace, preview=preview)
     changes.warnings[:0] = table.warnings
     return changes
 
@@ -111,6 +115,7 @@ def put(sheet: Sheet, rows: Sequence[tables.Row], *, replace: bool = False, prev
     _require_change(sheet)
     if not rows:
         raise Problem(phrase("There are no rows. Nothing was changed."))
+    rows = _under_stored_headings(sheet, rows)
     if preview:
         return _compare(sheet, rows, remove="all" if replace else "none")
     with transaction.atomic():
@@ -130,7 +135,7 @@ def follow_file(job: Job, roster: Sequence[str | Mapping[str, str]] | Mapping[An
         _apply(sheet, Changes(), [])
         empty = phrase("The roster is empty, so nobody acts until its rows are imported.")
         return Changes(warnings=[] if rows_of(sheet).exists() else [empty])
-    rows = numbered(sheet, roster or [])
+    rows = _under_stored_headings(sheet, numbered(sheet, roster or []))
     changes = _compare(sheet, rows, remove="from_file")
     _apply(sheet, changes, rows)
     left = rows_of(sheet).count()
@@ -219,8 +224,7 @@ def _set_in_force(sheet: Sheet, in_force: bool) -> None:
 
 def _compare(sheet: Sheet, rows: Sequence[tables.Row], *, remove: str) -> Changes:
     from_file, now, changes = remove == "from_file", clock.now(), Changes()
-    if len(_further_columns(sheet, rows)) > MAX_COLUMNS:
-        raise Problem(phrase("A roster or list has at most %(limit)s further columns.", limit=MAX_COLUMNS))
+    _refuse_too_many(columns=len(_further_columns(sheet, rows)))
     given, overwritten = _checked(sheet, rows, changes), 0
     concerned = rows_of(sheet).select_related(None)
     if remove != "all" and len(given) <= _BATCH:  # So that a small change to a long roster stays quick.
@@ -247,9 +251,29 @@ def _compare(sheet: Sheet, rows: Sequence[tables.Row], *, remove: str) -> Change
         changes.warnings.append(phrase("This file changed %(count)s imported rows of the roster.", count=overwritten))
     others = (row for key, row in stored.items() if key not in given)
     changes.removed = [row for row in others if remove == "all" or (from_file and row.from_file)]
-    if rows_of(sheet).count() + len(changes.added) - len(changes.removed) > MAX_ROWS:
-        raise Problem(phrase("A roster or list has at most %(limit)s rows.", limit=MAX_ROWS))
+    _refuse_too_many(rows=rows_of(sheet).count() + len(changes.added) - len(changes.removed))
     return changes
+
+
+def _refuse_too_many(*, rows: int = 0, columns: int = 0) -> None:
+    if columns > MAX_COLUMNS:
+        raise Problem(phrase("A roster or list has at most %(limit)s further columns.", limit=MAX_COLUMNS))
+    if rows > MAX_ROWS:
+        raise Problem(phrase("A roster or list has at most %(limit)s rows.", limit=MAX_ROWS))
+
+
+def _under_stored_headings(sheet: Sheet, rows: Sequence[tables.Row]) -> Sequence[tables.Row]:
+    """“CITY” updates the column “city”. As a second column, it would leave `${row.city}` with the old text."""
+    given = {column for row in rows for column in row.cells}
+    stored = {_loosely(column): column for column in sheet.columns if column not in given}
+    new = sorted(given - {*header_of(sheet)})
+    if not (renamed := {column: stored.pop(_loosely(column)) for column in new if _loosely(column) in stored}):
+        return rows
+    return [tables.Row(row.number, {renamed.get(k, k): cell for k, cell in row.cells.items()}) for row in rows]
+
+
+def _loosely(heading: str) -> str:
+    return "".join(heading.casefold().replace("_", " ").split())
 
 
 def _checked(sheet: Sheet, rows: Sequence[tables.Row], changes: Changes) -> dict[str, dict[str, Any]]:

@@ -10,6 +10,7 @@ import yaml
 from core import decoding
 from core.phrases import Phrase, phrase
 from core.terminal import CONTROLS
+from jobs.definition import roster
 from jobs.definition.faults import Fault, InvalidJob, Location
 
 MAX_BYTES = 2 * 1024 * 1024
@@ -90,7 +91,7 @@ def read_all(text: str) -> list[Document]:
         return _Builder().from_yaml(text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        if json_error and json_error.lineno > (line or 0):  # The reading that came further knows the real fault.
+        if json_error and re.match(r'\s*\{\s*("|/[/*])', text):  # It was meant as JSON.
             cause, line = json_error.msg, json_error.lineno
             raise _refusal(phrase("This is not valid YAML or JSON: %(cause)s.", cause=cause), line) from error
         if line and not is_json and (slip := _slip_near(text, line)):
@@ -249,6 +250,8 @@ class _Builder:
             index, values = self.before_roster
             if self.values - values > MAX_ROSTER_VALUES:
                 raise _roster_too_long(line)
+            if len(self.open) == 2 and len(self.open[1].node) >= roster.MAX_ROWS:
+                raise _refusal(phrase("A roster or list has at most %(limit)s rows.", limit=roster.MAX_ROWS), line)
             if at_top:
                 self.roster_length, self.values, self.before_roster = self.index - index, values, None
         elif self.values > MAX_VALUES:

@@ -8,6 +8,7 @@ from core.phrases import phrase
 from dedup import identities
 from jobs.definition.faults import Invalid
 
+MAX_ROWS = 200_000
 STORED = {"stored": True}
 
 

@@ -110,8 +110,9 @@ def send_report(request: HttpRequest, task_id: int) -> HttpResponse:
 
 def export(request: HttpRequest, task_id: int) -> HttpResponseBase:
     task, table = get_object_or_404(Task, pk=task_id), choice(request, "table", exports.TABLES)
-    header, rows = exports.TABLES[table][1](task)
-    return tables_out.download(f"{task} {table}", header, rows, "xlsx" if request.GET.get("as") == "xlsx" else "csv")
+    header, lines, rows = exports.TABLES[table][1](task)
+    kind = tables_out.kind_for(rows, as_csv=request.GET.get("as") != "xlsx")
+    return tables_out.download(f"{task} {table}", header, lines, kind)
 
 
 TASK_PAGES: Sequence[panel.View] = (posts, find, fastest, report, export)

@@ -1,17 +1,15 @@
 """Records from jsonl, json, csv and xlsx files, and from folders of them."""
 
-import codecs
 import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any
-
-import ijson
 
 from core import tables
 from core.phrases import Phrase, Problem, phrase
@@ -24,6 +22,8 @@ MOST_FILES = 20_000
 JUDGED_BY_LINES = 100
 
 _COLUMNS = [tables.Column(name, is_id=name in ID_FIELDS) for name in FIELDS]
+_BEFORE_FIRST, _BEFORE_NEXT = re.compile(r"\s*\[\s*"), re.compile(r"\s*,\s*")
+_EMPTY, _END = re.compile(r"\s*\[\s*\]\s*"), re.compile(r"\s*\]\s*")
 
 Lines = Iterator[tuple[int, Any]]
 
@@ -135,9 +135,18 @@ def _place(words: Phrase, number: int) -> Phrase:
     return Phrase(words.template, {**words.values, "number": str(number)})
 
 
-def _json_lines(stream: IO[bytes], encoding: str) -> Lines:
+@contextmanager
+def _as_text(stream: IO[bytes], encoding: str) -> Iterator[IO[str]]:
     text = io.TextIOWrapper(stream, encoding, errors="surrogateescape" if "8" in encoding else "replace")
     try:
+        yield text
+    finally:
+        if not stream.closed:
+            text.detach()
+
+
+def _json_lines(stream: IO[bytes], encoding: str) -> Lines:
+    with _as_text(stream, encoding) as text:
         for number, line in enumerate(iter(partial(text.readline, LONGEST_LINE), ""), 1):
             if len(line) == LONGEST_LINE and not line.endswith("\n"):
                 while (rest := text.readline(LONGEST_LINE)) and not rest.endswith("\n"):
@@ -145,9 +154,6 @@ def _json_lines(stream: IO[bytes], encoding: str) -> Lines:
                 yield number, phrase("It is longer than %(limit)s characters.", limit=LONGEST_LINE)
             elif not line.isspace():
                 yield number, _json(line)
-    finally:
-        if not stream.closed:
-            text.detach()
 
 
 def _json(line: str) -> Any:
@@ -161,10 +167,25 @@ def _json(line: str) -> Any:
 
 
 def _array(stream: IO[bytes], encoding: str) -> Lines:
-    number = 0
-    try:
-        text = codecs.iterdecode(iter(partial(stream.read, 64 * 1024), b""), encoding)
-        for number, record in enumerate(ijson.items(ijson.from_iter(map(str.encode, text)), "item"), 1):
+    """One record at a time, from a window that holds the longest that is allowed."""
+    decoder, window, end = json.JSONDecoder(), "", 0
+    with _as_text(stream, encoding) as text:
+        for number in count(1):
+            if len(window) - end < LONGEST_LINE and (more := text.read(LONGEST_LINE)):
+                window, end = window[end:] + more, 0
+            if (_EMPTY if number == 1 else _END).fullmatch(window, end):
+                return
+            try:
+                if not (gap := (_BEFORE_FIRST if number == 1 else _BEFORE_NEXT).match(window, end)):
+                    break
+                record, end = decoder.raw_decode(window, gap.end())
+                window[gap.end() : end].encode()  # Fails on bytes that were escaped while decoding.
+            except (ValueError, RecursionError):
+                break
             yield number, record
-    except (ijson.JSONError, ValueError, ArithmeticError):
-        yield number + 1, phrase("The JSON breaks off here, or is not UTF-8. What follows was not read.")
+    reason = phrase(
+        "The JSON breaks off here, is not UTF-8, or has a record of over %(limit)s characters. What follows was "
+        "not read.",
+        limit=LONGEST_LINE,
+    )
+    yield number, reason

@@ -99,3 +99,23 @@ def test_what_is_written_reads_back_the_same_and_is_never_a_formula(values):
         assert [list(row.values()) for row in cells(content)] == rows
     assert b",=" not in as_csv.splitlines()[-2]
     assert "f" not in {cell.data_type for row in openpyxl.load_workbook(io.BytesIO(as_xlsx)).active for cell in row}
+
+
+def test_an_id_that_pandas_wrote_with_a_point_is_the_whole_number():
+    assert cells("id,name\n10001.0,10002.0\n2.0,a") == [{"id": "10001", "name": "10002.0"}, {"id": "2.0", "name": "a"}]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("id\n1" + "," * tables.LONGEST_LINE, "Line 2: It is longer than"),
+        ("id\n" + "x" * 200_000, "Row 2 has a cell of over 131072"),
+        ("id" + "\n" * 200, "more than 500000 rows"),
+    ],
+    ids=["line", "cell", "empty rows"],
+)
+def test_what_is_too_long_is_refused_before_it_is_split(text, cause, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_LINES", 100)
+
+    with pytest.raises(BadTable, match=cause):
+        cells(text)

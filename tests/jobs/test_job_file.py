@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jobs.definition import document, review
+from jobs.definition import document, review, roster
 from jobs.definition.faults import InvalidJob
 from jobs.definition.parsing import parse
 from jobs.definition.spec import JobSpec
@@ -409,5 +409,9 @@ def test_only_the_roster_is_counted_apart(monkeypatch):
     for text in (f"name: roster\nx: {rows}", f"roster: &r {rows}\nx: *r", f"x: {{roster: {rows}}}"):
         with pytest.raises(InvalidJob, match="The job has more than 20 values"):
             document.read(text)
+    monkeypatch.setattr(roster, "MAX_ROWS", 30)
+    assert len(document.read(f"roster: {rows}").data["roster"]) == 30
+    with pytest.raises(InvalidJob, match="at most 30 rows"):
+        document.read(f"roster: [a, {rows[1:]}")
     with pytest.raises(InvalidJob, match="The roster has more than 40 values"):
         document.read(f"roster: [&r {rows}, *r]")

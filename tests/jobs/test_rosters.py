@@ -238,3 +238,14 @@ def test_a_list_must_exist_and_cannot_be_deleted_while_in_use(posts):
     sheets.drop(posts)
     with pytest.raises(Problem, match="no work list named “Posts”"):
         load(list_job("${post}"))
+
+
+def test_a_heading_in_another_case_updates_the_column_that_is_there():
+    job = load(check_in_job())
+    sheets.put_table(sheets.roster_of(job), "identity,first_name,price $\na,Ann,1")
+
+    sheets.put_table(sheets.roster_of(job), "IDENTITY,First Name,price ¥\na,Anna,7")
+
+    assert sheets.as_data(sheets.roster_of(job)) == [
+        {"identity": "a", "first_name": "Anna", "price $": "1", "price ¥": "7"}
+    ]

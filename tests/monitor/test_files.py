@@ -1,12 +1,14 @@
 import csv
 import io
 import json
+import math
 from datetime import UTC, datetime
 
 import pytest
 from openpyxl import Workbook
 
 from monitor.models import Post, Snapshot
+from monitor.sources import files
 from tests.monitor.conftest import SAMPLES, add_task, needs_samples, read, write_lines
 
 pytestmark = pytest.mark.django_db
@@ -214,3 +216,25 @@ def test_times_that_a_spreadsheet_rounded_are_reported_once_and_the_counts_kept(
 
     assert (run.status, run.fault_count) == ("partial", 1)
     assert list(task.posts.values_list("liked", "published_at")) == [(12_000, None)] * 2
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_is_read_through_a_window_shorter_than_itself(tmp_path, monkeypatch, indent):
+    monkeypatch.setattr(files, "LONGEST_LINE", 120)
+    records = [{"post_id": f"p{number}", "title": "早]," * (number % 9), "other": math.nan} for number in range(60)]
+    (path := tmp_path / "a.json").write_text(json.dumps(records, indent=indent, ensure_ascii=False), encoding="utf-8")
+
+    run = read(task := add_task(), path)
+
+    assert run.status == "success"
+    assert dict(task.posts.values_list("key", "title")) == {each["post_id"]: each["title"] for each in records}
+
+
+@pytest.mark.parametrize("rest", [', {"a": ' + "[" * 10**6, ', {"a": "' + "x" * 3 * 2**20 + '"}]', "", "[]"], ids=len)
+def test_a_json_array_is_read_up_to_a_record_that_is_too_deep_too_long_or_cut_off(tmp_path, rest):
+    (path := tmp_path / "a.json").write_text('[{"post_id": "a"}' + rest)
+
+    run = read(add_task(), path)
+
+    assert (run.status, run.posts) == ("partial", 1)
+    assert "Record 2 of a.json" in str(run.faults[0])

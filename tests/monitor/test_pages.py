@@ -2,7 +2,7 @@ import pytest
 from django.contrib.auth.models import Group, User
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from core import apikeys, tables
+from core import apikeys, tables, tables_out
 from monitor import demo, tasks
 from monitor.models import Tag, Task
 from tests.monitor.conftest import add_task, at, comment, post, push
@@ -91,6 +91,15 @@ def test_text_from_a_file_stays_text_in_pages_and_exports(admin_client, task):
         saved = admin_client.get(f"{ROOT}{task.pk}/export/?table={table}&as={kind}").getvalue()
         row = list(tables.read(saved, [tables.Column("post_id", is_id=True)]))[1]
         assert [row[name] for name in ("post_id", "title", "liked", "saved")] == [VIDEO, "=1+<b>x", "12000", ""]
+
+
+def test_an_export_that_is_too_long_for_excel_is_streamed_as_csv(admin_client, task, monkeypatch):
+    push(task, post("a", 1), post("b", 2))
+    monkeypatch.setattr(tables_out, "MAX_XLSX_ROWS", 1)
+
+    response = admin_client.get(f"{ROOT}{task.pk}/export/?table=snapshots&as=xlsx")
+
+    assert [line[:2] for line in b"".join(response.streaming_content).splitlines()[1:]] == [b"a,", b"b,"]
 
 
 def test_comments_are_shown_in_their_threads(admin_client, task):
