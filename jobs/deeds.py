@@ -92,10 +92,15 @@ def enter(done: list[Deed], spec: JobSpec, job_key: str, names: Mapping[str, str
                 claim.abandon(phrase("It was sent while the job was being built, and was not seen to take effect."))
 
 
-def of(sent: Sequence[BaseMove], spec: JobSpec, *, with_own_ledger: bool = False) -> Iterator[Deed]:
-    """`sent` is in the order in which the moves were made. One with a block of its own has been entered already."""
+def of(
+    sent: Sequence[BaseMove], spec: JobSpec, *, with_own_ledger: bool = False, among: Sequence[BaseMove] | None = None
+) -> Iterator[Deed]:
+    """`sent` is in the order in which the moves were made. One with a block of its own has been entered already.
+
+    With `among`, the other moves only say whose screen it was.
+    """
     for block in spec.blocks:
-        found = [move for move in sent if moves.performed(move, block.commit_step)]
+        found = [move for move in (sent if among is None else among) if moves.performed(move, block.commit_step)]
         found = [move for move in found if with_own_ledger or not _had_ledger(move)]
         # A key or a swipe is the same on every screen, so there a mark is the best that there is.
         if not isinstance(block.commit_step, Touch):

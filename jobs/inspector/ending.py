@@ -27,7 +27,7 @@ def end(trial: Trial, status: Status, reason: Phrase, *, sender_stopped: bool = 
     if sender_stopped:
         claims.senders_stopped([trial.run_id])
     if job:
-        recording.enter(job)
+        recording.enter(job, of_try=trial.run_id)
     # A real run may have skipped an identity because this try held it.
     if job and job.enabled and not job.paused_because:
         finishing.hand_over(job)

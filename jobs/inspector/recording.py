@@ -11,11 +11,15 @@ from jobs.steps.gestures import Touch
 
 
 @transaction.atomic
-def enter(job: Job) -> list[Fault]:
+def enter(job: Job, *, of_try: int | None = None) -> list[Fault]:
     """Call it with the job locked. Returns a warning for each action whose account the screens don't show."""
-    sent = list(job.editor_moves.select_related("device"))
-    new = {move.pk for move in sent if move.entered_for != job.key and move.at >= job.period().start}
-    found = [deed for deed in deeds.of(sent, job.spec) if deed.move and deed.move.pk in new] if new else []
+    sent = list(job.editor_moves.select_related("device").defer("hierarchy_before", "hierarchy_after"))
+    start = job.period().start
+    recent = [move for move in sent if move.at >= start and of_try in (None, move.run_id)]
+    new = {move.pk for move in recent if move.entered_for != job.key}
+    found = (
+        [deed for deed in deeds.of(sent, job.spec, among=recent) if deed.move and deed.move.pk in new] if new else []
+    )
     known = [deed for deed in found if deed.identity]
     deeds.enter([*map(_weighed, known)], job.spec, job.key, job.published.ledger_names)
     job.editor_moves.filter(pk__in=[deed.move.pk for deed in known if deed.move]).update(entered_for=job.key)

@@ -108,3 +108,11 @@ def test_saving_asks_when_the_screens_do_not_show_who_acted(phone, save):
     assert "could act again" in question["text"]
     assert not Job.objects.exists()
     assert save(data, **question["fields"])["go"]
+
+
+def test_tapping_a_saved_job_s_commit_by_another_selector_is_entered_at_once(fleet, phone):
+    job = fleet.load(job_file())
+
+    record(phone, {"click_el": {"text": "Check in"}}, job=job)
+
+    assert standing(job) == {"done": ["10001"]}
