@@ -1,63 +1,83 @@
 """Runs, the ledger and the step log as tables."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from operator import attrgetter
 from typing import Any
 
 from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
+from import_export.fields import Field
+from import_export.resources import Resource
+from import_export.widgets import Widget
 
-from dedup.models import LedgerEntry
+from dedup.models import LedgerEntry, State
 from jobs.models import Run, StepRecord
 
 
-@dataclass(frozen=True)
-class Export:
-    rows: QuerySet[Any]
-    # Each heading, with the attribute that fills it. A choice is shown by its label.
-    columns: list[tuple[Any, str]]
+class _Cell(Widget):
+    """A choice becomes its label. Anything else keeps its type, for `tables_out` to write."""
 
-    @property
-    def header(self) -> list[str]:
-        return [str(heading) for heading, _attribute in self.columns]
+    def __init__(self, choices: Iterable[tuple[str, Any]]) -> None:
+        self.labels = dict(choices)
+
+    def render(self, value: Any, obj: Any = None, **kwargs: Any) -> Any:
+        return self.labels.get(value, value) if self.labels else value
+
+
+def _column(heading: Any, attribute: str, choices: Iterable[tuple[str, Any]] = ()) -> Field:
+    return Field(attribute, heading, _Cell(choices))
+
+
+class Export(Resource):
+    rows: QuerySet[Any]
 
     def lines(self, rows: Iterable[Any]) -> Iterator[list[Any]]:
-        attributes = [attribute for _heading, attribute in self.columns]
-        # Once, because `get_FOO_display` translates every choice for every row.
-        fields = (field for field in self.rows.model._meta.fields if field.choices)
-        labels = {field.name: {value: str(label) for value, label in field.flatchoices} for field in fields}
-        cells = (zip(attributes, values, strict=True) for values in map(attrgetter(*attributes), rows))
-        return ([labels[name].get(cell, cell) if name in labels else cell for name, cell in row] for row in cells)
+        """One by one: `export` would hold them all."""
+        fields = self.get_export_fields()
+        return ([field.export(row) for field in fields] for row in rows)
 
 
-RUNS = Export(
-    Run.objects.prefetch_related("job", "device"),
-    [
-        *((_("Run number"), "pk"), (_("Job"), "job"), (_("Phone"), "device"), (_("Attempt"), "attempt")),
-        *(
-            (_("Status"), "status"),
-            (_("Started by"), "trigger"),
-            (pgettext_lazy("time", "Queued"), "queued_at"),
-        ),
-        *((_("Started"), "started_at"), (pgettext_lazy("time", "Finished"), "finished_at"), (_("Step"), "failed_step")),
-        (_("Why"), "reason"),
-    ],
-)
-LEDGER = Export(
-    LedgerEntry.objects.all(),
-    [
-        *((_("Job"), "job_name"), (_("Block"), "block"), (_("Identity"), "who"), (_("Period"), "period")),
-        *((_("State"), "state"), (_("Phone"), "device_name"), (_("Run number"), "run_id")),
-        *((_("Time"), "acted_at"), (_("Note"), "note")),
-    ],
-)
-STEPS = Export(
-    StepRecord.objects.all(),
-    [
-        *((_("Time"), "started_at"), (_("Job"), "job_name"), (_("Phone"), "device_name"), (_("Run number"), "run_id")),
-        *((_("Step"), "path"), (_("Type"), "type"), (_("Label"), "label"), (_("Selector"), "selector")),
-        *((_("Result"), "result"), (_("Detail"), "detail"), (_("Duration (ms)"), "duration_ms")),
-    ],
-)
+class Runs(Export):
+    rows = Run.objects.prefetch_related("job", "device")
+
+    number = _column(_("Run number"), "pk")
+    job = _column(_("Job"), "job")
+    phone = _column(_("Phone"), "device")
+    attempt = _column(_("Attempt"), "attempt")
+    status = _column(_("Status"), "status", Run.Status.choices)
+    trigger = _column(_("Started by"), "trigger", Run.Trigger.choices)
+    queued = _column(pgettext_lazy("time", "Queued"), "queued_at")
+    started = _column(_("Started"), "started_at")
+    finished = _column(pgettext_lazy("time", "Finished"), "finished_at")
+    step = _column(_("Step"), "failed_step")
+    reason = _column(_("Why"), "reason")
+
+
+class Ledger(Export):
+    rows = LedgerEntry.objects.all()
+
+    job = _column(_("Job"), "job_name")
+    block = _column(_("Block"), "block")
+    identity = _column(_("Identity"), "who")
+    period = _column(_("Period"), "period")
+    state = _column(_("State"), "state", State.choices)
+    phone = _column(_("Phone"), "device_name")
+    run = _column(_("Run number"), "run_id")
+    time = _column(_("Time"), "acted_at")
+    note = _column(_("Note"), "note")
+
+
+class Steps(Export):
+    rows = StepRecord.objects.all()
+
+    time = _column(_("Time"), "started_at")
+    job = _column(_("Job"), "job_name")
+    phone = _column(_("Phone"), "device_name")
+    run = _column(_("Run number"), "run_id")
+    step = _column(_("Step"), "path")
+    type = _column(_("Type"), "type")
+    label = _column(_("Label"), "label")
+    selector = _column(_("Selector"), "selector")
+    result = _column(_("Result"), "result", StepRecord.Result.choices)
+    detail = _column(_("Detail"), "detail")
+    duration = _column(_("Duration (ms)"), "duration_ms")

@@ -29,4 +29,4 @@ class ByJobAndPhone(listing.Filters):
     def download(self, export: Export) -> HttpResponseBase:
         rows = self.matching(export.rows)
         name, kind = rows.model._meta.verbose_name_plural, tables_out.kind_for(rows, as_csv="csv" in self.query)
-        return tables_out.download(str(name), export.header, export.lines(self.walk(rows)), kind)
+        return tables_out.download(str(name), export.get_export_headers(), export.lines(self.walk(rows)), kind)

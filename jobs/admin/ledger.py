@@ -81,7 +81,7 @@ def _counts(job: Job | None) -> dict[str, object]:
 
 
 def export(request: HttpRequest) -> HttpResponseBase:
-    return LedgerFilters(request).download(exports.LEDGER)
+    return LedgerFilters(request).download(exports.Ledger())
 
 
 def change(request: HttpRequest, entry_id: int) -> HttpResponse:

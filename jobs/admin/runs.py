@@ -50,7 +50,7 @@ def changelist(request: HttpRequest) -> HttpResponse:
 
 
 def export(request: HttpRequest) -> HttpResponseBase:
-    return RunFilters(request).download(exports.RUNS)
+    return RunFilters(request).download(exports.Runs())
 
 
 def change(request: HttpRequest, run_id: int) -> HttpResponse:

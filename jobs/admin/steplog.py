@@ -42,7 +42,7 @@ class StepRecordAdmin(panel.OwnPages):
         ]
 
     def export(self, request: HttpRequest) -> HttpResponseBase:
-        return StepFilters(request).download(exports.STEPS)
+        return StepFilters(request).download(exports.Steps())
 
     def changelist(self, request: HttpRequest) -> HttpResponse:
         filters = StepFilters(request)

@@ -119,3 +119,10 @@ def test_what_is_too_long_is_refused_before_it_is_split(text, cause, monkeypatch
 
     with pytest.raises(BadTable, match=cause):
         cells(text)
+
+
+def test_a_workbook_whose_directory_points_outside_it_is_refused():
+    content = workbook(["id"], ["a"])
+
+    with pytest.raises(BadTable, match="can't be opened"):
+        cells(content[:-6] + b"\xff\xff\xff\x00" + content[-2:])

@@ -52,15 +52,15 @@ class Command(commands.Command):
 
     def runs(self, options: Namespace) -> None:
         """Runs, newest first."""
-        self._save_filtered(options, exports.RUNS, RunFilters)
+        self._save_filtered(options, exports.Runs(), RunFilters)
 
     def ledger(self, options: Namespace) -> None:
         """Ledger entries, newest first."""
-        self._save_filtered(options, exports.LEDGER, LedgerFilters)
+        self._save_filtered(options, exports.Ledger(), LedgerFilters)
 
     def steps(self, options: Namespace) -> None:
         """The step log, newest first."""
-        self._save_filtered(options, exports.STEPS, StepFilters)
+        self._save_filtered(options, exports.Steps(), StepFilters)
 
     def _save_filtered(self, options: Namespace, export: exports.Export, form: type[ByJobAndPhone]) -> None:
         """Through the panel's own filters, so that both give the same rows."""
@@ -71,7 +71,7 @@ class Command(commands.Command):
         request.GET.update({name: str(value) for name, value in given.items() if value})
         with timezone.override(clock.zone()):
             filters = form(request)
-            self._save(options, export.header, export.lines(filters.walk(filters.matching(export.rows))))
+            self._save(options, export.get_export_headers(), export.lines(filters.walk(filters.matching(export.rows))))
 
     def _save(self, options: Namespace, header: Sequence[str], rows: tables_out.Rows) -> None:
         tables_out.save(options.file, header, rows)
