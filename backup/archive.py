@@ -90,7 +90,7 @@ class Archive:
         text = self._read_small(layout.MANIFEST)
         try:
             version = int(json.loads(text)["format"])
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, OverflowError):
             raise _foreign() from None
         if version > layout.FORMAT:
             raise _newer(phrase("format %(number)s", number=version))

@@ -296,7 +296,7 @@ def _sheets(content: bytes) -> list[Iterator[_Line]]:
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError, OSError) as error:
         reason = phrase("The workbook can't be opened (%(cause)s). Save it again, with no password.", cause=error)
         raise BadTable(reason) from error
     return [

@@ -1,11 +1,13 @@
 import errno
 import json
+import math
 import zipfile
+from pathlib import Path
 
 import pytest
 from django.db import connection
 
-from backup import applying, writing
+from backup import applying, archive, writing
 from backup.models import Restore
 from core.phrases import Problem
 from devices.models import Group
@@ -161,3 +163,13 @@ def test_a_killed_restore_happens_whole_or_not_at_all(back_up, site):
 
     assert killed_at("unpack") == "False False False []"
     assert killed_at("settle") == "True True True []"
+
+
+@pytest.mark.parametrize("field", ["format", "made_at", "migrations", "files"])
+def test_a_manifest_with_a_field_of_the_wrong_kind_is_refused(field, tmp_path):
+    for value in (None, math.inf, "²", [[]], {"a": {"size": -1}}):
+        (path := tmp_path / "odd.zip").write_bytes((Path(__file__).parent / "formats/format-1.zip").read_bytes())
+        rewrite(path, lambda _, manifest, value=value: manifest.update({field: value}), reseal=True)
+
+        with pytest.raises(Problem, match="not an AutoControl backup"), archive.opened(path):
+            pass

@@ -1,5 +1,6 @@
 import datetime as dt
 import io
+import random
 
 import openpyxl
 import pytest
@@ -126,3 +127,16 @@ def test_a_workbook_whose_directory_points_outside_it_is_refused():
 
     with pytest.raises(BadTable, match="can't be opened"):
         cells(content[:-6] + b"\xff\xff\xff\x00" + content[-2:])
+
+
+def test_a_damaged_file_is_read_or_refused_and_never_crashes():
+    chance, outcomes = random.Random(1), set()
+    for good in [workbook(["id", "name"], ["a", 1]), 'id,name\r\n007,"张三"\r\n'.encode("gbk")] * 150:
+        content = bytearray(good)
+        content[chance.randrange(len(good))] = chance.choice(b'\0\xff\x80",\n')
+        try:
+            outcomes.add(type(cells(bytes(content))))
+        except BadTable:
+            outcomes.add(BadTable)
+
+    assert outcomes == {list, BadTable}
