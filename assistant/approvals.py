@@ -6,6 +6,7 @@ from datetime import timedelta
 from functools import reduce
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 
 from assistant.models import Approval, Conversation, Decision, Status
@@ -40,7 +41,7 @@ def require(conversation: Conversation, concerns: Iterable[Phrase], subject: dic
         if conversation.approvals.filter(decision=Decision.PENDING).count() >= MOST_PENDING:
             raise Problem(phrase("%(limit)s calls are waiting for approval already.", limit=MOST_PENDING))
         conversation.approvals.create(subject=text, digest=digest, why=why)
-    link = conversation.get_absolute_url()
+    link = settings.PUBLIC_URL + conversation.get_absolute_url()
     raise NeedsApproval(
         phrase("Not done. %(why)s A person must approve it at %(link)s. Then send the same call.", why=why, link=link)
     )

@@ -22,11 +22,13 @@ from jobs.models import Trial
 from jobs.models.move import Outcome
 from jobs.models.run import Status
 from jobs.models.steplog import Result
+from jobs.steps.apps import OpenApp
 from jobs.steps.base import Step
 from jobs.steps.gestures import Touch
 
-# A tap's effect may take this long to show.
+# A tap's effect may take this long to show, and an app so many times longer to open.
 SETTLE_SECONDS = 1.5
+LAUNCH_FACTOR = 6
 STOP_POLL_SECONDS = 0.3
 
 
@@ -131,10 +133,16 @@ def _outcome(trial: Trial, step: Step) -> Outcome:
 
 
 def _settled(conversation: Conversation, move: Move, step: Step) -> Screen:
+    """The screen once it has changed and come to rest. One that is on its way would mislead the model."""
     expects_change = move.outcome == Outcome.DONE and step.type_name not in policy.WAITING
-    deadline = time.monotonic() + (SETTLE_SECONDS if expects_change else 0)
-    while elements.listing(screen := look(conversation)) == elements.listing(move.before):
-        if time.monotonic() > deadline:
-            break
+    app = step.package if isinstance(step, OpenApp) else ""
+    deadline = time.monotonic() + (SETTLE_SECONDS * (LAUNCH_FACTOR if app else 1) if expects_change else 0)
+    before, last = elements.listing(move.before), ""
+    while True:
+        is_late, screen = time.monotonic() >= deadline, look(conversation)
+        now = elements.listing(screen)
+        has_arrived = any(each.package == app for each in screen.elements) if app else now != before
+        if is_late or (has_arrived and now == last):
+            return screen
+        last = now
         time.sleep(SETTLE_SECONDS / 5)
-    return screen

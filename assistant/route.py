@@ -1,7 +1,9 @@
 """From the moves of an exploration to the steps of a job: no dead ends, and `once` around what must happen once."""
 
 import json
+import re
 from collections.abc import Collection
+from itertools import dropwhile
 from typing import Any
 
 from assistant import elements
@@ -13,10 +15,13 @@ from jobs.models.move import Outcome
 from jobs.steps.apps import OpenApp
 from jobs.steps.gestures import PressKey
 
+_LAUNCHER = re.compile(r"launcher|^com\.miui\.home$")
+
 
 def steps_of(conversation: Conversation, leave_out: Collection[int], checks: dict[str, Any]) -> list[Any]:
     """`checks` are the keys `verify` and `not_done` of the last block."""
     kept = worth_keeping(conversation, leave_out)
+    kept = list(dropwhile(_looks_for_the_app, kept)) or kept
     commits = [index for index, move in enumerate(kept) if move.commit]
     steps = [_step(move) for move in kept]
     for index in reversed(commits):
@@ -40,6 +45,14 @@ def worth_keeping(conversation: Conversation, leave_out: Collection[int]) -> lis
     if not kept:
         raise Problem(phrase("No step has been performed yet, so there is nothing to keep."))
     return kept
+
+
+def _looks_for_the_app(move: Move) -> bool:
+    """Icons are elsewhere on each phone, so the job opens the app by its package."""
+    step = moves.step_of(move)
+    if move.commit or isinstance(step, OpenApp) or step.branches():
+        return False
+    return (isinstance(step, PressKey) and step.key == "home") or bool(_LAUNCHER.search(elements.app_of(move.before)))
 
 
 def _dead_end(kept: list[Move]) -> int:

@@ -90,9 +90,19 @@ def _propose(topic: str, lines: list[Install], plan: Rollout | None) -> Rollout 
         return None
     if plan is None or plan.digest != rollouts.digest_of(lines):
         plan = rollouts.write_plan(lines, plan, topic=topic)
+    else:
+        _show_versions(plan, lines)
     text = phrase("%(plan)s. Changes on phones: %(count)s.", plan=plan.title, count=len(lines))
     inbox.PROPOSED.open(str(plan.pk), text, plan.get_absolute_url())
     return plan
+
+
+def _show_versions(plan: Rollout, lines: list[Install]) -> None:
+    """A scan may have found out what the phones have now. That is no change to the plan."""
+    shown = set(plan.installs.values_list("device", "item", "from_code"))
+    for line in lines:
+        if (line.device_id, line.item, line.from_code) not in shown:
+            plan.installs.filter(device=line.device_id, item=line.item).update(from_code=line.from_code)
 
 
 def _share_of(grant: Grant, lines: list[Install]) -> list[Install]:

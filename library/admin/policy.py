@@ -84,9 +84,14 @@ class FeedAdmin(panel.ModelAdmin):
     list_display = ["name", "kind", "app", "enabled", "checked_at", "due_at", "problem"]
     list_select_related = ["app"]
     search_fields = ["name"]
-    inlines = [Releases]
     view_on_site = False
     actions = ["check_now"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Feed | None = None) -> list[str]:
+        return ["checked_at", "due_at", "problem"] if obj else []
+
+    def get_inlines(self, request: HttpRequest, obj: Feed | None) -> list[Any]:
+        return [Releases] if obj else []
 
     def save_model(self, request: HttpRequest, obj: Feed, form: Any, change: bool) -> None:
         obj.due_at, obj.conditions, obj.failures = None, {}, 0

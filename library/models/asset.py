@@ -20,7 +20,7 @@ class AppQuerySet(models.QuerySet["App"]):
 class App(models.Model):
     package = models.CharField(_("package"), max_length=255, unique=True, editable=False)
     # Apart from the name, so that a new version can change the one and never the other.
-    label = models.CharField(_("label"), max_length=200, blank=True, editable=False)
+    label = models.CharField(_("its own label"), max_length=200, blank=True, editable=False)
     name = models.CharField(_("name"), max_length=200, blank=True, help_text=_("Shown in place of the app's label."))
     note = models.TextField(_("note"), blank=True)
     in_store = models.BooleanField(_("in the on-phone store"), default=True)

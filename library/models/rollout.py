@@ -22,7 +22,7 @@ class Grant(models.Model):
     )
     budget = models.PositiveIntegerField(_("budget"), default=200, help_text=_("How many installs it may approve."))
     expires_at = models.DateTimeField(_("expires"), null=True, blank=True)
-    revoked = models.BooleanField(_("revoked"), default=False, help_text=_("This also stops its rollouts."))
+    revoked = models.BooleanField(_("is revoked"), default=False, help_text=_("This also stops its rollouts."))
 
     class Meta:
         verbose_name = _("standing approval")

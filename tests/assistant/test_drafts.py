@@ -10,6 +10,7 @@ from dedup.models import LedgerEntry
 from jobs import actions
 from jobs.definition import document
 from jobs.models import Action
+from simulator.costs import Costs
 from tests.support.fleet import OPEN, check_in_job
 
 IDENTITY = {"id": "account_id", "pattern": r"\d+"}
@@ -214,3 +215,21 @@ def test_a_double_tap_on_the_commit_steps_element_counts(hands, fleet):
     hands.do("submit_draft", name="Check in", steps=[OPEN, {"once": {"identity": IDENTITY, "steps": [TAP]}}])
 
     assert LedgerEntry.objects.get().identity == "10001"
+
+
+def test_a_restarted_app_is_shown_to_the_model_and_not_the_launcher_in_between(hands, monkeypatch):
+    hands.open()
+    monkeypatch.setattr("assistant.exploring.SETTLE_SECONDS", 0.5)
+    hands.phone.costs = Costs(launch=0.6)
+
+    assert "#checkin" in hands.open().elements
+
+
+def test_an_app_that_was_opened_by_its_icon_is_opened_by_its_package_in_the_draft(hands):
+    hands.do("perform", type="press_key", settings={"key": "home"})
+    hands.tap("#icon")
+    hands.check_in()
+
+    hands.do("submit_draft", name="Check in")
+
+    assert (hands.draft["steps"][0], len(hands.draft["steps"])) == (OPEN, 2)

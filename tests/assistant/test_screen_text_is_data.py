@@ -138,9 +138,10 @@ def test_an_approval_works_once_and_only_its_owner_can_give_it(console, admin_cl
     assert (console.settle().status, ran(console.phone)) == (Status.WAITING, 1)
 
 
-def test_an_approval_fits_no_other_call_nor_an_action_that_has_changed(hands):
+def test_an_approval_fits_no_other_call_nor_an_action_that_has_changed(hands, settings):
+    settings.PUBLIC_URL = "https://panel.example"
     actions.save(document.from_data({"name": "Tidy", "steps": [{"shell": "echo tidy"}]}))
-    hands.call("call_action", name="Tidy")
+    assert "at https://panel.example/admin/" in hands.call("call_action", name="Tidy").text
     approvals.decide(pending(hands.conversation), approve=True)
 
     assert hands.call("perform", type="shell", settings={"command": "echo tidy"}).needs_approval

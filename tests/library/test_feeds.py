@@ -220,12 +220,13 @@ def test_a_changed_package_stops_at_the_inbox(web):
 
 
 @pytest.mark.parametrize(("page", "words"), [((503, {}, b""), "503"), ((200, {}, b"<html>"), "not a list")])
-def test_a_feed_that_keeps_failing_is_rested_and_reported_until_it_is_back(web, page, words):
+def test_a_feed_that_keeps_failing_is_rested_and_reported_until_it_is_back(web, admin_client, page, words):
     web.pages["/feed"] = page
     for _try in range(polling.BREAKER_FAILURES):
         feed = check(web)
 
     assert words in str(open_items(inbox.FEED_DOWN)[0].text)
+    assert words in admin_client.get(feed.get_absolute_url()).text
     assert feed.due_at > clock.now() + timedelta(minutes=50)
     publish(web, release(web, 2))
     assert (str(check(web).problem), open_items(inbox.FEED_DOWN)) == ("", [])

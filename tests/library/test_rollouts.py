@@ -373,6 +373,15 @@ class TestPlans:
         with pytest.raises(Problem, match="has changed"):
             rollouts.approve(seen.pk, seen.digest)
 
+    def test_a_plan_shows_what_a_later_scan_found_and_stays_the_same_plan(self):
+        subscribe(app=self.app)
+        digest = proposal().digest
+
+        Slot.objects.update(seen="present", version_code=1)
+        planning.refresh()
+
+        assert (proposal().digest, {line.from_code for line in proposal().installs.all()}) == (digest, {1})
+
     def test_a_new_version_voids_an_approval(self):
         subscribe(app=self.app)
         approved = rollouts.approve(proposal().pk, proposal().digest)
