@@ -5,7 +5,7 @@ import base64
 from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
-from assistant import approvals, conversations, elements, repair
+from assistant import approvals, conversations, elements
 from assistant.models import Conversation
 from assistant.tools.base import Result, Tool
 from core import clock
@@ -100,13 +100,14 @@ class ReadRun(Tool):
         rows = map(records.of_step, StepRecord.objects.filter(run_id=run.pk).order_by("-position")[:50])
         log = [{key: row[key] for key in ("path", "type", "selector", "result", "detail")} for row in rows][::-1]
         text = Result.of_data(records.of_run(run) | {"steps": log}).text
-        if not run.hierarchy:
+        saved = snapshots.of_run(run) if run.hierarchy else None
+        if not (saved and saved.screen):
             return Result(text)
         # It is now the last screen that the model saw, and its numbers are not those of the phone's screen.
         conversation.hierarchy = ""
-        conversation.picture = base64.b64encode(snapshots.of_run(run).picture).decode()
+        conversation.picture = base64.b64encode(saved.picture).decode()
         conversation.row.update(hierarchy="", picture=conversation.picture, updated_at=clock.now())
-        return Result(text, elements.listing(repair.screen_of(run)), conversation.picture)
+        return Result(text, elements.listing(saved.screen), conversation.picture)
 
 
 class RunJob(Tool):
