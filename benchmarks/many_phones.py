@@ -76,8 +76,9 @@ def one_host(count):
         ready = timed(site.serve)
         time.sleep(3)
         idle, idle_resident = megabytes(site.processes()), megabytes(site.processes(), "rss")
+        site.stop()  # Or each phone would get a self-test, and none would start cold.
         site.command("device", "add", *phones.addresses, timeout=600)
-        operator, worker = Operator(site, flow.as_job()), psutil.Process(site.worker_pid())
+        operator, worker = Operator(site.serve(), flow.as_job()), psutil.Process(site.worker_pid())
         pages = ["/admin/", f"/admin/jobs/job/{operator.job_id}/board/", "/admin/jobs/run/", "/admin/devices/device/"]
         for page in pages:
             browser.get(page).raise_for_status()
