@@ -15,6 +15,7 @@ from devices.driver.errors import AppMissing, PhoneError, Refused, outcome_unkno
 from devices.driver.link import SYNC_CHUNK, _run, _shell_service
 from devices.driver.onlooker import Onlooker
 from devices.driver.phone import Phone, _package
+from devices.screen import Element
 
 STAGING = "/data/local/tmp/autocontrol-{}.apk"
 GALLERY = "/sdcard/DCIM/AutoControl"
@@ -31,8 +32,10 @@ _INSTALLERS = re.compile(
     r"com\.(android|google\.android|miui|oppo|coloros|oplus|vivo|bbk|huawei|hihonor|samsung\.android)"
     r"\.(packageinstaller|securitycenter|safecenter|appdetail|account|usercenter)"
 )
-_GO_ON = {"继续安装", "安装", "Install", "INSTALL", "Continue installing"}
-_ASKS_PASSWORD = re.compile("密码|password", re.IGNORECASE)
+_GO_ON = re.compile(r"((继续|繼續|重新)?安[装裝]|install|continue installing)\s*([(（].*)?", re.IGNORECASE)
+# vivo's button is dead until this box is ticked.
+_TICK_FIRST = re.compile("已了解.*(风险|检测)")
+_ASKS_PASSWORD = re.compile("密[码碼]|验证身份|password|passwd", re.IGNORECASE)
 
 
 class InstallRefused(Refused):
@@ -187,20 +190,29 @@ class Contents:
             shown = []
             with suppress(PhoneError):
                 shown = [each for each in self._phone.screen().elements if _INSTALLERS.fullmatch(each.package)]
-            if asking := next((each for each in shown if _ASKS_PASSWORD.search(each.label)), None):
-                reason = phrase(
-                    "The phone asks for a password: “%(prompt)s”. Turn off install verification in its settings, "
-                    "or install by hand.",
-                    prompt=asking.label[:100],
-                )
-                raise InstallRefused(reason)
-            if button := next((each for each in shown if re.sub(r"\s*[(（].*", "", each.label) in _GO_ON), None):
+            if button := answer_to(shown):
                 taps += 1
                 with suppress(PhoneError):
                     self._phone.tap(*button.center)
             next_look = time.monotonic() + PROMPT_EVERY_SECONDS
 
         return look
+
+
+def answer_to(prompt: Sequence[Element]) -> Element | None:
+    """What to tap next. A warning whose button says to ignore a risk is left to a person."""
+    if asking := next((each for each in prompt if _ASKS_PASSWORD.search(f"{each.label} {each.short_id}")), None):
+        reason = phrase(
+            "The phone asks for a password: “%(prompt)s”. Turn off install verification in its settings, "
+            "or install by hand.",
+            prompt=asking.label[:100] or asking.short_id,
+        )
+        raise InstallRefused(reason)
+    unticked = (each for each in prompt if "checkable" in each.states and "checked" not in each.states)
+    buttons = [each for each in prompt if _GO_ON.fullmatch(each.label) and "enabled" in each.states]
+    # A dialog's title may have the same word as its button, and comes before it.
+    last = max(buttons, key=lambda each: each.position or 0, default=None)
+    return next((each for each in unticked if _TICK_FIRST.match(each.label)), last)
 
 
 def refusal(output: str) -> InstallRefused:
