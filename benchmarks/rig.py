@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx
 
-from tests.support.adb import AdbServer
+from tests.support.adb import AdbServer, stop_adb_started_by_the_product
 from tests.support.databases import new_database
 from tests.support.site import Site
 
@@ -24,6 +24,7 @@ def site_with_adb():
     with tempfile.TemporaryDirectory(prefix="benchmark-") as folder, ExitStack() as stack:
         adb = AdbServer(folder)
         adb.start()
+        stack.callback(stop_adb_started_by_the_product, str(adb.port))
         stack.callback(adb.stop)
         database = new_database(Path(folder))
         stack.callback(database.drop)

@@ -34,6 +34,8 @@ def ours(options):
         os.environ["DATABASE_URL"] = server.url if server else ""
         world = stack.enter_context(World(keep=0))
         site, adb = stack.enter_context(site_with_adb())
+        for name in ("jobs.step_log_days", "backup.keep"):  # Short, so that the data folder is seen to level off.
+            site.command("settings", "set", name, 3)
         sizes = {"phones": options.phones, "accounts_each": ACCOUNTS_EACH}
         soak = Soak(Farm(site, world), adb, seed=options.seed, database_server=server, **sizes)
         kinds, chance, footprints = HOST_FAULTS + ["restart_database"] * bool(server), random.Random(options.seed), []

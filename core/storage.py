@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from django.core.files import File
 from django.core.files.storage import Storage
@@ -31,12 +31,7 @@ class DatabaseStorage(Storage):
     def _open(self, name: str, mode: str = "rb") -> "File[Any]":
         if set(mode) & set("wax+"):
             raise io.UnsupportedOperation("A stored file can only be read. Write a new one with save().")
-        stored = self._stored(name)
-        reader = io.BufferedReader(_Reader(stored))
-        source: Any = reader if "b" in mode else io.TextIOWrapper(reader, encoding="utf-8")
-        file = File(source, name)
-        file.size = stored.size
-        return file
+        return _File(self._stored(name), name, mode)
 
     def _save(self, name: str, content: "File[Any]") -> str:
         stored = _ask(lambda: StoredFile.objects.create(saved_at=clock.now()))
@@ -81,6 +76,19 @@ class DatabaseStorage(Storage):
         if stored := _ask(StoredFile.objects.filter(name=_clean(name)).first):
             return stored
         raise FileNotFoundError(name)
+
+
+class _File(File):  # type: ignore[type-arg]
+    def __init__(self, stored: StoredFile, name: str, mode: str) -> None:
+        super().__init__(None, name)
+        self._stored, self.size, self.mode = stored, stored.size, mode
+        self.open()
+
+    def open(self, mode: str | None = None, *args: Any, **kwargs: Any) -> Self:
+        """Django's own opens a closed file again only if it is on a disk."""
+        reader = io.BufferedReader(_Reader(self._stored))
+        self.file = reader if "b" in (mode or self.mode) else io.TextIOWrapper(reader, encoding="utf-8")
+        return self
 
 
 class _Reader(io.RawIOBase):

@@ -78,3 +78,11 @@ def test_a_phones_thread_is_left_holding_no_connection(transactional_db):
     thread.join()
 
     assert held == ["a", None]
+
+
+def test_a_file_can_be_opened_again_after_it_was_closed(db):
+    with files.open(files.save("a.txt", ContentFile("早".encode()))) as file:
+        assert file.read() == "早".encode()
+
+    with file.open("r"):
+        assert file.read() == "早"
