@@ -15,7 +15,7 @@ serve: .venv/base.installed
 
 # More workers than a small machine has cores: the whole-site tests mostly wait.
 test: .venv/test.installed
-	$(BIN)/python -m pytest -n 4 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -n 5 --dist worksteal $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

@@ -89,7 +89,10 @@ def _run(argv: list[str]) -> None:
         os.environ["DJANGO_SETTINGS_MODULE"] = "autocontrol.settings"
         if argv[1] == "demo":
             environment.switch_to_demo_site()
-        django.setup()
+        from core import startup
+
+        with startup.loading():
+            django.setup()
         translation.activate(language())
         Utility([argument for argument in argv if argument != "--traceback"]).execute()
 

@@ -55,16 +55,20 @@ class Query(Generic[M]):
     def update(self, **values: object) -> int:
         statement, fields = _update(self._build, len(self._arguments), tuple(values))
         stored = [field.get_db_prep_save(values[name], self._connection) for name, field in fields.items()]
-        return int(self._execute(statement, lambda cursor: cursor.rowcount, *stored))
+        return self._write(statement, *stored)
 
     def delete(self) -> int:
-        return int(self._execute(_delete(self._build, len(self._arguments)), lambda cursor: cursor.rowcount))
+        return self._write(_delete(self._build, len(self._arguments)))
+
+    def _write(self, statement: "_Statement", *more: object) -> int:
+        with transaction.mark_for_rollback_on_error():
+            return int(self._execute(statement, lambda cursor: cursor.rowcount, *more))
 
     def _execute(self, statement: "_Statement", result: Callable[[Any], Any], *more: object) -> Any:
         adapt = self._connection.ops.adapt_datetimefield_value
         given = [*(adapt(each) if isinstance(each, datetime) else each for each in self._arguments), *more]
         text, values = statement
-        with transaction.mark_for_rollback_on_error(), self._connection.cursor() as cursor:
+        with self._connection.cursor() as cursor:
             cursor.execute(text, [given[each.place] if isinstance(each, _StandIn) else each for each in values])
             return result(cursor)
 

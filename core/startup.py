@@ -1,7 +1,9 @@
 """What every process does before it uses the database."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 
 from django.conf import settings
@@ -53,6 +55,19 @@ def prepare(*, upgrade: bool = False) -> None:
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
 
 
+@contextmanager
+def loading() -> Iterator[None]:
+    """Around imports. What they make lives for good, and looking for garbage in it takes a quarter of their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@cache
+@loading()
 def load_everything() -> None:
     """Call it before starting threads: a package that two of them import at once can be seen half loaded."""
     import_module(settings.ROOT_URLCONF)

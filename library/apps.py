@@ -1,5 +1,3 @@
-from importlib import import_module
-
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
 
@@ -11,7 +9,6 @@ class LibraryConfig(AppConfig):
     def ready(self) -> None:
         from core import cards, roles, services, upkeep
 
-        import_module("library.steps")
         for service in ("installer", "scanning", "feeds.polling"):
             services.register(f"library.{service}.serve")
         # Phones join and leave groups, and grants expire, without the library being told.

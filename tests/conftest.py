@@ -16,10 +16,11 @@ pytest_plugins = [
 ]
 
 DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "make_site", "migrated_database"}
-# Slow modules that are about something other than the database. CI runs them, and the browser's, on SQLite alone.
+# Slow tests that are about something other than the database. CI runs them, and the browser's, on SQLite alone.
 NOT_ABOUT_THE_DATABASE = re.compile(
     r"tests/(test_access|autocontrol/test_(cli|packaging|translations)|core/test_api_contract"
-    r"|jobs/test_(steps\w*|maestro)|devices/test_(vision|wall))\.py|.*::test_the_demo_"
+    r"|jobs/test_(steps\w*|maestro)|devices/test_(vision|wall)|assistant/test_mcp)\.py|.*::test_the_demo_"
+    r"|tests/autocontrol/test_serve\.py::(?!.*database)|.*::test_a_lost_reply_a_crashed_server"
 )
 
 settings.register_profile(

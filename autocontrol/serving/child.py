@@ -6,11 +6,13 @@ import sys
 import django
 
 from autocontrol.serving import lifeline
+from core import startup
 
 
 def main(supervisor: str, role: str, bind: str = "") -> None:
     lifeline.hold(int(supervisor))
-    django.setup()
+    with startup.loading():
+        django.setup()
     try:
         if role == "web":
             from autocontrol.serving import web

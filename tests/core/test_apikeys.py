@@ -1,5 +1,6 @@
 import json
 import re
+from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import Group, User
@@ -41,7 +42,7 @@ def test_a_key_expires(api_client):
     client = api_client(token=apikeys.create("robot", ["read"], days=1)[1])
     assert client.get("/api/key").status_code == 200
 
-    ApiKey.objects.update(expires_at=timezone.now())
+    ApiKey.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
 
     assert client.get("/api/key").status_code == 401
 
