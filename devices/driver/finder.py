@@ -19,6 +19,9 @@ MAX_POLL_SECONDS = 0.4
 POLL_SHARE = 0.02
 # All the phones of a host together look at most this often, so that waiting never takes the CPU from working.
 POLLS_A_SECOND = 250
+# With this many waiting, the host would look no more often than a phone does by itself.
+CROWD = 20
+PHONE_WAIT_SECONDS = 1.0
 # Between two windows there is briefly nothing to read.
 BLANK_SECONDS = 1.0
 MAX_DUMP_DEPTH = 200
@@ -48,8 +51,10 @@ class Finder:
         return found
 
     def find(self, selector: Selector, timeout: float) -> Element | None:
-        plan = _plan(selector)
-        missed = False
+        plan, started = _plan(selector), time.monotonic()
+        if timeout and len(_waiting) >= CROWD and len(plan) == 1 and (found := self._await(*plan[0], timeout)):
+            return found
+        timeout, missed = timeout - (time.monotonic() - started), False
 
         def look() -> Element | None:
             nonlocal missed
@@ -58,6 +63,19 @@ class Finder:
             return element
 
         return self.poll(look, timeout) or (look() if self._was_blind() else None)
+
+    def _await(self, wanted: Selector, asked: Query | None, timeout: float) -> Element | None:
+        """Wait and look in one request. The phone looks less often than we would, but at no cost to this host."""
+        if asked is None:
+            return None
+        _waiting.add(id(self))
+        try:
+            wait = ("waitForExists", (asked, round(min(timeout, PHONE_WAIT_SECONDS) * 1000)))
+            info = self._session.read("objInfo", asked, after=wait)
+        finally:
+            _waiting.discard(id(self))
+        element = element_from(info) if info else None
+        return element if element and element.bounds.has_area and element.fits(wanted) else None
 
     def find_all(self, selector: Selector, timeout: float) -> list[Element]:
         # The server's own listing searches the screen again for every property of every match, and omits ids.

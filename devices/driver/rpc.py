@@ -8,6 +8,8 @@ import httptools
 
 from devices.driver.adb import Broken, Stream
 
+Call = tuple[str, tuple[Any, ...]]
+
 # JSON-RPC's codes for a request that was turned down before any method ran.
 _NEVER_RAN = (-32700, -32600, -32601, -32602)
 
@@ -22,17 +24,24 @@ class RemoteError(Exception):
         self.forbidden = "SecurityException" in str(self) and "INJECT_EVENTS" in str(error).upper()
 
 
-def encode(method: str, params: tuple[Any, ...]) -> bytes:
+def encode(*calls: Call) -> bytes:
+    """Several calls are performed in order, each whatever came of the one before, so they must all be reads."""
+    batch = [
+        {"jsonrpc": "2.0", "id": n, "method": method, "params": params} for n, (method, params) in enumerate(calls, 1)
+    ]
     # Escaped to ASCII, which is how the server reads a body. No gzip is asked for: the server's leaks memory.
-    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+    body = json.dumps(batch if len(batch) > 1 else batch[0]).encode()
     head = b"POST /jsonrpc/0 HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d"
     return head % len(body) + b"\r\n\r\n" + body
 
 
 def exchange(stream: Stream, request: bytes) -> Any:
+    """The result of the last call."""
     body = _http(stream, request)
     try:
         reply = json.loads(body.decode(errors="replace"))
+        if isinstance(reply, list):
+            reply = max(reply, key=lambda each: each["id"])
         if "error" in reply:
             raise RemoteError(reply["error"])
         return reply["result"]

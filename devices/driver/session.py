@@ -81,9 +81,9 @@ class Session:
             return
         self._expected = identity
 
-    def read(self, method: str, *params: Any) -> Any:
+    def read(self, method: str, *params: Any, after: rpc.Call | None = None) -> Any:
         """Call a method that is harmless to repeat. The answer is None if its selector matches nothing."""
-        request = rpc.encode(method, params)
+        request = rpc.encode(*filter(None, [after]), (method, params))
         reason = ""
         # A node that vanishes while it is being read throws, and asking again cures that. Then try a new server.
         for attempt in range(3):
@@ -107,7 +107,7 @@ class Session:
 
     def act(self, method: str, *params: Any, seconds: float = 0) -> None:
         """Call a method that has an effect, at most once. `seconds` is how long the effect itself takes."""
-        request = rpc.encode(method, params)
+        request = rpc.encode((method, params))
         with self._connect(final_check=True) as stream:
             # From here on, stopping would only hide the outcome.
             stream.checkpoint = adb.carry_on

@@ -139,6 +139,20 @@ def test_a_wait_ends_when_the_element_arrives(sim, phone):
     assert phone.find(Selector(id="followers_count"), 30).text == "1.5万"
 
 
+def test_on_a_busy_host_the_phone_does_the_waiting(sim, phone, monkeypatch):
+    monkeypatch.setattr("devices.driver.finder.CROWD", 0)
+    phone.size()
+    sim.requests.clear()
+    sim.on_next(is_call("waitForExists"), lambda request: threading.Timer(0.15, sim.open, ["profile"]).start())
+
+    assert phone.find(Selector(id="followers_count"), 30).text == "1.5万"
+    assert calls(sim) == ["waitForExists", "objInfo"]
+    assert phone.find(ABSENT, 0.05) is None
+
+    sim.on_next(is_call("waitForExists"), faults.LOSE_REPLY)
+    assert phone.find(Selector(id="followers_count"), 30).text == "1.5万"
+
+
 def test_a_miss_is_not_an_error(phone):
     assert phone.find(ABSENT, 0.05) is None
     assert phone.find_all(ABSENT, 0) == []
