@@ -30,7 +30,7 @@ def footprint(site):
 
 def ours(options):
     with ExitStack() as stack:
-        server = stack.enter_context(MariaDB()) if options.mariadb else None
+        server = stack.enter_context(MariaDB(stock=True)) if options.mariadb else None
         os.environ["DATABASE_URL"] = server.url if server else ""
         world = stack.enter_context(World(keep=0))
         site, adb = stack.enter_context(site_with_adb())

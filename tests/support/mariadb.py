@@ -1,4 +1,7 @@
-"""A throw-away server. `python -m tests.support.mariadb COMMAND…` runs a command with DATABASE_URL set to it."""
+"""A throw-away server. `python -m tests.support.mariadb [--stock] COMMAND…` runs a command with DATABASE_URL set to it.
+
+It does not wait for the disk, unless `--stock` leaves it with MariaDB's own settings.
+"""
 
 import getpass
 import os
@@ -12,10 +15,11 @@ from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 SERVER = shutil.which("mariadbd", path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
+QUICK = ["--innodb-log-file-size=16M", "--innodb-flush-log-at-trx-commit=2", "--debug-no-sync", "--max-connections=500"]
 
 
 class MariaDB:
-    def __init__(self):
+    def __init__(self, *, stock=False):
         self.folder = Path(tempfile.mkdtemp(prefix="mariadb-"))
         self.port = free_port()
         self.url = f"mysql://root@127.0.0.1:{self.port}/autocontrol"
@@ -24,9 +28,7 @@ class MariaDB:
             f"--datadir={self.folder / 'data'}",
             f"--tmpdir={self.folder}",  # A server that starts deletes the temporary tables that it finds there.
             f"--user={getpass.getuser()}",
-            "--innodb-log-file-size=16M",
-            "--innodb-flush-log-at-trx-commit=2",
-            "--debug-no-sync",
+            *([] if stock else QUICK),
             "--skip-name-resolve",
         ]
 
@@ -44,7 +46,7 @@ class MariaDB:
 
     def start(self):
         where = ["--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.folder / 'socket'}"]
-        command = [SERVER, *self.options, *where, "--max-connections=500"]
+        command = [SERVER, *self.options, *where]
         self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
         wait_until(lambda: self._ask("SELECT 1").returncode == 0, "MariaDB to answer", every=0.2)
 
@@ -58,5 +60,6 @@ class MariaDB:
 
 
 if __name__ == "__main__":
-    with MariaDB() as server:
-        sys.exit(subprocess.run(sys.argv[1:], env={**os.environ, "DATABASE_URL": server.url}).returncode)
+    stock = sys.argv[1] == "--stock"
+    with MariaDB(stock=stock) as server:
+        sys.exit(subprocess.run(sys.argv[1 + stock :], env={**os.environ, "DATABASE_URL": server.url}).returncode)
