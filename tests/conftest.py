@@ -16,11 +16,13 @@ pytest_plugins = [
 ]
 
 DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "make_site", "migrated_database"}
-# Slow tests that are about something other than the database. CI runs them, and the browser's, on SQLite alone.
-NOT_ABOUT_THE_DATABASE = re.compile(
-    r"tests/(test_access|autocontrol/test_(cli|packaging|translations)|core/test_api_contract"
-    r"|jobs/test_(steps\w*|maestro)|devices/test_(vision|wall)|assistant/test_mcp)\.py|.*::test_the_demo_"
-    r"|tests/autocontrol/test_serve\.py::(?!.*database)|.*::test_a_lost_reply_a_crashed_server"
+# What CI repeats on MariaDB: races, locks, constraints, raw SQL and the promise from end to end.
+ABOUT_THE_DATABASE = re.compile(
+    r"tests/(dedup/|backup/test_(round_trip|no_repeat)|backup/test_upgrades.*::test_every_migration|end_to_end/test_soak"
+    r"|end_to_end/test_main_job.*::test_ten_runs|end_to_end/test_crashes.*::test_killing_the_worker"
+    r"|core/test_(?!marker|pages|api_contract)|devices/test_(pool|pages)|library/test_(assets|feeds|store)"
+    r"|jobs/test_(api|board|import_export|pacing|pages|queueing|revisions|rosters|saving|schedules|step_log)\.py"
+    r"|monitor/test_(files|ingest|pages)|notify/test_(channels|delivery|races)|autocontrol/test_(dashboard|moving_in))"
 )
 
 settings.register_profile(
@@ -55,7 +57,7 @@ def pytest_sessionstart():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "page" in item.fixturenames or NOT_ABOUT_THE_DATABASE.match(item.nodeid):
+        if "page" in item.fixturenames or not ABOUT_THE_DATABASE.match(item.nodeid):
             continue
         if item.get_closest_marker("django_db") or DATABASE_FIXTURES.intersection(item.fixturenames):
             item.add_marker("database")

@@ -220,8 +220,9 @@ def test_an_app_that_updated_itself_since_the_plan_is_left_alone(phones):
 
 
 def test_the_question_of_a_wipe_goes_when_its_pin_does(phones):
-    phone, asset = phones.add(), add_app(2)
+    phone = phones.add()
     phone.packages[DEMO].version_code = 7
+    asset = add_app(2)
     Grant.objects.create()
     subscribe(app=asset.app, pinned=asset)
     slot_becomes("failed", phone)
