@@ -56,6 +56,7 @@ def main(arguments=()):
             operator.run()
         measured = {False: [], True: []}
         for is_open in [False, True] * rounds:
+            phones.ask(do="next_day")
             site.sql("UPDATE devices_frame SET wanted_until = NULL")
             with watching(browser, tiles) if is_open else nullcontext():
                 cpu = cpu_seconds(site.processes())
