@@ -78,7 +78,7 @@ class DatabaseStorage(Storage):
         raise FileNotFoundError(name)
 
 
-class _File(File):  # type: ignore[type-arg]
+class _File(File):
     def __init__(self, stored: StoredFile, name: str, mode: str) -> None:
         super().__init__(None, name)
         self._stored, self.size, self.mode = stored, stored.size, mode
