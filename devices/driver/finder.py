@@ -8,6 +8,7 @@ from core.phrases import phrase
 from devices import vision
 from devices.driver.errors import Unreadable, unreadable
 from devices.driver.lookups import Query, element_from, lookalike_query, native_query, query
+from devices.driver.rpc import Call
 from devices.driver.session import Session
 from devices.screen import BadDump, Element, Screen, blur
 from devices.selectors import BadSelector, Selector
@@ -71,11 +72,10 @@ class Finder:
         _waiting.add(id(self))
         try:
             wait = ("waitForExists", (asked, round(min(timeout, PHONE_WAIT_SECONDS) * 1000)))
-            info = self._session.read("objInfo", asked, after=wait)
+            element = self.lookup(asked, after=wait)
         finally:
             _waiting.discard(id(self))
-        element = element_from(info) if info else None
-        return element if element and element.bounds.has_area and element.fits(wanted) else None
+        return element if element and _is_match(element, wanted) else None
 
     def find_all(self, selector: Selector, timeout: float) -> list[Element]:
         # The server's own listing searches the screen again for every property of every match, and omits ids.
@@ -105,8 +105,8 @@ class Finder:
             raise self._unsteady(elements[0])
         return elements[0], pinned[1]
 
-    def lookup(self, asked: Query) -> Element | None:
-        info = self._session.read("objInfo", asked)
+    def lookup(self, asked: Query, after: Call | None = None) -> Element | None:
+        info = self._session.read("objInfo", asked, after=after)
         return element_from(info) if info else None
 
     def screen(self) -> Screen:
@@ -146,7 +146,7 @@ class Finder:
                 # objInfo answers a hit with one search but a miss with two, so after a miss `exist` keeps watch.
                 if not (expected or self._session.read("exist", asked)) or not (element := self.lookup(asked)):
                     continue
-                if element.bounds.has_area and element.fits(wanted):
+                if _is_match(element, wanted):
                     return element
             # The phone cannot be asked, or its first match has no size and may be hiding a real one.
             return next(iter(self._all(selector, limit=1)), None)
@@ -211,6 +211,10 @@ class Finder:
                 element=str(element),
             )
         )
+
+
+def _is_match(element: Element, wanted: Selector) -> bool:
+    return element.bounds.has_area and element.fits(wanted)
 
 
 def _plan(selector: Selector) -> list[tuple[Selector, Query | None]]:
