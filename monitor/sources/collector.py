@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -112,9 +113,10 @@ def _command(run: TaskRun, output: Path) -> list[str]:
 @contextmanager
 def _kept(command: list[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
     """The collector. Neither it nor a child of it outlives the block, or this process."""
-    script = [sys.executable, "-P", keeper.__file__]
+    mark = uuid.uuid4().hex
+    script = [sys.executable, "-P", keeper.__file__, mark]
     with subprocess.Popen(script, stdin=subprocess.PIPE, text=True, start_new_session=True) as keeping:
-        process = _start(command, log)
+        process = _start(command, log, mark)
         try:
             print(process.pid, file=keeping.stdin, flush=True)
             yield process
@@ -124,14 +126,15 @@ def _kept(command: list[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
             process.wait()
 
 
-def _start(command: list[str], log: Path) -> subprocess.Popen[bytes]:
+def _start(command: list[str], log: Path, mark: str) -> subprocess.Popen[bytes]:
     ours = ("AUTOCONTROL_", "DATABASE_URL", "DJANGO_")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     try:
         with log.open("wb") as written:
             return subprocess.Popen(
                 command,
                 cwd=log.parent,
-                env={name: value for name, value in os.environ.items() if not name.startswith(ours)},
+                env=inherited | {keeper.MARK: mark},
                 stdin=subprocess.DEVNULL,
                 stdout=written,
                 stderr=subprocess.STDOUT,

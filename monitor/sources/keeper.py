@@ -1,6 +1,7 @@
 """A process that kills the collector and its children when its standard input closes.
 
-The worker writes the collector's id there. The system closes the pipe even for a worker that ends by `kill -9`.
+The worker writes the collector's id there. The system closes the pipe even for a worker that ends by `kill -9`, which
+can be before this process has started, or before the id is written.
 """
 
 import os
@@ -12,26 +13,52 @@ from contextlib import suppress
 import psutil
 
 POLL_SECONDS = 0.1
+MARK = "KEPT_BY_AUTOCONTROL"
+"""In the collector's environment. It finds the children whose parent ended before they were noted."""
 
 
-def keep(pid: int) -> None:
-    worker = threading.Thread(target=sys.stdin.read)
-    worker.start()
+def keep(mark: str) -> None:
+    pid = int(sys.stdin.readline() or 0)
     family: set[psutil.Process] = set()
-    with suppress(psutil.Error):
-        family.add(collector := psutil.Process(pid))
-        while worker.is_alive():
-            worker.join(POLL_SECONDS)
-            # Noted as they come: a child whose parent has ended can't be found from it any more.
-            family.update(collector.children(recursive=True))
-    worker.join()
-    if sys.platform != "win32":
+    if pid:
+        with suppress(psutil.Error):
+            family.add(collector := psutil.Process(pid))
+            worker = threading.Thread(target=sys.stdin.read)
+            worker.start()
+            while worker.is_alive():
+                family |= _below(collector)
+                worker.join(POLL_SECONDS)
+    sys.stdin.read()
+    _kill(family | _marked(mark))
+    if pid and sys.platform != "win32":
         with suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
+
+
+def _kill(found: set[psutil.Process]) -> None:
+    """Each is paused before its children are listed, so that it can't start another unseen."""
+    family: set[psutil.Process] = set()
+    while found := found - family:
+        family |= found
+        for member in found:
+            with suppress(psutil.Error):
+                member.suspend()
+        found = set().union(*map(_below, found))
     for member in family:
         with suppress(psutil.Error):
             member.kill()
 
 
-if __name__ == "__main__" and (line := sys.stdin.readline()):
-    keep(int(line))
+def _below(process: psutil.Process) -> set[psutil.Process]:
+    try:
+        return set(process.children(recursive=True))
+    except psutil.Error:
+        return set()
+
+
+def _marked(mark: str) -> set[psutil.Process]:
+    return {each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get(MARK) == mark}
+
+
+if __name__ == "__main__":
+    keep(sys.argv[1])

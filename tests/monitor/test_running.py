@@ -15,7 +15,7 @@ from core import clock
 from core.options import PRIVATE_NETWORKS
 from core.phrases import Problem
 from monitor import covers, ingest, ranking, scheduler, tasks
-from monitor.sources import collector
+from monitor.sources import collector, keeper
 from notify import letters
 from notify.models import Channel, Notice
 from tests.monitor.conftest import add_task, at, events, post, push
@@ -102,26 +102,43 @@ def is_gone(pid):
         return True
 
 
-def test_a_killed_worker_takes_the_collector_and_its_children_with_it(tmp_path):
-    code = """
+# Children in sessions of their own: an ordinary one, one with no environment, and one whose parent has ended.
+A_FAMILY = """
 import os, subprocess, sys, time
-child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(120)"], start_new_session=True)
-print(os.getpid(), child.pid, flush=True)
+def child(**more):
+    return subprocess.Popen([sys.executable, "-Sc", "import time; time.sleep(120)"], start_new_session=True, **more)
+if not os.fork():
+    print(child().pid, end=" ", flush=True)
+    os._exit(0)
+os.wait()
+print(os.getpid(), child().pid, child(env={}).pid, flush=True)
 time.sleep(120)"""
-    (log := tmp_path / "log").touch()
+
+
+@pytest.mark.parametrize("keeper_is_up", [True, False])
+def test_a_killed_worker_takes_the_collector_and_its_children_with_it(tmp_path, keeper_is_up):
+    log, late = tmp_path / "log", tmp_path / "late.py"
+    log.touch()
+    late.write_text(f"""
+import runpy, select
+(hang_up := select.poll()).register(0, select.POLLHUP)
+hang_up.poll()
+runpy.run_path({keeper.__file__!r}, run_name="__main__")""")
     work = f"""
 import django, pathlib, sys
 django.setup()
-from monitor.sources import collector
-with collector._kept([sys.executable, "-S", "-c", {code!r}], pathlib.Path({str(log)!r})) as process:
+from monitor.sources import collector, keeper
+keeper.__file__ = {keeper.__file__ if keeper_is_up else str(late)!r}
+with collector._kept([sys.executable, "-S", "-c", {A_FAMILY!r}], pathlib.Path({str(log)!r})) as process:
     print(flush=True)
     process.wait()"""
     with subprocess.Popen([sys.executable, "-c", work], stdout=subprocess.PIPE) as worker:
         worker.stdout.readline()
-        wait_until(lambda: log.read_text().endswith("\n"), "the collector to start its child")
+        wait_until(lambda: log.read_text().endswith("\n"), "the collector to start its children")
         worker.kill()
 
-    wait_until(lambda: all(is_gone(int(pid)) for pid in log.read_text().split()), "both to end")
+    assert len(family := log.read_text().split()) == 4
+    wait_until(lambda: all(is_gone(int(pid)) for pid in family), "all to end")
 
 
 def test_stopping_the_worker_interrupts_the_collector(collect):
