@@ -137,7 +137,8 @@ with collector._kept([sys.executable, "-S", "-c", {A_FAMILY!r}], pathlib.Path({s
         wait_until(lambda: log.read_text().endswith("\n"), "the collector to start its children")
         worker.kill()
 
-    assert len(family := log.read_text().split()) == 4
+    family = log.read_text().split()
+    assert len(family) == 4
     wait_until(lambda: all(is_gone(int(pid)) for pid in family), "all to end")
 
 
