@@ -10,19 +10,19 @@ class AssistantConfig(AppConfig):
 
     def ready(self) -> None:
         from core import roles, services, upkeep
-        from jobs.signals import job_created
+        from jobs.signals import job_published
 
         services.register("assistant.service.serve")
         upkeep.register("assistant.recipes.review", cron="43 4 * * *")
         upkeep.register("assistant.conversations.purge", cron="48 4 * * *")
-        job_created.connect(_adopt)
+        job_published.connect(_follow)
 
         recipes = (f"assistant.{verb}_recipe" for verb in ("view", "change", "delete"))
         roles.grant(roles.Role.TASKS, "assistant.view_conversation", "assistant.add_conversation", *recipes)
         roles.grant(roles.Role.READ_ONLY, "assistant.view_recipe")
 
 
-def _adopt(job: Any, **_signal: Any) -> Any:
+def _follow(job: Any, previous: Any, **_signal: Any) -> Any:
     from assistant import drafts  # It builds the step classes, which would slow the start of every command.
 
-    return drafts.adopt(job)
+    return drafts.follow(job, previous.spec if previous else None)

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Q
 
 from assistant import approvals, endpoint, preferences
 from assistant.models import BUSY, Conversation, Role, Status
@@ -11,6 +12,7 @@ from core.phrases import Phrase, Problem, phrase
 from core.secrets import scrub
 from devices import reservations
 from devices.models import Device
+from jobs.models.move import MOVES_KEPT_FOR, Outcome
 
 LONGEST_REQUEST = 4000
 RESERVED_MINUTES = 10
@@ -95,13 +97,25 @@ def delete(conversation: Conversation) -> None:
         raise Problem(phrase("The assistant is still working. Wait, or press Stop."))
     let_phone_go(conversation)
     audit.record(phrase("Deleted"), conversation)
-    conversation.delete()
+    _erase(conversation)
 
 
 def purge() -> None:
-    old = Conversation.objects.filter(updated_at__lt=clock.now() - timedelta(days=preferences.KEEP_DAYS.get()))
-    for conversation in old.exclude(status__in=BUSY).only("pk"):
+    old = Q(updated_at__lt=clock.now() - timedelta(days=preferences.KEEP_DAYS.get()))
+    for conversation in Conversation.objects.filter(old | Q(deleted=True)).exclude(status__in=BUSY).only("pk"):
+        _erase(conversation)
+
+
+@transaction.atomic
+def _erase(conversation: Conversation) -> None:
+    """What it did on a phone has still happened, and a job that is saved later must not repeat it."""
+    if not conversation.moves.filter(at__gte=clock.now() - MOVES_KEPT_FOR).exclude(outcome=Outcome.NOT_SENT).exists():
         conversation.delete()
+        return
+    conversation.turns.all().delete()
+    conversation.approvals.all().delete()
+    texts = dict.fromkeys(("request", "draft", "hierarchy", "picture"), "")
+    conversation.row.update(deleted=True, status=Status.STOPPED, owner=None, api_key=None, aliases=[], **texts)
 
 
 def _checked(request: str) -> str:

@@ -62,12 +62,26 @@ def keep_ledger_current(conversation: Conversation) -> None:
         deeds.enter(ledger.deeds_of(conversation, spec), spec, conversation.job_key)
 
 
-def adopt(job: Job) -> list[Fault]:
-    """A job is being saved for the first time. If it is a draft, under whatever name and key, its ledger follows."""
-    origin = _origin_of(job)
-    done = (_take_over(origin, job) if origin else []) + ledger.deeds_of_others(job.spec, origin)
+def follow(job: Job, previous: JobSpec | None) -> list[Fault]:
+    """A revision is being published. If a new job is a draft, under whatever name and key, its ledger follows."""
+    if previous:
+        done = _deeds_of_new_blocks(job, previous)
+    else:
+        origin = _origin_of(job)
+        done = (_take_over(origin, job) if origin else []) + ledger.deeds_of_others(job.spec, origin)
     deeds.enter(done, job.spec, job.key, job.published.ledger_names)
     return [deeds.unidentified(deed) for deed in done if not deed.identity]
+
+
+def _deeds_of_new_blocks(job: Job, previous: JobSpec) -> list[deeds.Deed]:
+    """The others have been entered, and a person may have made their accounts due again since."""
+    known = [(block.commit_step, block.identity_parts) for block in previous.blocks]
+    new = [block for block in job.spec.blocks if (block.commit_step, block.identity_parts) not in known]
+    if not new:
+        return []
+    origin = Conversation.objects.filter(job=job).only("pk").first()
+    done = (ledger.deeds_of(origin, job.spec) if origin else []) + ledger.deeds_of_others(job.spec, origin)
+    return [deed for deed in done if deed.block in new and deed.at >= job.period().start]
 
 
 def _origin_of(job: Job) -> Conversation | None:

@@ -34,7 +34,8 @@ def new_job_key() -> str:
 
 class ConversationQuerySet(models.QuerySet["Conversation"]):
     def open_to(self, user: Any) -> Self:
-        return self.all() if user.is_superuser else self.filter(owner=user)
+        kept = self.filter(deleted=False)
+        return kept if user.is_superuser else kept.filter(owner=user)
 
 
 class Conversation(models.Model):
@@ -56,6 +57,8 @@ class Conversation(models.Model):
     worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(_("started"))
     updated_at = models.DateTimeField()
+    # Only its moves are left, until no period can count them any more.
+    deleted = models.BooleanField(default=False)
 
     # The screen that the model was last shown, which its element numbers refer to. The picture is a JPEG in base 64.
     hierarchy = models.TextField(blank=True)

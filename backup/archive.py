@@ -88,9 +88,12 @@ class Archive:
 
     def _read_manifest(self) -> Manifest:
         text = self._read_small(layout.MANIFEST)
+        # Parsed, a text of nothing but brackets would take thirty times its size.
+        if sum(map(text.count, b",[{")) > 10 * layout.MOST_MEMBERS:
+            raise Damaged(phrase("%(name)s is too large.", name=layout.MANIFEST))
         try:
             version = int(json.loads(text)["format"])
-        except (ValueError, KeyError, TypeError, OverflowError):
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
             raise _foreign() from None
         if version > layout.FORMAT:
             raise _newer(phrase("format %(number)s", number=version))

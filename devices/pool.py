@@ -60,19 +60,19 @@ def add(
     return database.patiently(enter), finding.reason
 
 
-def enroll(address: str, *, fingerprint: str = "", host: str = "", model: str = "") -> Device:
+def enroll(address: str, *, fingerprint: str = "", model: str = "") -> Device:
     """A record for a phone that is known only from a list. Call it in a transaction that holds `identity.lock`.
 
     With a fingerprint, only that phone is accepted at the address. Without, it is whichever first answers there.
     """
-    device = listed(address, fingerprint=fingerprint, host=host, model=model)
+    device = listed(address, fingerprint=fingerprint, model=model)
     device.save()
     Candidate.objects.filter(host=device.host, serial=device.serial).delete()
     audit.record(phrase("Added a phone"), device, after={"address": device.serial})
     return device
 
 
-def listed(address: str, *, fingerprint: str, host: str, model: str = "") -> Device:
+def listed(address: str, *, fingerprint: str, host: str = "", model: str = "") -> Device:
     """What `enroll` would save."""
     number = Who.of(fingerprint).serial_number or None
     return Device(serial=clean_address(address), host=clean_host(host), model=model[:120], fingerprint=number)

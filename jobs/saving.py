@@ -23,7 +23,7 @@ from jobs.definition.surroundings import Surroundings
 from jobs.inspector import recording
 from jobs.ledger_names import LedgerNames
 from jobs.models import Action, Job, Revision, Sheet
-from jobs.signals import job_created
+from jobs.signals import job_published
 from jobs.steps.blocks import as_block
 from jobs.steps.lists import ForEachItem
 
@@ -247,9 +247,6 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
     roster = sheets.Changes() if restoring else _follow_roster(job, spec)
     warnings += [Fault(reason, ("roster",)) for reason in roster.warnings]
     warnings += _unknown_columns(job, spec)
-    if previous is None:
-        answers: list[Any] = job_created.send(Job, job=job)
-        warnings += [fault for _receiver, faults in answers for fault in faults]
     # A slot that came due while nothing was running must survive a reload of the same schedule.
     if job.enabled and (was_archived or previous is None or previous.spec.schedule != spec.schedule):
         job.next_slot_at = spec.schedule.next_after(clock.now(), clock.zone())
@@ -285,7 +282,8 @@ def _publish(
     job.work_lists.set(Sheet.objects.filter(name__in=lists))
     pausing.resume(job)
     audit.record(phrase("Saved a job"), job, before=previous and json.loads(previous.source), after=json.loads(source))
-    return names.warnings + recording.enter(job)
+    answers: list[Any] = job_published.send(Job, job=job, previous=previous)
+    return names.warnings + recording.enter(job) + [fault for _receiver, faults in answers for fault in faults]
 
 
 def _follow_roster(job: Job, spec: JobSpec) -> sheets.Changes:

@@ -14,7 +14,7 @@ from core.phrases import NotFound, Phrase, Problem, phrase
 from core.tables import Column
 from dedup import identities
 from devices.models import Device
-from jobs.definition.roster import MAX_ROWS
+from jobs.definition.roster import MAX_ROWS, too_many_rows
 from jobs.models import Job, Sheet, SheetRow
 from jobs.models.sheet import SheetRowQuerySet
 
@@ -259,7 +259,7 @@ def _refuse_too_many(*, rows: int = 0, columns: int = 0) -> None:
     if columns > MAX_COLUMNS:
         raise Problem(phrase("A roster or list has at most %(limit)s further columns.", limit=MAX_COLUMNS))
     if rows > MAX_ROWS:
-        raise Problem(phrase("A roster or list has at most %(limit)s rows.", limit=MAX_ROWS))
+        raise Problem(too_many_rows())
 
 
 def _under_stored_headings(sheet: Sheet, rows: Sequence[tables.Row]) -> Sequence[tables.Row]:

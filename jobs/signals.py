@@ -1,4 +1,5 @@
 from django.dispatch import Signal
 
-# Sent with `job`, inside the transaction that saves its first revision. A receiver returns a list of warnings.
-job_created = Signal()
+# Sent with `job` and the `previous` revision or None, inside the transaction that publishes a revision.
+# A receiver returns a list of warnings.
+job_published = Signal()

@@ -63,12 +63,10 @@ def serve(shift: Shift) -> None:
 
 
 def _take(worker: Worker, at_work: set[int]) -> list[Install]:
-    if not (_working().exists() or _running().exists()):
-        return []
-    unfinished = Install.objects.filter(state=Install.State.WORKING)
-    orphaned = Q(worker=None) | Q(worker__lost_at__isnull=False) | Q(worker=worker, rollout__isnull=False)
-    for install in unfinished.filter(orphaned).exclude(pk__in=at_work):
-        _conclude(install, Interrupted(phrase("It was cut short, and may or may not have happened.")))
+    if _working().exists():
+        orphaned = Q(worker=None) | Q(worker__lost_at__isnull=False) | Q(worker=worker, rollout__isnull=False)
+        for install in Install.objects.filter(orphaned, state=Install.State.WORKING).exclude(pk__in=at_work):
+            _conclude(install, Interrupted(phrase("It was cut short, and may or may not have happened.")))
     running = [rollout.pk for rollout in _running()]
     taken: list[Install] = []
     if running and not hold.jobs_are_held():

@@ -81,8 +81,10 @@ def _lines_by_topic(slots: list[Slot], wanted: dict[Place, Want]) -> dict[str, l
 
 def _propose(topic: str, lines: list[Install], plan: Rollout | None) -> Rollout | None:
     """Standing approvals start their shares of the lines. Returns the plan of the rest, which waits for a person."""
+    stopped = Install.objects.filter(rollout__state__in=rollouts.STOPPED)
+    held_up = stopped.values_list("item", "asset__version_code").distinct()  # Read once, by the first grant to ask.
     for grant in Grant.objects.order_by("pk"):
-        if share := _share_of(grant, lines):
+        if grant.is_in_force and (share := _share_of(grant, lines, set(held_up))):
             granted, plan = rollouts.write_plan(share, plan, topic=topic), None
             rollouts.approve(granted.pk, granted.digest, grant)
             lines = [line for line in lines if line.rollout_id is None]
@@ -105,13 +107,9 @@ def _show_versions(plan: Rollout, lines: list[Install]) -> None:
             plan.installs.filter(device=line.device_id, item=line.item).update(from_code=line.from_code)
 
 
-def _share_of(grant: Grant, lines: list[Install]) -> list[Install]:
+def _share_of(grant: Grant, lines: list[Install], held_up: set[tuple[str, int | None]]) -> list[Install]:
     """All that is within its scope, or nothing if its budget does not reach. Never a version that is held up."""
-    if not grant.is_in_force:
-        return []
     phones = set((grant.group.devices if grant.group else Device.objects).values_list("pk", flat=True))
-    stopped = Install.objects.filter(rollout__state__in=rollouts.STOPPED)
-    held_up = set(stopped.values_list("item", "asset__version_code").distinct())
     share = [
         line
         for line in lines

@@ -3,6 +3,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from itertools import chain
 
 from django.conf import settings
 from django.db import Error, close_old_connections, connection
@@ -10,7 +11,7 @@ from django.db import Error, close_old_connections, connection
 from autocontrol.serving import chores, signs
 from autocontrol.serving.address import Address
 from autocontrol.serving.processes import Child, Cluster
-from autocontrol.serving.watches import CanaryWatch, WebWatch, WorkerWatch
+from autocontrol.serving.watches import CanaryWatch, Watch, WebWatch, WorkerWatch
 from core import clock, services
 from core.models import Worker
 from core.phrases import Problem, phrase
@@ -30,9 +31,9 @@ class Supervisor:
         self.address = address
         self.stopping = False
         self._cluster = Cluster()
-        self._web = {WebWatch(address): Child("web", str(address))} if address else {}
-        self._children = [self._cluster, *self._web.values()]
-        self._watches = [WorkerWatch(), CanaryWatch()]
+        self._watches: dict[Child, list[Watch]] = {self._cluster: [WorkerWatch(), CanaryWatch()]}
+        if address:
+            self._watches[Child("web", str(address))] = [WebWatch(address)]
         self._failure: Exception | None = None
 
     def run(self, on_ready: Callable[[], None]) -> None:
@@ -41,7 +42,7 @@ class Supervisor:
             signal.signal(number, lambda *_: self.stop())
         try:
             self._mind_children()
-            for watch in (*self._watches, *self._web):
+            for watch in chain(*self._watches.values()):
                 _in_background(self._repeat, watch.look, watch.every)
             _in_background(self._repeat, chores.fire_due, CHORES_EVERY_SECONDS)
             _in_background(self._announce, on_ready)
@@ -50,7 +51,7 @@ class Supervisor:
                 time.sleep(0.1)
         finally:
             self.stop()
-            for child in self._children:
+            for child in self._watches:
                 child.stop()
         if self._failure:
             raise self._failure
@@ -59,23 +60,17 @@ class Supervisor:
         self.stopping = True
 
     def _mind_children(self) -> None:
-        if any(watch.gave_up for watch in self._watches):
-            logger.warning("The cluster has stopped running tasks and will start again")
-            self._cluster.stop()
-            self._excuse_cluster()
-        for watch, web in self._web.items():
-            if watch.gave_up:
-                logger.warning("The web server has stopped answering and will start again")
-                web.stop()
-                watch.misses = 0
-        starts = self._cluster.starts
-        for child in self._children:
+        for child, watches in self._watches.items():
+            starts = child.starts
+            if hung := any(watch.gave_up for watch in watches):
+                logger.warning("The %s process has stopped answering and will start again", child.role)
+                child.stop()
             child.keep_running()
-        if self._cluster.starts != starts:
-            self._excuse_cluster()
+            if hung or child.starts != starts:
+                self._excuse(child)
 
-    def _excuse_cluster(self) -> None:
-        for watch in self._watches:
+    def _excuse(self, child: Child) -> None:
+        for watch in self._watches[child]:
             watch.misses = 0
 
     def _repeat(self, duty: Callable[[], None], every: float) -> None:
@@ -89,7 +84,7 @@ class Supervisor:
                 if not failing:
                     logger.warning("Waiting for the database: %s", error)
                 failing = True
-                self._excuse_cluster()
+                self._excuse(self._cluster)
                 connection.close()
             except Exception:
                 logger.exception("The supervisor failed at %s", duty.__qualname__)
@@ -110,7 +105,7 @@ class Supervisor:
     def _wait_for(self, condition: Callable[[], bool]) -> None:
         deadline = time.monotonic() + START_SECONDS
         while not self.stopping and not condition():
-            if time.monotonic() > deadline or any(child.starts > START_ATTEMPTS for child in self._children):
+            if time.monotonic() > deadline or any(child.starts > START_ATTEMPTS for child in self._watches):
                 raise Problem(phrase("AutoControl could not start. The cause is in %(log)s", log=settings.LOG_FILE))
             time.sleep(0.1)
 

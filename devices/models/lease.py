@@ -15,6 +15,8 @@ class LeaseQuerySet(models.QuerySet["Lease"]):
         """All but the errands', which are what people ask for by hand."""
         return self.exclude(holder__startswith="errand:")
 
+
+class LeaseManager(models.Manager["Lease"]):
     def take(self, device_id: int, *, holder: str, worker: Worker, purpose: Phrase) -> bool:
         """Take a phone if nobody has it. The primary key decides."""
         row = {"device": device_id, "holder": holder, "worker": worker.pk, "purpose": purpose, "taken_at": clock.now()}
@@ -39,7 +41,7 @@ class Lease(models.Model):
     purpose = PhraseField(_("purpose"))
     taken_at = models.DateTimeField(_("since"))
 
-    objects = LeaseQuerySet.as_manager()
+    objects = LeaseManager.from_queryset(LeaseQuerySet)()
 
     class Meta:
         default_permissions = ()

@@ -251,7 +251,7 @@ class _Builder:
             if self.values - values > MAX_ROSTER_VALUES:
                 raise _roster_too_long(line)
             if len(self.open) == 2 and len(self.open[1].node) >= roster.MAX_ROWS:
-                raise _refusal(phrase("A roster or list has at most %(limit)s rows.", limit=roster.MAX_ROWS), line)
+                raise _refusal(roster.too_many_rows(), line)
             if at_top:
                 self.roster_length, self.values, self.before_roster = self.index - index, values, None
         elif self.values > MAX_VALUES:

@@ -4,12 +4,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from core.phrases import phrase
+from core.phrases import Phrase, phrase
 from dedup import identities
 from jobs.definition.faults import Invalid
 
 MAX_ROWS = 200_000
 STORED = {"stored": True}
+
+
+def too_many_rows() -> Phrase:
+    return phrase("A roster or list has at most %(limit)s rows.", limit=MAX_ROWS)
 
 
 def _roster(value: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
@@ -14,6 +15,7 @@ from jobs import actions, saving
 from jobs.definition.document import Document
 from jobs.definition.faults import MAX_SHOWN
 from jobs.editor import feedback, page
+from jobs.inspector import recording
 from jobs.models import Action
 
 EXAMPLE: dict[str, Any] = {
@@ -52,13 +54,15 @@ def _edit(request: HttpRequest, action: Action | None, data: dict[str, Any]) -> 
 def _save(request: HttpRequest, action: Action | None, content: Document) -> page.Reply:
     version = panel.whole_number(request.POST.get("version"))
     try:
-        saved = actions.save(content, action=action, based_on=version)
+        with transaction.atomic():
+            saved = actions.save(content, action=action, based_on=version)
+            unidentified = recording.adopt_for_action(request.POST.get("sitting", ""), saved.action)
     except saving.Stale:
         if action is None:
             raise
         action.refresh_from_db()
         return page.conflict(action.author, request.path, version=action.version)
     messages.success(request, _("Saved. Jobs that got a new revision: %(count)d.") % {"count": len(saved.jobs)})
-    for warning in saved.warnings[:MAX_SHOWN]:
+    for warning in [*unidentified, *saved.warnings][:MAX_SHOWN]:
         messages.warning(request, warning)
     return {"go": saved.action.get_absolute_url()}

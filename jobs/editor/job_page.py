@@ -1,7 +1,6 @@
 """The pages that add and change a job."""
 
 import json
-import secrets
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -66,7 +65,7 @@ def change(request: HttpRequest, job_id: int) -> HttpResponse:
 
 
 def _setup(request: HttpRequest, data: dict[str, Any], **more: object) -> dict[str, Any]:
-    return page.setup(request, JobSpec, data, kind="job", sitting=secrets.token_hex(16), **more)
+    return page.setup(request, JobSpec, data, kind="job", **more)
 
 
 def _answer(request: HttpRequest, job: Job | None) -> HttpResponse:

@@ -1,5 +1,6 @@
 """What the editors of jobs and of actions share: the page's data, and the requests that its script sends back to it."""
 
+import uuid
 from collections.abc import Callable
 from typing import Any
 
@@ -41,6 +42,7 @@ def setup(request: HttpRequest, root: type[BaseModel], data: dict[str, Any], **m
         "devices": [*map(str, Device.objects.all())],
         "workLists": [*map(str, Sheet.objects.filter(job=None).order_by("name"))],
         "variables": [*variables.BUILT_IN, *(variables.SECRET + name for name in secret_names)],
+        "sitting": uuid.uuid4().hex,
         "csrfCookie": settings.CSRF_COOKIE_NAME,
         **more,
     }

@@ -11,12 +11,11 @@ from dedup import claims
 from devices.models import Errand
 from jobs.inspector import recording
 from jobs.models import EditorMove, Job, Trial
+from jobs.models.move import MOVES_KEPT_FOR
 from jobs.models.run import UNFINISHED, Status
 from jobs.runner import finishing
 
 KEPT_FOR = timedelta(days=7)
-# Longer than a month, which is the longest period that ends.
-MOVES_KEPT_FOR = timedelta(days=32)
 
 
 @transaction.atomic

@@ -3,17 +3,19 @@
 from dataclasses import replace
 
 from django.db import transaction
+from django.db.models import Q
 
 from jobs import deeds
 from jobs.definition.faults import Fault
-from jobs.models import EditorMove, Job
+from jobs.models import Action, EditorMove, Job
 from jobs.steps.gestures import Touch
 
 
 @transaction.atomic
 def enter(job: Job, *, of_try: int | None = None) -> list[Fault]:
     """Call it with the job locked. Returns a warning for each action whose account the screens don't show."""
-    sent = list(job.editor_moves.select_related("device").defer("hierarchy_before", "hierarchy_after"))
+    own = EditorMove.objects.filter(Q(job=job) | Q(action__in=list(job.actions.values_list("pk", flat=True))))
+    sent = list(own.select_related("device").defer("hierarchy_before", "hierarchy_after"))
     start = job.period().start
     recent = [move for move in sent if move.at >= start and of_try in (None, move.run_id)]
     new = {move.pk for move in recent if move.entered_for != job.key}
@@ -22,7 +24,7 @@ def enter(job: Job, *, of_try: int | None = None) -> list[Fault]:
     )
     known = [deed for deed in found if deed.identity]
     deeds.enter([*map(_weighed, known)], job.spec, job.key, job.published.ledger_names)
-    job.editor_moves.filter(pk__in=[deed.move.pk for deed in known if deed.move]).update(entered_for=job.key)
+    own.filter(pk__in=[deed.move.pk for deed in known if deed.move]).update(entered_for=job.key)
     return [deeds.unidentified(deed) for deed in found if not deed.identity]
 
 
@@ -30,6 +32,14 @@ def adopt(sitting: str, job: Job) -> list[Fault]:
     """The same, for a job that was built in that sitting and has just been saved."""
     EditorMove.objects.filter(sitting=sitting).update(job=job)
     return enter(job)
+
+
+@transaction.atomic
+def adopt_for_action(sitting: str, action: Action) -> list[Fault]:
+    """The same, for the jobs that call an action which has just been saved in that sitting."""
+    if not EditorMove.objects.filter(sitting=sitting).update(action=action):
+        return []
+    return [fault for job in action.jobs.order_by("pk") for fault in enter(Job.objects.lock(job.pk))]
 
 
 def _weighed(deed: deeds.Deed) -> deeds.Deed:

@@ -30,6 +30,8 @@ class JobQuerySet(models.QuerySet["Job"]):
     def in_use(self) -> Self:
         return self.filter(enabled=True, archived_at=None)
 
+
+class JobManager(models.Manager["Job"]):
     def lock(self, job_id: int) -> "Job":
         """Whatever queues, stops or finishes a job's runs holds its row, so that each sees what the last one did."""
         return _locked(job_id).get()
@@ -60,7 +62,7 @@ class Job(models.Model):
     # Kept only for a job with a gap between starts.
     last_start_at = models.DateTimeField(null=True, blank=True)
 
-    objects = JobQuerySet.as_manager()
+    objects = JobManager.from_queryset(JobQuerySet)()
 
     class Meta:
         verbose_name = _("job")

@@ -1,13 +1,18 @@
+from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from django.db import models
 
 from devices.models import Device
+from jobs.models.action import Action
 from jobs.models.job import Job
 
 if TYPE_CHECKING:
     from devices.screen import Screen
+
+# Longer than a month, which is the longest period that ends.
+MOVES_KEPT_FOR = timedelta(days=32)
 
 
 class Outcome(models.TextChoices):
@@ -49,8 +54,10 @@ class BaseMove(models.Model):
 class EditorMove(BaseMove):
     """One that a person recorded or tried in the editor."""
 
-    job = models.ForeignKey(Job, models.CASCADE, null=True, related_name="editor_moves")
-    # Names one opening of the editor, which is all that ties a move to a job that is not saved yet.
+    job = models.ForeignKey(Job, models.CASCADE, null=True, related_name="+")
+    # Made in a custom action's editor, it counts for every job that calls the action.
+    action = models.ForeignKey(Action, models.CASCADE, null=True, related_name="+")
+    # Names one opening of the editor, which is all that ties a move to what is not saved yet.
     sitting = models.CharField(max_length=32, db_index=True)
     # The key of the job whose ledger has it.
     entered_for = models.CharField(max_length=120, blank=True)

@@ -51,7 +51,9 @@ class RunQuerySet(models.QuerySet["Run"]):
 
     def publish(self) -> None:
         """Tell the change feed, in the transaction that changed these runs."""
-        changes.publish_all("run", {run.pop("id"): run for run in self.values("id", "job_id", "device_id", "status")})
+        changes.publish_all(
+            "run", {pk: _feed_row(*row) for pk, *row in self.values_list("pk", "job", "device", "status")}
+        )
 
     def cancel_queued(self, reason: Phrase) -> int:
         # A worker may start a run at any moment, so the status check belongs in the WHERE clause.
@@ -136,7 +138,7 @@ class Run(models.Model):
         if new not in UNFINISHED:
             fields |= {"finished_at": clock.now(), "unfinished": None}
         if moved := _run_in(self.pk, old).update(status=new, **fields):
-            changes.publish("run", self.pk, {"job_id": self.job_id, "device_id": self.device_id, "status": new})
+            changes.publish("run", self.pk, _feed_row(self.job_id, self.device_id, new))
         return bool(moved)
 
     @property
@@ -147,6 +149,10 @@ class Run(models.Model):
     @property
     def lease_holder(self) -> str:
         return f"run:{self.pk}"
+
+
+def _feed_row(job_id: int, device_id: int, status: str) -> dict[str, object]:
+    return {"job_id": job_id, "device_id": device_id, "status": status}
 
 
 @prepared

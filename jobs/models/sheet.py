@@ -23,6 +23,8 @@ class SheetQuerySet(models.QuerySet["Sheet"]):
     def with_size(self) -> Any:
         return self.annotate(size=models.Count("rows", filter=models.Q(rows__present=True)))
 
+
+class SheetManager(models.Manager["Sheet"]):
     def roster_in_force(self, job_id: int) -> "Sheet | None":
         return _roster_in_force(job_id).first()
 
@@ -38,7 +40,7 @@ class Sheet(models.Model):
     columns = models.JSONField(default=list, editable=False)
     used_by = models.ManyToManyField(Job, related_name="work_lists", editable=False)
 
-    objects = SheetQuerySet.as_manager()
+    objects = SheetManager.from_queryset(SheetQuerySet)()
 
     class Meta:
         verbose_name = _("roster or work list")

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from jobs.steps.watchers import WatcherRule
 
 
-class WatcherQuerySet(models.QuerySet["Watcher"]):
+class WatcherManager(models.Manager["Watcher"]):
     def rules(self) -> list["WatcherRule"]:
         return [watcher.rule() for watcher in _enabled()]
 
@@ -45,7 +45,7 @@ class Watcher(models.Model):
         _("times in one run"), default=20, validators=[MinValueValidator(1), MaxValueValidator(10_000)]
     )
 
-    objects = WatcherQuerySet.as_manager()
+    objects = WatcherManager()
 
     class Meta:
         verbose_name = _("pop-up watcher")
@@ -82,5 +82,5 @@ class Watcher(models.Model):
 
 
 @prepared
-def _enabled() -> WatcherQuerySet:
+def _enabled() -> models.QuerySet[Watcher]:
     return Watcher.objects.filter(enabled=True)

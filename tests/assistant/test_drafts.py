@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from assistant import approvals, conversations
+from assistant.models import Conversation, Turn
 from core import clock
 from dedup.models import LedgerEntry
 from jobs import actions
@@ -173,6 +174,40 @@ def test_an_exploration_that_ended_with_no_draft_is_neither_repeated_nor_forgott
     fleet.run(job := hands.publish())
 
     assert (fleet.actions, job.ledger.get().state) == ({"10001": 1}, state)
+
+
+@pytest.mark.parametrize("is_own", [True, False])
+def test_a_block_that_is_added_to_a_saved_job_knows_what_was_explored(hands, fleet, is_own):
+    hands.open()
+    hands.tap("#checkin")
+    if not is_own:
+        begin_again(hands)
+    hands.do("submit_draft", name="Later", steps=[OPEN], repeatable=True)
+    hands.publish()
+    once = {"identity": IDENTITY, "steps": [TAP], "verify": {"text": "Checked in today"}}
+
+    fleet.run(job := hands.publish(hands.draft | {"steps": [OPEN, {"once": once}]}))
+
+    assert (fleet.actions, job.ledger.get().state) == ({"10001": 1}, "done")
+
+
+def test_a_deleted_conversation_is_gone_but_what_it_did_counts_until_no_period_can(hands, fleet, admin_user, set_clock):
+    hands.open()
+    hands.check_in()
+    hands.do("submit_draft", name="Check in")
+    draft = hands.draft
+    hands.conversation.turns.create(role="user", text="Private")
+
+    conversations.delete(hands.conversation)
+    conversations.purge()
+    fleet.run(fleet.load(draft | {"key": "mine"}))
+
+    assert fleet.actions == {"10001": 1}
+    assert not Conversation.objects.open_to(admin_user).exists() and not Turn.objects.exists()
+    assert [*Conversation.objects.values_list("request", "draft", "hierarchy")] == [("", "", "")]
+    set_clock(clock.now() + timedelta(days=33))
+    conversations.purge()
+    assert not Conversation.objects.exists()
 
 
 def test_another_accounts_exploration_needs_no_approval_and_keeps_its_own_draft(hands, fleet):

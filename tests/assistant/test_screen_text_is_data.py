@@ -213,6 +213,19 @@ def test_passwords_and_secrets_do_not_reach_the_model(console, model):
     assert re.findall("hunter22|open-sesame|phone-value", model.everything_sent) == []
 
 
+def test_a_selector_cannot_spell_out_a_password(hands):
+    def asks(**selector):
+        return hands.call("perform", type="wait_el", settings={**selector, "timeout": 0}).needs_approval
+
+    hands.phone.open("settings")
+    assert not asks(text_contains="hun")
+
+    hands.phone.app.password.text = "hunter22"
+    assert asks(text_contains="hun") and asks(text_contains="zzz") and asks(xpath="//*[starts-with(@text, 'h')]")
+    assert asks(id="password", fallbacks=[{"below": {"text_matches": "h.*"}, "id": "password"}])
+    assert not asks(id="password")
+
+
 def test_what_a_person_typed_into_an_earlier_job_is_not_recalled_for_the_model(db):
     typing = [{"input_text": {"id": "pin", "value": "hunter22"}}, {"type_text": "hunter22"}, {"type_text": "${date}"}]
     job = load({"name": "Sign in", "steps": [{"group": {"steps": typing}}, {"shell": "login hunter22"}]})

@@ -46,6 +46,8 @@ SPOILED = [
     ("not an AutoControl backup", edited(lambda members, _: members.pop("manifest.json"))),
     ("not an AutoControl backup", edited(lambda members, _: members.update({"manifest.json": b'{"name": "x"}'}))),
     ("group.jsonl does not match", edited(lambda members, _: members.update({GROUPS: b""}))),
+    ("not an AutoControl backup", edited(lambda members, _: members.update({"manifest.json": b"[" * 100_000}))),
+    ("manifest.json is too large", edited(lambda members, _: members.update({"manifest.json": b"[]," * 10**7}))),
     ("manifest.json does not match", edited(lambda members, m: members.update({"manifest.json": json.dumps(m)}))),
     ("added or removed", edited(lambda members, _: members.pop(GROUPS))),
     ("lacks tables that it must have: devices.group", edited(without_groups, reseal=True)),

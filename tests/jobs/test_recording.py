@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from core.models import Worker
 from devices.models import Device
-from jobs import accounts, saving, trying
+from jobs import accounts, actions, saving, trying
 from jobs.definition import document
 from jobs.models import Job
 from tests.jobs.test_exactly_once import standing
@@ -71,6 +71,22 @@ def test_a_step_that_becomes_the_commit_of_a_saved_job_is_entered_once(fleet, ph
     accounts.forget(job, "10001")
     saving.save(document.from_data(job_file()))
     assert not job.ledger.filter(state="done").exists()
+
+
+@pytest.mark.parametrize("job_first", [True, False])
+def test_what_is_recorded_in_an_action_counts_for_the_jobs_that_call_it(fleet, phone, admin_client, job_first):
+    mark = {"click_el": {"id": "note", "commit": True}}
+    action = actions.save(document.from_data({"name": "Act", "steps": [mark]})).action
+    if job_first:
+        fleet.load(job_file({"call": {"action": "Act"}}))
+    record(phone, TAP)
+
+    edited = json.dumps({"name": "Act", "steps": [{"click_el": {"id": "checkin", "commit": True}}]}).encode()
+    fields = {"verb": "save", "sitting": SITTING, "version": 1, "file": SimpleUploadedFile("action", edited)}
+    assert admin_client.post(action.get_absolute_url(), fields).json()["go"]
+    fleet.run(job := Job.objects.get() if job_first else fleet.load(job_file({"call": {"action": "Act"}})))
+
+    assert (fleet.actions, standing(job)) == ({"10001": 1}, {"done": ["10001"]})
 
 
 def test_a_tried_commit_follows_a_job_that_is_renamed_before_it_is_saved(phone, save):
