@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 ONE_SIZE = ["flow", "big_job"]
-TWO_SIZES = ["many_phones", "fleet", "pages", "wall", "backup", "monitor", "installs", "soak"]
+TWO_SIZES = ["many_phones", "fleet", "pages", "everything", "wall", "backup", "monitor", "installs", "soak"]
 
 
 def main():

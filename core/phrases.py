@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from django.db import models
 from django.utils.translation import gettext
 
+_VERBATIM = "%(text)s"
+
 
 @dataclass(frozen=True)
 class Phrase:
@@ -14,6 +16,8 @@ class Phrase:
     values: dict[str, "str | Phrase"] = field(default_factory=dict)
 
     def __str__(self) -> str:
+        if self.template == _VERBATIM:
+            return str(self.values["text"])
         return gettext(self.template) % self.values if self.template else ""
 
     def __bool__(self) -> bool:
@@ -36,7 +40,7 @@ def phrase(template: str, /, **values: object) -> Phrase:
 
 def verbatim(text: object) -> Phrase:
     """Text that has no translation, such as what a phone showed."""
-    return Phrase("%(text)s", {"text": str(text)}) if text != "" else Phrase()
+    return Phrase(_VERBATIM, {"text": str(text)}) if text != "" else Phrase()
 
 
 class Problem(Exception):

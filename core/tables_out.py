@@ -5,6 +5,7 @@ import datetime as dt
 import io
 import os
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -21,7 +22,6 @@ from core.tables import FORMULA, BadTable
 
 MAX_XLSX_ROWS = 100_000
 SHEET_ROWS = 2**20
-MAX_XLSX_CELL = 32_767
 CSV_TYPE = "text/csv; charset=utf-8"
 XLSX_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
@@ -89,39 +89,41 @@ def save(path: Path, header: Sequence[Any], rows: Rows) -> None:
 
 def _write_xlsx(file: IO[bytes], header: Sequence[Any], rows: Rows, limit: int) -> None:
     """Text goes into text cells, so an id keeps its digits and zeros, and nothing is a formula."""
-    from openpyxl import Workbook  # Slow to import, and seldom needed.
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.utils import get_column_letter
+    from xlsxwriter import Workbook  # Slow to import, and seldom needed.
+    from xlsxwriter.exceptions import FileCreateError
 
-    book, zone = Workbook(write_only=True), timezone.get_current_timezone()
-    sheet = book.create_sheet("Sheet1")
-    sheet.freeze_panes = "A2"
-    for number in range(1, len(header) + 1):
-        # So that what is typed into an empty cell later stays text too.
-        column = sheet.column_dimensions[get_column_letter(number)]
-        column.number_format, column.width = "@", 20
-
-    def cell(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        if not value:
-            return None
-        text = _defused(value) if value.startswith("'") else value
-        made = WriteOnlyCell(sheet, _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)[:MAX_XLSX_CELL])
-        made.data_type, made.number_format = "s", "@"
-        return made
-
-    lines = chain([header], rows)
-    for row in islice(lines, limit + 1):
-        sheet.append([cell(_plain(value, zone)) for value in row])
-    book.save(file)  # Also when it is refused: that is what removes openpyxl's temporary file.
+    zone, lines = timezone.get_current_timezone(), chain([header], rows)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        book = Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
+        sheet, as_text = book.add_worksheet(), book.add_format({"num_format": "@"})
+        sheet._escape_control_characters = _escaped  # Its own garbles two spellings that overlap.
+        sheet.freeze_panes(1, 0)
+        # Of whole columns, so that what is typed into an empty cell later stays text too.
+        sheet.set_column(0, len(header) - 1, 20, as_text)
+        as_number = book.add_format({"num_format": "General"})
+        for number, row in enumerate(islice(lines, limit + 1)):
+            for column, given in enumerate(row):
+                if not isinstance(value := _plain(given, zone), str):
+                    sheet.write(number, column, value, as_number)
+                elif value:
+                    sheet.write_string(number, column, _defused(value) if value[0] == "'" else value)
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
     if next(lines, None) is not None:
         raise BadTable(phrase("Excel exports hold up to %(limit)s rows. Choose CSV, or filter.", limit=limit))
 
 
+def _escaped(text: str) -> str:
+    return _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+
+
 def _plain(value: Any, zone: dt.tzinfo) -> str | int | float:
+    if type(value) is str:
+        return value
     if isinstance(value, dt.datetime):
-        return f"{value.astimezone(zone) if value.tzinfo else value:%Y-%m-%d %H:%M:%S}"
+        return (value.astimezone(zone) if value.tzinfo else value).isoformat(" ", "seconds")[:19]
     if isinstance(value, int | float) and abs(value) < 10**15:
         return value
     return "" if value is None else str(value)

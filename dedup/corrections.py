@@ -3,6 +3,7 @@
 from django.db import transaction
 
 from core import audit
+from core.models import AuditEntry
 from core.phrases import Phrase, phrase
 from dedup import doubts
 from dedup.models import LedgerEntry, LedgerQuerySet, State
@@ -19,15 +20,12 @@ def confirm(entries: LedgerQuerySet) -> int:
 def forget(entries: LedgerQuerySet) -> int:
     """Make finished identities due again."""
     note = phrase("Forgotten by %(person)s.", person=audit.current_actor().name)
-    done = entries.filter(state=State.DONE)
-    forgotten = [entry for entry in done if done.filter(pk=entry.pk).update(state=State.OPEN, note=note)]
-    for entry in forgotten:
-        entry.tell_feed(State.OPEN)
+    forgotten = entries.filter(state=State.DONE).move(State.OPEN, note)
     forgotten += doubts.settle(entries, State.OPEN, note)
     return _record(phrase("Forgot a ledger entry"), forgotten, State.OPEN)
 
 
 def _record(action: Phrase, entries: list[LedgerEntry], state: State) -> int:
-    for entry in entries:
-        audit.record(action, entry, before={"state": entry.state}, after={"state": state.value})
+    made = (audit.entry(action, entry, {"state": entry.state}, {"state": state.value}) for entry in entries)
+    AuditEntry.objects.bulk_create(made, 500)
     return len(entries)

@@ -27,9 +27,7 @@ def announce(entry: LedgerEntry, reason: Phrase, picture: str) -> None:
 @transaction.atomic
 def settle(entries: LedgerQuerySet, state: State, reason: Phrase) -> list[LedgerEntry]:
     """Move those of `entries` that are in doubt to done or open. Returns them as they were."""
-    in_doubt = entries.filter(state=State.IN_DOUBT)
-    settled = [entry for entry in in_doubt if in_doubt.filter(pk=entry.pk).update(state=state, note=reason)]
+    settled = entries.filter(state=State.IN_DOUBT).move(state, reason)
     for entry in settled:
         inbox.IN_DOUBT.close(entry.scope_key)
-        entry.tell_feed(state)
     return settled

@@ -1,13 +1,15 @@
 from datetime import timedelta
 from typing import Self
 
-from django.db import models
+from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
 from core import changes
 from core.phrases import Phrase, PhraseField
 from dedup import identities
 from dedup.periods import Period, Reset
+
+_AT_ONCE = 500
 
 
 class State(models.TextChoices):
@@ -31,6 +33,18 @@ class LedgerQuerySet(models.QuerySet["LedgerEntry"]):
             overlapping &= models.Q(claimed_at__lt=period.end)
         # The outer bound only lets the index do the work: no two time zones are two days apart.
         return self.filter(overlapping | models.Q(period=period.label), counts_at__gte=period.start - timedelta(days=2))
+
+    @transaction.atomic(savepoint=False)
+    def move(self, state: State, note: Phrase) -> list["LedgerEntry"]:
+        """Give them all that state, and tell the feed. Returns them as they were."""
+        ids, moved = list(self.order_by("pk").values_list("pk", flat=True)), []
+        for start in range(0, len(ids), _AT_ONCE):
+            # Locked by id, and only if they still match: a lock on a range would hold up other claims.
+            some = list(self.filter(pk__in=ids[start : start + _AT_ONCE]).select_for_update())
+            LedgerEntry.objects.filter(pk__in=[entry.pk for entry in some]).update(state=state, note=note)
+            changes.publish_all("ledger", {entry.pk: entry.feed_row(state) for entry in some})
+            moved += some
+        return moved
 
 
 class LedgerEntry(models.Model):
@@ -81,8 +95,11 @@ class LedgerEntry(models.Model):
 
     def tell_feed(self, state: str) -> None:
         """Call it in the transaction that moved the entry to `state`."""
+        changes.publish("ledger", self.pk, self.feed_row(state))
+
+    def feed_row(self, state: str) -> dict[str, str]:
         what = {"job_key": self.job_key, "block": self.block, "identity": self.identity, "period": self.period}
-        changes.publish("ledger", self.pk, {**what, "state": str(state)})
+        return what | {"state": str(state)}
 
     @property
     def who(self) -> Phrase:

@@ -98,7 +98,7 @@ class Board:
 
     @cached_property
     def targets(self) -> list[Device]:
-        return [device for device in self.job.targets() if self.is_current or device.created_at <= self._as_of]
+        return list(self._targets())
 
     @cached_property
     def runs(self) -> RunQuerySet:
@@ -180,19 +180,19 @@ class Board:
 
     @cached_property
     def phones_without_pass(self) -> list[PhoneLine]:
-        return [phone for phone in self.phones if not (phone.passed or phone.excused)]
+        return [phone for phone in self.phones if phone.device.pk in self._without_pass]
 
     @property
     def complete(self) -> bool:
         if self.roster_is_done or self._too_few_done:
             return self.roster_is_done
-        return bool(self.targets and not self.phones_without_pass and not self.outstanding)
+        return bool(self._target_ids and not self._without_pass and not self.outstanding)
 
     def phones_with_work(self) -> set[int]:
         """The phones on which another run could get somebody done."""
         if self.roster_is_done:
             return set()
-        unexplored = {phone.device.pk for phone in self.phones_without_pass}
+        unexplored = self._without_pass
         phones = set(unexplored)
         for line in self.outstanding:
             if line.standing == Standing.MISSING or line.verifiable:
@@ -274,7 +274,7 @@ class Board:
 
     def _sightings(self, block: "Block", ledger_name: str) -> dict[str, set[int]]:
         if not block.identity_parts:
-            return {identities.of_phone(device.pk): {device.pk} for device in self.targets}
+            return {identities.of_phone(pk): {pk} for pk in self._target_ids}
         seen_on = defaultdict(set)
         sightings = self.job.sightings.filter(block=ledger_name, first_seen_at__lte=self._as_of)
         for identity, device_id in sightings.values_list("identity", "device"):
@@ -328,7 +328,14 @@ class Board:
 
     @cached_property
     def _target_ids(self) -> set[int]:
-        return {device.pk for device in self.targets}
+        return set(self._targets().values_list("pk", flat=True))
+
+    def _targets(self) -> models.QuerySet[Device]:
+        return self.job.targets() if self.is_current else self.job.targets().filter(created_at__lte=self._as_of)
+
+    @cached_property
+    def _without_pass(self) -> set[int]:
+        return {pk for pk in self._target_ids - self._passed if identities.of_phone(pk) not in self._exemptions}
 
 
 def _both(first: Phrase, second: Phrase) -> Phrase:

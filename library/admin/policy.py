@@ -12,7 +12,7 @@ from unfold.admin import TabularInline
 from core import panel
 from library import inbox, planning
 from library.feeds import access, polling
-from library.models import Feed, Grant, Release, Subscription
+from library.models import Asset, Feed, Grant, Release, Subscription
 
 
 class Replanning(panel.ModelAdmin):
@@ -35,6 +35,10 @@ class Replanning(panel.ModelAdmin):
 class SubscriptionAdmin(Replanning):
     list_display = ["phones", "rule", "app", "pinned", "media_set"]
     list_select_related = ["group", "app", "pinned__app", "media_set"]
+
+    def get_field_queryset(self, db: Any, db_field: Any, request: Any) -> Any:
+        is_version = db_field.name == "pinned"
+        return Asset.objects.select_related("app") if is_version else super().get_field_queryset(db, db_field, request)
 
     @admin.display(description=_("phones"), ordering="group__name")
     def phones(self, subscription: Subscription) -> object:

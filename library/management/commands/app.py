@@ -2,6 +2,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from django.core.management.base import CommandError
+from django.db.models import Prefetch
 from django.utils.translation import gettext as _
 from rich.console import Console
 from rich.progress import Progress
@@ -128,6 +129,8 @@ class Command(commands.Command):
                 "state": line.state,
                 "message": (line.device and waiting.obstacle(line, line.device)) or line.message,
             }
-            for line in rollout.installs.select_related("device").order_by("pk")
+            for line in rollout.installs.prefetch_related(Prefetch("device", Device.objects.with_status())).order_by(
+                "pk"
+            )
         ]
         self.table(rows, "device", "action", "subject", "state", "message", empty="")
