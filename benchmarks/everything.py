@@ -135,7 +135,7 @@ def commands():
 
 
 def timed(do, tries=2):
-    """Milliseconds and queries of the last try. The first loads code and templates, which matters only if it is quick."""
+    """Milliseconds and queries of the last try. The first also loads code, which matters only if it is quick."""
     from django.db import connection
 
     from tests.core import walk

@@ -1,5 +1,5 @@
 from datetime import timedelta
-from typing import Self
+from typing import Any, Self
 
 from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
@@ -37,7 +37,8 @@ class LedgerQuerySet(models.QuerySet["LedgerEntry"]):
     @transaction.atomic(savepoint=False)
     def move(self, state: State, note: Phrase) -> list["LedgerEntry"]:
         """Give them all that state, and tell the feed. Returns them as they were."""
-        ids, moved = list(self.order_by("pk").values_list("pk", flat=True)), []
+        ids = list(self.order_by("pk").values_list("pk", flat=True))
+        moved: list[Any] = []
         for start in range(0, len(ids), _AT_ONCE):
             # Locked by id, and only if they still match: a lock on a range would hold up other claims.
             some = list(self.filter(pk__in=ids[start : start + _AT_ONCE]).select_for_update())

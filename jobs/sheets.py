@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.db.models import Q
 
-from core import audit, clock, tables
+from core import audit, bulk, clock, tables
 from core.phrases import NotFound, Phrase, Problem, phrase
 from core.tables import Column
 from dedup import identities
@@ -19,6 +20,7 @@ from jobs.models import Job, Sheet, SheetRow
 from jobs.models.sheet import SheetRowQuerySet
 
 MAX_COLUMNS = 50
+MAX_CELLS = 2_000_000
 MAX_CELL = 10_000
 MAX_NAME = 200
 MAX_FAULTS = 10
@@ -96,9 +98,10 @@ def columns_of(sheet: Sheet) -> list[Column]:
 def put_table(sheet: Sheet, content: bytes | str, *, replace: bool = False, preview: bool = False) -> Changes:
     """From a CSV or Excel file, or pasted text."""
     table = tables.read(content, columns_of(sheet), headless=True)
-    _refuse_too_many(columns=len({*table.keys} - {column.key for column in columns_of(sheet)}))
-    rows = list(islice(table, MAX_ROWS + 1))
-    _refuse_too_many(rows=len(rows))
+    columns = len({*table.keys} - {column.key for column in columns_of(sheet)})
+    _refuse_too_many(0, columns)
+    rows = list(islice(table, min(MAX_ROWS, MAX_CELLS // max(columns, 1)) + 1))
+    _refuse_too_many(len(rows), columns)
     changes = put(sheet, rows, replace=replace, preview=preview)
     changes.warnings[:0] = table.warnings
     return changes
@@ -224,7 +227,7 @@ def _set_in_force(sheet: Sheet, in_force: bool) -> None:
 
 def _compare(sheet: Sheet, rows: Sequence[tables.Row], *, remove: str) -> Changes:
     from_file, now, changes = remove == "from_file", clock.now(), Changes()
-    _refuse_too_many(columns=len(_further_columns(sheet, rows)))
+    _refuse_too_many(0, columns := len(_further_columns(sheet, rows)))
     given, overwritten = _checked(sheet, rows, changes), 0
     concerned = rows_of(sheet).select_related(None)
     if remove != "all" and len(given) <= _BATCH:  # So that a small change to a long roster stays quick.
@@ -251,15 +254,22 @@ def _compare(sheet: Sheet, rows: Sequence[tables.Row], *, remove: str) -> Change
         changes.warnings.append(phrase("This file changed %(count)s imported rows of the roster.", count=overwritten))
     others = (row for key, row in stored.items() if key not in given)
     changes.removed = [row for row in others if remove == "all" or (from_file and row.from_file)]
-    _refuse_too_many(rows=rows_of(sheet).count() + len(changes.added) - len(changes.removed))
+    _refuse_too_many(rows_of(sheet).count() + len(changes.added) - len(changes.removed), columns)
     return changes
 
 
-def _refuse_too_many(*, rows: int = 0, columns: int = 0) -> None:
+def _refuse_too_many(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise Problem(phrase("A roster or list has at most %(limit)s further columns.", limit=MAX_COLUMNS))
     if rows > MAX_ROWS:
         raise Problem(too_many_rows())
+    if rows * columns > MAX_CELLS:
+        reason = phrase(
+            "With %(columns)s further columns, a roster or list has at most %(limit)s rows.",
+            columns=columns,
+            limit=MAX_CELLS // columns,
+        )
+        raise Problem(reason)
 
 
 def _under_stored_headings(sheet: Sheet, rows: Sequence[tables.Row]) -> Sequence[tables.Row]:
@@ -320,11 +330,8 @@ def _apply(sheet: Sheet, changes: Changes, rows: Sequence[tables.Row]) -> None:
     now = clock.now()
     for some in _batches(changes.removed):
         some.update(present=None, removed_at=now)
-    # Writing them again under their own ids is many times faster than bulk_update.
-    for some in _batches(changes.updated):
-        some.delete()
-    SheetRow.objects.bulk_create(changes.updated, _BATCH)
-    SheetRow.objects.bulk_create(changes.added, _BATCH)
+    _write(changes.updated, unique=["id"])
+    _write(changes.added, unique=[])
     sheet.columns = _further_columns(sheet, rows)
     if changes.removed:
         filled = {column for values in rows_of(sheet).values_list("values", flat=True) for column in values}
@@ -333,6 +340,12 @@ def _apply(sheet: Sheet, changes: Changes, rows: Sequence[tables.Row]) -> None:
     keys = {"first_added": changes.added, "first_updated": changes.updated, "first_removed": changes.removed}
     examples = {name: [row.key for row in some_rows[:100]] for name, some_rows in keys.items() if some_rows}
     audit.record(phrase("Changed rows"), sheet, after=changes.counts | examples)
+
+
+def _write(rows: list[SheetRow], unique: list[str]) -> None:
+    names = [*unique, "sheet_id", "key", "name", "device_id", "values", "from_file", "added_at", "present"]
+    for start in range(0, len(rows), _BATCH):
+        bulk.insert(SheetRow, names, [*map(attrgetter(*names), rows[start : start + _BATCH])], unique=unique)
 
 
 def _batches(rows: list[SheetRow]) -> Iterator[SheetRowQuerySet]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -234,6 +235,8 @@ class _Builder:
 
     def _end(self) -> None:
         closed = self.open.pop()
+        if self.before_roster and len(self.open) == 2:  # A row's own line is enough, and takes far less memory.
+            del self.lines[id(closed.node)]
         self.anchors[closed.anchor] = (closed.node, self.values - closed.values_before, closed.height)
         self._add(closed.node, closed.line, closed.height)
 
@@ -277,7 +280,7 @@ class _Builder:
                 raise _refusal(phrase("A key must be plain text. Put quotes round a value that has “${…}”."), line)
             if value in lines:
                 raise _refusal(phrase("The key “%(key)s” is given twice.", key=value), line)
-            parent.key, lines[value] = value, line
+            parent.key, lines[value] = sys.intern(value), line
         elif parent.key == "<<" and isinstance(value, dict):
             parent.node.update(value | parent.node)
             parent.key = None

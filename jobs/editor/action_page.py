@@ -64,5 +64,5 @@ def _save(request: HttpRequest, action: Action | None, content: Document) -> pag
         return page.conflict(action.author, request.path, version=action.version)
     messages.success(request, _("Saved. Jobs that got a new revision: %(count)d.") % {"count": len(saved.jobs)})
     for warning in [*unidentified, *saved.warnings][:MAX_SHOWN]:
-        messages.warning(request, warning)
+        messages.warning(request, str(warning))
     return {"go": saved.action.get_absolute_url()}

@@ -121,6 +121,7 @@ class Command(commands.Command):
         self.report({"id": rollout.pk, "state": rollout.state}, text)
 
     def _lines(self, rollout: Rollout) -> None:
+        phones = Prefetch("device", Device.objects.with_status())
         rows = [
             {
                 "device": str(line.device),
@@ -129,8 +130,6 @@ class Command(commands.Command):
                 "state": line.state,
                 "message": (line.device and waiting.obstacle(line, line.device)) or line.message,
             }
-            for line in rollout.installs.prefetch_related(Prefetch("device", Device.objects.with_status())).order_by(
-                "pk"
-            )
+            for line in rollout.installs.prefetch_related(phones).order_by("pk")
         ]
         self.table(rows, "device", "action", "subject", "state", "message", empty="")
