@@ -20,7 +20,7 @@ def decode(content: bytes) -> str | None:
     """UTF-16 by its mark, or else the first of UTF-8, GBK and Windows-1252 that fits. None if it is not text."""
     from bs4 import UnicodeDammit  # Every command would wait for it.
 
-    # In a fixed order. A short file has too few words to guess from: detectors read “刘玥” as Windows-1252.
+    # In a fixed order. chardet and charset_normalizer take many a GBK job with one Chinese word for Windows-1252.
     text = UnicodeDammit(content, user_encodings=["utf-8", "gb18030", "cp1252"])
     decoded = text.unicode_markup or ""
     if "\0" in decoded or (decoded and text.contains_replacement_characters):

@@ -123,6 +123,20 @@ def test_a_roster_past_the_limits_of_a_job_is_dumped_and_loaded_whole(options, m
     assert len(before) == 300 and sheets.as_data(sheets.roster_of(Job.objects.get())) == before
 
 
+def test_rows_times_columns_are_limited_in_one_table_and_over_several(monkeypatch):
+    monkeypatch.setattr(sheets, "MAX_CELLS", 4)
+    sheet = sheets.list_called("Wide")
+    with pytest.raises(Problem, match="With 2 further columns, a roster or list has at most 2 rows"):
+        sheets.put_table(sheet, "item,a,b\n1,x,x\n2,x,x\n3,x,x")
+    sheets.put_table(sheet, "item,a,b\n1,x,x\n2,x,x")
+
+    for more in ("item\n3", "item,c\n1,x"):
+        with pytest.raises(Problem, match="at most"):
+            sheets.put_table(sheet, more)
+
+    assert sheets.as_data(sheet) == [{"item": item, "a": "x", "b": "x"} for item in "12"]
+
+
 def test_a_dump_that_could_not_be_loaded_fails(monkeypatch):
     job = load(check_in_job(roster=["a", "b", "c"]))
     monkeypatch.setattr(document, "MAX_ROSTER_VALUES", 3)
