@@ -54,7 +54,6 @@ def ping(stream: Stream) -> bool:
 
 
 def _http(stream: Stream, request: bytes) -> bytes:
-    # One write on a new connection: a reused one stalls for 40 ms, because the server writes its reply in two parts.
     stream.send(request)
     reply = _Reply()
     parser = httptools.HttpResponseParser(reply)

@@ -29,6 +29,7 @@ from devices.driver.errors import (
     unreadable,
 )
 from devices.driver.link import CALL_SECONDS, Identity, Link, ShellResult
+from devices.driver.reuse import KeptStream
 from devices.driver.rpc import RemoteError
 
 PORT = 9008
@@ -64,12 +65,14 @@ class Session:
         self._lifeline: Stream | None = None
         self._expected: Identity | None = None
         self._action_pending = False
+        self._kept = KeptStream()
 
     def close(self) -> None:
         self.stop_server()
         self._expected = None
 
     def stop_server(self) -> None:
+        self._kept.close()
         if self._lifeline is not None:
             self._lifeline.close()
             self._lifeline = None
@@ -88,8 +91,7 @@ class Session:
         # A node that vanishes while it is being read throws, and asking again cures that. Then try a new server.
         for attempt in range(3):
             try:
-                with self._connect() as stream:
-                    return rpc.exchange(stream, request)
+                return self._ask(request)
             except RemoteError as error:
                 if error.not_found:
                     return None
@@ -104,6 +106,18 @@ class Session:
                 if isinstance(error, TimedOut) and attempt:
                     break
         raise unreadable(self.link.serial, reason)
+
+    def _ask(self, request: bytes) -> Any:
+        if (stream := self._kept.stream) and self._is_running():
+            stream.checkpoint = self.link.checkpoint  # It may have been opened for the run before.
+            stream.allow(CALL_SECONDS)
+            try:
+                return self._kept.exchange(stream, request)
+            except TimedOut:
+                raise
+            except Broken:
+                pass  # The server closes a connection that has been idle for 5 seconds.
+        return self._kept.exchange(self._connect(), request)
 
     def act(self, method: str, *params: Any, seconds: float = 0) -> None:
         """Call a method that has an effect, at most once. `seconds` is how long the effect itself takes."""

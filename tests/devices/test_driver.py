@@ -153,6 +153,38 @@ def test_on_a_busy_host_the_phone_does_the_waiting(sim, phone, monkeypatch):
     assert phone.find(Selector(id="followers_count"), 30).text == "1.5万"
 
 
+@pytest.fixture
+def short_of_cpu(monkeypatch):
+    monkeypatch.setattr("devices.driver.reuse._host_is_busy", lambda: True)
+
+
+@pytest.mark.usefixtures("short_of_cpu")
+@both_doors
+def test_a_host_short_of_cpu_keeps_one_connection_for_reads_and_none_for_actions(world, sim, phone, monkeypatch):
+    point, opened, real = phone.find(CHECKIN).center, [], driver.adb.open_stream
+    monkeypatch.setattr(driver.adb, "open_stream", lambda *given: opened.append(1) or real(*given))
+
+    assert (phone.find(Selector(id="absent"), 0), phone.find(CHECKIN).center, len(opened)) == (None, point, 0)
+    phone.tap(*point)
+    assert (len(world.checkins), len(opened)) == (1, 1)
+
+    sim.on_next(is_call("objInfo"), faults.LOSE_REPLY)
+    assert phone.find(Selector(id="account_id")).text == "ID: 10001"
+    assert len(opened) == 2
+
+
+@pytest.mark.usefixtures("short_of_cpu")
+def test_a_kept_connection_obeys_the_next_runs_stop_and_its_late_reply_is_not_taken_for_another(sim, phone):
+    phone.find(CHECKIN)
+    sim.on_next(is_call("objInfo"), faults.delay(5))
+    phone.checkpoint = stop
+    with pytest.raises(Stop):
+        phone.find(CHECKIN)
+    phone.checkpoint = lambda: None
+
+    assert phone.find(Selector(id="account_id")).text == "ID: 10001"
+
+
 def test_a_miss_is_not_an_error(phone):
     assert phone.find(ABSENT, 0.05) is None
     assert phone.find_all(ABSENT, 0) == []
