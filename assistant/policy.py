@@ -10,10 +10,11 @@ from core import placeholders
 from core.phrases import Phrase, phrase
 from core.scrubbing import MASK
 from devices.screen import Screen
+from devices.selectors import Selector
 from jobs import variables
 from jobs.definition.spec import JobSpec
 from jobs.steps.apps import AppStep
-from jobs.steps.base import Step
+from jobs.steps.base import Step, shapes_in
 from jobs.steps.gestures import PressKey
 
 INPUT = (
@@ -55,7 +56,7 @@ def concerns(spec: JobSpec) -> Iterator[Phrase]:
 
 def concerns_on(screen: Screen, step: Step) -> Iterator[Phrase]:
     """An ordinary tap installs or wipes an app, if it lands in a store or in the phone's settings."""
-    if _PROBING.intersection(_keys_in(step.to_data())) and _HIDDEN.search(screen.xml):
+    if _probes(step) and _HIDDEN.search(screen.xml):
         yield phrase("Its selector tests part of a text, and the screen shows a password or a secret.")
     leaves = isinstance(step, AppStep) or (isinstance(step, PressKey) and step.key in _WAYS_OUT)
     if not leaves and step.type_name not in WAITING:
@@ -66,11 +67,8 @@ def concerns_on(screen: Screen, step: Step) -> Iterator[Phrase]:
                 yield phrase("The screen offers “%(label)s”, which may wipe an app.", label=label)
 
 
-def _keys_in(data: object) -> Iterator[str]:
-    if isinstance(data, dict):
-        yield from data
-    for inner in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
-        yield from _keys_in(inner)
+def _probes(step: Step) -> bool:
+    return any(isinstance(shape, Selector) and _PROBING.intersection(shape.criteria()) for shape in shapes_in(step))
 
 
 def _guarded(packages: Iterable[str]) -> list[str]:

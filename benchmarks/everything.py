@@ -15,7 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-import django
+from benchmarks.in_process import empty_site
+from benchmarks.rig import print_table
 
 SHOWN = 25
 JOB = "'Daily check-in'"
@@ -56,33 +57,24 @@ def main():
     parser.add_argument("words", nargs="*")
     options = parser.parse_args()
     if options.scale:
-        print(json.dumps(measure(options.scale, options.words)))
+        with empty_site():
+            print(json.dumps(measure(options.scale, options.words)))
         return
     own = [sys.executable, "-m", __spec__.name, *options.words, "--scale"]
     report([json.loads(subprocess.check_output([*own, scale])) for scale in ["1", "10"][: 1 + options.full]])
 
 
 def measure(scale, words):
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.support.settings"
-    django.setup()
     import pytest
-    from django.db import connection
 
     from benchmarks import whole_site
     from tests.core import walk
 
-    own_name = connection.settings_dict["NAME"]
-    connection.creation.create_test_db(verbosity=0, serialize=False)
-    try:
-        routes = walk.routes(whole_site.fill(scale))
-        with pytest.MonkeyPatch.context() as patches, tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            walk.cut_off(patches)
-            chosen = (
-                each for each in (*requests(routes), *commands()) if not words or any(w in each[0] for w in words)
-            )
-            return {name: figures for name, do in chosen if (figures := timed(do))}
-    finally:
-        connection.creation.destroy_test_db(own_name, verbosity=0)
+    routes = walk.routes(whole_site.fill(scale))
+    with pytest.MonkeyPatch.context() as patches, tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        walk.cut_off(patches)
+        chosen = (each for each in (*requests(routes), *commands()) if not words or any(w in each[0] for w in words))
+        return {name: figures for name, do in chosen if (figures := timed(do))}
 
 
 def requests(routes):
@@ -161,11 +153,11 @@ def report(sizes):
         times = sorted(milliseconds for milliseconds, _queries in figures.values())
         quick = sum(each <= 500 for each in times)
         print(f"{label}: {len(times)} timed, median {times[len(times) // 2]} ms, {quick} within 500 ms.")
-    print("\n| The slowest | ms | Queries |" + " ms at ten times | Queries |" * (len(sizes) - 1))
-    print("| --- |" + " --: | --: |" * len(sizes))
-    for name in names[:SHOWN]:
-        cells = (f"{number:,}" for figures in sizes for number in figures.get(name, (0, 0)))
-        print(f"| `{name}` | {' | '.join(cells)} |")
+    print()
+    print_table(
+        ["The slowest", *["ms", "Queries", "ms at ten times", "Queries"][: 2 * len(sizes)]],
+        *([f"`{name}`", *(f"{n:,}" for figures in sizes for n in figures.get(name, (0, 0)))] for name in names[:SHOWN]),
+    )
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ Times are this process's CPU time and the wall clock. It uses SQLite, or the ser
 
 import argparse
 import json
-import os
 import statistics
 import tempfile
 import time
@@ -13,8 +12,9 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-import django
 import psutil
+
+from benchmarks.in_process import empty_site
 
 ROUNDS = 50
 BASELINE_RECORDS = 1000
@@ -121,17 +121,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="a million snapshots, in place of 200,000")
     full = parser.parse_args().full
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.support.settings"
-    django.setup()
-    from django.db import connection
-
-    name = connection.settings_dict["NAME"]
-    connection.creation.create_test_db(verbosity=0, serialize=False)
-    try:
-        with tempfile.TemporaryDirectory(prefix="benchmark-") as folder:
-            measure(Path(folder), 1_000_000 if full else 200_000)
-    finally:
-        connection.creation.destroy_test_db(name, verbosity=0)
+    with empty_site(), tempfile.TemporaryDirectory(prefix="benchmark-") as folder:
+        measure(Path(folder), 1_000_000 if full else 200_000)
 
 
 if __name__ == "__main__":

@@ -4,31 +4,21 @@ A tenth of the size by default; with --full, 5 million step-log rows and 1 milli
 its own. For MariaDB: python -m tests.support.mariadb python -m benchmarks.pages
 """
 
-import os
 import statistics
 import sys
 import time
 from datetime import timedelta
 from functools import partial
 
-import django
+from benchmarks.in_process import empty_site
 
 JOBS, PHONES, ACCOUNTS, STEPS_PER_RUN = 50, 200, 100, 25
 DAY = 24 * 3600
 
 
 def main():
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.support.settings"
-    django.setup()
-    from django.db import connection
-
-    scale = 1 if "--full" in sys.argv else 0.1
-    own_name = connection.settings_dict["NAME"]
-    connection.creation.create_test_db(verbosity=0, serialize=False)
-    try:
-        report(fill(scale))
-    finally:
-        connection.creation.destroy_test_db(own_name, verbosity=0)
+    with empty_site():
+        report(fill(1 if "--full" in sys.argv else 0.1))
 
 
 class Rows:

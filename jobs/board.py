@@ -101,6 +101,10 @@ class Board:
         return list(self._targets())
 
     @cached_property
+    def target_ids(self) -> set[int]:
+        return set(self._targets().values_list("pk", flat=True))
+
+    @cached_property
     def runs(self) -> RunQuerySet:
         runs = Run.objects.filter(job=self.job, queued_at__gte=self.period.start)
         return runs.filter(queued_at__lt=self.period.end) if self.period.end else runs
@@ -186,7 +190,7 @@ class Board:
     def complete(self) -> bool:
         if self.roster_is_done or self._too_few_done:
             return self.roster_is_done
-        return bool(self._target_ids and not self._without_pass and not self.outstanding)
+        return bool(self.target_ids and not self._without_pass and not self.outstanding)
 
     def phones_with_work(self) -> set[int]:
         """The phones on which another run could get somebody done."""
@@ -197,8 +201,8 @@ class Board:
         for line in self.outstanding:
             if line.standing == Standing.MISSING or line.verifiable:
                 # Nobody has met it yet: it is on a phone that has not been through, or else it could turn up anywhere.
-                phones |= line.seen_on or unexplored or self._target_ids
-        return phones & self._target_ids
+                phones |= line.seen_on or unexplored or self.target_ids
+        return phones & self.target_ids
 
     def summary(self) -> dict[str, Any]:
         """Names by standing. With several blocks, an identity stands where it most needs a person."""
@@ -274,7 +278,7 @@ class Board:
 
     def _sightings(self, block: "Block", ledger_name: str) -> dict[str, set[int]]:
         if not block.identity_parts:
-            return {identities.of_phone(pk): {pk} for pk in self._target_ids}
+            return {identities.of_phone(pk): {pk} for pk in self.target_ids}
         seen_on = defaultdict(set)
         sightings = self.job.sightings.filter(block=ledger_name, first_seen_at__lte=self._as_of)
         for identity, device_id in sightings.values_list("identity", "device"):
@@ -308,10 +312,10 @@ class Board:
     def _why_missing(self, line: Line) -> Phrase:
         if not line.seen_on:
             return _NOT_SHOWN
-        device_id = max(line.seen_on, key=lambda pk: (pk in self._target_ids, pk in self._last_runs, pk))
+        device_id = max(line.seen_on, key=lambda pk: (pk in self.target_ids, pk in self._last_runs, pk))
         phone, run = self._device_names[device_id], self._last_runs.get(device_id)
         line.phone, line.run_id = phone, run.pk if run else None
-        if device_id not in self._target_ids:
+        if device_id not in self.target_ids:
             return phrase("%(phone)s is disabled, or is no longer a target of the job.", phone=phone)
         if run is None:
             return phrase("%(phone)s has not run in this period.", phone=phone)
@@ -326,16 +330,12 @@ class Board:
         held = self.held_back
         return next((held[pk] for pk in line.seen_on or held if pk in held), Phrase())
 
-    @cached_property
-    def _target_ids(self) -> set[int]:
-        return set(self._targets().values_list("pk", flat=True))
-
     def _targets(self) -> models.QuerySet[Device]:
         return self.job.targets() if self.is_current else self.job.targets().filter(created_at__lte=self._as_of)
 
     @cached_property
     def _without_pass(self) -> set[int]:
-        return {pk for pk in self._target_ids - self._passed if identities.of_phone(pk) not in self._exemptions}
+        return {pk for pk in self.target_ids - self._passed if identities.of_phone(pk) not in self._exemptions}
 
 
 def _both(first: Phrase, second: Phrase) -> Phrase:

@@ -24,7 +24,7 @@ def run_now(job: Job, *, only_missing: bool = False, device_ids: Iterable[int] |
     if job.archived_at or not job.enabled:
         raise Problem(phrase("%(job)s is archived or disabled. Enable it first.", job=job))
     board = Board(job)
-    chosen = {device.pk for device in board.targets}
+    chosen = set(board.target_ids)
     if device_ids is not None:
         chosen = _among_targets(job, set(device_ids), chosen)
     if not chosen:

@@ -128,7 +128,7 @@ def _fire(job: Job, first: datetime, now: datetime) -> None:
         job.deadline_at = queueing.deadline_after(job, now)
     elif Slot.objects.get_or_create(job=job, due_at=slot, defaults={"fired": True})[1]:
         board = Board(job)
-        queueing.start(job, set() if board.roster_is_done else {d.pk for d in board.targets}, Trigger.SCHEDULE)
+        queueing.start(job, set() if board.roster_is_done else board.target_ids, Trigger.SCHEDULE)
 
 
 def _miss(job: Job, slot: datetime, reason: Phrase) -> None:

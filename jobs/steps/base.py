@@ -141,6 +141,15 @@ class ElementStep(Step, Selector):
         return Selector.__str__(self)
 
 
+def shapes_in(shape: BaseModel) -> Iterator[BaseModel]:
+    """It, and the selectors, conditions and other mappings within it, apart from its steps."""
+    yield shape
+    for value in (getattr(shape, name) for name in shape.model_fields_set):
+        for part in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(part, BaseModel) and not isinstance(part, Step):
+                yield from shapes_in(part)
+
+
 def _variables_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield from placeholders.names(value)
