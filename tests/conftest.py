@@ -2,6 +2,7 @@ import os
 import re
 
 import pytest
+from django.utils import translation
 from hypothesis import HealthCheck, settings
 
 from core import clock, secrets, startup
@@ -40,6 +41,11 @@ def _no_time_zone_from_an_earlier_test():
 @pytest.fixture(autouse=True)
 def _no_secrets_from_an_earlier_test():
     secrets.forget()
+
+
+@pytest.fixture(autouse=True)
+def _no_language_from_an_earlier_test():
+    translation.deactivate()
 
 
 @pytest.fixture(autouse=True, scope="session")
