@@ -5,16 +5,14 @@ import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
-from assistant import preferences
+from assistant import preferences, probing
 from core import placeholders
 from core.phrases import Phrase, phrase
-from core.scrubbing import MASK
 from devices.screen import Screen
-from devices.selectors import Selector
 from jobs import variables
 from jobs.definition.spec import JobSpec
 from jobs.steps.apps import AppStep
-from jobs.steps.base import Step, shapes_in
+from jobs.steps.base import Step
 from jobs.steps.gestures import PressKey
 
 INPUT = (
@@ -34,10 +32,6 @@ _WIPES = re.compile(
     r"uninstall|卸载|卸載|解除安裝|(clear|delete) (all |app )?(data|storage)|清除(全部|所有|应用)?数据", re.I
 )
 LONGEST_BUTTON = 40
-# Whether these match tells a hidden text letter by letter.
-_PROBING = frozenset(("text_contains", "text_matches", "desc_contains", "label_matches", "xpath", "ocr"))
-# Our own mask, and not the longer one in an app's “138****0000”.
-_HIDDEN = re.compile(rf"(?<!\*){re.escape(MASK)}(?!\*)")
 
 
 def concerns(spec: JobSpec) -> Iterator[Phrase]:
@@ -56,8 +50,8 @@ def concerns(spec: JobSpec) -> Iterator[Phrase]:
 
 def concerns_on(screen: Screen, step: Step) -> Iterator[Phrase]:
     """An ordinary tap installs or wipes an app, if it lands in a store or in the phone's settings."""
-    if _probes(step) and _HIDDEN.search(screen.xml):
-        yield phrase("Its selector tests part of a text, and the screen shows a password or a secret.")
+    if probing.could_spell_out(screen, step):
+        yield phrase("The screen shows a password or a secret, and this step could spell it out.")
     leaves = isinstance(step, AppStep) or (isinstance(step, PressKey) and step.key in _WAYS_OUT)
     if not leaves and step.type_name not in WAITING:
         for app in _guarded(element.package for element in screen.elements):
@@ -65,10 +59,6 @@ def concerns_on(screen: Screen, step: Step) -> Iterator[Phrase]:
         for label in (element.label for element in screen.elements if len(element.label) <= LONGEST_BUTTON):
             if _WIPES.match(label):
                 yield phrase("The screen offers “%(label)s”, which may wipe an app.", label=label)
-
-
-def _probes(step: Step) -> bool:
-    return any(isinstance(shape, Selector) and _PROBING.intersection(shape.criteria()) for shape in shapes_in(step))
 
 
 def _guarded(packages: Iterable[str]) -> list[str]:

@@ -226,6 +226,46 @@ def test_a_selector_cannot_spell_out_a_password(hands):
     assert not asks(id="password")
 
 
+def waiting_when(**condition):
+    return perform("wait", seconds=0, when=condition)
+
+
+@pytest.mark.parametrize(
+    "guess",
+    [
+        waiting_when(text="hun"),
+        waiting_when(read={"id": "nickname"}, contains="hun"),
+        waiting_when(any={"not": {"read": {"id": "nickname"}, "more_than": 5}}),
+        waiting_when(count={"text_contains": "hun"}, equals="1"),
+        waiting_when(any=[{"visible": {"text": "hunter21"}}, {"visible": {"text": "hunter22"}}]),
+        perform("wait_el", text=["hunter21", "hunter22"], timeout=0),
+        perform("wait_el", desc="hunter21", fallbacks=[{"text": "hunter22"}], timeout=0),
+        ("call_action", {"name": "Look for", "arguments": {"part": "hun"}}),
+    ],
+    ids=str,
+)
+def test_conditions_lists_and_arguments_cannot_spell_out_a_secret(hands, guess):
+    steps = [{"wait_el": {"text_contains": "${part}", "timeout": 0}}]
+    actions.save(document.from_data({"name": "Look for", "parameters": {"part": None}, "steps": steps}))
+    name, arguments = guess
+    hands.phone.open("settings")
+    assert not hands.call(name, **arguments).needs_approval
+
+    secrets.store("door", "hunter22")
+    hands.phone.app.nickname.text = "hunter22"
+
+    assert hands.call(name, **arguments).needs_approval
+
+
+def test_a_password_on_the_screen_does_not_hold_up_ordinary_steps(hands):
+    actions.save(document.from_data({"name": "Fixed", "steps": [{"wait_el": {"text_contains": "a", "timeout": 0}}]}))
+    hands.phone.open("settings")
+    hands.phone.app.password.text, hands.phone.app.nickname.text = "hunter22", "Ann"
+
+    assert not hands.call("perform", type="wait_el", settings={"text": ["Ann", "Welcome"]}).needs_approval
+    assert not hands.call("call_action", name="Fixed").needs_approval
+
+
 def test_what_a_person_typed_into_an_earlier_job_is_not_recalled_for_the_model(db):
     typing = [{"input_text": {"id": "pin", "value": "hunter22"}}, {"type_text": "hunter22"}, {"type_text": "${date}"}]
     job = load({"name": "Sign in", "steps": [{"group": {"steps": typing}}, {"shell": "login hunter22"}]})
