@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 from collections import Counter
 from contextlib import ExitStack
 
@@ -97,8 +98,11 @@ def test_each_account_acts_once_through_a_database_restart_a_paused_host_and_a_k
     wait_until(lambda: farm.database.sql("SELECT 1 FROM core_worker WHERE host = 'west' AND lost_at IS NULL"))
     assert farm.finish() == ONCE_EACH
 
+    # East has both phones now. It dies once both taps have landed: one that it had yet to send would stay in doubt.
     killed = east.processes()
-    farm.phones["east"].on_next_tap("checkin", faults.after(lambda: signal_all(killed, "kill")))
+    both_landed = threading.Barrier(2, action=lambda: signal_all(killed, "kill"), timeout=60)
+    for phone in farm.phones.values():
+        phone.on_next_tap("checkin", faults.after(both_landed.wait))
     farm.start("kill", on="west")
     assert farm.finish() == ONCE_EACH
     assert (farm.host_of("east"), farm.host_of("west")) == ("west", "west")

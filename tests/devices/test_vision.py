@@ -69,6 +69,7 @@ def test_several_matches_come_in_reading_order_and_an_area_narrows_them(screens)
     assert found.center == pytest.approx((820, 1600), abs=6)
 
 
+@pytest.mark.django_db  # On MySQL, stored pictures are in the database.
 @pytest.mark.parametrize(
     ("image", "cause"),
     [
