@@ -1,5 +1,6 @@
 """Nothing here needs editing: docs/install.md lists the environment variables that change it."""
 
+import hashlib
 import secrets
 import socket
 from pathlib import Path
@@ -160,7 +161,8 @@ AXES_ENABLE_ADMIN = AXES_VERBOSE = AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT
 
 SHORT_TASK_WORKERS = 2
 Q_CLUSTER = {
-    "name": "autocontrol",
+    # A queue for each key: a host would throw away the tasks that another key has signed.
+    "name": f"autocontrol-{hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]}",
     "orm": "default",
     "broker_class": "autocontrol.serving.broker.Broker",
     "workers": SHORT_TASK_WORKERS + 2,  # One runs the host's services, and one stays free for the canary.

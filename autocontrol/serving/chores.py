@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.core.management import call_command
 from django.utils import timezone
 from django_q.conf import Conf
-from django_q.models import Schedule, Task
+from django_q.models import OrmQ, Schedule, Task
 from django_q.scheduler import scheduler
 from django_q.tasks import async_task
 
@@ -42,6 +42,8 @@ def fire_due() -> None:
 
 
 def purge_leftovers() -> None:
-    """Django keeps expired logins for ever, and django-q2 its failed tasks."""
+    """Django keeps expired logins for ever, and django-q2 its failed tasks and those that no host can take."""
     call_command("clearsessions")
-    Task.objects.filter(stopped__lt=timezone.now() - timedelta(days=14)).delete()
+    long_ago = timezone.now() - timedelta(days=14)
+    Task.objects.filter(stopped__lt=long_ago).delete()
+    OrmQ.objects.filter(lock__lt=long_ago).delete()

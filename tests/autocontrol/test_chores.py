@@ -64,3 +64,12 @@ def test_a_task_is_delivered_once_and_never_to_another_host():
     assert SignedPackage.loads(payload)["func"] == "os.getpid"
     assert Broker().dequeue() == []
     assert OrmQ.objects.get().payload == "theirs"
+
+
+def test_tasks_that_no_host_has_taken_for_two_weeks_are_dropped():
+    for payload, days in (("old", 15), ("recent", 13)):
+        OrmQ.objects.create(key="of a lost key", payload=payload, lock=timezone.now() - timedelta(days=days))
+
+    chores.purge_leftovers()
+
+    assert OrmQ.objects.get().payload == "recent"

@@ -168,6 +168,21 @@ def test_two_hosts_share_a_database_but_not_a_name(site, make_site):
     assert set(site.sql("SELECT COUNT(*) FROM django_q_schedule GROUP BY func")) == {(1,)}
 
 
+def test_a_task_waits_in_the_database_for_a_host_that_has_its_key(site, make_site):
+    if not site.database.url:
+        pytest.skip("Needs MariaDB")
+    other = make_site(database=site.database)
+    other.env |= {"AUTOCONTROL_HOST": "other"}
+    other.serve("--no-web")
+    site.python(f"from django_q.tasks import async_task; async_task('os.mkdir', {str(site.folder / 'ours')!r})")
+    a_short_task_runs(other, "later")
+
+    site.serve("--no-web")
+
+    wait_until((site.folder / "ours").exists, "the task to run")
+    assert "BadSignature" not in other.log + site.log
+
+
 def test_a_restart_of_the_database_is_survived(site, make_site):
     if not (site.database.url and SERVER):
         pytest.skip("Needs MariaDB")
