@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 from core.phrases import phrase
@@ -102,6 +103,13 @@ class Stream:
         if not re.fullmatch(rb"[0-9a-fA-F]{4}", length):
             raise Broken("not adb's protocol")
         return self.take(int(length, 16)).decode(errors="replace")
+
+    def take_last_text(self) -> str:
+        """For `connect` and `pair`, which adb answers from a thread. If both hang up at once, adb 29 can crash."""
+        text = self.take_text()
+        with suppress(Broken):
+            self.read(1)
+        return text
 
     def request(self, service: str) -> None:
         payload = service.encode(errors="replace")
@@ -237,7 +245,7 @@ def connect(
         try:
             with open_stream(adb_port, deadline - time.monotonic(), checkpoint) as stream:
                 stream.request(f"host:connect:{address}")
-                answer = stream.take_text().strip()
+                answer = stream.take_last_text().strip()
         except Broken as error:
             raise unreachable(address, str(error)) from error
         state = adb_devices(adb_port).get(address)

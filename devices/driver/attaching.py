@@ -72,7 +72,7 @@ def _ask(service: str, seconds: float = adb.HOST_SECONDS) -> str:
     try:
         with adb.open_stream(None, seconds) as stream:
             stream.request(service)
-            return stream.take_text()
+            return stream.take_last_text()
     except Rejected as error:
         raise Refused(phrase("adb refused: %(reason)s", reason=str(error))) from error
     except Broken as error:
