@@ -1,7 +1,7 @@
 from django.http import HttpRequest, HttpResponse
 from ninja import Router
 
-from core.rest import needs
+from core.api.rest import needs
 
 router = Router()
 

@@ -9,12 +9,13 @@ class AssistantConfig(AppConfig):
     verbose_name = _("Assistant")
 
     def ready(self) -> None:
-        from core import roles, services, upkeep
+        from core.access import roles
+        from core.worker import periodic, services
         from jobs.signals import job_published
 
-        services.register("assistant.service.serve")
-        upkeep.register("assistant.recipes.review", cron="43 4 * * *")
-        upkeep.register("assistant.conversations.purge", cron="48 4 * * *")
+        services.register("assistant.worker.serve")
+        periodic.register("assistant.authoring.recipes.review", cron="43 4 * * *")
+        periodic.register("assistant.agent.conversations.purge", cron="48 4 * * *")
         job_published.connect(_follow)
 
         recipes = (f"assistant.{verb}_recipe" for verb in ("view", "change", "delete"))
@@ -23,6 +24,6 @@ class AssistantConfig(AppConfig):
 
 
 def _follow(job: Any, previous: Any, **_signal: Any) -> Any:
-    from assistant import drafts  # It builds the step classes, which would slow the start of every command.
+    from assistant.authoring import drafts  # It builds the step classes, which would slow the start of every command.
 
     return drafts.follow(job, previous.spec if previous else None)

@@ -16,12 +16,14 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from assistant import conversations, preferences, prompt, tools
+from assistant import preferences, tools
+from assistant.agent import conversations, prompt
 from assistant.models import Conversation, Status
-from core import apikeys, clock
-from core.actors import Actor, Forbidden, acting_as
+from core import clock
+from core.access import apikeys
+from core.access.actors import Actor, Forbidden, acting_as
 from core.models import ApiKey
-from core.phrases import Problem, phrase
+from core.phrases import UserError, phrase
 
 # A client that has been silent for so long starts afresh.
 FORGOTTEN_AFTER = timedelta(minutes=30)
@@ -108,7 +110,7 @@ def _listed(caller: Caller) -> list[types.Tool]:
 def _called(caller: Caller, name: str, arguments: str) -> tools.Result:
     try:
         key = caller()
-    except Problem as problem:
+    except UserError as problem:
         return tools.Result(str(problem), failed=True)
     with acting_as(_actor(key)), translation.override("en"):
         may_act = any(not tool.only_reads for tool in tools.offered())

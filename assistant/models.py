@@ -13,7 +13,7 @@ from jobs.models import Job
 from jobs.models.move import BaseMove, parsed
 
 if TYPE_CHECKING:
-    from devices.screen import Screen
+    from devices.screen.dump import Screen
 
 
 class Status(models.TextChoices):

@@ -1,7 +1,7 @@
 from django.core.validators import URLValidator
 from django.utils.translation import gettext_lazy as _
 
-from core.preferences import Preference
+from core.site_settings import Preference
 
 
 class _AnyHost(URLValidator):

@@ -3,4 +3,16 @@
 __version__ = "0.1.0"
 
 # Our own top-level packages, for those who must know them before Django has started.
-PACKAGES = ("autocontrol", "devices", "jobs", "dedup", "monitor", "library", "notify", "backup", "assistant", "core")
+PACKAGES = (
+    "autocontrol",
+    "devices",
+    "jobs",
+    "editor",
+    "dedup",
+    "monitor",
+    "library",
+    "notify",
+    "backup",
+    "assistant",
+    "core",
+)

@@ -14,12 +14,12 @@ from ninja import NinjaAPI, Swagger, errors
 from ninja.parser import Parser
 
 from autocontrol import PACKAGES
-from core import metrics
-from core.actors import Forbidden
+from core.access.actors import Forbidden
+from core.api.rest import BearerKey, needs
 from core.changes import CursorLost
-from core.phrases import NotFound, Problem, phrase
-from core.rest import BearerKey, needs
-from core.secrets import scrub
+from core.monitoring import metrics
+from core.phrases import NotFound, UserError, phrase
+from core.secrets.vault import scrub
 
 DEEPEST = 100
 STATUS_OF: dict[type[Exception], int] = {
@@ -30,7 +30,7 @@ STATUS_OF: dict[type[Exception], int] = {
     CursorLost: 410,
     exceptions.RequestDataTooBig: 413,
     exceptions.SuspiciousOperation: 400,
-    Problem: 422,
+    UserError: 422,
     exceptions.ValidationError: 422,
     errors.ValidationError: 422,
     errors.HttpError: 400,
@@ -100,7 +100,7 @@ def refuse(request: HttpRequest, error: Any) -> HttpResponse:
             detail = f"The request is larger than {settings.DATA_UPLOAD_MAX_MEMORY_SIZE} bytes."
         case _:
             detail = str(error) or type(error).__name__
-    more = error.details() if isinstance(error, Problem) else {}
+    more = error.details() if isinstance(error, UserError) else {}
     response = api.create_response(request, {"detail": scrub(detail), **more}, status=status)
     if status == 401:
         response["WWW-Authenticate"] = "Bearer"

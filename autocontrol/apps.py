@@ -1,6 +1,7 @@
 from django.apps import AppConfig
 
-from core import cards, upkeep
+from core import cards
+from core.worker import periodic
 
 
 class AutoControlConfig(AppConfig):
@@ -13,5 +14,5 @@ class AutoControlConfig(AppConfig):
         cards.register(
             "autocontrol.dashboard.inbox", "dashboard/inbox.html", permission="notify.view_inboxitem", order=30
         )
-        upkeep.register("core.services.purge_workers", cron="10 4 * * *")
-        upkeep.register("autocontrol.serving.chores.purge_leftovers", cron="15 4 * * *")
+        periodic.register("core.worker.services.purge_workers", cron="10 4 * * *")
+        periodic.register("autocontrol.serving.schedules.purge_leftovers", cron="15 4 * * *")

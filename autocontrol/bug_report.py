@@ -7,11 +7,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 import autocontrol
-from autocontrol.checkup import Finding
-from core.phrases import Phrase, Problem, phrase
-from core.secrets import scrub
+from autocontrol.doctor import Finding
+from core.phrases import Phrase, UserError, phrase
+from core.secrets.vault import scrub
 from devices import driver
-from devices.driver import attaching
+from devices.driver import pairing
 from devices.models import Device, Transcript
 
 PACKAGES = ("Django", "adbutils", "uiautomator2")
@@ -24,15 +24,17 @@ def write(path: Path, findings: Sequence[Finding], phones: Sequence[Device]) -> 
     try:
         path.write_text(scrub("\n".join(lines)) + "\n", encoding="utf-8")
     except OSError as error:
-        raise Problem(phrase("%(file)s could not be written (%(reason)s).", file=path, reason=error.strerror)) from None
+        raise UserError(
+            phrase("%(file)s could not be written (%(reason)s).", file=path, reason=error.strerror)
+        ) from None
 
 
 def _versions() -> Iterator[str]:
     yield f"# AutoControl {autocontrol.__version__}"
     yield f"Python {platform.python_version()} on {platform.platform()}"
     yield ", ".join(f"{name} {version(name)}" for name in PACKAGES)
-    with suppress(Problem):  # It is among the findings.
-        yield f"adb protocol {attaching.server_version()}"
+    with suppress(UserError):  # It is among the findings.
+        yield f"adb protocol {pairing.server_version()}"
 
 
 def _finding(finding: Finding) -> str:

@@ -111,7 +111,7 @@ def _translated_by_libraries() -> Iterator[Key]:
 
 
 def _hidden_calls(file: Path, source: str) -> Iterator[str]:
-    """What xgettext can't see: calls inside f-strings, and the plain texts that `core.commands` translates."""
+    """What xgettext can't see: calls inside f-strings, and the plain texts that `core.management.base` translates."""
     is_command = "management" in (file.parent.name, file.parent.parent.name)
     for node in ast.walk(ast.parse(source)):
         match node:

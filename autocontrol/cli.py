@@ -20,7 +20,7 @@ from django.utils import translation
 
 from autocontrol import PACKAGES, __version__, environment
 from autocontrol.serving import open_files
-from core.terminal import harmless
+from core.management.terminal import strip_control_characters
 
 # Django's own commands that change the database. Ours check for themselves.
 CHECKED_FIRST = {"migrate", "loaddata", "flush", "createsuperuser", "changepassword", "qcluster"}
@@ -63,7 +63,7 @@ def main() -> None:
     except Exception as error:
         if "--traceback" in sys.argv:
             raise
-        print(harmless(_("Error: %(cause)s") % {"cause": _explain(error)}), file=sys.stderr)
+        print(strip_control_characters(_("Error: %(cause)s") % {"cause": _explain(error)}), file=sys.stderr)
         sys.exit(getattr(error, "returncode", 1))
 
 
@@ -101,15 +101,15 @@ def _run(argv: list[str]) -> None:
 
 
 def _explain(error: Exception) -> str:
-    from core.phrases import Problem
+    from core.phrases import UserError
 
-    if isinstance(error, CommandError | Problem | ImproperlyConfigured):
+    if isinstance(error, CommandError | UserError | ImproperlyConfigured):
         return str(error)
     cause = " ".join(str(error).split())
     if not settings.configured:
         return cause
     if apps.ready:
-        from core import diagnosis
+        from core.monitoring import diagnosis
 
         if problem := diagnosis.problem_behind(error):
             return str(problem)

@@ -7,8 +7,8 @@ from django.template.loader import render_to_string
 from django.utils import translation
 from django.views import defaults
 
-from core import diagnosis
-from core.integrity import StorageProblem
+from core.db.integrity import StorageProblem
+from core.monitoring import diagnosis
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

@@ -7,7 +7,8 @@ from django.http.request import split_domain_port, validate_host
 from django.utils import timezone, translation
 
 from autocontrol import errors
-from core import clock, integrity
+from core import clock
+from core.db import integrity
 
 View = Callable[[HttpRequest], HttpResponse]
 

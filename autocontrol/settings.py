@@ -47,6 +47,7 @@ INSTALLED_APPS = [
     "devices",
     "dedup",
     "jobs",
+    "editor",
     "monitor",
     "library",
     "assistant",
@@ -57,7 +58,7 @@ INSTALLED_APPS = [
 IMPORT_EXPORT_IMPORT_PERMISSION_CODE = "change"
 IMPORT_EXPORT_EXPORT_PERMISSION_CODE = "view"
 MIDDLEWARE = [
-    "core.health.middleware",
+    "core.monitoring.health.middleware",
     "autocontrol.middleware.known_hosts_only",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -67,7 +68,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "core.actors.middleware",
+    "core.access.actors.middleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
@@ -110,7 +111,9 @@ if variable("AUTOCONTROL_FILES"):
     MEDIA_ROOT = Path(variable("AUTOCONTROL_FILES")).expanduser().resolve()
 STORAGES = {
     "default": {
-        "BACKEND": "django.core.files.storage.FileSystemStorage" if _FILES_ON_DISK else "core.storage.DatabaseStorage"
+        "BACKEND": "django.core.files.storage.FileSystemStorage"
+        if _FILES_ON_DISK
+        else "core.db.file_storage.DatabaseStorage"
     },
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
@@ -151,9 +154,9 @@ AUTH_PASSWORD_VALIDATORS = [
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 # By both, so that one person's typing locks out neither their office nor their namesake at another address.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
-AXES_FAILURE_LIMIT = "core.options.login_attempts"
-AXES_COOLOFF_TIME = "core.options.lockout"
-AXES_LOCKOUT_CALLABLE = "core.logins.locked_out"
+AXES_FAILURE_LIMIT = "core.preferences.login_attempts"
+AXES_COOLOFF_TIME = "core.preferences.lockout"
+AXES_LOCKOUT_CALLABLE = "core.access.logins.locked_out"
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = AXES_VERBOSE = AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 

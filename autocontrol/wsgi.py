@@ -3,7 +3,8 @@ from contextlib import suppress
 
 from django.core.wsgi import get_wsgi_application
 
-from core import integrity, startup
+from core import startup
+from core.db import integrity
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "autocontrol.settings")
 application = get_wsgi_application()

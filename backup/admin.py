@@ -9,11 +9,13 @@ from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 
-from backup import errands, hold, passphrase, preferences, shelf
-from backup.errands import Errand, State
+from backup import background, backup_store, maintenance, preferences
+from backup.background import BackgroundTask, State
+from backup.format import passphrase
 from backup.models import Restore
-from core import audit, panel
-from core.phrases import Problem, phrase
+from core.access import audit
+from core.admin import panel
+from core.phrases import UserError, phrase
 
 PERMISSION = "backup.manage_backups"
 
@@ -52,8 +54,8 @@ class BackupAdmin(panel.ModelAdmin):
             self.route("download/<str:name>", self.download, PERMISSION, methods=["GET"]),
             self.route("discard/<str:name>", self.discard, PERMISSION, methods=["POST"]),
             self.route("preview/", self.preview, PERMISSION, methods=["POST"]),
-            self.route("errand/<str:token>/", self.errand, PERMISSION, methods=["GET"]),
-            self.route("errand/<str:token>/restore/", self.apply, PERMISSION, methods=["POST"]),
+            self.route("task/<str:token>/", self.task, PERMISSION, methods=["GET"]),
+            self.route("task/<str:token>/restore/", self.apply, PERMISSION, methods=["POST"]),
             self.route("resume/<int:restore_id>/", self.resume, PERMISSION, methods=["POST"]),
         ]
 
@@ -81,8 +83,8 @@ class BackupAdmin(panel.ModelAdmin):
             "backup/list.html",
             _("Backups"),
             opts=self.opts,
-            backups=shelf.listed(),
-            folder=shelf.folder(),
+            backups=backup_store.listed(),
+            folder=backup_store.folder(),
             form=BackupForm(),
             upload=UploadForm(use_required_attribute=False),
             unseen=list(Restore.objects.unseen().order_by("-pk")),
@@ -91,20 +93,20 @@ class BackupAdmin(panel.ModelAdmin):
     def make(self, request: HttpRequest) -> HttpResponse:
         form = BackupForm(request.POST)
         if not form.is_valid():
-            raise Problem(phrase("The passphrase holds a character that can't be used."))
+            raise UserError(phrase("The passphrase holds a character that can't be used."))
         chosen = form.cleaned_data
         passphrase.check(chosen["passphrase"])
         largest = None if chosen["large_files"] else preferences.LARGEST_FILE_MB.get() * 10**6
         options = {"logs": chosen["logs"], "largest_file": largest, "passphrase": chosen["passphrase"]}
-        return _started(Errand.new(), State(verb="backup"), **options)
+        return _started(BackgroundTask.new(), State(verb="backup"), **options)
 
     def download(self, request: HttpRequest, name: str) -> FileResponse:
-        path = shelf.find(name)
+        path = backup_store.find(name)
         audit.record(phrase("Downloaded a backup"), name)
         return FileResponse(path.open("rb"), as_attachment=True)
 
     def discard(self, request: HttpRequest, name: str) -> HttpResponse:
-        shelf.find(name).unlink()
+        backup_store.find(name).unlink()
         audit.record(phrase("Deleted a backup"), name)
         return _to_the_list()
 
@@ -112,18 +114,20 @@ class BackupAdmin(panel.ModelAdmin):
         upload = request.FILES.get("file")
         if upload is None:
             if not request.POST.get("name"):
-                raise Problem(phrase("Choose a backup file first."))
-            source = shelf.find(request.POST["name"])
-            return _started(Errand.new(), State(verb="preview", source=source))
-        if (upload.size or 0) > errands.LARGEST_UPLOAD:
-            raise Problem(phrase("An upload may have 1 GB. Copy a larger one to %(folder)s.", folder=shelf.folder()))
-        errand = Errand.new()
-        return _started(errand, State(verb="preview", source=errand.stage(upload)))
+                raise UserError(phrase("Choose a backup file first."))
+            source = backup_store.find(request.POST["name"])
+            return _started(BackgroundTask.new(), State(verb="preview", source=source))
+        if (upload.size or 0) > background.LARGEST_UPLOAD:
+            raise UserError(
+                phrase("An upload may have 1 GB. Copy a larger one to %(folder)s.", folder=backup_store.folder())
+            )
+        task = BackgroundTask.new()
+        return _started(task, State(verb="preview", source=task.stage(upload)))
 
-    def errand(self, request: HttpRequest, token: str) -> HttpResponse:
+    def task(self, request: HttpRequest, token: str) -> HttpResponse:
         try:
-            state = Errand.find(token).read()
-        except Problem as problem:
+            state = BackgroundTask.find(token).read()
+        except UserError as problem:
             messages.error(request, str(problem))
             return _to_the_list()
         if state.finished and not state.error and state.verb != "preview":
@@ -131,25 +135,25 @@ class BackupAdmin(panel.ModelAdmin):
             return _to_the_list()
         title = _("Back up") if state.verb == "backup" else _("Restore")
         context = {"opts": self.opts, "state": state, "token": token, "form": RestoreForm()}
-        return panel.page(request, "backup/errand.html", title, **context)
+        return panel.page(request, "backup/task.html", title, **context)
 
     def apply(self, request: HttpRequest, token: str) -> HttpResponse:
-        errand = Errand.find(token)
-        last = errand.read()
+        task = BackgroundTask.find(token)
+        last = task.read()
         # Only after a preview, and not again on a second click.
         if last.seen and last.finished and (last.verb == "preview" or last.error):
             state = State(verb="restore", source=last.source, seen=last.seen)
-            return _started(errand, state, passphrase=request.POST.get("passphrase", ""))
-        return redirect("admin:backup_restore_errand", token)
+            return _started(task, state, passphrase=request.POST.get("passphrase", ""))
+        return redirect("admin:backup_restore_task", token)
 
     def resume(self, request: HttpRequest, restore_id: int) -> HttpResponse:
-        hold.resume(restore_id)
+        maintenance.resume(restore_id)
         return _to_the_list()
 
 
-def _started(errand: Errand, state: State, **options: Any) -> HttpResponse:
-    errand.start(state, **options)
-    return redirect("admin:backup_restore_errand", errand.token)
+def _started(task: BackgroundTask, state: State, **options: Any) -> HttpResponse:
+    task.start(state, **options)
+    return redirect("admin:backup_restore_task", task.token)
 
 
 def _to_the_list() -> HttpResponse:

@@ -8,12 +8,13 @@ class BackupConfig(AppConfig):
     verbose_name = _("Backups")
 
     def ready(self) -> None:
-        from core import services, startup, upkeep
+        from core import startup
+        from core.worker import periodic, services
 
-        autodiscover_modules("restoring")
-        services.pause_while("backup.hold.restore_is_running")
+        autodiscover_modules("backup_hooks")
+        services.pause_while("backup.maintenance.restore_is_running")
         startup.register("backup.upgrades.refuse_newer_database")
-        startup.register("backup.files.finish_interrupted")
+        startup.register("backup.restore.files.finish_interrupted")
         startup.before_upgrade("backup.upgrades.back_up")
-        upkeep.register("backup.shelf.make_daily", cron="40 2 * * *")
-        upkeep.register("backup.errands.purge", cron="*/10 * * * *")
+        periodic.register("backup.backup_store.make_daily", cron="40 2 * * *")
+        periodic.register("backup.background.purge", cron="*/10 * * * *")

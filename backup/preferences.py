@@ -1,7 +1,7 @@
 from django.utils.translation import gettext_lazy as _
 
-from backup import passphrase
-from core.preferences import Preference
+from backup.format import passphrase
+from core.site_settings import Preference
 
 DAILY = Preference("backup.daily", bool, default=True, label=_("Back up every day"))
 KEEP = Preference(

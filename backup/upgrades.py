@@ -2,15 +2,15 @@
 
 import logging
 
-from backup import coverage
-from core.phrases import Problem, phrase
+from backup.format import coverage
+from core.phrases import UserError, phrase
 
 logger = logging.getLogger(__name__)
 
 
 def refuse_newer_database() -> None:
     if unknown := coverage.applied_migrations() - coverage.known_migrations():
-        raise Problem(
+        raise UserError(
             phrase(
                 "The database is from a newer release (%(migration)s). Install that release again, "
                 "or follow “Going back” in docs/upgrading.md.",
@@ -20,15 +20,16 @@ def refuse_newer_database() -> None:
 
 
 def back_up() -> None:
-    from backup import shelf, writing  # Every command runs the check above, and few need these.
+    from backup import backup_store
+    from backup.format import writing  # Every command runs the check above, and few need these.
 
     if ("core", "0001_initial") not in coverage.applied_migrations():  # The very first start was cut short.
         return
     try:
         # Files are left out: the storage's own tables may be among those that are out of date.
-        path = shelf.add(shelf.Kind.BEFORE_UPGRADE, writing.Options(largest_file=0))
-    except Problem as problem:
-        raise Problem(
+        path = backup_store.add(backup_store.Kind.BEFORE_UPGRADE, writing.Options(largest_file=0))
+    except UserError as problem:
+        raise UserError(
             phrase("The database was not upgraded, because its backup failed. %(cause)s", cause=problem.phrase)
         ) from problem
     logger.info("Saved %s before upgrading the database", path)

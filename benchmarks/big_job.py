@@ -24,8 +24,8 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "tests.support.settings")
     django.setup()
-    from jobs.definition import document
-    from jobs.definition.parsing import parse
+    from jobs.spec import document
+    from jobs.spec.parsing import parse
 
     text = "name: Big\nsteps:\n" + "".join(f"  - {STEPS[n % len(STEPS)].format(n=n)}\n" for n in range(1000))
     print("| 1,000 steps | CPU, ms |\n| --- | --- |")

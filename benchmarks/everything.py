@@ -82,7 +82,7 @@ def requests(routes):
     from django.contrib.auth.models import User
     from django.test import Client
 
-    from core import apikeys
+    from core.access import apikeys
 
     client = Client(headers={"Authorization": f"Bearer {apikeys.create('timer', ['admin'])[1]}"})
     client.force_login(User.objects.create_superuser("timer"))

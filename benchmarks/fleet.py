@@ -1,4 +1,4 @@
-"""What looking after a fleet costs: a scan, idle watching, noticing a frozen phone, and an errand's round trip."""
+"""What looking after a fleet costs: a scan, idle watching, noticing a frozen phone, and a task's round trip."""
 
 import argparse
 import json
@@ -14,20 +14,21 @@ from tests.support.waiting import wait_until
 NETWORK = "127.77.1"
 SCAN = """
 import time
-from devices import discovery
+from devices.discovery import candidates as discovery
 began = time.perf_counter()
 found = discovery.scan(["{network}.0/24"], {port})
 print([len(found), time.perf_counter() - began])
 """
 WAKE = """
 import statistics, timeit
-from devices import driver, operations
+from devices import driver
+from devices.tasks import operations
 from devices.models import Device
 device = Device.objects.last()
-errand = timeit.repeat(lambda: operations.WAKE.ask(device), number=1, repeat=21)
+task = timeit.repeat(lambda: operations.WAKE.ask(device), number=1, repeat=21)
 with driver.Phone(device.serial) as phone:
     direct = timeit.repeat(phone.unlock, number=1, repeat=21)
-print([statistics.median(errand), statistics.median(direct)])
+print([statistics.median(task), statistics.median(direct)])
 """
 
 
@@ -76,14 +77,14 @@ def main():
         wait_until(lambda: in_state("unresponsive"), "the frozen phone to show", every=0.25)
         noticed = time.monotonic() - frozen_at
         assert in_state("online") == count - 1
-        errand, direct = json.loads(site.python(WAKE))
+        task, direct = json.loads(site.python(WAKE))
 
     print_table(
         [f"{count} simulated phones, real adb", "Measured", "Baseline"],
         ["Scan a /24, connect to each phone and identify it", f"{scan:.2f} s", f"{nobody:.2f} s with no phones"],
         ["Idle `serve` and adb, share of one core", f"{watching:.1%}", f"{empty:.1%} with no phones"],
         ["A frozen phone shows as unresponsive after", f"{noticed:.0f} s", "adb goes on listing it"],
-        ["Wake a phone from another process", f"{errand * 1000:.0f} ms", f"{direct * 1000:.0f} ms on the driver"],
+        ["Wake a phone from another process", f"{task * 1000:.0f} ms", f"{direct * 1000:.0f} ms on the driver"],
     )
 
 

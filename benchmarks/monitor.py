@@ -48,7 +48,7 @@ def write(path, posts, rounds):
 
 
 def row_by_row(task, path):
-    from monitor import growth
+    from monitor.analytics import growth
     from monitor.models import Post, Snapshot
 
     run = task.runs.create(trigger="command", comment_limit=0, queued_at=datetime.now(UTC))
@@ -73,7 +73,8 @@ def measure(folder, snapshots):
     from django.contrib.auth.models import User
     from django.test import Client
 
-    from monitor import ingest, tasks
+    from monitor import task_editing
+    from monitor.ingest import task_runs
     from monitor.models import Task
     from monitor.sources import files
 
@@ -84,11 +85,11 @@ def measure(folder, snapshots):
         memory = []
         with timed() as spent:
             items = files.read(files.at([path]), "xhs")
-            run = ingest.ingest(task, items, "command", lambda _: memory.append(psutil.Process().memory_info().rss))
+            run = task_runs.ingest(task, items, "command", lambda _: memory.append(psutil.Process().memory_info().rss))
         assert run.status == "success", run.reason
         row(name, run.records, spent, f"{memory[len(memory) // 10] / 2**20:.0f} → {max(memory) / 2**20:.0f}")
 
-    slow, new, task = (tasks.save(Task(name=name, platform="xhs")) for name in ("Slow", "New", "History"))
+    slow, new, task = (task_editing.save(Task(name=name, platform="xhs")) for name in ("Slow", "New", "History"))
     path, posts = folder / "contents.jsonl", snapshots // ROUNDS
     print("| Ingest | Records | A CPU second | A second | MB at a tenth → peak |\n| --- | --: | --: | --: | --: |")
     write(path, BASELINE_RECORDS // 2, range(2))

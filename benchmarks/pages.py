@@ -68,8 +68,8 @@ def fill(scale):
     """Fifty jobs. The first has 50,000 accounts for three days, and the others 100 each for half a year."""
     from dedup.models import LedgerEntry
     from devices.models import Device
-    from jobs import statistics as tallies
-    from jobs.models import Run, Sighting, StepRecord
+    from jobs.models import Run, SeenIdentity, StepRecord
+    from jobs.progress import statistics as tallies
     from tests.support.fleet import check_in_job, load
 
     steps, many, days = int(5_000_000 * scale), int(50_000 * scale), round(174 * scale)
@@ -113,12 +113,14 @@ def fill(scale):
 
     block = next(iter(job.published.ledger_names.values()))
     entry = LedgerEntry.objects.create(block=block, reset="day", state="done", claimed_at=now, counts_at=now)
-    sighting = Sighting.objects.create(job=job, block=block, device=phone, first_seen_at=now - timedelta(days=days))
+    seen_identity = SeenIdentity.objects.create(
+        job=job, block=block, device=phone, first_seen_at=now - timedelta(days=days)
+    )
     others = f"2 + {rows.over('n', ACCOUNTS)} % {JOBS - 1}"
     for job_id, accounts, daily, length in [(others, ACCOUNTS, ACCOUNTS * (JOBS - 1), days), ("1", many, many, 3)]:
         who = {"identity": rows.text("", f"100000 + n % {accounts}"), "device_id": f"1 + n % {accounts} % {PHONES}"}
         at = rows.ago(f"({length - 1} - {rows.over('n', daily)}) * {DAY}")
-        rows.copy(sighting, daily, job_id=job_id, **who)
+        rows.copy(seen_identity, daily, job_id=job_id, **who)
         rows.copy(
             entry,
             daily * length,
@@ -132,7 +134,7 @@ def fill(scale):
             state="CASE WHEN n % 5003 = 0 THEN 'in_doubt' WHEN n % 41 = 0 THEN 'open' ELSE 'done' END",
         )
     if not rows.sqlite:  # InnoDB does this by itself, some seconds later.
-        rows.run("ANALYZE TABLE jobs_steprecord, jobs_run, jobs_sighting, dedup_ledgerentry")
+        rows.run("ANALYZE TABLE jobs_steprecord, jobs_run, jobs_seenidentity, dedup_ledgerentry")
     tallies.tally_steps()
     return (
         f"{StepRecord.objects.count():,} step-log rows, {LedgerEntry.objects.count():,} ledger rows, {many:,} accounts"

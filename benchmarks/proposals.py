@@ -19,8 +19,8 @@ from lxml import etree
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "autocontrol.settings")
 django.setup()
 
-from devices.proposals import as_data, propose  # noqa: E402
-from devices.screen import Screen  # noqa: E402
+from devices.screen.dump import Screen  # noqa: E402
+from devices.screen.proposals import as_data, propose  # noqa: E402
 
 LIST = re.compile(r"Recycler|ListView|GridView")
 

@@ -12,12 +12,14 @@ from core.models import AuditEntry, Change
 from dedup.claims import Scope
 from dedup.models import LedgerEntry
 from devices.models import Candidate, Device, Group, StateChange
-from jobs import actions, sheets, statistics
-from jobs.definition import document
-from jobs.models import Job, Revision, Run, SheetRow, Sighting, StepRecord
-from library import planning
+from jobs.models import Job, Revision, Run, SeenIdentity, SheetRow, StepRecord
+from jobs.progress import statistics
+from jobs.publishing import actions
+from jobs.sheets import sheet_editing
+from jobs.spec import document
 from library.models import App, Asset, Feed, Install, Release, Subscription
-from monitor import tasks
+from library.rollouts import planning
+from monitor import task_editing
 from monitor.models import Task
 from notify.models import InboxItem, Message, Notice
 from tests.core import walk
@@ -73,7 +75,7 @@ def jobs(scale, phones):
     first = load(check_in_job(roster=[*map(account, range(count))]))
     kept = first.revisions.count()
     copies(Revision, 20 * scale, lambda n: {"number": kept + 1 + n})
-    work_list = sheets.list_called("Sample list")
+    work_list = sheet_editing.list_called("Sample list")
     copies(SheetRow, 4 * count, lambda n: {"sheet_id": work_list.pk, "key": f"item {n}", "values": {"note": "早"}})
 
     def on_phone(n):
@@ -86,7 +88,7 @@ def jobs(scale, phones):
         state = "open" if n % 41 == 0 else "in_doubt" if n % 499 == 1 else "done"
         return who | times | {"scope_key": scope.key, "period": f"{at:%Y-%m-%d}", "state": state}
 
-    copies(Sighting, count, on_phone)
+    copies(SeenIdentity, count, on_phone)
     copies(LedgerEntry, count * DAYS, entry)
 
     def run(n):
@@ -118,8 +120,8 @@ def jobs(scale, phones):
 def monitor(scale):
     task, now, posts = Task.objects.get(), clock.now(), range(500 * scale)
     for number in range(3 * scale):
-        tasks.save(Task(name=f"Task {number}", platform="sample"))
-    tasks.add_targets(task, "\n".join(f"creator{n}" for n in range(20 * scale)))
+        task_editing.save(Task(name=f"Task {number}", platform="sample"))
+    task_editing.add_targets(task, "\n".join(f"creator{n}" for n in range(20 * scale)))
     for day in range(10):
         seen = {"observed_at": (now - timedelta(days=9 - day)).isoformat()}
         push(task, *(post(f"p{n}", n + day * (n % 90), creator_id=f"creator{n // 25}", **seen) for n in posts))

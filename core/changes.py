@@ -12,15 +12,16 @@ from typing import Any
 from django.db import transaction
 from django.db.models import F, Max
 
-from core import bulk, clock
+from core import clock
+from core.db import bulk
 from core.models import Change, ChangeFeed
-from core.phrases import Problem, phrase
-from core.retention import delete_in_batches
+from core.phrases import UserError, phrase
+from core.worker.retention import delete_in_batches
 
 BATCH = 900
 
 
-class CursorLost(Problem):
+class CursorLost(UserError):
     """The feed can't say what followed this cursor."""
 
 

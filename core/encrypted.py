@@ -13,8 +13,8 @@ from django.utils.translation import gettext
 from django.views.decorators.debug import sensitive_variables
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldBooleanWidget
 
-from core import keyring, scrubbing
-from core.phrases import Problem
+from core.phrases import UserError
+from core.secrets import keyring, scrubbing
 
 LONGEST = 8000
 HINT_LENGTH = 4
@@ -22,15 +22,15 @@ SHORTEST_WITH_HINT = 20
 
 
 @dataclass(frozen=True, repr=False)
-class Sealed:
+class EncryptedValue:
     """An encrypted text. Only `reveal` gives it in clear; it is false when empty."""
 
     token: str = ""
 
     @classmethod
     @sensitive_variables()
-    def of(cls, text: "str | Sealed | None") -> "Sealed":
-        if isinstance(text, Sealed):
+    def of(cls, text: "str | EncryptedValue | None") -> "EncryptedValue":
+        if isinstance(text, EncryptedValue):
             return text
         if not text:
             return cls()
@@ -54,7 +54,7 @@ class Sealed:
             return gettext("not set")
         try:
             text = self.reveal()
-        except Problem:
+        except UserError:
             return gettext("set, but its encryption key is missing")
         ending = text[-HINT_LENGTH:] if len(text) >= SHORTEST_WITH_HINT else ""
         return gettext("set (%(hint)s)") % {"hint": "••••" + ending}
@@ -80,51 +80,51 @@ class BoundSecret(forms.BoundField):
     def data(self) -> Any:
         if typed := super().data:
             return typed
-        return Sealed() if self.form.data.get(f"{self.html_name}-clear") else self.initial
+        return EncryptedValue() if self.form.data.get(f"{self.html_name}-clear") else self.initial
 
     def value(self) -> Any:
         return self.initial
 
 
 class SecretFormField(forms.CharField):
-    """Cleans to a `Sealed`: what was typed or, when left blank, the initial one."""
+    """Cleans to a `EncryptedValue`: what was typed or, when left blank, the initial one."""
 
     widget = SecretInput
     bound_field_class = BoundSecret
 
-    def clean(self, value: Any) -> Sealed:
-        if isinstance(value, Sealed) and value:
+    def clean(self, value: Any) -> EncryptedValue:
+        if isinstance(value, EncryptedValue) and value:
             return value
-        return Sealed.of(super().clean(value or ""))
+        return EncryptedValue.of(super().clean(value or ""))
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         return data is not initial and bool(initial or data)
 
 
 if TYPE_CHECKING:
-    _TextField = models.TextField[Sealed | str, Sealed]
+    _TextField = models.TextField[EncryptedValue | str, EncryptedValue]
 else:
     _TextField = models.TextField
 
 
-class SealingAttribute(DeferredAttribute):
-    def __set__(self, instance: models.Model, value: Sealed | str | None) -> None:
-        instance.__dict__[self.field.attname] = Sealed.of(value)
+class EncryptingAttribute(DeferredAttribute):
+    def __set__(self, instance: models.Model, value: EncryptedValue | str | None) -> None:
+        instance.__dict__[self.field.attname] = EncryptedValue.of(value)
 
 
 class EncryptedField(_TextField):
-    """Assign a `str`, and read a `Sealed`: `channel.url.reveal()`. Fixtures hold the encrypted form."""
+    """Assign a `str`, and read a `EncryptedValue`: `channel.url.reveal()`. Fixtures hold the encrypted form."""
 
-    descriptor_class = SealingAttribute
+    descriptor_class = EncryptingAttribute
 
-    def from_db_value(self, value: str | None, *_: object) -> Sealed:
+    def from_db_value(self, value: str | None, *_: object) -> EncryptedValue:
         return self.to_python(value)
 
-    def to_python(self, value: Any) -> Sealed:
-        return value if isinstance(value, Sealed) else Sealed(value or "")
+    def to_python(self, value: Any) -> EncryptedValue:
+        return value if isinstance(value, EncryptedValue) else EncryptedValue(value or "")
 
     def get_prep_value(self, value: Any) -> str:
-        return Sealed.of(value).token
+        return EncryptedValue.of(value).token
 
     def value_to_string(self, obj: models.Model) -> str:
         return self.get_prep_value(self.value_from_object(obj))
@@ -135,7 +135,7 @@ class EncryptedField(_TextField):
     def run_validators(self, value: Any) -> None:
         try:
             super().run_validators(value.reveal())
-        except Problem as problem:
+        except UserError as problem:
             raise ValidationError(str(problem)) from problem
 
     def formfield(self, **kwargs: Any) -> Any:

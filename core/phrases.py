@@ -52,7 +52,7 @@ def joined(sentences: Iterable[Phrase]) -> Phrase:
     return whole
 
 
-class Problem(Exception):
+class UserError(Exception):
     """An expected failure. Commands, pages and the API show its phrase, never a traceback."""
 
     def __init__(self, reason: Phrase) -> None:
@@ -67,7 +67,7 @@ class Problem(Exception):
         return {}
 
 
-class NotFound(Problem):
+class NotFound(UserError):
     """The record that the user named does not exist."""
 
 

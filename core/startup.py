@@ -13,8 +13,8 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils.module_loading import import_string
 from filelock import FileLock
 
-from core import integrity
-from core.phrases import Problem, phrase
+from core.db import integrity
+from core.phrases import UserError, phrase
 
 LOCK_WAIT_SECONDS = 600
 
@@ -23,7 +23,7 @@ _before_upgrade: list[str] = []
 
 
 def register(path: str) -> None:
-    """Name, from `AppConfig.ready`, a function that raises a `Problem` when this process must leave the database alone.
+    """Name, from `AppConfig.ready`, a function that raises a `UserError` when the database must be left alone.
 
     It runs before any migration, so the tables that it reads may be missing or old.
     """
@@ -32,7 +32,7 @@ def register(path: str) -> None:
 
 
 def before_upgrade(path: str) -> None:
-    """Name a function to run before a database that is in use is migrated. A `Problem` prevents the upgrade."""
+    """Name a function to run before a database that is in use is migrated. A `UserError` prevents the upgrade."""
     if path not in _before_upgrade:
         _before_upgrade.append(path)
 
@@ -51,7 +51,7 @@ def prepare(*, upgrade: bool = False) -> None:
         if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
             return
         if executor.loader.applied_migrations and not upgrade:
-            raise Problem(phrase("The database is older than this version. Start `autocontrol serve` to upgrade it."))
+            raise UserError(phrase("The database is older than this version. Start `autocontrol serve` to upgrade it."))
         for path in _before_upgrade if executor.loader.applied_migrations else ():
             import_string(path)()
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
@@ -87,7 +87,7 @@ def alone() -> Iterator[None]:
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT GET_LOCK({name}, %s)", [LOCK_WAIT_SECONDS])
         if not cursor.fetchone()[0]:
-            raise Problem(phrase("Another computer is still upgrading the database. Try again when it has finished."))
+            raise UserError(phrase("Another computer is still upgrading the database. Try again when it has finished."))
     try:
         yield
     finally:

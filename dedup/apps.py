@@ -7,7 +7,7 @@ class DedupConfig(AppConfig):
     verbose_name = _("Ledger")
 
     def ready(self) -> None:
-        from core import roles
+        from core.access import roles
 
         roles.grant(roles.Role.TASKS, "dedup.view_ledgerentry", "dedup.change_ledgerentry")
         roles.grant(roles.Role.READ_ONLY, "dedup.view_ledgerentry")

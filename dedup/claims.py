@@ -14,8 +14,8 @@ from typing import Any
 from django.db import transaction
 
 from core import clock
+from core.db.prepared import Query, prepared
 from core.phrases import Phrase, joined, phrase
-from core.prepared import Query, prepared
 from dedup import doubts
 from dedup.models import FINISHED, LIVE, MAY_HAVE_ACTED, Evidence, LedgerEntry, LedgerQuerySet, State
 from dedup.periods import Period

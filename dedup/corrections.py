@@ -6,15 +6,15 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import Count, Max, Q
 
-from core import audit
+from core.access import audit
 from core.models import AuditEntry
-from core.phrases import Phrase, Problem, phrase
+from core.phrases import Phrase, UserError, phrase
 from dedup import doubts, inbox
+from dedup.merging import moved
 from dedup.models import FINISHED, Evidence, LedgerEntry, LedgerQuerySet, State
-from dedup.restoring import moved
 
 
-class OutOfDate(Problem):
+class OutOfDate(UserError):
     """The person decided by a page that no longer shows how things stand."""
 
 

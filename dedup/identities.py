@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from core.phrases import Phrase, Problem, phrase, verbatim
+from core.phrases import Phrase, UserError, phrase, verbatim
 from core.text import visible_text
 
 MAX_LENGTH = 200
@@ -25,7 +25,7 @@ _VISIBLE_JOINER = re.compile(rf"(?<={_JOINING})\ufe0f?([\u200c\u200d])(?={_JOINI
 _GROUPED_NUMBER = re.compile(r"(?:^|(?<=\| ))\+?[0-9*]+(?: [0-9*]{3,})+(?=$| \\*\|)")
 
 
-class Unreadable(Problem):
+class Unreadable(UserError):
     """There is no identity to go by. It must never become a key that others share."""
 
 

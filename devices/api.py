@@ -8,10 +8,12 @@ from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Schema, Status
 from pydantic import Field
 
+from core.api.rest import Id, IdempotencyKey, Text, idempotently, needs, paginated
 from core.phrases import NotFound, phrase
-from core.rest import Id, IdempotencyKey, Text, idempotently, needs, paginated
-from devices import bulk, discovery, hosts, operations, pool
+from devices import hosts, pool
+from devices.discovery import candidates
 from devices.models import Candidate, Device, Group, Host, State
+from devices.tasks import bulk, operations
 
 router = Router(tags=["phones"])
 
@@ -201,7 +203,7 @@ def accept(request: HttpRequest, body: FoundIn) -> Any:
 
 @router.post("/found-devices/ignore", auth=needs("write"), response={204: None})
 def ignore(request: HttpRequest, body: FoundIn) -> Status[None]:
-    discovery.ignore(_all_of(Candidate, body.ids))
+    candidates.ignore(_all_of(Candidate, body.ids))
     return Status(204, None)
 
 

@@ -7,13 +7,16 @@ from contextlib import contextmanager
 
 from django.conf import settings
 
-from core import database
-from core.services import Shift
-from devices import driver, exposure, identity, privacy
-from devices.driver.onlooker import Onlooker
-from devices.identity import Who
+from core.db import executor
+from core.worker.services import WorkerContext
+from devices import driver
+from devices.discovery import hardware_ids
+from devices.discovery.hardware_ids import HardwareIds
+from devices.driver.read_only import ReadOnlyDevice
+from devices.health import exposure
 from devices.models import Device
 from devices.models.host import not_running
+from devices.screen import privacy
 
 # The on-phone server takes a second to start, and any app on the phone can reach it: keep it, but not for long.
 LINGER_SECONDS = 30
@@ -34,9 +37,12 @@ def use(device: Device, checkpoint: Callable[[], None]) -> Iterator[driver.Phone
     exposure.supervise(phone, device)
     try:
         # A kept driver knows the Android ID, and asks for it again itself if the link has dropped since.
-        _confirm(device, Who.of(phone.fingerprint()) if kept and device.fingerprint else Who.of(*phone.identify()))
+        _confirm(
+            device,
+            HardwareIds.of(phone.fingerprint()) if kept and device.fingerprint else HardwareIds.of(*phone.identify()),
+        )
         if not kept:
-            identity.refuse_double(device)
+            hardware_ids.refuse_double(device)
     except BaseException:
         phone.close()
         raise
@@ -50,17 +56,20 @@ def use(device: Device, checkpoint: Callable[[], None]) -> Iterator[driver.Phone
             _idle[key] = (phone, time.monotonic())
 
 
-def look_at(device: Device, checkpoint: Callable[[], None]) -> Onlooker:
+def look_at(device: Device, checkpoint: Callable[[], None]) -> ReadOnlyDevice:
     """A read-only view of a phone, which needs no lease."""
     _require_here(device)
-    onlooker = Onlooker(device.serial, checkpoint)
-    _confirm(device, Who.from_answers(onlooker.read(identity.QUESTIONS[: 1 if device.fingerprint else 3])))
-    return onlooker
+    read_only_device = ReadOnlyDevice(device.serial, checkpoint)
+    _confirm(
+        device,
+        HardwareIds.from_answers(read_only_device.read(hardware_ids.QUESTIONS[: 1 if device.fingerprint else 3])),
+    )
+    return read_only_device
 
 
-def close_idle(shift: Shift) -> None:
+def close_idle(worker_context: WorkerContext) -> None:
     """A service: stop the on-phone servers that nobody has used for a while, and all of them at the end."""
-    while not shift.ending.wait(1):
+    while not worker_context.ending.wait(1):
         _close_unused_since(time.monotonic() - LINGER_SECONDS)
     _close_unused_since(float("inf"))
 
@@ -77,8 +86,8 @@ def _require_here(device: Device) -> None:
         raise driver.Unreachable(not_running(device.host))
 
 
-def _confirm(device: Device, who: Who) -> None:
-    if identity.is_unmet(device):
-        database.call(identity.meet, device, who)
-    elif not identity.matches(device, who):
-        raise driver.WrongPhone(identity.displaced(device, who))
+def _confirm(device: Device, who: HardwareIds) -> None:
+    if hardware_ids.is_unmet(device):
+        executor.call(hardware_ids.meet, device, who)
+    elif not hardware_ids.matches(device, who):
+        raise driver.WrongPhone(hardware_ids.displaced(device, who))

@@ -12,7 +12,8 @@ from django.urls import reverse
 from core import clock
 from core.models import Worker
 from core.phrases import Phrase, phrase
-from devices import events, health, inbox
+from devices import events, inbox
+from devices.health import probes
 from devices.models import Device, Host, State
 from devices.models.host import heard_hosts, not_running, working_hosts
 
@@ -27,7 +28,7 @@ def join(worker: Worker) -> None:
     earlier = Worker.objects.filter(host=worker.host).exclude(pk=worker.pk).aggregate(last=Max("heartbeat_at"))["last"]
     if earlier and earlier < clock.now() - REPORTED_AFTER:
         for device in Device.objects.in_pool().filter(host=worker.host, state_since__lt=earlier):
-            health.set_state(device, State.UNKNOWN, at=earlier)
+            probes.set_state(device, State.UNKNOWN, at=earlier)
 
 
 def set_adb_trouble(trouble: Phrase) -> None:

@@ -5,7 +5,7 @@ from notify.models import InboxItem
 
 
 def _claim(item: InboxItem) -> None:
-    from devices.discovery import claim  # It opens items of the kind below.
+    from devices.discovery.candidates import claim  # It opens items of the kind below.
 
     claim(item.data["candidate"])
 
@@ -19,7 +19,7 @@ def _disable(item: InboxItem) -> None:
 
 
 def _allow_exposed_server(item: InboxItem) -> None:
-    from devices import exposure
+    from devices.health import exposure
     from devices.models import Device
 
     for device in Device.objects.filter(pk=item.cause):
@@ -27,7 +27,7 @@ def _allow_exposed_server(item: InboxItem) -> None:
 
 
 def _allow_all_exposed_servers(item: InboxItem) -> None:
-    from devices import exposure
+    from devices.health import exposure
 
     exposure.allow_all()
 

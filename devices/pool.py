@@ -8,12 +8,16 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from core import audit, changes, clock, database
-from core.phrases import Phrase, Problem, phrase
-from devices import driver, health, identity, inbox
-from devices.identity import Who
+from core import changes, clock
+from core.access import audit
+from core.db import executor
+from core.phrases import Phrase, UserError, phrase
+from devices import driver, inbox
+from devices.discovery import hardware_ids
+from devices.discovery.hardware_ids import HardwareIds
+from devices.discovery.subnets import clean_address
+from devices.health import probes
 from devices.models import Candidate, Device, Group, Lease, State
-from devices.subnets import clean_address
 
 # What belongs to the handset, and not to its place in the fleet.
 HARDWARE = (
@@ -24,12 +28,12 @@ HARDWARE = (
 )
 
 
-def probe(typed: str) -> health.Finding:
-    return health.probe(Device(serial=clean_address(typed)))
+def probe(typed: str) -> probes.Finding:
+    return probes.probe(Device(serial=clean_address(typed)))
 
 
 def add(
-    typed: str, *, name: str = "", groups: list[str] | None = None, finding: health.Finding | None = None
+    typed: str, *, name: str = "", groups: list[str] | None = None, finding: probes.Finding | None = None
 ) -> tuple[Device, Phrase]:
     """Put a phone of this host in the pool, or find it there. The phrase says what a person still has to do on it."""
     address = clean_address(typed)
@@ -37,15 +41,15 @@ def add(
     if finding.state not in (State.ONLINE, State.UNAUTHORIZED):
         raise driver.Unreachable(finding.reason)
     who = finding.who
-    known = identity.find(who, address) if who else None
-    same_boot = identity.find_by_boot(who, address) if who and not known else None
+    known = hardware_ids.find(who, address) if who else None
+    same_boot = hardware_ids.find_by_boot(who, address) if who and not known else None
     known = known or same_boot
-    elsewhere = identity.still_at_own_address(known) if known and known.serial != address else None
-    is_twin = bool(who and elsewhere and identity.are_twins(who, elsewhere))
+    elsewhere = hardware_ids.still_at_own_address(known) if known and known.serial != address else None
+    is_twin = bool(who and elsewhere and hardware_ids.are_twins(who, elsewhere))
 
     @transaction.atomic
     def enter() -> Device:
-        identity.lock()
+        hardware_ids.lock()
         device = same_boot or (None if is_twin else _record_of(who, address)) or Device(serial=address)
         before = {"address": device.serial, "name": device.name} if device.pk else None
         if device.retired_at:
@@ -54,13 +58,13 @@ def add(
         device.save()
         move(device, settings.HOST_NAME, address, spare=device.serial if elsewhere and not is_twin else "", who=who)
         if who:
-            identity.remember(device, who)
-        health.record(device, finding)
+            hardware_ids.remember(device, who)
+        probes.record(device, finding)
         device.groups.add(*groups_named(groups or []))
         audit.record(phrase("Added a phone"), device, before=before, after={"address": address, "name": device.name})
         return device
 
-    return database.patiently(enter), finding.reason
+    return executor.retry_on_database_error(enter), finding.reason
 
 
 def enroll(address: str, *, fingerprint: str = "", model: str = "") -> Device:
@@ -77,24 +81,24 @@ def enroll(address: str, *, fingerprint: str = "", model: str = "") -> Device:
 
 def listed(address: str, *, fingerprint: str, host: str = "", model: str = "") -> Device:
     """What `enroll` would save."""
-    number = Who.of(fingerprint).serial_number or None
+    number = HardwareIds.of(fingerprint).serial_number or None
     return Device(serial=clean_address(address), host=clean_host(host), model=model[:120], fingerprint=number)
 
 
 def clean_host(typed: str) -> str:
     if len(typed) > 100 or not typed.isprintable():
-        raise Problem(phrase("A host's name must be one line of at most 100 characters."))
+        raise UserError(phrase("A host's name must be one line of at most 100 characters."))
     return typed or settings.HOST_NAME
 
 
-def _record_of(who: Who | None, address: str) -> Device | None:
-    if who and (known := identity.find(who, address)):
+def _record_of(who: HardwareIds | None, address: str) -> Device | None:
+    if who and (known := hardware_ids.find(who, address)):
         return known
     here = Device.objects.in_pool().on_host(settings.HOST_NAME).filter(serial=address).order_by("-seen_at")
-    return next((device for device in here if who is None or identity.is_unmet(device)), None)
+    return next((device for device in here if who is None or hardware_ids.is_unmet(device)), None)
 
 
-def move(device: Device, host: str, address: str, *, spare: str = "", who: Who | None = None) -> None:
+def move(device: Device, host: str, address: str, *, spare: str = "", who: HardwareIds | None = None) -> None:
     """Give a record the address at which its phone has answered. Call it in a transaction."""
     if (device.host, device.serial) != (host, address):
         device.host, device.serial, device.spare_serial = host, address, spare if spare != address else ""
@@ -105,7 +109,7 @@ def move(device: Device, host: str, address: str, *, spare: str = "", who: Who |
     inbox.PHONE_MOVED.close(str(device.pk))
     if who:
         for other in Device.objects.in_pool().on_host(host).filter(serial=address).exclude(pk=device.pk):
-            health.set_state(other, State.OFFLINE, identity.displaced(other, who))
+            probes.set_state(other, State.OFFLINE, hardware_ids.displaced(other, who))
 
 
 @transaction.atomic
@@ -123,13 +127,13 @@ def edit(device: Device, **changed: Any) -> None:
 def assign(device: Device, changed: dict[str, Any], is_taken: Callable[[str], bool] | None = None) -> None:
     """Check the fields and set them, without saving. `is_taken` answers for a name in place of the database."""
     if changed.get("enabled") and device.retired_at:
-        raise Problem(phrase("%(phone)s is retired. Add it again to use it.", phone=device))
+        raise UserError(phrase("%(phone)s is retired. Add it again to use it.", phone=device))
     for field, value in changed.items():
         setattr(device, field, _free_name(value or "", device, is_taken) if field == "name" else value)
     try:
         device.clean_fields(exclude={field.name for field in Device._meta.fields if field.name not in changed})
     except ValidationError as error:
-        raise Problem(phrase("%(phone)s: %(reason)s", phone=device, reason=" ".join(error.messages))) from None
+        raise UserError(phrase("%(phone)s: %(reason)s", phone=device, reason=" ".join(error.messages))) from None
 
 
 def groups_named(names: Iterable[str]) -> list[Group]:
@@ -139,7 +143,7 @@ def groups_named(names: Iterable[str]) -> list[Group]:
 
 def clean_group_name(typed: str) -> str:
     if not (0 < len(name := typed.strip()) <= 80 and _is_one_line(name)):
-        raise Problem(phrase("A group's name must be one line of 1 to 80 characters."))
+        raise UserError(phrase("A group's name must be one line of 1 to 80 characters."))
     return name
 
 
@@ -149,7 +153,7 @@ def retire(device: Device) -> None:
     _require_idle(device)
     if Device.objects.in_pool().filter(pk=device.pk).update(retired_at=clock.now(), enabled=False, reserved_until=None):
         device.refresh_from_db()
-        health.set_state(device, State.UNKNOWN)
+        probes.set_state(device, State.UNKNOWN)
         Candidate.objects.filter(known_as=device).delete()
         for kind in (inbox.PHONE_FAILING, inbox.PHONE_MOVED, inbox.SELF_TEST_FAILED, inbox.SERVER_EXPOSED):
             kind.close(str(device.pk))
@@ -162,10 +166,10 @@ def replace(old: Device, new: Device, *, keep_ledger: bool) -> Device:
 
     The ledger knows a phone by its record, so to keep the ledger the two records exchange their handsets.
     """
-    identity.lock()
+    hardware_ids.lock()
     old, new = (Device.objects.select_for_update().get(pk=device.pk) for device in (old, new))
     if old == new or new.retired_at:
-        raise Problem(phrase("Choose another phone of the pool as the replacement."))
+        raise UserError(phrase("Choose another phone of the pool as the replacement."))
     _require_idle(old)
     _require_idle(new)
     before = {"address": old.serial, "fingerprint": old.fingerprint, "name": old.name}
@@ -192,7 +196,7 @@ def _exchange_handsets(old: Device, new: Device) -> None:
         setattr(old, field, theirs)
         setattr(new, field, ours)
     new.save()
-    health.set_state(old, state, reason)
+    probes.set_state(old, state, reason)
 
 
 def _hand_over_place(old: Device, new: Device) -> None:
@@ -208,7 +212,7 @@ def _hand_over_place(old: Device, new: Device) -> None:
 
 def _require_idle(device: Device) -> None:
     if lease := Lease.objects.filter(device=device, worker__lost_at=None).first():
-        raise Problem(phrase("%(phone)s is busy: %(purpose)s.", phone=device, purpose=lease.purpose))
+        raise UserError(phrase("%(phone)s is busy: %(purpose)s.", phone=device, purpose=lease.purpose))
 
 
 def _is_one_line(text: str) -> bool:
@@ -220,7 +224,7 @@ def _free_name(typed: str, device: Device, is_taken: Callable[[str], bool] | Non
     if not (name := typed.strip()):
         return None
     if len(name) > 80 or not _is_one_line(name):
-        raise Problem(phrase("A phone's name must be one line of at most 80 characters."))
+        raise UserError(phrase("A phone's name must be one line of at most 80 characters."))
     if is_taken(name) if is_taken else Device.objects.filter(name=name).exclude(pk=device.pk).exists():
-        raise Problem(phrase("Another phone is named “%(name)s”.", name=name))
+        raise UserError(phrase("Another phone is named “%(name)s”.", name=name))
     return name

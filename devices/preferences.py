@@ -1,7 +1,7 @@
 from django.utils.translation import gettext_lazy as _
 
-from core.preferences import Preference
-from devices import subnets
+from core.site_settings import Preference
+from devices.discovery import subnets
 
 SUBNETS = Preference(
     "devices.subnets",

@@ -4,9 +4,10 @@ from datetime import timedelta
 
 from django.db import transaction
 
-from core import audit, clock
-from core.actors import current_actor
-from core.phrases import Problem, phrase
+from core import clock
+from core.access import audit
+from core.access.actors import current_actor
+from core.phrases import UserError, phrase
 from devices.models import Device
 
 DEFAULT_MINUTES = 30
@@ -17,7 +18,7 @@ LONGEST_MINUTES = 7 * 24 * 60
 def reserve(device: Device, minutes: int = DEFAULT_MINUTES) -> None:
     """Hold a phone for the current actor, or renew their hold."""
     if not 1 <= minutes <= LONGEST_MINUTES:
-        raise Problem(phrase("A phone can be reserved for 1 to %(limit)s minutes.", limit=LONGEST_MINUTES))
+        raise UserError(phrase("A phone can be reserved for 1 to %(limit)s minutes.", limit=LONGEST_MINUTES))
     person = current_actor().name[:200]
     stored = Device.objects.select_for_update().get(pk=device.pk)
     require_access(stored, person)
@@ -56,4 +57,4 @@ def let_go(device: Device, minutes: int) -> None:
 
 def require_access(device: Device, person: str) -> None:
     if device.reservation and device.reserved_by != person:
-        raise Problem(phrase("%(phone)s: %(reason)s", phone=device, reason=device.reservation))
+        raise UserError(phrase("%(phone)s: %(reason)s", phone=device, reason=device.reservation))

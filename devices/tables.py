@@ -11,16 +11,19 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import get_language
 
-from core import audit, database, tables
-from core.actors import Forbidden
-from core.phrases import Phrase, Problem, phrase
-from core.tables import Column, Row
+from core.access import audit
+from core.access.actors import Forbidden
+from core.db import executor
+from core.phrases import Phrase, UserError, phrase
+from core.tabular import table_reader
+from core.tabular.table_reader import Column, Row
 from core.text import visible_text
-from devices import identity, pool
-from devices.batch import Batch
+from devices import pool
+from devices.discovery import hardware_ids
+from devices.discovery.subnets import clean_address
 from devices.models import Device, Group
 from devices.models.host import heard_hosts
-from devices.subnets import clean_address
+from devices.pool_batch import Batch
 
 # Runs wait while an import writes, which takes a few seconds for this many.
 MAX_ROWS = 10_000
@@ -52,7 +55,7 @@ _BETWEEN_GROUPS = re.compile("[,，;；、]")
 Lines = tuple[list[str], Iterator[list[str]]]
 
 
-class BadRows(Problem):
+class BadRows(UserError):
     def __init__(self, faults: list[Phrase]) -> None:
         self.faults = faults[:MAX_FAULTS]
         listed = "\n".join(f"  {fault}" for fault in self.faults)
@@ -99,9 +102,9 @@ def of_groups(groups: QuerySet[Group]) -> Lines:
 def put_phones(content: bytes, *, preview: bool = False) -> Changes:
     """A column that the table lacks is left as it is, and no phone is removed."""
     audit.current_actor().require("devices.change_device")
-    table = tables.read(content, [*PHONE_COLUMNS, _PORT], lenient=True)
+    table = table_reader.read(content, [*PHONE_COLUMNS, _PORT], lenient=True)
     if not {"name", "address", "fingerprint"} & set(table.keys):
-        raise tables.BadTable(phrase("The table needs a column “address”, “name” or “fingerprint”."))
+        raise table_reader.BadTable(phrase("The table needs a column “address”, “name” or “fingerprint”."))
     known = [column.key for column in PHONE_COLUMNS] + [_PORT.key, *_value_columns(table.keys)]
     running = {settings.HOST_NAME, *heard_hosts().values_list("host", flat=True)}
     return _put(table, known, partial(_put_phone, running_hosts=running), preview)
@@ -109,17 +112,17 @@ def put_phones(content: bytes, *, preview: bool = False) -> Changes:
 
 def put_groups(content: bytes, *, preview: bool = False) -> Changes:
     audit.current_actor().require("devices.change_group")
-    return _put(tables.read(content, GROUP_COLUMNS, lenient=True), ["name", "description"], _put_group, preview)
+    return _put(table_reader.read(content, GROUP_COLUMNS, lenient=True), ["name", "description"], _put_group, preview)
 
 
 def _put(
-    table: tables.Table, known: list[str], put_row: Callable[[Row, Batch, Changes], object], preview: bool
+    table: table_reader.Table, known: list[str], put_row: Callable[[Row, Batch, Changes], object], preview: bool
 ) -> Changes:
     rows = []
     for row in table:
         rows.append(row)
         if len(rows) > MAX_ROWS:
-            raise tables.BadTable(phrase("The table has more than %(limit)s rows. Divide it.", limit=MAX_ROWS))
+            raise table_reader.BadTable(phrase("The table has more than %(limit)s rows. Divide it.", limit=MAX_ROWS))
     warnings = [*table.warnings]
     if unknown := [key for key in table.keys if key not in known]:
         warnings.append(phrase("These columns were not read: %(names)s.", names=", ".join(unknown)))
@@ -132,10 +135,10 @@ def _put(
                 continue
             try:
                 if (first := row_of.setdefault(id(put_row(row, batch, changes)), row.number)) != row.number:
-                    raise Problem(phrase("It is the same one as row %(row)s.", row=first))
+                    raise UserError(phrase("It is the same one as row %(row)s.", row=first))
             except Forbidden:
                 raise
-            except Problem as problem:
+            except UserError as problem:
                 faults.append(_in_row(row, problem.phrase))
         if faults:
             raise BadRows(faults)
@@ -145,7 +148,7 @@ def _put(
                 batch.save()
         return changes
 
-    return database.optimistically(attempt, identity.lock, Batch.version)
+    return executor.optimistically(attempt, hardware_ids.lock, Batch.version)
 
 
 def _put_group(row: Row, batch: Batch, changes: Changes) -> Group:
@@ -162,7 +165,7 @@ def _put_phone(row: Row, batch: Batch, changes: Changes, running_hosts: set[str]
     phone = _known_phone(row, address, batch)
     if phone is None:
         if not address:
-            raise Problem(phrase("No phone has this name or fingerprint, and a new one needs an address."))
+            raise UserError(phrase("No phone has this name or fingerprint, and a new one needs an address."))
         phone = batch.enroll(address, fingerprint=row["fingerprint"], host=row["host"])
         if phone.host not in running_hosts:
             reason = phrase("No host called %(host)s is running. Leave the cell empty for this one.", host=phone.host)
@@ -191,26 +194,26 @@ def _address(row: Row) -> str:
     if not (typed and port):
         return typed and clean_address(typed)
     if not port.isdecimal() or len(port) > 5 or not 0 < int(port) < 65536:
-        raise Problem(phrase("“%(port)s” is not a port from 1 to 65535.", port=port[:60]))
+        raise UserError(phrase("“%(port)s” is not a port from 1 to 65535.", port=port[:60]))
     has_port = re.search(r"[:：] ?\d+$", typed)
     address = clean_address(typed if has_port else f"{typed.rstrip(':：')}:{int(port)}")
     if not address.endswith(f":{int(port)}"):
-        raise Problem(phrase("The address %(address)s has another port than %(port)s.", address=address, port=port))
+        raise UserError(phrase("The address %(address)s has another port than %(port)s.", address=address, port=port))
     return address
 
 
 def _known_phone(row: Row, address: str, batch: Batch) -> Device | None:
-    number = identity.Who.of(row["fingerprint"]).serial_number
+    number = hardware_ids.HardwareIds.of(row["fingerprint"]).serial_number
     if phone := batch.by_fingerprint.get(number):
         return phone
     if phone := batch.by_name.get(row["name"]):
-        if number and identity.serial_number_of(phone) not in ("", number):
-            raise Problem(phrase("Another phone is named “%(name)s”.", name=row["name"]))
+        if number and hardware_ids.serial_number_of(phone) not in ("", number):
+            raise UserError(phrase("Another phone is named “%(name)s”.", name=row["name"]))
         return phone
     there = (phone for phone in batch.at(address) if not row["host"] or phone.host in ("", row["host"]))
     found = [phone for phone in there if not (number and phone.fingerprint)]
     if len(found) > 1:
-        raise Problem(phrase("Several phones have the address %(address)s. Give the name of one.", address=address))
+        raise UserError(phrase("Several phones have the address %(address)s. Give the name of one.", address=address))
     return next(iter(found), None)
 
 
@@ -220,7 +223,7 @@ def _edits(row: Row, phone: Device, batch: Batch) -> dict[str, Any]:
     edits: dict[str, Any] = {key: row[key] for key in ("name", "note") if key in differing}
     if row["enabled"]:
         if (enabled := _SWITCH.get(row["enabled"].lower())) is None:
-            raise Problem(phrase("“enabled” takes yes or no, not “%(given)s”.", given=row["enabled"][:60]))
+            raise UserError(phrase("“enabled” takes yes or no, not “%(given)s”.", given=row["enabled"][:60]))
         edits |= {"enabled": enabled} if enabled != phone.enabled else {}
     if "groups" in differing and (names := _group_names(row["groups"], batch)) != set(batch.groups_of(phone)):
         edits["groups"] = sorted(names)

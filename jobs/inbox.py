@@ -12,25 +12,25 @@ def _job(item: InboxItem) -> Job:
 
 
 def _resume(item: InboxItem) -> None:
-    from jobs.pausing import resume
+    from jobs.scheduling.pausing import resume
 
     resume(_job(item))
 
 
 def _settle_together(item: InboxItem) -> None:
-    from jobs.accounts import settle_doubts
+    from jobs.progress.decisions import settle_doubts
 
     settle_doubts(_job(item), happened=item.choice == "confirm", only_blanket=True)
 
 
 def _redate(item: InboxItem) -> None:
-    from jobs.clock_jumps import redate
+    from jobs.progress.clock_jumps import redate
 
     redate(_job(item))
 
 
 def _accept_no_schedule(item: InboxItem) -> None:
-    from jobs.stalls import accept_no_schedule
+    from jobs.publishing.stalls import accept_no_schedule
 
     accept_no_schedule(_job(item))
 

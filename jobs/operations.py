@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from core.phrases import Phrase, Problem, phrase
-from devices import bulk
+from core.phrases import Phrase, UserError, phrase
 from devices.models import Device
-from jobs import queueing
-from jobs.inspector import errands as errands
+from devices.tasks import bulk
 from jobs.models import Job
+from jobs.scheduling import queueing
 
 
 class JobForm(forms.Form):
@@ -22,9 +21,9 @@ def _run(devices: Sequence[Device], job: Job) -> bulk.Results:
     runs = queueing.run_now(job, device_ids=[device.pk for device in targets]) if targets else []
     queued = {run.device_id: run.pk for run in runs}
 
-    def result(device: Device) -> Phrase | Problem:
+    def result(device: Device) -> Phrase | UserError:
         if device not in targets:
-            return Problem(phrase("It is disabled, or not a target of %(job)s.", job=job))
+            return UserError(phrase("It is disabled, or not a target of %(job)s.", job=job))
         if device.pk in queued:
             said = phrase(
                 "Run %(run)s is queued. %(reservation)s", run=queued[device.pk], reservation=device.reservation

@@ -1,6 +1,6 @@
 from django.utils.translation import gettext_lazy as _
 
-from core.preferences import Preference
+from core.site_settings import Preference
 from jobs.models.lock import names_a_secret
 
 STEP_LOG_DAYS = Preference(

@@ -5,11 +5,12 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from ninja import Field, File, Router, Schema, UploadedFile
 
-from core.actors import current_actor
+from core.access.actors import current_actor
+from core.api.rest import Id, IdempotencyKey, Text, idempotently, needs, paginated
 from core.phrases import phrase
-from core.rest import Id, IdempotencyKey, Text, idempotently, needs, paginated
-from library import assets, rollouts, scanning
 from library.models import App, Asset, Install, Rollout, Slot
+from library.packages import assets
+from library.rollouts import plans, scanning
 
 router = Router(tags=["library"])
 
@@ -119,25 +120,25 @@ def install(request: HttpRequest, body: RolloutIn, key: IdempotencyKey = None) -
     """Install an app now. With no groups and no devices, on every enabled phone."""
 
     def start() -> dict[str, int]:
-        phones = rollouts.phones_named(body.groups, body.devices)
-        return {"id": rollouts.install_now(App.objects.named(body.package), phones, body.version).pk}
+        phones = plans.phones_named(body.groups, body.devices)
+        return {"id": plans.install_now(App.objects.named(body.package), phones, body.version).pk}
 
     return idempotently(request, key, start)
 
 
 @router.get("/rollouts/{rollout_id}", auth=needs("read"), response=RolloutOut)
 def get_rollout(request: HttpRequest, rollout_id: Id) -> Rollout:
-    return rollouts.find(rollout_id)
+    return plans.find(rollout_id)
 
 
 @router.post("/rollouts/{rollout_id}/approve", auth=needs("write"), response=RolloutOut)
 def approve(request: HttpRequest, rollout_id: Id, body: RolloutApprovalIn) -> Rollout:
-    return rollouts.approve(rollout_id, body.digest)
+    return plans.approve(rollout_id, body.digest)
 
 
 @router.post("/rollouts/{rollout_id}/{verb}", auth=needs("write"), response=RolloutOut)
 def steer(request: HttpRequest, rollout_id: Id, verb: Literal["pause", "resume", "cancel"]) -> Rollout:
-    return rollouts.VERBS[verb](rollout_id)
+    return plans.VERBS[verb](rollout_id)
 
 
 @router.get("/installs", auth=needs("read"), response=list[InstallOut])

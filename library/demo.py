@@ -3,8 +3,9 @@
 import io
 
 from core.phrases import phrase
-from library import assets, planning
 from library.models import Subscription
+from library.packages import assets
+from library.rollouts import planning
 from simulator import apks
 
 

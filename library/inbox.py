@@ -7,21 +7,21 @@ from notify.models import InboxItem
 
 
 def _accept(item: InboxItem) -> None:
-    from library import assets
+    from library.packages import assets
 
     assets.accept(item.cause, item.data["feed"])
 
 
 def _reject(item: InboxItem) -> None:
-    from library import assets
+    from library.packages import assets
 
     assets.reject(item.cause)
 
 
 def _replace(item: InboxItem) -> None:
-    from library import rollouts
+    from library.rollouts import plans
 
-    rollouts.replace(int(item.cause))
+    plans.replace(int(item.cause))
 
 
 _STEERING = {"permission": "library.run_rollout", "view_permission": "library.view_rollout"}

@@ -6,18 +6,18 @@ from zipfile import ZipFile, ZipInfo
 
 from django.utils.translation import gettext_lazy as _
 
-from core import database
+from core.db import executor
 from core.phrases import phrase
 from devices.driver import Phone
 from devices.driver.contents import Contents
-from devices.errands import Answer, Operation
 from devices.models import Device
+from devices.tasks.device_tasks import Answer, Operation
 
 
 def _take_app(phone: Phone, device: Device, package: str) -> Answer:
-    from library import assets
+    from library.packages import assets
 
-    there, limit = Contents(phone), database.call(assets.largest_bytes)
+    there, limit = Contents(phone), executor.call(assets.largest_bytes)
     paths = sorted(there.apks_of(package))
     with tempfile.TemporaryFile() as file:
         if len(paths) == 1:
@@ -28,7 +28,7 @@ def _take_app(phone: Phone, device: Device, package: str) -> Answer:
                 for path in paths:
                     with bundle.open(ZipInfo(PurePosixPath(path).name), "w", force_zip64=True) as member:
                         limit -= there.pull(path, member, limit)
-        # On a connection of this thread's own, which the errand closes: storing a large file would hold up the shared.
+        # On a connection of this thread's own, which the task closes: storing a large file would hold up the shared.
         name = f"{package}.{'apk' if len(paths) == 1 else 'xapk'}"
         asset, _is_new = assets.add(file, name, phrase("Taken from %(phone)s", phone=device))
     return Answer(phrase("%(file)s is in the library.", file=asset), {"id": asset.pk})

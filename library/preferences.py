@@ -1,7 +1,7 @@
 from django.core.validators import RegexValidator
 from django.utils.translation import gettext_lazy as _
 
-from core.preferences import Preference
+from core.site_settings import Preference
 
 LARGEST_MB = Preference("library.largest_mb", int, default=4096, ge=1, le=65536, label=_("Largest file (MB)"))
 VERSIONS_KEPT = Preference(

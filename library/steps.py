@@ -11,18 +11,20 @@ from django.utils.text import get_valid_filename
 from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
-from core import database
-from core.phrases import NotFound, Phrase, Problem, phrase, verbatim
+from core.db import executor
+from core.phrases import NotFound, Phrase, UserError, phrase, verbatim
 from devices import driver
 from devices.driver import contents
 from devices.driver.contents import Contents
 from devices.driver.shell import MAIN_USER
-from jobs.definition.shapes import Text
 from jobs.models import Run
+from jobs.spec.types import Text
 from jobs.steps.apps import AppStep
 from jobs.steps.base import Category, Step, StepFailed
-from library import assets, delivery, fitting, log, pulled, rollouts
+from library import pulled
 from library.models import App, Asset, Install
+from library.packages import assets, compatibility
+from library.rollouts import delivery, install_log, plans
 
 if TYPE_CHECKING:
     from jobs.runner.context import Context
@@ -32,15 +34,15 @@ class InstallApp(AppStep):
     type_name = "install_app"
     title = _("Install an app from the library")
     icon = "install_mobile"
-    permission = rollouts.PERMISSION
+    permission = plans.PERMISSION
 
     version: Text = Field("", description=_("A version's name or code. Default: the latest that fits the phone."))
 
     def perform(self, context: "Context") -> Phrase:
         package, version = context.fill(self.package), context.fill(self.version)
         with _as_step_failure():
-            builds = database.call(lambda: rollouts.builds_named(App.objects.named(package), version))
-        build = fitting.best(builds, contents.traits(Contents(context.phone).onlooker))
+            builds = executor.call(lambda: plans.builds_named(App.objects.named(package), version))
+        build = compatibility.best(builds, contents.traits(Contents(context.phone).read_only_device))
         return _deliver(context, package, build, or_newer=not version, user=self.user_id(context))
 
 
@@ -48,7 +50,7 @@ class UninstallApp(AppStep):
     type_name = "uninstall_app"
     title = _("Uninstall an app, with its data")
     icon = "delete"
-    permission = rollouts.PERMISSION
+    permission = plans.PERMISSION
 
     def perform(self, context: "Context") -> Phrase:
         package, user = context.fill(self.package)[:255], self.user_id(context)
@@ -66,7 +68,7 @@ class PushMedia(Step):
 
     def perform(self, context: "Context") -> Phrase:
         with _as_step_failure():
-            asset = database.call(Asset.objects.media_named, context.fill(self.file))
+            asset = executor.call(Asset.objects.media_named, context.fill(self.file))
         return _deliver(context, asset.item, asset)
 
 
@@ -82,7 +84,7 @@ class PullFile(Step):
     def perform(self, context: "Context") -> Phrase:
         path = context.fill(self.path)
         with _as_step_failure(), tempfile.TemporaryFile() as file:
-            size = Contents(context.phone).pull(path, file, database.call(assets.largest_bytes))
+            size = Contents(context.phone).pull(path, file, executor.call(assets.largest_bytes))
             name = get_valid_filename(f"{context.run.pk}_{PurePosixPath(path).name[-60:]}")
             return phrase("Saved as %(file)s. Bytes: %(size)s.", file=pulled.keep(name, File(file)), size=size)
 
@@ -90,22 +92,22 @@ class PullFile(Step):
 def _deliver(
     context: "Context", item: str, asset: Asset | None, *, or_newer: bool = False, user: int = MAIN_USER
 ) -> Phrase:
-    worker_id = database.call(Run.objects.values_list("worker", flat=True).get, pk=context.run.pk)
+    worker_id = executor.call(Run.objects.values_list("worker", flat=True).get, pk=context.run.pk)
     fields = {"way": Install.Way.STEP, "state": Install.State.WORKING, "worker_id": worker_id}
-    install = database.call(log.draft, context.run.device_id, item, asset, or_newer=or_newer, **fields)
+    install = executor.call(install_log.draft, context.run.device_id, item, asset, or_newer=or_newer, **fields)
     if user != MAIN_USER:
         install.subject = f"{install.subject[:300]} ({user})"
-    database.call(log.write, install)
+    executor.call(install_log.write, install)
     state, message = Install.State.FAILED, phrase("It was cut short, and may or may not have happened.")
     with _as_step_failure():
         try:
             changed = delivery.deliver(context.phone, install, context.checkpoint, user)
             state, message = Install.State.DONE if changed else Install.State.UNCHANGED, Phrase()
-        except Problem as problem:
+        except UserError as problem:
             message = problem.phrase
             raise
         finally:
-            database.call(log.end, install, state, message, main_user=user == MAIN_USER)
+            executor.call(install_log.end, install, state, message, main_user=user == MAIN_USER)
     return verbatim(install.subject) if changed else phrase("Nothing to do: %(item)s.", item=install.subject)
 
 
@@ -114,7 +116,7 @@ def _as_step_failure() -> Iterator[None]:
     """A refusal leaves the phone fit to go on, unlike the driver's other errors."""
     try:
         yield
-    except Problem as problem:
-        if isinstance(problem, driver.Refused) or type(problem) in (Problem, NotFound):
+    except UserError as problem:
+        if isinstance(problem, driver.Refused) or type(problem) in (UserError, NotFound):
             raise StepFailed(problem.phrase) from problem
         raise

@@ -16,11 +16,13 @@ from django.views.decorators.http import require_GET, require_POST
 from pydantic import BaseModel, Field, ValidationError
 
 from core import clock
-from core.phrases import NotFound, Problem, phrase, verbatim
-from core.rest import Id
+from core.api.rest import Id
+from core.phrases import NotFound, UserError, phrase, verbatim
 from devices.models import Device
-from library import assets, log, preferences, wants
+from library import preferences
 from library.models import App, Asset, Install, Inventory
+from library.packages import assets
+from library.rollouts import desired_state, install_log
 
 MOST_LINES_A_MINUTE = 600
 APK = "application/vnd.android.package-archive"
@@ -28,7 +30,7 @@ APK = "application/vnd.android.package-archive"
 View = Callable[..., HttpResponseBase]
 
 
-class TooMany(Problem):
+class TooMany(UserError):
     pass
 
 
@@ -62,7 +64,7 @@ def _with_token(view: View) -> View:
             return _refusal(phrase("The store is off, or its address has changed. Scan its QR code again."), 403)
         try:
             return view(request, token, **arguments)
-        except Problem as problem:
+        except UserError as problem:
             return _refusal(problem, 429 if isinstance(problem, TooMany) else 404)
 
     return csrf_exempt(never_cache(checked))
@@ -76,7 +78,7 @@ def _on_offer() -> list[Asset]:
     """Every build of each app's newest version."""
     offered = []
     for app in App.objects.filter(in_store=True):
-        builds = wants.builds_of(app)
+        builds = desired_state.builds_of(app)
         newest = max((build.version_code or 0 for build in builds), default=0)
         offered += [build for build in builds if build.version_code == newest]
     return offered
@@ -118,7 +120,7 @@ def download(request: HttpRequest, token: str, asset_id: int) -> HttpResponseBas
     file = assets.open_file(asset)
     try:
         _log(_phone(request, ""), asset, action=Install.Action.DOWNLOAD, state=Install.State.DONE)
-    except Problem:
+    except UserError:
         file.close()
         raise
     name, kind = f"{asset.item}-{asset.version_code}.{asset.extension}", "application/zip" if asset.splits else APK
@@ -153,7 +155,9 @@ def _log(phone: Device | None, asset: Asset, **fields: Any) -> Install:
     recent = Install.objects.filter(way=Install.Way.STORE, at__gt=clock.now() - timedelta(minutes=1))
     if recent.count() >= MOST_LINES_A_MINUTE:
         raise TooMany(phrase("The store is busy. Try again in a minute."))
-    log.write(line := log.draft(phone.pk if phone else None, asset.item, asset, way=Install.Way.STORE, **fields))
+    install_log.write(
+        line := install_log.draft(phone.pk if phone else None, asset.item, asset, way=Install.Way.STORE, **fields)
+    )
     return line
 
 

@@ -7,13 +7,14 @@ from django.shortcuts import get_object_or_404
 from ninja import Router, Schema, Status
 from pydantic import Field
 
+from core.api.rest import Id, Limit, Text, needs, paginated
 from core.phrases import phrase
-from core.rest import Id, Limit, Text, needs, paginated
 from jobs.models import Job
-from monitor import describing, feed, ingest, tasks
+from monitor import change_log, serializers, task_editing
+from monitor.ingest import task_runs
+from monitor.ingest.records import Reader
 from monitor.models import Comment, Event, Snapshot, Target, Task, TaskRun
 from monitor.models.task import Mode, Period, Trigger
-from monitor.records import Reader
 
 MOST_RECORDS = 10_000
 
@@ -179,7 +180,7 @@ def change_task(request: HttpRequest, task_id: Id, body: TaskIn) -> Task:
 @router.delete("/monitor/tasks/{task_id}", auth=needs("write"), response={204: None})
 def delete_task(request: HttpRequest, task_id: Id) -> Status[None]:
     """With everything that it has observed. Aliases and tags stay."""
-    tasks.remove(_task(task_id))
+    task_editing.remove(_task(task_id))
     return Status(204, None)
 
 
@@ -191,7 +192,7 @@ def list_targets(request: HttpRequest, task_id: Id) -> QuerySet[Target]:
 @router.post("/monitor/tasks/{task_id}/targets", auth=needs("write"), response=list[TargetOut])
 def add_targets(request: HttpRequest, task_id: Id, body: TargetsIn) -> QuerySet[Target]:
     task = _task(task_id)
-    tasks.add_targets(task, "\n".join(body.targets))
+    task_editing.add_targets(task, "\n".join(body.targets))
     return task.targets.order_by("pk")
 
 
@@ -200,13 +201,13 @@ def push_records(request: HttpRequest, task_id: Id, body: RecordsIn) -> TaskRun:
     """One run. Its `status` and `faults` say what was skipped. Sending the same again changes nothing."""
     task = _task(task_id)
     reader = Reader(task.platform, lambda number: phrase("Record %(number)s", number=number))
-    return ingest.ingest(task, reader.items(enumerate(body.records, 1)), Trigger.PUSH)
+    return task_runs.ingest(task, reader.items(enumerate(body.records, 1)), Trigger.PUSH)
 
 
 @router.post("/monitor/tasks/{task_id}/runs", auth=needs("run"), response=MonitorRunOut)
 def run_task(request: HttpRequest, task_id: Id) -> TaskRun:
     """Queue a run, or return the one that is unfinished."""
-    return tasks.run_now(_task(task_id))
+    return task_editing.run_now(_task(task_id))
 
 
 @router.get("/monitor/tasks/{task_id}/runs", auth=needs("read"), response=list[MonitorRunOut])
@@ -219,7 +220,7 @@ def list_runs(request: HttpRequest, task_id: Id) -> QuerySet[TaskRun]:
 def list_posts(request: HttpRequest, task_id: Id, cursor: Id = 0, limit: Limit = 100) -> dict[str, Any]:
     task = _task(task_id)
     posts = list(task.posts.filter(pk__gt=cursor).order_by("pk")[: limit + 1])
-    return {"items": list(describing.posts(task, posts[:limit])), "next": posts[-2].pk if posts[limit:] else None}
+    return {"items": list(serializers.posts(task, posts[:limit])), "next": posts[-2].pk if posts[limit:] else None}
 
 
 @router.get("/monitor/tasks/{task_id}/snapshots", auth=needs("read"), response=list[CountsOut])
@@ -251,7 +252,7 @@ def list_events(request: HttpRequest, task_id: Id | None = None, unread: bool = 
 
 @router.post("/monitor/events/read", auth=needs("write"), response=dict[str, int])
 def mark_events_read(request: HttpRequest, body: ReadIn) -> dict[str, int]:
-    return {"marked": feed.mark_read(Event.objects.all(), body.up_to)}
+    return {"marked": change_log.mark_read(Event.objects.all(), body.up_to)}
 
 
 def _task(task_id: int) -> Task:
@@ -262,4 +263,4 @@ def _saved(task: Task, body: TaskIn) -> Task:
     for name, value in body.model_dump(mode="json", exclude={"job", "report"}).items():
         setattr(task, name, value)
     task.job, task.report = Job.objects.named(body.job) if body.job else None, body.report or ""
-    return tasks.save(task)
+    return task_editing.save(task)

@@ -9,7 +9,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db.models import F
 
-from core.fetching import NotFetched, Refused, fetch
+from core.http.fetching import NotFetched, Refused, fetch
 from core.phrases import phrase
 from monitor.models import Post, Task
 from monitor.preferences import CACHE_COVERS

@@ -8,12 +8,13 @@ from django.conf import settings
 from core import clock
 from core.phrases import verbatim
 from devices.models import Device
-from jobs import saving
-from jobs.definition import document
-from monitor import ingest, labels, tasks
+from jobs.publishing import saving
+from jobs.spec import document
+from monitor import labels, task_editing
+from monitor.ingest import task_runs
+from monitor.ingest.records import Reader
 from monitor.models import Tag, Task
 from monitor.models.task import Source, Trigger
-from monitor.records import Reader
 from monitor.sources.screens import key_of
 
 NAME = "Demo feed (simulated)"
@@ -33,11 +34,11 @@ def install() -> Task:
     if phone := Device.objects.order_by("pk").first():
         job["target"] = {"devices": [phone.serial]}
     saved = saving.save(document.from_data(job)).job
-    task = tasks.save(Task(name=NAME, platform="demo", source=Source.JOB, job=saved, window_size=POSTS))
+    task = task_editing.save(Task(name=NAME, platform="demo", source=Source.JOB, job=saved, window_size=POSTS))
     now = clock.now().astimezone(clock.zone())
     for day in range(DAYS):
         lines = enumerate(_history(day, now - timedelta(days=DAYS - 1 - day, hours=1)))
-        ingest.ingest(task, Reader(task.platform, verbatim).items(lines), Trigger.COMMAND)
+        task_runs.ingest(task, Reader(task.platform, verbatim).items(lines), Trigger.COMMAND)
     Tag.objects.get_or_create(name="Important", defaults={"colour": Tag.Colour.PINK})
     labels.set_tags(task.posts.get(title="Post 3"), ["Important"])
     return task

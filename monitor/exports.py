@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
-from monitor import describing
+from monitor import serializers
 from monitor.models import Snapshot, Task
 from monitor.models.content import CREATOR_METRICS, METRICS
 
@@ -19,13 +19,13 @@ Table = tuple[Sequence[str], Iterable[Sequence[Any]], QuerySet[Any, Any]]
 
 def _posts(task: Task) -> Table:
     header = ["post_id", "title", "alias", "tags", "creator_name", "creator_alias", "published_at", "first_seen_at"]
-    header += ["observed_at", *describing.with_raw(METRICS), "url"]
-    posts = (post | {"tags": ", ".join(post["tags"])} for post in describing.posts(task, _each(task.posts.all())))
+    header += ["observed_at", *serializers.with_raw(METRICS), "url"]
+    posts = (post | {"tags": ", ".join(post["tags"])} for post in serializers.posts(task, _each(task.posts.all())))
     return header, ([post[name] for name in header] for post in posts), task.posts.all()
 
 
 def _snapshots(task: Task) -> Table:
-    names = ["observed_at", *describing.with_raw(METRICS)]
+    names = ["observed_at", *serializers.with_raw(METRICS)]
     rows = Snapshot.objects.filter(post__task=task).values_list("pk", "post__key", "post__title", *names, named=True)
     return ["post_id", "title", *names], (row[1:] for row in _each(rows)), rows
 
@@ -33,11 +33,11 @@ def _snapshots(task: Task) -> Table:
 def _comments(task: Task) -> Table:
     header = ["post_id", "comment_id", "parent_id", "creator_name", "content", "published_at", "liked", "replies"]
     rows = task.comments.all()
-    return header, ([row[name] for name in header] for row in map(describing.comment, _each(rows))), rows
+    return header, ([row[name] for name in header] for row in map(serializers.comment, _each(rows))), rows
 
 
 def _creators(task: Task) -> Table:
-    names = ["observed_at", *describing.with_raw(CREATOR_METRICS)]
+    names = ["observed_at", *serializers.with_raw(CREATOR_METRICS)]
     called = dict(task.creators.values_list("profile_key", "name"))
     rows = task.creator_snapshots.values_list("pk", "profile_key", *names, named=True)
     lines = ([called.get(row[1], ""), *row[1:]] for row in _each(rows))

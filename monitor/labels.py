@@ -6,8 +6,8 @@ from typing import Any
 
 from django.db import transaction
 
-from core import audit
-from core.phrases import Problem, phrase
+from core.access import audit
+from core.phrases import UserError, phrase
 from monitor.models import Alias, Creator, Post, Tag, Tagging
 from monitor.models.task import Mode
 
@@ -31,7 +31,7 @@ def set_alias(subject: Post | Creator, text: str) -> None:
     """An empty one removes it."""
     text, kind = text.strip(), Mode.POST if isinstance(subject, Post) else Mode.CREATOR
     if len(text) > LONGEST_ALIAS:
-        raise Problem(phrase("An alias has up to %(limit)s characters.", limit=LONGEST_ALIAS))
+        raise UserError(phrase("An alias has up to %(limit)s characters.", limit=LONGEST_ALIAS))
     which: dict[str, Any] = {"platform": subject.task.platform, "kind": kind, "key": subject.key}
     before = aliases(subject.task.platform, kind, [subject.key]).get(subject.key, "")
     if text == before:
@@ -48,7 +48,7 @@ def set_tags(post: Post, names: Iterable[str]) -> None:
     names = set(names)
     wanted = {tag.name: tag for tag in Tag.objects.filter(name__in=names)}
     if unknown := names - wanted.keys():
-        raise Problem(phrase("There is no tag “%(name)s”. Add it under Tags first.", name=min(unknown)))
+        raise UserError(phrase("There is no tag “%(name)s”. Add it under Tags first.", name=min(unknown)))
     which = {"platform": post.task.platform, "post_key": post.key}
     before = {tag.name for tag in tags(post.task.platform, [post.key])[post.key]}
     if before != names:

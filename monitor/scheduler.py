@@ -9,13 +9,15 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from backup import hold
+from backup import maintenance
 from core import clock
-from core.database import patiently
+from core.db.executor import retry_on_database_error
+from core.db.prepared import prepared
 from core.phrases import phrase
-from core.prepared import prepared
-from core.services import Shift
-from monitor import feed, ingest, reports, tasks, timing
+from core.worker.services import WorkerContext
+from monitor import change_log, task_editing, timing
+from monitor.analytics import reports
+from monitor.ingest import task_runs
 from monitor.models import Task, TaskRun
 from monitor.models.event import Type
 from monitor.models.task import Source, Status, Trigger
@@ -28,13 +30,13 @@ UNCLAIMED = timedelta(minutes=1)
 logger = logging.getLogger(__name__)
 
 
-def serve(shift: Shift) -> None:
-    while not shift.ending.wait(TICK_SECONDS):
-        patiently(tick)
+def serve(worker_context: WorkerContext) -> None:
+    while not worker_context.ending.wait(TICK_SECONDS):
+        retry_on_database_error(tick)
 
 
 def tick() -> None:
-    if hold.jobs_are_held():
+    if maintenance.jobs_are_held():
         return
     now = clock.now()
     for task in _due(now):
@@ -53,7 +55,7 @@ def tick() -> None:
 def _attend_to_task(task: Task) -> None:
     task, now = Task.objects.lock(task.pk), clock.now()
     if task.next_run_at and task.next_run_at <= now:
-        tasks.start(task, Trigger.SCHEDULED)
+        task_editing.start(task, Trigger.SCHEDULED)
         task.next_run_at = timing.next_run_at(task)
     if task.next_report_at and task.next_report_at <= now:
         reports.send(task, task.report)
@@ -64,7 +66,7 @@ def _attend_to_task(task: Task) -> None:
         if task.observed_to:
             since = f"{task.observed_to.astimezone(clock.zone()):%Y-%m-%d %H:%M}"
             text = phrase("The task has gone quiet: its latest data is from %(time)s.", time=since)
-        feed.add_trouble(task, None, Type.NO_DATA_FOUND, text)
+        change_log.add_trouble(task, None, Type.NO_DATA_FOUND, text)
         task.quiet_at = None
     task.save(update_fields=["next_run_at", "next_report_at", "quiet_at"])
 
@@ -74,10 +76,10 @@ def _attend_to_run(run: TaskRun) -> None:
     if run.source == Source.JOB:
         phones.attend_to(run)
     elif run.heard_at and run.heard_at < now - SILENCE:
-        ingest.finish(run, Status.INTERRUPTED, phrase("Its process ended. What had been read is kept."))
+        task_runs.finish(run, Status.INTERRUPTED, phrase("Its process ended. What had been read is kept."))
     elif run.status == Status.PENDING and run.queued_at < now - UNCLAIMED and not _some_host_collects():
         reason = phrase("No server has a collector. Set %(variable)s and restart.", variable=collector.VARIABLE)
-        ingest.finish(run, Status.FAILED, reason)
+        task_runs.finish(run, Status.FAILED, reason)
 
 
 def _some_host_collects() -> bool:

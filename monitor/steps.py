@@ -7,8 +7,8 @@ from django.utils.translation import gettext_noop as _
 from pydantic import Field, model_validator
 
 from core.phrases import Phrase, phrase
-from jobs.definition.faults import Invalid
-from jobs.definition.shapes import Name, OneOrMore, Shape, Text, VariableName
+from jobs.spec.errors import Invalid
+from jobs.spec.types import Name, OneOrMore, SpecModel, Text, VariableName
 from jobs.steps.base import Category, Step
 from jobs.steps.flow import Container, LoopLeft
 from jobs.steps.scrolling import Scrolling
@@ -33,7 +33,7 @@ class Place(Reading):
         return self
 
 
-class Fields(Shape):
+class Fields(SpecModel):
     creator_id: Place | None = Field(None, description=_("The author's id."))
     creator_name: Place | None = Field(None, description=_("The author's name."))
     liked: Place | None = Field(None, description=_("The number of likes."))

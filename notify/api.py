@@ -6,7 +6,7 @@ from django.http import FileResponse, HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Router, Schema, Status
 
-from core.rest import Id, Text, needs, paginated
+from core.api.rest import Id, Text, needs, paginated
 from notify import channels, inbox, pictures
 from notify.models import Channel, InboxItem, Message, Notice
 

@@ -10,14 +10,14 @@ class NotifyConfig(AppConfig):
     verbose_name = _("Alerts")
 
     def ready(self) -> None:
-        from core import services, upkeep
-        from core.roles import Role, grant
+        from core.access.roles import Role, grant
+        from core.worker import periodic, services
 
         autodiscover_modules("events", "inbox")
         import_module("notify.channels")  # It declares this app's own kind of inbox item.
-        services.register("notify.service.send_alerts")
-        upkeep.register("notify.heartbeat.beat", cron="* * * * *")
-        upkeep.register("notify.purge.purge", cron="23 3 * * *")
+        services.register("notify.worker.send_alerts")
+        periodic.register("notify.heartbeat.beat", cron="* * * * *")
+        periodic.register("notify.tasks.purge", cron="23 3 * * *")
         for role in Role:
             grant(role, "notify.view_inboxitem")
         # No ready role may change a channel: it decides where the alerts of every app go.

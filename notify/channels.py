@@ -9,9 +9,10 @@ from django.db.models import F
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from core import audit, clock
-from core.phrases import Phrase, Problem, phrase, verbatim
-from notify import letters
+from core import clock
+from core.access import audit
+from core.phrases import Phrase, UserError, phrase, verbatim
+from notify import rendering
 from notify.events import events
 from notify.inbox import Choice, Kind
 from notify.models import Channel, InboxItem, Message
@@ -42,7 +43,7 @@ def save(channel: Channel) -> None:
         channel.full_clean()
     except ValidationError as error:
         reasons = (f"{field}: {' '.join(messages)}" for field, messages in error.message_dict.items())
-        raise Problem(verbatim(" ".join(reasons))) from None
+        raise UserError(verbatim(" ".join(reasons))) from None
     stored = Channel.objects.select_for_update().filter(pk=channel.pk).first()
     if stored is None:
         channel.save()
@@ -62,7 +63,7 @@ def save(channel: Channel) -> None:
 def mute_all_but(channel: Channel, wanted: list[str]) -> None:
     if unknown := sorted(set(wanted) - events.keys()):
         known = ", ".join(events)
-        raise Problem(phrase("There is no event %(name)s. There are: %(names)s.", name=unknown[0], names=known))
+        raise UserError(phrase("There is no event %(name)s. There are: %(names)s.", name=unknown[0], names=known))
     channel.muted_events = sorted(events.keys() - set(wanted))
 
 
@@ -88,19 +89,19 @@ def send_test(channel: Channel) -> None:
     with transaction.atomic():
         Channel.objects.filter(pk=channel.pk).update(name=F("name"))  # Makes simultaneous tests count in turn.
         if tests.filter(created_at__gt=now - timedelta(minutes=1)).count() >= TESTS_PER_MINUTE:
-            raise Problem(phrase("A channel takes %(count)s tests a minute. Wait a little.", count=TESTS_PER_MINUTE))
+            raise UserError(phrase("A channel takes %(count)s tests a minute. Wait a little.", count=TESTS_PER_MINUTE))
         # Failed until known otherwise: a waiting one would be taken up by the service.
         message = channel.messages.create(
             purpose=Message.Purpose.TEST,
             state=Message.State.FAILED,
-            text=letters.trial_text(channel),
+            text=rendering.trial_text(channel),
             attempts=1,
             created_at=now,
             tried_at=now,
         )
         audit.record(phrase("Tested a channel"), channel)
     try:
-        channel.sender.send(channel.destination, letters.letter_for(channel, message))
+        channel.sender.send(channel.destination, rendering.letter_for(channel, message))
     except NotSent as failure:
         tests.filter(pk=message.pk).update(error=failure.phrase)
         raise

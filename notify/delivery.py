@@ -10,11 +10,11 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 
 from core import clock
-from core.database import patiently
+from core.db.executor import retry_on_database_error
+from core.db.prepared import prepared
 from core.models import Deployment
 from core.phrases import Phrase, phrase
-from core.prepared import prepared
-from notify import channels, letters
+from notify import channels, rendering
 from notify.models import Channel, Delivery, Message, Notice, Severity
 from notify.senders.base import Busy, NotSent, Unwelcome
 
@@ -69,9 +69,9 @@ def take_turn(channel_id: int) -> None:
     except Exception as error:
         logger.exception("Channel %s could not be served", channel_id)
         failure = Busy(phrase("An unexpected %(error)s. See the server's log.", error=type(error).__name__))
-        patiently(turn.record, None, failure)
+        retry_on_database_error(turn.record, None, failure)
     finally:
-        patiently(turn.held.update, claimed_until=None)
+        retry_on_database_error(turn.held.update, claimed_until=None)
 
 
 class _Turn:
@@ -87,11 +87,11 @@ class _Turn:
         message = None
         try:
             if message := self.waiting.first() or self.write(channel):
-                channel.sender.send(channel.destination, letters.letter_for(channel, message))
-                patiently(self.record, message, None)
+                channel.sender.send(channel.destination, rendering.letter_for(channel, message))
+                retry_on_database_error(self.record, message, None)
         except NotSent as failure:
             logger.warning("Channel %s: %s", channel, failure)
-            patiently(self.record, message, failure)
+            retry_on_database_error(self.record, message, failure)
 
     def write(self, channel: Channel) -> Message | None:
         unwritten = channel.deliveries.filter(message=None).select_related("notice").order_by("notice_id")
@@ -99,7 +99,7 @@ class _Turn:
         notices, now = [delivery.notice for delivery in deliveries], clock.now()
         if not notices or _still_arriving(notices, now):
             return None
-        texts = letters.digest_texts(channel, notices)
+        texts = rendering.digest_texts(channel, notices)
         severity = max((notice.severity for notice in notices), key=Severity.values.index)
         with transaction.atomic():
             if not self.lock():
@@ -125,7 +125,7 @@ class _Turn:
         elif isinstance(failure, Unwelcome) and message and message.purpose == Message.Purpose.ALERTS:
             rest = SHORTEST_REST
             tried.update(state=Message.State.FAILED)
-            text = letters.replacement_text(channel)
+            text = rendering.replacement_text(channel)
             self.waiting.get_or_create(
                 channel=channel, purpose=Message.Purpose.REPLACEMENT, defaults={"text": text, "created_at": now}
             )

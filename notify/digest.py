@@ -10,8 +10,8 @@ from urllib.parse import urljoin
 from django.utils.translation import gettext as _
 
 from core.phrases import Phrase
+from notify.escaping import inert_phrase
 from notify.events import label_of
-from notify.inert import inert_phrase
 from notify.models import Notice, Severity
 
 MOST_PARTS = 8

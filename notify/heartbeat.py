@@ -3,7 +3,8 @@
 import logging
 from datetime import timedelta
 
-from core import clock, health
+from core import clock
+from core.monitoring import health
 from notify.models import Notice
 from notify.preferences import HEARTBEAT_URL
 from notify.senders.base import Destination, NotSent, check_status, request

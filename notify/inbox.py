@@ -8,9 +8,10 @@ from django.db import transaction
 from django.db.models import Case, Value, When
 from django.utils.translation import gettext
 
-from core import audit, clock
-from core.actors import Actor, current_actor
-from core.phrases import NotFound, Phrase, Problem, phrase
+from core import clock
+from core.access import audit
+from core.access.actors import Actor, current_actor
+from core.phrases import NotFound, Phrase, UserError, phrase
 from notify import pictures
 from notify.models import InboxItem
 from notify.models.inbox import InboxItemQuerySet
@@ -22,13 +23,13 @@ if TYPE_CHECKING:
 kinds: dict[str, "Kind"] = {}
 
 
-class AlreadyClosed(Problem):
+class AlreadyClosed(UserError):
     """Somebody else was first, or the cause went away."""
 
 
 @dataclass(frozen=True)
 class Choice:
-    """A button. Its handler runs in the transaction that closes the item: a `Problem` leaves the item open."""
+    """A button. Its handler runs in the transaction that closes the item: a `UserError` leaves the item open."""
 
     name: str
     label: "StrOrPromise"
@@ -133,9 +134,9 @@ def settle(item: InboxItem, choice_name: str) -> InboxItem:
     actor.require(kind.permission)
     choices = {choice.name: choice for choice in kind.choices}
     if not choices:
-        raise Problem(phrase("This item has no choices. It closes by itself when its cause goes."))
+        raise UserError(phrase("This item has no choices. It closes by itself when its cause goes."))
     if choice_name not in choices:
-        raise Problem(phrase("Choose one of: %(names)s.", names=", ".join(choices)))
+        raise UserError(phrase("Choose one of: %(names)s.", names=", ".join(choices)))
     with transaction.atomic():
         if not InboxItem.objects.filter(pk=item.pk).close(choice=choice_name, by=actor.name[:200]):
             raise AlreadyClosed(phrase("This item is already closed."))

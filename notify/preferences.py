@@ -3,8 +3,8 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
-from core.phrases import Problem, phrase
-from core.preferences import Preference
+from core.phrases import UserError, phrase
+from core.site_settings import Preference
 from notify.senders.base import check_web_address
 
 LONGEST_PANEL_ADDRESS = 200
@@ -14,7 +14,7 @@ def _check_panel_address(address: str) -> None:
     check_web_address(address)
     parts = urlsplit(address)
     if parts.username or parts.query or parts.fragment or len(address) > LONGEST_PANEL_ADDRESS:
-        raise Problem(phrase("Enter only the start of the panel's address, such as http://192.168.1.10:8000"))
+        raise UserError(phrase("Enter only the start of the panel's address, such as http://192.168.1.10:8000"))
 
 
 PANEL_ADDRESS = Preference(

@@ -4,7 +4,7 @@ import hashlib
 import json
 
 from core.phrases import Phrase
-from core.secrets import scrub
+from core.secrets.vault import scrub
 
 
 def digest(*parts: str) -> str:

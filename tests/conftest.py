@@ -5,7 +5,8 @@ import pytest
 from django.utils import translation
 from hypothesis import HealthCheck, settings
 
-from core import clock, secrets, startup
+from core import clock, startup
+from core.secrets import vault
 
 pytest_plugins = [
     "tests.support.adb",
@@ -41,7 +42,7 @@ def _no_time_zone_from_an_earlier_test():
 
 @pytest.fixture(autouse=True)
 def _no_secrets_from_an_earlier_test():
-    secrets.forget()
+    vault.forget()
 
 
 @pytest.fixture(autouse=True)

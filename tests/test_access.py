@@ -9,9 +9,9 @@ from django.contrib.auth.models import AnonymousUser, Group, Permission, User
 from django.db import connection
 from django.test import Client, RequestFactory
 
-from core import apikeys, roles
+from core.access import apikeys, roles
+from core.access.roles import Role
 from core.models import Scope, Setting
-from core.roles import Role
 from tests.core import walk
 
 pytestmark = pytest.mark.django_db
@@ -150,7 +150,7 @@ def test_no_url_crashes_or_allows_what_the_visitor_lacks(kind, routes):
             if response.status_code >= 500:
                 faults.append(f"{what}: {response.exc_info and response.exc_info[1]!r}")
             elif allowed is None:
-                faults.append(f"{what} and declares no permission: use core.panel.guarded or core.rest.needs")
+                faults.append(f"{what} and declares no permission: use core.admin.panel.guarded or core.api.rest.needs")
             elif not allowed and not is_refusal(route, response):
                 faults.append(f"{what} without the permission")
             elif allowed and route.operations and is_refusal(route, response):

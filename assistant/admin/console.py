@@ -13,20 +13,22 @@ from django.urls import URLPattern
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 
-from assistant import approvals, conversations, endpoint, preferences
+from assistant import preferences
+from assistant.agent import conversations, endpoint
 from assistant.models import Conversation, Decision, Role, Status
-from core import panel
-from core.phrases import Problem
-from core.secrets import scrub
+from assistant.safety import approvals
+from core.admin import panel
+from core.phrases import UserError
+from core.secrets.vault import scrub
 from dedup.models import MAY_HAVE_ACTED, LedgerEntry
 from devices.models import Device
-from jobs.actions import ActionSpec
+from editor.forms import action_page, job_page
+from editor.forms import page as editor
 from jobs.admin.revisions import coloured
-from jobs.definition import document
-from jobs.definition.spec import JobSpec
-from jobs.editor import action_page, job_page
-from jobs.editor import page as editor
 from jobs.models import Run
+from jobs.publishing.actions import ActionSpec
+from jobs.spec import document
+from jobs.spec.job import JobSpec
 
 PER_PAGE = 30
 SHOWN_TURNS = 500
@@ -58,7 +60,7 @@ def changelist(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
         try:
             return redirect(conversations.start(text, get_object_or_404(phones, pk=chosen) if chosen else None))
-        except Problem as error:
+        except UserError as error:
             problem = str(error)
     own = Conversation.objects.open_to(request.user).select_related("device", "job").defer("hierarchy", "picture")
     page = Paginator(own.order_by("-pk"), PER_PAGE).get_page(request.GET.get("page"))
@@ -75,7 +77,7 @@ def console(request: HttpRequest, conversation_id: int) -> HttpResponse:
         try:
             conversations.say(conversation, text)
             return redirect(conversation)
-        except Problem as error:
+        except UserError as error:
             problem = str(error)
     turns = conversation.turns.exclude(role=Role.ASSISTANT, text="").order_by("-pk")[:SHOWN_TURNS]
     ledger_key = conversation.job.key if conversation.job else conversation.job_key
@@ -136,8 +138,8 @@ def test(request: HttpRequest) -> HttpResponse:
 
 
 def repair(request: HttpRequest, run_id: int) -> HttpResponse:
-    from assistant.mending import NoNearMatch
-    from assistant.repair import propose
+    from assistant.authoring.repair import propose
+    from assistant.authoring.selector_repair import NoNearMatch
 
     run = get_object_or_404(Run, pk=run_id)
     try:
@@ -153,7 +155,7 @@ def repair(request: HttpRequest, run_id: int) -> HttpResponse:
 
 def repair_action(request: HttpRequest, run_id: int, element: int) -> HttpResponse:
     """The action's editor, begun from the repair. Saving there is what publishes it."""
-    from assistant.repair import action_of, diff_of, mended_file
+    from assistant.authoring.repair import action_of, diff_of, mended_file
 
     run = get_object_or_404(Run, pk=run_id)
     if not (action := action_of(run)):

@@ -7,9 +7,9 @@ from django.shortcuts import get_object_or_404
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
-from assistant import recipes
+from assistant.authoring import recipes
 from assistant.models import Advice, Recipe
-from core import panel
+from core.admin import panel
 
 PER_PAGE = 50
 

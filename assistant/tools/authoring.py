@@ -7,17 +7,18 @@ from typing import Annotated, Any
 from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
-from assistant import approvals, drafts, recipes, repair, route
+from assistant.authoring import draft_steps, drafts, recipes, repair
 from assistant.models import Conversation
+from assistant.safety import approvals
 from assistant.tools.base import Result, Tool
 from assistant.tools.fleet import MOST_ROWS, run_numbered
 from assistant.tools.phone import identity_at
-from core.phrases import Problem, phrase
-from core.rest import Id
-from devices import label_patterns
-from jobs import actions
-from jobs.definition import document
+from core.api.rest import Id
+from core.phrases import UserError, phrase
+from devices.screen import label_patterns
 from jobs.models import Action
+from jobs.publishing import actions
+from jobs.spec import document
 from jobs.steps import reference
 from jobs.steps.base import step_types
 
@@ -77,7 +78,7 @@ class SubmitDraft(Tool):
     aliases: Aliases = Field([], description="The request in a few words, in English and in Chinese.")
 
     def run(self, conversation: Conversation) -> Result:
-        steps = self.steps or route.steps_of(conversation, self.leave_out)
+        steps = self.steps or draft_steps.steps_of(conversation, self.leave_out)
         self._add_to_block(conversation, steps)
         # Only a person may turn off the warning that a job has no guard.
         data = {k: v for k, v in self.options.items() if k != "repeatable"} | {"name": self.name, "steps": steps}
@@ -95,7 +96,7 @@ class SubmitDraft(Tool):
             keys["identity"] = identity_at(conversation.screen, self.identity, self.pattern)
         if not keys:
             return
-        blocks = list(route.blocks_in(steps))
+        blocks = list(draft_steps.blocks_in(steps))
         if not blocks or (self.steps and len(blocks) > 1):
             reason = phrase(
                 "“%(key)s” needs one “once” block to go in, and the steps have %(count)s. Write it in its block, under "
@@ -103,12 +104,12 @@ class SubmitDraft(Tool):
                 key=min(keys),
                 count=len(blocks),
             )
-            raise Problem(reason)
+            raise UserError(reason)
         for key, value in keys.items():
             name = "dedup" if key == "identity" and "dedup" in blocks[-1] else key
             own = blocks[-1].get(name)
             if self.steps and own and own not in (value, {"text": getattr(self, key)}):
-                raise Problem(phrase("The key “%(key)s” is given twice.", key=key))
+                raise UserError(phrase("The key “%(key)s” is given twice.", key=key))
             blocks[-1][name] = value
 
 
@@ -128,7 +129,7 @@ class SaveAction(Tool):
     options: dict[str, Any] = Field({}, description="description, app, aliases, parameters, preconditions.")
 
     def run(self, conversation: Conversation) -> Result:
-        steps = self.steps or route.steps_of(conversation)
+        steps = self.steps or draft_steps.steps_of(conversation)
         content = document.from_data(self.options | {"name": self.name, "steps": steps})
         spec, called = actions.check(content)
         inner = {name: json.loads(Action.objects.named(name).source) for name in called}

@@ -5,14 +5,14 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from assistant.approvals import NeedsApproval
 from assistant.models import Conversation, Role
-from core import audit
-from core.commands import Encoder
-from core.phrases import Phrase, Problem, phrase, verbatim
-from core.secrets import scrub
-from jobs.definition import document
+from assistant.safety.approvals import NeedsApproval
+from core.access import audit
+from core.management.base import Encoder
+from core.phrases import Phrase, UserError, phrase, verbatim
+from core.secrets.vault import scrub
 from jobs.runner.steplog import fit_to_store
+from jobs.spec import document
 
 LONGEST_RESULT = 20_000
 
@@ -98,7 +98,7 @@ def call(conversation: Conversation, name: str, arguments: str) -> Result:
     audit.record(phrase("A model called a tool"), conversation if conversation.pk else "MCP", after=entry)
     try:
         result = _read(name, arguments).run(conversation)
-    except Problem as problem:
+    except UserError as problem:
         # A refused job's own phrase has its faults in this thread's language.
         summary = next((fault.reason for fault in getattr(problem, "faults", ())), problem.phrase)
         result = Result(str(problem), failed=True, needs_approval=isinstance(problem, NeedsApproval), summary=summary)
@@ -110,7 +110,7 @@ def call(conversation: Conversation, name: str, arguments: str) -> Result:
 def _read(name: str, arguments: str) -> Tool:
     if name not in _tools:
         known = ", ".join(tool.tool_name for tool in offered())
-        raise Problem(phrase("There is no tool “%(name)s”. Tools: %(known)s.", name=name[:64], known=known))
+        raise UserError(phrase("There is no tool “%(name)s”. Tools: %(known)s.", name=name[:64], known=known))
     for permission in _tools[name].permissions:
         audit.current_actor().require(permission)
     try:
@@ -122,4 +122,4 @@ def _read(name: str, arguments: str) -> Tool:
         why = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:10])
     except (ValueError, RecursionError) as error:
         why = f"not JSON: {error}"
-    raise Problem(phrase("Nothing was done, because the arguments are wrong: %(why)s", why=why))
+    raise UserError(phrase("Nothing was done, because the arguments are wrong: %(why)s", why=why))

@@ -5,18 +5,21 @@ import base64
 from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
-from assistant import approvals, conversations, elements
+from assistant.agent import conversations, screen_listing
 from assistant.models import Conversation
+from assistant.safety import approvals
 from assistant.tools.base import Result, Tool
 from core import clock
+from core.api.rest import Id
 from core.phrases import NotFound, phrase
-from core.rest import Id
-from devices import records as phones
+from devices import serializers as phones
 from devices.models import Device
-from jobs import queueing, records, saving
-from jobs.board import Board
-from jobs.inspector import snapshots
+from editor.inspector import snapshots
+from jobs import serializers
 from jobs.models import Job, Run, StepRecord
+from jobs.progress.board import Board
+from jobs.publishing import saving
+from jobs.scheduling import queueing
 
 MOST_ROWS = 100
 
@@ -55,7 +58,7 @@ class ListJobs(Tool):
 
     def run(self, conversation: Conversation) -> Result:
         jobs = Job.objects.filter(archived_at=None, name__icontains=self.search).select_related("revision")
-        shown = [records.of_job(job) | _warnings_of(job) for job in jobs[:MOST_ROWS]]
+        shown = [serializers.of_job(job) | _warnings_of(job) for job in jobs[:MOST_ROWS]]
         return Result.of_data({"count": jobs.count(), "jobs": shown})
 
 
@@ -68,7 +71,7 @@ class ReadProgress(Tool):
     job: str = Field(max_length=120)
 
     def run(self, conversation: Conversation) -> Result:
-        board = records.of_board(Board(Job.objects.named(self.job)))
+        board = serializers.of_board(Board(Job.objects.named(self.job)))
         counts = {key: len(value) for key, value in board.items() if isinstance(value, list)}
         return Result.of_data({"counts": counts} | {k: v[:MOST_ROWS] if k in counts else v for k, v in board.items()})
 
@@ -84,7 +87,7 @@ class ListRuns(Tool):
     def run(self, conversation: Conversation) -> Result:
         runs = Job.objects.named(self.job).runs.all() if self.job else Run.objects.all()
         return Result.of_data(
-            [records.of_run(run) for run in runs.select_related("job", "device").order_by("-pk")[:20]]
+            [serializers.of_run(run) for run in runs.select_related("job", "device").order_by("-pk")[:20]]
         )
 
 
@@ -98,9 +101,9 @@ class ReadRun(Tool):
 
     def run(self, conversation: Conversation) -> Result:
         run = run_numbered(self.run_id)
-        rows = map(records.of_step, StepRecord.objects.filter(run_id=run.pk).order_by("-position")[:50])
+        rows = map(serializers.of_step, StepRecord.objects.filter(run_id=run.pk).order_by("-position")[:50])
         log = [{key: row[key] for key in ("path", "type", "selector", "result", "detail")} for row in rows][::-1]
-        text = Result.of_data(records.of_run(run) | {"steps": log}).text
+        text = Result.of_data(serializers.of_run(run) | {"steps": log}).text
         saved = snapshots.of_run(run) if run.hierarchy else None
         if not (saved and saved.screen):
             return Result(text)
@@ -108,7 +111,7 @@ class ReadRun(Tool):
         conversation.hierarchy = ""
         conversation.picture = base64.b64encode(saved.picture).decode()
         conversation.row.update(hierarchy="", picture=conversation.picture, updated_at=clock.now())
-        return Result(text, elements.listing(saved.screen), conversation.picture)
+        return Result(text, screen_listing.listing(saved.screen), conversation.picture)
 
 
 class RunJob(Tool):

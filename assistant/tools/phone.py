@@ -5,18 +5,20 @@ from typing import Any
 from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
-from assistant import approvals, conversations, elements, exploring, policy
+from assistant.agent import conversations, exploring, screen_listing
 from assistant.models import Conversation, Move
+from assistant.safety import approvals, policy
 from assistant.tools.base import Result, Tool
-from core.phrases import Phrase, Problem, phrase
-from devices import label_patterns, proposals
+from core.phrases import Phrase, UserError, phrase
 from devices.models import Device
-from devices.screen import Screen
-from devices.selectors import Selector
-from jobs import actions, moves
-from jobs.definition.shapes import unknown_key
+from devices.screen import label_patterns, proposals
+from devices.screen.dump import Screen
+from devices.screen.selectors import Selector
+from editor.recording import recorded_steps
 from jobs.models import Action
 from jobs.models.move import Outcome
+from jobs.publishing import actions
+from jobs.spec.types import unknown_key
 from jobs.steps.base import ActingStep, Step, step_types
 from jobs.steps.targets import Reading
 
@@ -67,7 +69,7 @@ class Look(Tool):
         screen = exploring.look(conversation)
         return Result.saying(
             phrase("The screen of %(phone)s.", phone=conversation.device),
-            elements=elements.listing(screen),
+            elements=screen_listing.listing(screen),
             picture=conversation.picture,
         )
 
@@ -94,19 +96,19 @@ class Perform(Tool):
 
     def run(self, conversation: Conversation) -> Result:
         if self.type not in step_types:
-            raise Problem(unknown_key(self.type, (*policy.INPUT, *policy.WAITING)).phrase)
+            raise UserError(unknown_key(self.type, (*policy.INPUT, *policy.WAITING)).phrase)
         kind, screen, settings = step_types[self.type], conversation.screen, dict(self.settings)
         if self.type in policy.ONLY_IN_JOBS or kind.branch_keys:
-            raise Problem(phrase("“%(type)s” can't be performed alone. Write it in the draft.", type=self.type))
+            raise UserError(phrase("“%(type)s” can't be performed alone. Write it in the draft.", type=self.type))
         commit = settings.pop("commit", False) in (True, "true") or self.commit
         if commit and not issubclass(kind, ActingStep):
-            raise Problem(phrase("Only a tap, key, swipe or request can be a commit step."))
+            raise UserError(phrase("Only a tap, key, swipe or request can be a commit step."))
         if self.element is not None:
-            element = elements.numbered(screen, self.element)
+            element = screen_listing.numbered(screen, self.element)
             selector = proposals.as_data(proposals.propose(screen, element))
             selector = proposals.for_reading(screen, element) if issubclass(kind, Reading) else selector
             is_own = issubclass(kind, Selector)
-            settings = selector | moves.without_selector(settings) if is_own else {"el": selector} | settings
+            settings = selector | recorded_steps.without_selector(settings) if is_own else {"el": selector} | settings
         identity = identity_at(screen, self.identity, self.pattern) if commit and self.identity is not None else None
         return _told(
             conversation, *exploring.perform(conversation, {self.type: settings}, commit=commit, identity=identity)
@@ -115,7 +117,7 @@ class Perform(Tool):
 
 def identity_at(screen: Screen, number: int, pattern: str | None) -> dict[str, Any]:
     """Write the identity that reads a numbered element: by the given pattern, or else by the account's number."""
-    element = elements.numbered(screen, number)
+    element = screen_listing.numbered(screen, number)
     pattern = pattern or label_patterns.for_account(element.label)
     return proposals.for_reading(screen, element) | ({"pattern": pattern} if pattern else {})
 
@@ -146,7 +148,7 @@ def _told(conversation: Conversation, move: Move, failure: Phrase) -> Result:
         Outcome.UNKNOWN: phrase("It may or may not have happened. Do not simply repeat it."),
     }[Outcome(move.outcome)]
     text = f"Move {move.number}: {move.step}. {outcome} {failure}".strip()
-    step = moves.step_of(move)
+    step = recorded_steps.step_of(move)
     summary = phrase(
         "%(step)s: %(subject)s. %(outcome)s %(why)s",
         step=Phrase(step.title),
@@ -154,7 +156,9 @@ def _told(conversation: Conversation, move: Move, failure: Phrase) -> Result:
         outcome=outcome,
         why=failure,
     )
-    return Result(text, elements.listing(conversation.screen), conversation.picture, bool(failure), summary=summary)
+    return Result(
+        text, screen_listing.listing(conversation.screen), conversation.picture, bool(failure), summary=summary
+    )
 
 
 def _signature(name: str) -> str:

@@ -13,9 +13,9 @@ from django.conf import settings
 
 from core import clock, startup
 from devices import pool
-from jobs import saving
-from jobs.definition import document
 from jobs.models import Job
+from jobs.publishing import saving
+from jobs.spec import document
 from library import demo as library_demo
 from monitor import demo as monitor_demo
 from simulator import Costs, World, faults

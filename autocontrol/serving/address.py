@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import psutil
 from django.conf import settings
 
-from core.phrases import Problem, phrase
+from core.phrases import UserError, phrase
 
 LOOPBACK, DEFAULT_PORT = "127.0.0.1", 8000
 DEFAULT_BIND = f"{LOOPBACK}:{DEFAULT_PORT}"
@@ -34,7 +34,7 @@ class Address:
                 return cls(parts.hostname or LOOPBACK, DEFAULT_PORT if parts.port is None else parts.port)
         except ValueError:
             pass
-        raise Problem(phrase("--bind takes HOST:PORT, such as 0.0.0.0:8000, not %(text)s.", text=repr(text)))
+        raise UserError(phrase("--bind takes HOST:PORT, such as 0.0.0.0:8000, not %(text)s.", text=repr(text)))
 
     def listen(self) -> socket.socket:
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
@@ -48,7 +48,7 @@ class Address:
                 )
             else:
                 reason = phrase("Can't listen on %(address)s: %(cause)s", address=self, cause=error.strerror)
-            raise Problem(reason) from error
+            raise UserError(reason) from error
 
     def tried(self) -> "Address":
         """The address in numbers, with a real port for port 0, once it has proved to be free."""

@@ -10,7 +10,7 @@ from django_q.conf import Conf
 from django_q.models import OrmQ
 
 from autocontrol.serving import signs
-from core.prepared import prepared
+from core.db.prepared import prepared
 
 HOST_QUEUE = f"host:{settings.HOST_NAME}"
 

@@ -5,12 +5,12 @@ import sys
 
 import django
 
-from autocontrol.serving import lifeline
+from autocontrol.serving import parent_watchdog
 from core import startup
 
 
 def main(supervisor: str, role: str, bind: str = "") -> None:
-    lifeline.hold(int(supervisor))
+    parent_watchdog.hold(int(supervisor))
     with startup.loading():
         django.setup()
     try:

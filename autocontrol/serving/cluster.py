@@ -18,7 +18,7 @@ from django_q.queues import Queue
 from django_q.signals import post_execute_in_worker, pre_execute
 from django_q.worker import worker
 
-from autocontrol.serving import lifeline, signs
+from autocontrol.serving import parent_watchdog, signs
 from autocontrol.serving.broker import HOST_QUEUE
 from core import startup
 
@@ -37,7 +37,7 @@ class UnlockedQueue(Queue):
                 time.sleep(0.01)
 
 
-class Guard(Sentinel):
+class ClusterSentinel(Sentinel):
     def __init__(self, supervisor: int) -> None:
         super().__init__(threading.Event(), threading.Event(), uuid.uuid4(), start=False)
         self.above = (supervisor, os.getpid())
@@ -66,11 +66,11 @@ class Guard(Sentinel):
 def run(supervisor: int) -> None:
     startup.check()
     gc.freeze()  # Or the collector would write to, and so copy, the memory that forked workers share.
-    Guard(supervisor).start()
+    ClusterSentinel(supervisor).start()
 
 
 def _live(above: tuple[int, ...], target: Callable[..., None], args: tuple[Any, ...]) -> None:
-    lifeline.hold(*above)
+    parent_watchdog.hold(*above)
     pre_execute.connect(_show_busy)
     post_execute_in_worker.connect(_show_idle)
     signs.starting("cluster", multiprocessing.current_process().name).unlink(missing_ok=True)

@@ -12,14 +12,16 @@ from django.utils.translation import gettext as _
 from django_q.models import OrmQ
 from filelock import FileLock, Timeout
 
-from autocontrol import accounts
-from autocontrol.serving import chores, signs
+from autocontrol import admin_user
+from autocontrol.serving import schedules, signs
 from autocontrol.serving.address import Address
 from autocontrol.serving.broker import HOST_QUEUE
 from autocontrol.serving.supervisor import Supervisor
-from core import clock, database, services, startup
+from core import clock, startup
+from core.db import executor
 from core.models import Deployment, Worker
-from core.phrases import Problem, phrase, verbatim
+from core.phrases import UserError, phrase, verbatim
+from core.worker import services
 from devices.driver import adb_devices
 
 Say = Callable[[str], object]
@@ -33,7 +35,7 @@ def serve(bind: str | None, *, say: Say, on_ready: Callable[[Supervisor], None] 
         try:
             stack.enter_context(FileLock(signs.SERVING, timeout=0.5))
         except Timeout:
-            raise Problem(
+            raise UserError(
                 phrase("AutoControl is already running with the data folder %(folder)s", folder=settings.DATA_DIR)
             ) from None
         address = None if bind is None else Address.parse(bind).tried()
@@ -56,21 +58,21 @@ def _prepare(say: Say, *, web: bool) -> None:
     # The checks that a site's own settings can fail. The rest are about the code, and would load all of it here.
     messages = checks.run_checks(tags=[checks.Tags.compatibility, checks.Tags.database], databases=["default"])
     if errors := [message for message in messages if message.is_serious() and not message.is_silenced()]:
-        raise Problem(verbatim(errors[0]))
+        raise UserError(verbatim(errors[0]))
     startup.prepare(upgrade=True)
     _refuse_a_namesake()
     if web:
         _adopt_time_zone()
-        if password := accounts.create_first_admin():
+        if password := admin_user.create_first_admin():
             say(
                 _("User: %(username)s\nPassword: %(password)s")
-                % {"username": accounts.FIRST_ADMIN, "password": password}
+                % {"username": admin_user.FIRST_ADMIN, "password": password}
             )
             say(_("The password is shown only now. `autocontrol reset-password` makes a new one."))
     say(_("Time zone: %(zone)s") % {"zone": clock.zone().key})
-    database.patiently(OrmQ.objects.filter(key=HOST_QUEUE).delete)
-    database.patiently(chores.schedule)
-    database.patiently(chores.enqueue_those_for_the_start)
+    executor.retry_on_database_error(OrmQ.objects.filter(key=HOST_QUEUE).delete)
+    executor.retry_on_database_error(schedules.schedule)
+    executor.retry_on_database_error(schedules.enqueue_those_for_the_start)
     connection.close()
 
 
@@ -80,7 +82,7 @@ def _refuse_a_namesake() -> None:
     if connection.vendor != "sqlite" and (before := set(heartbeats.all())):
         time.sleep(2 * services.BEAT_SECONDS)
         if set(heartbeats.all()) - before:
-            raise Problem(
+            raise UserError(
                 phrase(
                     "Another computer already uses this database under the name %(name)s. "
                     "Give this one its own with AUTOCONTROL_HOST.",
@@ -115,5 +117,5 @@ def _look_for_adb(say: Say) -> None:
     """No reason to stop: the panel works without it, and it can be installed meanwhile."""
     try:
         adb_devices()
-    except Problem as problem:
+    except UserError as problem:
         say(_("Warning: %(warning)s") % {"warning": problem})

@@ -11,7 +11,7 @@ import psutil
 from django.conf import settings
 
 from autocontrol.serving import signs
-from core.services import WIND_DOWN_SECONDS
+from core.worker.services import WIND_DOWN_SECONDS
 
 RESTART_PAUSE_SECONDS = 2
 

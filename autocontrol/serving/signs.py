@@ -4,9 +4,9 @@ from pathlib import Path
 
 import psutil
 
-from core.lock_files import FOLDER
-from core.lock_files import SERVING as SERVING
-from core.lock_files import is_held as is_held
+from core.worker.lock_files import FOLDER
+from core.worker.lock_files import SERVING as SERVING
+from core.worker.lock_files import is_held as is_held
 
 STOP = FOLDER / "stop"
 CANARY = FOLDER / "canary"

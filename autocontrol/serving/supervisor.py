@@ -8,16 +8,18 @@ from itertools import chain
 from django.conf import settings
 from django.db import Error, close_old_connections, connection
 
-from autocontrol.serving import chores, signs
+from autocontrol.serving import schedules, signs
 from autocontrol.serving.address import Address
 from autocontrol.serving.processes import Child, Cluster
-from autocontrol.serving.watches import CanaryWatch, HeartbeatWatch, StartWatch, Watch, WebWatch, WorkerWatch
-from core import clock, database, services
+from autocontrol.serving.watchdogs import CanaryWatch, HeartbeatWatch, StartWatch, Watch, WebWatch, WorkerWatch
+from core import clock
+from core.db import executor
 from core.models import Worker
-from core.phrases import Problem, phrase
+from core.phrases import UserError, phrase
+from core.worker import services
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
-CHORES_EVERY_SECONDS = 5
+SCHEDULES_EVERY_SECONDS = 5
 # Counted from when every process has loaded.
 START_SECONDS = 120
 START_ATTEMPTS = 3
@@ -47,7 +49,7 @@ class Supervisor:
             self._mind_children()
             for watch in chain(*self._watches.values()):
                 _in_background(self._repeat, watch.look, watch.every)
-            _in_background(self._repeat, chores.fire_due, CHORES_EVERY_SECONDS)
+            _in_background(self._repeat, schedules.fire_due, SCHEDULES_EVERY_SECONDS)
             _in_background(self._announce, on_ready)
             while not self.stopping:
                 self._mind_children()
@@ -87,7 +89,7 @@ class Supervisor:
                 if not failing:
                     logger.warning("Waiting for the database: %s", error)
                 failing = True
-                if not database.is_locked(error):  # A lock may be a hung worker's own.
+                if not executor.is_locked(error):  # A lock may be a hung worker's own.
                     self._excuse(self._cluster)
                 connection.close()
             except Exception:
@@ -112,7 +114,7 @@ class Supervisor:
             if any(signs.is_starting(child.role) for child in self._watches):
                 deadline = time.monotonic() + START_SECONDS
             if time.monotonic() > deadline or any(child.starts > START_ATTEMPTS for child in self._watches):
-                raise Problem(phrase("AutoControl could not start. The cause is in %(log)s", log=settings.LOG_FILE))
+                raise UserError(phrase("AutoControl could not start. The cause is in %(log)s", log=settings.LOG_FILE))
             time.sleep(0.1)
 
 

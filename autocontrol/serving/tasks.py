@@ -10,7 +10,8 @@ from filelock import FileLock, Timeout
 
 from autocontrol.serving import signs
 from autocontrol.serving.broker import HOST_QUEUE
-from core import database, services
+from core.db import executor
+from core.worker import services
 
 NO_TIME_LIMIT = -1
 
@@ -52,7 +53,7 @@ def _pulsing() -> Iterator[None]:
 
     def pulse() -> None:
         while not ended.wait(services.BEAT_SECONDS):
-            if not database.is_hung():
+            if not executor.is_hung():
                 with suppress(OSError):
                     signs.PULSE.touch()
 

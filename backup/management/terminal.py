@@ -4,8 +4,8 @@ import sys
 
 from django.utils.translation import gettext as _
 
-from core.phrases import Phrase, Problem, phrase
-from core.terminal import ask_secret
+from core.management.terminal import ask_secret
+from core.phrases import Phrase, UserError, phrase
 
 
 def show(stage: Phrase) -> None:
@@ -17,7 +17,7 @@ def ask_passphrase(*, twice: bool = False) -> str:
     """Never an argument, which other users of the machine could read."""
     given = ask_secret(_("Passphrase: "))
     if given and twice and sys.stdin.isatty() and ask_secret(_("Again: ")) != given:
-        raise Problem(phrase("The two passphrases differ."))
+        raise UserError(phrase("The two passphrases differ."))
     if not given:
-        raise Problem(phrase("No passphrase was given."))
+        raise UserError(phrase("No passphrase was given."))
     return given

@@ -8,9 +8,10 @@ from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 
-from core import apikeys, panel
+from core.access import apikeys
+from core.admin import panel
 from core.models import ApiKey
-from core.phrases import Problem
+from core.phrases import UserError
 
 
 class NewKeyForm(forms.Form):
@@ -57,7 +58,7 @@ class ApiKeyAdmin(panel.ModelAdmin):
         if form.is_valid():
             try:
                 token = apikeys.create(**form.cleaned_data)[1]
-            except Problem as problem:
+            except UserError as problem:
                 form.add_error(None, str(problem))
         # Shown in this reply, because a redirect would have to keep the key in a cookie or the session.
         return panel.page(request, "core/new_key.html", _("New API key"), form=form, token=token, opts=self.opts)

@@ -6,7 +6,7 @@ from django.template.loader import render_to_string
 from django.utils.text import Truncator, capfirst
 from django.utils.translation import gettext_lazy as _
 
-from core import panel
+from core.admin import panel
 from core.models import AuditEntry
 
 

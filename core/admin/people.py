@@ -12,9 +12,10 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold import forms, widgets
 
-from core import audit, logins, panel
+from core.access import audit, logins
+from core.access.roles import ROLE_NAMES
+from core.admin import panel
 from core.phrases import phrase
-from core.roles import ROLE_NAMES
 
 admin.site.unregister([User, Group])
 

@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from core import panel
+from core.admin import panel
 from core.encrypted import EncryptedField
 from core.models import Secret
 

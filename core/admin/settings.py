@@ -13,13 +13,14 @@ from django.utils.html import format_html
 from django.utils.translation import gettext as _
 from unfold import widgets
 
-from core import panel, preferences
+from core import site_settings
+from core.admin import panel
 from core.models import Setting
-from core.preferences import Preference
+from core.site_settings import Preference
 
 WIDGETS = {
-    preferences.SwitchField: widgets.UnfoldBooleanSwitchWidget,
-    preferences.LinesField: lambda: widgets.UnfoldAdminTextareaWidget({"rows": 3}),
+    site_settings.SwitchField: widgets.UnfoldBooleanSwitchWidget,
+    site_settings.LinesField: lambda: widgets.UnfoldAdminTextareaWidget({"rows": 3}),
     forms.CharField: widgets.UnfoldAdminTextInputWidget,
     forms.IntegerField: widgets.UnfoldAdminIntegerFieldWidget,
     forms.FloatField: lambda: widgets.UnfoldAdminDecimalFieldWidget({"step": "any"}),
@@ -31,7 +32,7 @@ WIDGETS = {
 class SettingsForm(forms.Form):
     def __init__(self, data: Any, *, editable: bool) -> None:
         super().__init__(data)
-        for preference in sorted(preferences.registry.values(), key=lambda preference: preference.section):
+        for preference in sorted(site_settings.registry.values(), key=lambda preference: preference.section):
             field = self.fields[preference.name] = preference.form_field()
             field.initial, field.disabled = preference.shown(), not editable
             field.help_text = format_html("{} {}", preference.help, _default_and_range(preference))
@@ -42,20 +43,20 @@ class SettingsForm(forms.Form):
                 field.show_hidden_initial = True
 
     def sections(self) -> Iterator[tuple[object, list[forms.BoundField]]]:
-        for label, fields in groupby(self, key=lambda field: preferences.registry[field.name].section):
+        for label, fields in groupby(self, key=lambda field: site_settings.registry[field.name].section):
             yield apps.app_configs[label].verbose_name if label in apps.app_configs else label, list(fields)
 
     def clean(self) -> None:
         for name in set(self.changed_data) & self.cleaned_data.keys():
             try:
-                preferences.registry[name].checked(self.cleaned_data[name])
+                site_settings.registry[name].checked(self.cleaned_data[name])
             except ValidationError as error:
                 self.add_error(name, error)
 
     @transaction.atomic
     def save(self) -> None:
         for name in self.changed_data:
-            preferences.registry[name].set(self.cleaned_data[name])
+            site_settings.registry[name].set(self.cleaned_data[name])
 
 
 def _default_and_range(preference: Preference[Any]) -> str:

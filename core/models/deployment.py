@@ -12,7 +12,7 @@ class Deployment(models.Model):
     """The one row that describes this installation to every host."""
 
     time_zone = models.CharField(_("time zone"), max_length=64)
-    # The stamp, which core.guard checks. It is empty until a process with DEPLOY_ENV migrates the database.
+    # The environment stamp. It is empty until a process with DEPLOY_ENV migrates the database.
     environment = models.CharField(max_length=10, blank=True)
     stamp_id = models.UUIDField(null=True, blank=True)
     stamped_at = models.DateTimeField(null=True, blank=True)

@@ -4,7 +4,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from core.encrypted import LONGEST, EncryptedField
-from core.scrubbing import SHORTEST
+from core.secrets.scrubbing import SHORTEST
 
 
 class Secret(models.Model):

@@ -2,7 +2,7 @@ from django.db import models
 
 
 class StoredFile(models.Model):
-    """A file of `core.storage.DatabaseStorage`. It gets its name last, so that nobody reads half of one."""
+    """A file of `core.db.file_storage.DatabaseStorage`. It gets its name last, so that nobody reads half of one."""
 
     name = models.CharField(max_length=500, unique=True, null=True, blank=True)
     size = models.PositiveBigIntegerField(default=0)

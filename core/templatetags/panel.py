@@ -7,9 +7,11 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
-from core import clock, diagnosis, integrity
-from core.integrity import StorageProblem
+from core import clock
+from core.db import integrity
+from core.db.integrity import StorageProblem
 from core.models import Worker
+from core.monitoring import diagnosis
 
 register = template.Library()
 

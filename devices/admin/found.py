@@ -7,11 +7,12 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 
-from core import panel
+from core.admin import panel
 from core.templatetags.panel import when
-from devices import bulk, discovery, operations
 from devices.admin.pieces import to_results, with_note
+from devices.discovery import candidates
 from devices.models import Candidate
+from devices.tasks import bulk, operations
 
 
 class IgnoredFilter(admin.SimpleListFilter):
@@ -66,17 +67,17 @@ class CandidateAdmin(panel.ReadOnlyAdmin):
         return when(candidate.last_seen_at)
 
     @admin.action(description=_("Accept"), permissions=["accept"])
-    def accept(self, request: HttpRequest, candidates: QuerySet[Candidate]) -> HttpResponseBase:
-        return to_results(bulk.accept(candidates))
+    def accept(self, request: HttpRequest, found: QuerySet[Candidate]) -> HttpResponseBase:
+        return to_results(bulk.accept(found))
 
     @admin.action(description=_("Ignore"), permissions=["accept"])
-    def ignore(self, request: HttpRequest, candidates: QuerySet[Candidate]) -> None:
-        discovery.ignore(candidates)
-        self.message_user(request, _("Ignored: %(count)s") % {"count": len(candidates)})
+    def ignore(self, request: HttpRequest, found: QuerySet[Candidate]) -> None:
+        candidates.ignore(found)
+        self.message_user(request, _("Ignored: %(count)s") % {"count": len(found)})
 
     @admin.action(description=_("Stop ignoring"), permissions=["accept"])
-    def stop_ignoring(self, request: HttpRequest, candidates: QuerySet[Candidate]) -> None:
-        discovery.ignore(candidates, ignored=False)
+    def stop_ignoring(self, request: HttpRequest, found: QuerySet[Candidate]) -> None:
+        candidates.ignore(found, ignored=False)
 
     def scan(self, request: HttpRequest) -> HttpResponseBase:
         return to_results(bulk.scan_from_every_host())

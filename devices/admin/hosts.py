@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from core import panel
+from core.admin import panel
 from core.templatetags.panel import badge, when
 from devices import hosts
 from devices.admin.pieces import with_note

@@ -11,15 +11,19 @@ from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
-from core import clock, panel
-from core.phrases import Problem
+from core import clock
+from core.admin import panel
+from core.phrases import UserError
 from core.templatetags.panel import badge
-from devices import bulk, errands, exposure, health, identity, operations, pool, selftest, tables
+from devices import pool, tables
 from devices.admin import forms
 from devices.admin.pieces import form_page, to_results, with_note
 from devices.admin.tables import WithTables
-from devices.errands import Operation
-from devices.models import Device, Errand, State
+from devices.discovery import hardware_ids
+from devices.health import exposure, probes, selftest
+from devices.models import Device, DeviceTask, State
+from devices.tasks import bulk, device_tasks, operations
+from devices.tasks.device_tasks import Operation
 from devices.wall import views as wall
 
 HISTORY_SHOWN = 10
@@ -81,13 +85,13 @@ class DeviceAdmin(WithTables):
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         device = kwargs["obj"]
         history = list(device.state_changes.order_by("pk"))
-        share = health.availability(history, clock.now())
+        share = probes.availability(history, clock.now())
         state, reason = device.status
         context |= {
             "phone": device,
             "state": state,
             "reason": reason,
-            "weakness": identity.warning(device),
+            "weakness": hardware_ids.warning(device),
             "availability": None if share is None else f"{share:.1%}",
             "history": history[::-1][:HISTORY_SHOWN],
             "self_test": selftest.as_text(device) if device.self_test else "",
@@ -136,7 +140,7 @@ class DeviceAdmin(WithTables):
         if form.is_valid():
             try:
                 answer = operations.ask_host(operation, form.cleaned_data.pop("host", ""), **form.cleaned_data)
-            except Problem as problem:
+            except UserError as problem:
                 form.add_error(None, str(problem))
             else:
                 (messages.warning if answer.data["to_do"] else messages.success)(request, str(answer.message))
@@ -155,10 +159,12 @@ class DeviceAdmin(WithTables):
     def results(self, request: HttpRequest, batch: UUID) -> HttpResponseBase:
         rows = bulk.results(batch)
         name = rows[0].operation
-        done, failed = (sum(row.status == end for row in rows) for end in (Errand.Status.DONE, Errand.Status.FAILED))
-        title = (bulk.actions.get(name) or errands.operations[name]).label
+        done, failed = (
+            sum(row.status == end for row in rows) for end in (DeviceTask.Status.DONE, DeviceTask.Status.FAILED)
+        )
+        title = (bulk.actions.get(name) or device_tasks.operations[name]).label
         counts = {"done": done, "failed": failed, "left": len(rows) - done - failed}
-        rows.sort(key=lambda row: row.status != Errand.Status.FAILED)
+        rows.sort(key=lambda row: row.status != DeviceTask.Status.FAILED)
         return panel.page(request, "devices/results.html", title, rows=rows, **counts)
 
 

@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.functional import Promise
 from django.utils.html import format_html
 
-from core import panel
+from core.admin import panel
 
 
 def with_note(text: object, note: object) -> str:

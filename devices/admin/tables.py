@@ -10,8 +10,9 @@ from django.shortcuts import redirect
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
-from core import panel, tables_formats, tables_out
-from core.phrases import Problem, phrase
+from core.admin import panel
+from core.phrases import UserError, phrase
+from core.tabular import formats, table_writer
 from devices import tables
 
 
@@ -32,12 +33,12 @@ class WithTables(panel.ModelAdmin):
         try:
             rows = self.get_changelist_instance(request).queryset
         except IncorrectLookupParameters:
-            raise Problem(phrase("The filters could not be read. Set them again.")) from None
-        kind = tables_out.kind_for(rows, as_csv=as_csv)
-        return tables_out.download(str(self.opts.verbose_name_plural), *self.lines_of(rows), kind)
+            raise UserError(phrase("The filters could not be read. Set them again.")) from None
+        kind = table_writer.kind_for(rows, as_csv=as_csv)
+        return table_writer.download(str(self.opts.verbose_name_plural), *self.lines_of(rows), kind)
 
     def upload(self, request: HttpRequest) -> HttpResponseBase:
-        outcome = tables_formats.Upload(self.model, self.put).answer(request)
+        outcome = formats.Upload(self.model, self.put).answer(request)
         if not outcome.get("saved"):
             title = _("Import %(what)s") % {"what": self.opts.verbose_name_plural}
             return panel.page(request, "devices/import.html", title, kind=self.opts.model_name, **outcome)

@@ -1,6 +1,7 @@
 """The one way to a phone. adbutils and uiautomator2 are slow to import, so each is loaded where it is first needed."""
 
 from devices.driver.adb import adb_devices, connect, disconnect, is_address
+from devices.driver.adb_device import Identity, ShellResult
 from devices.driver.errors import (
     AdbMissing,
     AppMissing,
@@ -15,7 +16,6 @@ from devices.driver.errors import (
     Unreadable,
     WrongPhone,
 )
-from devices.driver.link import Identity, ShellResult
 from devices.driver.phone import KEYS, ORIENTATIONS, Phone
 
 __all__ = [

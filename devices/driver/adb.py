@@ -16,8 +16,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
-from core import timeouts
 from core.phrases import phrase
+from core.worker import timeouts
 from devices.driver.errors import AdbMissing, Unreachable, unauthorized, unreachable
 
 DEFAULT_PORT = 5037

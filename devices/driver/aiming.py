@@ -7,14 +7,14 @@ open is remembered by a few facts that the next lookup can check in the same req
 import json
 from typing import Any, NamedTuple
 
-from core import timeouts
+from core.worker import timeouts
 from devices.driver.finder import Finder, roots_in
 from devices.driver.lookups import element_from, native_query, query
 from devices.driver.rpc import Call
-from devices.elements import Bounds, Element
-from devices.screen import Screen
-from devices.selectors import Selector
-from devices.stacking import Aim, PointIn
+from devices.screen.dump import Screen
+from devices.screen.elements import Bounds, Element
+from devices.screen.selectors import Selector
+from devices.screen.stacking import Aim, PointIn
 
 # How long an element that is sliding into place is given to arrive.
 MOVING_SECONDS = 1.0

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import ClassVar, NamedTuple
 
-from core.phrases import Phrase, Problem, phrase
+from core.phrases import Phrase, UserError, phrase
 from devices.driver import transcript
 from devices.driver.commands import Command, batch, split_batch
 from devices.driver.contents import Contents
@@ -17,8 +17,8 @@ from devices.driver.errors import OutcomeUnknown, Refused, Unreadable
 from devices.driver.phone import Phone
 from devices.driver.shell import MAIN_USER, failure_in
 from devices.driver.text_input import Typed, Way
-from devices.elements import Element
-from devices.selectors import Selector
+from devices.screen.elements import Element
+from devices.screen.selectors import Selector
 
 SETTINGS_APP = "com.android.settings"
 TEST_FOLDER = "/data/local/tmp"
@@ -36,7 +36,7 @@ _ORIENTATIONS = {"0": "natural", "1": "left", "3": "right"}
 _SEARCH = re.compile(r"^(search|搜索|搜尋)|:id/(?!.*(voice|mic))\w*search", re.IGNORECASE)
 
 
-class Skipped(Problem):
+class Skipped(UserError):
     """The check can't be made harmlessly on this phone."""
 
 

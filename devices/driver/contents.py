@@ -8,16 +8,16 @@ from contextlib import suppress
 from typing import IO, BinaryIO, NamedTuple, cast
 from urllib.parse import quote
 
-from core import timeouts
 from core.phrases import Phrase, phrase
+from core.worker import timeouts
 from devices.driver.adb import Broken, Rejected
+from devices.driver.adb_device import SYNC_CHUNK, _run, _shell_service
 from devices.driver.commands import Command, Line
 from devices.driver.errors import AppMissing, PhoneError, Refused, outcome_unknown
-from devices.driver.link import SYNC_CHUNK, _run, _shell_service
-from devices.driver.onlooker import Onlooker
 from devices.driver.phone import Phone
+from devices.driver.read_only import ReadOnlyDevice
 from devices.driver.shell import MAIN_USER, _package, failure_in
-from devices.screen import Element
+from devices.screen.dump import Element
 
 STAGING = "/data/local/tmp/autocontrol-{}.apk"
 GALLERY = "/sdcard/DCIM/AutoControl"
@@ -62,26 +62,26 @@ class Traits(NamedTuple):
     language: str = ""
 
 
-def traits(onlooker: Onlooker) -> Traits:
+def traits(read_only_device: ReadOnlyDevice) -> Traits:
     names = ("ro.build.version.sdk", "ro.product.cpu.abilist", "persist.sys.locale", "ro.product.locale")
-    answers = onlooker.read([*(Command.PROPERTY(name=name) for name in names), Command.SCREEN_DENSITY()])
+    answers = read_only_device.read([*(Command.PROPERTY(name=name) for name in names), Command.SCREEN_DENSITY()])
     sdk, abis, chosen, default, density = (answer.strip().rpartition("\n")[2] for answer in answers)
     return Traits(_number(sdk), re.findall(r"[\w-]+", abis), _number(density), (chosen or default).partition("-")[0])
 
 
-def versions(onlooker: Onlooker, packages: Collection[str], user: int = MAIN_USER) -> dict[str, int]:
+def versions(read_only_device: ReadOnlyDevice, packages: Collection[str], user: int = MAIN_USER) -> dict[str, int]:
     """Return the version code of each of these apps that an Android user has."""
-    listing = onlooker.read([Command.LIST_PACKAGES(user=user)])[0]
+    listing = read_only_device.read([Command.LIST_PACKAGES(user=user)])[0]
     # A phone that is starting lists nothing, which must not be taken for "nothing is installed".
     if not (listed := _packages_in(listing)):
-        raise _apps_unreadable(onlooker.serial, user, listing)
+        raise _apps_unreadable(read_only_device.serial, user, listing)
     present, found = sorted(listed & set(map(_package, packages))), dict[str, int]()
     for start in range(0, len(present), PACKAGES_AT_ONCE):
         batch = present[start : start + PACKAGES_AT_ONCE]
-        answers = onlooker.read([Command.PACKAGE_VERSION(package=name) for name in batch], seconds=60)
+        answers = read_only_device.read([Command.PACKAGE_VERSION(package=name) for name in batch], seconds=60)
         for name, answer in zip(batch, answers, strict=True):
             if (code := _version_code(answer)) is None:
-                raise _apps_unreadable(onlooker.serial, user, answer)
+                raise _apps_unreadable(read_only_device.serial, user, answer)
             found[name] = code
     return found
 
@@ -107,9 +107,9 @@ def _apps_unreadable(serial: str, user: int, output: str) -> AppsUnreadable:
     )
 
 
-def gallery(onlooker: Onlooker) -> set[str]:
+def gallery(read_only_device: ReadOnlyDevice) -> set[str]:
     """The names in our folder of the gallery."""
-    paths = onlooker.read([Command.LIST_FILES(prefix=f"{GALLERY}/")])[0]
+    paths = read_only_device.read([Command.LIST_FILES(prefix=f"{GALLERY}/")])[0]
     return {name.strip() for name in paths.split(f"{GALLERY}/")[1:]} - {"*"}
 
 
@@ -119,10 +119,10 @@ class Contents:
     def __init__(self, phone: Phone, user: int = MAIN_USER) -> None:
         self._phone, self._user = phone, user
         self._staged: list[str] = []
-        self.onlooker = Onlooker(phone.serial, phone.checkpoint)
+        self.read_only_device = ReadOnlyDevice(phone.serial, phone.checkpoint)
 
     def version_of(self, package: str) -> int | None:
-        return versions(self.onlooker, [package], self._user).get(package)
+        return versions(self.read_only_device, [package], self._user).get(package)
 
     def shared_version_of(self, package: str) -> int | None:
         """Return the app's version code if any Android user has it. All users share one version."""

@@ -1,9 +1,9 @@
 """A call to a phone is answered, or certainly had no effect (`NotSent`), or may have had one (`OutcomeUnknown`)."""
 
-from core.phrases import Phrase, Problem, phrase
+from core.phrases import Phrase, UserError, phrase
 
 
-class PhoneError(Problem):
+class PhoneError(UserError):
     pass
 
 

@@ -6,17 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from core import timeouts
 from core.phrases import phrase
-from devices import vision
+from core.worker import timeouts
 from devices.driver.errors import Unreadable, unreadable
 from devices.driver.lookups import Query, element_from, lookalike_query, narrowed, native_query, query
 from devices.driver.rpc import Call
 from devices.driver.session import Session
 from devices.driver.toasts import Toasts
-from devices.elements import Element, blur
-from devices.screen import BadDump, Screen
-from devices.selectors import BadSelector, Selector
+from devices.screen import vision
+from devices.screen.dump import BadDump, Screen
+from devices.screen.elements import Element, blur
+from devices.screen.selectors import BadSelector, Selector
 
 # The server's own waits look every 100 ms, or every second. Most waits are for a transition that is over within a
 # second, so we look again almost at once, and less often the longer it has been.

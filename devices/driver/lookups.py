@@ -7,8 +7,8 @@ from typing import Any
 import regex
 
 from core.text import INVISIBLE_CHARACTERS, ODD_SPACES
-from devices.elements import STATES, Bounds, Element, as_read
-from devices.selectors import STATE_KEYS, Selector
+from devices.screen.elements import STATES, Bounds, Element, as_read
+from devices.screen.selectors import STATE_KEYS, Selector
 
 Query = dict[str, Any]
 

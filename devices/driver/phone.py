@@ -14,10 +14,10 @@ from devices.driver.finder import Finder
 from devices.driver.lookups import query
 from devices.driver.shell import ShellCommands
 from devices.driver.text_input import CTRL, KEY_A, TextInput, Typed
-from devices.elements import Bounds, Element
-from devices.screen import Screen
-from devices.selectors import Selector
-from devices.stacking import Aim, PointIn
+from devices.screen.dump import Screen
+from devices.screen.elements import Bounds, Element
+from devices.screen.selectors import Selector
+from devices.screen.stacking import Aim, PointIn
 
 # Sent as key codes: the server's named keys wait up to a second for the screen to change, and report failure if not.
 KEYS = {

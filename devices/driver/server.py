@@ -16,13 +16,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import resources
 
-from core import timeouts
 from core.phrases import Phrase, phrase
+from core.worker import timeouts
 from devices.driver import adb, rpc, transcript
 from devices.driver.adb import Broken, Rejected, Stream
+from devices.driver.adb_device import CALL_SECONDS, AdbDevice
 from devices.driver.commands import Command, Line, batch, split_batch
 from devices.driver.errors import ServerExposed, Unreadable
-from devices.driver.link import CALL_SECONDS, Link
 
 PORT = 9008
 JAR_PATH = "/data/local/tmp/u2.jar"
@@ -57,7 +57,7 @@ class Server:
     After a no, none is started until the answer changes or `exposure` is emptied.
     """
 
-    def __init__(self, link: Link, check_identity: Callable[[], None]) -> None:
+    def __init__(self, link: AdbDevice, check_identity: Callable[[], None]) -> None:
         self.may_run: Callable[[Phrase], bool] = lambda exposure: not exposure
         self.exposure = Phrase()
         self._link, self._check_identity = link, check_identity
@@ -237,7 +237,7 @@ class Server:
         )
 
 
-def kill_if_exposed(link: Link, before_killing: Callable[[], None]) -> bool:
+def kill_if_exposed(link: AdbDevice, before_killing: Callable[[], None]) -> bool:
     """Kill a server that is open to the network, whoever started it. Return whether there was one."""
     # In this order, a closed server that takes its place meanwhile is not among the processes.
     found, sockets = split_batch(link.query(batch([Command.FIND_SERVERS(), Command.FIND_LISTENERS()])).output, 2)
@@ -259,7 +259,7 @@ def listening_addresses(table: str) -> list[ipaddress.IPv4Address | ipaddress.IP
     return addresses
 
 
-def _kill(link: Link, found: str) -> bool:
+def _kill(link: AdbDevice, found: str) -> bool:
     if pids := re.findall(r"^/proc/(\d+)/cmdline$", found, re.MULTILINE):
         link.query(Command.KILL(pids=pids))
     return bool(pids)

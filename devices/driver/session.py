@@ -9,6 +9,7 @@ from typing import Any
 from core.phrases import phrase
 from devices.driver import adb, rpc
 from devices.driver.adb import Broken, Stream, TimedOut
+from devices.driver.adb_device import CALL_SECONDS, AdbDevice, Identity, ShellResult
 from devices.driver.commands import Line
 from devices.driver.errors import (
     OutcomeUnknown,
@@ -20,7 +21,6 @@ from devices.driver.errors import (
     turned_down,
     unsupported,
 )
-from devices.driver.link import CALL_SECONDS, Identity, Link, ShellResult
 from devices.driver.reuse import KeptStream
 from devices.driver.rpc import RemoteError
 from devices.driver.server import PORT, Server
@@ -29,7 +29,7 @@ from devices.driver.server import PORT, Server
 class Session:
     """Sends calls to one phone, and starts or replaces its server as they need it."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: AdbDevice) -> None:
         self.link = link
         self.server = Server(link, self._check_identity)
         self._expected: Identity | None = None

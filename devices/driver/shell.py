@@ -9,6 +9,7 @@ from typing import Self
 
 from core.phrases import Phrase, phrase
 from devices.driver import adb
+from devices.driver.adb_device import CALL_SECONDS, AdbDevice, Identity, ShellResult
 from devices.driver.commands import Command, Line, batch, chain, split_batch
 from devices.driver.errors import (
     AppMissing,
@@ -19,7 +20,6 @@ from devices.driver.errors import (
     outcome_unknown,
     unreadable,
 )
-from devices.driver.link import CALL_SECONDS, Identity, Link, ShellResult
 from devices.driver.session import Session
 
 MAIN_USER = 0
@@ -38,7 +38,7 @@ class ShellCommands:
 
     def __init__(self, serial: str, adb_port: int | None = None) -> None:
         self.serial = serial
-        self._link = Link(serial, adb_port, adb.carry_on)
+        self._link = AdbDevice(serial, adb_port, adb.carry_on)
         self._session = Session(self._link)
         self.server = self._session.server
         self._activities: dict[tuple[str, int], str] = {}

@@ -18,9 +18,9 @@ from devices.driver.errors import ElementGone, NotSent, OutcomeUnknown, Refused,
 from devices.driver.finder import Finder
 from devices.driver.lookups import Query, query
 from devices.driver.session import Session
-from devices.elements import FIELD_CLASSES, Element, as_read, blur
-from devices.screen import Screen
-from devices.stacking import Aim
+from devices.screen.dump import Screen
+from devices.screen.elements import FIELD_CLASSES, Element, as_read, blur
+from devices.screen.stacking import Aim
 
 if TYPE_CHECKING:
     from devices.driver.phone import Phone

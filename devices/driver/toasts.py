@@ -3,8 +3,8 @@
 import time
 
 from devices.driver.session import Session
-from devices.elements import Element, label_has
-from devices.selectors import TOAST_KEYS, Selector
+from devices.screen.elements import Element, label_has
+from devices.screen.selectors import TOAST_KEYS, Selector
 
 # As long as Android shows a long one.
 TOAST_SECONDS = 3.5

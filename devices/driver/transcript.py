@@ -1,4 +1,4 @@
-"""Record what a thread sends to phones, and their raw replies. These hold secrets: see `devices.redaction`."""
+"""Record what a thread sends to phones, and their raw replies. These hold secrets: see `devices.health.redaction`."""
 
 import time
 from collections.abc import Iterator

@@ -1,6 +1,6 @@
 from devices.models.candidate import Candidate, Source
 from devices.models.device import Device, Group, State, StateChange
-from devices.models.errand import Errand
+from devices.models.device_task import DeviceTask
 from devices.models.frame import Frame
 from devices.models.host import Host
 from devices.models.lease import Lease
@@ -9,7 +9,7 @@ from devices.models.transcript import Transcript
 __all__ = [
     "Candidate",
     "Device",
-    "Errand",
+    "DeviceTask",
     "Frame",
     "Group",
     "Host",

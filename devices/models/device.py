@@ -150,9 +150,9 @@ class Device(models.Model):
     reserved_by = models.CharField(_("reserved by"), max_length=200, blank=True, editable=False)
     reserved_until = models.DateTimeField(_("reserved until"), null=True, editable=False)
 
-    may_show_secret = models.BooleanField(default=False, editable=False)  # See `devices.privacy`.
+    may_show_secret = models.BooleanField(default=False, editable=False)  # See `devices.screen.privacy`.
 
-    # How its on-phone server was exposed at its last start, and what a person decided. See `devices.exposure`.
+    # How its on-phone server was exposed at its last start, and what a person decided. See `devices.health.exposure`.
     server_exposure = PhraseField(_("why its server is exposed"))
     allow_exposed_server = models.BooleanField(_("may run an exposed server"), default=False, editable=False)
 

@@ -3,17 +3,18 @@ from typing import Self
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from core import bulk, clock
+from core import clock
+from core.db import bulk
+from core.db.prepared import prepared
 from core.models import Worker
 from core.phrases import Phrase, PhraseField
-from core.prepared import prepared
 from devices.models.device import Device
 
 
 class LeaseQuerySet(models.QuerySet["Lease"]):
     def of_runs(self) -> Self:
-        """All but the errands', which are what people ask for by hand."""
-        return self.exclude(holder__startswith="errand:")
+        """All but the tasks', which are what people ask for by hand."""
+        return self.exclude(holder__startswith="task:")
 
 
 class LeaseManager(models.Manager["Lease"]):

@@ -13,13 +13,15 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from core import clock, database
-from core.phrases import Phrase, Problem, phrase
-from core.prepared import prepared
-from core.services import Shift
-from devices import connections, privacy
+from core import clock
+from core.db import executor
+from core.db.prepared import prepared
+from core.phrases import Phrase, UserError, phrase
+from core.worker.services import WorkerContext
+from devices import connections
 from devices.models import Frame, Lease
 from devices.models.device import FAILING
+from devices.screen import privacy
 from devices.wall import activity
 
 TICK_SECONDS = 0.2
@@ -46,8 +48,8 @@ class _Wanted:
 
 
 class Camera:
-    def __init__(self, shift: Shift) -> None:
-        self._shift = shift
+    def __init__(self, worker_context: WorkerContext) -> None:
+        self._shift = worker_context
         self._taking: set[int] = set()
         self._taken: queue.SimpleQueue[tuple[int, bytes, Phrase]] = queue.SimpleQueue()
         self._taken_at: dict[int, float] = {}
@@ -56,11 +58,11 @@ class Camera:
 
     def tick(self) -> bool:
         """False while nobody is watching."""
-        wanted, has_runs = database.call(_wanted, self._shift.worker.host)
+        wanted, has_runs = executor.call(_wanted, self._shift.worker.host)
         now = time.monotonic()
         self._collect(wanted, now)
         if self._changes and (now - self._stored > STORE_SECONDS or any(wanted[pk].large for pk in self._changes)):
-            database.call(_store, self._changes)
+            executor.call(_store, self._changes)
             self._changes, self._stored = defaultdict(dict), now
         rate = TILES_A_SECOND_DURING_RUNS if has_runs else TILES_A_SECOND
         self._allowance, self._ticked = min(self._allowance + (now - self._ticked) * rate, rate), now
@@ -102,12 +104,14 @@ class Camera:
 
         def checkpoint() -> None:
             if self._shift.ending.is_set() or time.monotonic() > deadline:
-                raise Problem(phrase("It gave no picture in %(limit)s seconds.", limit=PATIENCE_SECONDS))
+                raise UserError(phrase("It gave no picture in %(limit)s seconds.", limit=PATIENCE_SECONDS))
 
         try:
-            onlooker = connections.look_at(wanted.frame.device, checkpoint)
-            picture = privacy.screenshot(onlooker, wanted.frame.device, LARGE_SIDE if wanted.large else TILE_SIDE)
-        except Problem as error:
+            read_only_device = connections.look_at(wanted.frame.device, checkpoint)
+            picture = privacy.screenshot(
+                read_only_device, wanted.frame.device, LARGE_SIDE if wanted.large else TILE_SIDE
+            )
+        except UserError as error:
             problem = error.phrase
         except Exception as error:
             logger.exception("Could not take a picture of %s", wanted.frame.device)
@@ -115,9 +119,9 @@ class Camera:
         self._taken.put((wanted.frame.pk, picture, problem))
 
 
-def serve(shift: Shift) -> None:
-    camera = Camera(shift)
-    while not shift.ending.wait(TICK_SECONDS if camera.tick() else UNWATCHED_TICK_SECONDS):
+def serve(worker_context: WorkerContext) -> None:
+    camera = Camera(worker_context)
+    while not worker_context.ending.wait(TICK_SECONDS if camera.tick() else UNWATCHED_TICK_SECONDS):
         pass
 
 

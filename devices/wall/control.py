@@ -1,4 +1,4 @@
-"""Working a phone by hand. Nothing here waits for the phone: a gesture is an errand, and is sent at most once."""
+"""Working a phone by hand. Nothing here waits for the phone: a gesture is a task, and is sent at most once."""
 
 from typing import Annotated, Any, Literal
 
@@ -6,12 +6,12 @@ from django.db import transaction
 from django.utils.translation import gettext_lazy as _
 from pydantic import BaseModel, Field
 
-from core import audit
-from core.phrases import Problem, phrase
+from core.access import audit
+from core.phrases import UserError, phrase
 from devices import reservations
 from devices.driver import NotSent, Phone
-from devices.errands import Operation
-from devices.models import Device, Errand, Lease
+from devices.models import Device, DeviceTask, Lease
+from devices.tasks.device_tasks import Operation
 
 PERMISSION = "devices.control_device"
 RESERVED_MINUTES = 2
@@ -35,12 +35,12 @@ class Gesture(BaseModel):
 def take(device: Device) -> None:
     """Reserve it, or renew the reservation."""
     if lease := Lease.objects.of_runs().filter(device=device).first():
-        raise Problem(phrase("%(phone)s is busy: %(purpose)s.", phone=device, purpose=lease.purpose))
+        raise UserError(phrase("%(phone)s is busy: %(purpose)s.", phone=device, purpose=lease.purpose))
     reservations.keep(device, RESERVED_MINUTES)
 
 
 @transaction.atomic
-def send(device: Device, gesture: Gesture) -> Errand:
+def send(device: Device, gesture: Gesture) -> DeviceTask:
     take(device)
     audit.record(phrase("Worked a phone by hand"), device, after={"gesture": gesture.kind})
     return GESTURE.send(device, **gesture.model_dump())

@@ -9,13 +9,13 @@ from django.urls import URLPattern, reverse
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field
 
-from core import panel
-from core.actors import current_actor
-from core.exchanges import Id, answering
+from core.access.actors import current_actor
+from core.admin import panel
+from core.admin.json_views import Id, answering
 from core.phrases import NotFound, phrase
 from core.templatetags.panel import tone
 from devices import reservations
-from devices.models import Device, Errand, Frame, Group, State
+from devices.models import Device, DeviceTask, Frame, Group, State
 from devices.wall import control, frames
 
 MOST_VISIBLE = 300
@@ -85,8 +85,10 @@ def look(asked: Look) -> dict[str, Any]:
     tiles = {device.pk: _tile(device, shown[device.pk]) for device in devices}
     for pk, (digest, picture) in frames.pictures(shown, asked.tiles).items():
         tiles[pk] |= {"digest": digest, "picture": base64.b64encode(picture).decode()}
-    mine = Errand.objects.filter(pk__in=asked.gestures, operation=control.GESTURE.name, asked_by=current_actor().name)
-    return {"tiles": tiles, "ended": {errand.pk: str(errand.message) for errand in mine if errand.finished_at}}
+    mine = DeviceTask.objects.filter(
+        pk__in=asked.gestures, operation=control.GESTURE.name, asked_by=current_actor().name
+    )
+    return {"tiles": tiles, "ended": {task.pk: str(task.message) for task in mine if task.finished_at}}
 
 
 @answering(OnPhone)

@@ -8,10 +8,10 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
-from core import panel
-from jobs import actions, step_defaults
-from jobs.editor import action_page
+from core.admin import panel
+from editor.forms import action_page
 from jobs.models import Action, StepDefault
+from jobs.publishing import actions, step_defaults
 
 PER_PAGE = 100
 

@@ -9,22 +9,23 @@ from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from core import clock, listing, panel
-from core.phrases import Problem, phrase
+from core import clock
+from core.admin import listing, panel
+from core.phrases import UserError, phrase
 from dedup.models import Evidence
-from jobs import accounts, blanket_doubts, glances
-from jobs import calendar as calendars
-from jobs.board import Board, Line, Standing
 from jobs.models import Job
+from jobs.progress import blanket_doubts, decisions, progress_cache
+from jobs.progress import calendar as calendars
+from jobs.progress.board import Board, Line, ProgressStatus
 
 PER_PAGE = 50
-_ORDER = {standing: order for order, standing in enumerate(Standing)}
-_ALWAYS_COUNTED = (Standing.DONE, Standing.WORKING, Standing.IN_DOUBT, Standing.MISSING)
+_ORDER = {standing: order for order, standing in enumerate(ProgressStatus)}
+_ALWAYS_COUNTED = (ProgressStatus.DONE, ProgressStatus.WORKING, ProgressStatus.IN_DOUBT, ProgressStatus.MISSING)
 
 
 class _Query(forms.Form):
     at = listing.Moment()
-    standing = listing.Choice("", Standing.choices)
+    standing = listing.Choice("", ProgressStatus.choices)
     unconfirmed = forms.BooleanField(required=False)
     q = listing.Search(gettext_lazy("Search"))
 
@@ -44,22 +45,22 @@ def phones(request: HttpRequest, job_id: int) -> HttpResponse:
 def calendar(request: HttpRequest, job_id: int) -> HttpResponse:
     shown, query = _asked_for(request, job_id)
     page, periods = _page(request, _matching(shown, query)), calendars.periods_up_to(shown)
-    labels = {standing: str(standing.label) for standing in Standing}
+    labels = {standing: str(standing.label) for standing in ProgressStatus}
     rows = [
         (line, [(standing.value, labels[standing]) if standing else ("", "") for standing in standings])
         for line, standings in zip(page, calendars.rows(shown, list(page), periods), strict=True)
     ]
-    return _render(request, "calendar", shown, page=page, periods=periods, rows=rows, legend=Standing.choices)
+    return _render(request, "calendar", shown, page=page, periods=periods, rows=rows, legend=ProgressStatus.choices)
 
 
 def _asked_for(request: HttpRequest, job_id: int) -> tuple[Board, dict[str, Any]]:
     job = get_object_or_404(Job.objects.select_related("revision"), pk=job_id)
     form = _Query(request.GET)
     if not form.is_valid():
-        raise Problem(phrase("The address has a date, a status or a search that can't be read."))
+        raise UserError(phrase("The address has a date, a status or a search that can't be read."))
     if (at := form.cleaned_data["at"]) and at < job.period().start:
         return Board(job, at), form.cleaned_data
-    return glances.board_of(job, patient=panel.is_update(request)), form.cleaned_data
+    return progress_cache.board_of(job, patient=panel.is_update(request)), form.cleaned_data
 
 
 def _matching(shown: Board, query: dict[str, Any]) -> list[Line]:
@@ -79,10 +80,10 @@ def _page(request: HttpRequest, rows: list[Any]) -> Page[Any]:
 
 def _render(request: HttpRequest, tab: str, shown: Board, **context: object) -> HttpResponse:
     job, period = shown.job, shown.period
-    standings = [*_ALWAYS_COUNTED, *(s for s in Standing if s not in _ALWAYS_COUNTED and shown.counts[s.value])]
+    standings = [*_ALWAYS_COUNTED, *(s for s in ProgressStatus if s not in _ALWAYS_COUNTED and shown.counts[s.value])]
     following = job.period(period.end) if period.end and not shown.is_current else None
     blankets = blanket_doubts.holding(job) if shown.is_current else []
-    together = tab == "board" and shown.is_current and (blankets or shown.counts[Standing.IN_DOUBT.value] > 1)
+    together = tab == "board" and shown.is_current and (blankets or shown.counts[ProgressStatus.IN_DOUBT.value] > 1)
     return panel.page(
         request,
         f"jobs/{tab}.html",
@@ -91,7 +92,7 @@ def _render(request: HttpRequest, tab: str, shown: Board, **context: object) -> 
         job=job,
         board=shown,
         blankets=blankets,
-        doubts_version=together and accounts.version_of_doubts(job),
+        doubts_version=together and decisions.version_of_doubts(job),
         busy=job.runs.unfinished().exists(),
         counts=[(standing, shown.counts[standing.value]) for standing in standings],
         earlier=period.end and job.period(period.start - calendars.INSTANT).start.isoformat(),
@@ -101,41 +102,41 @@ def _render(request: HttpRequest, tab: str, shown: Board, **context: object) -> 
 
 
 def excuse(request: HttpRequest, job_id: int) -> HttpResponse:
-    accounts.exempt(_job_in_period(request, job_id), request.GET.get("identity", ""), for_good=False)
+    decisions.exempt(_job_in_period(request, job_id), request.GET.get("identity", ""), for_good=False)
     return panel.done(request, _("Excused for this period."))
 
 
 def retire(request: HttpRequest, job_id: int) -> HttpResponse:
-    accounts.exempt(_job_in_period(request, job_id), request.GET.get("identity", ""), for_good=True)
+    decisions.exempt(_job_in_period(request, job_id), request.GET.get("identity", ""), for_good=True)
     return panel.done(request, _("Retired. It no longer acts, and is not counted as missing."))
 
 
 def expect(request: HttpRequest, job_id: int) -> HttpResponse:
     job = _job_in_period(request, job_id)
-    accounts.expect_again(job, request.GET.get("identity", ""), seen=request.GET.get("seen"))
+    decisions.expect_again(job, request.GET.get("identity", ""), seen=request.GET.get("seen"))
     return panel.done(request, _("It is expected again."))
 
 
 def forget(request: HttpRequest, job_id: int) -> HttpResponse:
     job, given = _job_in_period(request, job_id), request.GET
-    accounts.forget(job, given.get("identity", ""), given.get("block"), seen=given.get("seen"))
+    decisions.forget(job, given.get("identity", ""), given.get("block"), seen=given.get("seen"))
     return panel.done(request, _("Forgotten. It will act again in the next run."))
 
 
 def confirm(request: HttpRequest, job_id: int) -> HttpResponse:
     job, given = _job_in_period(request, job_id), request.GET
-    accounts.confirm(job, given.get("identity", ""), given.get("block"), seen=given.get("seen"))
+    decisions.confirm(job, given.get("identity", ""), given.get("block"), seen=given.get("seen"))
     return panel.done(request, _("Confirmed as done."))
 
 
 def settle(request: HttpRequest, job_id: int) -> HttpResponse:
     job, happened = _job_in_period(request, job_id), request.GET.get("happened") != "0"
-    count = accounts.settle_doubts(job, happened=happened, seen=request.GET.get("seen", ""))
+    count = decisions.settle_doubts(job, happened=happened, seen=request.GET.get("seen", ""))
     return panel.done(request, _("Doubts settled: %(count)d") % {"count": count})
 
 
 def clear(request: HttpRequest, job_id: int) -> HttpResponse:
-    count = accounts.clear(_job_in_period(request, job_id), seen=request.GET.get("seen"))
+    count = decisions.clear(_job_in_period(request, job_id), seen=request.GET.get("seen"))
     return panel.done(request, _("Entries forgotten: %(count)d") % {"count": count})
 
 
@@ -143,5 +144,5 @@ def _job_in_period(request: HttpRequest, job_id: int) -> Job:
     """A page left open past midnight must not decide about the new day."""
     job = get_object_or_404(Job, pk=job_id)
     if request.GET.get("period") != job.period().label:
-        raise Problem(phrase("That period has ended, so nothing was changed. This is how things stand now."))
+        raise UserError(phrase("That period has ended, so nothing was changed. This is how things stand now."))
     return job

@@ -7,10 +7,10 @@ from typing import Any
 from django.db.models import Count
 from django.http import HttpRequest
 
-from core import listing, panel
-from jobs import glances, statistics
+from core.admin import listing, panel
 from jobs.models import Job, Run, StepRecord
 from jobs.models.run import Status
+from jobs.progress import progress_cache, statistics
 
 MOST_JOBS = 50
 TOP = 5
@@ -34,7 +34,7 @@ def runs_today(request: HttpRequest) -> dict[str, Any] | None:
 
 def progress(request: HttpRequest) -> dict[str, Any] | None:
     jobs = list(Job.objects.in_use().select_related("revision")[: MOST_JOBS + 1])
-    rows = glances.of_jobs(jobs[:MOST_JOBS], patient=panel.is_update(request))
+    rows = progress_cache.of_jobs(jobs[:MOST_JOBS], patient=panel.is_update(request))
     return {"rows": rows, "behind": any(row.behind for row in rows), "more": len(jobs) > MOST_JOBS} if rows else None
 
 

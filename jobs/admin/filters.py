@@ -5,7 +5,8 @@ from django.db.models.functions import Coalesce, NullIf
 from django.http import HttpRequest, HttpResponseBase
 from django.utils.translation import gettext_lazy as _
 
-from core import listing, tables_out
+from core.admin import listing
+from core.tabular import table_writer
 from devices.models import Device
 from jobs.exports import Export
 from jobs.models import Job
@@ -28,5 +29,5 @@ class ByJobAndPhone(listing.Filters):
 
     def download(self, export: Export) -> HttpResponseBase:
         rows = self.matching(export.rows)
-        name, kind = rows.model._meta.verbose_name_plural, tables_out.kind_for(rows, as_csv="csv" in self.query)
-        return tables_out.download(str(name), export.get_export_headers(), export.lines(self.walk(rows)), kind)
+        name, kind = rows.model._meta.verbose_name_plural, table_writer.kind_for(rows, as_csv="csv" in self.query)
+        return table_writer.download(str(name), export.get_export_headers(), export.lines(self.walk(rows)), kind)

@@ -8,13 +8,15 @@ from django.urls import URLPattern
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from core import panel
+from core.admin import panel
 from dedup import corrections
-from jobs import glances, pausing, queueing, saving
+from editor.forms import job_page
+from editor.inspector import views as inspector
 from jobs.admin import board, revisions
-from jobs.editor import job_page
-from jobs.inspector import views as inspector
 from jobs.models import Job
+from jobs.progress import progress_cache
+from jobs.publishing import saving
+from jobs.scheduling import pausing, queueing
 
 PER_PAGE = 50
 
@@ -62,7 +64,7 @@ def changelist(request: HttpRequest) -> HttpResponse:
     archived, words = "archived" in request.GET, request.GET.get("q", "").strip()[:200]
     jobs = Job.objects.filter(archived_at__isnull=not archived, name__icontains=words).select_related("revision")
     page = Paginator(jobs, PER_PAGE).get_page(request.GET.get("page"))
-    rows = glances.of_jobs(page, patient=panel.is_update(request))
+    rows = progress_cache.of_jobs(page, patient=panel.is_update(request))
     behind = any(row.behind for row in rows)
     return panel.page(
         request, "jobs/list.html", _("Jobs"), page=page, rows=rows, behind=behind, archived=archived, words=words

@@ -14,14 +14,16 @@ from django.urls import URLPattern
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from core import clock, listing, panel
-from core.phrases import Problem, phrase
+from core import clock
+from core.admin import listing, panel
+from core.phrases import UserError, phrase
 from dedup import corrections
 from dedup.models import Evidence, LedgerEntry, LedgerQuerySet, State
 from dedup.periods import Reset, period_at
-from jobs import accounts, exports
+from jobs import exports
 from jobs.admin.filters import ByJobAndPhone
 from jobs.models import Job
+from jobs.progress import decisions
 
 FEW_MATCHES = 2000
 
@@ -66,7 +68,7 @@ def changelist(request: HttpRequest) -> HttpResponse:
     job = Job.objects.filter(key=key).first() if (key := filters.cleaned_data.get("job")) else None
     # They say nothing about a search, which is the slowest filter already.
     counts = {} if filters.cleaned_data.get("q") else _counts(job)
-    seen = corrections.version_of_all(accounts.current_entries(job)) if job else None
+    seen = corrections.version_of_all(decisions.current_entries(job)) if job else None
     return panel.page(
         request, "jobs/ledger.html", _("Ledger"), filters=filters, slice=found, job=job, seen=seen, **counts
     )
@@ -97,14 +99,14 @@ def change(request: HttpRequest, entry_id: int) -> HttpResponse:
 @transaction.atomic
 def forget(request: HttpRequest, entry_id: int) -> HttpResponse:
     if not corrections.forget(_as_seen(request, entry_id)):
-        raise Problem(phrase("This entry is neither done nor in doubt, so nothing was changed."))
+        raise UserError(phrase("This entry is neither done nor in doubt, so nothing was changed."))
     return panel.done(request, _("Forgotten. If its period has not ended, it will act again in the next run."))
 
 
 @transaction.atomic
 def confirm(request: HttpRequest, entry_id: int) -> HttpResponse:
     if not corrections.confirm(_as_seen(request, entry_id)):
-        raise Problem(phrase("This entry is not in doubt, so nothing was changed."))
+        raise UserError(phrase("This entry is not in doubt, so nothing was changed."))
     return panel.done(request, _("Confirmed as done."))
 
 

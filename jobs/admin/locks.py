@@ -4,7 +4,7 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from core import panel
+from core.admin import panel
 from jobs.models import ScreenLock
 
 

@@ -10,15 +10,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 
-from core import clock, panel
-from core.actors import Forbidden
-from core.phrases import Problem
+from core import clock
+from core.access.actors import Forbidden
+from core.admin import panel
+from core.phrases import UserError
 from dedup import corrections
-from jobs import pacing as pace
-from jobs import questions, revisions, saving
-from jobs.definition import document
-from jobs.definition.pacing import Pacing
 from jobs.models import Draft, Job
+from jobs.publishing import questions, revisions, saving
+from jobs.scheduling import pacing as pace
+from jobs.spec import document
+from jobs.spec.pacing import Pacing
 
 PER_PAGE = 30
 _KEPT_WHILE_ASKING = ("number", "based_on", "version", "overwrite", "seen")
@@ -48,7 +49,7 @@ def draft(request: HttpRequest, job_id: int) -> HttpResponse:
             if upload := request.FILES.get("file"):
                 text = document.decode(upload.read(document.MAX_BYTES + 1))
             _draft, warnings = revisions.save_draft(job, document.read(text), based_on=based_on, version=version)
-        except Problem as error:
+        except UserError as error:
             problem = error
         else:
             messages.success(request, _("The draft was saved. It does not run until it is published."))
@@ -104,7 +105,7 @@ def pacing(request: HttpRequest, job_id: int) -> HttpResponse:
         values = {key: request.POST.get(key, "").strip() for key in Pacing.known_keys()}
         try:
             revisions.set_pacing(job, values)
-        except Problem as error:
+        except UserError as error:
             problem = error
         else:
             messages.success(request, _("The pacing was saved."))
@@ -119,7 +120,7 @@ def _save(request: HttpRequest, job: Job, save: Callable[[], saving.Saved]) -> H
     except questions.NeedsAnswer as question:
         fields = {name: request.POST[name] for name in _KEPT_WHILE_ASKING if name in request.POST}
         return _render(request, "question", job, question=question, fields=fields)
-    except Problem as problem:  # The page that asked can't be fetched again, so there is no going back to it.
+    except UserError as problem:  # The page that asked can't be fetched again, so there is no going back to it.
         if "answer" not in request.POST or isinstance(problem, Forbidden):
             raise
         messages.error(request, str(problem))

@@ -12,11 +12,12 @@ from django.urls import URLPattern
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from core import listing, panel
-from core.phrases import Problem, phrase
-from jobs import exports, queueing
+from core.admin import listing, panel
+from core.phrases import UserError, phrase
+from jobs import exports
 from jobs.admin.filters import ByJobAndPhone
 from jobs.models import Run, StepRecord
+from jobs.scheduling import queueing
 
 STEPS_PER_PAGE = 250
 
@@ -117,12 +118,12 @@ def _opened(file: FieldFile) -> FieldFile:
 def stop(request: HttpRequest, run_id: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=run_id)
     if not queueing.stop_runs(Run.objects.filter(pk=run.pk), run):
-        raise Problem(phrase("The run had already ended."))
+        raise UserError(phrase("The run had already ended."))
     return panel.done(request, _("The run was told to stop."))
 
 
 def again(request: HttpRequest, run_id: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=run_id)
     if not (started := queueing.run_now(run.job, device_ids=[run.device_id])):
-        raise Problem(phrase("Everyone on the roster is done in this period, so there is nothing to run."))
+        raise UserError(phrase("Everyone on the roster is done in this period, so there is nothing to run."))
     return redirect(started[0])

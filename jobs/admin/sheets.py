@@ -12,12 +12,13 @@ from django.urls import URLPattern
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from core import panel, tables_formats, tables_out
-from core.actors import Forbidden
-from core.phrases import Problem
-from jobs import sheet_import, sheets
+from core.access.actors import Forbidden
+from core.admin import panel
+from core.phrases import UserError
+from core.tabular import formats, table_writer
 from jobs.models import Job, Sheet
 from jobs.models.sheet import SheetRowQuerySet
+from jobs.sheets import sheet_editing, sheet_import
 
 PER_PAGE = 100
 PREVIEWED = 20
@@ -49,21 +50,21 @@ def changelist(request: HttpRequest) -> HttpResponse:
 
 
 def add(request: HttpRequest) -> HttpResponse:
-    return redirect(sheets.make_list(request.POST.get("name", "")))
+    return redirect(sheet_editing.make_list(request.POST.get("name", "")))
 
 
 def rows(request: HttpRequest, **which: int) -> HttpResponse:
     sheet, words = _sheet(**which), request.GET.get("q", "").strip()[:200]
     page = Paginator(_matching(sheet, words), PER_PAGE).get_page(request.GET.get("page"))
-    lines = [(row, sheets.line_of(sheet, row)) for row in page]
+    lines = [(row, sheet_editing.line_of(sheet, row)) for row in page]
     return _render(request, "rows", sheet, page=page, lines=lines, words=words, header=_headings(sheet))
 
 
 def export(request: HttpRequest, **which: int) -> HttpResponseBase:
     sheet = _sheet(**which)
     found = _matching(sheet, request.GET.get("q", "").strip()[:200])
-    kind = tables_out.kind_for(found, as_csv="csv" in request.GET)
-    return tables_out.download(str(sheet), sheets.header_of(sheet), sheets.lines_of(sheet, found), kind)
+    kind = table_writer.kind_for(found, as_csv="csv" in request.GET)
+    return table_writer.download(str(sheet), sheet_editing.header_of(sheet), sheet_editing.lines_of(sheet, found), kind)
 
 
 def paste(request: HttpRequest, **which: int) -> HttpResponse:
@@ -72,48 +73,48 @@ def paste(request: HttpRequest, **which: int) -> HttpResponse:
     column = request.POST.get("column", "")
     if request.method == "POST":
         try:
-            changes = sheets.put_table(sheet, text, column=column, replace=replace, preview=preview)
+            changes = sheet_editing.put_table(sheet, text, column=column, replace=replace, preview=preview)
             if not preview:
                 return _changed(request, sheet, changes)
             outcome = {"changes": changes}
         except Forbidden:
             raise
-        except Problem as problem:
+        except UserError as problem:
             outcome = {"problem": problem}
     elif keys := request.GET.getlist("key"):
-        chosen = sheets.lines_of(sheet, sheets.rows_of(sheet).filter(key__in=keys[:PER_PAGE]))
-        text = b"".join(tables_out.csv_chunks(sheets.header_of(sheet), chosen)).decode("utf-8-sig")
+        chosen = sheet_editing.lines_of(sheet, sheet_editing.rows_of(sheet).filter(key__in=keys[:PER_PAGE]))
+        text = b"".join(table_writer.csv_chunks(sheet_editing.header_of(sheet), chosen)).decode("utf-8-sig")
     return _render(request, "paste", sheet, text=text, replace=replace, **_preview(**outcome))
 
 
 def upload(request: HttpRequest, **which: int) -> HttpResponse:
     sheet, replace = _sheet(**which), "replace" in request.POST
-    put = partial(sheets.put_table, sheet, column=request.POST.get("column", ""), replace=replace)
-    outcome = tables_formats.Upload(Sheet, put, curable=(sheet_import.UnclearColumn,)).answer(request)
+    put = partial(sheet_editing.put_table, sheet, column=request.POST.get("column", ""), replace=replace)
+    outcome = formats.Upload(Sheet, put, curable=(sheet_import.UnclearColumn,)).answer(request)
     if outcome.get("saved"):
         return _changed(request, sheet, outcome["changes"])
     return _render(request, "import", sheet, replace=replace, **_preview(**outcome))
 
 
 def remove(request: HttpRequest, **which: int) -> HttpResponse:
-    return panel.done(request, str(sheets.remove(_sheet(**which), request.POST.getlist("key")).summary))
+    return panel.done(request, str(sheet_editing.remove(_sheet(**which), request.POST.getlist("key")).summary))
 
 
 def drop(request: HttpRequest, **which: int) -> HttpResponse:
     sheet = _sheet(**which)
-    sheets.drop(sheet)
+    sheet_editing.drop(sheet)
     messages.success(request, _("The job has no roster now.") if sheet.is_roster else _("The work list was deleted."))
     return redirect("admin:jobs_sheet_changelist")
 
 
 def _matching(sheet: Sheet, words: str) -> SheetRowQuerySet:
-    found = sheets.rows_of(sheet)
+    found = sheet_editing.rows_of(sheet)
     return found.filter(Q(key__icontains=words) | Q(name__icontains=words)) if words else found
 
 
 def _sheet(job_id: int | None = None, sheet_id: int | None = None) -> Sheet:
     if job_id is not None:
-        return sheets.roster_of(get_object_or_404(Job, pk=job_id))
+        return sheet_editing.roster_of(get_object_or_404(Job, pk=job_id))
     return get_object_or_404(Sheet, pk=sheet_id, job=None)
 
 
@@ -122,7 +123,7 @@ def _headings(sheet: Sheet) -> list[str]:
     return [*own, *sheet.columns]
 
 
-def _preview(changes: sheets.Changes | None = None, problem: object = None, **context: Any) -> dict[str, Any]:
+def _preview(changes: sheet_editing.Changes | None = None, problem: object = None, **context: Any) -> dict[str, Any]:
     if changes is None:
         if isinstance(problem, sheet_import.UnclearColumn):
             return context | {"problem": problem.cause, "choices": problem.choices}
@@ -134,7 +135,7 @@ def _preview(changes: sheets.Changes | None = None, problem: object = None, **co
     return context | shown | {"choices": changes.column_choices}
 
 
-def _changed(request: HttpRequest, sheet: Sheet, changes: sheets.Changes) -> HttpResponse:
+def _changed(request: HttpRequest, sheet: Sheet, changes: sheet_editing.Changes) -> HttpResponse:
     messages.success(request, str(changes.summary))
     for warning in changes.warnings:
         messages.warning(request, str(warning))

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 
-from core import listing, panel
+from core.admin import listing, panel
 from jobs import exports
 from jobs.admin.filters import ByJobAndPhone
 from jobs.models import StepRecord

@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from core import panel
+from core.admin import panel
 from jobs.models import Watcher
 
 

@@ -5,11 +5,11 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Router, Schema, Status
 
-from core.rest import Id, Text, needs, paginated
-from jobs import actions, step_defaults
+from core.api.rest import Id, Text, needs, paginated
 from jobs.api.answers import AnswerIn, asking
-from jobs.definition import document
 from jobs.models import Action
+from jobs.publishing import actions, step_defaults
+from jobs.spec import document
 
 router = Router(tags=["actions and step defaults"])
 

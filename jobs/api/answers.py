@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from typing import Literal
 
-from jobs import questions
+from jobs.publishing import questions
 
 AnswerIn = Literal["yes", "same_identity"] | None
 

@@ -4,13 +4,14 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from ninja import Router, Schema, Status
 
-from core.rest import Id, needs, paginated
-from jobs import pausing, saving
+from core.api.rest import Id, needs, paginated
 from jobs.api.answers import AnswerIn, asking
 from jobs.api.lookups import find_job
 from jobs.api.schemas import FaultOut, JobOut
-from jobs.definition import document
 from jobs.models import Job
+from jobs.publishing import saving
+from jobs.scheduling import pausing
+from jobs.spec import document
 
 router = Router(tags=["jobs"])
 

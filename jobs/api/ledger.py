@@ -6,13 +6,13 @@ from django.http import HttpRequest
 from ninja import Field, Router, Schema
 from pydantic import ConfigDict
 
-from core.rest import Id, IdempotencyKey, idempotently, needs, paginated
+from core.api.rest import Id, IdempotencyKey, idempotently, needs, paginated
 from dedup import identities
 from dedup.models import Evidence, LedgerEntry, LedgerQuerySet, State
-from jobs import accounts
 from jobs.api.lookups import find_job
 from jobs.api.progress import IdentityIn
 from jobs.api.schemas import EntryOut
+from jobs.progress import decisions
 
 router = Router(tags=["ledger"])
 
@@ -64,7 +64,7 @@ def forget(request: HttpRequest, job_id: Id, body: EntryIn, key: IdempotencyKey 
     """Make one identity due again in this period."""
     job = find_job(job_id)
     return idempotently(
-        request, key, lambda: {"forgotten": accounts.forget(job, body.identity, body.block, seen=body.version)}
+        request, key, lambda: {"forgotten": decisions.forget(job, body.identity, body.block, seen=body.version)}
     )
 
 
@@ -73,7 +73,7 @@ def confirm(request: HttpRequest, job_id: Id, body: EntryIn, key: IdempotencyKey
     """Say that an action in doubt did happen."""
     job = find_job(job_id)
     return idempotently(
-        request, key, lambda: {"confirmed": accounts.confirm(job, body.identity, body.block, seen=body.version)}
+        request, key, lambda: {"confirmed": decisions.confirm(job, body.identity, body.block, seen=body.version)}
     )
 
 
@@ -81,11 +81,11 @@ def confirm(request: HttpRequest, job_id: Id, body: EntryIn, key: IdempotencyKey
 def settle(request: HttpRequest, job_id: Id, body: SettleIn, key: IdempotencyKey = None) -> Any:
     """Settle all of this period's doubts together, as after an edit or a restore."""
     job = find_job(job_id)
-    return idempotently(request, key, lambda: {"settled": accounts.settle_doubts(job, happened=body.happened)})
+    return idempotently(request, key, lambda: {"settled": decisions.settle_doubts(job, happened=body.happened)})
 
 
 @router.post("/jobs/{int:job_id}/ledger/clear", auth=needs("write"), response=ForgottenOut)
 def clear(request: HttpRequest, job_id: Id, key: IdempotencyKey = None) -> Any:
     """Make all of the job's identities due again in this period. Those at work now are left alone."""
     job = find_job(job_id)
-    return idempotently(request, key, lambda: {"forgotten": accounts.clear(job)})
+    return idempotently(request, key, lambda: {"forgotten": decisions.clear(job)})

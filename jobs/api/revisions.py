@@ -7,13 +7,14 @@ from django.http import HttpRequest
 from ninja import Router, Schema, Status
 
 from core import clock
-from core.rest import Id, Text, needs, paginated
-from jobs import pacing, revisions
+from core.api.rest import Id, Text, needs, paginated
 from jobs.api.answers import AnswerIn, asking
 from jobs.api.jobs import JOB_FILE, SavedOut, described, job_file
 from jobs.api.lookups import find_job
 from jobs.api.schemas import FaultOut
 from jobs.models import Draft, Job, Revision
+from jobs.publishing import revisions
+from jobs.scheduling import pacing
 
 router = Router(tags=["revisions and pacing"])
 

@@ -6,14 +6,15 @@ from django.http import FileResponse, HttpRequest
 from ninja import Field, Router, Schema
 from pydantic import ConfigDict
 
+from core.api.rest import Id, IdempotencyKey, Moment, idempotently, needs, paginated
 from core.phrases import NotFound, phrase
-from core.rest import Id, IdempotencyKey, Moment, idempotently, needs, paginated
-from jobs import queueing, records
+from jobs import serializers
 from jobs.api.lookups import find_job, find_run
 from jobs.api.schemas import RunOut, StepOut
 from jobs.models import Run, StepRecord
 from jobs.models.run import Status
 from jobs.models.steplog import Result
+from jobs.scheduling import queueing
 
 router = Router(tags=["runs"])
 
@@ -43,7 +44,7 @@ def start_job(request: HttpRequest, job_id: Id, body: StartIn | None = None, key
 
     def start() -> dict[str, Any]:
         runs = queueing.run_now(job := find_job(job_id), **(body.model_dump() if body else {}))
-        return {"runs": [records.of_run(run) for run in runs], "warnings": [*map(str, job.spec.run_warnings)]}
+        return {"runs": [serializers.of_run(run) for run in runs], "warnings": [*map(str, job.spec.run_warnings)]}
 
     return idempotently(request, key, start)
 

@@ -1,4 +1,4 @@
-"""The replies. Each describes a function of `jobs.records`, so the API and `--json` say the same."""
+"""The replies. Each describes a function of `jobs.serializers`, so the API and `--json` say the same."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -9,7 +9,7 @@ from ninja import Schema
 from pydantic import model_validator
 
 from dedup.models import Evidence, State
-from jobs import records
+from jobs import serializers
 from jobs.models.run import Status, Trigger
 from jobs.models.steplog import Result
 
@@ -26,7 +26,7 @@ class Record(Schema):
 
 
 class JobOut(Record):
-    record = records.of_job
+    record = serializers.of_job
 
     id: int
     name: str
@@ -40,7 +40,7 @@ class JobOut(Record):
 
 
 class RunOut(Record):
-    record = records.of_run
+    record = serializers.of_run
 
     id: int
     job_id: int
@@ -61,7 +61,7 @@ class RunOut(Record):
 
 
 class StepOut(Record):
-    record = records.of_step
+    record = serializers.of_step
 
     run: int
     job: str
@@ -77,7 +77,7 @@ class StepOut(Record):
 
 
 class EntryOut(Record):
-    record = records.of_entry
+    record = serializers.of_entry
 
     id: int
     job: str

@@ -6,10 +6,10 @@ from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Schema, Status
 from pydantic import Field
 
-from core.rest import Id, Text, needs, paginated
-from jobs import sheets
+from core.api.rest import Id, Text, needs, paginated
 from jobs.api.lookups import find_job
 from jobs.models import Sheet, SheetRow
+from jobs.sheets import sheet_editing
 
 router = Router(tags=["rosters and work lists"])
 
@@ -69,7 +69,7 @@ class ListOut(Schema):
 @router.get("/jobs/{int:job_id}/roster", auth=needs("read"), response=list[RowOut])
 @paginated(oldest_first=True)
 def list_roster(request: HttpRequest, job_id: Id) -> QuerySet[SheetRow]:
-    return sheets.rows_of(_roster(job_id))
+    return sheet_editing.rows_of(_roster(job_id))
 
 
 @router.post("/jobs/{int:job_id}/roster", auth=needs("write"), response=RowChangesOut)
@@ -80,18 +80,18 @@ def put_roster(request: HttpRequest, job_id: Id, body: RowsIn) -> dict[str, Any]
 
 @router.post("/jobs/{int:job_id}/roster/import", auth=needs("write"), response=RowChangesOut, openapi_extra=TABLE)
 def import_roster(request: HttpRequest, job_id: Id, options: Query[ImportOptions]) -> dict[str, Any]:
-    return sheets.put_table(_roster(job_id), request.body, **options.model_dump()).to_data()
+    return sheet_editing.put_table(_roster(job_id), request.body, **options.model_dump()).to_data()
 
 
 @router.post("/jobs/{int:job_id}/roster/remove", auth=needs("write"), response=RowChangesOut)
 def remove_from_roster(request: HttpRequest, job_id: Id, body: KeysIn) -> dict[str, Any]:
-    return sheets.remove(_roster(job_id), body.keys).to_data()
+    return sheet_editing.remove(_roster(job_id), body.keys).to_data()
 
 
 @router.delete("/jobs/{int:job_id}/roster", auth=needs("write"), response={204: None})
 def drop_roster(request: HttpRequest, job_id: Id) -> Status[None]:
     """Remove every row, and let any account act."""
-    sheets.drop(_roster(job_id))
+    sheet_editing.drop(_roster(job_id))
     return Status(204, None)
 
 
@@ -104,13 +104,13 @@ def list_work_lists(request: HttpRequest, name: str = "") -> QuerySet[Sheet]:
 @router.post("/lists", auth=needs("write"), response=ListOut)
 def make_work_list(request: HttpRequest, body: ListIn) -> Sheet:
     """Make an empty list, or return the one of that name."""
-    return _lists().get(pk=sheets.make_list(body.name).pk)
+    return _lists().get(pk=sheet_editing.make_list(body.name).pk)
 
 
 @router.get("/lists/{int:sheet_id}/rows", auth=needs("read"), response=list[RowOut])
 @paginated(oldest_first=True)
 def list_work_items(request: HttpRequest, sheet_id: Id) -> QuerySet[SheetRow]:
-    return sheets.rows_of(_list(sheet_id))
+    return sheet_editing.rows_of(_list(sheet_id))
 
 
 @router.post("/lists/{int:sheet_id}/rows", auth=needs("write"), response=RowChangesOut)
@@ -121,23 +121,23 @@ def put_work_items(request: HttpRequest, sheet_id: Id, body: RowsIn) -> dict[str
 
 @router.post("/lists/{int:sheet_id}/import", auth=needs("write"), response=RowChangesOut, openapi_extra=TABLE)
 def import_work_items(request: HttpRequest, sheet_id: Id, options: Query[ImportOptions]) -> dict[str, Any]:
-    return sheets.put_table(_list(sheet_id), request.body, **options.model_dump()).to_data()
+    return sheet_editing.put_table(_list(sheet_id), request.body, **options.model_dump()).to_data()
 
 
 @router.post("/lists/{int:sheet_id}/remove", auth=needs("write"), response=RowChangesOut)
 def remove_work_items(request: HttpRequest, sheet_id: Id, body: KeysIn) -> dict[str, Any]:
-    return sheets.remove(_list(sheet_id), body.keys).to_data()
+    return sheet_editing.remove(_list(sheet_id), body.keys).to_data()
 
 
 @router.delete("/lists/{int:sheet_id}", auth=needs("write"), response={204: None})
 def delete_work_list(request: HttpRequest, sheet_id: Id) -> Status[None]:
     """Refused while a job uses it."""
-    sheets.drop(_list(sheet_id))
+    sheet_editing.drop(_list(sheet_id))
     return Status(204, None)
 
 
 def _roster(job_id: int) -> Sheet:
-    return sheets.roster_of(find_job(job_id))
+    return sheet_editing.roster_of(find_job(job_id))
 
 
 def _list(sheet_id: int) -> Sheet:
@@ -149,4 +149,6 @@ def _lists() -> QuerySet[Sheet]:
 
 
 def _put(sheet: Sheet, body: RowsIn) -> dict[str, Any]:
-    return sheets.put(sheet, sheets.numbered(sheet, body.rows), replace=body.replace, preview=body.preview).to_data()
+    return sheet_editing.put(
+        sheet, sheet_editing.numbered(sheet, body.rows), replace=body.replace, preview=body.preview
+    ).to_data()

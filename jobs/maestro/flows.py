@@ -8,17 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from core import placeholders
-from core.phrases import Phrase, Problem, phrase, verbatim
-from jobs import variables
-from jobs.definition import document, parsing
-from jobs.definition.document import Document
-from jobs.definition.faults import Fault, InvalidJob
-from jobs.definition.review import MAX_STEPS
-from jobs.definition.spec import JobSpec
+from core.phrases import Phrase, UserError, phrase, verbatim
 from jobs.maestro import selectors
 from jobs.maestro.commands import COMMANDS
 from jobs.maestro.selectors import Data
 from jobs.maestro.source import Command, Scope, Unsupported
+from jobs.spec import document, parsing, variables
+from jobs.spec.document import Document
+from jobs.spec.errors import InvalidJob, SpecError
+from jobs.spec.job import JobSpec
+from jobs.spec.review import MAX_STEPS
 
 MAX_NESTING = 15
 MAX_RETRIES = 3
@@ -29,8 +28,8 @@ _BLOCKS = ("runFlow", "repeat", "retry")
 _HEADER_KEYS = {"appId", "env", "onFlowStart", "onFlowComplete", "name", "tags", "properties"}
 
 
-class HasUnsupported(Problem):
-    def __init__(self, faults: list[Fault]) -> None:
+class HasUnsupported(UserError):
+    def __init__(self, faults: list[SpecError]) -> None:
         self.faults = faults
         listed = "\n".join(f"  {fault}" for fault in faults)
         super().__init__(phrase("These parts of the Maestro flow have no equivalent:\n%(all)s", all=listed))
@@ -47,7 +46,7 @@ def convert(
     read: Callable[[Path], str] | None = None,
     env: Mapping[str, str] | None = None,
     skip: bool = False,
-) -> tuple[Document, list[Fault]]:
+) -> tuple[Document, list[SpecError]]:
     """The job and its warnings. `read` fetches sub-flows. With `skip`, what is unsupported becomes a warning."""
     conversion = _Conversion(path.parent, read)
     job = conversion.job(documents, path, env or {})
@@ -55,7 +54,7 @@ def convert(
     if unsupported and not skip:
         raise HasUnsupported(unsupported)
     if not job["steps"]:
-        raise InvalidJob(Fault(phrase("The flow has no command that can be kept.")), *unsupported)
+        raise InvalidJob(SpecError(phrase("The flow has no command that can be kept.")), *unsupported)
     if unsupported:
         job["description"] = str(phrase("Left out of the Maestro flow:\n%(all)s", all="\n".join(map(str, unsupported))))
         job["description"] = job["description"][:10_000]
@@ -67,7 +66,7 @@ def _has_secret(text: str) -> bool:
     return any(map(variables.is_secret, placeholders.names(text)))
 
 
-def _in_order(faults: list[Fault]) -> list[Fault]:
+def _in_order(faults: list[SpecError]) -> list[SpecError]:
     """Once each, though a sub-flow may be used many times."""
     return sorted({str(fault): fault for fault in faults}.values(), key=lambda fault: (fault.file, fault.line or 0))
 
@@ -87,8 +86,8 @@ class _Flow:
 class _Conversion:
     def __init__(self, folder: Path, read: Callable[[Path], str] | None) -> None:
         self._folder, self._read, self._count = folder, read, 0
-        self.unsupported: list[Fault] = []
-        self.warnings: list[Fault] = []
+        self.unsupported: list[SpecError] = []
+        self.warnings: list[SpecError] = []
 
     def job(self, documents: list[Document], path: Path, env: Mapping[str, str]) -> Data:
         header = documents[0].data
@@ -216,7 +215,7 @@ class _Conversion:
             documents = document.read_all(self._read(path))
         except InvalidJob as error:
             raise Unsupported(verbatim(replace(error.faults[0], file=name))) from None
-        except Problem as problem:
+        except UserError as problem:
             raise Unsupported(problem.phrase) from None
         flow = replace(flow, paths=(*flow.paths, path), lines=documents[0].lines if documents else {})
         _flow, steps, last = self._file(
@@ -227,7 +226,7 @@ class _Conversion:
         command.options.setdefault("label", name)
         return steps + last
 
-    def _fault(self, flow: _Flow, line: int | None, reason: Phrase, command: str = "") -> Fault:
+    def _fault(self, flow: _Flow, line: int | None, reason: Phrase, command: str = "") -> SpecError:
         path = flow.paths[-1]
         file = Path(os.path.relpath(path, self._folder)).as_posix() if path.anchor == self._folder.anchor else str(path)
-        return Fault(reason, (command,) if command else (), line=line, file=file if path.stem.strip("-") else "")
+        return SpecError(reason, (command,) if command else (), line=line, file=file if path.stem.strip("-") else "")

@@ -3,7 +3,7 @@
 import re
 
 from core import placeholders
-from devices.selectors import BadSelector, compile_regex
+from devices.screen.selectors import BadSelector, compile_regex
 
 _SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}]")
 _VARIABLE = re.compile(f"({placeholders.PLACEHOLDER.pattern})")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from core import placeholders
-from core.phrases import Phrase, Problem, phrase
-from jobs import variables
+from core.phrases import Phrase, UserError, phrase
+from jobs.spec import variables
 
 # Maestro keeps a clipboard of its own. Here it is a variable.
 COPIED = "copiedText"
@@ -18,7 +18,7 @@ _NAME_WITH_DEFAULT = re.compile(
 )
 
 
-class Unsupported(Problem):
+class Unsupported(UserError):
     """The command has no equivalent."""
 
 

@@ -7,8 +7,8 @@ from typing import TypeVar
 from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 
-from core import commands
-from jobs.questions import Answer, NeedsAnswer, asking
+from core.management import base
+from jobs.publishing.questions import Answer, NeedsAnswer, asking
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--same-identity", action="store_true", help="an edited identity reads as it did before")
 
 
-def edit(command: commands.Command, options: Namespace, make: Callable[[], T]) -> T:
+def edit(command: base.Command, options: Namespace, make: Callable[[], T]) -> T:
     """Make the edit, asking first if it has consequences."""
     answer = Answer.of_script(yes=options.yes, same_identity=options.same_identity)
     if answer is Answer.NOBODY_TO_ASK and command.is_interactive:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from core.commands import read_file
-from jobs.definition import document, picture_files
+from core.management.base import read_file
+from jobs.spec import document, picture_files
 
 
 def read_text(path: Path) -> str:

@@ -6,12 +6,13 @@ from pathlib import Path
 from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 
-from core import commands, tables, tables_out
-from jobs import sheets
+from core.management import base
+from core.tabular import table_reader, table_writer
 from jobs.models import Sheet
+from jobs.sheets import sheet_editing
 
 
-class SheetCommand(commands.Command):
+class SheetCommand(base.Command):
     metavar: str
 
     def sheet(self, name: str, *, may_be_new: bool = False) -> Sheet:
@@ -36,14 +37,14 @@ class SheetCommand(commands.Command):
     def show(self, options: Namespace) -> None:
         """List the rows."""
         sheet = self.sheet(options.name)
-        header = sheets.header_of(sheet)
-        rows = (dict(zip(header, line, strict=True)) for line in sheets.lines_of(sheet))
+        header = sheet_editing.header_of(sheet)
+        rows = (dict(zip(header, line, strict=True)) for line in sheet_editing.lines_of(sheet))
         self.table(rows, *header, empty=_("No rows."))
 
     def import_file(self, options: Namespace) -> None:
         """Add and update rows from a table."""
-        sheet, content = self.sheet(options.name, may_be_new=True), commands.read_file(options.file, tables.MAX_BYTES)
-        changes = sheets.put_table(
+        sheet, content = self.sheet(options.name, may_be_new=True), base.read_file(options.file, table_reader.MAX_BYTES)
+        changes = sheet_editing.put_table(
             sheet, content, column=options.column, replace=options.replace, preview=options.preview
         )
         self._report(changes, _("Nothing is saved yet.") if options.preview else "")
@@ -51,26 +52,26 @@ class SheetCommand(commands.Command):
     def export(self, options: Namespace) -> None:
         """Save the rows as a table."""
         sheet = self.sheet(options.name)
-        tables_out.save(options.file, sheets.header_of(sheet), sheets.lines_of(sheet))
+        table_writer.save(options.file, sheet_editing.header_of(sheet), sheet_editing.lines_of(sheet))
         self.report({"file": str(options.file)}, _("Saved %(path)s.") % {"path": options.file})
 
     def add(self, options: Namespace) -> None:
         """Add rows that have no further columns."""
         sheet = self.sheet(options.name, may_be_new=True)
-        self._report(sheets.put(sheet, sheets.numbered(sheet, options.keys)))
+        self._report(sheet_editing.put(sheet, sheet_editing.numbered(sheet, options.keys)))
 
     def remove(self, options: Namespace) -> None:
         """Remove rows."""
-        self._report(sheets.remove(self.sheet(options.name), options.keys))
+        self._report(sheet_editing.remove(self.sheet(options.name), options.keys))
 
     def drop(self, options: Namespace) -> None:
         """Remove it with all its rows. A job with no roster lets any account act."""
         sheet = self.sheet(options.name)
         if self.confirm(_("Remove “%(name)s” with all its rows?") % {"name": sheet}) is False:
             raise CommandError(_("Nothing was changed."))
-        sheets.drop(sheet)
+        sheet_editing.drop(sheet)
         self.report({"dropped": True}, _("Removed."))
 
-    def _report(self, changes: sheets.Changes, before: str = "") -> None:
+    def _report(self, changes: sheet_editing.Changes, before: str = "") -> None:
         self.warn(changes.warnings)
         self.report(changes.to_data(), f"{before} {changes.summary}".strip())

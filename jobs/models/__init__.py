@@ -1,11 +1,11 @@
 from jobs.models.action import Action, StepDefault
 from jobs.models.blanket_doubt import BlanketDoubt, BlanketIdentity
-from jobs.models.job import Draft, Job, Revision, Slot
+from jobs.models.job import Draft, Job, Revision, ScheduleSlot
 from jobs.models.lock import ScreenLock
 from jobs.models.move import EditorMove
 from jobs.models.run import Run
+from jobs.models.seen_identity import Exemption, SeenIdentity
 from jobs.models.sheet import Sheet, SheetRow
-from jobs.models.sighting import Exemption, Sighting
 from jobs.models.steplog import StepRecord, StepTally
 from jobs.models.trial import Trial
 from jobs.models.watcher import Watcher
@@ -20,11 +20,11 @@ __all__ = [
     "Job",
     "Revision",
     "Run",
+    "ScheduleSlot",
     "ScreenLock",
+    "SeenIdentity",
     "Sheet",
     "SheetRow",
-    "Sighting",
-    "Slot",
     "StepDefault",
     "StepRecord",
     "StepTally",

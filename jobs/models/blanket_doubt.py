@@ -14,7 +14,7 @@ class BlanketDoubtQuerySet(models.QuerySet["BlanketDoubt"]):
 
 
 class BlanketDoubt(models.Model):
-    """Records that an edit or a restore left it unclear who has acted in a block. See `jobs.blanket_doubts`."""
+    """Records that an edit or a restore left it unclear who has acted in a block."""
 
     class Kind(models.TextChoices):
         # Actions may have happened that this block's ledger does not have.

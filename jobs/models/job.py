@@ -8,14 +8,14 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from core import changes, clock
+from core.db.prepared import prepared
 from core.phrases import NotFound, PhraseField, phrase
-from core.prepared import prepared
 from dedup.models import LedgerEntry, LedgerQuerySet
 from dedup.periods import Period, Reset, period_at
 from devices.models import Device, Group
 
 if TYPE_CHECKING:
-    from jobs.definition.spec import JobSpec
+    from jobs.spec.job import JobSpec
 
 
 class JobQuerySet(models.QuerySet["Job"]):
@@ -57,7 +57,7 @@ class Job(models.Model):
 
     next_slot_at = models.DateTimeField(_("next run"), null=True, blank=True)
     # Set once the job has started in a period: when `until_done` looks again, and when the missing are reported.
-    next_chase_at = models.DateTimeField(null=True, blank=True)
+    next_rerun_at = models.DateTimeField(null=True, blank=True)
     deadline_at = models.DateTimeField(null=True, blank=True)
     # Kept only for a job with a gap between starts.
     last_start_at = models.DateTimeField(null=True, blank=True)
@@ -149,10 +149,10 @@ class Revision(models.Model):
 
 @lru_cache(maxsize=128)
 def _spec_of(source: str, surroundings: str) -> "JobSpec":
-    from jobs.definition.spec import JobSpec  # Building the step classes would slow the start of every command.
-    from jobs.definition.surroundings import Surroundings
+    from jobs.spec.job import JobSpec  # Building the step classes would slow the start of every command.
+    from jobs.spec.resolver import Resolver
 
-    with Surroundings.from_text(surroundings).in_use():
+    with Resolver.from_text(surroundings).in_use():
         return JobSpec.model_validate(json.loads(source))
 
 
@@ -175,7 +175,7 @@ class Draft(models.Model):
         return "draft"
 
 
-class Slot(models.Model):
+class ScheduleSlot(models.Model):
     """A time that a schedule came due. The unique index makes it fire once, whatever the clocks and hosts do."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="slots")

@@ -9,7 +9,7 @@ from jobs.models.action import Action
 from jobs.models.job import Job
 
 if TYPE_CHECKING:
-    from devices.screen import Screen
+    from devices.screen.dump import Screen
 
 # Longer than a month, which is the longest period that ends.
 MOVES_KEPT_FOR = timedelta(days=32)
@@ -68,6 +68,6 @@ class EditorMove(BaseMove):
 
 
 def parsed(hierarchy: str) -> "Screen":
-    from devices.screen import Screen
+    from devices.screen.dump import Screen
 
     return Screen.parse(hierarchy or "<hierarchy/>")

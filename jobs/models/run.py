@@ -6,9 +6,9 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from core import changes, clock
+from core.db.prepared import prepared
 from core.models import Worker
 from core.phrases import Phrase, PhraseField, phrase
-from core.prepared import prepared
 from devices.models import Device
 from jobs.models.job import Job, Revision
 
@@ -145,7 +145,7 @@ class Run(models.Model):
 
     @property
     def is_try(self) -> bool:
-        """A try's run is never stored, and its job may not be either. See `jobs.trying`."""
+        """A try's run is never stored, and its job may not be either. See `editor.trials.trying`."""
         return self.pk < 0
 
     @property

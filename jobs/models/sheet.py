@@ -5,9 +5,9 @@ from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from core import tables
+from core.db.prepared import prepared
 from core.phrases import NotFound, phrase
-from core.prepared import prepared
+from core.tabular import table_reader
 from dedup import identities
 from devices.models import Device
 from jobs.models.job import Job
@@ -115,7 +115,9 @@ class SheetRow(models.Model):
         if self.device_id and column == "phone":
             return str(self.device)
         cells = own | self.values
-        return str(cells.get(column) or {tables.fold(k): v for k, v in cells.items()}.get(tables.fold(column), ""))
+        return str(
+            cells.get(column) or {table_reader.fold(k): v for k, v in cells.items()}.get(table_reader.fold(column), "")
+        )
 
 
 @prepared

@@ -22,7 +22,7 @@ class Trial(models.Model):
     job_key = models.CharField(max_length=120, blank=True)
     asked_by = models.CharField(max_length=200)
     asked_at = models.DateTimeField()
-    errand_id = models.BigIntegerField(null=True)
+    device_task_id = models.BigIntegerField(null=True)
     worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="+")
 
     status = models.CharField(max_length=12, choices=Status.choices, default=Status.QUEUED, db_index=True)

@@ -5,7 +5,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from core.prepared import prepared
+from core.db.prepared import prepared
 
 if TYPE_CHECKING:
     from jobs.steps.watchers import WatcherRule
@@ -60,7 +60,7 @@ class Watcher(models.Model):
             raise ValidationError(_("Give the pop-up's text, its button, or both."))
 
     def rule(self) -> "WatcherRule":
-        from devices.selectors import Selector  # Building these classes would slow the start of every command.
+        from devices.screen.selectors import Selector  # Building these classes would slow the start of every command.
         from jobs.steps.watchers import WatcherRule
 
         button = popup = None

@@ -9,26 +9,28 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import replace
 from typing import TypeVar
 
-from core import database, placeholders, timeouts
-from core.phrases import NotFound, Phrase, Problem, phrase, verbatim
-from core.secrets import scrub
-from core.services import Shift
+from core import placeholders
+from core.db import executor
+from core.phrases import NotFound, Phrase, UserError, phrase, verbatim
+from core.secrets.vault import scrub
+from core.worker import timeouts
+from core.worker.services import WorkerContext
 from devices.driver import Phone, PhoneError, Unauthorized, Unreachable, WrongPhone
-from devices.screen import Element
-from devices.selectors import Selector
-from jobs import variables
+from devices.screen.dump import Element
+from devices.screen.selectors import Selector
 from jobs.models import Run
 from jobs.models.run import Status
 from jobs.models.steplog import Result
-from jobs.runner import evidence
+from jobs.runner import artifacts
 from jobs.runner.account import Account
+from jobs.runner.conditions import ConditionChecker
 from jobs.runner.guard import Guard
-from jobs.runner.judging import Judge
 from jobs.runner.outcomes import Failure, Halt
+from jobs.runner.popups import Watch
 from jobs.runner.reading import Reader
 from jobs.runner.rounds import Rounds
 from jobs.runner.steplog import RunLog
-from jobs.runner.watching import Watch
+from jobs.spec import variables
 from jobs.steps.base import ActingStep, Jump, Leave, Missed, Skipped, Step, StepFailed, walk
 from jobs.steps.blocks import Block, IfEl, blocks_in
 from jobs.steps.conditions import CONDITION_TIMEOUT, Condition
@@ -49,10 +51,10 @@ MAX_SCREENSHOTS = 200
 class Context:
     phone: Phone
 
-    def __init__(self, run: Run, shift: Shift, stop: threading.Event, log: RunLog) -> None:
+    def __init__(self, run: Run, worker_context: WorkerContext, stop: threading.Event, log: RunLog) -> None:
         self.run, self.spec, self.log = run, run.revision.spec, log
         self.variables: dict[str, str] = {}
-        self.reader, self.judge, self.watch = Reader(self), Judge(self), Watch(self)
+        self.reader, self.judge, self.watch = Reader(self), ConditionChecker(self), Watch(self)
         self.block: Guard | None = None
         # What `on_error: continue` went past. The run still fails with it.
         self.first_failure: Failure | None = None
@@ -67,7 +69,7 @@ class Context:
         self.to_revisit: set[tuple[str, str]] = set()
         self._identities_met = 0
         self.worked: set[str] = set()
-        self._shift, self._stop = shift, stop
+        self._shift, self._stop = worker_context, stop
         self._path = ""
         self._commits = self._screenshots = 0
         self._run_deadline = timeouts.now() + (self.spec.timeout or math.inf)
@@ -135,7 +137,7 @@ class Context:
         """Every tap, key, swipe and text is sent inside this, and nothing else is."""
         if not self.spec.blocks and not self.run.sent_input:
             self.run.sent_input = True
-            if not database.call(Run.objects.filter(pk=self.run.pk, status=Status.RUNNING).update, sent_input=True):
+            if not executor.call(Run.objects.filter(pk=self.run.pk, status=Status.RUNNING).update, sent_input=True):
                 raise Halt(Status.INTERRUPTED, phrase("Its worker was given up."))
         block = self.block if self.is_commit(step) else None
         with self.watch.held():
@@ -159,7 +161,7 @@ class Context:
         if name in self.variables:
             return self.variables[name]
         try:
-            return database.call(variables.value_of, name, self.run, self.block.account if self.block else None)
+            return executor.call(variables.value_of, name, self.run, self.block.account if self.block else None)
         except NotFound as error:
             raise StepFailed(error.phrase) from error
 
@@ -215,7 +217,7 @@ class Context:
     @staticmethod
     def shown(element: Element) -> str:
         # Secrets go first: once a label is shortened, the part of one that is left would not be recognised.
-        return str(replace(element, text=evidence.public_text(element), desc=scrub(element.desc)))
+        return str(replace(element, text=artifacts.public_text(element), desc=scrub(element.desc)))
 
     def _public_value_of(self, name: str) -> str:
         with suppress(StepFailed):
@@ -233,7 +235,7 @@ class Context:
         self._screenshots += 1
         if self._screenshots > MAX_SCREENSHOTS:
             raise Skipped(phrase("A run keeps at most %(limit)s screenshots.", limit=MAX_SCREENSHOTS))
-        return evidence.keep_screenshot(self.phone, self.run, self._screenshots)
+        return artifacts.keep_screenshot(self.phone, self.run, self._screenshots)
 
     def extend_deadline(self, seconds: float) -> None:
         self._run_deadline = max(self._run_deadline, timeouts.now() + seconds)
@@ -256,12 +258,14 @@ class Context:
 
     def checkpoint(self) -> None:
         """Raises if the run may not go on. The driver calls this inside its waits, and last thing before it sends."""
-        shift = self._shift
-        shift.wait_for_heartbeat()
+        worker_context = self._shift
+        worker_context.wait_for_heartbeat()
         if self._stop.is_set() and not (self.block and self.block.outlasts_stop):
             raise Halt(Status.STOPPED, phrase("Stopped."))
         # A clean shutdown lets an action that has been sent be verified, rather than leave a doubt.
-        if shift.ending.is_set() and not (shift.in_good_standing and self.block and self.block.is_acting):
+        if worker_context.ending.is_set() and not (
+            worker_context.heartbeat_is_fresh and self.block and self.block.is_acting
+        ):
             raise Halt(Status.INTERRUPTED, phrase("Its worker was stopped."))
         now = timeouts.now()
         if now > self._run_deadline:
@@ -271,18 +275,18 @@ class Context:
         if now > self._step_deadline:
             raise Missed(phrase("The timeout of the steps around it passed."))
 
-    def evidence_of(self, failure: Failure) -> evidence.Evidence:
+    def artifacts_of(self, failure: Failure) -> artifacts.Artifacts:
         """The screen as the failure left it. Ask before doing anything else on the phone."""
-        if failure.evidence is None:
-            failure.evidence = evidence.Evidence()
+        if failure.artifacts is None:
+            failure.artifacts = artifacts.Artifacts()
             if not isinstance(failure.problem, Unreachable | Unauthorized | WrongPhone):
                 # A run that is out of time, or stopped, still has this much to do.
                 checkpoint, self.phone.checkpoint = self.phone.checkpoint, lambda: None
                 try:
-                    failure.evidence = evidence.capture(self.phone, self.run)
+                    failure.artifacts = artifacts.capture(self.phone, self.run)
                 finally:
                     self.phone.checkpoint = checkpoint
-        return failure.evidence
+        return failure.artifacts
 
     def _perform(self, step: Step, path: str) -> None:
         begun, met = self.log.begin(), self._identities_met
@@ -304,7 +308,7 @@ class Context:
             if not (step.optional and failure.result == Result.MISS):
                 raise
             self._forgive(step, failure, met)
-        except Problem as problem:
+        except UserError as problem:
             own = Failure(problem, path)
             own.unlogged_row = self.log.write(begun, step, path, own.result, problem.phrase)
             if not (step.optional and own.result == Result.MISS):

@@ -8,21 +8,22 @@ from functools import cache, partial
 
 from django.db import transaction
 
-from backup import hold
-from core import clock, database
+from backup import maintenance
+from core import clock
+from core.db import executor
+from core.db.prepared import prepared
 from core.models import Worker
 from core.phrases import phrase
-from core.prepared import prepared
-from core.services import Shift
+from core.worker.services import WorkerContext
 from devices.models import Device, Lease
-from jobs import pacing
-from jobs.board import Board
-from jobs.inspector import ending
+from editor.trials import ending
 from jobs.models import Job, Run
 from jobs.models.run import RunQuerySet, Status
+from jobs.progress.board import Board
 from jobs.runner import finishing
 from jobs.runner.execution import execute
 from jobs.runner.steplog import Writer
+from jobs.scheduling import pacing
 
 POLL_SECONDS = 0.08
 ORPHAN_CHECK_SECONDS = 1.0
@@ -38,8 +39,8 @@ class _AtWork:
 
 
 class Dispatcher:
-    def __init__(self, shift: Shift, writer: Writer) -> None:
-        self._shift, self._writer = shift, writer
+    def __init__(self, worker_context: WorkerContext, writer: Writer) -> None:
+        self._shift, self._writer = worker_context, writer
         self._at_work: dict[int, _AtWork] = {}
         self._orphans_checked = -ORPHAN_CHECK_SECONDS
 
@@ -47,13 +48,13 @@ class Dispatcher:
         self._at_work = {pk: work for pk, work in self._at_work.items() if work.thread.is_alive()}
         if time.monotonic() - self._orphans_checked > ORPHAN_CHECK_SECONDS:
             self._orphans_checked = time.monotonic()
-            database.call(finishing.interrupt_orphans, self._shift.worker, set(self._at_work))
-            database.call(ending.end_orphans)
+            executor.call(finishing.interrupt_orphans, self._shift.worker, set(self._at_work))
+            executor.call(ending.end_orphans)
         if self._at_work:
-            for pk in self._at_work.keys() & database.call(lambda: {run.pk for run in _asked_to_stop()}):
+            for pk in self._at_work.keys() & executor.call(lambda: {run.pk for run in _asked_to_stop()}):
                 self._at_work[pk].stop.set()
-        if self._shift.in_good_standing:
-            for run in database.call(take_runs, self._shift.worker):
+        if self._shift.heartbeat_is_fresh:
+            for run in executor.call(take_runs, self._shift.worker):
                 stop = threading.Event()
                 arguments = (run, self._shift, stop, self._writer)
                 thread = threading.Thread(target=execute, args=arguments, name=f"run-{run.pk}", daemon=True)
@@ -65,15 +66,15 @@ class Dispatcher:
             work.thread.join()
 
 
-def serve(shift: Shift) -> None:
+def serve(worker_context: WorkerContext) -> None:
     with Writer().running() as writer:
-        dispatcher = Dispatcher(shift, writer)
-        while not shift.ending.wait(POLL_SECONDS):
+        dispatcher = Dispatcher(worker_context, writer)
+        while not worker_context.ending.wait(POLL_SECONDS):
             try:
                 dispatcher.tick()
             except Exception:  # A new dispatcher would interrupt the runs of this one, not knowing their threads.
                 logger.exception("Could not dispatch runs")
-                shift.ending.wait(1)
+                worker_context.ending.wait(1)
         dispatcher.wait_for_runs()
 
 
@@ -83,7 +84,7 @@ def take_runs(worker: Worker) -> list[Run]:
         return []
     now = clock.now()
     ready = Run.objects.filter(status=Status.QUEUED, not_before__lte=now).exclude(expires_at__lte=now)
-    if not ready.exists() or hold.jobs_are_held():
+    if not ready.exists() or maintenance.jobs_are_held():
         return []
     ready = ready.filter(device__in=Device.objects.free_for(worker))
     job_ids = set(ready.order_by().values_list("job", flat=True).distinct())

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from django.db import connection
 
-from core import database
-from core.phrases import Problem, phrase
-from core.services import Shift
-from devices import batteries, connections
+from core.db import executor
+from core.phrases import UserError, phrase
+from core.worker.services import WorkerContext
+from devices import connections
+from devices.health import batteries
 from devices.wall import activity
-from jobs.definition.review import ERROR_VARIABLE
 from jobs.models import Run
 from jobs.models.run import Status
 from jobs.runner import finishing
@@ -19,6 +19,7 @@ from jobs.runner.context import Context
 from jobs.runner.finishing import Outcome
 from jobs.runner.outcomes import Failure, Halt
 from jobs.runner.steplog import RunLog, Writer, fit_to_store
+from jobs.spec.review import ERROR_VARIABLE
 from jobs.steps.base import Step, StepFailed
 from jobs.steps.flow import RunEnded
 
@@ -28,12 +29,12 @@ CLEAN_UP_SECONDS = 60
 logger = logging.getLogger(__name__)
 
 
-def execute(run: Run, shift: Shift, stop: threading.Event, writer: Writer) -> None:
+def execute(run: Run, worker_context: WorkerContext, stop: threading.Event, writer: Writer) -> None:
     logger.info("Run %s: %s on %s, attempt %s", run.pk, run.job, run.device, run.attempt)
     outcome = Outcome(Status.SUCCESS, reached_phone=False)
     log = RunLog(run, writer)
     try:
-        context = Context(run, shift, stop, log)
+        context = Context(run, worker_context, stop, log)
         with (
             activity.told_by(run.device_id, context.current_step),
             connections.use(run.device, context.checkpoint) as context.phone,
@@ -45,7 +46,7 @@ def execute(run: Run, shift: Shift, stop: threading.Event, writer: Writer) -> No
             _clean_up(context, outcome)
     except Halt as halt:
         outcome.status, outcome.reason = halt.status, halt.reason
-    except Problem as problem:
+    except UserError as problem:
         outcome.status, outcome.reason = Status.FAILED, problem.phrase
     except Exception as error:
         logger.exception("Run %s crashed", run.pk)
@@ -55,7 +56,7 @@ def execute(run: Run, shift: Shift, stop: threading.Event, writer: Writer) -> No
         outcome.reason = fit_to_store(outcome.reason)
         outcome.rows = log.close(outcome.failure.unlogged_row if outcome.failure else None)
         outcome.dropped_rows = log.dropped
-        database.call(finishing.finish, run, outcome)
+        executor.call(finishing.finish, run, outcome)
         logger.info("Run %s: %s. %s", run.pk, outcome.status, outcome.reason)
     except Exception:  # The dispatcher will find a running run with no thread, and interrupt it.
         logger.exception("Could not record the outcome of run %s", run.pk)
@@ -77,7 +78,7 @@ def _perform(context: Context, outcome: Outcome) -> None:
         failure = halt.failure or Failure(StepFailed(halt.reason), "")
     outcome.reason = outcome.unseen = fit_to_store(context.unseen)
     if failure:
-        context.evidence_of(failure)
+        context.artifacts_of(failure)
         outcome.status, outcome.reason, outcome.failure = Status.FAILED, failure.reason, failure
         outcome.step_worked = failure.path in context.worked
 

@@ -6,20 +6,21 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from core import clock
+from core.db.prepared import prepared
 from core.models import Worker
 from core.phrases import Phrase, phrase
-from core.prepared import prepared
 from dedup import claims
 from dedup.models import FINISHED, LIVE, State
 from devices.models import Lease
-from jobs import pausing, queueing, reports
-from jobs.board import Board
-from jobs.models import Job, Run, Sighting
+from jobs.models import Job, Run, SeenIdentity
 from jobs.models.run import Status, Trigger
 from jobs.models.steplog import Result
+from jobs.progress import reports
+from jobs.progress.board import Board
 from jobs.runner import steplog
-from jobs.runner.evidence import Evidence
+from jobs.runner.artifacts import Artifacts
 from jobs.runner.outcomes import Failure
+from jobs.scheduling import pausing, queueing
 
 # A run that kills its worker every time must not be recovered for ever.
 MAX_RECOVERIES = 20
@@ -45,7 +46,7 @@ class Outcome:
 def finish(run: Run, outcome: Outcome, *, sender_stopped: bool = True) -> None:
     job = Job.objects.lock(run.job_id)
     failure = outcome.failure
-    evidence = (failure.evidence if failure else None) or Evidence()
+    artifacts = (failure.artifacts if failure else None) or Artifacts()
     ended = run.move(
         Status.RUNNING,
         outcome.status,
@@ -56,10 +57,10 @@ def finish(run: Run, outcome: Outcome, *, sender_stopped: bool = True) -> None:
         failed_step=failure.path if failure else "",
         step_looks_broken=_looks_broken(job, run, outcome),
         dropped_rows=outcome.dropped_rows,
-        screenshot=evidence.screenshot,
-        hierarchy=evidence.hierarchy,
+        screenshot=artifacts.screenshot,
+        hierarchy=artifacts.hierarchy,
     )
-    claims.abandon_run(run.pk, outcome.reason, evidence.screenshot, sender_stopped=sender_stopped)
+    claims.abandon_run(run.pk, outcome.reason, artifacts.screenshot, sender_stopped=sender_stopped)
     if not ended:  # It was given up while it was paused. All that is new is that it can no longer act.
         if sender_stopped:
             claims.senders_stopped([run.pk])
@@ -92,13 +93,13 @@ def _looks_broken(job: Job, run: Run, outcome: Outcome) -> bool:
 def _follow_up(job: Job, run: Run) -> None:
     pausing.pause_if_broken(job, run)
     if run.stop_requested:
-        job.sightings.filter(device=run.device_id, waiting=True).update(waiting=False)
+        job.seen_identities.filter(device=run.device_id, waiting=True).update(waiting=False)
     if job.enabled and not job.paused_because:
         if run.run_again or not run.stop_requested:
             _try_again(job, run)
         hand_over(job)
     failed = run.status == Status.FAILED and not job.runs.unfinished().filter(device=run.device_id).exists()
-    if failed and (not job.next_chase_at or run.device_id in queueing.out_of_attempts(job)):
+    if failed and (not job.next_rerun_at or run.device_id in queueing.out_of_attempts(job)):
         reports.failed_for_good(job, run)
     if not _unfinished(job.pk).exists():
         reports.say_how_it_ended(Board(job, run.queued_at))
@@ -139,9 +140,13 @@ def hand_over(job: Job) -> None:
     entries = job.ledger.counting_in(job.period(now)).filter(identity__in={s.identity for s in waiting})
     held = set(entries.filter(state__in=LIVE).values_list("block", "identity"))
     finished = set(entries.filter(state__in=FINISHED).values_list("block", "identity"))
-    decided = [sighting for sighting in waiting if (sighting.block, sighting.identity) not in held]
-    job.sightings.filter(pk__in=[sighting.pk for sighting in decided]).update(waiting=False)
-    phones = {sighting.device_id for sighting in decided if (sighting.block, sighting.identity) not in finished}
+    decided = [seen_identity for seen_identity in waiting if (seen_identity.block, seen_identity.identity) not in held]
+    job.seen_identities.filter(pk__in=[seen_identity.pk for seen_identity in decided]).update(waiting=False)
+    phones = {
+        seen_identity.device_id
+        for seen_identity in decided
+        if (seen_identity.block, seen_identity.identity) not in finished
+    }
     phones = {device_id for device_id in phones if _handovers_in_a_row(job, device_id) < MAX_HANDOVERS}
     queueing.queue(job, phones, Trigger.HANDOVER, expires_at=queueing.deadline_after(job, now))
 
@@ -168,6 +173,6 @@ def _unfinished(job_id: int) -> QuerySet[Run]:
 
 
 @prepared
-def _waiting_and_free(job_id: int) -> QuerySet[Sighting]:
+def _waiting_and_free(job_id: int) -> QuerySet[SeenIdentity]:
     busy = Run.objects.filter(job=job_id).unfinished().values("device")
-    return Sighting.objects.filter(job=job_id, waiting=True).exclude(device__in=busy)
+    return SeenIdentity.objects.filter(job=job_id, waiting=True).exclude(device__in=busy)

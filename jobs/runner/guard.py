@@ -7,17 +7,19 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NoReturn
 
-from core import clock, database, timeouts
-from core.phrases import Phrase, Problem, phrase
+from core import clock
+from core.db import executor
+from core.phrases import Phrase, UserError, phrase
+from core.worker import timeouts
 from dedup import identities
 from dedup.claims import APP_CATCH_UP, Claim
 from devices.driver import NotSent
 from devices.driver.errors import TurnedDown
 from jobs.models.run import Status
-from jobs.runner import admission, labels
+from jobs.runner import claiming, labels
 from jobs.runner.account import Account
+from jobs.runner.app_state import Shown, Signs
 from jobs.runner.outcomes import Failure, Halt
-from jobs.runner.signs import Shown, Signs
 from jobs.runner.steplog import fit_to_store
 from jobs.steps.base import Leave, Missed, Skipped, StepFailed
 from jobs.steps.blocks import Block
@@ -92,7 +94,7 @@ class Guard:
         except Failure as failure:
             self._abandon(failure.reason, failure)
             raise
-        except Problem as problem:
+        except UserError as problem:
             self._abandon(problem.phrase, Failure(problem, ""))
             raise
         finally:
@@ -122,7 +124,7 @@ class Guard:
     def committing(self) -> Iterator[None]:
         """Around the sending of the commit step, once its element has been found."""
         if self._stage is Stage.UNIDENTIFIED:
-            database.call(self._claim.open_doubt, self._unread)
+            executor.call(self._claim.open_doubt, self._unread)
             yield
             return
         self._account.check_still_shows()
@@ -168,8 +170,8 @@ class Guard:
             return
         self._who = identities.describe(self._identity, str(run.device))
         context.meet(self._block, self._account)
-        admitted = database.call(admission.admit, run, self._block, self._identity)
-        self.account = admission.account_in(run, self._block, self._identity)
+        admitted = executor.call(claiming.admit, run, self._block, self._identity)
+        self.account = claiming.account_in(run, self._block, self._identity)
         self._claim, self._doubt = admitted.claim, admitted.doubt
         self._stage = Stage.EXAMINING if self._doubt else Stage.CLAIMED
         is_due_account = not self._doubt and self.account == self._identity
@@ -189,10 +191,10 @@ class Guard:
         run = self._context.run
         self._unread = phrase("The identity could not be read. %(why)s", why=fit_to_store(why))
         # With a roster, an account that can't be read is not known to be allowed.
-        if self._block.needs_identity or database.call(admission.has_roster, run):
+        if self._block.needs_identity or executor.call(claiming.has_roster, run):
             raise Missed(self._unread)
-        self._claim = database.call(admission.prepare, run, self._block, identities.unreadable_on(run.device_id)).claim
-        if database.call(admission.must_wait_for_a_person, run, self._block):
+        self._claim = executor.call(claiming.prepare, run, self._block, identities.unreadable_on(run.device_id)).claim
+        if executor.call(claiming.must_wait_for_a_person, run, self._block):
             raise Skipped(phrase("The identity could not be read, and this phone has already acted without one."))
         self._stage = Stage.UNIDENTIFIED
 
@@ -204,8 +206,8 @@ class Guard:
         """Wait for a steady state. Raises `_NoAction` if the app shows that nothing must be sent."""
         if self._stage is not Stage.CLAIMED:
             return
-        do_again = database.call(self._claim.is_to_be_done_again)
-        confirmed = database.call(self._claim.confirmed_on_this_phone)
+        do_again = executor.call(self._claim.is_to_be_done_again)
+        confirmed = executor.call(self._claim.confirmed_on_this_phone)
         is_final = self._signs.tell_state and not do_again
         follows = self._follows_undone_account()
         shown = self._signs.before_commit(done_matters=is_final or bool(confirmed), may_not_have_switched=follows)
@@ -220,13 +222,13 @@ class Guard:
             raise _NoAction(self._doubt_as_label_of(alike[0]))
 
     def _doubt_as_label_of(self, earlier: str) -> Phrase:
-        database.call(self._claim.open_doubt, reason := labels.may_be(earlier))
+        executor.call(self._claim.open_doubt, reason := labels.may_be(earlier))
         self._stage = Stage.CLOSED
         return reason
 
     def _finish_unsent(self) -> NoReturn:
         self._check_screen_is_current(self._claim.scope.period.end)
-        if not database.call(self._claim.finish_unsent):
+        if not executor.call(self._claim.finish_unsent):
             raise self._taken_away()
         self._stage = Stage.CLOSED
         self._question_first_actions()
@@ -236,7 +238,7 @@ class Guard:
         """An app that switches late gives a tap to the account before. That may be why this one shows as done."""
         if self.account == self._identity and self._context.rounds:
             why = phrase("Its action may have gone to %(other)s, as the app may have switched late.", other=self._who)
-            suspects = database.call(self._claim.question_first_actions, why, since)
+            suspects = executor.call(self._claim.question_first_actions, why, since)
             self._context.to_revisit |= {(self._block.name, identity) for identity in suspects}
 
     def _examine(self) -> None:
@@ -247,7 +249,7 @@ class Guard:
         self._check_screen_is_current(doubt.period_end)
         self._context.to_revisit.discard((self._block.name, self._identity))
         if shown is Shown.DONE and (evidence := signs.evidence_for(doubt)):
-            database.call(self._claim.settle_as_done, doubt, evidence)
+            executor.call(self._claim.settle_as_done, doubt, evidence)
             self._stage = Stage.CLOSED
             if not self._claim.is_questioning(doubt):
                 self._question_first_actions(since=doubt.acted_at)
@@ -257,7 +259,7 @@ class Guard:
             raise StepFailed(phrase("The app no longer shows that %(identity)s is done.", identity=self._who))
         # Another phone can't rule out a tap that is still on its way to the one that was sent it.
         may_act = bool(doubt.quiet_from and doubt.device_id == self._context.run.device_id)
-        if not (shown is Shown.NOT_DONE and may_act and database.call(self._claim.take_over, doubt)):
+        if not (shown is Shown.NOT_DONE and may_act and executor.call(self._claim.take_over, doubt)):
             raise _NoAction(phrase("%(identity)s stays in doubt.", identity=self._who))
         self._stage = Stage.CLAIMED
 
@@ -265,18 +267,18 @@ class Guard:
         """Fail unless what the app shows is about the claim's account and period."""
         self._context.reader.note_identities()
         self._account.check_still_shows()
-        if period_end and period_end <= database.call(clock.now):
+        if period_end and period_end <= executor.call(clock.now):
             raise StepFailed(phrase("The period ended before it could act."))
 
     def _begin_acting(self) -> None:
         """Have the ledger say "acting", if need be after waiting for the next period and claiming again."""
         context, absent_sign = self._context, self._signs.absent_sign
         while True:
-            current, begun = database.call(admission.begin_acting, context.run, self._block, self._claim, absent_sign)
+            current, begun = executor.call(claiming.begin_acting, context.run, self._block, self._claim, absent_sign)
             if begun:
-                self._send_by = time.time() + current.seconds_left - admission.PERIOD_MARGIN_SECONDS / 2
+                self._send_by = time.time() + current.seconds_left - claiming.PERIOD_MARGIN_SECONDS / 2
                 return
-            if current.seconds_left < admission.PERIOD_MARGIN_SECONDS:
+            if current.seconds_left < claiming.PERIOD_MARGIN_SECONDS:
                 context.sleep(current.seconds_left + 0.01)
             elif current.claim.scope.key != self._claim.scope.key:
                 self._claim_again(current.claim, phrase("The period ended before it could act."))
@@ -285,8 +287,8 @@ class Guard:
 
     def _claim_again(self, claim: Claim, why: Phrase) -> None:
         self._release(why)
-        if obstacle := database.call(claim.take):
-            raise _NoAction(admission.explain(obstacle))
+        if obstacle := executor.call(claim.take):
+            raise _NoAction(claiming.explain(obstacle))
         self._claim, self._stage = claim, Stage.CLAIMED
 
     def _taken_away(self) -> StepFailed:
@@ -305,23 +307,23 @@ class Guard:
 
     def _finish_if_verified(self, timeout: float) -> bool:
         if evidence := self._signs.after_commit(timeout):
-            database.call(self._claim.finish, evidence)
+            executor.call(self._claim.finish, evidence)
             self._stage = Stage.CLOSED
             self._doubt_changed_label()
         return bool(evidence)
 
     def _doubt_changed_label(self) -> None:
         """Put the account's new label in doubt, if acting changed it: it would pass for an account that is due."""
-        with suppress(Problem):  # The action stands, whatever becomes of the phone.
+        with suppress(UserError):  # The action stands, whatever becomes of the phone.
             if self.account and (label := self._account.relabelled()):
                 reason = labels.may_be(self._identity)
-                database.call(admission.doubt_if_due, self._context.run, self._block, label, reason)
+                executor.call(claiming.doubt_if_due, self._context.run, self._block, label, reason)
 
     def _verify_despite_stop(self) -> None:
         """Give a commit that has been sent the rest of its timeout, rather than leave a doubt."""
         if self.is_acting and self._block.verify:
             self.outlasts_stop = True
-            with suppress(Halt, Problem):
+            with suppress(Halt, UserError):
                 self._finish_if_verified(max(0, self._sent_at + self._block.patience - timeouts.now()))
 
     def _leave(self) -> Phrase:
@@ -347,10 +349,10 @@ class Guard:
         return reason
 
     def _release(self, reason: Phrase) -> None:
-        database.call(self._claim.release, fit_to_store(reason))
+        executor.call(self._claim.release, fit_to_store(reason))
         self._stage = Stage.CLOSED
 
     def _abandon(self, reason: Phrase, failure: Failure | None = None) -> None:
         if self._stage in {Stage.CLAIMED, Stage.ACTING}:
-            picture = self._context.evidence_of(failure).screenshot if failure and self.is_acting else ""
-            database.call(self._claim.abandon, fit_to_store(reason), picture)
+            picture = self._context.artifacts_of(failure).screenshot if failure and self.is_acting else ""
+            executor.call(self._claim.abandon, fit_to_store(reason), picture)

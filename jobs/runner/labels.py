@@ -4,11 +4,11 @@ import re
 
 from django.db.models import Q
 
-from core import database
+from core.db import executor
 from core.phrases import Phrase, phrase
 from dedup.claims import Claim
 from dedup.models import Evidence, State
-from jobs.models import Run, Sighting
+from jobs.models import Run, SeenIdentity
 
 # An address or a dotted name is one word: two accounts at one domain have nothing in common.
 _WORD = re.compile(r"[a-zA-Z0-9_+-]+(?:[.@][a-zA-Z][a-zA-Z0-9_+-]*)+|\d+|[^\W\d_]+")
@@ -34,7 +34,7 @@ def earlier_label(run: Run, claim: Claim, present: set[str] | None) -> str | Non
     identity = claim.scope.identity
     number = _NUMBERED_WORD.search(identity)
     may_have_changed = number.end() < len(identity) if number else present is not None and not identity.isalnum()
-    return database.call(_look_up, run, claim, present) if may_have_changed else None
+    return executor.call(_look_up, run, claim, present) if may_have_changed else None
 
 
 def _look_up(run: Run, claim: Claim, present: set[str] | None) -> str | None:
@@ -42,7 +42,7 @@ def _look_up(run: Run, claim: Claim, present: set[str] | None) -> str | None:
     gone = (entry for entry in claim.acted_on_this_phone() if entry.identity not in (present or ()))
     if not (alike := next((entry for entry in gone if look_alike(entry.identity, identity)), None)):
         return None
-    seen_before = Sighting.objects.filter(job=run.job_id, identity=identity, first_seen_at__lt=alike.claimed_at)
+    seen_before = SeenIdentity.objects.filter(job=run.job_id, identity=identity, first_seen_at__lt=alike.claimed_at)
     # A label such as “Ann ✓” has been seen before too, but has never been sent an action of its own.
     was_sent = Q(evidence__in=[Evidence.CONFIRMED, Evidence.SENT]) | Q(evidence=None, state=State.DONE)
     has_acted = run.job.ledger.filter(was_sent, identity=identity)

@@ -1,10 +1,10 @@
 """The ways in which a run ends early."""
 
-from core.phrases import Phrase, Problem, phrase
+from core.phrases import Phrase, UserError, phrase
 from devices.driver import OutcomeUnknown
 from jobs.models.run import Status
 from jobs.models.steplog import Result
-from jobs.runner.evidence import Evidence
+from jobs.runner.artifacts import Artifacts
 from jobs.runner.steplog import Row
 from jobs.steps.base import Missed
 
@@ -21,10 +21,10 @@ class Halt(Exception):
 class Failure(Exception):
     """A step's problem, on its way up through the steps around it."""
 
-    def __init__(self, problem: Problem, path: str) -> None:
+    def __init__(self, problem: UserError, path: str) -> None:
         self.problem, self.path = problem, path
         self.reason = phrase("Step %(path)s: %(reason)s", path=path, reason=problem.phrase) if path else problem.phrase
-        self.evidence: Evidence | None = None
+        self.artifacts: Artifacts | None = None
         # The step's row, in case the log has not kept it.
         self.unlogged_row: Row | None = None
 

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 
 import regex
 
-from core import placeholders, timeouts
+from core import placeholders
 from core.phrases import phrase
 from core.text import visible_text
+from core.worker import timeouts
 from dedup.identities import canonical
-from devices.screen import Element
-from devices.selectors import REGEX_SECONDS, compile_regex
+from devices.screen.dump import Element
+from devices.screen.selectors import REGEX_SECONDS, compile_regex
 from jobs.steps.base import Missed, StepFailed
 from jobs.steps.elements import Reading
 from jobs.steps.texts import number_in, spell_number

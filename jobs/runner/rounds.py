@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from core import database
+from core.db import executor
 from core.phrases import Phrase, joined, phrase
 from devices.driver import OutcomeUnknown
-from jobs.runner import admission, foresight
+from jobs.runner import claiming, expected_identities
 from jobs.runner.outcomes import Failure
 from jobs.runner.steplog import fit_to_store
 from jobs.steps.base import StepFailed
@@ -43,8 +43,8 @@ class Rounds:
 
     def expect(self) -> None:
         """Put the items' identities on the board."""
-        for block, found in foresight.identities_of(self._context, self.loop, self._variable, self._items)[0]:
-            database.call(admission.note_sightings, self._context.run, block, found)
+        for block, found in expected_identities.identities_of(self._context, self.loop, self._variable, self._items)[0]:
+            executor.call(claiming.note_seen_identities, self._context.run, block, found)
 
     def perform(self, item: str) -> None:
         """Perform one round. A failure is raised unless both `on_error` and the phone let the loop go on."""
@@ -65,7 +65,7 @@ class Rounds:
             context.left_undone = context.left_undone or ""
             if context.first_failure is None:
                 context.first_failure = failure
-                context.evidence_of(failure)
+                context.artifacts_of(failure)
         finally:
             self._note_whom_it_met(item)
 
@@ -91,10 +91,10 @@ class Rounds:
 
     def _explain(self, item: str, reason: Phrase) -> bool:
         """Give the reason to each block that a failed round did not get to. False if its account is not known."""
-        known, named_all = foresight.identities_of(self._context, self.loop, self._variable, [item])
+        known, named_all = expected_identities.identities_of(self._context, self.loop, self._variable, [item])
         if self.met:
             last, account = self.met[-1]
-            blocks = foresight.sure_blocks(self.loop)
+            blocks = expected_identities.sure_blocks(self.loop)
             known += [(block, [account.identity]) for block in blocks if block.identity_parts == last.identity_parts]
         entered = {(block.name, account.identity) for block, account in self.met}
         for block, identities in known:
@@ -105,9 +105,9 @@ class Rounds:
     def _explain_the_rest(self, item: str, cause: Phrase) -> None:
         reason = joined([phrase("Not tried: the loop ended at “%(item)s”, before its turn.", item=item), cause])
         rest = self._items[self.begun :]
-        for block, identities in foresight.identities_of(self._context, self.loop, self._variable, rest)[0]:
+        for block, identities in expected_identities.identities_of(self._context, self.loop, self._variable, rest)[0]:
             self._pass_over(block, identities, reason)
 
     def _pass_over(self, block: Block, identities: list[str], reason: Phrase) -> None:
         if identities:
-            database.call(admission.pass_over, self._context.run, block, identities, fit_to_store(reason))
+            executor.call(claiming.pass_over, self._context.run, block, identities, fit_to_store(reason))

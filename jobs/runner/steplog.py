@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from django.utils import timezone
 
-from core import bulk, database
+from core.db import bulk, executor
 from core.phrases import Phrase, phrase
-from core.secrets import scrub
+from core.secrets.vault import scrub
 from jobs.models import Run, StepRecord
 from jobs.models.steplog import Result
 from jobs.steps.base import Step
@@ -76,7 +76,7 @@ class Writer:
         """Wait until every row offered so far has been written or dropped."""
         written = threading.Event()
         self._queue.put(written)
-        written.wait(database.LOCK_PATIENCE_SECONDS)
+        written.wait(executor.LOCK_PATIENCE_SECONDS)
 
     def _work(self) -> None:
         while True:
@@ -104,7 +104,7 @@ class Writer:
     def _write(batch: list[tuple["RunLog", Row]]) -> None:
         try:
             if batch:
-                database.call(save, [row for _log, row in batch])
+                executor.call(save, [row for _log, row in batch])
         except Exception:  # Every run on this host waits for this thread.
             logger.exception("Dropped %s rows of the step log", len(batch))
             for log, row in batch:

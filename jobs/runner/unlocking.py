@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from core import database
+from core.db import executor
 from core.models import Secret
 from core.phrases import phrase
 from devices.driver import Locked, Phone
@@ -12,7 +12,7 @@ from jobs.preferences import UNLOCK_SECRET
 
 
 def unlock(phone: Phone, device: Device) -> None:
-    secret, has_failed = database.call(_secret_for, device)
+    secret, has_failed = executor.call(_secret_for, device)
     if secret is None:
         return phone.unlock()
     if has_failed:
@@ -31,12 +31,12 @@ def unlock(phone: Phone, device: Device) -> None:
     def note_the_try() -> None:
         # Before it is typed, so that a crash can't lead to a second try.
         nonlocal typed
-        database.call(ScreenLock.objects.update_or_create, device=device, defaults={"failed_pin": _version(secret)})
+        executor.call(ScreenLock.objects.update_or_create, device=device, defaults={"failed_pin": _version(secret)})
         typed = True
 
-    phone.unlock(database.call(secret.value.reveal), before_pin=note_the_try)
+    phone.unlock(executor.call(secret.value.reveal), before_pin=note_the_try)
     if typed:
-        database.call(ScreenLock.objects.filter(device=device).update, failed_pin="")
+        executor.call(ScreenLock.objects.filter(device=device).update, failed_pin="")
     return None
 
 

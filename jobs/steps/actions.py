@@ -7,11 +7,10 @@ from django.utils.translation import gettext_noop as _
 from pydantic import Field, PrivateAttr, TypeAdapter, ValidationError, model_validator
 
 from core import placeholders
-from core.phrases import Problem, phrase
-from jobs import variables
-from jobs.definition import surroundings
-from jobs.definition.faults import Invalid
-from jobs.definition.shapes import Name, Text, VariableName, unknown_key
+from core.phrases import UserError, phrase
+from jobs.spec import resolver, variables
+from jobs.spec.errors import Invalid
+from jobs.spec.types import Name, Text, VariableName, unknown_key
 from jobs.steps.base import Category, Step, Steps, walk
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ class Call(Step):
 
     @model_validator(mode="after")
     def _read_the_action(self) -> Self:
-        with surroundings.current().in_use() as around:
+        with resolver.current().in_use() as around:
             chain = " → ".join([*around.calling, self.action])
             if self.action in around.calling:
                 raise Invalid(phrase("Actions can't call each other in a circle: %(chain)s.", chain=chain))
@@ -56,7 +55,7 @@ class Call(Step):
             except ValidationError as error:
                 first = error.errors()[0]
                 cause = first.get("ctx", {}).get("error")
-                why = cause.phrase if isinstance(cause, Problem) else first["msg"]
+                why = cause.phrase if isinstance(cause, UserError) else first["msg"]
                 raise Invalid(phrase("In “%(action)s”: %(why)s", action=self.action, why=why)) from None
             finally:
                 around.calling.pop()

@@ -3,12 +3,12 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from core import timeouts
 from core.phrases import phrase
+from core.worker import timeouts
 from devices.driver.toasts import TOAST_CLASS
-from devices.elements import Bounds
-from devices.selectors import Selector
-from devices.stacking import Aim, Point
+from devices.screen.elements import Bounds
+from devices.screen.selectors import Selector
+from devices.screen.stacking import Aim, Point
 from jobs.steps.base import Missed, Step, StepFailed
 from jobs.steps.targets import Spot, point_in
 

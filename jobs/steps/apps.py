@@ -8,8 +8,8 @@ from core import placeholders
 from core.phrases import Phrase, phrase
 from devices.driver import Refused
 from devices.driver.shell import MAIN_USER
-from jobs.definition.faults import Invalid
-from jobs.definition.shapes import OneOrMore, Package, Text
+from jobs.spec.errors import Invalid
+from jobs.spec.types import OneOrMore, Package, Text
 from jobs.steps.base import ActingStep, Category, Missed, Step, StepFailed
 from jobs.steps.texts import fill_link
 

@@ -8,11 +8,11 @@ from django.utils.translation import gettext_noop as _
 from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, model_validator
 
 from core import placeholders
-from core.phrases import Phrase, Problem, phrase
-from devices.selectors import Selector
-from jobs.definition import surroundings
-from jobs.definition.faults import Invalid, Location
-from jobs.definition.shapes import Seconds, Shape, UnknownKey, nearest
+from core.phrases import Phrase, UserError, phrase
+from devices.screen.selectors import Selector
+from jobs.spec import resolver
+from jobs.spec.errors import Invalid, Location
+from jobs.spec.types import Seconds, SpecModel, UnknownKey, nearest
 from jobs.steps.conditions import Condition
 from jobs.steps.targets import SomeElement as SomeElement
 from jobs.steps.targets import not_empty
@@ -40,7 +40,7 @@ class Category(StrEnum):
     ADVANCED = _("Advanced")
 
 
-class StepFailed(Problem):
+class StepFailed(UserError):
     """The step could not do its work, though the phone is fine."""
 
 
@@ -48,11 +48,11 @@ class Missed(StepFailed):
     """What the step looked for was not on the screen. This alone is what `optional` forgives."""
 
 
-class Skipped(Problem):
+class Skipped(UserError):
     """The step had a reason to do nothing."""
 
 
-class Leave(Problem):
+class Leave(UserError):
     """Nothing has failed, but the steps around this one end here, up to the one that catches it."""
 
 
@@ -60,11 +60,11 @@ class Jump(Leave):
     """The job itself asked to leave."""
 
 
-class RunFailed(Problem):
+class RunFailed(UserError):
     """The job itself says that the run has failed, so no step tries again or goes on."""
 
 
-class Step(Shape):
+class Step(SpecModel):
     """A subclass that sets `type_name` is a step type. The runner owns its timing, its options and its log row."""
 
     type_name: ClassVar[str]
@@ -180,7 +180,7 @@ def _read_step(value: Any) -> Step:
     beside = {key: item for key, item in value.items() if key != names[0]}
     if twice := beside.keys() & settings.keys():
         raise Invalid(phrase("The key “%(key)s” is given twice.", key=min(twice)))
-    return surroundings.read_step(step_type, names[0], settings | beside)
+    return resolver.read_step(step_type, names[0], settings | beside)
 
 
 def _unknown_type(name: str) -> UnknownKey:
@@ -200,27 +200,27 @@ Steps = list[Annotated[Step, PlainValidator(_read_step), PlainSerializer(_write_
 
 
 @dataclass(frozen=True)
-class Place:
+class StepNode:
     """A step and where it stands. Paths count from 1, and the steps of `else` go on from those of `then`."""
 
     step: Step
     path: str
     location: Location
-    parent: "Place | None"
+    parent: "StepNode | None"
 
-    def ancestors(self) -> Iterator["Place"]:
+    def ancestors(self) -> Iterator["StepNode"]:
         place = self.parent
         while place:
             yield place
             place = place.parent
 
 
-def walk(branches: dict[str, list[Step]], parent: Place | None = None) -> Iterator[Place]:
+def walk(branches: dict[str, list[Step]], parent: StepNode | None = None) -> Iterator[StepNode]:
     """Every step, each before its own steps."""
     prefix, location = (f"{parent.path}.", (*parent.location, parent.step.type_name)) if parent else ("", ())
     members = ((key, index, step) for key, steps in branches.items() for index, step in enumerate(steps))
     for number, (key, index, step) in enumerate(members, 1):
-        place = Place(step, f"{prefix}{number}", (*location, key, index), parent)
+        place = StepNode(step, f"{prefix}{number}", (*location, key, index), parent)
         yield place
         if inner := step.branches():
             yield from walk(inner, place)

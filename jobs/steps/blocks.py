@@ -8,10 +8,10 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from core import placeholders
 from core.phrases import Phrase, phrase
-from devices.selectors import Selector
-from jobs.definition.faults import Invalid
-from jobs.definition.shapes import OneOrMore, Text
-from jobs.steps.base import ActingStep, Category, Place, Skipped, Step, Steps, walk
+from devices.screen.selectors import Selector
+from jobs.spec.errors import Invalid
+from jobs.spec.types import OneOrMore, Text
+from jobs.steps.base import ActingStep, Category, Skipped, Step, StepNode, Steps, walk
 from jobs.steps.conditions import CONDITION_TIMEOUT
 from jobs.steps.targets import Reading, SomeElement
 
@@ -71,7 +71,7 @@ class Block(Step):
     def guarded(self) -> list[Step]:
         raise NotImplementedError
 
-    def commit_candidates(self, place: Place | None = None) -> list[Place]:
+    def commit_candidates(self, place: StepNode | None = None) -> list[StepNode]:
         """The steps that are marked as the commit or, with no mark, those that could be."""
         inside = {id(inner.step) for inner in walk({"steps": self.guarded})}
         places = (inner for inner in walk(self.branches(), place) if id(inner.step) in inside)

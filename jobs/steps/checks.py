@@ -6,7 +6,7 @@ from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
 from core.phrases import Phrase, phrase, verbatim
-from jobs.definition.shapes import Text
+from jobs.spec.types import Text
 from jobs.steps.base import Category, Missed, Step, StepFailed, Steps
 from jobs.steps.conditions import Condition
 from jobs.steps.flow import Repeating

@@ -1,4 +1,4 @@
-"""What `if`, `while`, `assert` and `when` ask. `jobs.runner.judging` answers."""
+"""What `if`, `while`, `assert` and `when` ask. `jobs.runner.conditions` answers."""
 
 import json
 from typing import Annotated, Self
@@ -7,9 +7,9 @@ from django.utils.translation import gettext_noop as _
 from pydantic import AfterValidator, Field, model_validator
 
 from core.phrases import phrase
-from jobs.definition.faults import Invalid
-from jobs.definition.schedule import Day
-from jobs.definition.shapes import Amount, OneOrMore, Package, Pattern, Seconds, Shape, Text, TimeOfDay
+from jobs.spec.errors import Invalid
+from jobs.spec.schedule import Day
+from jobs.spec.types import Amount, OneOrMore, Package, Pattern, Seconds, SpecModel, Text, TimeOfDay
 from jobs.steps.targets import Reading, SomeElement, not_empty
 
 # Long enough for the screen that a tap opens, and short enough for an element that is usually absent.
@@ -23,7 +23,7 @@ Texts = Annotated[OneOrMore[Text], Field(min_length=1, max_length=200)]
 Conditions = Annotated[OneOrMore["Condition"], Field(min_length=1, max_length=50)]
 
 
-class Condition(Shape):
+class Condition(SpecModel):
     """Every key that is given must hold, and a list of values means any of them."""
 
     visible: SomeElement | None = Field(None, description=_("This element is on the screen."))

@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
-from core import database, scrubbing
+from core.db import executor
 from core.phrases import Phrase, phrase
-from core.secrets import scrub
-from devices import privacy
+from core.secrets import scrubbing
+from core.secrets.vault import scrub
 from devices.driver.text_input import Typed, Way
-from devices.selectors import Selector
-from jobs.definition.shapes import AnyCase, Seconds, Text, VariableName
+from devices.screen import privacy
+from devices.screen.selectors import Selector
+from jobs.spec.types import AnyCase, Seconds, Text, VariableName
 from jobs.steps.aiming import aim_at
 from jobs.steps.base import Category, ElementStep, Step
 from jobs.steps.scrolling import Scrolling
@@ -50,7 +51,7 @@ class Typing(Step):
         value = context.fill(self.value)
         if self.sensitive:
             scrubbing.remember(value)
-            database.call(privacy.expect_secret, context.run.device)
+            executor.call(privacy.expect_secret, context.run.device)
         return value
 
     def is_secret(self, value: str) -> bool:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from django.utils.translation import gettext_noop as _
 from pydantic import Field, model_validator
 
-from core import timeouts
 from core.phrases import Phrase, phrase, verbatim
-from jobs.definition.faults import Invalid
-from jobs.definition.shapes import AnyCase, Seconds, Text, VariableName, spell_seconds
+from core.worker import timeouts
+from jobs.spec.errors import Invalid
+from jobs.spec.types import AnyCase, Seconds, Text, VariableName, spell_seconds
 from jobs.steps.base import Category, Jump, RunFailed, Step, Steps
 from jobs.steps.rows import RowList
 from jobs.steps.scrolling import Scrolling

@@ -5,9 +5,9 @@ from pydantic import Field, model_validator
 
 from core.phrases import Phrase, phrase
 from devices.driver.errors import TurnedDown
-from devices.screen import Bounds
-from jobs.definition.faults import Invalid
-from jobs.definition.shapes import AnyCase, Direction, Seconds
+from devices.screen.dump import Bounds
+from jobs.spec.errors import Invalid
+from jobs.spec.types import AnyCase, Direction, Seconds
 from jobs.steps.aiming import area_of, point_of
 from jobs.steps.base import ActingStep, Category
 from jobs.steps.targets import Key, SomeElement, Spot

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from core import placeholders
 from core.phrases import Phrase, phrase
-from jobs import variables
-from jobs.definition.faults import Invalid
-from jobs.definition.shapes import OneOrMore, Seconds, Text, VariableName
+from jobs.spec import variables
+from jobs.spec.errors import Invalid
+from jobs.spec.types import OneOrMore, Seconds, Text, VariableName
 from jobs.steps.base import ActingStep, Category, Missed, StepFailed
 from jobs.steps.texts import fill_link
 
@@ -86,10 +86,10 @@ class Http(ActingStep):
         return {name for name in (self.variable, self.status_as) if name}
 
     def perform(self, context: "Context") -> Phrase:
-        from jobs.runner import requests  # httpx is slow to import, and most jobs never need it.
+        from jobs.runner import http_requests  # httpx is slow to import, and most jobs never need it.
 
         data = json.loads(self.json_body) if isinstance(self.json_body, str) else self.json_body
-        request = requests.build(
+        request = http_requests.build(
             self.method or ("GET" if data is None and self.form is None else "POST"),
             fill_link(self.url, context.value_of),
             _filled(self.headers, context),
@@ -99,7 +99,7 @@ class Http(ActingStep):
         with context.acting(self):
             # The guard puts its last check where the driver would call it.
             checkpoint = context.phone.checkpoint
-            status, text = requests.send(
+            status, text = http_requests.send(
                 request, self.patience, checkpoint, read_body=bool(self.variable), stoppable=not context.is_commit(self)
             )
         if not (200 <= status < 300 or status in self.accept):

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
-from core import database, placeholders
+from core import placeholders
+from core.db import executor
 from core.phrases import NotFound, Phrase, phrase
 from dedup import identities
 from dedup.models import State
-from jobs.definition.shapes import Name
 from jobs.models import Run, Sheet, SheetRow
-from jobs.steps.base import Place, StepFailed, walk
+from jobs.spec.types import Name
+from jobs.steps.base import StepFailed, StepNode, walk
 from jobs.steps.blocks import Once, as_block
 from jobs.steps.flow import Container, ItemVariable, LoopLeft, OnError
 
@@ -48,7 +49,7 @@ class ForEachItem(Container):
         return {name: name.removeprefix(prefix) for name in used if name.startswith(prefix)}
 
     def perform(self, context: "Context") -> Phrase:
-        done = database.call(self._done, context.run)
+        done = executor.call(self._done, context.run)
         count = passed = 0
         with context.looping(self, self.variable, self.on_error, []) as rounds:
             for row in self._rows():
@@ -73,7 +74,7 @@ class ForEachItem(Container):
 
     def _rows(self) -> Iterator[SheetRow]:
         last = 0
-        while rows := database.call(self._rows_after, last):
+        while rows := executor.call(self._rows_after, last):
             last = rows[-1].pk
             yield from rows
 
@@ -106,7 +107,7 @@ class ForEachItem(Container):
             return ""
 
 
-def lists_in_identity(place: Place) -> dict[int, str]:
+def lists_in_identity(place: StepNode) -> dict[int, str]:
     """For a block: the work list behind each part of its identity that is an item, by the part's position."""
     block, found = as_block(place.step), {}
     for position, part in enumerate(block.identity_parts or [] if block else []):

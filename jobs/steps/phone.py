@@ -4,7 +4,7 @@ from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
 from core.phrases import Phrase, phrase
-from jobs.definition.shapes import AnyCase
+from jobs.spec.types import AnyCase
 from jobs.steps.base import Category, Step
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from devices.selectors import Selector
-from jobs.definition.shapes import Shape
+from devices.screen.selectors import Selector
+from jobs.spec.types import SpecModel
 from jobs.steps.base import ActingStep, Category, Step, step_types
 from jobs.steps.conditions import Condition
 from jobs.steps.watchers import WatcherRule
@@ -48,7 +48,7 @@ def _section(step: type[Step]) -> Iterator[str]:
     yield from (f"### `{step.type_name}`", " ".join(notes), _table(step, elsewhere))
 
 
-def _table(shape: type[Shape], leave_out: Iterable[str] = ()) -> str:
+def _table(shape: type[SpecModel], leave_out: Iterable[str] = ()) -> str:
     fields = {field.alias or name: field for name, field in shape.model_fields.items() if name not in leave_out}
     rows = [f"| `{key}` | {_default(field)} | {_meaning(field)} |" for key, field in fields.items()]
     return "\n".join(["| Key | Default | Meaning |", "| --- | --- | --- |", *rows]) if rows else ""

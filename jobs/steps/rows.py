@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
-from core import timeouts
 from core.phrases import Phrase, phrase
+from core.worker import timeouts
 from dedup.identities import canonical
-from devices.screen import Bounds, Element, Screen
-from devices.selectors import Selector
+from devices.screen.dump import Bounds, Element, Screen
+from devices.screen.selectors import Selector
 from jobs.steps import scrolling
 from jobs.steps.base import Step
 from jobs.steps.blocks import blocks_in

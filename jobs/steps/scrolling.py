@@ -12,8 +12,8 @@ from PIL import Image, ImageChops
 from pydantic import Field
 
 from core.phrases import phrase
-from devices.screen import Bounds, Screen
-from jobs.definition.shapes import Direction, Shape
+from devices.screen.dump import Bounds, Screen
+from jobs.spec.types import Direction, SpecModel
 from jobs.steps.base import Missed, Step
 from jobs.steps.gestures import stroke
 from jobs.steps.targets import SomeElement
@@ -53,7 +53,7 @@ class _View:
         return bool(gone & come) or len(come) > max(1, sum(bool(row[2]) for row in self.rows) / 3)
 
 
-class Scrolling(Shape):
+class Scrolling(SpecModel):
     direction: Direction = Field("down", description=_("Where the rest of the list lies."))
     in_list: SomeElement | None = Field(
         None, alias="list", description=_("The list. By default, the largest element that scrolls.")

@@ -7,8 +7,8 @@ from pydantic import Field, StringConstraints
 
 from core import placeholders
 from core.phrases import Phrase, phrase, verbatim
-from devices.selectors import Lookup
-from jobs.definition.shapes import Seconds, VariableName
+from devices.screen.selectors import Lookup
+from jobs.spec.types import Seconds, VariableName
 from jobs.steps.base import ActingStep, Category, StepFailed
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from core.phrases import phrase
 from devices.driver import KEYS
-from devices.screen import Bounds
-from devices.selectors import Selector
-from jobs.definition.faults import Invalid
-from jobs.definition.shapes import AnyCase, Pattern, Shape, unknown_key
+from devices.screen.dump import Bounds
+from devices.screen.selectors import Selector
+from jobs.spec.errors import Invalid
+from jobs.spec.types import AnyCase, Pattern, SpecModel, unknown_key
 
 
 def not_empty(selector: Selector) -> Selector:
@@ -60,7 +60,7 @@ def point_in(area: Bounds, point: str) -> tuple[int, int]:
     return along(x, area.left, area.width), along(y, area.top, area.height)
 
 
-class Spot(Shape, Selector):
+class Spot(SpecModel, Selector):
     shorthand: ClassVar[str | None] = "at"
 
     at: Point | None = Field(
@@ -77,7 +77,7 @@ class Spot(Shape, Selector):
         return " @ ".join(filter(None, [Selector.__str__(self), self.at]))
 
 
-class Reading(Shape, Selector):
+class Reading(SpecModel, Selector):
     """An element's text, or the part of it that a pattern picks out."""
 
     reads_text: ClassVar[bool] = True

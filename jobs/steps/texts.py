@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from core import counts, placeholders
 from core.phrases import phrase
-from devices.selectors import Lookup
+from devices.screen.selectors import Lookup
 from jobs.steps.base import Missed, StepFailed
 
 

@@ -5,8 +5,8 @@ from django.utils.translation import gettext_noop as _
 from pydantic import Field, model_validator
 
 from core.phrases import Phrase, phrase
-from jobs.definition.faults import Invalid
-from jobs.definition.shapes import Amount, Text, VariableName
+from jobs.spec.errors import Invalid
+from jobs.spec.types import Amount, Text, VariableName
 from jobs.steps.base import Category, Step
 from jobs.steps.texts import number_in, spell_number
 

@@ -4,12 +4,12 @@ from django.utils.translation import gettext_noop as _
 from pydantic import Field, model_validator
 
 from core.phrases import phrase
-from jobs.definition.faults import Invalid
-from jobs.definition.shapes import AnyCase, Package, Shape
+from jobs.spec.errors import Invalid
+from jobs.spec.types import AnyCase, Package, SpecModel
 from jobs.steps.targets import SomeElement
 
 
-class WatcherRule(Shape):
+class WatcherRule(SpecModel):
     """How to dismiss one kind of pop-up."""
 
     type_name: ClassVar[str] = "watcher"

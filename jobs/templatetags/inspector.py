@@ -8,6 +8,6 @@ register = template.Library()
 
 @register.simple_tag
 def inspector(request: HttpRequest) -> dict[str, Any]:
-    from jobs.inspector import page  # Whatever renders any template loads this module, commands included.
+    from editor.inspector import page  # Whatever renders any template loads this module, commands included.
 
     return page.context(request)

@@ -7,20 +7,21 @@ from django.utils.translation import gettext
 from core.templatetags.panel import tone
 from dedup import corrections
 from devices.models import Group
-from jobs import queueing, stalls
-from jobs.board import Standing
 from jobs.models import Job, Run
+from jobs.progress.board import ProgressStatus
+from jobs.publishing import stalls
+from jobs.scheduling import queueing
 
 register = template.Library()
 register.filter("version", corrections.version_of)
 
-_IN_THE_BAR = (Standing.DONE, Standing.WORKING, Standing.IN_DOUBT, Standing.MISSING)
+_IN_THE_BAR = (ProgressStatus.DONE, ProgressStatus.WORKING, ProgressStatus.IN_DOUBT, ProgressStatus.MISSING)
 
 
 @register.simple_tag
 def progress_bar(counts: dict[str, int]) -> str:
     """Whoever is missing is the part that is not filled yet."""
-    parts = (("" if part == Standing.MISSING else tone(part), counts[part]) for part in _IN_THE_BAR)
+    parts = (("" if part == ProgressStatus.MISSING else tone(part), counts[part]) for part in _IN_THE_BAR)
     spans = format_html_join("", '<span class="{}" style="flex-grow: {}"></span>', parts)
     return format_html('<div class="ac-bar" aria-hidden="true">{}</div>', spans)
 

@@ -10,12 +10,13 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
-from core import panel
+from core.admin import panel
 from devices.models import Device
 from devices.models.device import FAILING
-from library import planning, preferences, rollouts, scanning
+from library import preferences
 from library.models import App, Asset, Rollout, Slot
 from library.models.slot import DRIFT
+from library.rollouts import planning, plans, scanning
 
 State = Slot.State
 WRONG = (*DRIFT, State.BLOCKED, State.FAILED)
@@ -36,8 +37,8 @@ class SlotAdmin(panel.OwnPages):
     def extra_urls(self) -> list[URLPattern]:
         return [
             self.route("", self.changelist, "library.view_slot", methods=["GET"]),
-            self.route("scan/", self.scan, rollouts.PERMISSION, methods=["POST"]),
-            self.route("retry/", self.retry, rollouts.PERMISSION, methods=["POST"]),
+            self.route("scan/", self.scan, plans.PERMISSION, methods=["POST"]),
+            self.route("retry/", self.retry, plans.PERMISSION, methods=["POST"]),
         ]
 
     def changelist(self, request: HttpRequest) -> HttpResponse:

@@ -14,14 +14,17 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
 
-from core import audit, panel
-from core.actors import current_actor
-from core.phrases import Problem, phrase
+from core.access import audit
+from core.access.actors import current_actor
+from core.admin import panel
+from core.phrases import UserError, phrase
 from devices.models import Device, Group
-from library import assets, pulled, rollouts, store
+from library import pulled, store
 from library.admin.policy import Replanning
 from library.models import App, Asset, MediaSet
 from library.operations import TAKE_APP
+from library.packages import assets
+from library.rollouts import plans
 
 
 class Versions(TabularInline):
@@ -55,7 +58,7 @@ class AppAdmin(Replanning):
 
     def extra_urls(self) -> list[URLPattern]:
         return [
-            self.route("<int:app_id>/install/", self.install, rollouts.PERMISSION),
+            self.route("<int:app_id>/install/", self.install, plans.PERMISSION),
             self.route("store/", self.store, "library.change_app"),
         ]
 
@@ -77,8 +80,8 @@ class AppAdmin(Replanning):
     def install(self, request: HttpRequest, app_id: int) -> HttpResponse:
         app = get_object_or_404(App, pk=app_id)
         if request.method == "POST":
-            phones = rollouts.phones_named(list(filter(None, [request.POST.get("group", "")])))
-            return redirect(rollouts.install_now(app, phones, request.POST.get("version", "")))
+            phones = plans.phones_named(list(filter(None, [request.POST.get("group", "")])))
+            return redirect(plans.install_now(app, phones, request.POST.get("version", "")))
         versions = dict(app.assets.usable().newest_first().values_list("version_code", "version_name"))
         title = _("Install %(app)s") % {"app": app}
         return panel.page(request, "library/install.html", title, versions=versions, groups=Group.objects.all())
@@ -144,7 +147,7 @@ class AssetAdmin(Replanning):
         for upload in request.FILES.getlist("files"):
             try:
                 asset, is_new = assets.add(upload.file or upload, upload.name or "", origin, media_set=media_set)
-            except Problem as problem:
+            except UserError as problem:
                 messages.error(request, str(problem))
                 continue
             text = _("Added %(file)s.") if is_new else _("%(file)s is in the library already.")

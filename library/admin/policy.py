@@ -9,10 +9,11 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
 
-from core import panel
-from library import inbox, planning
+from core.admin import panel
+from library import inbox
 from library.feeds import access, polling
 from library.models import Asset, Feed, Grant, Release, Subscription
+from library.rollouts import planning
 
 
 class Replanning(panel.ModelAdmin):

@@ -4,10 +4,10 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 
-from core import panel
+from core.admin import panel
 from core.templatetags.panel import badge
-from library import rollouts, waiting
 from library.models import Install, Rollout
+from library.rollouts import plans, waiting
 
 
 @admin.register(Rollout)
@@ -16,8 +16,8 @@ class RolloutAdmin(panel.OwnPages):
         return [
             self.route("", self.changelist, "library.view_rollout", methods=["GET"]),
             self.route("<int:rollout_id>/", self.detail, "library.view_rollout", methods=["GET"]),
-            self.route("<int:rollout_id>/approve/", self.approve, rollouts.PERMISSION, methods=["POST"]),
-            self.route("<int:rollout_id>/<str:verb>/", self.steer, rollouts.PERMISSION, methods=["POST"]),
+            self.route("<int:rollout_id>/approve/", self.approve, plans.PERMISSION, methods=["POST"]),
+            self.route("<int:rollout_id>/<str:verb>/", self.steer, plans.PERMISSION, methods=["POST"]),
         ]
 
     def changelist(self, request: HttpRequest) -> HttpResponse:
@@ -26,7 +26,7 @@ class RolloutAdmin(panel.OwnPages):
         return panel.page(request, "library/rollouts.html", _("Rollouts"), page=page, rows=rows)
 
     def detail(self, request: HttpRequest, rollout_id: int) -> HttpResponse:
-        rollout = rollouts.find(rollout_id)
+        rollout = plans.find(rollout_id)
         lines = rollout.installs.select_related("device__lease").order_by("pk")
         page = Paginator(lines, 100).get_page(request.GET.get("page"))
         rows = [(line, (line.device and waiting.obstacle(line, line.device)) or line.message) for line in page]
@@ -35,17 +35,17 @@ class RolloutAdmin(panel.OwnPages):
         return panel.page(request, "library/rollout.html", str(rollout), **context)
 
     def approve(self, request: HttpRequest, rollout_id: int) -> HttpResponse:
-        rollouts.approve(rollout_id, request.POST.get("digest", ""))
+        plans.approve(rollout_id, request.POST.get("digest", ""))
         return panel.done(request, str(_("Approved. One phone goes first.")))
 
     def steer(self, request: HttpRequest, rollout_id: int, verb: str) -> HttpResponse:
-        if verb not in rollouts.VERBS:
+        if verb not in plans.VERBS:
             raise Http404
-        return panel.done(request, rollouts.VERBS[verb](rollout_id).get_state_display())
+        return panel.done(request, plans.VERBS[verb](rollout_id).get_state_display())
 
 
 def _counts(rollout: Rollout) -> list[tuple[Install.State, int]]:
-    return [(Install.State(state), count) for state, count in rollouts.tally(rollout).items() if count]
+    return [(Install.State(state), count) for state, count in plans.tally(rollout).items() if count]
 
 
 @admin.register(Install)

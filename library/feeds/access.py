@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from urllib.parse import quote, urlsplit
 
-from core.fetching import Download, fetch
+from core.http.fetching import Download, fetch
 from library.feeds import formats
 from library.models import Feed
 

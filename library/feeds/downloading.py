@@ -7,12 +7,13 @@ from pathlib import Path
 
 from django.conf import settings
 
-from core import fetching
-from core.phrases import Problem, phrase
-from library import assets, events
+from core.http import fetching
+from core.phrases import UserError, phrase
+from library import events
 from library.feeds import access
 from library.models import Asset, Release
-from library.reading import BadFile
+from library.packages import assets
+from library.packages.file_reader import BadFile
 
 SECONDS = 3600
 ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
@@ -31,7 +32,9 @@ def download(release: Release, checkpoint: Callable[[], None]) -> None:
     except (BadFile, fetching.Refused) as problem:
         row.update(state=Release.State.REFUSED, problem=problem.phrase)
     except OSError as error:
-        raise Problem(phrase("%(name)s could not be stored: %(why)s", name=release.name, why=error.strerror)) from error
+        raise UserError(
+            phrase("%(name)s could not be stored: %(why)s", name=release.name, why=error.strerror)
+        ) from error
     else:
         row.update(state=Release.State.STORED, asset=asset, problem="")
         _announce(asset, is_new)

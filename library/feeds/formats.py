@@ -11,7 +11,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 from lxml import etree
 from pydantic import BaseModel, TypeAdapter
 
-from core.phrases import Problem, phrase
+from core.phrases import UserError, phrase
 
 UNDATED = datetime.min.replace(tzinfo=UTC)
 
@@ -57,7 +57,7 @@ def github(body: bytes, *, prereleases: bool, private: bool) -> list[Offer]:
     try:
         releases = TypeAdapter(list[_GitHubRelease]).validate_json(body)
     except ValueError:
-        raise Problem(phrase("The answer is not a list of GitHub releases.")) from None
+        raise UserError(phrase("The answer is not a list of GitHub releases.")) from None
     return [
         Offer(
             release.tag_name,
@@ -85,7 +85,7 @@ def rss(body: bytes, base: str) -> tuple[list[Offer], str]:
         onward = next((link.get("href") for link in root.iter("{*}link") if link.get("rel") == "next"), "")
         return offers, urljoin(base, onward) if onward else ""
     except (etree.XMLSyntaxError, ValueError):
-        raise Problem(phrase("The answer is not a well-formed RSS or Atom feed.")) from None
+        raise UserError(phrase("The answer is not a well-formed RSS or Atom feed.")) from None
 
 
 def _enclosures(entry: Any, base: str) -> list[Offer]:

@@ -13,13 +13,16 @@ from urllib.parse import urlsplit
 from django.db import transaction
 from django.db.models import F
 
-from core import audit, clock, fetching
-from core.phrases import Phrase, Problem, phrase
-from core.services import Shift
-from library import assets, inbox
+from core import clock
+from core.access import audit
+from core.http import fetching
+from core.phrases import Phrase, UserError, phrase
+from core.worker.services import WorkerContext
+from library import inbox
 from library.feeds import access, downloading, formats
 from library.feeds.formats import Offer
 from library.models import Feed, Release
+from library.packages import assets
 
 POLL_SECONDS = 2
 PAGE_SECONDS = 60
@@ -42,12 +45,12 @@ class Stopping(Exception):
     pass
 
 
-def serve(shift: Shift) -> None:
+def serve(worker_context: WorkerContext) -> None:
     def checkpoint() -> None:
-        if shift.ending.is_set():
+        if worker_context.ending.is_set():
             raise Stopping
 
-    while not shift.ending.wait(POLL_SECONDS):
+    while not worker_context.ending.wait(POLL_SECONDS):
         check_due(checkpoint)
         inbox.FEED_DOWN.close_all_but(map(str, Feed.objects.exclude(failures=0).values_list("pk", flat=True)))
 
@@ -82,7 +85,7 @@ def check(feed: Feed, checkpoint: Callable[[], None] = lambda: None) -> None:
         for release in waiting[:MOST_DOWNLOADS]:
             feed.releases.filter(pk=release.pk).update(tries=F("tries") + 1)
             downloading.download(release, checkpoint)
-    except Problem as problem:
+    except UserError as problem:
         _note_failure(feed, problem)
         return
     last = feed.releases.exclude(state=Release.State.PASSED).order_by("pk").last()
@@ -92,7 +95,7 @@ def check(feed: Feed, checkpoint: Callable[[], None] = lambda: None) -> None:
     inbox.FEED_DOWN.close(str(feed.pk))
 
 
-def _note_failure(feed: Feed, problem: Problem) -> None:
+def _note_failure(feed: Feed, problem: UserError) -> None:
     now, row, why = clock.now(), Feed.objects.filter(pk=feed.pk), problem.phrase
     row.update(checked_at=now)
     if isinstance(problem, fetching.BadStatus) and (rest := _rest_asked(problem.status, problem.headers)):
@@ -166,7 +169,7 @@ def _key(offer: Offer) -> str:
 @transaction.atomic
 def _record(feed: Feed, offers: list[Offer], conditions: dict[str, str]) -> None:
     if not offers and not feed.releases.exists():
-        raise Problem(phrase("The feed offers no file of the right type and name."))
+        raise UserError(phrase("The feed offers no file of the right type and name."))
     now, newest = clock.now(), max(offers, key=lambda offer: offer.published, default=None)
     if offers and not feed.media_set_id:
         feed.releases.filter(state=Release.State.WAITING).update(state=Release.State.PASSED)

@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from core.phrases import PhraseField
-from core.secrets import EncryptedField
+from core.secrets.vault import EncryptedField
 from library.models.asset import App, Asset, MediaSet
 
 

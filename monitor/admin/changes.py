@@ -8,8 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
-from core import panel
-from monitor import feed
+from core.admin import panel
+from monitor import change_log
 from monitor.admin.asking import number
 from monitor.models import Event, Task
 from monitor.models.event import Type
@@ -26,7 +26,7 @@ class EventAdmin(panel.OwnPages):
         ]
 
     def badge(self, request: HttpRequest) -> int | None:
-        return feed.unread_count(Event.objects.all()) or None
+        return change_log.unread_count(Event.objects.all()) or None
 
 
 def changelist(request: HttpRequest) -> HttpResponse:
@@ -37,7 +37,7 @@ def changelist(request: HttpRequest) -> HttpResponse:
         "monitor/changes.html",
         _("Changes"),
         page=page.get_page(request.GET.get("page")),
-        unread=feed.unread_count(events),
+        unread=change_log.unread_count(events),
         latest=events.order_by("-pk").values_list("pk", flat=True).first(),
         tasks=Task.objects.all(),
         chosen_task=number(request, "task"),
@@ -46,7 +46,7 @@ def changelist(request: HttpRequest) -> HttpResponse:
 
 
 def mark_read(request: HttpRequest) -> HttpResponse:
-    count = feed.mark_read(_chosen(request), number(request, "up_to"))
+    count = change_log.mark_read(_chosen(request), number(request, "up_to"))
     return panel.done(request, _("Marked as read: %(count)d") % {"count": count})
 
 
@@ -54,7 +54,7 @@ def card(request: HttpRequest) -> dict[str, Any] | None:
     if not Task.objects.exists():
         return None
     events = Event.objects.select_related("task").order_by("-pk")
-    return {"events": events[:5], "unread": feed.unread_count(Event.objects.all())}
+    return {"events": events[:5], "unread": change_log.unread_count(Event.objects.all())}
 
 
 def _chosen(request: HttpRequest) -> QuerySet[Event]:

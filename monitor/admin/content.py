@@ -13,10 +13,14 @@ from django.http import FileResponse, Http404, HttpRequest, HttpResponse, HttpRe
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 
-from core import audit, clock, panel, tables_out
+from core import clock
+from core.access import audit
+from core.admin import panel
 from core.phrases import phrase
-from monitor import charts, exports, feed, growth, labels, ranking, reports
+from core.tabular import table_writer
+from monitor import change_log, exports, labels
 from monitor.admin.asking import choice, number
+from monitor.analytics import charts, growth, ranking, reports
 from monitor.models import Alias, Comment, Creator, Post, Tag, Tagging, Task
 from monitor.models.content import CREATOR_METRICS, METRICS
 from monitor.models.task import Mode, Period
@@ -49,7 +53,7 @@ class Trend:
 
 
 def task_page(request: HttpRequest, task: Task, tab: str, **context: object) -> HttpResponse:
-    unread = feed.unread_count(task.events.all())
+    unread = change_log.unread_count(task.events.all())
     return panel.page(request, f"monitor/{tab}.html", task.name, task=task, tab=tab, unread=unread, **context)
 
 
@@ -111,8 +115,8 @@ def send_report(request: HttpRequest, task_id: int) -> HttpResponse:
 def export(request: HttpRequest, task_id: int) -> HttpResponseBase:
     task, table = get_object_or_404(Task, pk=task_id), choice(request, "table", exports.TABLES)
     header, lines, rows = exports.TABLES[table][1](task)
-    kind = tables_out.kind_for(rows, as_csv=request.GET.get("as") != "xlsx")
-    return tables_out.download(f"{task} {table}", header, lines, kind)
+    kind = table_writer.kind_for(rows, as_csv=request.GET.get("as") != "xlsx")
+    return table_writer.download(f"{task} {table}", header, lines, kind)
 
 
 TASK_PAGES: Sequence[panel.View] = (posts, find, fastest, report, export)

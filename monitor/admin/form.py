@@ -5,10 +5,11 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 
-from core.phrases import Problem
-from jobs.definition.schedule import DAY_LABELS
+from core.phrases import UserError
 from jobs.models import Job
-from monitor import platforms, tasks
+from jobs.spec.schedule import DAY_LABELS
+from monitor import task_editing
+from monitor.ingest import platforms
 from monitor.models import Task
 
 DAYS = {day: _(name) for day, name in DAY_LABELS.items()}
@@ -64,20 +65,20 @@ class TaskForm(forms.ModelForm):
         }
         task.schedule = {data["repeat"]: schedules[data["repeat"]]} if data["repeat"] else {}
         try:
-            tasks.check(task)
-        except Problem as problem:
+            task_editing.check(task)
+        except UserError as problem:
             self.add_error(None, str(problem))
             return
         try:
-            tasks.read_targets(data["pasted"], platforms.normalise(task.platform), task.mode)
-        except Problem as problem:
+            task_editing.read_targets(data["pasted"], platforms.normalise(task.platform), task.mode)
+        except UserError as problem:
             self.add_error("pasted", str(problem))
 
 
 def _as_fields(task: Task) -> dict[str, Any]:
     if not task.schedule:
         return {}
-    from jobs.definition.schedule import Schedule
+    from jobs.spec.schedule import Schedule
 
     schedule = Schedule.model_validate(task.schedule)
     if schedule.every:

@@ -13,11 +13,13 @@ from django.urls import URLPattern
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from core import audit, panel
-from core.phrases import Problem, phrase
-from monitor import feed, ingest, tasks
+from core.access import audit
+from core.admin import panel
+from core.phrases import UserError, phrase
+from monitor import change_log, task_editing
 from monitor.admin import content
 from monitor.admin.form import TaskForm
+from monitor.ingest import task_runs
 from monitor.models import Target, Task, TaskRun
 from monitor.models.task import Status, Trigger
 from monitor.sources import files
@@ -84,10 +86,10 @@ class TaskAdmin(panel.ModelAdmin):
 
     def get_fieldsets(self, request: HttpRequest, obj: Task | None = None) -> Any:
         read_only = obj and not self.has_change_permission(request, obj)
-        return [(None, {"fields": tasks.SETTINGS})] if read_only else self.fieldsets
+        return [(None, {"fields": task_editing.SETTINGS})] if read_only else self.fieldsets
 
     def save_model(self, request: HttpRequest, obj: Task, form: TaskForm, change: bool) -> None:
-        tasks.save(obj, form.cleaned_data["pasted"])
+        task_editing.save(obj, form.cleaned_data["pasted"])
 
     def response_add(self, request: HttpRequest, obj: Task, post_url_continue: str | None = None) -> HttpResponse:
         return redirect(obj) if "_save" in request.POST else super().response_add(request, obj, post_url_continue)
@@ -103,13 +105,13 @@ class TaskAdmin(panel.ModelAdmin):
         return [str(task) for task in objs], counts, set(), []
 
     def delete_model(self, request: HttpRequest, obj: Task) -> None:
-        tasks.remove(obj)
+        task_editing.remove(obj)
 
 
 def changelist(request: HttpRequest) -> HttpResponse:
     listed = list(Task.objects.annotate(last_run_id=Max("runs")).order_by("name"))
     last_runs = TaskRun.objects.in_bulk([task.last_run_id for task in listed if task.last_run_id])
-    rows = [(task, last_runs.get(task.last_run_id), feed.unread_count(task.events.all())) for task in listed]
+    rows = [(task, last_runs.get(task.last_run_id), change_log.unread_count(task.events.all())) for task in listed]
     return panel.page(request, "monitor/tasks.html", _("Monitor tasks"), rows=rows)
 
 
@@ -121,8 +123,8 @@ def targets(request: HttpRequest, task_id: int) -> HttpResponse:
 def add_targets(request: HttpRequest, task_id: int) -> HttpResponse:
     task, pasted = get_object_or_404(Task, pk=task_id), request.POST.get("pasted", "")
     try:
-        count = tasks.add_targets(task, pasted)
-    except Problem as problem:  # Shown here, so that what was pasted is not lost.
+        count = task_editing.add_targets(task, pasted)
+    except UserError as problem:  # Shown here, so that what was pasted is not lost.
         messages.error(request, str(problem))
         return content.task_page(request, task, "targets", targets=task.targets.order_by("pk"), pasted=pasted)
     messages.success(request, _("New targets: %(count)d") % {"count": count})
@@ -131,14 +133,14 @@ def add_targets(request: HttpRequest, task_id: int) -> HttpResponse:
 
 def change_target(request: HttpRequest, target_id: int) -> HttpResponse:
     target = get_object_or_404(Target, pk=target_id)
-    tasks.change_target(target, enabled="enabled" in request.POST, label=request.POST.get("label", ""))
+    task_editing.change_target(target, enabled="enabled" in request.POST, label=request.POST.get("label", ""))
     messages.success(request, _("Saved."))
     return redirect("admin:monitor_task_targets", target.task_id)
 
 
 def remove_target(request: HttpRequest, target_id: int) -> HttpResponse:
     target = get_object_or_404(Target, pk=target_id)
-    tasks.remove_target(target)
+    task_editing.remove_target(target)
     messages.success(request, _("The target is removed. Its posts are kept."))
     return redirect("admin:monitor_task_targets", target.task_id)
 
@@ -150,17 +152,17 @@ def runs(request: HttpRequest, task_id: int) -> HttpResponse:
 
 
 def run(request: HttpRequest, task_id: int) -> HttpResponse:
-    tasks.run_now(get_object_or_404(Task, pk=task_id))
+    task_editing.run_now(get_object_or_404(Task, pk=task_id))
     return redirect("admin:monitor_task_runs", task_id)
 
 
 def upload(request: HttpRequest, task_id: int) -> HttpResponse:
     task, uploads = get_object_or_404(Task, pk=task_id), request.FILES.getlist("files")
     if not uploads:
-        raise Problem(phrase("Choose one or more files first."))
+        raise UserError(phrase("Choose one or more files first."))
     audit.record(phrase("Uploaded files"), task, after=[file.name for file in uploads])
     chosen = [files.File(file.name or "", partial(_opened, file)) for file in uploads]
-    finished = ingest.ingest(task, files.read(chosen, task.platform), Trigger.UPLOAD)
+    finished = task_runs.ingest(task, files.read(chosen, task.platform), Trigger.UPLOAD)
     if finished.went_well:
         counts = {"records": finished.records, "posts": finished.new_posts, "comments": finished.new_comments}
         messages.success(request, _("Records: %(records)d. New posts: %(posts)d. New comments: %(comments)d.") % counts)

@@ -95,7 +95,7 @@ class Task(models.Model):
         return reverse("admin:monitor_task_posts", args=[self.pk])
 
     def slot_after(self, moment: datetime) -> datetime | None:
-        from jobs.definition.schedule import Schedule  # Slow to import, and most commands never need it.
+        from jobs.spec.schedule import Schedule  # Slow to import, and most commands never need it.
 
         return Schedule.model_validate(self.schedule).next_after(moment, clock.zone()) if self.schedule else None
 

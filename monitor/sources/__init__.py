@@ -1,1 +1,1 @@
-"""Where records come from. Each source hands them to `monitor.ingest`."""
+"""Where records come from. Each source hands them to `monitor.ingest.task_runs`."""

@@ -18,10 +18,11 @@ from pathlib import Path
 from django.conf import settings
 
 from core import clock
-from core.database import patiently
-from core.phrases import Phrase, Problem, phrase
-from core.services import Shift
-from monitor import ingest, tasks
+from core.db.executor import retry_on_database_error
+from core.phrases import Phrase, UserError, phrase
+from core.worker.services import WorkerContext
+from monitor import task_editing
+from monitor.ingest import task_runs
 from monitor.models import TaskRun
 from monitor.models.task import Source, Status
 from monitor.sources import files, keeper
@@ -36,19 +37,21 @@ def is_set() -> bool:
     return bool(os.environ.get(VARIABLE, "").strip())
 
 
-def serve(shift: Shift) -> None:
+def serve(worker_context: WorkerContext) -> None:
     """One run at a time on each host: a collector usually has one browser and one sign-in."""
     for left_by_a_killed_worker in settings.DATA_DIR.glob(f"{_FOLDER}*"):
         shutil.rmtree(left_by_a_killed_worker, ignore_errors=True)
     if not is_set():
-        shift.ending.wait()
-    while not shift.ending.wait(1):
-        run_next(shift.ending)
+        worker_context.ending.wait()
+    while not worker_context.ending.wait(1):
+        run_next(worker_context.ending)
 
 
 def run_next(ending: threading.Event) -> TaskRun | None:
-    run = patiently(TaskRun.objects.filter(status=Status.PENDING, source=Source.COLLECTOR).order_by("pk").first)
-    if not run or not ingest.begin(run):
+    run = retry_on_database_error(
+        TaskRun.objects.filter(status=Status.PENDING, source=Source.COLLECTOR).order_by("pk").first
+    )
+    if not run or not task_runs.begin(run):
         return None
     with tempfile.TemporaryDirectory(prefix=_FOLDER, dir=settings.DATA_DIR, ignore_cleanup_errors=True) as name:
         output = Path(name, "output")
@@ -56,11 +59,11 @@ def run_next(ending: threading.Event) -> TaskRun | None:
         try:
             status, reason = _collect(run, output, ending)
             # What was written before a failure is as good as any.
-            with suppress(ingest.NothingToRead):
-                ingest.take_all(run, files.read(files.at([output]), run.task.platform))
-        except Problem as problem:
+            with suppress(task_runs.NothingToRead):
+                task_runs.take_all(run, files.read(files.at([output]), run.task.platform))
+        except UserError as problem:
             status, reason = Status.FAILED, problem.phrase
-    return ingest.finish(run, status, reason)
+    return task_runs.finish(run, status, reason)
 
 
 def _collect(run: TaskRun, output: Path, ending: threading.Event) -> tuple[Status | None, Phrase | None]:
@@ -74,7 +77,9 @@ def _collect(run: TaskRun, output: Path, ending: threading.Event) -> tuple[Statu
                 return Status.INTERRUPTED, phrase("Its worker was stopped.")
             if time.monotonic() - heard > BEAT_SECONDS:
                 heard = time.monotonic()
-                if not patiently(TaskRun.objects.unfinished().filter(pk=run.pk).update, heard_at=clock.now()):
+                if not retry_on_database_error(
+                    TaskRun.objects.unfinished().filter(pk=run.pk).update, heard_at=clock.now()
+                ):
                     return Status.INTERRUPTED, phrase("Its worker was given up.")
     code = process.returncode
     TaskRun.objects.filter(pk=run.pk).update(exit_code=code)
@@ -87,7 +92,7 @@ def _collect(run: TaskRun, output: Path, ending: threading.Event) -> tuple[Statu
 
 def _command(run: TaskRun, output: Path) -> list[str]:
     """It is split before anything is filled in, so no target can become an argument of its own."""
-    task, targets = run.task, tasks.targets_of(run)
+    task, targets = run.task, task_editing.targets_of(run)
     values = {
         "platform": task.platform,
         "mode": run.mode,
@@ -104,9 +109,9 @@ def _command(run: TaskRun, output: Path) -> list[str]:
     try:
         command = [re.sub(r"\{(\w+)\}", lambda found: str(values.get(found[1], found[0])), word) for word in words]
     except ValueError as error:
-        raise Problem(phrase("%(variable)s can't be read: %(why)s", variable=VARIABLE, why=error)) from None
+        raise UserError(phrase("%(variable)s can't be read: %(why)s", variable=VARIABLE, why=error)) from None
     if command[0].lower().endswith((".bat", ".cmd")):
-        raise Problem(phrase("%(variable)s names a batch file, which Windows gives to a shell.", variable=VARIABLE))
+        raise UserError(phrase("%(variable)s names a batch file, which Windows gives to a shell.", variable=VARIABLE))
     return command
 
 
@@ -141,7 +146,7 @@ def _start(command: list[str], log: Path, mark: str) -> subprocess.Popen[bytes]:
                 start_new_session=True,
             )
     except (OSError, ValueError) as error:
-        raise Problem(phrase("The collector could not be started: %(why)s", why=error)) from None
+        raise UserError(phrase("The collector could not be started: %(why)s", why=error)) from None
 
 
 def _last_line(log: Path) -> str:

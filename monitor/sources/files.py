@@ -11,17 +11,17 @@ from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any
 
-from core import tables
-from core.phrases import Phrase, Problem, phrase
-from monitor.ingest import NothingToRead
-from monitor.records import FIELDS, ID_FIELDS, Item, Reader, WrongPlatform
+from core.phrases import Phrase, UserError, phrase
+from core.tabular import table_reader
+from monitor.ingest.records import FIELDS, ID_FIELDS, Item, Reader, WrongPlatform
+from monitor.ingest.task_runs import NothingToRead
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".xls")
 LONGEST_LINE = 1024**2
 MOST_FILES = 20_000
 JUDGED_BY_LINES = 100
 
-_COLUMNS = [tables.Column(name, is_id=name in ID_FIELDS) for name in FIELDS]
+_COLUMNS = [table_reader.Column(name, is_id=name in ID_FIELDS) for name in FIELDS]
 _BEFORE_FIRST, _BEFORE_NEXT = re.compile(r"\s*\[\s*"), re.compile(r"\s*,\s*")
 _EMPTY, _END = re.compile(r"\s*\[\s*\]\s*"), re.compile(r"\s*\]\s*")
 
@@ -47,7 +47,7 @@ def at(paths: Iterable[Path]) -> Iterator[File]:
         found = (p for p in path.rglob("*") if p.suffix.lower() in SUFFIXES and not p.name.startswith((".", "~$")))
         inside = sorted(islice(filter(Path.is_file, found), MOST_FILES + 1), key=lambda p: _order(p.name))
         if len(inside) > MOST_FILES:
-            raise Problem(phrase("%(path)s holds more than %(limit)s files.", path=path, limit=MOST_FILES))
+            raise UserError(phrase("%(path)s holds more than %(limit)s files.", path=path, limit=MOST_FILES))
         if not inside:
             raise NothingToRead(phrase("%(path)s holds no jsonl, json, csv or xlsx file.", path=path))
         yield from (File(p.relative_to(path).as_posix(), partial(_open, p), is_chosen=False) for p in inside)
@@ -62,19 +62,19 @@ def read(files: Iterable[File], platform: str) -> Iterator[Item]:
         try:
             _judge(file, platform)
             good.append(file)
-        except Problem as problem:
+        except UserError as problem:
             refusal = phrase("%(file)s was refused: %(why)s", file=file.name, why=problem.phrase)
             if file.is_chosen:
-                raise Problem(refusal) from None
+                raise UserError(refusal) from None
             (foreign if isinstance(problem, WrongPlatform) else faults).append(refusal)
     if foreign and not good:
-        raise Problem(foreign[0])
+        raise UserError(foreign[0])
     yield from faults
     for file in sorted(good, key=lambda file: _order(file.name)):
         try:
             for reader, lines in _parts(file, platform):
                 yield from reader.items(lines)
-        except Problem as problem:
+        except UserError as problem:
             yield phrase("The rest of %(file)s was skipped: %(why)s", file=file.name, why=problem.phrase)
 
 
@@ -88,17 +88,17 @@ def _order(name: str) -> tuple[bool, str]:
 
 
 def _judge(file: File, platform: str) -> None:
-    first: Problem | None = None
+    first: UserError | None = None
     for reader, lines in _parts(file, platform):
         for _number, line in islice(lines, JUDGED_BY_LINES):
             try:
                 if isinstance(line, Phrase):
-                    raise Problem(line)
+                    raise UserError(line)
                 reader.record(line)
                 return
             except WrongPlatform:
                 raise
-            except Problem as problem:
+            except UserError as problem:
                 first = first or problem
     if first:
         raise first
@@ -121,14 +121,14 @@ def _parts(file: File, platform: str) -> Iterator[tuple[Reader, Lines]]:
                 place = partial(_place, phrase("Line %(number)s of %(file)s", file=file.name))
                 yield Reader(platform, place), _json_lines(stream, encoding)
             else:
-                for table in tables.read_each(stream.read(tables.MAX_BYTES + 1), _COLUMNS):
+                for table in table_reader.read_each(stream.read(table_reader.MAX_BYTES + 1), _COLUMNS):
                     place = partial(_place, phrase("Row %(number)s of %(file)s", file=file.name))
                     yield (
                         Reader(platform, place, from_table=True),
                         ((row.number, row.fault or row.cells) for row in table),
                     )
     except OSError as error:
-        raise Problem(phrase("It can't be opened: %(why)s", why=error.strerror)) from None
+        raise UserError(phrase("It can't be opened: %(why)s", why=error.strerror)) from None
 
 
 def _place(words: Phrase, number: int) -> Phrase:

@@ -5,10 +5,10 @@ from datetime import timedelta
 from django.db import transaction
 
 from core import clock
-from core.phrases import Problem, phrase
-from jobs import queueing
+from core.phrases import UserError, phrase
 from jobs.models import Job, Run
-from monitor import ingest
+from jobs.scheduling import queueing
+from monitor.ingest import task_runs
 from monitor.models import Task, TaskRun
 from monitor.models.task import Source, Status, Trigger
 
@@ -24,10 +24,10 @@ def run_for(job_id: int, task_name: str | None) -> TaskRun:
     elif len(users := Task.objects.filter(job_id=job_id)[:2]) == 1:
         task = users[0]
     else:
-        raise Problem(phrase("Say which monitor task this is for, with “task”, or run the job from its task."))
+        raise UserError(phrase("Say which monitor task this is for, with “task”, or run the job from its task."))
     Task.objects.lock(task.pk)
     if not running.filter(task=task).exists():
-        ingest.begin(ingest.queue(task, Trigger.JOB, Source.JOB, job_id))
+        task_runs.begin(task_runs.queue(task, Trigger.JOB, Source.JOB, job_id))
     return running.filter(task=task)[0]
 
 
@@ -44,30 +44,30 @@ def attend_to(run: TaskRun) -> None:
         if not is_busy and not TaskRun.objects.filter(status=Status.RUNNING, job=job).exists():
             _start(run, job)
         elif is_late:
-            ingest.finish(run, Status.TIMEOUT, phrase("The job %(job)s was busy for too long.", job=job))
+            task_runs.finish(run, Status.TIMEOUT, phrase("The job %(job)s was busy for too long.", job=job))
     elif run.status == Status.RUNNING and not is_busy:
         _conclude(run, job)
     elif run.status == Status.RUNNING and is_late and run.trigger != Trigger.JOB:
         queueing.stop(job)
-        ingest.finish(run, Status.TIMEOUT, phrase("The job was stopped after %(seconds)s s.", seconds=task.timeout))
+        task_runs.finish(run, Status.TIMEOUT, phrase("The job was stopped after %(seconds)s s.", seconds=task.timeout))
 
 
 def _start(run: TaskRun, job: Job) -> None:
-    ingest.begin(run)
+    task_runs.begin(run)
     try:
         if job.paused_because and run.trigger == Trigger.SCHEDULED:
-            raise Problem(phrase("The job %(job)s has paused itself.", job=job))
+            raise UserError(phrase("The job %(job)s has paused itself.", job=job))
         queueing.run_now(job)
-    except Problem as problem:
-        ingest.finish(run, Status.FAILED, problem.phrase)
+    except UserError as problem:
+        task_runs.finish(run, Status.FAILED, problem.phrase)
 
 
 def _conclude(run: TaskRun, job: Job) -> None:
     latest = job.runs.filter(finished_at__gte=run.started_at).latest_by_device().values()
     failed = next((each for each in latest if each.status != Run.Status.SUCCESS), None)
     if failed is None:
-        ingest.finish(run)
+        task_runs.finish(run)
         return
     cut_short = failed.status in (Run.Status.INTERRUPTED, Run.Status.STOPPED)
     status = Status.INTERRUPTED if cut_short else Status.PARTIAL if run.records else Status.FAILED
-    ingest.finish(run, status, phrase("%(phone)s: %(reason)s", phone=failed.device, reason=failed.reason))
+    task_runs.finish(run, status, phrase("%(phone)s: %(reason)s", phone=failed.device, reason=failed.reason))

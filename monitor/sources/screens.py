@@ -7,15 +7,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from core import clock, database
-from core.phrases import Phrase, Problem, phrase, verbatim
-from devices.screen import Bounds, Element, Screen, blur
+from core import clock
+from core.db import executor
+from core.phrases import Phrase, UserError, phrase, verbatim
+from devices.screen.dump import Bounds, Element, Screen, blur
 from jobs.runner.context import Context
 from jobs.steps.base import Skipped, StepFailed
-from monitor import ingest, moments, platforms, tasks
+from monitor import task_editing
+from monitor.ingest import dates, platforms, task_runs
+from monitor.ingest.records import Item, Reader
 from monitor.models import Target
 from monitor.models.task import Mode
-from monitor.records import Item, Reader
 from monitor.sources import phones
 from monitor.steps import Observing, ObservingList, ReadComments, ReadPost, ReadPosts, ReadProfile
 
@@ -30,13 +32,13 @@ class Session:
     def __init__(self, context: Context, task_name: str | None) -> None:
         self._context = context
         with _failing_the_step():
-            self._run = database.call(phones.run_for, context.run.job_id, task_name)
+            self._run = executor.call(phones.run_for, context.run.job_id, task_name)
         self._task = self._run.task
-        self._now = database.call(lambda: clock.now().astimezone(clock.zone()))
+        self._now = executor.call(lambda: clock.now().astimezone(clock.zone()))
         self._faults: dict[str, Phrase] = {}
 
     def targets(self) -> list[Target]:
-        return database.call(tasks.targets_of, self._run)
+        return executor.call(task_editing.targets_of, self._run)
 
     def read_post(self, step: ReadPost) -> str:
         line = self._only_line(step)
@@ -95,7 +97,7 @@ class Session:
                     continue
                 try:
                     line = keyed(step, line)
-                except Problem as problem:
+                except UserError as problem:
                     self._faults[str(problem)] = phrase("A row was skipped: %(why)s", why=problem.phrase)
                     continue
                 earlier = found.setdefault(line[id_field], line)
@@ -149,10 +151,10 @@ class Session:
             reader = Reader(self._task.platform, lambda number: phrase("Row %(number)s of the screen", number=number))
             timed = (line | {"observed_at": self._now.isoformat()} for line in lines)
             items: list[Item] = [*self._faults.values(), *reader.items(enumerate(timed, 1))]
-            ingest.take(self._run.pk, self._task.pk, items)
+            task_runs.take(self._run.pk, self._task.pk, items)
 
         with _failing_the_step():
-            database.call(store)
+            executor.call(store)
 
 
 def _within(area: Bounds | None, elements: list[Element]) -> list[Element]:
@@ -163,10 +165,10 @@ def key_of(fields: Line, now: datetime) -> str:
     """An id for something whose screen shows none."""
     parts = {name: " ".join(unicodedata.normalize("NFC", fields[name]).split()) for name in sorted(fields)}
     if text := parts.get("published_at"):
-        if moments.is_vague(text):
-            raise Problem(phrase("“%(text)s” is no fixed date, so it can't be part of a key.", text=text[:60]))
+        if dates.is_vague(text):
+            raise UserError(phrase("“%(text)s” is no fixed date, so it can't be part of a key.", text=text[:60]))
         # By its day, because today's "today" is tomorrow's "yesterday".
-        parts["published_at"] = str((moments.parse(text, now) or now).astimezone(now.tzinfo).date())
+        parts["published_at"] = str((dates.parse(text, now) or now).astimezone(now.tzinfo).date())
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
 
 
@@ -174,5 +176,5 @@ def key_of(fields: Line, now: datetime) -> str:
 def _failing_the_step() -> Iterator[None]:
     try:
         yield
-    except Problem as problem:
+    except UserError as problem:
         raise StepFailed(problem.phrase) from problem

@@ -1,6 +1,6 @@
 from django import template
 
-from monitor import growth
+from monitor.analytics import growth
 
 register = template.Library()
 register.filter("count", growth.shown)

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
-from core import panel
+from core.admin import panel
 from notify import channels
 from notify.admin.text import wrapped
 from notify.events import events

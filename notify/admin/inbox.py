@@ -6,10 +6,10 @@ from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
-from core import panel
-from core.actors import Forbidden
-from core.phrases import Problem
-from core.secrets import scrub
+from core.access.actors import Forbidden
+from core.admin import panel
+from core.phrases import UserError
+from core.secrets.vault import scrub
 from notify import inbox, pictures
 from notify.models import InboxItem
 from notify.models.inbox import InboxItemQuerySet
@@ -48,7 +48,7 @@ class InboxAdmin(panel.LogAdmin):
             inbox.settle(item, request.POST.get("choice", ""))
         except Forbidden:
             raise
-        except Problem as problem:
+        except UserError as problem:
             refusal = scrub(str(problem))
         item.refresh_from_db()
         outcome = " · ".join(filter(None, [refusal, inbox.outcome_of(item), item.settled_by]))

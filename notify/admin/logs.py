@@ -7,7 +7,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
 
-from core import panel
+from core.admin import panel
 from notify.admin.text import wrapped
 from notify.events import events, label_of
 from notify.models import Message, Notice

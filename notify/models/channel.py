@@ -9,8 +9,8 @@ from django.db import models
 from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext_lazy as _
 
-from core.phrases import NotFound, PhraseField, Problem, phrase
-from core.secrets import EncryptedField
+from core.phrases import NotFound, PhraseField, UserError, phrase
+from core.secrets.vault import EncryptedField
 from notify.models.outbox import Notice, Severity
 from notify.senders import SENDERS
 from notify.senders.base import Destination, Refused, Sender
@@ -88,13 +88,13 @@ class Channel(models.Model):
             return
         try:
             self.sender.check(self.url.reveal())
-        except Problem as problem:
+        except UserError as problem:
             raise ValidationError({"url": str(problem)}) from None
         if self.secret and not self.sender.signs:
             raise ValidationError({"secret": _("This service has no signing secret.")})
         # Each channel keeps within a robot's rate limit on its own; two together would not.
         for other in Channel.objects.exclude(pk=self.pk):
-            with suppress(Problem):  # Its encryption key may be lost.
+            with suppress(UserError):  # Its encryption key may be lost.
                 if other.url.reveal() == self.url.reveal():
                     twin = _("The channel %(name)s already has this address.")
                     raise ValidationError({"url": twin % {"name": other}})
@@ -107,7 +107,7 @@ class Channel(models.Model):
     def destination(self) -> Destination:
         try:
             return Destination(self.url.reveal(), self.secret.reveal())
-        except Problem as problem:
+        except UserError as problem:
             raise Refused(problem.phrase) from problem
 
     @property

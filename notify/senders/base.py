@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from core.phrases import Phrase, Problem, phrase
+from core.phrases import Phrase, UserError, phrase
 
 TIMEOUT_SECONDS = 10
 LONGEST_REPLY = 64 * 1024
@@ -24,7 +24,7 @@ logging.getLogger("apprise").setLevel(logging.WARNING)
 logging.getLogger("apprise").propagate = False
 
 
-class NotSent(Problem):
+class NotSent(UserError):
     """The service did not confirm the message."""
 
 
@@ -77,7 +77,7 @@ class Sender:
     largest_digest = 2000
 
     def check(self, url: str) -> None:
-        """Raise a `Problem` if this can't be an address of the service."""
+        """Raise a `UserError` if this can't be an address of the service."""
         check_web_address(url)
 
     def capacity(self, to: Destination) -> int:
@@ -96,7 +96,7 @@ def check_web_address(url: str) -> None:
     except ValueError:
         sound = False
     if not sound or " " in url or not url.isprintable():
-        raise Problem(phrase("Enter the whole address, starting with https:// or http://, with no spaces."))
+        raise UserError(phrase("Enter the whole address, starting with https:// or http://, with no spaces."))
 
 
 def encode(body: Mapping[str, Any]) -> bytes:

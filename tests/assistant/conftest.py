@@ -2,12 +2,13 @@ import json
 
 import pytest
 
-from assistant import conversations, preferences, tools
+from assistant import preferences, tools
+from assistant.agent import conversations
 from assistant.models import BUSY, Role
-from core import preferences as all_preferences
-from core import services
-from core.actors import Actor, acting_as
+from core import site_settings as all_preferences
+from core.access.actors import Actor, acting_as
 from core.models import Worker
+from core.worker import services
 from tests.assistant.scripted import DEMO, Model, number_of
 from tests.support.waiting import wait_until
 
@@ -28,12 +29,12 @@ def with_assistant(monkeypatch):
     work = services.work
 
     def work_too(should_stop):
-        services.register("assistant.service.serve")
+        services.register("assistant.worker.serve")
         work(should_stop)
 
     monkeypatch.setattr(services, "work", work_too)
-    monkeypatch.setattr("assistant.service.POLL_SECONDS", 0.02)
-    monkeypatch.setattr("assistant.exploring.SETTLE_SECONDS", 0)
+    monkeypatch.setattr("assistant.worker.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("assistant.agent.exploring.SETTLE_SECONDS", 0)
 
 
 class Console:
@@ -110,6 +111,6 @@ class Hands:
 
 @pytest.fixture
 def hands(fleet, monkeypatch):
-    monkeypatch.setattr("assistant.exploring.SETTLE_SECONDS", 0)
+    monkeypatch.setattr("assistant.agent.exploring.SETTLE_SECONDS", 0)
     wait_until(Worker.objects.exists, "the worker")
     return Hands(fleet)

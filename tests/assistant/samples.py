@@ -1,6 +1,6 @@
 import json
 
-from assistant import conversations
+from assistant.agent import conversations
 from assistant.models import Recipe, Role
 from core import clock
 from devices.models import Device

@@ -6,14 +6,15 @@ import pytest
 from django.utils import translation
 from django.utils.html import strip_tags
 
-from assistant import conversations, endpoint, preferences
+from assistant import preferences
+from assistant.agent import conversations, endpoint
 from assistant.models import Conversation, Recipe, Role, Status
 from core import clock
-from core.actors import acting_as
+from core.access.actors import acting_as
 from core.models import AuditEntry, Worker
-from core.phrases import Problem
-from jobs.board import Board
+from core.phrases import UserError
 from jobs.models import Job
+from jobs.progress.board import Board
 from tests.assistant.scripted import BACK, CHECK_IN, DEMO, OPEN, SUBMIT, Model, Raw, call, on
 from tests.support.waiting import wait_until
 
@@ -125,7 +126,7 @@ def test_stop_works_while_the_model_thinks_and_frees_the_phone(console, model):
     wait_until(lambda: model.requests, "the request")
     console.phone.device.refresh_from_db()
     assert console.phone.device.reserved_by == "admin"
-    with acting_as(console.actor), pytest.raises(Problem, match="Another conversation"):
+    with acting_as(console.actor), pytest.raises(UserError, match="Another conversation"):
         conversations.start("Too", console.phone.device)
 
     conversations.stop(conversation)
@@ -171,7 +172,7 @@ def test_a_429_is_waited_out(model):
 def test_the_test_button_says_what_is_wrong(model, reply, words):
     model.script = [reply]
 
-    with pytest.raises(Problem, match=words) as raised:
+    with pytest.raises(UserError, match=words) as raised:
         endpoint.test()
 
     assert not isinstance(raised.value, endpoint.ContextFull)
@@ -182,11 +183,11 @@ def test_a_silent_or_absent_server_is_reported(model):
     model.script = [lambda request: release.wait(60) and "Late"]
     impatient = endpoint.Endpoint(model.url, "scripted", "", seconds=0.05, reply_tokens=100, retries=0)
 
-    with pytest.raises(Problem, match="did not answer in"):
+    with pytest.raises(UserError, match="did not answer in"):
         impatient.ask([], [])
     release.set()
     model.close()
-    with pytest.raises(Problem, match="could not be reached"):
+    with pytest.raises(UserError, match="could not be reached"):
         endpoint.test()
 
 
@@ -209,7 +210,7 @@ def test_with_no_model_the_page_says_how_to_set_one(admin_client):
 
 
 def test_the_task_set_goes_by_the_phone_and_not_by_what_the_model_says(console, model):
-    from assistant import scoring
+    from assistant.agent import scoring
 
     model.script = ["I have checked in.", OPEN, CHECK_IN, SUBMIT]
 
@@ -252,7 +253,7 @@ def test_nothing_follows_a_redirect_to_another_server(model):
     other = Model()
     model.script = [Raw(307, "", {"Location": f"{other.url}/chat/completions"})]
 
-    with pytest.raises(Problem, match="redirects to"):
+    with pytest.raises(UserError, match="redirects to"):
         endpoint.test()
 
     other.close()

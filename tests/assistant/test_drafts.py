@@ -4,13 +4,14 @@ from datetime import timedelta
 
 import pytest
 
-from assistant import approvals, conversations
+from assistant.agent import conversations
 from assistant.models import Conversation, Turn
+from assistant.safety import approvals
 from core import clock
 from dedup.models import LedgerEntry
-from jobs import actions
-from jobs.definition import document
 from jobs.models import Action
+from jobs.publishing import actions
+from jobs.spec import document
 from simulator.costs import Costs
 from tests.assistant.scripted import number_of
 from tests.support.fleet import OPEN, check_in_job
@@ -255,7 +256,7 @@ def test_a_double_tap_on_the_commit_steps_element_counts(hands, fleet):
 
 def test_a_restarted_app_is_shown_to_the_model_and_not_the_launcher_in_between(hands, monkeypatch):
     hands.open()
-    monkeypatch.setattr("assistant.exploring.SETTLE_SECONDS", 0.5)
+    monkeypatch.setattr("assistant.agent.exploring.SETTLE_SECONDS", 0.5)
     hands.phone.costs = Costs(launch=0.6)
 
     assert "#checkin" in hands.open().elements

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
 
-from assistant import elements
+from assistant.agent import screen_listing
 from assistant.tools.phone import Perform
-from devices.screen import Screen, blur
+from devices.screen.dump import Screen, blur
 
 SAMPLES = sorted((Path(__file__).resolve().parents[2] / "../shared/samples/hierarchies").glob("*.xml"))
 pytestmark = pytest.mark.django_db
@@ -32,10 +32,11 @@ def test_the_list_keeps_every_actionable_element_in_a_tenth_of_the_size(sample):
         if "true" in map(nodes[element.position].get, abilities) or "EditText" in element.class_name
     }
 
-    text = elements.listing(screen)
+    text = screen_listing.listing(screen)
 
     assert actionable <= {
-        elements.numbered(screen, number).position for number in range(1, len(text.splitlines()) - ("No el" in text))
+        screen_listing.numbered(screen, number).position
+        for number in range(1, len(text.splitlines()) - ("No el" in text))
     }
     assert len(text.encode()) <= sample.stat().st_size / 10
 
@@ -44,12 +45,12 @@ def test_a_password_field_is_listed_without_its_text():
     marked = 'class="android.widget.EditText" password="true" text="hunter22"'
     named = 'class="android.widget.EditText" resource-id="app:id/et_pwd" text="hunter22"'
 
-    assert elements.listing(screen_of(marked, named)) == 'App: app\n1 field "***" password\n2 field "***" #et_pwd'
+    assert screen_listing.listing(screen_of(marked, named)) == 'App: app\n1 field "***" password\n2 field "***" #et_pwd'
 
 
 @given(st.text(min_size=1).map(blur))
 def test_no_text_can_forge_a_line_of_the_list(text):
-    listed = elements.listing(screen_of(f'clickable="true" text={quoteattr(text)} resource-id={quoteattr(text)}'))
+    listed = screen_listing.listing(screen_of(f'clickable="true" text={quoteattr(text)} resource-id={quoteattr(text)}'))
 
     assert len(listed.splitlines()) == 2
 

@@ -1,4 +1,4 @@
-from assistant import recipes
+from assistant.authoring import recipes
 from jobs.models import Job
 from tests.assistant.scripted import CHECK_IN, OPEN, SUBMIT, call
 from tests.support.browser import assert_accessible, log_in, screenshot

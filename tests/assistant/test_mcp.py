@@ -10,7 +10,7 @@ import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from core import apikeys
+from core.access import apikeys
 from tests.assistant.scripted import DEMO, number_of
 from tests.support.fleet import check_in_job
 
@@ -39,7 +39,7 @@ def test_a_client_starts_a_job_and_drives_a_phone_over_both_transports(farm):
     site, (phone,) = farm.site, farm.add(["10001"])
     farm.load(check_in_job())
     made = site.python(
-        "from core.apikeys import create\n"
+        "from core.access.apikeys import create\n"
         "print(create('http', ['run', 'write'])[1], create('stdio', ['run', 'write'])[1], create('r', ['read'])[1])"
     )
     http_key, stdio_key, read_key = made.split()

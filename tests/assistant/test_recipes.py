@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from assistant import recipes
+from assistant.authoring import recipes
 from assistant.models import Recipe
 from core import clock
 from devices.models import Device

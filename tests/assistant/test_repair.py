@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from assistant import mending, repair
-from core.phrases import Problem
-from jobs import actions, revisions
-from jobs.definition import document
+from assistant.authoring import repair, selector_repair
+from core.phrases import UserError
 from jobs.models import Action, Draft, Job
+from jobs.publishing import actions, revisions
+from jobs.spec import document
 from tests.assistant.scripted import call, number_of
 
 TAP = {"click_el": {"id": "checkin"}}
@@ -25,7 +25,7 @@ def test_the_nearest_match_becomes_a_draft_with_a_diff_and_no_model(fleet, admin
     lines = [line.replace(" ", "") for tone, line in page.context["diff"][2:] if line[0] in "+-"]
     assert lines == ["-id:check_in_btn", "+id:checkin"]
     assert Job.objects.get().published.number == 1
-    with pytest.raises(Problem, match="has a draft already"):
+    with pytest.raises(UserError, match="has a draft already"):
         repair.propose(run)
     assert fleet.run(revisions.publish(run.job).job)[0].status == "success"
 
@@ -47,7 +47,7 @@ def test_an_account_that_is_not_in_the_list_is_not_repaired_into_another(fleet):
     row = {"click_el": {"id": "account_row", "text": "${who}", "timeout": 0}}
     run = fleet.run_steps({"click_el": {"id": "switch_account"}}, row, parameters={"who": "10099"})
 
-    with pytest.raises(Problem, match="not what changed"):
+    with pytest.raises(UserError, match="not what changed"):
         repair.propose(run)
 
 
@@ -62,7 +62,7 @@ def test_a_loop_is_mended_to_all_its_rows(fleet):
 
 def test_with_no_near_match_the_model_is_asked(console, fleet, admin_client):
     run = fleet.run_steps({"click_el": {"text": "签到", "timeout": 0}})
-    with pytest.raises(mending.NoNearMatch):
+    with pytest.raises(selector_repair.NoNearMatch):
         repair.propose(run)
 
     def choose(request):
@@ -120,7 +120,7 @@ def test_verify_is_never_mended_into_its_opposite(fleet, more, words):
     block = {"verify": {"text": "Checked in yet"}, "timeout": 0, "steps": [{"click_el": {"id": "note"}}]}
     run = fleet.run_steps({"once": block | more})
 
-    with pytest.raises(Problem, match=words):
+    with pytest.raises(UserError, match=words):
         repair.propose(run)
 
 

@@ -5,14 +5,17 @@ import re
 import pytest
 from django.contrib.auth.models import Permission, User
 
-from assistant import approvals, policy, prompt
+from assistant.agent import prompt
 from assistant.models import Decision, Recipe, Status
-from core import clock, secrets
-from core.actors import Actor, acting_as
+from assistant.safety import approvals, policy
+from core import clock
+from core.access.actors import Actor, acting_as
+from core.secrets import vault
 from dedup.models import LedgerEntry
-from jobs import actions, trying
-from jobs.definition import document
+from editor.trials import trying
 from jobs.models import Action, Job, Run
+from jobs.publishing import actions
+from jobs.spec import document
 from jobs.steps.base import step_types
 from tests.assistant.scripted import DEMO, call
 from tests.support.fleet import check_in_job, load
@@ -76,7 +79,7 @@ def ran(phone):
 def test_no_way_of_asking_gets_round_the_approval(hands, fleet):
     other = fleet.add("20001", name="two")
     job = fleet.load(check_in_job())
-    secrets.store("door", "open-sesame")
+    vault.store("door", "open-sesame")
     for action in (
         {"name": "Inner", "steps": [SHELL]},
         {"name": "Outer", "steps": [{"group": {"steps": [{"call": "Inner"}]}}]},
@@ -200,7 +203,7 @@ def test_a_tap_that_may_uninstall_needs_approval_and_leaving_does_not(hands, tex
 
 
 def test_passwords_and_secrets_do_not_reach_the_model(console, model):
-    secrets.store("door", "open-sesame")
+    vault.store("door", "open-sesame")
     console.phone.open("settings")
     console.phone.app.password.text, console.phone.app.nickname.text = "hunter22", "open-sesame"
     console.phone.device.values = {"pin": "phone-value"}
@@ -251,7 +254,7 @@ def test_conditions_lists_and_arguments_cannot_spell_out_a_secret(hands, guess):
     hands.phone.open("settings")
     assert not hands.call(name, **arguments).needs_approval
 
-    secrets.store("door", "hunter22")
+    vault.store("door", "hunter22")
     hands.phone.app.nickname.text = "hunter22"
 
     assert hands.call(name, **arguments).needs_approval

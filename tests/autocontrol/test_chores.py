@@ -7,10 +7,11 @@ from django_q.conf import Conf
 from django_q.models import OrmQ, Schedule
 from django_q.signing import SignedPackage
 
-from autocontrol.serving import chores
+from autocontrol.serving import schedules
 from autocontrol.serving.broker import Broker
-from core import clock, upkeep
+from core import clock
 from core.models import Deployment
+from core.worker import periodic
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -18,10 +19,10 @@ pytestmark = pytest.mark.django_db(transaction=True)
 @pytest.fixture(autouse=True)
 def two_chores(monkeypatch):
     monkeypatch.setattr(Conf, "TIME_ZONE", "UTC")
-    monkeypatch.setattr(upkeep, "chores", {})
-    upkeep.register("time.time", cron="30 3 * * *")
-    upkeep.register("os.getpid", cron="0 5 * * *", at_start=True)
-    chores.schedule()
+    monkeypatch.setattr(periodic, "chores", {})
+    periodic.register("time.time", cron="30 3 * * *")
+    periodic.register("os.getpid", cron="0 5 * * *", at_start=True)
+    schedules.schedule()
 
 
 def queued():
@@ -31,9 +32,9 @@ def queued():
 def test_a_chore_missed_for_days_fires_once_after_a_restart():
     Schedule.objects.filter(func="time.time").update(next_run=timezone.now() - timedelta(days=5))
 
-    chores.schedule()
-    chores.fire_due()
-    chores.fire_due()
+    schedules.schedule()
+    schedules.fire_due()
+    schedules.fire_due()
 
     assert queued() == ["time.time"]
 
@@ -42,22 +43,22 @@ def test_chores_follow_a_change_of_time_zone():
     Deployment.objects.update(time_zone="Asia/Shanghai")
     clock.forget()
 
-    chores.fire_due()
+    schedules.fire_due()
 
     assert f"{Schedule.objects.get(func='time.time').next_run.astimezone(ZoneInfo('Asia/Shanghai')):%H:%M}" == "03:30"
 
 
 def test_a_chore_that_is_gone_loses_its_schedule():
-    del upkeep.chores["time.time"]
+    del periodic.chores["time.time"]
 
-    chores.schedule()
+    schedules.schedule()
 
     assert [row.func for row in Schedule.objects.all()] == ["os.getpid"]
 
 
 def test_a_task_is_delivered_once_and_never_to_another_host():
     Broker("host:another").enqueue("theirs")
-    chores.enqueue_those_for_the_start()
+    schedules.enqueue_those_for_the_start()
 
     [(_, payload)] = Broker().dequeue()
 
@@ -70,6 +71,6 @@ def test_tasks_that_no_host_has_taken_for_two_weeks_are_dropped():
     for payload, days in (("old", 15), ("recent", 13)):
         OrmQ.objects.create(key="of a lost key", payload=payload, lock=timezone.now() - timedelta(days=days))
 
-    chores.purge_leftovers()
+    schedules.purge_leftovers()
 
     assert OrmQ.objects.get().payload == "recent"

@@ -8,7 +8,7 @@ from core import clock
 from core.models import Worker
 from core.phrases import verbatim
 from devices.models import Device
-from jobs import glances, statistics
+from jobs.progress import progress_cache, statistics
 from tests.support.history import History
 
 pytestmark = pytest.mark.django_db
@@ -91,7 +91,7 @@ def test_each_role_is_shown_only_what_it_can_open(client, role):
 
 def test_many_jobs_cost_a_view_no_more_queries_and_its_updates_count_the_rest(admin_client, monkeypatch):
     monkeypatch.setattr(clock, "_tick", lambda: 0)
-    monkeypatch.setattr(glances, "SECONDS_PER_UPDATE", 60)
+    monkeypatch.setattr(progress_cache, "SECONDS_PER_UPDATE", 60)
 
     def queries(numbers):
         for number in numbers:

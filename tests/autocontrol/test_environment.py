@@ -11,7 +11,7 @@ from django.db.models.functions import Upper
 from autocontrol import environment
 from autocontrol.serving.address import Address
 from core.models import Setting
-from core.phrases import Problem
+from core.phrases import UserError
 
 
 @pytest.fixture
@@ -132,7 +132,7 @@ def test_either_half_of_an_address_may_be_left_out(text, meant):
 
 @pytest.mark.parametrize("text", ["", "host:http", "host:70000", "http://host:80", "[::1"])
 def test_a_bad_address_is_refused(text):
-    with pytest.raises(Problem, match="HOST:PORT"):
+    with pytest.raises(UserError, match="HOST:PORT"):
         Address.parse(text)
 
 

@@ -10,9 +10,10 @@ from core import clock
 from core.models import AuditEntry
 from dedup.models import LedgerEntry
 from devices.models import Device, Group
-from jobs import accounts, saving
-from jobs.board import Board
 from jobs.models import Action, Job
+from jobs.progress import decisions
+from jobs.progress.board import Board
+from jobs.publishing import saving
 from tests.jobs.test_commands import as_json
 from tests.support.databases import FileDatabase, new_database
 from tests.support.fleet import OPEN, check_in_job, load
@@ -143,7 +144,7 @@ def test_everything_arrives_with_a_report_and_moving_in_again_changes_nothing(ol
 
     Device.objects.update(serial="10.0.0.8:5555", name="renamed")
     Action.objects.update(name="renamed")
-    accounts.forget(load(finished()), "10001")
+    decisions.forget(load(finished()), "10001")
     entries = AuditEntry.objects.count()
     assert old.move_in()["added"] == NOTHING_NEW
     assert (AuditEntry.objects.count(), Board(Job.objects.get(key=KEY)).summary()["done"]) == (entries, [])

@@ -11,7 +11,7 @@ import pytest
 from autocontrol.serving.address import Address
 from autocontrol.serving.processes import Child
 from autocontrol.serving.supervisor import Supervisor
-from autocontrol.serving.watches import WebWatch
+from autocontrol.serving.watchdogs import WebWatch
 from tests.support.browser import log_in, screenshot
 from tests.support.databases import ServerDatabase
 from tests.support.mariadb import SERVER, MariaDB

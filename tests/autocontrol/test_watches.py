@@ -13,10 +13,11 @@ from django.db import connection, connections
 from django_q.models import OrmQ
 from filelock import FileLock
 
-from autocontrol.serving import signs, watches
-from autocontrol.serving.watches import CanaryWatch, HeartbeatWatch, StartWatch, WebWatch, WorkerWatch
-from core import clock, services
+from autocontrol.serving import signs, watchdogs
+from autocontrol.serving.watchdogs import CanaryWatch, HeartbeatWatch, StartWatch, WebWatch, WorkerWatch
+from core import clock
 from core.models import Worker
+from core.worker import services
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -32,7 +33,7 @@ def _no_signs():
 @pytest.fixture
 def quick_writes(monkeypatch):
     """Every write counts as quick, however loaded the machine is."""
-    monkeypatch.setattr(watches, "SLOW_WRITE_SECONDS", 600)
+    monkeypatch.setattr(watchdogs, "SLOW_WRITE_SECONDS", 600)
     monkeypatch.setattr(CanaryWatch, "rest", 0)
 
 
@@ -41,7 +42,7 @@ def worker_running():
     """A process that stands for the worker, and shows neither heartbeat nor pulse."""
     with subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]) as process, FileLock(signs.WORKING):
         made = psutil.Process(process.pid).create_time()
-        Worker.objects.filter(pk=services.Shift().worker.pk).update(pid=process.pid, process_created=made)
+        Worker.objects.filter(pk=services.WorkerContext().worker.pk).update(pid=process.pid, process_created=made)
         try:
             yield process
         finally:
@@ -51,7 +52,7 @@ def worker_running():
 @contextmanager
 def database_locked(monkeypatch):
     """Another connection holds the lock, and this one gives up waiting at once."""
-    monkeypatch.setattr(watches, "SLOW_WRITE_SECONDS", 0)
+    monkeypatch.setattr(watchdogs, "SLOW_WRITE_SECONDS", 0)
     other = connections.create_connection("default")
     with other.cursor() as cursor:
         cursor.execute("BEGIN")

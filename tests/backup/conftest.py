@@ -4,8 +4,8 @@ import zipfile
 
 import pytest
 
-from backup import writing
-from core import roles
+from backup.format import writing
+from core.access import roles
 
 
 @pytest.fixture(autouse=True)
@@ -13,7 +13,7 @@ def _own_folders(settings, tmp_path, monkeypatch):
     settings.MEDIA_ROOT = tmp_path / "files"
     shelf = tmp_path / "backups"
     shelf.mkdir()
-    monkeypatch.setattr("backup.shelf.folder", lambda: shelf)
+    monkeypatch.setattr("backup.backup_store.folder", lambda: shelf)
 
 
 @pytest.fixture

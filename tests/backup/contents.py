@@ -6,14 +6,14 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import models
 
-from backup import files
-from backup.coverage import NATURAL_KEYS, Coverage, target_of
+from backup.format.coverage import NATURAL_KEYS, Coverage, target_of
+from backup.restore import files
 from core.models import Setting
 from core.phrases import verbatim
 from dedup.models import LIVE, LedgerEntry
 from devices.models import Device
 from jobs.models import Run
-from library.restoring import start_afresh
+from library.backup_hooks import start_afresh
 from notify.models import Message, Notice
 from tests.core import walk
 

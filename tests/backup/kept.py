@@ -16,7 +16,7 @@ if __name__ == "__main__":
     django.setup()
     from django.conf import settings
 
-    from backup import manifest, writing
+    from backup.format import manifest, writing
     from core import startup
     from tests.backup import contents
 

@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 from django.db import connection
 
-from backup import applying, archive, writing
+from backup.format import archive, writing
 from backup.models import Restore
-from core.phrases import Problem
+from backup.restore import applying
+from core.phrases import UserError
 from devices.models import Group
 from tests.backup import contents
 from tests.backup.conftest import rewrite
@@ -57,7 +58,10 @@ SPOILED = [
     ),
     ("never restored", with_table("django_q.schedule")),
     ("newer release", edited(lambda _, manifest: manifest.update(format=2), reseal=True)),
-    ("newer release", edited(lambda _, manifest: manifest["migrations"].append(["jobs", "9999_x"]), reseal=True)),
+    (
+        "newer release",
+        edited(lambda _, manifest: manifest["migrations"].append(["jobs", "9999_x"]), reseal=True),
+    ),
     ("devices.group does not fit", edited(lambda members, _: members.update({GROUPS: b"{}\n"}), reseal=True)),
     ("invalid foreign key", edited(lambda members, _: members.update({GROUPS: b""}), reseal=True)),
 ]
@@ -72,7 +76,7 @@ def test_a_spoiled_backup_is_refused_and_nothing_changes(back_up, tmp_path):
     for message, spoil in SPOILED:
         path.write_bytes(good)
         spoil(path)
-        with pytest.raises(Problem, match=message):
+        with pytest.raises(UserError, match=message):
             applying.restore(path)
 
     assert contents.everything() == before
@@ -81,11 +85,11 @@ def test_a_spoiled_backup_is_refused_and_nothing_changes(back_up, tmp_path):
 
 def test_a_backup_past_the_limit_is_neither_read_nor_written(back_up, monkeypatch):
     path = back_up()
-    monkeypatch.setattr("backup.manifest.MOST_BYTES", 100)
+    monkeypatch.setattr("backup.format.manifest.MOST_BYTES", 100)
 
-    with pytest.raises(Problem, match="too large"):
+    with pytest.raises(UserError, match="too large"):
         applying.restore(path)
-    with pytest.raises(Problem, match="too large"):
+    with pytest.raises(UserError, match="too large"):
         back_up()
 
 
@@ -98,7 +102,7 @@ def test_a_full_disk_leaves_the_last_backup_and_no_draft(back_up, monkeypatch):
     before = path.read_bytes()
     monkeypatch.setattr("os.fsync", disk_is_full)
 
-    with pytest.raises(Problem, match="No space left"):
+    with pytest.raises(UserError, match="No space left"):
         writing.write(path, writing.Options())
 
     assert path.read_bytes() == before
@@ -112,9 +116,9 @@ def test_a_full_disk_while_restoring_files_changes_nothing(back_up, monkeypatch,
     contents.default_storage.delete("sample.png")
     before = contents.everything()
     unpack = applying.files.unpack
-    monkeypatch.setattr("backup.files.unpack", lambda *arguments: disk_is_full(unpack(*arguments)))
+    monkeypatch.setattr("backup.restore.files.unpack", lambda *arguments: disk_is_full(unpack(*arguments)))
 
-    with pytest.raises(Problem, match=r"nothing was changed.*No space left"):
+    with pytest.raises(UserError, match=r"nothing was changed.*No space left"):
         applying.restore(path)
 
     assert contents.everything() == before
@@ -131,7 +135,7 @@ def test_a_database_that_runs_out_of_room_stays_as_it_was(back_up):
         cursor.execute("PRAGMA max_page_count = 1")  # That is, no more than it has.
 
     try:
-        with pytest.raises(Problem, match=r"nothing was changed.*full"):
+        with pytest.raises(UserError, match=r"nothing was changed.*full"):
             applying.restore(path)
     finally:
         connection.close()
@@ -141,13 +145,13 @@ def test_a_database_that_runs_out_of_room_stays_as_it_was(back_up):
 
 KILLED = """
 import pathlib, psutil
-from backup import applying, files
+from backup.restore import applying, files
 real = files.{step}
 files.{step} = lambda *arguments: (arguments and real(*arguments), psutil.Process().kill())
 applying.restore(pathlib.Path({path!r}))
 """
 LOOK = """
-from backup import files, hold
+from backup import maintenance as hold; from backup.restore import files
 from core import startup
 from devices.models import Group
 startup.check()
@@ -173,5 +177,5 @@ def test_a_manifest_with_a_field_of_the_wrong_kind_is_refused(field, tmp_path):
         (path := tmp_path / "odd.zip").write_bytes((Path(__file__).parent / "formats/format-1.zip").read_bytes())
         rewrite(path, lambda _, manifest, value=value: manifest.update({field: value}), reseal=True)
 
-        with pytest.raises(Problem, match="not an AutoControl backup"), archive.opened(path):
+        with pytest.raises(UserError, match="not an AutoControl backup"), archive.opened(path):
             pass

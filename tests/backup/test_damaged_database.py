@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from backup import salvage
+from backup.restore import salvage
 from tests.support.databases import FileDatabase, only_on_sqlite
 
 pytestmark = only_on_sqlite
@@ -67,7 +67,7 @@ def test_a_file_that_cant_be_opened_is_not_left_open_since_windows_could_not_mov
 
     left_open = site.python("""
 import gc, psutil
-from core import integrity
+from core.db import integrity
 
 gc.disable()
 problem = integrity.find_problem()

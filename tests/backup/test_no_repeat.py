@@ -7,19 +7,22 @@ import pytest
 from django.core.management import call_command
 from django.db import connection
 
-from backup import applying, hold
-from core import clock, services
+from backup import maintenance
+from backup.restore import applying
+from core import clock
 from core.models import Worker
-from core.phrases import Problem, verbatim
+from core.phrases import UserError, verbatim
+from core.worker import services
 from dedup.claims import Claim, Holder, Scope
 from dedup.models import LedgerEntry
 from devices import pool
 from devices.models import Device
-from jobs import accounts, queueing, scheduler
-from jobs.board import Board
 from jobs.models import Job, Run
 from jobs.models.run import Trigger
+from jobs.progress import decisions
+from jobs.progress.board import Board
 from jobs.runner.dispatcher import take_runs
+from jobs.scheduling import queueing, scheduler
 from notify import delivery
 from notify.models import Channel, InboxItem, Notice
 from tests.jobs.bench import Bench, alerts
@@ -42,7 +45,7 @@ def restore(fleet):
     def restore(path):
         wait_until(lambda: Worker.objects.filter(lost_at=None).exists(), "a worker")
         record = applying.restore(path)
-        hold.resume(record.pk)
+        maintenance.resume(record.pk)
         workers.append(threading.Thread(target=work))
         workers[-1].start()
         return " ".join(map(str, record.report))
@@ -181,15 +184,15 @@ def test_nothing_starts_until_the_report_is_seen_and_no_old_slot_fires_then(back
 
     assert "can't vouch for 2030-05-10 – 2030-05-12" in str(record.report[0])
     assert "only the backup had: phone" in str(record.report[1])
-    with pytest.raises(Problem, match="paused after a restore"):
+    with pytest.raises(UserError, match="paused after a restore"):
         queueing.run_now(job)
     scheduler.tick()
     assert not Run.objects.unfinished()
     queueing.queue(job, {device.pk}, Trigger.RECOVERY, expires_at=None)
-    assert take_runs(services.Shift().worker) == []
+    assert take_runs(services.WorkerContext().worker) == []
     assert InboxItem.objects.open().filter(kind="backup")
 
-    hold.resume(record.pk)
+    maintenance.resume(record.pk)
 
     scheduler.tick()
     assert not Run.objects.unfinished()
@@ -201,9 +204,9 @@ def test_nothing_starts_until_the_report_is_seen_and_no_old_slot_fires_then(back
 
 def test_who_was_excused_since_the_backup_stays_excused(back_up):
     job = load(check_in_job(roster=["before", "since"]))
-    accounts.exempt(job, "before", for_good=True)
+    decisions.exempt(job, "before", for_good=True)
     path = back_up()
-    accounts.exempt(job, "since", for_good=False)
+    decisions.exempt(job, "since", for_good=False)
 
     applying.restore(path)
 
@@ -244,14 +247,14 @@ def test_in_a_new_database_whoever_was_not_done_waits_in_doubt_and_the_deadline_
     call_command("flush", interactive=False)
     set_clock(datetime(2030, 5, 10, 12, tzinfo=UTC))
 
-    hold.resume(applying.restore(path).pk)
+    maintenance.resume(applying.restore(path).pk)
 
     assert bench.standing == {"done": ["done"], "in_doubt": ["since"]}
     bench.worker.save()
     bench.work("one", done=["since", "never met"])
     assert bench.standing["in_doubt"] == ["never met", "since"]
     assert InboxItem.objects.open().filter(kind__contains="in_doubt").count() == 1
-    assert accounts.settle_doubts(bench.job, happened=True) == 2
+    assert decisions.settle_doubts(bench.job, happened=True) == 2
     assert (bench.board.complete, InboxItem.objects.open().filter(kind__contains="in_doubt").count()) == (True, 0)
     set_clock(clock.now() + timedelta(days=1))
     bench.work("one", done=["new tomorrow"])
@@ -265,7 +268,7 @@ def test_the_deadline_comes_after_a_restore(back_up, set_clock, backed_up_at):
     path = back_up()
     set_clock(datetime(2030, 5, 10, 12, tzinfo=UTC))
     bench.worker.delete()
-    hold.resume(applying.restore(path).pk)
+    maintenance.resume(applying.restore(path).pk)
 
     set_clock(datetime(2030, 5, 10, 22, tzinfo=UTC))
     scheduler.tick()
@@ -283,7 +286,7 @@ def test_a_backup_that_reads_the_identity_differently_repeats_nobody(back_up):
     bench.work("one", done=["10001"])
     bench.worker.delete()
 
-    hold.resume(applying.restore(path).pk)
+    maintenance.resume(applying.restore(path).pk)
 
     bench.worker.save()
     bench.work("one", done=["ID: 10001"])

@@ -4,7 +4,7 @@ import time
 import pytest
 from django.contrib.auth.models import Permission, User
 
-from backup import errands
+from backup import background
 from core.phrases import NotFound
 from tests.support.browser import assert_accessible, log_in, screenshot
 
@@ -20,18 +20,18 @@ def test_no_permission_stands_in_for_being_a_superuser(client):
 
 
 def test_a_staged_upload_expires_after_30_minutes():
-    errand = errands.Errand.new()
-    errand.save(errands.State(verb="preview", finished=True))
+    task = background.BackgroundTask.new()
+    task.save(background.State(verb="preview", finished=True))
 
     def age(minutes):
-        os.utime(errand.folder, (time.time() - minutes * 60,) * 2)
+        os.utime(task.folder, (time.time() - minutes * 60,) * 2)
 
     age(29)
-    assert errands.Errand.find(errand.token).read().finished
+    assert background.BackgroundTask.find(task.token).read().finished
     age(31)
     with pytest.raises(NotFound, match="expired"):
-        errands.Errand.find(errand.token)
-    assert not errand.folder.exists()
+        background.BackgroundTask.find(task.token)
+    assert not task.folder.exists()
 
 
 def test_backing_up_and_restoring_in_the_panel_while_serve_runs(site, page):

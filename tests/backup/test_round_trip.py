@@ -7,13 +7,17 @@ from django.contrib.auth.models import Permission, User
 from django.core.management import call_command
 from django.db import connection
 
-from backup import applying, hooks, preferences, preview, shelf, writing
-from backup.archive import opened
-from backup.coverage import Coverage
-from backup.tables import Table
-from core import apikeys, audit, changes, clock, keyring, secrets
+from backup import backup_store, hooks, preferences
+from backup.format import writing
+from backup.format.archive import opened
+from backup.format.coverage import Coverage
+from backup.format.tables import Table
+from backup.restore import applying, preview
+from core import changes, clock
+from core.access import apikeys, audit
 from core.models import ApiKey, AuditEntry, Deployment
-from core.phrases import Problem, verbatim
+from core.phrases import UserError, verbatim
+from core.secrets import keyring, vault
 from devices.models import Device, Group
 from jobs.models import StepRecord
 from notify.models import InboxItem
@@ -72,7 +76,7 @@ def test_a_site_moves_to_an_empty_sqlite_site_and_back(back_up, make_site, tmp_p
         "restore", back_up(passphrase="芝麻 open sesame"), "--yes", "--passphrase", input="芝麻 open sesame\n"
     )
     there = other.python(
-        "import json, pathlib; from backup import writing; from tests.backup import contents\n"
+        "import json, pathlib; from backup.format import writing; from tests.backup import contents\n"
         "print(json.dumps(contents.everything()))\n"
         "writing.write(pathlib.Path('back.zip'), writing.Options(passphrase='another one'))"
     )
@@ -173,30 +177,30 @@ def test_a_restore_erases_no_audit_entry_revives_no_key_and_loses_feed_cursors(b
 
 
 def test_secrets_stay_encrypted_and_need_the_passphrase_elsewhere(back_up, monkeypatch):
-    secrets.store("pin", "a very secret text")
+    vault.store("pin", "a very secret text")
     path = back_up(passphrase="open sesame")
     with zipfile.ZipFile(path) as archive:
         assert not any(b"very secret" in archive.read(name) for name in archive.namelist())
     monkeypatch.setenv(keyring.VARIABLE, keyring.generate_key())
 
-    with pytest.raises(Problem, match="passphrase is wrong"):
+    with pytest.raises(UserError, match="passphrase is wrong"):
         applying.restore(path, "open barley")
     assert "must be entered again: 1" in str(applying.restore(path).report[0])
     applying.restore(path, "open sesame")
 
-    assert secrets.reveal("pin") == "a very secret text"
+    assert vault.reveal("pin") == "a very secret text"
 
 
 def test_daily_backups_are_thinned_out_and_a_failure_reaches_the_inbox(back_up, monkeypatch):
     preferences.KEEP.set(2)
-    by_hand = shelf.add(shelf.Kind.MANUAL, writing.Options())
+    by_hand = backup_store.add(backup_store.Kind.MANUAL, writing.Options())
     with monkeypatch.context() as patch:
-        patch.setattr("backup.shelf.folder", lambda: by_hand.parent / "unplugged")
-        shelf.make_daily()
+        patch.setattr("backup.backup_store.folder", lambda: by_hand.parent / "unplugged")
+        backup_store.make_daily()
     assert "daily backup failed" in str(InboxItem.objects.open().get())
 
     for _ in range(3):
-        shelf.make_daily()
+        backup_store.make_daily()
 
-    assert [backup.name.partition("-")[0] for backup in shelf.listed()] == ["daily", "daily", "manual"]
+    assert [backup.name.partition("-")[0] for backup in backup_store.listed()] == ["daily", "daily", "manual"]
     assert not InboxItem.objects.open()

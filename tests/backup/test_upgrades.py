@@ -6,8 +6,8 @@ import zipfile
 import pytest
 from django.apps import apps
 
-from backup import applying
-from core import secrets
+from backup.restore import applying
+from core.secrets import vault
 from dedup.models import LedgerEntry
 from devices.models import Device
 from jobs.models import Job
@@ -73,7 +73,7 @@ def test_a_kept_backup_still_restores(path, transactional_db):
     """If a migration that was never released has been rewritten, run `python -m tests.backup.kept`."""
     applying.restore(path, kept.PASSPHRASE)
 
-    assert secrets.reveal("sample") == "a sample value"
+    assert vault.reveal("sample") == "a sample value"
     assert Device.objects.get(name="sample").note == contents.AWKWARD
     assert Job.objects.get(key="daily-check-in").spec.blocks
     assert LedgerEntry.objects.get(identity="10001").state == "done"

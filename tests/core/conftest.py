@@ -2,7 +2,8 @@ import pytest
 from django.contrib.auth.models import Permission, User
 from django.test import Client
 
-from core import apikeys, preferences
+from core import site_settings
+from core.access import apikeys
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def api_client():
 @pytest.fixture
 def declare(monkeypatch):
     """Declares a setting for the length of one test."""
-    monkeypatch.setattr(preferences, "registry", dict(preferences.registry))
-    return lambda kind, default, name="core.trial", **more: preferences.Preference(
+    monkeypatch.setattr(site_settings, "registry", dict(site_settings.registry))
+    return lambda kind, default, name="core.trial", **more: site_settings.Preference(
         name, kind, default=default, label="Trial", **more
     )

@@ -1,12 +1,14 @@
 from urllib.parse import parse_qs, urlsplit
 
-from core import apikeys, changes, secrets
-from core.phrases import Problem
-from core.preferences import registry
+from core import changes
+from core.access import apikeys
+from core.phrases import UserError
+from core.secrets import vault
+from core.site_settings import registry
 
 
 def make():
-    secrets.store("sample", "a sample value")
+    vault.store("sample", "a sample value")
     apikeys.create("sample", ["read"])
     changes.publish("sample", 1)
     return {"secret_name": "sample", "setting": "core.lockout_minutes"}
@@ -15,10 +17,10 @@ def make():
 def plant(client, marker):
     client.post("/admin/core/secret/add/", {"name": "refused name", "value": marker})
     client.post("/admin/core/secret/add/", {"name": "typed", "value": marker})
-    assert secrets.reveal("typed") == marker
+    assert vault.reveal("typed") == marker
     for preference in registry.values():
         if preference.secret:
             try:
                 preference.set(marker)
-            except Problem:  # It takes a bare token.
+            except UserError:  # It takes a bare token.
                 preference.set(parse_qs(urlsplit(marker).query)["key"][0])

@@ -11,10 +11,11 @@ from django.utils import timezone
 from ninja import Schema
 
 from autocontrol.api import build
-from core import apikeys, audit, expiry
+from core import tasks
+from core.access import apikeys, audit
+from core.api.rest import IdempotencyKey, idempotently, needs
 from core.models import AuditEntry, RememberedReply
-from core.phrases import Problem, phrase
-from core.rest import IdempotencyKey, idempotently, needs
+from core.phrases import UserError, phrase
 
 pytestmark = pytest.mark.django_db
 JSON = "application/json"
@@ -36,7 +37,7 @@ def place(request, order: Order, key: IdempotencyKey = None):
     def work():
         entry = audit.record(phrase("Ordered"), "order")
         if order.what == "nothing":
-            raise Problem(phrase("Order something."))
+            raise UserError(phrase("Order something."))
         return {"id": entry.pk, "at": entry.at}
 
     return idempotently(request, key, work)
@@ -170,6 +171,6 @@ def test_old_replies_are_forgotten(api_client):
     RememberedReply.objects.update(created_at=timezone.now() - timedelta(days=8))
     order(client, key="recent")
 
-    expiry.purge()
+    tasks.purge()
 
     assert RememberedReply.objects.count() == 1

@@ -14,7 +14,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
-from core import apikeys
+from core.access import apikeys
 from tests.core import walk
 
 CHECKS = [not_a_server_error, status_code_conformance, response_schema_conformance]

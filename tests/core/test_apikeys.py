@@ -7,10 +7,10 @@ from django.contrib.auth.models import Group, User
 from django.core.management import call_command
 from django.utils import timezone
 
-from core import apikeys
-from core.actors import Actor, Forbidden, acting_as
+from core.access import apikeys
+from core.access.actors import Actor, Forbidden, acting_as
 from core.models import ApiKey
-from core.phrases import Problem
+from core.phrases import UserError
 
 pytestmark = pytest.mark.django_db
 
@@ -54,7 +54,7 @@ def test_a_key_expires(api_client):
 def test_a_bad_key_is_not_made(name, scopes, days):
     apikeys.create("taken", ["read"])
 
-    with pytest.raises(Problem):
+    with pytest.raises(UserError):
         apikeys.create(name, scopes, days=days)
 
 

@@ -2,11 +2,13 @@ import pytest
 from django.contrib.auth.models import Group
 from django.db import transaction
 
-from core import audit, panel, secrets
-from core.actors import current_actor
+from core.access import audit
+from core.access.actors import current_actor
+from core.admin import panel
 from core.admin.secrets import SecretAdmin
 from core.models import AuditEntry, Secret
-from core.phrases import Problem, phrase
+from core.phrases import UserError, phrase
+from core.secrets import vault
 
 pytestmark = pytest.mark.django_db
 
@@ -30,7 +32,7 @@ def test_an_edit_in_the_panel_is_recorded_with_only_what_changed(admin_client, s
 
 
 def test_passwords_and_secrets_are_recorded_as_changed_and_no_more(admin_client, staff):
-    ana, secret = staff("ana"), secrets.store("pin", "first value")
+    ana, secret = staff("ana"), vault.store("pin", "first value")
     new = {"password1": "a brand new phrase", "password2": "a brand new phrase"}
 
     admin_client.post(f"/admin/auth/user/{ana.pk}/password/", new)
@@ -43,7 +45,7 @@ def test_passwords_and_secrets_are_recorded_as_changed_and_no_more(admin_client,
 
 
 def test_a_secret_that_a_verb_passes_by_mistake_is_hidden():
-    secrets.store("pin", "hush hush")
+    vault.store("pin", "hush hush")
 
     audit.record(phrase("Typed %(text)s", text="hush hush"), "hush hush", after={"steps": [{"text": "hush hush"}]})
 
@@ -76,7 +78,7 @@ def test_a_key_is_the_actor_for_its_request_only(api_client):
 
 def test_a_problem_in_the_panel_becomes_a_message_and_nothing_is_saved(admin_client, monkeypatch):
     def refuse(*arguments):
-        raise Problem(phrase("Not <today>."))
+        raise UserError(phrase("Not <today>."))
 
     monkeypatch.setattr(SecretAdmin, "save_related", refuse)
 

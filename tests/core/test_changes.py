@@ -6,7 +6,7 @@ import pytest
 from django.db import connection, transaction
 from django.utils import timezone
 
-from core import changes, expiry
+from core import changes, tasks
 from core.models import Change
 
 pytestmark = pytest.mark.django_db
@@ -108,7 +108,7 @@ def test_a_cursor_that_the_purge_has_passed_is_told_so(api_client):
     up_to_date = changes.latest()
     changes.publish("run", "new")
 
-    expiry.purge()
+    tasks.purge()
 
     assert client.get("/api/changes", {"cursor": start}).status_code == 410
     assert client.get("/api/changes", {"cursor": 10**9}).status_code == 410

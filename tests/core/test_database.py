@@ -12,7 +12,8 @@ from django.db import IntegrityError, OperationalError, connection, transaction
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core import database, group_commit, timeouts
+from core.db import executor, group_commit
+from core.worker import timeouts
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -37,14 +38,14 @@ def stored():
 @contextmanager
 def waiting_together(*works):
     """Yield the future of each work's `database.call`. On SQLite they queue, in order, behind one that waits."""
-    queue, entered, go = database._committer.waiting, threading.Event(), threading.Event()
+    queue, entered, go = executor._committer.waiting, threading.Event(), threading.Event()
 
     def call(work):
         with closing(connection):
             return work()
 
     with ThreadPoolExecutor(len(works) + 1) as pool:
-        pool.submit(database.call, lambda: (entered.set(), go.wait(60)))
+        pool.submit(executor.call, lambda: (entered.set(), go.wait(60)))
         entered.wait(60)
         futures = []
         for work in works:
@@ -55,7 +56,7 @@ def waiting_together(*works):
 
 
 def together(*works):
-    with waiting_together(*(lambda work=work: database.call(work) for work in works)) as futures:
+    with waiting_together(*(lambda work=work: executor.call(work) for work in works)) as futures:
         return [type(future.exception()) if future.exception() else future.result() for future in futures]
 
 
@@ -130,7 +131,7 @@ def test_calls_together_return_raise_and_store_what_they_would_alone(kinds):
 
 def test_a_call_returns_only_once_another_connection_sees_its_write():
     def write_and_look(name):
-        return database.call(write, name) in stored()
+        return executor.call(write, name) in stored()
 
     with waiting_together(*(lambda name=str(number): write_and_look(name) for number in range(20))) as futures:
         assert all(future.result() for future in futures)
@@ -141,7 +142,7 @@ def test_calls_that_wait_together_share_one_commit_and_none_returns_before_it():
     reached, go = threading.Event(), threading.Event()
     works = [lambda: write("a"), lambda: write("b"), stored, lambda: (reached.set(), go.wait(60))]
 
-    with waiting_together(*(lambda work=work: database.call(work) for work in works)) as futures:
+    with waiting_together(*(lambda work=work: executor.call(work) for work in works)) as futures:
         reached.wait(60)
         seen, returned = stored(), [future.done() for future in futures]
         go.set()
@@ -180,7 +181,7 @@ def test_a_commit_hook_runs_once_before_its_call_returns():
         transaction.on_commit(lambda: ran.append(write("hook")))
         write("a")
 
-    database.call(work)
+    executor.call(work)
 
     assert (ran, stored()) == (["hook"], {"a", "hook"})
 
@@ -190,11 +191,11 @@ def test_a_call_that_only_reads_does_not_wait_for_the_write_lock():
     with closing(sqlite3.connect(connection.settings_dict["NAME"], isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
 
-        assert database.call(stored) == set()
+        assert executor.call(stored) == set()
 
 
 def test_a_lock_is_waited_for_longer_than_an_outage(monkeypatch):
-    monkeypatch.setattr(database, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(executor, "PATIENCE_SECONDS", 0)
     setting = "PRAGMA busy_timeout" if connection.vendor == "sqlite" else "SET innodb_lock_wait_timeout"
     impatient, patient = f"{setting} = 0", f"{setting} = 30000"
     write("a")
@@ -211,7 +212,7 @@ def test_a_lock_is_waited_for_longer_than_an_outage(monkeypatch):
 
     with ThreadPoolExecutor(1) as pool, transaction.atomic():
         Group.objects.update(name="b")
-        renamed = pool.submit(database.call, rename)
+        renamed = pool.submit(executor.call, rename)
         wait_until(lambda: len(tries) > 3 or renamed.done())
 
     assert (renamed.result(), stored()) == (1, {"c"})
@@ -222,10 +223,10 @@ def test_only_a_call_that_sits_on_the_write_lock_is_hung(monkeypatch):
     monkeypatch.setattr(group_commit, "HUNG_SECONDS", -1)
 
     def work():
-        return stored(), database.is_hung(), write("a"), database.is_hung()
+        return stored(), executor.is_hung(), write("a"), executor.is_hung()
 
-    assert database.call(work) == (set(), False, "a", True)
-    assert not database.is_hung()
+    assert executor.call(work) == (set(), False, "a", True)
+    assert not executor.is_hung()
 
 
 def test_waiting_for_the_database_uses_up_no_timeout(monkeypatch):
@@ -234,7 +235,7 @@ def test_waiting_for_the_database_uses_up_no_timeout(monkeypatch):
     monkeypatch.setattr(timeouts, "_waited", timeouts._Waited())
     deadline = timeouts.now() + 600
 
-    database.call(skipped.insert, 0, 1000)
+    executor.call(skipped.insert, 0, 1000)
     assert timeouts.now() < deadline
     skipped[0] += 1000
     assert timeouts.now() > deadline

@@ -1,9 +1,9 @@
 import pytest
 
-from core import tables
 from core.decoding import decode_job, decode_table
-from jobs.definition import document
-from jobs.definition.faults import InvalidJob
+from core.tabular import table_reader
+from jobs.spec import document
+from jobs.spec.errors import InvalidJob
 
 SHORT = [
     *((text, "utf-8") for text in ("à", "é", "Müller", "早", "小明🌱", "да", "5 μs", "και", "ưu")),
@@ -15,7 +15,7 @@ WESTERN = ("à", "café", "José", "5 €", "Müller André", "Müller", "Ágath
 
 @pytest.mark.parametrize(("text", "encoding"), [*SHORT, *((text, "cp1252") for text in WESTERN)])
 def test_a_short_table_is_read_right(text, encoding):
-    (row,) = tables.read(f"id,name\n10001,{text}\n".encode(encoding), [tables.Column("id")])
+    (row,) = table_reader.read(f"id,name\n10001,{text}\n".encode(encoding), [table_reader.Column("id")])
 
     assert row["name"] == text
 

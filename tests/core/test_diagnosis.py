@@ -8,9 +8,10 @@ import pytest
 from django.core.management import call_command
 from django.db import OperationalError, connection
 
-from autocontrol import checkup
-from core import diagnosis, secrets
-from core.phrases import Problem
+from autocontrol import doctor
+from core.monitoring import diagnosis
+from core.phrases import UserError
+from core.secrets import vault
 from tests.support.databases import only_on_sqlite
 from tests.support.waiting import wait_until
 
@@ -27,13 +28,13 @@ def full_disk(monkeypatch):
 def keys(settings, tmp_path, db):
     settings.DATA_DIR = tmp_path
     (tmp_path / "run").mkdir()
-    secrets.store("pin", "first value")
-    secrets.store("token", "second value")
+    vault.store("pin", "first value")
+    vault.store("token", "second value")
     return tmp_path / "keys"
 
 
 def errors_of_doctor(check):
-    return [str(found.message) for found in checkup.examine() if (found.check, found.level) == (check, "error")]
+    return [str(found.message) for found in doctor.examine() if (found.check, found.level) == (check, "error")]
 
 
 def refuse_writes(execute, sql, *rest):
@@ -95,15 +96,15 @@ def test_a_lost_or_damaged_key_is_named_until_it_is_back(admin_client, keys, con
 def test_a_new_key_does_not_hide_a_lost_one(keys, monkeypatch, capsys):
     shutil.rmtree(keys)
 
-    with pytest.raises(Problem, match="Put the key back"):
-        secrets.rotate()
+    with pytest.raises(UserError, match="Put the key back"):
+        vault.rotate()
     assert not keys.exists()
 
     monkeypatch.setattr("core.management.commands.secret.read_secret", lambda: "entered again")
     call_command("secret", "set", "pin")
     assert "keys: secret token)" in capsys.readouterr().err
 
-    secrets.store("token", "entered again")
+    vault.store("token", "entered again")
     assert diagnosis.problems() == []
 
 

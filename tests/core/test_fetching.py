@@ -12,10 +12,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from core import fetching
-from core.fetching import BadStatus, NotFetched, Refused, fetch, is_allowed
-from core.options import PRIVATE_NETWORKS
-from core.phrases import Problem
+from core.http import fetching
+from core.http.fetching import BadStatus, NotFetched, Refused, fetch, is_allowed
+from core.phrases import UserError
+from core.preferences import PRIVATE_NETWORKS
 from tests.support.web import web_server
 
 
@@ -163,5 +163,5 @@ def test_what_is_no_web_address_is_refused(url):
 
 
 def test_the_setting_takes_only_addresses_and_networks(db):
-    with pytest.raises(Problem, match="no IP address"):
+    with pytest.raises(UserError, match="no IP address"):
         PRIVATE_NETWORKS.set(["my-nas"])

@@ -1,9 +1,9 @@
 import pytest
 from django.db import connection
 
-from core import guard
+from core.db import environment_stamp
 from core.models import Deployment
-from core.phrases import Problem
+from core.phrases import UserError
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def deployed(db, settings, monkeypatch):
         Deployment.objects.update_or_create(pk=1, defaults={"environment": stamped, "time_zone": "UTC"})
         server = {"vendor": "mysql", "settings_dict": {"NAME": name}}
         real = {"introspection": connection.introspection, "cursor": connection.cursor}
-        monkeypatch.setattr(guard, "connection", type("Named", (), server | real))
+        monkeypatch.setattr(environment_stamp, "connection", type("Named", (), server | real))
 
     return deploy
 
@@ -31,19 +31,19 @@ def deployed(db, settings, monkeypatch):
 def test_the_one_that_differs_is_named_and_the_stamp_is_left(deployed, declared, name, stamped, cause):
     deployed(declared, name, stamped)
 
-    with pytest.raises(Problem, match=cause):
-        guard.check()
-    assert guard.stamp()["environment"] == stamped
+    with pytest.raises(UserError, match=cause):
+        environment_stamp.check()
+    assert environment_stamp.stamp()["environment"] == stamped
 
 
 def test_a_database_with_a_declared_name_is_stamped_once(deployed):
     deployed("prod", "phones", "", declared_name="phones")
 
-    guard.check()
-    first = guard.stamp()
-    guard.check()
+    environment_stamp.check()
+    first = environment_stamp.stamp()
+    environment_stamp.check()
 
-    assert guard.stamp() == first
+    assert environment_stamp.stamp() == first
     assert first["environment"] == "prod"
     assert first["deployment_id"] and first["stamped_at"]
 
@@ -51,8 +51,8 @@ def test_a_database_with_a_declared_name_is_stamped_once(deployed):
 def test_stamping_again_does_not_excuse_a_wrong_name(deployed):
     deployed("dev", "auto_control", "prod")
 
-    with pytest.raises(Problem, match="name differs"):
-        guard.restamp()
+    with pytest.raises(UserError, match="name differs"):
+        environment_stamp.restamp()
 
 
 def test_real_processes_refuse_before_any_migration_until_the_database_is_stamped_again(make_site):

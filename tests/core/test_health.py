@@ -2,8 +2,9 @@ import pytest
 from django.db import OperationalError, connection
 from prometheus_client.parser import text_string_to_metric_families
 
-from core import clock, health, metrics
+from core import clock
 from core.models import Worker
+from core.monitoring import health, metrics
 
 pytestmark = pytest.mark.django_db
 

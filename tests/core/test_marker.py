@@ -9,8 +9,9 @@ import pytest
 from django.core.management import call_command
 from django.db import connection
 
-from core import apikeys, secrets
-from core.stored_secrets import encrypted_fields
+from core.access import apikeys
+from core.secrets import vault
+from core.secrets.encrypted_columns import encrypted_fields
 from tests.core import walk
 
 TOKEN = "MARKER7f3a9c1e5b2d4068"
@@ -29,7 +30,7 @@ def test_a_planted_marker_is_found_nowhere(admin_client, monkeypatch, settings, 
         if hasattr(module, "plant"):
             module.plant(admin_client, MARKER)
     walk.cut_off(monkeypatch)
-    secrets.rotate()
+    vault.rotate()
     logging.getLogger("core").error("Could not reach %s", MARKER, exc_info=OSError(MARKER))
 
     places, key = everywhere(values, admin_client, settings, caplog)
@@ -53,7 +54,7 @@ def test_a_secret_typed_by_a_run_that_then_fails_is_found_nowhere(
 ):
     caplog.set_level(logging.DEBUG)
     # With everything that XML, JSON and a pattern each spell in their own way.
-    secrets.store("pin", pin := f"{PIN_TOKEN} <&'\"\\.密\t😀")
+    vault.store("pin", pin := f"{PIN_TOKEN} <&'\"\\.密\t😀")
     phone = fleet.add("a")
     typing = [{"input_text": {"id": "note", "value": "${secret.pin}"}}, {"read_el": {"id": "note", "as": "shown"}}]
     run = fleet.run_steps({"once": {"steps": [*typing, {"click_el": {"id": "status"}}, failing]}})

@@ -6,8 +6,8 @@ from axes.models import AccessAttempt
 from django.contrib.auth.models import Group, Permission, User
 from django.utils import timezone
 
-from core import roles
-from core.roles import Role
+from core.access import roles
+from core.access.roles import Role
 
 pytestmark = pytest.mark.django_db
 

@@ -6,8 +6,8 @@ from django.core.management import CommandError, call_command
 from lxml import html
 
 from core.models import AuditEntry, Setting
-from core.options import LOCKOUT_MINUTES, LOGIN_ATTEMPTS
-from core.phrases import Problem
+from core.phrases import UserError
+from core.preferences import LOCKOUT_MINUTES, LOGIN_ATTEMPTS
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.django_db
@@ -66,7 +66,7 @@ def test_a_setting_keeps_its_type_and_only_a_difference_is_stored(declare, kind,
 def test_a_bad_value_is_refused_with_the_settings_name(declare, kind, default, more, given):
     setting = declare(kind, default, **more)
 
-    with pytest.raises(Problem, match=r"core\.trial"):
+    with pytest.raises(UserError, match=r"core\.trial"):
         setting.set(given)
     assert setting.get() == default
 

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 from django.db import IntegrityError, transaction
 
+from core.db.prepared import prepared
 from core.phrases import phrase
-from core.prepared import prepared
 from dedup.models import LedgerEntry, State
 
 NOON = datetime(2026, 3, 1, 12, 0, 0, 500, UTC)

@@ -9,14 +9,15 @@ from django.core.exceptions import SuspiciousFileOperation
 from django.core.files.base import ContentFile
 from django.db import connection
 
-from core import clock, storage
+from core import clock
+from core.db import file_storage
 from core.models import FileChunk, StoredFile
 
-files = storage.DatabaseStorage()
+files = file_storage.DatabaseStorage()
 
 
 def test_a_large_file_is_read_back_from_any_position_a_chunk_at_a_time(db, django_assert_num_queries):
-    content = random.Random(1).randbytes(storage.CHUNK_BYTES * 2 + 5)
+    content = random.Random(1).randbytes(file_storage.CHUNK_BYTES * 2 + 5)
 
     with files.open(files.save("apps/演示.apk", ContentFile(content))) as file:
         with django_assert_num_queries(1):
@@ -59,7 +60,7 @@ def test_a_second_file_of_one_name_does_not_overwrite_the_first(db):
 def test_a_save_that_breaks_off_shows_no_file_and_is_purged(db):
     class Breaking(ContentFile):
         def chunks(self, chunk_size=None):
-            yield bytes(storage.CHUNK_BYTES)
+            yield bytes(file_storage.CHUNK_BYTES)
             raise OSError("The upload broke off")
 
     with pytest.raises(OSError):
@@ -67,7 +68,7 @@ def test_a_save_that_breaks_off_shows_no_file_and_is_purged(db):
     assert not files.exists("half")
 
     StoredFile.objects.update(saved_at=clock.now() - timedelta(days=2))
-    storage.purge_unfinished()
+    file_storage.purge_unfinished()
     assert not FileChunk.objects.exists()
 
 

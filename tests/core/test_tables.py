@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core import tables, tables_out
-from core.tables import BadTable, Column
+from core.tabular import table_reader, table_writer
+from core.tabular.table_reader import BadTable, Column
 
 COLUMNS = [Column("id", ["账号", "Account ID"], required=True, is_id=True), Column("name", ["昵称"])]
 EXPECTED = [{"id": "007", "name": "张三的账号", "城市": "北京"}, {"id": "12", "name": "李四, 第二", "城市": ""}]
 
 
 def cells(content, **options):
-    return [row.cells for row in tables.read(content, COLUMNS, **options)]
+    return [row.cells for row in table_reader.read(content, COLUMNS, **options)]
 
 
 def workbook(*rows):
@@ -37,7 +37,7 @@ def test_a_table_reads_the_same_however_it_was_saved(encoding, separator, ending
 
 def test_a_workbook_keeps_its_row_numbers_and_warns_of_numeric_ids():
     rows = [[], [None, "名单"], [None, "账号", "name"], [None, 12, dt.date(2026, 1, 2)], [], [None, "007", 0.1 + 0.2]]
-    table = tables.read(workbook(*rows), COLUMNS)
+    table = table_reader.read(workbook(*rows), COLUMNS)
 
     assert [(row.number, row["id"], row["name"]) for row in table] == [(4, "12", "2026-01-02"), (6, "007", "0.3")]
     assert "row 4" in str(table.warnings[0])
@@ -74,14 +74,14 @@ def test_a_stray_cell_far_away_is_refused_before_it_fills_the_memory():
 
 
 def test_a_lenient_table_yields_the_bad_row_with_its_fault():
-    assert [bool(row.fault) for row in tables.read("id\n1.2E+18\n5", COLUMNS, lenient=True)] == [True, False]
+    assert [bool(row.fault) for row in table_reader.read("id\n1.2E+18\n5", COLUMNS, lenient=True)] == [True, False]
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.lists(st.text("'=+-@ \t\n\x1b\",;_x0041早", max_size=8).map(str.strip), min_size=1, max_size=20))
 def test_what_is_written_reads_back_the_same_and_is_never_a_formula(values):
     rows = [["007", value] for value in [*values, "_x0041_", "_x0041_x0042_", "_x0041\x1bb", "<r>a</r>", "=1+1", "'=1"]]
-    as_csv, as_xlsx = b"".join(tables_out.csv_chunks(["id", "name"], rows)), tables_out.xlsx(["id", "name"], rows)
+    as_csv, as_xlsx = b"".join(table_writer.csv_chunks(["id", "name"], rows)), table_writer.xlsx(["id", "name"], rows)
 
     for content in (as_csv, as_xlsx):
         assert [list(row.values()) for row in cells(content)] == rows
@@ -96,14 +96,14 @@ def test_an_id_that_pandas_wrote_with_a_point_is_the_whole_number():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("id\n1" + "," * tables.LONGEST_LINE, "Line 2: It is longer than"),
+        ("id\n1" + "," * table_reader.LONGEST_LINE, "Line 2: It is longer than"),
         ("id\n" + "x" * 200_000, "Row 2 has a cell of over 131072"),
         ("id" + "\n" * 200, "more than 500000 rows"),
     ],
     ids=["line", "cell", "empty rows"],
 )
 def test_what_is_too_long_is_refused_before_it_is_split(text, cause, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_LINES", 100)
+    monkeypatch.setattr(table_reader, "MAX_LINES", 100)
 
     with pytest.raises(BadTable, match=cause):
         cells(text)

@@ -4,7 +4,7 @@ import unicodedata
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.terminal import aligned
+from core.management.terminal import aligned
 
 
 def test_columns_stay_straight_with_chinese_and_emoji():
@@ -30,4 +30,4 @@ def test_a_piped_secret_is_utf8_whatever_the_code_page_and_anything_else_is_refu
     )
 
     assert b"is not UTF-8" in gbk.stderr
-    assert site.python("from core import secrets; print(secrets.reveal('pin'))") == "密码 one"
+    assert site.python("from core.secrets import vault as secrets; print(secrets.reveal('pin'))") == "密码 one"

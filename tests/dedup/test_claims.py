@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from core import clock
-from core.database import patiently
+from core.db.executor import retry_on_database_error
 from core.models import AuditEntry
 from core.phrases import verbatim
 from dedup import claims, corrections
@@ -123,7 +123,9 @@ def test_threads_racing_for_one_identity_give_one_winner(transactional_db, noon,
         claim(0).take()
         claim(0).release(WHY)
 
-    obstacles = at_once(*(lambda contender=contender: patiently(contender.take) for contender in contenders))
+    obstacles = at_once(
+        *(lambda contender=contender: retry_on_database_error(contender.take) for contender in contenders)
+    )
 
     winner = LedgerEntry.objects.get().run_id
     assert [c.holder.run_id for c, obstacle in zip(contenders, obstacles, strict=True) if obstacle is None] == [winner]
@@ -141,7 +143,7 @@ def test_runs_that_hold_different_kinds_of_period_never_both_act(transactional_d
 def test_two_people_settling_one_doubt_at_once_change_it_once(transactional_db, noon):
     claim(1).take(), claim(1).begin_acting(), claim(1).abandon(WHY)
 
-    counts = at_once(*[lambda: patiently(corrections.confirm, LedgerEntry.objects.all())] * 4)
+    counts = at_once(*[lambda: retry_on_database_error(corrections.confirm, LedgerEntry.objects.all())] * 4)
 
     assert Counter(counts) == {1: 1, 0: 3}
     assert AuditEntry.objects.filter(after={"state": "done"}).count() == 1

@@ -9,8 +9,8 @@ from datetime import timedelta
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from core import clock
-from jobs import saving
-from jobs.definition import document
+from jobs.publishing import saving
+from jobs.spec import document
 from devices.models import Device
 
 block = {"identity": {"id": "account_id"}, "steps": [{"click_el": {"id": "checkin"}}]}
@@ -48,8 +48,8 @@ import json
 from dedup import doubts
 from dedup.claims import Scope
 from dedup.models import LedgerEntry
-from jobs.board import Board
-from jobs.models import Job, SheetRow, Sighting
+from jobs.progress.board import Board
+from jobs.models import Job, SheetRow, SeenIdentity
 from notify.models import InboxItem
 
 job, entries, items = Job.objects.get(), LedgerEntry.objects.all(), InboxItem.objects.open().filter(kind="in_doubt")
@@ -58,7 +58,7 @@ found = {
     "entries": entries.count(),
     "note": str(entries.get(identity="3").note),
     "board": {line.identity: line.standing for line in Board(job).lines if line.identity.isdigit()},
-    "seen": sorted(Sighting.objects.values_list("identity", flat=True)),
+    "seen": sorted(SeenIdentity.objects.values_list("identity", flat=True)),
     "rows": sorted(SheetRow.objects.current().values_list("key", flat=True)),
     "merged": SheetRow.objects.current().values_list("name", "values").get(key="2"),
     "asked": [entries.get(scope_key=item.cause).identity for item in items],

@@ -1,15 +1,21 @@
 import pytest
 
-from core import preferences, services
+from core import site_settings
+from core.worker import services
 
-WATCHING = ["devices.watcher.serve", "devices.lookout.track", "devices.lookout.notice", "devices.lookout.scan"]
+WATCHING = [
+    "devices.health.worker.serve",
+    "devices.discovery.worker.track",
+    "devices.discovery.worker.notice",
+    "devices.discovery.worker.scan",
+]
 
 
 @pytest.fixture(autouse=True)
 def _no_settings_from_an_earlier_test():
-    preferences.forget()
+    site_settings.forget()
     yield
-    preferences.forget()
+    site_settings.forget()
 
 
 @pytest.fixture
@@ -37,7 +43,7 @@ def _watching(monkeypatch):
         "lookout.WAKE_SECONDS": 0.05,
         "lookout.ADB_RETRY_SECONDS": 0.05,
         "lookout.NO_ADB_RETRY_SECONDS": 0.05,
-        "errand_runner.IDLE_POLL_SECONDS": 0.02,
+        "task_runner.IDLE_POLL_SECONDS": 0.02,
     }.items():
         monkeypatch.setattr(f"devices.{name}", seconds)
     # A test that stops its simulated adb server must not get a real one in its place.

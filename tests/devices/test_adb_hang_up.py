@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from devices.driver import adb, attaching
+from devices.driver import adb, pairing
 
 ADDRESS = "127.0.0.1:5555"
 
@@ -23,7 +23,7 @@ def answer(server, text):
     ("ask", "answers"),
     [
         (lambda: adb.connect(ADDRESS), [f"connected to {ADDRESS}", f"{ADDRESS}\tdevice\n"]),
-        (lambda: attaching.pair(ADDRESS, "123456"), [f"Successfully paired to {ADDRESS}"]),
+        (lambda: pairing.pair(ADDRESS, "123456"), [f"Successfully paired to {ADDRESS}"]),
     ],
     ids=["connect", "pair"],
 )

@@ -4,7 +4,8 @@ from itertools import permutations
 
 import pytest
 
-from devices import discovery, identity, pool
+from devices import pool
+from devices.discovery import candidates, hardware_ids
 from devices.models import Candidate, Device
 from simulator.hardware import BOOT_ID
 from tests.support.fleet import OPEN
@@ -31,11 +32,11 @@ def test_four_addresses_make_two_phones_in_any_order(world_and_pool, order):
 def test_a_scan_offers_each_clone_once_and_none_that_is_in_the_pool(world_and_pool):
     phones = clones(world_and_pool)
 
-    discovery.scan()
+    candidates.scan()
     assert sorted(Candidate.objects.values_list("serial", flat=True)) == [phone.serial for phone in phones]
     for phone in phones:
         pool.add(phone.serial)
-    discovery.scan()
+    candidates.scan()
 
     assert not Candidate.objects.exists()
     assert dict(Device.objects.values_list("serial", "spare_serial")) == {each.serial: each.address for each in phones}
@@ -45,7 +46,7 @@ def test_containers_that_share_their_computers_boot_id_are_two_phones(world_and_
     first, second = (world_and_pool.add_phone(name) for name in "ab")
     second.files.place(BOOT_ID, first.files.get(BOOT_ID).content)
 
-    discovery.scan()
+    candidates.scan()
 
     assert Candidate.objects.count() == 2
 
@@ -56,7 +57,7 @@ def test_a_second_record_of_one_emulator_does_not_act(fleet):
     pool.add(first.serial)
     pool.add(second.serial)
     double = pool.enroll(first.address)
-    identity.meet(double, identity.ask(first.address))
+    hardware_ids.meet(double, hardware_ids.ask(first.address))
 
     runs = {run.device_id: run for run in fleet.run(fleet.load(ONCE_A_PHONE))}
 

@@ -26,7 +26,7 @@ from devices.driver import (
     Unreadable,
     WrongPhone,
 )
-from devices.selectors import Selector
+from devices.screen.selectors import Selector
 from simulator import PACKAGE, PROFILES, Fault, World, faults
 from tests.simulator.conftest import real_adb  # noqa: F401
 from tests.support.ports import free_port

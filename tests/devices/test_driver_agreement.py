@@ -7,8 +7,8 @@ from lxml import etree
 
 from devices.driver import Phone
 from devices.driver.lookups import native_query
-from devices.screen import Screen
-from devices.selectors import Selector
+from devices.screen.dump import Screen
+from devices.screen.selectors import Selector
 from simulator import World
 from tests.devices.test_screen import SAMPLES, needs_samples
 

@@ -6,13 +6,15 @@ import pytest
 from PIL import Image
 
 from core import clock
-from core.actors import Actor, Forbidden, acting_as
+from core.access.actors import Actor, Forbidden, acting_as
 from core.models import Route, Worker
-from core.phrases import Problem, phrase
-from devices import bulk, driver, errands, operations, reservations, selftest
-from devices.driver.onlooker import Onlooker
-from devices.models import Device, Errand, Lease
-from jobs import queueing, waiting
+from core.phrases import UserError, phrase
+from devices import driver, reservations
+from devices.driver.read_only import ReadOnlyDevice
+from devices.health import selftest
+from devices.models import Device, DeviceTask, Lease
+from devices.tasks import bulk, device_tasks, operations
+from jobs.scheduling import queueing, waiting
 from notify.models import InboxItem
 from simulator import faults
 from tests.support.fleet import check_in_job
@@ -27,7 +29,7 @@ def fleet(fleet):
 
 def do(action, *phones, **typed):
     batch = bulk.named(action).start([Device.objects.get(pk=phone.device.pk) for phone in phones], typed)
-    return [(each.status, str(each.message)) for each in map(errands.wait, bulk.results(batch))]
+    return [(each.status, str(each.message)) for each in map(device_tasks.wait, bulk.results(batch))]
 
 
 def kinds(phone):
@@ -66,8 +68,8 @@ def test_a_phone_in_a_run_can_be_looked_at_but_not_touched(fleet):
     assert arrived.wait(60)
 
     picture = operations.SCREENSHOT.ask(phone.device, longest_side=200).content
-    assert "com.example.demo:id/checkin" in Onlooker(phone.serial).hierarchy()
-    with pytest.raises(Problem, match="busy: Running"):
+    assert "com.example.demo:id/checkin" in ReadOnlyDevice(phone.serial).hierarchy()
+    with pytest.raises(UserError, match="busy: Running"):
         operations.REBOOT.ask(phone.device)
     go_on.set()
     fleet.settle(job)
@@ -75,14 +77,14 @@ def test_a_phone_in_a_run_can_be_looked_at_but_not_touched(fleet):
     assert max(Image.open(io.BytesIO(picture)).size) == 200
     run.refresh_from_db()
     assert (run.status, fleet.actions) == ("success", {"10001": 1})
-    assert not Errand.objects.exists()
+    assert not DeviceTask.objects.exists()
 
 
 def test_a_look_opens_no_door_and_a_touch_closes_it_after_the_linger(fleet, monkeypatch):
     phone = fleet.add()
 
     assert operations.SCREENSHOT.ask(phone.device).content.startswith(b"\xff\xd8")
-    assert Onlooker(phone.serial).hierarchy() is None
+    assert ReadOnlyDevice(phone.serial).hierarchy() is None
     assert not phone.server_running
     operations.WAKE.ask(phone.device)
     assert phone.server_running
@@ -101,26 +103,26 @@ def test_a_lost_reply_reaches_the_asker_as_unknown_and_is_not_sent_again(fleet):
     assert [request.method for request in phone.requests].count("wakeUp") == 1
 
 
-def test_an_errand_needs_its_permission_and_a_running_host(fleet):
+def test_a_task_needs_its_permission_and_a_running_host(fleet):
     device = fleet.add().device
     with acting_as(Actor("guest", Route.PANEL, has_perm=lambda permission: False)), pytest.raises(Forbidden):
         operations.REBOOT.send(device)
 
     device.host = "attic"
-    with pytest.raises(Problem, match="attic is not running"):
+    with pytest.raises(UserError, match="attic is not running"):
         operations.REBOOT.send(device)
 
 
-def test_the_lease_and_the_errand_of_a_lost_worker_are_ended(fleet):
+def test_the_lease_and_the_task_of_a_lost_worker_are_ended(fleet):
     device, long_ago = fleet.add().device, clock.now() - timedelta(hours=1)
     lost = Worker.objects.create(host="attic", pid=1, process_created=0, started_at=long_ago, heartbeat_at=long_ago)
-    errand = errands.draft("reboot", device, None)
-    errand.status, errand.worker = "running", lost
-    errand.save()
-    Lease.objects.take(device.pk, holder=errand.lease_holder, worker=lost, purpose=phrase("Testing"))
+    task = device_tasks.draft("reboot", device, None)
+    task.status, task.worker = "running", lost
+    task.save()
+    Lease.objects.take(device.pk, holder=task.lease_holder, worker=lost, purpose=phrase("Testing"))
 
     with pytest.raises(driver.OutcomeUnknown):
-        errands.answer_of(errands.wait(errand))
+        device_tasks.answer_of(device_tasks.wait(task))
     wait_until(lambda: not Lease.objects.exists(), "the lease to be freed")
 
 
@@ -133,7 +135,7 @@ def test_a_reservation_keeps_jobs_and_other_people_off_until_it_expires(fleet):
     job = fleet.load(check_in_job())
 
     assert [status for status, _ in do("run_job", held, free, job=job.name)] == ["done", "done"]
-    with pytest.raises(Problem, match="Reserved by mei"):
+    with pytest.raises(UserError, match="Reserved by mei"):
         list(waiting.unfinished_counts(job))
     assert fleet.actions == {"10002": 1}
 

@@ -8,11 +8,12 @@ from types import SimpleNamespace
 import pytest
 from django.core.management import call_command
 
-from core import apikeys
-from core.actors import Actor, Forbidden, acting_as
+from core.access import apikeys
+from core.access.actors import Actor, Forbidden, acting_as
 from core.models import AuditEntry, Route
-from devices import exposure, leftover_servers, pool, preferences
+from devices import pool, preferences
 from devices.driver import Phone
+from devices.health import exposure, leftover_servers
 from devices.models import Device
 from notify import inbox
 from notify.models import InboxItem
@@ -135,14 +136,14 @@ def test_a_replacement_does_not_inherit_the_permission(fleet, refused):
 def test_a_worker_kills_servers_left_open_on_idle_phones_and_no_others(fleet, settings):
     left_open, closed = fleet.add("10001"), fleet.add("10002")
     left_open.server_flaw = "rejects_dex"
-    shift = SimpleNamespace(worker=SimpleNamespace(host=settings.HOST_NAME), ending=threading.Event())
-    shift.ending.wait = lambda seconds: True
+    worker_context = SimpleNamespace(worker=SimpleNamespace(host=settings.HOST_NAME), ending=threading.Event())
+    worker_context.ending.wait = lambda seconds: True
 
     with Phone(left_open.serial) as earlier_release, Phone(closed.serial) as current:
         earlier_release.server.may_run = lambda exposure: True
         earlier_release.screen(), current.screen()
 
-        leftover_servers.serve(shift)
+        leftover_servers.serve(worker_context)
 
         assert not left_open.server_running
         assert closed.server_running

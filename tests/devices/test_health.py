@@ -6,8 +6,11 @@ import pytest
 
 from core import clock
 from core.phrases import phrase
-from devices import bulk, discovery, health, pool, preferences
+from devices import pool, preferences
+from devices.discovery import candidates
+from devices.health import probes
 from devices.models import Candidate, Device, Host, Source, State, StateChange
+from devices.tasks import bulk
 from notify import inbox
 from notify.models import InboxItem, Notice
 from simulator import faults
@@ -39,7 +42,7 @@ def swap(one, other):
 
 
 def test_each_state_is_noticed_and_comes_with_its_cure(watched, monkeypatch):
-    monkeypatch.setattr(health, "PROBE_SECONDS", 1)
+    monkeypatch.setattr(probes, "PROBE_SECONDS", 1)
     phone = watched.add()
 
     for fail, recover, state, cure in [
@@ -56,7 +59,7 @@ def test_each_state_is_noticed_and_comes_with_its_cure(watched, monkeypatch):
 
 
 def test_a_frozen_phone_delays_neither_the_probes_nor_the_runs_of_another(watched, monkeypatch):
-    monkeypatch.setattr(health, "PROBE_SECONDS", 600)
+    monkeypatch.setattr(probes, "PROBE_SECONDS", 600)
     frozen, other = watched.add("10001"), watched.add("10002")
     frozen.freeze()
 
@@ -108,7 +111,7 @@ def test_a_phone_on_usb_and_wifi_goes_on_over_the_one_that_is_left(watched):
     phone = watched.add()
     phone.mdns = True
     phone.listen()
-    discovery.scan()
+    candidates.scan()
     assert not Candidate.objects.exists()
 
     phone.unplug()
@@ -203,21 +206,21 @@ def test_the_battery_gives_one_alert_for_each_crossing_and_a_note_on_recovery(wo
         (25, True),
     ]:
         phone.battery.level, phone.battery.charging = level, charging
-        health.record(device, health.probe(device))
+        probes.record(device, probes.probe(device))
 
     events = Notice.objects.order_by("pk").values_list("event", flat=True)
     assert list(events) == ["battery_low", "battery_critical", "battery_recovered"]
 
 
 def test_the_history_is_bounded(db, monkeypatch):
-    monkeypatch.setattr(health, "HISTORY_ROWS", 4)
+    monkeypatch.setattr(probes, "HISTORY_ROWS", 4)
     device = Device.objects.create(serial="a")
     for days_ago in range(50, 40, -1):
         state = State.ONLINE if days_ago % 2 else State.OFFLINE
-        health.set_state(device, state, phrase("Testing"), clock.now() - timedelta(days=days_ago))
+        probes.set_state(device, state, phrase("Testing"), clock.now() - timedelta(days=days_ago))
     assert StateChange.objects.count() == 4
 
-    health.purge_history()
+    probes.purge_history()
 
     assert StateChange.objects.get().state == "online"
 
@@ -227,8 +230,8 @@ def test_availability_leaves_out_the_time_in_which_nobody_watched(db):
     days = {30: "online", 4: "offline", 3: "unknown"}
     history = [StateChange(state=state, at=now - timedelta(days=ago)) for ago, state in days.items()]
 
-    assert health.availability(history, now) == pytest.approx(0.75)
-    assert health.availability([], now) is None
+    assert probes.availability(history, now) == pytest.approx(0.75)
+    assert probes.availability([], now) is None
 
 
 def test_finding_one_of_two_swapped_phones_finds_the_other(world_and_pool):
@@ -239,6 +242,6 @@ def test_finding_one_of_two_swapped_phones_finds_the_other(world_and_pool):
     swap(one, other)
     Device.objects.update(state=State.OFFLINE)
 
-    discovery.investigate({one.address: Source.SCAN}, thorough=False)
+    candidates.investigate({one.address: Source.SCAN}, thorough=False)
 
     assert dict(Device.objects.values_list("pk", "serial")) == {each.device.pk: each.address for each in (one, other)}

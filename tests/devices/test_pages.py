@@ -4,9 +4,10 @@ import json
 import pytest
 from django.core.management import CommandError, call_command
 
-from core import apikeys
+from core.access import apikeys
 from core.models import Worker
-from devices import discovery, pool
+from devices import pool
+from devices.discovery import candidates
 from devices.models import Device
 from simulator import World
 from tests.support.browser import assert_accessible, log_in, screenshot
@@ -93,7 +94,7 @@ def test_a_person_accepts_a_found_phone_and_reserves_it(watched, live_server, ad
     wait_until(Worker.objects.exists, "the worker")
     watched.add(name="一号").drop_link()
     watched.world.add_phone("usb-new", model="Pixel 8")
-    discovery.scan()
+    candidates.scan()
     log_in(page, live_server.url, "password")
 
     def act(name):

@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.models import Worker
-from core.phrases import Problem
-from devices import pool, subnets
+from core.phrases import UserError
+from devices import pool
+from devices.discovery import subnets
 from devices.models import Candidate, Device
 from tests.support.waiting import wait_until
 
@@ -114,7 +115,7 @@ def test_a_retired_phone_comes_back_with_its_record(world):
     device, _ = pool.add("usb-1", name="one")
     pool.retire(device)
     assert command("list") == []
-    with pytest.raises(Problem, match="retired"):
+    with pytest.raises(UserError, match="retired"):
         pool.edit(device, enabled=True)
 
     assert pool.add("usb-1")[0] == device
@@ -174,7 +175,7 @@ def test_pairing_by_code_adds_the_phone_at_the_port_that_it_advertises(world):
     ("subnet", "complaint"), [("127.0.0.0/8", "at most 4096"), ("203.0.113.0/24", "private"), ("lan", "not a subnet")]
 )
 def test_a_range_that_is_too_large_public_or_mistyped_is_refused(subnet, complaint):
-    with pytest.raises(Problem, match=complaint):
+    with pytest.raises(UserError, match=complaint):
         subnets.hosts_in([subnet])
 
 
@@ -187,7 +188,7 @@ def test_an_address_is_taken_as_people_type_it(typed):
 def test_any_text_is_refused_or_becomes_an_address_that_stays_as_it_is(typed):
     try:
         address = subnets.clean_address(typed)
-    except Problem:
+    except UserError:
         return
     assert subnets.clean_address(address) == address
 
@@ -228,7 +229,7 @@ def test_a_replacement_takes_the_old_phones_place_and_its_ledger_only_if_asked(f
 @pytest.mark.parametrize("name", ["一号\u3000机", "👨\u200d👩\u200d👧"])
 def test_a_name_may_hold_whatever_a_keyboard_types_on_one_line(db, name):
     assert [group.name for group in pool.groups_named([name])] == [name]
-    with pytest.raises(Problem, match="one line"):
+    with pytest.raises(UserError, match="one line"):
         pool.groups_named([f"{name}\n{name}"])
 
 

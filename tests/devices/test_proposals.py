@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from devices.label_patterns import for_account
-from devices.proposals import as_data, element_at, for_reading, for_rows, for_sign, proposals, propose
-from devices.screen import Screen
-from devices.selectors import Selector
-from jobs.moves import picked
+from devices.screen.dump import Screen
+from devices.screen.label_patterns import for_account
+from devices.screen.proposals import as_data, element_at, for_reading, for_rows, for_sign, proposals, propose
+from devices.screen.selectors import Selector
+from editor.recording.recorded_steps import picked
 from tests.devices.test_screen import SAMPLES, needs_samples
 
 

@@ -6,8 +6,8 @@ import pytest
 from pydantic import ValidationError
 
 from devices.driver import aiming
-from devices.screen import Screen
-from devices.selectors import Selector
+from devices.screen.dump import Screen
+from devices.screen.selectors import Selector
 from simulator import PACKAGE
 from simulator.screen.nodes import FULL, Rect, Windows, widget, window
 from tests.devices.test_driver import calls, door, every_profile, phone, port, profile, sim, world  # noqa: F401

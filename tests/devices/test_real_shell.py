@@ -15,12 +15,13 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from devices import identity, selftest, vitals
+from devices.discovery import hardware_ids
 from devices.driver import NotSent, Phone, contents
 from devices.driver.commands import Command
 from devices.driver.contents import Contents, InstallRefused
-from devices.driver.onlooker import Onlooker
-from devices.selectors import Selector
+from devices.driver.read_only import ReadOnlyDevice
+from devices.health import device_info, selftest
+from devices.screen.selectors import Selector
 from jobs.steps.shell import script
 from simulator import PACKAGE, World, apks
 from tests.support.real_shell import add_phone, commands_in, commands_run
@@ -98,7 +99,7 @@ def test_the_product_has_no_other_way_to_a_shell():
                 found.add((name, "words"))
 
     assert found == {
-        ("devices/driver/link.py", "service"),
+        ("devices/driver/adb_device.py", "service"),
         ("devices/driver/server.py", "service"),
         ("devices/driver/shell.py", "USERS_COMMAND"),
         ("jobs/steps/shell.py", "words"),
@@ -136,26 +137,26 @@ def test_without_namespaces_there_is_no_real_shell(world, tmp_path, monkeypatch)
 @covers(Command.PROPERTY, Command.ANDROID_ID, Command.BOOT_ID, Command.REBOOT)
 def test_a_phone_says_who_it_is_and_a_restart_changes_only_its_boot_id(sim, phone):
     sim.settings["secure"]["android_id"], sim.boot_seconds = "ab12", 0
-    before = identity.ask(sim.serial)
+    before = hardware_ids.ask(sim.serial)
 
     phone.reboot()
     wait_until(lambda: sim.link_up)
 
-    after = identity.ask(sim.serial)
+    after = hardware_ids.ask(sim.serial)
     assert before[:3] == after[:3] == (sim.fingerprint, "ab12", "Simulated phone") == phone.identify()
-    assert identity.are_twins(before, after)
+    assert hardware_ids.are_twins(before, after)
 
 
 @covers(Command.BATTERY, Command.SCREEN_SIZE, Command.FREE_STORAGE, Command.SCREEN_DENSITY, Command.WIFI_ADDRESS)
 def test_the_readings(sim, phone):
-    onlooker = Onlooker(sim.serial)
-    readings = vitals.Vitals.from_answers(onlooker.read(vitals.QUESTIONS))
+    read_only_device = ReadOnlyDevice(sim.serial)
+    readings = device_info.DeviceInfo.from_answers(read_only_device.read(device_info.QUESTIONS))
 
     assert readings[:3] == ((87, False, 28.5), "10", "1080x1920")
     # The disk is this computer's, and others write to it meanwhile.
     disk = os.statvfs(sim.real_shell.root)
     assert readings.free_storage == pytest.approx(disk.f_bfree * disk.f_frsize, abs=2**30)
-    assert contents.traits(onlooker) == (29, ["arm64-v8a", "armeabi-v7a", "armeabi"], 420, "zh")
+    assert contents.traits(read_only_device) == (29, ["arm64-v8a", "armeabi-v7a", "armeabi"], 420, "zh")
     assert f"inet {sim.ip}/" in phone.read(Command.WIFI_ADDRESS()).output
 
 
@@ -163,7 +164,7 @@ def test_the_readings(sim, phone):
 def test_a_screenshot_arrives_whole_without_its_warning(sim):
     sim.displays = 2
 
-    assert Image.open(io.BytesIO(Onlooker(sim.serial).screenshot())).size == (1080, 1920)
+    assert Image.open(io.BytesIO(ReadOnlyDevice(sim.serial).screenshot())).size == (1080, 1920)
 
 
 @covers(Command.KEYGUARD_STATE, Command.DISMISS_KEYGUARD, Command.KEYBOARD_STATE, Command.COLLAPSE_SHADE)
@@ -319,14 +320,14 @@ def test_splits_are_installed_in_a_session_which_a_failure_abandons(sim, phone):
 def test_pictures_and_expansion_files(sim, phone):
     sim.properties["ro.build.version.sdk"] = "33"
     there, names = Contents(phone), {"封面 1 $a.png", "b.png"}
-    assert contents.gallery(there.onlooker) == set()
+    assert contents.gallery(there.read_only_device) == set()
 
     for name in names:
         there.push(io.BytesIO(b"picture"), f"{contents.GALLERY}/{name}")
         there.show_in_gallery(name)
     there.push_expansion(io.BytesIO(b"levels"), PACKAGE, "main.obb")
 
-    assert contents.gallery(there.onlooker) == names == {path.rpartition("/")[2] for path in sim.gallery}
+    assert contents.gallery(there.read_only_device) == names == {path.rpartition("/")[2] for path in sim.gallery}
     assert (sim.real_shell.root / f"sdcard/Android/obb/{PACKAGE}/main.obb").read_bytes() == b"levels"
 
 

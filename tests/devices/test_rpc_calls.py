@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from devices import driver, selftest
+from devices import driver
 from devices.driver import lookups, rpc
-from devices.selectors import STATE_KEYS, Selector
+from devices.health import selftest
+from devices.screen.selectors import STATE_KEYS, Selector
 from simulator import World
 from simulator.automator.methods import OVERLOADS
 from tests.support.dex import JAR, disassemble

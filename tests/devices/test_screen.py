@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from devices.screen import BadDump, Screen
-from devices.selectors import Selector
+from devices.screen.dump import BadDump, Screen
+from devices.screen.selectors import Selector
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "samples" / "hierarchies"
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="the sample hierarchies are not beside the checkout")

@@ -5,8 +5,8 @@ from lxml import etree
 from pydantic import ValidationError
 
 from core import placeholders
-from devices.screen import Element, Screen
-from devices.selectors import BadSelector, Selector
+from devices.screen.dump import Element, Screen
+from devices.screen.selectors import BadSelector, Selector
 
 AWKWARD = st.text("ab'\"\\.*+?()[]{}|^$&- #\n中😀", max_size=8)
 
@@ -131,7 +131,7 @@ def test_a_value_stays_text_inside_a_pattern(data, value, other):
 
 
 def test_a_runaway_regular_expression_is_stopped(monkeypatch):
-    monkeypatch.setattr("devices.selectors.REGEX_SECONDS", 0.02)
+    monkeypatch.setattr("devices.screen.selectors.REGEX_SECONDS", 0.02)
 
     with pytest.raises(BadSelector, match="too long"):
         Element(text="a" * 200 + "!").fits(Selector(text_matches="(a|aa)+"))

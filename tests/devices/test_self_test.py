@@ -9,11 +9,12 @@ from django.core.management import CommandError, call_command
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core import secrets
-from devices import driver, pool, selftest
+from core.secrets import vault
+from devices import driver, pool
 from devices.driver.commands import Command
 from devices.driver.transcript import Exchange
-from devices.redaction import Redactor
+from devices.health import selftest
+from devices.health.redaction import Redactor
 from simulator import PROFILES, Fault, World
 
 # These change what is installed or stored, cut the link, or are for another Android version or a failure.
@@ -148,7 +149,7 @@ def test_the_report_has_versions_commands_and_replies_and_nothing_personal(world
     dump += "  {user} active=true\n  {user}: 1\n"
     sim.canned["dumpsys window policy"] = sim.canned["dumpsys input_method"] = dump.format_map(PLANTED)
     sim.canned["wm density"] = f"Physical density: 420 {PLANTED['secret']}\n"
-    secrets.store("token", PLANTED["secret"])
+    vault.store("token", PLANTED["secret"])
     quoted = "Not initialized for {clipboard}, {screen}, {name}, {mail} or {number}".format_map(PLANTED)
     failure = Fault("exception", acts=False, exception=("java.lang.IllegalStateException", quoted))
     sim.on_next(lambda request: request.method == "drag", failure)

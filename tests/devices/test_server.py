@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from devices.driver import NotSent, Phone, ServerExposed, Unreachable, Unreadable, server
-from devices.selectors import Selector
+from devices.screen.selectors import Selector
 from simulator import PROFILES, World, faults
 from simulator.shell import procfs
 

@@ -159,7 +159,12 @@ def test_every_class_that_logs_more_than_numbers_has_its_tag_silenced(theirs):
     logging = {name.rpartition("/")[2].partition("$")[0] for name, text in theirs.items() if "util/Log;->" in text}
     tags = {{"Log": "UIAutomatorStub", "Ln": "uidumper"}.get(name, name) for name in logging}
     # These log points, times and failures. UiScrollable has selectors too, but only calls that we never make use it.
-    harmless = {"AccessibilityNodeInfoHelper", "GestureController", "InteractionController", "TouchController"}
+    harmless = {
+        "AccessibilityNodeInfoHelper",
+        "GestureController",
+        "InteractionController",
+        "TouchController",
+    }
 
     assert tags - harmless - {"UiScrollable"} == set(server.LOG_TAGS)
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from devices.driver import NotSent
 from devices.driver.text_input import TextRefused, Typed, Way, shows
-from devices.selectors import Selector
+from devices.screen.selectors import Selector
 from simulator.screen.nodes import Entry, Rect, widget
 from tests.devices.test_driver import calls, door, every_profile, phone, port, profile, sim, world  # noqa: F401
 

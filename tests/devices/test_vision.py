@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from PIL import Image, ImageOps
 
-from devices import vision
-from devices.screen import Bounds
-from devices.selectors import BadSelector, Selector
+from devices.screen import vision
+from devices.screen.dump import Bounds
+from devices.screen.selectors import BadSelector, Selector
 from simulator import World
 
 pytest.importorskip("cv2", reason="the extra “picture” is not installed")
@@ -93,7 +93,7 @@ def test_a_picture_stays_in_its_folder_and_apart_from_other_keys(keys):
 @pytest.mark.skipif(not SAMPLES.exists(), reason="the shared samples are absent")
 def test_chinese_on_a_real_screenshot_is_read_where_its_hierarchy_has_it():
     pytest.importorskip("rapidocr", reason="the extra “ocr” is not installed")
-    from devices.screen import Screen
+    from devices.screen.dump import Screen
 
     screen = Screen.parse((SAMPLES / "flutter_chinese_xiaomi.xml").read_text(encoding="utf-8"))
     picture = Image.open(SAMPLES / "flutter_chinese_xiaomi.png")

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from devices import batteries, vitals
-from devices.vitals import Battery
+from devices.health import batteries, device_info
+from devices.health.device_info import Battery
 
 SAMPLES = Path(__file__).resolve().parents[3] / "shared/samples/shell"
 
@@ -26,11 +26,11 @@ def sample(name):
     ],
 )
 def test_vendors_battery_dumps_are_read(name, expected):
-    assert vitals.battery(sample(name)) == expected
+    assert device_info.battery(sample(name)) == expected
 
 
 def test_an_overridden_screen_size_wins():
-    assert [vitals.screen_size(sample(f"wm_size_{kind}")) for kind in ("plain", "override")] == [
+    assert [device_info.screen_size(sample(f"wm_size_{kind}")) for kind in ("plain", "override")] == [
         "1080x1920",
         "480x1024",
     ]
@@ -46,7 +46,7 @@ def test_an_overridden_screen_size_wins():
     ],
 )
 def test_what_a_dump_does_not_say_is_unknown(dump, expected):
-    assert vitals.battery(dump) == expected
+    assert device_info.battery(dump) == expected
 
 
 @pytest.mark.parametrize(
@@ -58,12 +58,12 @@ def test_what_a_dump_does_not_say_is_unknown(dump, expected):
     ],
 )
 def test_free_storage_is_read_from_either_df(output, free):
-    assert vitals.free_storage(output) == free
+    assert device_info.free_storage(output) == free
 
 
 @given(st.dictionaries(st.sampled_from(["level", "scale", "status", "temperature"]), st.integers() | st.text()))
 def test_any_dump_gives_a_percentage_or_nothing(fields):
-    level = vitals.battery("".join(f"  {name}: {value}\n" for name, value in fields.items())).level
+    level = device_info.battery("".join(f"  {name}: {value}\n" for name, value in fields.items())).level
 
     assert level is None or 0 <= level <= 100
 

@@ -7,13 +7,15 @@ from django.urls import reverse
 from PIL import Image, ImageChops
 from playwright.sync_api import expect
 
-from core import secrets, services
 from core.models import Worker
-from devices import connections, operations, reservations
+from core.secrets import vault
+from core.worker import services
+from devices import connections, reservations
 from devices.models import Device, Frame, Group, Lease, State
+from devices.tasks import operations
 from devices.wall import camera, frames
-from jobs import queueing
-from jobs.inspector.errands import WATCH_SCREEN
+from editor.operations import WATCH_SCREEN
+from jobs.scheduling import queueing
 from tests.support.browser import assert_accessible, log_in, screenshot
 from tests.support.fleet import OPEN
 from tests.support.waiting import wait_until
@@ -27,15 +29,15 @@ def wall(fleet, monkeypatch, admin_client):
     monkeypatch.setattr(camera, "GAP_SECONDS", dict.fromkeys(camera.GAP_SECONDS, 0.2))
     monkeypatch.setattr(camera, "STORE_SECONDS", 0)
     wait_until(Worker.objects.exists, "the worker")
-    shift = services.Shift()
-    thread = threading.Thread(target=camera.serve, args=(shift,))
+    worker_context = services.WorkerContext()
+    thread = threading.Thread(target=camera.serve, args=(worker_context,))
     thread.start()
 
     def ask(name, **question):
         return admin_client.post(reverse(f"admin:devices_device_{name}"), question, "application/json").json()
 
     yield ask
-    shift.ending.set()
+    worker_context.ending.set()
     thread.join()
 
 
@@ -182,7 +184,7 @@ def detail(picture):
 @pytest.mark.parametrize("typed", [{"value": "${secret.word}"}, {"value": "hunter22", "sensitive": True}])
 def test_a_phone_that_shows_a_typed_secret_is_blurred_until_its_screen_is_clean(fleet, wall, typed):
     phone = fleet.add()
-    secrets.store("word", "hunter22")
+    vault.store("word", "hunter22")
 
     fleet.run_steps({"input_text": {"id": "note", **typed}})
     connections._close_unused_since(float("inf"))

@@ -7,10 +7,11 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from core import database, timeouts
+from core.db import executor
 from core.models.worker import SILENCE_LIMIT
+from core.worker import timeouts
 from dedup.models import LedgerEntry
-from jobs.runner import admission
+from jobs.runner import claiming
 from simulator import faults
 from tests.support.fleet import check_in_job
 
@@ -47,16 +48,16 @@ def test_runs_sit_out_a_locked_database_with_no_kill_failure_or_doubt(farm):
 
 @pytest.mark.parametrize(("app_closes", "actions", "state"), [(False, {"a": 1}, "done"), (True, {}, "open")])
 def test_after_a_long_wait_for_the_ledger_the_commit_step_aims_again(fleet, monkeypatch, app_closes, actions, state):
-    phone, call, waits = fleet.add("a"), database.call, [60]
+    phone, call, waits = fleet.add("a"), executor.call, [60]
 
     def slow_call(work, *args, **kwargs):
-        if work is admission.begin_acting and waits:
+        if work is claiming.begin_acting and waits:
             timeouts._waited.seconds += waits.pop()
             if app_closes:
                 fleet.world.call(phone.display.go_home)
         return call(work, *args, **kwargs)
 
-    monkeypatch.setattr(database, "call", slow_call)
+    monkeypatch.setattr(executor, "call", slow_call)
 
     fleet.run(fleet.load(check_in_job()))
 

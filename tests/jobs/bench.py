@@ -7,11 +7,11 @@ from core.models import Worker
 from core.phrases import Phrase, verbatim
 from dedup.models import Evidence
 from devices.models import Device
-from jobs import queueing
-from jobs.board import Board
 from jobs.models import Run
-from jobs.runner import admission, dispatcher, finishing
+from jobs.progress.board import Board
+from jobs.runner import claiming, dispatcher, finishing
 from jobs.runner.outcomes import Failure
+from jobs.scheduling import queueing
 from jobs.steps.base import Missed, Skipped
 from notify.models import Notice
 from tests.support.fleet import check_in_job, load
@@ -49,7 +49,7 @@ class Bench:
         run = self.take(phone)
         for identity in (*done, *doubted, *met):
             with suppress(Skipped):
-                claim = admission.admit(run, run.revision.spec.blocks[block], identity).claim
+                claim = claiming.admit(run, run.revision.spec.blocks[block], identity).claim
                 if identity not in met and claim.begin_acting() and identity in done:
                     claim.finish(evidence)
         return self.end(run, miss=miss, offline=offline)

@@ -3,9 +3,11 @@ from datetime import timedelta
 from core import clock
 from dedup.claims import Claim, Holder, Scope
 from devices.models import Candidate, Device, Group, Host
-from jobs import actions, queueing, sheets
-from jobs.definition import document
 from jobs.models import Action, Draft, ScreenLock, StepDefault, StepRecord, StepTally, Watcher
+from jobs.publishing import actions
+from jobs.scheduling import queueing
+from jobs.sheets import sheet_editing
+from jobs.spec import document
 from tests.support.fleet import check_in_job, load
 
 
@@ -22,7 +24,7 @@ def make():
     job.groups.set(Group.objects.all())
     job.devices.add(device)
     job.slots.create(due_at=clock.now(), fired=True)
-    job.sightings.create(identity="10001", device=device, first_seen_at=clock.now())
+    job.seen_identities.create(identity="10001", device=device, first_seen_at=clock.now())
     job.exemptions.create(identity="10002", since=clock.now(), by="sample")
     long_ago = clock.now() - timedelta(days=400)
     job.blanket_doubts.create(kind="identity", since=long_ago, counts_at=long_ago).identities.create(identity="10001")
@@ -47,7 +49,7 @@ def _beside_the_job(job):
     StepDefault.objects.create(step_type="wait_el", values={"timeout": 5})
     StepTally.objects.create(day=clock.now().date(), job_id=job.pk, path="1", last_record_id=0)
     Draft.objects.create(job=job, source=job.published.source, based_on=1, saved_at=clock.now())
-    work_list = sheets.list_called("Sample list")
+    work_list = sheet_editing.list_called("Sample list")
     work_list.save()
     work_list.rows.create(key="007", added_at=clock.now())
     work_list.used_by.add(job)

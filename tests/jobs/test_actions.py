@@ -1,11 +1,12 @@
 import pytest
 
-from core.actors import Actor, Forbidden, acting_as
+from core.access.actors import Actor, Forbidden, acting_as
 from core.models import Route
-from core.phrases import Problem
-from jobs import actions, queueing, revisions, saving, step_defaults
-from jobs.definition import document
+from core.phrases import UserError
 from jobs.models import Action, Job
+from jobs.publishing import actions, revisions, saving, step_defaults
+from jobs.scheduling import queueing
+from jobs.spec import document
 from tests.support.fleet import OPEN, load
 from tests.support.waiting import wait_until
 
@@ -81,7 +82,7 @@ def test_an_edit_that_would_break_a_jobs_commit_is_refused_whole(steps, cause):
     action("Outer", {"call": "Inner"})
     job_of({"once": {"steps": [{"call": "Outer"}]}})
 
-    with pytest.raises(Problem, match=f"(?s)would break “Job”.*{cause}"):
+    with pytest.raises(UserError, match=f"(?s)would break “Job”.*{cause}"):
         action("Inner", *steps)
 
     assert (Action.objects.named("Inner").version, Job.objects.get().published.number) == (1, 1)
@@ -101,18 +102,18 @@ def test_an_edit_that_would_break_a_jobs_commit_is_refused_whole(steps, cause):
 def test_a_wrong_call_is_refused_with_its_cause(call, cause):
     action("A", READ, note("${who}"), parameters={"who": None})
 
-    with pytest.raises(Problem, match=cause):
+    with pytest.raises(UserError, match=cause):
         job_of(READ, {"call": call})
 
 
 def test_circles_and_explosions_are_refused():
     action("A", {"wait": 1})
     action("B", {"call": "A"})
-    with pytest.raises(Problem, match="A → B → A"):
+    with pytest.raises(UserError, match="A → B → A"):
         action("A", {"call": "B"})
 
     action("C", *[{"call": "B"}] * 100)
-    with pytest.raises(Problem, match="more than 10000 steps"):
+    with pytest.raises(UserError, match="more than 10000 steps"):
         action("D", *[{"call": "C"}] * 100)
 
 
@@ -123,7 +124,7 @@ def test_an_action_in_use_stays_and_a_stale_editor_cannot_overwrite_it():
     assert action("Inner", TAP, icon="star", based_on=1).jobs == []
     with pytest.raises(saving.Stale):
         action("Inner", {"wait": 1}, based_on=1)
-    with pytest.raises(Problem, match="used by Job, Outer"):
+    with pytest.raises(UserError, match="used by Job, Outer"):
         actions.delete(inner)
 
     job_of(TAP)
@@ -179,7 +180,7 @@ def test_defaults_store_only_differences_and_stay_out_of_the_file():
 def test_a_default_that_is_wrong_or_unsafe_is_refused(values, cause):
     job_of({"once": {"steps": [TAP]}})
 
-    with pytest.raises(Problem, match=cause):
+    with pytest.raises(UserError, match=cause):
         step_defaults.set_for("click_el", values)
 
     assert step_defaults.stored() == {}

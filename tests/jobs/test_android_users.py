@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.phrases import Problem
+from core.phrases import UserError
 from devices.driver import AppMissing, Phone, Refused
 from simulator import PACKAGE, PROFILES, Costs, World
 from tests.support.fleet import check_in_job, load
@@ -85,7 +85,7 @@ def test_the_values_in_a_link_or_a_command_stay_out_of_adbds_log(fleet):
 
 @pytest.mark.parametrize("user", [-1, "all", "current", 1.5, True, "9 9", 100_000])
 def test_a_user_that_is_no_number_is_refused_when_the_job_is_saved(db, user):
-    with pytest.raises(Problem, match="not the number of an Android user"):
+    with pytest.raises(UserError, match="not the number of an Android user"):
         load({"name": "Bad", "steps": [{"stop_app": app(user)}]})
 
 

@@ -6,10 +6,11 @@ from django.db import transaction
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
-from core import apikeys, changes, clock
+from core import changes, clock
+from core.access import apikeys
 from core.models import AuditEntry
-from jobs import queueing, scheduler
 from jobs.models import Job, Run
+from jobs.scheduling import queueing, scheduler
 from tests.jobs.bench import Bench
 from tests.support.fleet import EXAMPLE, check_in_job, load
 

@@ -7,9 +7,10 @@ from core.models import Worker
 from core.phrases import NotFound, verbatim
 from devices import reservations
 from devices.models import Device, Lease
-from jobs import accounts, queueing
-from jobs.board import Board
-from jobs.runner import admission
+from jobs.progress import decisions
+from jobs.progress.board import Board
+from jobs.runner import claiming
+from jobs.scheduling import queueing
 from tests.jobs.bench import Bench
 
 
@@ -25,8 +26,8 @@ pytestmark = pytest.mark.usefixtures("next_day")
 def test_the_board_has_each_standing_and_says_which_phone_acted():
     bench = Bench("one", "two", roster=list("abcdef"))
     bench.work("one", done=["a"], doubted=["b"], met=["stranger"])
-    admission.admit(bench.take("two"), bench.job.spec.blocks[0], "c")
-    accounts.exempt(bench.job, "e", for_good=False), accounts.exempt(bench.job, "f", for_good=True)
+    claiming.admit(bench.take("two"), bench.job.spec.blocks[0], "c")
+    decisions.exempt(bench.job, "e", for_good=False), decisions.exempt(bench.job, "f", for_good=True)
 
     assert bench.standing == {
         "done": ["a"],
@@ -51,7 +52,7 @@ WHY = {
     "one finished without meeting it. Is it still signed in there?": lambda bench: bench.work("one"),
     "one is disabled, or is no longer a target of the job.": lambda bench: Device.objects.update(enabled=False),
     "Stopped by system.": lambda bench: (queueing.run_now(bench.job), queueing.stop(bench.job)),
-    "Forgotten by system.": lambda bench: (bench.work("one", done=["a"]), accounts.forget(bench.job, "a")),
+    "Forgotten by system.": lambda bench: (bench.work("one", done=["a"]), decisions.forget(bench.job, "a")),
 }
 
 
@@ -97,14 +98,14 @@ def test_run_missing_goes_to_the_phones_that_have_shown_the_account():
 
 def test_an_excuse_ends_with_its_period_and_retirement_does_not(next_day):
     bench = Bench("one", roster=["a", "b"])
-    accounts.exempt(bench.job, "a", for_good=False), accounts.exempt(bench.job, "b", for_good=True)
+    decisions.exempt(bench.job, "a", for_good=False), decisions.exempt(bench.job, "b", for_good=True)
 
     next_day()
     bench.work("one", done=["b"])
 
     assert bench.standing == {"missing": ["a"], "retired": ["b"]}
     with pytest.raises(NotFound):
-        accounts.exempt(bench.job, "stranger", for_good=True)
+        decisions.exempt(bench.job, "stranger", for_good=True)
 
 
 def test_a_past_period_keeps_the_roster_that_it_ended_with(next_day):

@@ -109,7 +109,7 @@ def test_wait_follows_retries_and_fails_if_someone_is_missing_though_every_run_s
 
 
 def test_wait_does_not_hang_with_no_worker(monkeypatch):
-    monkeypatch.setattr("jobs.waiting.NO_WORKER_SECONDS", 0.1)
+    monkeypatch.setattr("jobs.scheduling.waiting.NO_WORKER_SECONDS", 0.1)
     Bench("one").worker.delete()
 
     with pytest.raises(CommandError, match="No worker is running"):

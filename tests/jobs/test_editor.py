@@ -10,15 +10,15 @@ from django.contrib.auth.models import Group, User
 from django.core.files.uploadedfile import SimpleUploadedFile
 from pydantic import Field
 
-from jobs import actions, revisions, step_defaults
-from jobs.definition import document
-from jobs.definition.pacing import Pacing
-from jobs.definition.schedule import Schedule, UntilDone
-from jobs.definition.spec import JobSpec
-from jobs.editor import action_page, schema
-from jobs.editor.labels import LABELS
-from jobs.editor.words import WORDS
+from editor.forms import action_page, schema
+from editor.forms.labels import LABELS
+from editor.forms.script_texts import WORDS
 from jobs.models import Action, Draft, Job
+from jobs.publishing import actions, revisions, step_defaults
+from jobs.spec import document
+from jobs.spec.job import JobSpec
+from jobs.spec.pacing import Pacing
+from jobs.spec.schedule import Schedule, UntilDone
 from jobs.steps import base
 from jobs.steps.watchers import WatcherRule
 from tests.support.fleet import check_in_job, load

@@ -6,12 +6,12 @@ import pytest
 from playwright.sync_api import expect
 
 from devices.models import Group
-from jobs import actions, saving, step_defaults
-from jobs.definition import document
-from jobs.definition.spec import JobSpec
-from jobs.editor import job_page
-from jobs.editor.action_page import EXAMPLE
+from editor.forms import job_page
+from editor.forms.action_page import EXAMPLE
 from jobs.models import Action, Job
+from jobs.publishing import actions, saving, step_defaults
+from jobs.spec import document
+from jobs.spec.job import JobSpec
 from jobs.steps.base import step_types
 from tests.support.browser import assert_accessible, log_in, screenshot
 from tests.support.fleet import check_in_job, load

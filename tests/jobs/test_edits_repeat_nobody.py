@@ -13,15 +13,17 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from core import clock
-from core.phrases import Problem
+from core.phrases import UserError
 from dedup import corrections
 from dedup.models import LedgerEntry
-from jobs import accounts, actions, edit_safety, questions, queueing, revisions, saving
-from jobs.definition import document
-from jobs.ledger_names import LedgerNames
 from jobs.models import Job
-from jobs.questions import Answer, NeedsAnswer
-from jobs.runner import admission
+from jobs.progress import decisions
+from jobs.publishing import actions, edit_safety, questions, revisions, saving
+from jobs.publishing.ledger_names import LedgerNames
+from jobs.publishing.questions import Answer, NeedsAnswer
+from jobs.runner import claiming
+from jobs.scheduling import queueing
+from jobs.spec import document
 from jobs.steps.base import Skipped
 from notify import inbox
 from notify.models import InboxItem
@@ -54,7 +56,7 @@ def bench():
 
 def test_an_added_pattern_carries_everybody_over_without_a_question(bench):
     bench.work("one", met=["ID: 10004"])
-    accounts.exempt(bench.job, "ID: 10004", for_good=True)
+    decisions.exempt(bench.job, "ID: 10004", for_good=True)
 
     edit(bench, once(NUMBER), answer=Answer.NOT_ASKED_YET)
 
@@ -152,19 +154,19 @@ def test_a_commit_step_is_not_tried_under_an_unpublished_identity(bench):
         edit_safety.refuse_unsafe_try(bench.job, spec, LedgerNames(bench.job, spec))
 
     try_with(LABEL)
-    with pytest.raises(Problem, match="first, or try only"):
+    with pytest.raises(UserError, match="first, or try only"):
         try_with(NUMBER)
 
 
 def test_a_run_at_work_does_not_go_on_in_the_old_spelling(bench):
     run = bench.take("two")
-    claim = admission.admit(run, block := run.revision.spec.blocks[0], "ID: 20001").claim
+    claim = claiming.admit(run, block := run.revision.spec.blocks[0], "ID: 20001").claim
 
     edit(bench, once(NUMBER))
 
     assert not claim.begin_acting()
     with pytest.raises(Skipped, match="edited after this run began"):
-        admission.admit(run, block, "ID: 10001")
+        claiming.admit(run, block, "ID: 10001")
     bench.end(run)
     assert bench.queued == ["two"]
 
@@ -293,11 +295,11 @@ def test_a_stale_run_button_does_not_run_an_unguarded_job_again(admin_client):
 
 def test_a_stale_undo_or_publish_changes_nothing(bench, admin_client):
     job = bench.job
-    accounts.exempt(job, "ID: 10003", for_good=False)
+    decisions.exempt(job, "ID: 10003", for_good=False)
     undo = button(admin_client, job.get_absolute_url(), "Undo")
     revisions.save_draft(job, document.from_data(check_in_job(steps=[once(LABEL)], description="mine")))
     seen = re.search(r'name="seen" value="([^"]+)"', admin_client.get(f"/admin/jobs/job/{job.pk}/draft/").text)[1]
-    accounts.expect_again(job, "ID: 10003"), accounts.exempt(job, "ID: 10003", for_good=True)
+    decisions.expect_again(job, "ID: 10003"), decisions.exempt(job, "ID: 10003", for_good=True)
     revisions.discard_draft(job)
     revisions.save_draft(job, document.from_data(check_in_job(steps=[once(LABEL)], description="theirs")))
 
@@ -364,7 +366,7 @@ class Operator(RuleBasedStateMachine):
             identity = shown(block.identity_parts[0].to_data(), account)
             self.account_of |= {shown(reading, account): account for reading in READINGS}
             try:
-                claim = admission.admit(run, block, identity).claim
+                claim = claiming.admit(run, block, identity).claim
             except Skipped:
                 continue
             if outcome != "f" and claim.begin_acting():
@@ -376,7 +378,7 @@ class Operator(RuleBasedStateMachine):
 
     @rule()
     def settle(self):
-        for doubt in accounts.current_entries(Job.objects.get()).filter(state="in_doubt"):
+        for doubt in decisions.current_entries(Job.objects.get()).filter(state="in_doubt"):
             verb = corrections.confirm if self.account_of[doubt.identity] in self.acted_at else corrections.forget
             verb(LedgerEntry.objects.filter(pk=doubt.pk))
 

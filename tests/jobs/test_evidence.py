@@ -13,9 +13,10 @@ from django.db import connection
 from core.phrases import phrase
 from dedup.claims import Claim
 from dedup.models import LedgerEntry
-from jobs import accounts, queueing
-from jobs.board import Board
+from jobs.progress import decisions
+from jobs.progress.board import Board
 from jobs.runner.labels import look_alike
+from jobs.scheduling import queueing
 from notify.models import InboxItem
 from simulator import faults, troubles
 from tests.jobs.test_exactly_once import CHECK_IN, SCREEN_IDENTITY, standing
@@ -85,7 +86,7 @@ def test_do_it_again_overrides_what_the_app_shows(fleet):
     fleet.add("a")
     job = fleet.run_steps(once(**SIGNS)).job
 
-    accounts.forget(job, "a")
+    decisions.forget(job, "a")
     fleet.run(job)
 
     assert (fleet.actions, evidence()) == ({"a": 2}, {"a": "sent"})
@@ -110,7 +111,7 @@ def test_a_sign_that_an_edit_brought_in_settles_no_doubt_by_itself(fleet):
 
 
 def test_not_done_counts_only_after_the_whole_timeout(fleet, monkeypatch):
-    monkeypatch.setattr("jobs.runner.signs.STEADY_SECONDS", 0.1)
+    monkeypatch.setattr("jobs.runner.app_state.STEADY_SECONDS", 0.1)
     phone = fleet.add("a")
     troubles.confirm_late(phone, 2)
     phone.on_next_tap("checkin", faults.LOSE_REPLY)
@@ -257,7 +258,7 @@ def test_a_doubt_that_another_accounts_tap_settled_puts_that_account_in_doubt(fl
 def test_a_commit_that_waited_long_for_the_database_finds_its_element_again(fleet, monkeypatch):
     phone, begin_acting = fleet.add("a"), Claim.begin_acting
     waited = []
-    monkeypatch.setattr("core.timeouts.now", lambda: time.monotonic() - sum(waited))
+    monkeypatch.setattr("core.worker.timeouts.now", lambda: time.monotonic() - sum(waited))
 
     def slowly(claim, absent_sign):
         waited.append(60)

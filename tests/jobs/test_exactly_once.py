@@ -7,9 +7,11 @@ import pytest
 
 from core import clock
 from dedup.models import LedgerEntry
-from jobs import accounts, queueing, saving
-from jobs.board import Board
 from jobs.models import Run
+from jobs.progress import decisions
+from jobs.progress.board import Board
+from jobs.publishing import saving
+from jobs.scheduling import queueing
 from notify.models import InboxItem
 from simulator import faults
 from tests.support.fleet import OPEN, check_in_job
@@ -50,7 +52,7 @@ def test_forgetting_one_entry_repeats_only_that_one(fleet):
     job = fleet.load(check_in_job())
     fleet.run(job)
 
-    accounts.forget(job, " b ")
+    decisions.forget(job, " b ")
     fleet.run(job)
 
     assert fleet.actions == {"a": 1, "b": 2}
@@ -96,7 +98,7 @@ def test_a_signed_out_account_blocks_no_other_and_says_why_it_is_missing(fleet, 
     (missing,) = Board(job).outstanding
     assert (missing.name, "ID: out" in str(missing.why)) == ("out", True)
 
-    accounts.exempt(job, "out", for_good=False)
+    decisions.exempt(job, "out", for_good=False)
     assert Board(job).complete
     assert fleet.run(job)[0].status == "success"
 
@@ -127,7 +129,7 @@ def test_without_verify_a_doubt_waits_for_a_person(fleet, fault, acted):
     fleet.run(job)
     assert (fleet.actions["a"], standing(job)) == (acted, {"in_doubt": ["a"]})
 
-    (accounts.confirm if acted else accounts.forget)(job, "a")
+    (decisions.confirm if acted else decisions.forget)(job, "a")
     fleet.run(job)
     assert (fleet.actions["a"], standing(job)) == (1, {"done": ["a"]})
 
@@ -294,7 +296,7 @@ def test_with_no_identity_each_phone_acts_once_whatever_it_is_called(fleet):
     fleet.run(job)
     assert (fleet.actions["a"], standing(job)) == (1, {"done": ["new"]})
 
-    accounts.forget(job, "new")
+    decisions.forget(job, "new")
     fleet.run(job)
     assert fleet.actions["a"] == 2
 

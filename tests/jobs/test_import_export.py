@@ -9,13 +9,14 @@ from django.core.management import CommandError
 from django.urls import reverse
 from django.utils import timezone, translation
 
-from core import listing, tables_out
+from core.admin import listing
 from core.models import AuditEntry
+from core.tabular import table_writer
 from dedup.models import LedgerEntry
 from devices import pool, tables
 from devices.models import Device, Group
-from jobs import queueing
 from jobs.models import StepRecord
+from jobs.scheduling import queueing
 from tests.jobs.test_commands import as_json, command
 from tests.support.fleet import load
 
@@ -192,7 +193,7 @@ def test_the_ledger_exports_as_filtered_in_text_cells_and_as_csv_when_it_is_too_
     assert [row[2] for row in sheet(admin_client.get(url, {"q": "0"}).content)[1:]] == ["007", LONG_ID]
     assert 'href="export/?q=0"' in admin_client.get(reverse("admin:dedup_ledgerentry_changelist"), {"q": "0"}).text
     assert admin_client.get(url, {"since": "soon"}).status_code == 302
-    monkeypatch.setattr(tables_out, "MAX_XLSX_ROWS", 5)
+    monkeypatch.setattr(table_writer, "MAX_XLSX_ROWS", 5)
     lines = b"".join(admin_client.get(url).streaming_content).decode("utf-8-sig").splitlines()
     assert [line.split(",")[2] for line in lines[1:]] == ["other", "b", "a", "007", "'=cmd", LONG_ID]
 
@@ -211,7 +212,7 @@ def test_runs_and_steps_export_by_command_as_filtered(tmp_path):
 
 
 def test_an_export_that_fails_leaves_the_earlier_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables_out, "SHEET_ROWS", 2)
+    monkeypatch.setattr(table_writer, "SHEET_ROWS", 2)
     add_entries("a", "b")
     (path := tmp_path / "out.xlsx").write_bytes(b"earlier")
 

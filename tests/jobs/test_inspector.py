@@ -8,7 +8,7 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from devices.models import Device
-from devices.selectors import Selector
+from devices.screen.selectors import Selector
 from jobs.models import Job, Run
 from tests.devices.test_screen import SAMPLES, needs_samples
 from tests.support.browser import assert_accessible, log_in, screenshot

@@ -6,10 +6,11 @@ import json
 import pytest
 from django.core.management import call_command
 
-from core import apikeys, tables_out
-from jobs import saving, step_defaults
-from jobs.definition import document
+from core.access import apikeys
+from core.tabular import table_writer
 from jobs.models import Job
+from jobs.publishing import saving, step_defaults
+from jobs.spec import document
 from tests.support.browser import assert_accessible, log_in, screenshot
 from tests.support.fleet import check_in_job, load
 
@@ -63,7 +64,7 @@ def test_the_api(client):
         return response.content and response.json()
 
     assert send("POST", f"{job}/roster", {"rows": ["a", {"identity": "b", "city": "Wuhan"}]})["added"] == 2
-    assert send("POST", f"{job}/roster/import", tables_out.xlsx(["账号"], [["c"]]))["added"] == 1
+    assert send("POST", f"{job}/roster/import", table_writer.xlsx(["账号"], [["c"]]))["added"] == 1
     send("POST", f"{job}/roster/remove", {"keys": ["a"]})
     assert [(r["key"], r["values"]) for r in send("GET", f"{job}/roster")["items"]] == [
         ("b", {"city": "Wuhan"}),
@@ -100,7 +101,7 @@ def test_the_pages(live_server, admin_user, page):
     page.goto(f"{live_server.url}{job.get_absolute_url()}")
     press("Roster", "link")
     press("Import a file", "link")
-    content = tables_out.xlsx(["账号", "昵称", "城市"], [["007", "张三", "<b>武汉</b>"], [12, "李四", ""]])
+    content = table_writer.xlsx(["账号", "昵称", "城市"], [["007", "张三", "<b>武汉</b>"], [12, "李四", ""]])
     page.set_input_files("[name=import_file]", {"name": "a.xlsx", "mimeType": "application/zip", "buffer": content})
     press("Preview")
     look("roster-preview")

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jobs.definition import document, review, roster
-from jobs.definition.faults import InvalidJob
-from jobs.definition.parsing import parse
-from jobs.definition.spec import JobSpec
+from jobs.spec import document, review, roster
+from jobs.spec.errors import InvalidJob
+from jobs.spec.job import JobSpec
+from jobs.spec.parsing import parse
 from jobs.steps.base import step_types
 from tests.support.fleet import EXAMPLE
 

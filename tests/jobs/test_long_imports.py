@@ -6,11 +6,11 @@ from contextlib import closing
 import pytest
 from django.db import connection
 
-from core import bulk, database
+from core.db import bulk, executor
 from devices import pool, tables
 from devices.models import Device
-from jobs import sheets
 from jobs.models import Sheet, SheetRow
+from jobs.sheets import sheet_editing
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -21,12 +21,12 @@ def _small_batches(monkeypatch):
 
 
 def put(text, **options):
-    return sheets.put_table(sheets.list_called("Posts"), text, **options)
+    return sheet_editing.put_table(sheet_editing.list_called("Posts"), text, **options)
 
 
 def stored():
     sheet = Sheet.objects.work_list("Posts")
-    return sheet.columns, [(row.key, row.values) for row in sheets.rows_of(sheet)]
+    return sheet.columns, [(row.key, row.values) for row in sheet_editing.rows_of(sheet)]
 
 
 def meanwhile(monkeypatch, module, name, work):
@@ -62,9 +62,9 @@ def test_rows_are_added_changed_and_removed_in_their_order():
 
 @pytest.mark.parametrize("tries", [1, 3])
 def test_a_change_made_while_an_import_compares_is_not_lost(monkeypatch, tries):
-    monkeypatch.setattr(database, "TRIES_WITHOUT_LOCK", tries)
+    monkeypatch.setattr(executor, "TRIES_WITHOUT_LOCK", tries)
     put("item,city\na,Ayr")
-    meanwhile(monkeypatch, sheets, "_compare", lambda: put("item,desk\na,1\nb,2"))
+    meanwhile(monkeypatch, sheet_editing, "_compare", lambda: put("item,desk\na,1\nb,2"))
 
     changes = put("item,city\na,Aix\nb,Bonn\nc,Cork")
 
@@ -78,7 +78,7 @@ def test_an_import_that_fails_while_it_writes_changes_nothing(monkeypatch):
     before = stored()
 
     with monkeypatch.context() as patch:
-        patch.setattr("core.audit.record", lambda *args, **kwargs: 1 / 0)
+        patch.setattr("core.access.audit.record", lambda *args, **kwargs: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             put("item\nb\nc\nd", replace=True)
 

@@ -12,12 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from devices.screen import Element, Screen
-from devices.selectors import Selector
-from jobs.definition import document
+from devices.screen.dump import Element, Screen
+from devices.screen.selectors import Selector
 from jobs.maestro import flows, patterns
 from jobs.management import files
 from jobs.models import Job
+from jobs.spec import document
 from tests.jobs.test_commands import as_json, command
 
 pytestmark = pytest.mark.usefixtures("db")

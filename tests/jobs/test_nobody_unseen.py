@@ -4,8 +4,8 @@ import pytest
 from django.urls import reverse
 from lxml import html
 
-from jobs import accounts
-from jobs.board import Board
+from jobs.progress import decisions
+from jobs.progress.board import Board
 from simulator import faults
 from tests.jobs.test_exactly_once import CHECK_IN, SCREEN_IDENTITY, standing
 from tests.support.fleet import OPEN, check_in_job
@@ -68,7 +68,7 @@ def test_an_account_that_fails_before_its_block_is_missing_and_can_be_excused(fl
     ).job
 
     assert standing(job) == {"done": ["a"], "missing": ["out"]}
-    accounts.exempt(job, "out", for_good=False)
+    decisions.exempt(job, "out", for_good=False)
     assert Board(job).complete
 
 
@@ -96,9 +96,9 @@ def test_excusing_the_phone_settles_an_account_that_it_could_not_name(fleet, mon
     admin_client.post(*phones.xpath("//button[.='Excuse']/@formaction"))
     assert (Board(job).complete, Board(job).phones_with_work()) == (True, set())
 
-    accounts.forget(job, "a")
+    decisions.forget(job, "a")
     assert (Board(job).complete, Board(job).phones_with_work()) == (False, {phone.device.pk})
-    accounts.expect_again(job, "one")
+    decisions.expect_again(job, "one")
     assert Board(job).phones_without_pass
 
 

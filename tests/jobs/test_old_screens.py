@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from jobs.board import Board
+from jobs.progress.board import Board
 from simulator import faults
 from tests.jobs.test_exactly_once import CHECK_IN, SCREEN_IDENTITY, standing
 from tests.support.fleet import OPEN

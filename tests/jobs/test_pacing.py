@@ -5,15 +5,15 @@ import pytest
 from django.db import connection
 
 from core import clock
-from core.database import patiently
+from core.db.executor import retry_on_database_error
 from core.models import Worker
-from core.phrases import Problem
+from core.phrases import UserError
 from devices.models import Device
-from jobs import queueing
-from jobs.board import Board
-from jobs.definition.pacing import Pacing
 from jobs.models import Run
+from jobs.progress.board import Board
 from jobs.runner import dispatcher, finishing
+from jobs.scheduling import queueing
+from jobs.spec.pacing import Pacing
 from tests.support.fleet import load
 
 pytestmark = pytest.mark.django_db
@@ -51,7 +51,7 @@ def test_hosts_that_ask_together_share_one_limit():
 
     def host(own):
         try:
-            return [name for _ in range(3) for name in patiently(started, own)]
+            return [name for _ in range(3) for name in retry_on_database_error(started, own)]
         finally:
             connection.close()
 
@@ -99,5 +99,5 @@ def test_hours_include_their_start_and_may_cross_midnight():
     pacing = Pacing.model_validate({"hours": ["22:00-2:00", "09:00～10:00"]})
 
     assert [hour for hour in range(24) if pacing.allows(time(hour))] == [0, 1, 9, 22, 23]
-    with pytest.raises(Problem, match="no span of hours"):
+    with pytest.raises(UserError, match="no span of hours"):
         queued("bad", hours="9-5")

@@ -9,13 +9,14 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from lxml import html
 
-from core import clock, listing
+from core import clock
+from core.admin import listing
 from core.phrases import verbatim
 from devices.models import Device
-from jobs import glances
 from jobs.admin import ledger
-from jobs.board import Board
 from jobs.models import Job
+from jobs.progress import progress_cache
+from jobs.progress.board import Board
 from tests.support.fleet import load
 from tests.support.history import History
 
@@ -121,7 +122,7 @@ def test_a_job_with_no_block_has_a_calendar_of_phones(admin_client, past):
 
 
 def test_a_large_board_is_built_once_for_its_pages_yet_shows_a_decision_at_once(admin_client, past):
-    past.meet(*(f"{number:05}" for number in range(glances.LARGE + 1)))
+    past.meet(*(f"{number:05}" for number in range(progress_cache.LARGE + 1)))
     first = admin_client.get(past.board)
 
     second = admin_client.get(past.board, {"page": 2})

@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from devices.models import Device
-from jobs import statistics
 from jobs.models import Job
+from jobs.progress import statistics
 from tests.support.browser import assert_accessible, log_in, screenshot
 from tests.support.history import History
 

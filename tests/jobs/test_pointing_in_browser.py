@@ -6,9 +6,9 @@ import pytest
 from django.conf import settings
 from playwright.sync_api import expect
 
-from jobs import actions
-from jobs.definition import document
 from jobs.models import Action, Job
+from jobs.publishing import actions
+from jobs.spec import document
 from simulator.screen.demo_app import DemoApp
 from tests.support.browser import assert_accessible, log_in, screenshot
 from tests.support.editor import Editor, Refused

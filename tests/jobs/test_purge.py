@@ -6,7 +6,7 @@ from django.core.files.storage import default_storage
 
 from core import clock
 from dedup.models import LedgerEntry
-from jobs import purge
+from jobs import tasks
 from jobs.models import Run, StepRecord
 from tests.jobs.bench import Bench
 
@@ -20,7 +20,7 @@ def purge_on(db, set_clock, settings, tmp_path):
 
     def on(day):
         set_clock(START + timedelta(days=day))
-        purge.purge_logs(), purge.purge_ledger()
+        tasks.purge_logs(), tasks.purge_ledger()
 
     return on
 
@@ -32,7 +32,7 @@ def with_picture(run):
 
 
 def test_the_step_log_goes_after_14_days_in_batches(purge_on, monkeypatch):
-    monkeypatch.setattr("core.retention.BATCH", 2)
+    monkeypatch.setattr("core.worker.retention.BATCH", 2)
     row = {"run_id": 1, "job_id": 1, "device_id": 1, "position": 1, "result": "ok", "duration_ms": 0}
     StepRecord.objects.bulk_create(StepRecord(**row, started_at=START + timedelta(days=n % 2)) for n in range(9))
 

@@ -5,12 +5,12 @@ from datetime import timedelta
 import pytest
 
 from core import clock
-from core.phrases import Problem
+from core.phrases import UserError
 from devices.models import Device, Lease
-from jobs import pausing, queueing, scheduler
 from jobs.models import Run
 from jobs.preferences import PAUSE_AFTER_PHONES
-from jobs.runner import admission, dispatcher, finishing
+from jobs.runner import claiming, dispatcher, finishing
+from jobs.scheduling import pausing, queueing, scheduler
 from jobs.steps.base import Skipped
 from notify import inbox
 from notify.models import InboxItem
@@ -63,7 +63,7 @@ def test_a_phone_that_the_job_can_not_use_is_named():
     bench = Bench("one", "two")
     Device.objects.filter(name="two").update(enabled=False)
 
-    with pytest.raises(Problem, match=r"disabled, or is not a target.*: two\."):
+    with pytest.raises(UserError, match=r"disabled, or is not a target.*: two\."):
         queueing.run_now(bench.job, device_ids=[phone.pk for phone in bench.phones.values()])
     assert bench.queued == []
 
@@ -217,7 +217,7 @@ def test_an_account_that_fails_everywhere_is_not_handed_over_for_ever():
     bench, queued = Bench("one", "two"), []
     for _ in range(finishing.MAX_HANDOVERS + 1):
         holder = bench.take("one")
-        admission.admit(holder, bench.job.spec.blocks[0], "shared")
+        claiming.admit(holder, bench.job.spec.blocks[0], "shared")
         bench.work("two", met=["shared"])
         bench.end(holder, miss="3.1.4")
         queued.append(bench.queued)
@@ -228,11 +228,11 @@ def test_an_account_that_fails_everywhere_is_not_handed_over_for_ever():
 def test_a_run_that_skips_a_held_account_as_it_is_stopped_is_not_queued_again():
     bench = Bench("one", "two")
     holder, other = bench.take("one"), bench.take("two")
-    admission.admit(holder, bench.job.spec.blocks[0], "shared")
+    claiming.admit(holder, bench.job.spec.blocks[0], "shared")
     queueing.stop(bench.job)
 
     with pytest.raises(Skipped):
-        admission.admit(other, bench.job.spec.blocks[0], "shared")
+        claiming.admit(other, bench.job.spec.blocks[0], "shared")
     bench.end(other), bench.end(holder)
 
     assert bench.queued == []

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from devices.driver import Phone
-from jobs.board import Board
+from jobs.progress.board import Board
 from jobs.steps.rows import RowList
 from simulator import troubles
 from simulator.screen.nodes import Rect, widget

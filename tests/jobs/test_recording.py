@@ -8,9 +8,11 @@ from django.urls import reverse
 
 from core.models import Worker
 from devices.models import Device
-from jobs import accounts, actions, saving, trying
-from jobs.definition import document
+from editor.trials import trying
 from jobs.models import Job
+from jobs.progress import decisions
+from jobs.publishing import actions, saving
+from jobs.spec import document
 from tests.jobs.test_exactly_once import standing
 from tests.support.fleet import OPEN, check_in_job
 from tests.support.waiting import wait_until
@@ -68,7 +70,7 @@ def test_a_step_that_becomes_the_commit_of_a_saved_job_is_entered_once(fleet, ph
     job.refresh_from_db()
     assert standing(job) == {"done": ["10001"]}
 
-    accounts.forget(job, "10001")
+    decisions.forget(job, "10001")
     saving.save(document.from_data(job_file()))
     assert not job.ledger.filter(state="done").exists()
 

@@ -8,8 +8,11 @@ from django.core.management import CommandError
 from core import clock
 from dedup.models import Evidence
 from devices.models import Device, Group
-from jobs import accounts, exports, questions, records, scheduler
-from jobs.questions import Answer, NeedsAnswer
+from jobs import exports, serializers
+from jobs.progress import decisions
+from jobs.publishing import questions
+from jobs.publishing.questions import Answer, NeedsAnswer
+from jobs.scheduling import scheduler
 from notify import inbox
 from notify.models import InboxItem
 from tests.jobs.bench import Bench, alerts
@@ -38,7 +41,7 @@ def open_items():
 
 
 def reasons(bench):
-    return records.of_board(bench.board)["why"]
+    return serializers.of_board(bench.board)["why"]
 
 
 @pytest.mark.parametrize("settings", [{}, {"schedule": DAILY}, {"dedup": "all"}, {"dedup": "all", "schedule": DAILY}])
@@ -84,7 +87,7 @@ def test_a_phone_that_may_not_have_seen_every_account_gives_its_cause(admin_clie
 def test_a_tap_that_nothing_confirmed_is_told_from_the_rest(admin_client):
     bench = Bench("one", roster=["a", "b", "c"])
     bench.work("one", done=["a"], doubted=["c"])
-    accounts.confirm(bench.job, "c")
+    decisions.confirm(bench.job, "c")
     bench.work("one", done=["b"], evidence=Evidence.SENT)
 
     assert as_json("job", "progress", NAME)["unconfirmed"] == ["b"]
@@ -150,7 +153,7 @@ def test_a_clock_that_may_be_behind_waits_for_a_person(at, jumped):
 def test_forget_reaches_an_entry_that_is_dated_ahead(jumped):
     bench = jumped(19, 20)
 
-    assert accounts.forget(bench.job, "a") == 2
+    assert decisions.forget(bench.job, "a") == 2
     bench.work("one", done=["a"])
     assert bench.standing == {"done": ["a"]}
 

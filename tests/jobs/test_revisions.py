@@ -1,12 +1,12 @@
 import pytest
 
-from core.actors import Actor, acting_as
+from core.access.actors import Actor, acting_as
 from core.models import Route
 from dedup.claims import Claim, Holder, Scope
-from jobs import revisions, saving, step_defaults
-from jobs.board import Board
-from jobs.definition import document
 from jobs.models import Draft, Job
+from jobs.progress.board import Board
+from jobs.publishing import revisions, saving, step_defaults
+from jobs.spec import document
 from tests.support.fleet import OPEN, load
 
 pytestmark = pytest.mark.django_db

@@ -5,12 +5,13 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from core import clock
-from core.phrases import Problem
+from core.phrases import UserError
 from devices.models import Device
-from jobs import saving, sheets
-from jobs.board import Board
-from jobs.definition import document
 from jobs.models import Job, Sheet
+from jobs.progress.board import Board
+from jobs.publishing import saving
+from jobs.sheets import sheet_editing
+from jobs.spec import document
 from tests.support.fleet import OPEN, check_in_job, load
 
 pytestmark = pytest.mark.django_db
@@ -32,7 +33,9 @@ def test_each_account_types_its_own_text_and_only_the_imported_ones_act(fleet):
     phone = fleet.add("a", "b", "stranger")
     Device.objects.filter(pk=phone.device.pk).update(values={"desk": "7"})
     job = fleet.load(with_note("${hello} ${row.name} ${row.my_text} ${phone.desk}", parameters={"hello": "Hi"}))
-    sheets.put_table(sheets.roster_of(job), "名单\n账号;昵称;My Text\na;张三;${hello}\nb;李四;早上好\n".encode("gbk"))
+    sheet_editing.put_table(
+        sheet_editing.roster_of(job), "名单\n账号;昵称;My Text\na;张三;${hello}\nb;李四;早上好\n".encode("gbk")
+    )
 
     fleet.run(job)
 
@@ -63,7 +66,7 @@ def test_a_phone_with_one_row_knows_its_account(fleet):
 @pytest.mark.parametrize(("in_file", "expected"), [(None, ["x"]), (["a", "x"], ["a", "x"]), (["c"], ["c", "x"])])
 def test_reloading_a_file_keeps_imported_rows_and_their_columns(in_file, expected):
     job = load(check_in_job(roster=["a", "b"]))
-    sheets.put_table(sheets.roster_of(job), "identity,city\nx,Wuhan")
+    sheet_editing.put_table(sheet_editing.roster_of(job), "identity,city\nx,Wuhan")
 
     saved = saving.save(document.from_data(check_in_job(roster=in_file) if in_file else check_in_job()))
 
@@ -81,13 +84,13 @@ def test_a_roster_that_only_the_file_gave_goes_with_it():
 def test_an_emptied_roster_allows_nobody_even_after_a_reload(fleet):
     fleet.add("a")
     job = fleet.load(check_in_job())
-    sheets.put_table(sheets.roster_of(job), "a")
-    sheets.remove(sheets.roster_of(job), ["a"])
+    sheet_editing.put_table(sheet_editing.roster_of(job), "a")
+    sheet_editing.remove(sheet_editing.roster_of(job), ["a"])
 
     fleet.run(fleet.load(check_in_job()))
     assert not fleet.actions
 
-    sheets.drop(sheets.roster_of(job))
+    sheet_editing.drop(sheet_editing.roster_of(job))
     fleet.run(job)
     assert fleet.actions == {"a": 1}
 
@@ -95,7 +98,7 @@ def test_an_emptied_roster_allows_nobody_even_after_a_reload(fleet):
 def test_a_dump_loads_on_another_site_with_nothing_lost():
     Device.objects.create(name="left", serial="1")
     job = load(check_in_job(parameters={"p": "007"}, pacing={"gap": "5m", "hours": "9:00-18:00"}))
-    sheets.put_table(sheets.roster_of(job), "identity,name,phone,城市\n007,No,left,武汉\n1e3,,,")
+    sheet_editing.put_table(sheet_editing.roster_of(job), "identity,name,phone,城市\n007,No,left,武汉\n1e3,,,")
     dumped = io.StringIO()
     call_command("job", "dump", job.name, stdout=dumped)
     before = saving.dump(job, whole=True)
@@ -112,29 +115,29 @@ def test_a_roster_past_the_limits_of_a_job_is_dumped_and_loaded_whole(options, m
     job = load(check_in_job())
     notes = ["", "No", "a: b # c", 'x\n"y"\\', "早🌱", "a\x7f\x85\u2028\u202e\uffffz"]
     rows = [{"identity": f"{number:03}", "note": notes[number % 6]} for number in range(300)]
-    sheets.put(sheets.roster_of(job), sheets.numbered(sheets.roster_of(job), rows))
-    before = sheets.as_data(sheets.roster_of(job))
+    sheet_editing.put(sheet_editing.roster_of(job), sheet_editing.numbered(sheet_editing.roster_of(job), rows))
+    before = sheet_editing.as_data(sheet_editing.roster_of(job))
     with (path := tmp_path / "job").open("w", encoding="utf-8") as file:
         call_command("job", "dump", job.name, *options, stdout=file)
     Job.objects.all().delete()
 
     call_command("job", "load", path, stdout=io.StringIO())
 
-    assert len(before) == 300 and sheets.as_data(sheets.roster_of(Job.objects.get())) == before
+    assert len(before) == 300 and sheet_editing.as_data(sheet_editing.roster_of(Job.objects.get())) == before
 
 
 def test_rows_times_columns_are_limited_in_one_table_and_over_several(monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_CELLS", 4)
-    sheet = sheets.list_called("Wide")
-    with pytest.raises(Problem, match="With 2 further columns, a roster or list has at most 2 rows"):
-        sheets.put_table(sheet, "item,a,b\n1,x,x\n2,x,x\n3,x,x")
-    sheets.put_table(sheet, "item,a,b\n1,x,x\n2,x,x")
+    monkeypatch.setattr(sheet_editing, "MAX_CELLS", 4)
+    sheet = sheet_editing.list_called("Wide")
+    with pytest.raises(UserError, match="With 2 further columns, a roster or list has at most 2 rows"):
+        sheet_editing.put_table(sheet, "item,a,b\n1,x,x\n2,x,x\n3,x,x")
+    sheet_editing.put_table(sheet, "item,a,b\n1,x,x\n2,x,x")
 
     for more in ("item\n3", "item,c\n1,x"):
-        with pytest.raises(Problem, match="at most"):
-            sheets.put_table(sheet, more)
+        with pytest.raises(UserError, match="at most"):
+            sheet_editing.put_table(sheet, more)
 
-    assert sheets.as_data(sheet) == [{"item": item, "a": "x", "b": "x"} for item in "12"]
+    assert sheet_editing.as_data(sheet) == [{"item": item, "a": "x", "b": "x"} for item in "12"]
 
 
 def test_a_dump_that_could_not_be_loaded_fails(monkeypatch):
@@ -151,7 +154,7 @@ def test_a_dump_that_could_not_be_loaded_fails(monkeypatch):
 
 def test_a_long_roster_stays_out_of_the_editor_and_survives_its_save(django_assert_max_num_queries):
     job = load(check_in_job())
-    sheets.put_table(sheets.roster_of(job), "\n".join(map(str, range(1500))))
+    sheet_editing.put_table(sheet_editing.roster_of(job), "\n".join(map(str, range(1500))))
 
     assert saving.dump(job)["roster"] == {"stored": True}
     board = Board(load(document.write(saving.dump(job))))
@@ -163,10 +166,10 @@ def test_a_long_roster_stays_out_of_the_editor_and_survives_its_save(django_asse
 
 def test_an_editor_left_open_does_not_bring_back_a_removed_account():
     job = load(check_in_job())
-    sheets.put_table(sheets.roster_of(job), "a\nb")
+    sheet_editing.put_table(sheet_editing.roster_of(job), "a\nb")
     in_editor = saving.dump(job)
 
-    sheets.remove(sheets.roster_of(job), ["b"])
+    sheet_editing.remove(sheet_editing.roster_of(job), ["b"])
 
     assert missing(load(in_editor)) == ["a"]
 
@@ -175,7 +178,7 @@ def test_a_past_period_keeps_the_roster_that_it_ended_with(set_clock):
     job, yesterday = load(check_in_job(roster=["a"])), clock.now()
     set_clock(yesterday + timedelta(days=1))
 
-    sheets.put_table(sheets.roster_of(job), "b", replace=True)
+    sheet_editing.put_table(sheet_editing.roster_of(job), "b", replace=True)
 
     assert (missing(job, yesterday), missing(job)) == (["a"], ["b"])
 
@@ -192,8 +195,8 @@ def test_a_past_period_keeps_the_roster_that_it_ended_with(set_clock):
 def test_one_bad_row_changes_nothing(text, cause):
     job = load(check_in_job(roster=["a"]))
 
-    with pytest.raises(Problem, match=cause):
-        sheets.put_table(sheets.roster_of(job), text, replace=True)
+    with pytest.raises(UserError, match=cause):
+        sheet_editing.put_table(sheet_editing.roster_of(job), text, replace=True)
 
     assert missing(job) == ["a"]
 
@@ -207,7 +210,7 @@ def list_job(identity, **settings):
 
 @pytest.fixture
 def posts():
-    sheets.put_table(sheets.list_called("Posts"), "item,text\np1,one\np|2,two")
+    sheet_editing.put_table(sheet_editing.list_called("Posts"), "item,text\np1,one\np|2,two")
     return Sheet.objects.work_list("Posts")
 
 
@@ -220,7 +223,7 @@ def test_items_are_done_once_in_all_and_a_new_one_shows_as_missing(fleet, posts)
     fleet.run(job)
     assert Board(job).complete
     assert fleet.run(job) == []
-    sheets.put_table(posts, "item,text\np3,three")
+    sheet_editing.put_table(posts, "item,text\np3,three")
     assert missing(job) == ["p3"]
     fleet.run(job)
 
@@ -237,29 +240,29 @@ def test_items_are_done_once_per_account(fleet, posts, monkeypatch):
 
     assert sorted((c.account, c.note) for c in fleet.world.checkins) == [("a", "one"), ("a", "two")]
     assert missing(job) == ["z | p1", "z | p\\|2"]
-    monkeypatch.setattr("jobs.expected.MAX_PAIRS", 1)
+    monkeypatch.setattr("jobs.progress.expected.MAX_PAIRS", 1)
     assert missing(job) == ["z"]
 
 
 def test_a_list_must_exist_and_cannot_be_deleted_while_in_use(posts):
-    with pytest.raises(Problem, match="account before the item"):
+    with pytest.raises(UserError, match="account before the item"):
         load(list_job(["${post}", "${account}"]))
     load(list_job("${post}"))
-    with pytest.raises(Problem, match="used by List"):
-        sheets.drop(posts)
+    with pytest.raises(UserError, match="used by List"):
+        sheet_editing.drop(posts)
 
     load({"name": "List", "steps": [OPEN]})
-    sheets.drop(posts)
-    with pytest.raises(Problem, match="no work list named “Posts”"):
+    sheet_editing.drop(posts)
+    with pytest.raises(UserError, match="no work list named “Posts”"):
         load(list_job("${post}"))
 
 
 def test_a_heading_in_another_case_updates_the_column_that_is_there():
     job = load(check_in_job())
-    sheets.put_table(sheets.roster_of(job), "identity,first_name,price $\na,Ann,1")
+    sheet_editing.put_table(sheet_editing.roster_of(job), "identity,first_name,price $\na,Ann,1")
 
-    sheets.put_table(sheets.roster_of(job), "IDENTITY,First Name,price ¥\na,Anna,7")
+    sheet_editing.put_table(sheet_editing.roster_of(job), "IDENTITY,First Name,price ¥\na,Anna,7")
 
-    assert sheets.as_data(sheets.roster_of(job)) == [
+    assert sheet_editing.as_data(sheet_editing.roster_of(job)) == [
         {"identity": "a", "first_name": "Anna", "price $": "1", "price ¥": "7"}
     ]

@@ -1,10 +1,10 @@
 import pytest
 
 from devices.models import Device, Group
-from jobs import saving
-from jobs.definition import document
-from jobs.definition.faults import InvalidJob
 from jobs.models import Job
+from jobs.publishing import saving
+from jobs.spec import document
+from jobs.spec.errors import InvalidJob
 from tests.jobs.bench import Bench
 from tests.support.fleet import check_in_job, load
 

@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 
 from core import clock
 from core.models import Deployment
-from jobs import accounts, queueing, saving, scheduler
-from jobs.definition.schedule import Schedule
 from jobs.models import Job, Run
+from jobs.progress import decisions
+from jobs.publishing import saving
+from jobs.scheduling import queueing, scheduler
+from jobs.spec.schedule import Schedule
 from tests.jobs.bench import Bench, alerts
 from tests.support.racing import at_once
 
@@ -286,8 +288,8 @@ def test_a_deadline_at_midnight_judges_the_day_that_ended(at):
 def test_a_job_that_a_person_completes_says_so_without_waiting_for_the_deadline(at, reset):
     bench = Bench("one", roster=["a", "b", "c"], dedup=reset)
     bench.work("one", done=["a"], doubted=["b"])
-    accounts.confirm(bench.job, "b")
-    accounts.exempt(bench.job, "c", for_good=False)
+    decisions.confirm(bench.job, "b")
+    decisions.exempt(bench.job, "c", for_good=False)
 
     at("5 08:01")
     (summary,) = alerts("job_complete")

@@ -2,12 +2,12 @@
 
 import pytest
 
-from core.phrases import Problem
-from devices.proposals import as_data, propose
-from devices.selectors import Selector
-from jobs import moves
-from jobs.inspector import matching, selector_repair, slots
-from jobs.inspector.selector_repair import Purpose
+from core.phrases import UserError
+from devices.screen.proposals import as_data, propose
+from devices.screen.selectors import Selector
+from editor.inspector import matching, selector_fields, selector_repair
+from editor.inspector.selector_repair import Purpose
+from editor.recording import recorded_steps
 from tests.devices.test_proposals import chats, labelled, node, screen_of
 
 
@@ -18,7 +18,9 @@ def label(text, id="renamed", top=0, **more):
 def point(step, slot, screen, text):
     ((kind, settings),) = step.items()
     element = labelled(screen, text)
-    return slots.fill(kind, settings, slot, slots.Choice(as_data(propose(screen, element)), screen, element)).settings
+    return selector_fields.fill(
+        kind, settings, slot, selector_fields.Choice(as_data(propose(screen, element)), screen, element)
+    ).settings
 
 
 def found(screen, keys, **values):
@@ -84,13 +86,13 @@ def test_a_row_that_has_become_a_layout_is_still_found_by_the_variable(part):
 def test_a_variable_is_never_dropped():
     screen, step = screen_of(label("Help")), {"id": "old", "text": "ID: ${account}"}
 
-    with pytest.raises(Problem, match="account"):
+    with pytest.raises(UserError, match="account"):
         point({"click_el": step}, "", screen, "Help")
-    with pytest.raises(Problem, match="is a variable"):
+    with pytest.raises(UserError, match="is a variable"):
         point({"once": {"identity": [{"value": "${account}"}]}}, "identity", screen, "Help")
     for typed in ({"text": "Help"}, {"image": "help.png"}):
-        with pytest.raises(Problem, match="account"):
-            slots.fill("click_el", step, "", slots.Choice(typed, screen, None))
+        with pytest.raises(UserError, match="account"):
+            selector_fields.fill("click_el", step, "", selector_fields.Choice(typed, screen, None))
 
 
 def test_a_new_identity_gets_its_number_and_a_mended_one_reads_as_it_did():
@@ -99,7 +101,7 @@ def test_a_new_identity_gets_its_number_and_a_mended_one_reads_as_it_did():
     def identity(old):
         return point({"once": old}, "identity", screen, "ID: 10001 · 120 pts")["identity"]
 
-    assert moves.text_on(screen, identity({})) == "10001"
+    assert recorded_steps.text_on(screen, identity({})) == "10001"
     assert identity({"identity": {"id": "old"}}) == {"id": "renamed"}
     assert identity({"identity": [{"id": "old", "pattern": "1.{4}"}, "${item}"]}) == [
         {"id": "renamed", "pattern": "1.{4}"},

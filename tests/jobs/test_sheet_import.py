@@ -8,10 +8,11 @@ from django.core.management import CommandError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core import apikeys, tables_out
-from core.tables import BadTable
+from core.access import apikeys
+from core.tabular import table_writer
+from core.tabular.table_reader import BadTable
 from devices.models import Device
-from jobs import sheet_import, sheets
+from jobs.sheets import sheet_editing, sheet_import
 from tests.jobs.test_job_data_routes import command
 from tests.support.browser import assert_accessible, log_in, screenshot
 from tests.support.fleet import check_in_job, load
@@ -24,16 +25,16 @@ UNCLEAR = "部门,编码,姓名\n销售,10001,张三\n售后,10002,李四\n"
 
 @pytest.fixture
 def roster():
-    return sheets.roster_of(load(check_in_job()))
+    return sheet_editing.roster_of(load(check_in_job()))
 
 
 def put(sheet, text, **options):
-    warnings = sheets.put_table(sheet, text, **options).warnings
-    return sheets.as_data(sheet), " ".join(map(str, warnings))
+    warnings = sheet_editing.put_table(sheet, text, **options).warnings
+    return sheet_editing.as_data(sheet), " ".join(map(str, warnings))
 
 
 def keys(sheet):
-    return [row.key for row in sheets.rows_of(sheets.roster_of(sheet.job) if sheet.is_roster else sheet)]
+    return [row.key for row in sheet_editing.rows_of(sheet_editing.roster_of(sheet.job) if sheet.is_roster else sheet)]
 
 
 def test_marks_wide_digits_and_excels_ways_to_keep_zeros_are_not_part_of_an_account(roster):
@@ -160,10 +161,10 @@ def test_a_roster_that_went_by_row_numbers_is_not_given_other_accounts_unasked(r
 @pytest.mark.parametrize(("heading", "stored"), [("手机", "手机"), ("Phone", "mobile")])
 def test_mobile_numbers_are_a_further_column_and_export_as_one(roster, heading, stored):
     rows, warnings = put(roster, f"账号,{heading}\n1,138 0001 0001\n2,\n3,无\n4,+86-13800010002\n5,13800010003.0")
-    exported = tables_out.xlsx(sheets.header_of(roster), list(sheets.lines_of(roster)))
+    exported = table_writer.xlsx(sheet_editing.header_of(roster), list(sheet_editing.lines_of(roster)))
 
     assert (rows[0], warnings) == ({"identity": "1", stored: "138 0001 0001"}, "")
-    assert sheets.put_table(roster, exported).to_data() | {"unchanged": 0} == sheets.Changes().to_data()
+    assert sheet_editing.put_table(roster, exported).to_data() | {"unchanged": 0} == sheet_editing.Changes().to_data()
 
 
 def test_phones_that_are_named_after_their_numbers_are_still_phones(roster):
@@ -184,7 +185,7 @@ def test_phones_that_are_named_after_their_numbers_are_still_phones(roster):
     ],
 )
 def test_a_work_list_gives_its_items(text, expected):
-    put(posts := sheets.list_called("Posts"), text)
+    put(posts := sheet_editing.list_called("Posts"), text)
 
     assert keys(posts) == expected
 

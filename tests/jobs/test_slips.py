@@ -1,9 +1,9 @@
 import pytest
 
-from jobs.definition import document, slips
-from jobs.definition.faults import InvalidJob
-from jobs.definition.parsing import parse
-from jobs.definition.spec import JobSpec
+from jobs.spec import document, lint
+from jobs.spec.errors import InvalidJob
+from jobs.spec.job import JobSpec
+from jobs.spec.parsing import parse
 
 ONCE = {"once": {"steps": [{"click_el": {"id": "checkin"}}]}}
 EACH_ITEM = {
@@ -27,17 +27,17 @@ def said(check, *steps, **settings):
     ],
 )
 def test_a_placeholder_that_would_be_typed_as_it_stands_is_refused(text, cause):
-    assert cause in said(slips.errors, {"input_text": {"id": "note", "value": text}})
-    assert cause in said(slips.errors, {"click_el": {"id": "a", "below": {"text": ["b", text]}}})
+    assert cause in said(lint.errors, {"input_text": {"id": "note", "value": text}})
+    assert cause in said(lint.errors, {"click_el": {"id": "a", "below": {"text": ["b", text]}}})
 
 
 @pytest.mark.parametrize("text", ["${a}${row.名}", "$${ a }", "$${x:-${a}}", "5 $ {a}", r"\${2}"])
 def test_other_dollar_signs_pass(text):
-    assert said(slips.errors, {"input_text": {"id": "note", "value": text}}) == ""
+    assert said(lint.errors, {"input_text": {"id": "note", "value": text}}) == ""
 
 
 def test_a_variable_in_a_parameter_is_warned_of():
-    assert "“${secret.pw}” is not filled in" in said(slips.warnings, ONCE, parameters={"pw": "${secret.pw}"})
+    assert "“${secret.pw}” is not filled in" in said(lint.warnings, ONCE, parameters={"pw": "${secret.pw}"})
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_variable_in_a_parameter_is_warned_of():
     ],
 )
 def test_a_second_start_in_one_period_is_warned_of(schedule, dedup, step, warned):
-    assert ("second start does nothing" in said(slips.warnings, step, schedule=schedule, dedup=dedup)) == warned
+    assert ("second start does nothing" in said(lint.warnings, step, schedule=schedule, dedup=dedup)) == warned
 
 
 def test_spaces_around_an_id_are_trimmed():

@@ -9,7 +9,8 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from PIL import Image
 
-from core import clock, secrets
+from core import clock
+from core.secrets import vault
 from simulator import PACKAGE, faults
 
 
@@ -282,7 +283,7 @@ def test_a_slow_screen_gets_one_tap_and_a_lost_reply_no_second_one(stage):
 
 def test_passwords_stay_out_of_the_log_the_hierarchy_and_the_screenshot(stage):
     secret = "it's <long> " + "x1" * 60
-    secrets.store("pw", secret)
+    vault.store("pw", secret)
 
     reason = stage.fail(
         """

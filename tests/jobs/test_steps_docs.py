@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from core import secrets
-from jobs import saving
-from jobs.definition import document
+from core.secrets import vault
+from jobs.publishing import saving
+from jobs.spec import document
 from jobs.steps import reference
 from jobs.steps.base import Step, step_types
 
@@ -46,7 +46,7 @@ def test_every_step_has_what_a_form_needs():
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_a_recipe_does_what_it_says(stage, web, name):
-    secrets.store("report", f"{web.url}/report")
+    vault.store("report", f"{web.url}/report")
     stage.phone.app.accounts, stage.phone.app.account = ACCOUNTS, ACCOUNTS[0]
     saved = saving.save(document.read(RECIPES[name]))
 

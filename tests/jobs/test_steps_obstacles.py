@@ -2,7 +2,7 @@
 
 import pytest
 
-from core import secrets
+from core.secrets import vault
 from jobs.models import ScreenLock, Watcher
 from jobs.preferences import UNLOCK_SECRET
 from simulator import faults
@@ -172,8 +172,8 @@ def test_a_phone_that_stays_locked_fails_as_locked(stage, step):
 
 
 def test_a_phones_own_pin_comes_before_the_sites(stage):
-    secrets.store("site-pin", "1357")
-    secrets.store("own-pin", "2468")
+    vault.store("site-pin", "1357")
+    vault.store("own-pin", "2468")
     UNLOCK_SECRET.set("site-pin")
     stage.phone.open("home")
 
@@ -187,7 +187,7 @@ def test_a_phones_own_pin_comes_before_the_sites(stage):
 
 
 def test_a_wrong_pin_is_typed_once_until_it_is_saved_anew(stage):
-    secrets.store("pin", "0000")
+    vault.store("pin", "0000")
     UNLOCK_SECRET.set("pin")
     stage.phone.lock("1234")
 
@@ -196,6 +196,6 @@ def test_a_wrong_pin_is_typed_once_until_it_is_saved_anew(stage):
     assert "not tried again" in stage.fail("- unlock", screen=None)
     assert stage.events("wrong_pin") == []
 
-    secrets.store("pin", "1234")
+    vault.store("pin", "1234")
     stage.succeed("- unlock", screen=None)
     assert not stage.phone.locked

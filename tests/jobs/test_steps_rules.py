@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from jobs.definition import document
-from jobs.definition.faults import InvalidJob
-from jobs.definition.parsing import parse
+from jobs.spec import document
+from jobs.spec.errors import InvalidJob
+from jobs.spec.parsing import parse
 
 TAP = "click_el: {id: a, commit: true}"
 

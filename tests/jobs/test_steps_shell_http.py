@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core import secrets
-from core.actors import Actor, Forbidden, acting_as
+from core.access.actors import Actor, Forbidden, acting_as
 from core.models import Route
-from jobs import queueing
+from core.secrets import vault
+from jobs.scheduling import queueing
 from jobs.steps.shell import script
 from simulator import faults
 from tests.support.fleet import load
@@ -51,7 +51,7 @@ def test_a_command_fails_by_its_exit_code_and_is_never_sent_twice(stage):
 
 
 def test_values_reach_a_url_a_header_and_a_body_as_text(stage, web):
-    secrets.store("hook", f"{web.url}/hook?key=abcd1234")
+    vault.store("hook", f"{web.url}/hook?key=abcd1234")
 
     stage.succeed(
         SET

@@ -1,18 +1,18 @@
 import psutil
 import pytest
 
-from core import secrets
-from core.actors import Actor, Forbidden, acting_as
+from core.access.actors import Actor, Forbidden, acting_as
 from core.models import AuditEntry, Route, Worker
-from core.phrases import NotFound, Problem
+from core.phrases import NotFound, UserError
+from core.secrets import vault
 from dedup.models import LedgerEntry, State
 from devices import reservations
 from devices.models import Lease
-from devices.selectors import Selector
-from jobs import trying
-from jobs.board import Board
-from jobs.inspector import snapshots
-from jobs.models import Run, Sighting, StepRecord, Trial
+from devices.screen.selectors import Selector
+from editor.inspector import snapshots
+from editor.trials import trying
+from jobs.models import Run, SeenIdentity, StepRecord, Trial
+from jobs.progress.board import Board
 from notify.models import InboxItem
 from simulator import faults
 from tests.support.fleet import OPEN, check_in_job
@@ -62,7 +62,7 @@ def test_passing_a_commit_step_asks_first_and_the_job_s_run_does_not_repeat_it(f
 
     job = job or fleet.load(data)
     assert not Board(job).runs.exists()
-    assert not Sighting.objects.exists()
+    assert not SeenIdentity.objects.exists()
     reservations.release(phone.device)
     fleet.run(job)
     assert fleet.actions == {"10001": 1, "10002": 1}
@@ -111,13 +111,13 @@ def test_there_is_no_way_round_the_ledger(fleet, phone):
     job, tap = fleet.load(check_in_job()), {"click_el": {"id": "checkin"}}
     action = {"name": "Tap", "steps": [{"click_el": {"id": "checkin", "commit": True}}]}
 
-    with pytest.raises(Problem, match="once for each account"):
+    with pytest.raises(UserError, match="once for each account"):
         trying.start_steps(phone.device, [tap], job=job, confirmed=True)
-    with pytest.raises(Problem, match="needs a job's ledger"):
+    with pytest.raises(UserError, match="needs a job's ledger"):
         trying.start_steps(phone.device, [{"once": {"steps": [tap]}}], confirmed=True)
-    with pytest.raises(Problem, match="needs a job's ledger"):
+    with pytest.raises(UserError, match="needs a job's ledger"):
         trying.start(phone.device, action, is_action=True, confirmed=True)
-    with pytest.raises(Problem, match="is a copy"):
+    with pytest.raises(UserError, match="is a copy"):
         trying.start(phone.device, check_in_job(name="Copy", key="copy"), confirmed=True)
 
 
@@ -151,7 +151,7 @@ def test_a_try_from_another_process_whose_worker_is_killed_after_the_tap_is_not_
     phone.on_next_tap("checkin", faults.after(psutil.Process(farm.site.serve().worker_pid()).kill))
 
     farm.site.python(
-        "from devices import reservations; from devices.models import Device; from jobs import trying\n"
+        "from devices import reservations; from devices.models import Device; from editor.trials import trying\n"
         f"trial = trying.wait(trying.start(Device.objects.get(), {job!r}, confirmed=True))\n"
         "assert trial.status == 'interrupted', trial.to_data()\n"
         "reservations.release(trial.device)"
@@ -182,14 +182,14 @@ def test_permissions_reservations_and_tries_are_each_person_s_own(fleet, phone):
     with acting_as(Actor("li", Route.PANEL, has_perm=lambda name: name != "jobs.use_shell")):
         with pytest.raises(Forbidden, match="use_shell"):
             trying.start_steps(phone.device, [{"shell": "id"}])
-        with pytest.raises(Problem, match="Reserved by system"):
+        with pytest.raises(UserError, match="Reserved by system"):
             trying.start_steps(phone.device, [{"wait": 0}])
         with pytest.raises(NotFound):
             trying.find(theirs.pk)
 
 
 def test_a_snapshot_has_the_picture_and_the_elements_as_the_screen_is_turned_and_no_secret(phone):
-    secrets.store("token", "very-secret-text")
+    vault.store("token", "very-secret-text")
     steps = [{"input_text": {"id": "note", "value": "${secret.token}"}}, {"read_el": {"id": "note", "as": "note"}}]
     trial = trying.wait(trying.start_steps(phone.device, steps))
     upright = snapshots.take(phone.device)

@@ -5,10 +5,10 @@ import json
 import pytest
 from django.urls import reverse
 
-from jobs import saving
-from jobs.definition import document
-from jobs.definition.faults import InvalidJob
 from jobs.models import Job, Revision
+from jobs.publishing import saving
+from jobs.spec import document
+from jobs.spec.errors import InvalidJob
 from tests.support.fleet import load
 
 pytestmark = pytest.mark.django_db

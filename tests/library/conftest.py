@@ -1,9 +1,9 @@
 import pytest
 
-from core import services
-from library import installer, scanning
+from core.worker import services
+from library.rollouts import installer, scanning
 
-SERVICES = ["library.installer.serve", "library.scanning.serve"]
+SERVICES = ["library.rollouts.installer.serve", "library.rollouts.scanning.serve"]
 
 
 @pytest.fixture(autouse=True)

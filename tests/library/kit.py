@@ -3,8 +3,9 @@ import io
 from PIL import Image
 
 from core.phrases import verbatim
-from library import assets, rollouts
 from library.models import App, Rollout
+from library.packages import assets
+from library.rollouts import plans
 from notify.models import InboxItem
 from simulator import apks
 from tests.support.waiting import wait_until
@@ -33,7 +34,7 @@ def bundle(version=2):
 
 
 def start(version="", package=DEMO):
-    return rollouts.install_now(App.objects.named(package), rollouts.phones_named(), version)
+    return plans.install_now(App.objects.named(package), plans.phones_named(), version)
 
 
 def reach(rollout, state=Rollout.State.FINISHED):

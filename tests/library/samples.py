@@ -1,7 +1,7 @@
 from core import clock
 from devices.models import Device
-from library import planning
 from library.models import App, Asset, Feed, Grant, Inventory, MediaSet, Subscription
+from library.rollouts import planning
 
 
 def make():

@@ -2,8 +2,9 @@
 
 import pytest
 
-from library import inbox, installer
+from library import inbox
 from library.models import Rollout, Slot
+from library.rollouts import installer
 from notify.inbox import settle
 from simulator import PROFILES
 from tests.library.kit import DEMO, add, add_app, bundle, changes, open_items, reach, start

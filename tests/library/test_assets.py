@@ -17,12 +17,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core import clock
-from core.phrases import Problem, verbatim
+from core.phrases import UserError, verbatim
 from devices.driver import contents
 from devices.driver.contents import Traits
 from devices.models import Device
-from library import assets, fitting, inbox, preferences, reading, scanning
+from library import inbox, preferences
 from library.models import App, Asset, MediaSet, Slot, Subscription
+from library.packages import assets, compatibility, file_reader
+from library.rollouts import scanning
 from notify.inbox import settle
 from simulator import World, apks
 from tests.library.kit import DEMO, add, add_app, bundle, open_items, picture
@@ -47,7 +49,7 @@ def tool(*command, cwd=None):
 
 def assert_read_as_the_tools_do(path):
     with path.open("rb") as file:
-        ours = reading.read(file, path.name, 2**30)
+        ours = file_reader.read(file, path.name, 2**30)
     badging = tool("aapt", "dump", "badging", path)
     fields = ("package: name=", "versionCode=", "versionName=", "sdkVersion:", "application-label:")
     theirs = [re.search(f"{field}'(.*?)'", badging)[1] for field in fields]
@@ -152,9 +154,9 @@ def test_a_damaged_apk_is_read_or_refused_and_never_crashes(data):
     for place in data.draw(st.lists(st.integers(0, len(manifest) - 1), min_size=1, max_size=3)):
         manifest[place] = data.draw(st.integers(0, 255))
 
-    with suppress(reading.BadFile):
-        found = reading.read(io.BytesIO(apks.zipped(members | {"AndroidManifest.xml": manifest})), "a.apk", 2**20)
-        assert reading.PACKAGE.fullmatch(found.package)
+    with suppress(file_reader.BadFile):
+        found = file_reader.read(io.BytesIO(apks.zipped(members | {"AndroidManifest.xml": manifest})), "a.apk", 2**20)
+        assert file_reader.PACKAGE.fullmatch(found.package)
 
 
 def test_a_phone_gets_the_newest_build_that_fits_it():
@@ -164,7 +166,7 @@ def test_a_phone_gets_the_newest_build_that_fits_it():
     builds = [build(1, 2, ["arm64-v8a"]), build(2, 2, ["armeabi-v7a"]), build(3, 3, [], min_sdk=34)]
     phones = [Traits(33, ["arm64-v8a", "armeabi-v7a"]), Traits(33, ["armeabi-v7a"]), Traits(34, ["x86"])]
 
-    assert [fitting.best(builds, traits).pk for traits in phones] == [1, 2, 3]
+    assert [compatibility.best(builds, traits).pk for traits in phones] == [1, 2, 3]
 
 
 def stored_files():
@@ -192,7 +194,7 @@ class TestTheShelf:
     def test_a_bad_file_is_refused_by_name_and_leaves_nothing(self, words):
         preferences.LARGEST_MB.set(1)
 
-        with pytest.raises(Problem, match=f"bad.apk.*{words}"):
+        with pytest.raises(UserError, match=f"bad.apk.*{words}"):
             add(self.BAD[words], "bad.apk")
 
         assert (stored_files(), App.objects.count(), Asset.objects.count()) == ([], 0, 0)

@@ -1,7 +1,7 @@
 def test_the_planning_chore_loads_the_urls_before_it_takes_the_write_lock(site):
     loaded = site.python("""
 import sys
-from library import planning
+from library.rollouts import planning
 from library.models import App, Subscription
 
 planning.refresh = lambda: print("autocontrol.urls" in sys.modules)

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core import clock
-from core.options import PRIVATE_NETWORKS
-from core.phrases import Problem
+from core.phrases import UserError
+from core.preferences import PRIVATE_NETWORKS
 from library import inbox, preferences
 from library.feeds import formats, polling
 from library.models import Asset, Feed, MediaSet, Release
@@ -73,8 +73,8 @@ def test_only_the_newest_release_is_downloaded_and_only_once(web):
 
 
 def test_pages_are_followed_until_one_has_a_file(web):
-    publish(web, {"tag_name": "docs", "assets": []}, Link=f'<{web.url}/2>; rel="next"')
-    publish(web, release(web, 2), path="/2", Link=f'<{web.url}/3>; rel="next"')
+    publish(web, {"tag_name": "docs", "assets": []}, AdbDevice=f'<{web.url}/2>; rel="next"')
+    publish(web, release(web, 2), path="/2", AdbDevice=f'<{web.url}/3>; rel="next"')
 
     check(web)
 
@@ -253,5 +253,5 @@ def test_a_repositorys_page_stands_for_its_releases():
 def test_a_malformed_feed_is_read_or_refused_and_never_crashes(address, date):
     body = f'<rss><item><pubDate>{date}</pubDate><enclosure url="{address}"/></item></rss>'.encode()
 
-    with suppress(Problem):
+    with suppress(UserError):
         assert all(offer.published.tzinfo for offer in formats.rss(body, "https://example.com/")[0])

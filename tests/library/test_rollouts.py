@@ -6,12 +6,13 @@ import pytest
 from core import changes as feed
 from core import clock
 from core.models import Worker
-from core.phrases import Problem, verbatim
+from core.phrases import UserError, verbatim
 from devices import reservations
 from devices.models import Device, Group, Lease
-from library import inbox, installer, log, planning, preferences, rollouts, scanning
+from library import inbox, preferences
 from library.models import Asset, Grant, Install, MediaSet, Rollout, Slot, Subscription
 from library.operations import TAKE_APP
+from library.rollouts import install_log, installer, planning, plans, scanning
 from notify.inbox import settle
 from simulator import faults
 from tests.library.kit import DEMO, add, add_app, bundle, changes, open_items, picture, reach, start
@@ -64,7 +65,7 @@ def test_failures_halt_a_rollout_and_a_person_resumes_it(phones):
     assert "The phone is full" in str(lines[0].message)
     assert open_items(inbox.HALTED)
     assert changes(fleet[3]) == fleet[0].files.names_in("/data/local/tmp") == []
-    rollouts.resume(rollout.pk)
+    plans.resume(rollout.pk)
     assert reach(rollout)[3].state == "done"
     assert not open_items(inbox.HALTED)
 
@@ -77,12 +78,12 @@ def test_a_paused_rollout_starts_nothing_more(phones):
     rollout = start()
     assert arrived.wait(20)
 
-    rollouts.pause(rollout.pk)
+    plans.pause(rollout.pk)
     may_go_on.set()
     wait_until(rollout.installs.filter(state="done").exists)
     assert [line.state for line in reach(rollout, "paused")] == ["done", "queued"]
 
-    rollouts.resume(rollout.pk)
+    plans.resume(rollout.pk)
     reach(rollout)
     assert changes(other) == [("install", "2")]
 
@@ -114,7 +115,7 @@ def test_a_phone_that_is_away_or_reserved_holds_up_nobody_and_catches_up(phones)
 
 
 def test_an_install_waits_for_the_job_on_its_phone(phones):
-    from jobs import queueing
+    from jobs.scheduling import queueing
 
     phone = phones.add()
     add_app(2)
@@ -200,7 +201,7 @@ def test_a_subscription_makes_a_plan_that_waits_for_its_approval(phones):
     assert open_items(inbox.PROPOSED)
     assert changes(behind) == []
 
-    reach(rollouts.approve(plan.pk, plan.digest))
+    reach(plans.approve(plan.pk, plan.digest))
     slot_becomes("ok", behind)
     assert [changes(phone) for phone in (behind, ahead, outside)] == [[("install", "2")], [], []]
     assert not open_items(inbox.PROPOSED)
@@ -212,7 +213,7 @@ def test_an_app_that_updated_itself_since_the_plan_is_left_alone(phones):
     slot_becomes("different", phone)
     phone.packages[DEMO].version_code = 7
 
-    (line,) = reach(rollouts.approve(proposal().pk, proposal().digest))
+    (line,) = reach(plans.approve(proposal().pk, proposal().digest))
 
     assert (line.state, Slot.objects.get().version_code, open_items(inbox.NEEDS_WIPE)) == ("ok", 7, [])
     assert phones.run_steps({"install_app": DEMO}).status == "success"
@@ -249,7 +250,7 @@ def test_a_wipe_whose_install_fails_says_that_the_app_is_gone(phones):
 def test_a_large_install_that_was_cut_short_gets_longer_to_end(db):
     asset = add_app(2)
     Asset.objects.update(size=2**30)
-    line = log.draft(Device.objects.create(serial="a").pk, DEMO, asset, state="working", sent=True, active=True)
+    line = install_log.draft(Device.objects.create(serial="a").pk, DEMO, asset, state="working", sent=True, active=True)
     line.rollout = Rollout.objects.create(state="paused", created_at=clock.now())
     line.save()
 
@@ -320,7 +321,7 @@ def test_no_grant_covers_an_uninstall(phones):
     plan = proposal()
     assert changes(phone) == []
 
-    reach(rollouts.approve(plan.pk, plan.digest))
+    reach(plans.approve(plan.pk, plan.digest))
     assert changes(phone) == [("uninstall", "")]
 
 
@@ -371,8 +372,8 @@ class TestPlans:
         seen = proposal()
         add_app(3)
 
-        with pytest.raises(Problem, match="has changed"):
-            rollouts.approve(seen.pk, seen.digest)
+        with pytest.raises(UserError, match="has changed"):
+            plans.approve(seen.pk, seen.digest)
 
     def test_a_plan_shows_what_a_later_scan_found_and_stays_the_same_plan(self):
         subscribe(app=self.app)
@@ -385,7 +386,7 @@ class TestPlans:
 
     def test_a_new_version_voids_an_approval(self):
         subscribe(app=self.app)
-        approved = rollouts.approve(proposal().pk, proposal().digest)
+        approved = plans.approve(proposal().pk, proposal().digest)
 
         newer = add_app(3)
 
@@ -394,7 +395,7 @@ class TestPlans:
 
     def test_an_approval_does_not_stretch_to_a_new_phone(self):
         subscribe(app=self.app)
-        rollouts.approve(proposal().pk, proposal().digest)
+        plans.approve(proposal().pk, proposal().digest)
         late = Device.objects.create(serial="late")
         planning.refresh()
 
@@ -422,7 +423,7 @@ class TestPlans:
         states = dict(Install.objects.values_list("device__serial", "rollout__state"))
         assert (states, len(open_items(inbox.PROPOSED))) == ({"phone-1": "proposed", "phone-2": "running"}, 1)
 
-    @pytest.mark.parametrize("state", rollouts.STOPPED)
+    @pytest.mark.parametrize("state", plans.STOPPED)
     def test_a_grant_does_not_get_round_a_pause_or_a_halt(self, state):
         (group := Group.objects.create(name="shelf")).devices.set(self.phones)
         Grant.objects.create()
@@ -453,7 +454,7 @@ class TestPlans:
         Grant.objects.create()
         subscribe(app=self.app)
 
-        rollouts.cancel(Rollout.objects.get().pk)
+        plans.cancel(Rollout.objects.get().pk)
         planning.refresh()
 
         assert Rollout.objects.get().state == "cancelled"
@@ -484,7 +485,7 @@ class TestPlans:
         subscribe(app=self.app)
         restoring = hooks.Restoring(clock.now(), True, [verbatim("earlier")])
 
-        with next(hook for hook in hooks.merges if hook.__module__ == "library.restoring")(restoring):
+        with next(hook for hook in hooks.merges if hook.__module__ == "library.backup_hooks")(restoring):
             pass
         planning.refresh()
 

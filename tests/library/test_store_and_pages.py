@@ -5,7 +5,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 from django.test import Client
 
-from core import apikeys, changes
+from core import changes
+from core.access import apikeys
 from devices.models import Device
 from library import demo, store
 from library.models import App, Install, Rollout

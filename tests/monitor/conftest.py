@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 from core.phrases import verbatim
-from monitor import ingest, tasks
+from monitor import task_editing
+from monitor.ingest import task_runs
+from monitor.ingest.records import Reader
 from monitor.models import Task
-from monitor.records import Reader
 from monitor.sources import files
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
@@ -36,11 +37,11 @@ def comment(key, post_key, hour=0, **fields):
 
 
 def push(task, *lines):
-    return ingest.ingest(task, Reader(task.platform, verbatim).items(enumerate(lines, 1)), "push")
+    return task_runs.ingest(task, Reader(task.platform, verbatim).items(enumerate(lines, 1)), "push")
 
 
 def read(task, *paths):
-    return ingest.ingest(task, files.read(files.at(paths), task.platform), "command")
+    return task_runs.ingest(task, files.read(files.at(paths), task.platform), "command")
 
 
 def write_lines(path, *lines):
@@ -50,7 +51,7 @@ def write_lines(path, *lines):
 
 
 def add_task(platform="xhs", **settings):
-    return tasks.save(Task(**{"name": f"Task {Task.objects.count() + 1}", "platform": platform, **settings}))
+    return task_editing.save(Task(**{"name": f"Task {Task.objects.count() + 1}", "platform": platform, **settings}))
 
 
 def events(task):

@@ -1,10 +1,10 @@
-from monitor import tasks
+from monitor import task_editing
 from monitor.models import Alias, Tag, Task
 from tests.monitor.conftest import comment, post, push
 
 
 def make():
-    task = tasks.save(Task(name="sample", platform="sample", source="collector"), "someone")
+    task = task_editing.save(Task(name="sample", platform="sample", source="collector"), "someone")
     Tag.objects.create(name="sample").taggings.create(platform="sample", post_key="a")
     Alias.objects.create(platform="sample", kind="creator", key="me", text="Me")
     push(task, post("a", 10))

@@ -6,11 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core.phrases import Phrase, verbatim
-from monitor import feed, ingest, labels, reparsing, tasks
+from monitor import change_log, labels, task_editing
+from monitor.ingest import reparsing, task_runs
+from monitor.ingest.records import FIELDS, Reader, Record
 from monitor.models import Alias, Creator, Post, Snapshot, Tag, Tagging
 from monitor.preferences import CHANGE_AMOUNT, CHANGE_PERCENT
-from monitor.records import FIELDS, Reader, Record
-from notify import letters
+from notify import rendering
 from notify.models import Channel, Notice
 from tests.core.walk import undone
 from tests.monitor.conftest import add_task, at, comment, events, post, push, write_lines
@@ -50,8 +51,8 @@ def test_three_rounds_give_exactly_the_expected_events_and_messages():
         ("suspected_auth_failure", signed_out),
     ]
     assert [event.severity for event in task.events.order_by("pk")] == ["info"] * 4 + ["error"]
-    assert feed.unread_count(task.events.all()) == 5
-    assert letters.digest_texts(Channel(service="webhook"), list(Notice.objects.order_by("pk"))) == [
+    assert change_log.unread_count(task.events.all()) == 5
+    assert rendering.digest_texts(Channel(service="webhook"), list(Notice.objects.order_by("pk"))) == [
         f"[AutoControl] 2 alerts\nA monitor may be signed out (1)\n• Watch: {signed_out}\n"
         "New post (1)\n• Watch: New post by Me: Title d"
     ]
@@ -75,7 +76,7 @@ def test_an_empty_first_run_is_no_baseline(task):
 
 
 def test_a_flood_of_changes_is_cut_short_for_channels_but_not_in_the_feed(monkeypatch):
-    monkeypatch.setattr(feed, "MOST_ALERTS", 3)
+    monkeypatch.setattr(change_log, "MOST_ALERTS", 3)
     task = add_task(notify_new_posts=True)
     push(task, post("first", 1))
 
@@ -140,14 +141,14 @@ def test_the_thresholds_are_settings(task):
 
 
 def test_a_failure_on_the_way_keeps_what_was_read_and_says_so(task, monkeypatch):
-    monkeypatch.setattr(ingest, "BATCH_SIZE", 1)
+    monkeypatch.setattr(task_runs, "BATCH_SIZE", 1)
 
     def items():
         yield Reader("xhs", verbatim).record(post("a", 1))
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        ingest.ingest(task, items(), "command")
+        task_runs.ingest(task, items(), "command")
 
     assert (task.runs.get().status, task.runs.get().is_baseline, task.posts.count()) == ("interrupted", False, 1)
 
@@ -184,7 +185,7 @@ def test_aliases_and_tags_are_shared_by_tasks_and_outlive_them(task):
     labels.set_alias(task.posts.get(), "Watch this"), labels.set_alias(task.creators.get(), "Shop A")
     labels.set_tags(task.posts.get(), ["Rival"])
 
-    tasks.remove(task)
+    task_editing.remove(task)
 
     assert [model.objects.count() for model in (Post, Snapshot, Creator, Alias, Tagging)] == [1, 1, 1, 2, 1]
     assert labels.aliases(other.platform, "post", ["a"]) == {"a": "Watch this"}

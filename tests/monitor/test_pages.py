@@ -2,8 +2,9 @@ import pytest
 from django.contrib.auth.models import Group, User
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from core import apikeys, tables, tables_out
-from monitor import demo, tasks
+from core.access import apikeys
+from core.tabular import table_reader, table_writer
+from monitor import demo, task_editing
 from monitor.models import Tag, Task
 from tests.monitor.conftest import add_task, at, comment, post, push
 from tests.support.browser import assert_accessible, log_in, screenshot
@@ -89,13 +90,13 @@ def test_text_from_a_file_stays_text_in_pages_and_exports(admin_client, task):
         assert "javascript:x" not in page
     for table, kind in [("posts", "xlsx"), ("posts", "csv"), ("snapshots", "csv")]:
         saved = admin_client.get(f"{ROOT}{task.pk}/export/?table={table}&as={kind}").getvalue()
-        row = list(tables.read(saved, [tables.Column("post_id", is_id=True)]))[1]
+        row = list(table_reader.read(saved, [table_reader.Column("post_id", is_id=True)]))[1]
         assert [row[name] for name in ("post_id", "title", "liked", "saved")] == [VIDEO, "=1+<b>x", "12000", ""]
 
 
 def test_an_export_that_is_too_long_for_excel_is_streamed_as_csv(admin_client, task, monkeypatch):
     push(task, post("a", 1), post("b", 2))
-    monkeypatch.setattr(tables_out, "MAX_XLSX_ROWS", 1)
+    monkeypatch.setattr(table_writer, "MAX_XLSX_ROWS", 1)
 
     response = admin_client.get(f"{ROOT}{task.pk}/export/?table=snapshots&as=xlsx")
 
@@ -163,7 +164,7 @@ def test_records_can_be_pushed_and_read_back_through_the_api(client, db):
 
 def test_the_pages_work_in_a_browser(strict_page, live_server, admin_user):
     page, task = strict_page, demo.install()
-    tasks.add_targets(task, "demo")
+    task_editing.add_targets(task, "demo")
     log_in(page, live_server.url, "password")
     urls = {name: f"{ROOT}{task.pk}/{name}/" for name in ("posts", "fastest", "report", "targets", "runs")}
     urls |= {

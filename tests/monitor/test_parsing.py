@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.phrases import Problem
-from monitor import charts, growth, moments, platforms
+from core.phrases import UserError
+from monitor.analytics import charts, growth
+from monitor.ingest import dates, platforms
 
 ZONE = ZoneInfo("Asia/Shanghai")
 NOW = datetime(2026, 3, 10, 15, tzinfo=ZONE)
@@ -60,13 +61,13 @@ def test_no_spelling_proves_more_growth_than_there_was(before, after, first, sec
     ],
 )
 def test_times_are_read_as_collectors_and_screens_write_them(text, expected):
-    assert f"{moments.parse(text, NOW).astimezone(ZONE):%Y-%m-%d %H:%M}" == expected
+    assert f"{dates.parse(text, NOW).astimezone(ZONE):%Y-%m-%d %H:%M}" == expected
 
 
 @pytest.mark.parametrize("text", ["01/02/2026", "01-02-2026", "46000", "9" * 30, "2026-13-45", "soon"])
 def test_an_unclear_time_is_refused(text):
-    with pytest.raises(Problem, match="is no time"):
-        moments.parse(text, NOW)
+    with pytest.raises(UserError, match="is no time"):
+        dates.parse(text, NOW)
 
 
 @pytest.mark.parametrize(
@@ -114,16 +115,16 @@ def test_a_link_keeps_its_token_and_nothing_else():
     ],
 )
 def test_a_wrong_target_is_refused_with_the_cause(platform, mode, line, cause):
-    with pytest.raises(Problem, match=cause):
+    with pytest.raises(UserError, match=cause):
         platforms.references(line, platform, mode)
 
 
 @given(st.sampled_from(["", "http://", "https://v.douyin.com/", "2026-"]), st.text())
 def test_no_text_crashes_a_parser(start, text):
-    for parse in (lambda t: moments.parse(t, NOW), lambda t: platforms.references(t, "tube", "post")):
+    for parse in (lambda t: dates.parse(t, NOW), lambda t: platforms.references(t, "tube", "post")):
         try:
             parse(start + text)
-        except Problem as problem:
+        except UserError as problem:
             assert str(problem)
 
 

@@ -5,8 +5,8 @@ import pytest
 from django.conf import settings
 
 from core import clock
-from jobs.definition.faults import InvalidJob
-from monitor import demo, scheduler, tasks
+from jobs.spec.errors import InvalidJob
+from monitor import demo, scheduler, task_editing
 from monitor.models import Snapshot, TaskRun
 from tests.monitor.conftest import SAMPLES, add_task, events, needs_samples
 from tests.support.fleet import load
@@ -21,7 +21,7 @@ def _lists_that_have_nothing_to_load(monkeypatch):
 
 
 def finished(task):
-    run = tasks.run_now(task)
+    run = task_editing.run_now(task)
     wait_until(lambda: scheduler.tick() or not task.runs.unfinished().exists(), "the monitor run", every=0.05)
     return TaskRun.objects.get(pk=run.pk)
 
@@ -125,8 +125,8 @@ def test_a_job_reads_each_target_with_its_comments_in_threads(fleet):
         {"read_comments": comments | {"read": {"content": {"id": "said"}, "creator_name": {"id": "who"}}}},
     ]
     task = task_for({"for_each_target": {"steps": steps}}, platform="dy", mode="post", comment_limit=3)
-    tasks.add_targets(task, "7600000000000001002\n7600000000000002003")
-    tasks.change_target(task.targets.last(), enabled=False, label="")
+    task_editing.add_targets(task, "7600000000000001002\n7600000000000002003")
+    task_editing.change_target(task.targets.last(), enabled=False, label="")
 
     assert finished(task).status == "success"
     assert task.posts.values_list("key", "liked").get() == ("7600000000000001002", 15_000)
@@ -162,7 +162,7 @@ def test_a_screen_without_the_key_fails_the_run_with_the_phone_and_the_cause(fle
 def test_a_job_that_takes_too_long_is_stopped(fleet):
     fleet.add()
     task = task_for({"wait": 600}, timeout=60)
-    tasks.run_now(task), scheduler.tick()
+    task_editing.run_now(task), scheduler.tick()
 
     task.runs.update(started_at=clock.now() - timedelta(seconds=61))
     scheduler.tick()

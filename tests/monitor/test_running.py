@@ -12,11 +12,13 @@ import pytest
 from PIL import Image
 
 from core import clock
-from core.options import PRIVATE_NETWORKS
-from core.phrases import Problem
-from monitor import covers, ingest, ranking, scheduler, tasks
+from core.phrases import UserError
+from core.preferences import PRIVATE_NETWORKS
+from monitor import covers, scheduler, task_editing
+from monitor.analytics import ranking
+from monitor.ingest import task_runs
 from monitor.sources import collector, keeper
-from notify import letters
+from notify import rendering
 from notify.models import Channel, Notice
 from tests.monitor.conftest import add_task, at, events, post, push
 from tests.support.waiting import wait_until
@@ -33,7 +35,7 @@ def collect(tmp_path, monkeypatch):
         start = "import sys, os, json, pathlib\noutput, task, links = pathlib.Path(sys.argv[1]), *sys.argv[2:]\n"
         (script := tmp_path / "my collector.py").write_text(start + code, encoding="utf-8")
         monkeypatch.setenv(collector.VARIABLE, f'"{sys.executable}" -S "{script}" {{output}} {{task_file}} {{links}}')
-        tasks.run_now(task)
+        task_editing.run_now(task)
         return collector.run_next(ending or threading.Event())
 
     return run
@@ -42,7 +44,7 @@ def collect(tmp_path, monkeypatch):
 def test_the_collector_gets_the_targets_as_text_and_none_of_our_secrets(collect):
     task = add_task("tube", source="collector", window_size=7)
     link = "https://example.com/a?b=$(c);d&e={window}"
-    tasks.add_targets(task, link)
+    task_editing.add_targets(task, link)
     code = """
 said = [links, json.load(open(task))["window"], "AUTOCONTROL_DATA" in os.environ]
 (output / "a.jsonl").write_text(json.dumps({"post_id": "a", "title": json.dumps(said)}))"""
@@ -155,7 +157,7 @@ def test_a_schedule_queues_one_run_however_many_slots_went_by(set_clock, monkeyp
     assert task.next_run_at == at(9)
 
     set_clock(at(40))
-    scheduler.tick(), scheduler.tick(), tasks.run_now(task)
+    scheduler.tick(), scheduler.tick(), task_editing.run_now(task)
 
     task.refresh_from_db()
     assert (list(task.runs.values_list("trigger", "status")), task.next_run_at) == ([("scheduled", "pending")], at(42))
@@ -175,12 +177,12 @@ def test_a_schedule_queues_one_run_however_many_slots_went_by(set_clock, monkeyp
     ],
 )
 def test_settings_that_could_not_work_are_refused(settings, cause):
-    with pytest.raises(Problem, match=cause):
+    with pytest.raises(UserError, match=cause):
         add_task(**settings)
 
 
 def test_a_run_whose_process_died_is_interrupted(task, set_clock):
-    ingest.begin(ingest.queue(task, "command", "files"))
+    task_runs.begin(task_runs.queue(task, "command", "files"))
 
     set_clock(clock.now() + timedelta(minutes=6))
     scheduler.tick()
@@ -211,7 +213,7 @@ def test_the_daily_report_goes_to_the_chat(set_clock):
     set_clock(at(9))
     scheduler.tick(), scheduler.tick()
 
-    assert letters.digest_texts(Channel(service="webhook"), [Notice.objects.get()]) == [
+    assert rendering.digest_texts(Channel(service="webhook"), [Notice.objects.get()]) == [
         "[AutoControl] A monitor's report\nWatch since 2026-02-28 09:00\nNew posts: 1. New comments: 0.\n"
         "Runs: 2. Failed: 0.\nNew post: ＠all\nLikes +60: Title a\nFans -5: Me"
     ]
@@ -250,7 +252,7 @@ def test_only_pictures_are_cached_and_they_go_with_their_task(task, pictures, tm
     served = b"".join(admin_client.get(f"{cached.get_absolute_url()}cover/").streaming_content)
     assert (cached.key, Image.open(io.BytesIO(served)).size) == ("good", (480, 300))
     assert sorted(path for path, _ in pictures.requests) == ["/gone"] * 3 + ["/good", "/huge", "/page"]
-    tasks.remove(task)
+    task_editing.remove(task)
     assert list(tmp_path.rglob("*.jpg")) == []
 
 

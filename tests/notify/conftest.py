@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from core import clock, preferences
+from core import clock, site_settings
 from notify import channels, delivery, events, inbox
 from notify.models import Channel
 
@@ -10,9 +10,9 @@ from notify.models import Channel
 @pytest.fixture(autouse=True)
 def _registries_left_as_found():
     before = dict(events.events), dict(inbox.kinds)
-    preferences.forget()
+    site_settings.forget()
     yield
-    preferences.forget()
+    site_settings.forget()
     for registry, contents in zip((events.events, inbox.kinds), before, strict=True):
         registry.clear()
         registry.update(contents)

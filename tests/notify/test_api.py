@@ -1,6 +1,6 @@
 import pytest
 
-from core import apikeys, roles
+from core.access import apikeys, roles
 from core.phrases import verbatim
 from notify.inbox import Choice, Kind
 from notify.models import InboxItem

@@ -3,14 +3,15 @@ import re
 import pytest
 from django.db import transaction
 
-from core import health, secrets
 from core.models import AuditEntry, Worker
-from core.phrases import Problem, phrase, verbatim
+from core.monitoring import health
+from core.phrases import UserError, phrase, verbatim
+from core.secrets import vault
 from notify import channels, delivery, heartbeat, inbox
 from notify.events import Event
 from notify.models import Channel, InboxItem, Message, Notice
 from notify.preferences import HEARTBEAT_URL, PANEL_ADDRESS
-from notify.purge import purge
+from notify.tasks import purge
 from tests.notify.stand_ins import ROBOTS, SECRET, SERVICES, TOKEN, DingTalk, Feishu, Receiver, StandIn, WeCom
 
 pytestmark = pytest.mark.usefixtures("time")
@@ -57,7 +58,7 @@ def test_an_alert_goes_with_a_cause_that_is_rolled_back(failed):
 
 
 def test_odd_text_is_stored_and_a_secret_is_not(failed):
-    secrets.store("pin", "hunter2-marker")
+    vault.store("pin", "hunter2-marker")
     assert failed.emit("\ud800" * 5000, verbatim("\ud800 hunter2-marker"))
     assert str(Notice.objects.get()) == "? ***"
 
@@ -217,13 +218,13 @@ def test_tests_are_logged_and_limited(connect):
     wecom = connect(WeCom)
     for _ in range(channels.TESTS_PER_MINUTE):
         channels.send_test(wecom.channel)
-    with pytest.raises(Problem, match="tests a minute"):
+    with pytest.raises(UserError, match="tests a minute"):
         channels.send_test(wecom.channel)
     assert len(wecom.texts) == Message.objects.filter(state="sent").count() == channels.TESTS_PER_MINUTE
 
 
 def test_two_channels_can_not_share_a_robot(connect):
-    with pytest.raises(Problem, match="already has this address"):
+    with pytest.raises(UserError, match="already has this address"):
         channels.save(Channel(name="second", service="wecom", url=connect(WeCom).url))
 
 
@@ -243,7 +244,7 @@ def test_old_records_go_and_nothing_is_sent_again(connect, time, failed):
 
 
 def test_the_heartbeat_is_sent_only_while_all_is_well(start, time, failed, monkeypatch):
-    monkeypatch.setattr(health, "_checks", {"cluster": "core.health.cluster_works"})
+    monkeypatch.setattr(health, "_checks", {"cluster": "core.monitoring.health.cluster_works"})
     watcher = start(StandIn)
     HEARTBEAT_URL.set(watcher.url)
     heartbeat.beat()

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from core.phrases import phrase, verbatim
 from notify.digest import MOST_PARTS, Layout, compose, size
-from notify.inert import inert
+from notify.escaping import inert
 from notify.models import Notice
 
 LAYOUT = Layout(2048, "[AutoControl]", panel_address="http://panel.example", list_path="/alerts/")

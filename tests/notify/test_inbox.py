@@ -8,7 +8,7 @@ from django.core.files.storage import default_storage
 from django.core.management import CommandError, call_command
 
 from core.models import AuditEntry
-from core.phrases import Problem, verbatim
+from core.phrases import UserError, verbatim
 from notify import inbox
 from notify.inbox import Choice, Kind
 from notify.models import InboxItem
@@ -19,7 +19,7 @@ PAGE = "/admin/notify/inboxitem/"
 
 def refuse(item):
     User.objects.create(username="half-done")
-    raise Problem(verbatim("The phone is busy."))
+    raise UserError(verbatim("The phone is busy."))
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_closing_all_but_some_leaves_those_and_other_kinds(doubt, item):
 
 
 def test_a_handlers_problem_undoes_its_work_and_leaves_the_item_open(item):
-    with pytest.raises(Problem, match="busy"):
+    with pytest.raises(UserError, match="busy"):
         inbox.settle(item, "no")
     assert InboxItem.objects.open().exists()
     assert not User.objects.exists()

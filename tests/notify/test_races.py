@@ -8,8 +8,8 @@ import pytest
 from django.db import connection, transaction
 
 from core.phrases import verbatim
-from core.services import Shift
-from notify import delivery, inbox, service
+from core.worker.services import WorkerContext
+from notify import delivery, inbox, worker
 from notify.inbox import AlreadyClosed, Choice, Kind
 from notify.models import InboxItem, Message, Notice
 from tests.notify.stand_ins import Feishu, WeCom
@@ -97,20 +97,20 @@ def test_hosts_that_work_at_once_send_each_alert_once(connect, time, failed):
 
 
 def test_a_channel_that_hangs_delays_no_other(connect, failed, monkeypatch):
-    monkeypatch.setattr(service, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(worker, "POLL_SECONDS", 0.05)
     monkeypatch.setattr(delivery, "QUIET", timedelta(0))
     monkeypatch.setattr("notify.senders.base.TIMEOUT_SECONDS", 120)
     slow, quick = connect(Feishu), connect(WeCom)
     slow.answering.clear()
-    shift = Shift()
+    worker_context = WorkerContext()
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(at_once, lambda _: service.send_alerts(shift), 1)
+        running = pool.submit(at_once, lambda _: worker.send_alerts(worker_context), 1)
         try:
             failed.emit("1", verbatim("news"))
             wait_until(lambda: slow.requests and quick.texts, "both channels to be tried")
             assert Message.objects.get(channel=slow.channel).attempts == 0
         finally:
-            shift.ending.set()
+            worker_context.ending.set()
             running.result()
             slow.answering.set()
             wait_until(lambda: not any(thread.name.startswith("channel-") for thread in threading.enumerate()))

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from core.phrases import Problem
-from notify.senders import SENDERS, base, robots
+from core.phrases import UserError
+from notify.senders import SENDERS, base, chat_webhooks
 from notify.senders.base import Busy, Destination, Letter, Refused, Unwelcome
 from tests.notify.stand_ins import ROBOTS, SECRET, SERVICES, TOKEN, AppriseTarget, DingTalk, Feishu, Receiver, WeCom
 from tests.support.ports import free_port
@@ -18,8 +18,8 @@ def send(stand_in, text="Subject\n早上好", **changes):
 
 
 def test_signatures_match_values_computed_from_the_vendors_rules():
-    assert robots.DingTalk.sign("SECexample", 1700000000000) == "uroalHrWHORz59talE1o26b8HuX2kOp8WlAN91F9Pj0="
-    assert robots.Feishu.sign("SECexample", 1700000000) == "giaCP81WKcKmxS0uSLlrqVVwRIDJGES6GpFgEr4g4C4="
+    assert chat_webhooks.DingTalk.sign("SECexample", 1700000000000) == "uroalHrWHORz59talE1o26b8HuX2kOp8WlAN91F9Pj0="
+    assert chat_webhooks.Feishu.sign("SECexample", 1700000000) == "giaCP81WKcKmxS0uSLlrqVVwRIDJGES6GpFgEr4g4C4="
 
 
 @pytest.mark.parametrize("kind", SERVICES)
@@ -115,5 +115,5 @@ def test_a_service_that_never_answers_is_given_up_on(start, monkeypatch):
     ],
 )
 def test_an_address_that_can_not_be_the_services_is_refused(service, url):
-    with pytest.raises(Problem, match="address"):
+    with pytest.raises(UserError, match="address"):
         SENDERS[service].check(url)

@@ -7,7 +7,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from PIL import Image
 
-from core.phrases import Problem, verbatim
+from core.phrases import UserError, verbatim
 from notify.inbox import Choice, Kind
 from tests.notify.stand_ins import TOKEN, WeCom
 from tests.support.browser import log_in, screenshot
@@ -48,7 +48,7 @@ def test_a_kill_between_cause_and_delivery_loses_nothing(site):
 
 
 def refuse(item):
-    raise Problem(verbatim("The phone is busy."))
+    raise UserError(verbatim("The phone is busy."))
 
 
 @pytest.mark.django_db(transaction=True)

@@ -31,8 +31,8 @@ def check_in_job(*, spelling="once", verify=True, **settings):
 
 def load(job, **options):
     """Save a job given as YAML or as data."""
-    from jobs import saving
-    from jobs.definition import document
+    from jobs.publishing import saving
+    from jobs.spec import document
 
     return saving.save(document.read(job) if isinstance(job, str) else document.from_data(job), **options).job
 
@@ -54,7 +54,7 @@ class Fleet:
 
     def run(self, job, **options):
         """Press Run, wait for everything that follows from it, and return each phone's last run."""
-        from jobs import queueing, waiting
+        from jobs.scheduling import queueing, waiting
 
         started = queueing.run_now(job, **options)
         self.settle(job)
@@ -86,14 +86,14 @@ def fleet(transactional_db, monkeypatch, settings, tmp_path):
     """A worker with the dispatcher but no scheduler: call `scheduler.tick()` when you mean it."""
     from django.db import connection
 
-    from core import services
+    from core.worker import services
     from simulator import World
 
     settings.MEDIA_ROOT = tmp_path / "files"
     monkeypatch.setattr(
         services,
         "_services",
-        ["jobs.runner.dispatcher.serve", "devices.connections.close_idle", "devices.errand_runner.serve"],
+        ["jobs.runner.dispatcher.serve", "devices.connections.close_idle", "devices.tasks.worker.serve"],
     )
     monkeypatch.setattr(services, "BEAT_SECONDS", 0.1)
     # Simulated phones with no delays have nothing to wait for, so a miss need not take ten seconds.
@@ -124,8 +124,8 @@ def set_clock(monkeypatch):
     from core.models import Worker
 
     def set_to(moment):
-        shift = moment - timezone.now()
-        monkeypatch.setattr(clock, "now", lambda: timezone.now() + shift)
+        worker_context = moment - timezone.now()
+        monkeypatch.setattr(clock, "now", lambda: timezone.now() + worker_context)
         Worker.objects.update(heartbeat_at=moment + timedelta(seconds=1))
 
     return set_to

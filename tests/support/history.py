@@ -28,7 +28,7 @@ class History:
 
     def meet(self, *identities):
         met = {"block": self.block, "device": self.phone, "first_seen_at": clock.now() - timedelta(days=30)}
-        model = self.job.sightings.model
+        model = self.job.seen_identities.model
         model.objects.bulk_create(
             [model(job=self.job, identity=name, **met) for name in identities], ignore_conflicts=True
         )

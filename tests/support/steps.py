@@ -14,7 +14,7 @@ class Stage:
 
     def run(self, steps, *, screen="home", **settings):
         """Run YAML steps, with the demo app already on `screen`. Settings are YAML too."""
-        from jobs.definition import document
+        from jobs.spec import document
 
         if screen:
             self.phone.open(screen)
@@ -54,8 +54,8 @@ class Stage:
 def stage(fleet, monkeypatch):
     for name in (
         "jobs.steps.conditions.CONDITION_TIMEOUT",
-        "jobs.runner.watching.DISMISS_SECONDS",
-        "jobs.runner.watching.PATROL_SECONDS",
+        "jobs.runner.popups.DISMISS_SECONDS",
+        "jobs.runner.popups.PATROL_SECONDS",
         "jobs.runner.reading.SETTLE_SECONDS",
         "devices.driver.phone.UNLOCK_SECONDS",
     ):

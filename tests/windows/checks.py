@@ -60,7 +60,7 @@ def test_backup(site):
     damaged = site.database.file.read_bytes()[:20_000]
     site.database.file.write_bytes(damaged)
     site.command("restore", backup, "--yes")
-    assert site.python("from core import secrets; print(secrets.reveal('pin'))") == "密码 of a phone"
+    assert site.python("from core.secrets import vault as secrets; print(secrets.reveal('pin'))") == "密码 of a phone"
     assert [file.read_bytes() for file in site.folder.glob("damaged-*/*.sqlite3")] == [damaged]
 
 

@@ -2,18 +2,18 @@ from argparse import Namespace
 
 from django.utils.translation import gettext as _
 
-from assistant import endpoint
-from core import commands
+from assistant.agent import endpoint
+from core.management import base
 from devices.models import Device
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Test the assistant's model, score it on the demo app, or mend a failed run's selector."
 
     def declare(self) -> None:
         self.verb("test", self.test)
         self.verb("score", self.score).add_argument("phone", help="a phone of `autocontrol demo`")
-        self.verb("repair", self.repair).add_argument("run", type=commands.positive)
+        self.verb("repair", self.repair).add_argument("run", type=base.positive)
 
     def test(self, options: Namespace) -> None:
         """See whether the model answers and calls tools."""
@@ -22,14 +22,14 @@ class Command(commands.Command):
 
     def score(self, options: Namespace) -> None:
         """Give the model a few tasks in the demo app, and count those that it does."""
-        from assistant import scoring
+        from assistant.agent import scoring
 
         rows = scoring.attempt_all(Device.objects.named(options.phone))
         self.table(rows, "task", "passed", "steps", "tokens", "note", empty="")
 
     def repair(self, options: Namespace) -> None:
         """Draft a mended selector from a failed run's saved screen. It needs no model."""
-        from assistant import repair
+        from assistant.authoring import repair
         from assistant.tools.fleet import run_numbered
 
         proposal = repair.propose(run_numbered(options.run))

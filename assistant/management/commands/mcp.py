@@ -1,10 +1,10 @@
 import os
 from argparse import Namespace
 
-from core import commands
+from core.management import base
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Serve the assistant's tools to an MCP client, over standard input and output."
 
     def declare(self) -> None:

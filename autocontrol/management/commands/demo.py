@@ -10,14 +10,14 @@ from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 
 from autocontrol.demo import farm
-from autocontrol.demo.doorway import open_doorway
+from autocontrol.demo.auto_login import open_doorway
 from autocontrol.serving import signs
 from autocontrol.serving.address import DEFAULT_BIND, LOOPBACK
 from autocontrol.serving.launch import serve
 from autocontrol.serving.supervisor import Supervisor
-from core import commands
-from jobs import queueing, waiting
-from jobs.board import Board
+from core.management import base
+from jobs.progress.board import Board
+from jobs.scheduling import queueing, waiting
 from simulator import ASSUMED, Costs
 
 # Slow enough to watch the board fill, and quick enough not to wait for `--once`.
@@ -26,7 +26,7 @@ BRISK = Costs(launch=0.08, transition=0.03)
 OFFLINE_SECONDS = 35
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Try it on five simulated phones. Your own phones and records are left alone."
 
     def declare(self) -> None:

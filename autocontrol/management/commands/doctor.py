@@ -4,13 +4,13 @@ from pathlib import Path
 from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 
-from autocontrol import bug_report, checkup
-from core import commands
-from core.secrets import scrub
+from autocontrol import bug_report, doctor
+from core.management import base
+from core.secrets.vault import scrub
 from devices.models import Device
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Say what is wrong with adb, the phones, the database, the workers or the clock, and the cure."
 
     def declare(self) -> None:
@@ -32,13 +32,13 @@ class Command(commands.Command):
         """A database that is away or refused is one of the findings."""
 
     def examine(self, options: Namespace) -> None:
-        findings = list(checkup.examine())
+        findings = list(doctor.examine())
         has_database = any(each.check == "phones" for each in findings)
         phones: list[Device] = []
         if (options.self_test is not None or options.report) and has_database:
             named = [Device.objects.named(name) for name in options.self_test or []]
             phones = named or list(Device.objects.filter(enabled=True))
-            findings += checkup.self_test(phones)
+            findings += doctor.self_test(phones)
         rows = [{"check": each.check, "level": each.level, "message": scrub(str(each.message))} for each in findings]
         self.report(rows, "\n".join("{level:<8}{check:<10}{message}".format(**row) for row in rows))
         if options.report:

@@ -5,14 +5,15 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 
-from autocontrol.moving_in import moving, source
-from core import clock, commands
+from autocontrol.legacy_import import importer, source
+from core import clock
+from core.management import base
 from jobs.models import Job
 
 URL_VARIABLE = "OLD_DATABASE_URL"
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Bring phones, jobs and done marks from the older auto_control system."
 
     def declare(self) -> None:
@@ -33,7 +34,7 @@ class Command(commands.Command):
         pairs = (pair.partition("=") for pair in options.into or [])
         into = {old_id: Job.objects.named(name) for old_id, _sign, name in pairs}
 
-        report = moving.move_in(source.read(sources), zone, into=into, preview=options.preview)
+        report = importer.move_in(source.read(sources), zone, into=into, preview=options.preview)
 
         added = {kind: report.added[kind] for kind in ("phones", "groups", "actions", "jobs", "marks")}
         lines = [*map(str, report.notes)]

@@ -2,18 +2,18 @@ from argparse import Namespace
 
 from django.utils.translation import gettext as _
 
-from autocontrol import accounts
-from core import commands
+from autocontrol import admin_user
+from core.management import base
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Give a user a new random password, and lift a lock-out."
 
     def declare(self) -> None:
         self.verb(None, self.reset).add_argument("user", nargs="?", help="default: the first administrator")
 
     def reset(self, options: Namespace) -> None:
-        username, password = accounts.reset_password(options.user)
+        username, password = admin_user.reset_password(options.user)
         self.report(
             {"username": username, "password": password},
             _("User: %(username)s\nPassword: %(password)s") % {"username": username, "password": password},

@@ -3,10 +3,11 @@ from typing import Any
 from autocontrol.serving.address import DEFAULT_BIND
 from autocontrol.serving.launch import serve
 from autocontrol.serving.supervisor import Supervisor
-from core import commands, diagnosis
+from core.management import base
+from core.monitoring import diagnosis
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Start the panel and the workers, and keep them running."
 
     def declare(self) -> None:

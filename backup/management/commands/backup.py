@@ -4,13 +4,16 @@ from pathlib import Path
 
 from django.utils.translation import gettext as _
 
-from backup import coverage, writing
+from backup.format import coverage, writing
 from backup.management import terminal
-from core import audit, commands, integrity, startup
-from core.phrases import Problem, phrase
+from core import startup
+from core.access import audit
+from core.db import integrity
+from core.management import base
+from core.phrases import UserError, phrase
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Save the database and the stored files in one zip."
 
     def declare(self) -> None:
@@ -18,7 +21,7 @@ class Command(commands.Command):
         parser.add_argument("file", type=Path, metavar="FILE")
         parser.add_argument("--no-step-log", action="store_true", help="leave out the step log")
         parser.add_argument("--no-files", action="store_true", help="leave out all stored files")
-        parser.add_argument("--largest-file", type=commands.positive, metavar="MB", help="leave out larger files")
+        parser.add_argument("--largest-file", type=base.positive, metavar="MB", help="leave out larger files")
         parser.add_argument("--passphrase", action="store_true", help="ask for one, to make secrets portable")
 
     def prepare(self) -> None:
@@ -31,7 +34,7 @@ class Command(commands.Command):
     def back_up(self, given: Namespace) -> None:
         path: Path = given.file.expanduser()
         if path.exists() and not zipfile.is_zipfile(path):
-            raise Problem(phrase("%(path)s exists and is not a zip. Give the name of a new file.", path=path))
+            raise UserError(phrase("%(path)s exists and is not a zip. Give the name of a new file.", path=path))
         current = coverage.is_current(coverage.applied_migrations())
         options = writing.Options(
             logs=not given.no_step_log,

@@ -4,16 +4,18 @@ from pathlib import Path
 
 from django.utils.translation import gettext as _
 
-from backup import applying, hold, preview, replacement, shelf
-from backup.archive import opened
+from backup import backup_store, maintenance
+from backup.format.archive import opened
 from backup.management import terminal
 from backup.models import Restore
-from core import commands, integrity
-from core.phrases import Phrase, Problem, phrase
-from core.terminal import aligned
+from backup.restore import applying, preview, replacement
+from core.db import integrity
+from core.management import base
+from core.management.terminal import aligned
+from core.phrases import Phrase, UserError, phrase
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Replace the records with a backup's. Nobody who is done acts again."
 
     def declare(self) -> None:
@@ -41,7 +43,7 @@ class Command(commands.Command):
                 path = given.file or new.back_up()
                 self._preview_and_restore(path, given, new.restore, new.warnings)
         elif given.salvage:
-            raise Problem(phrase("The database is not damaged, so there is nothing to salvage."))
+            raise UserError(phrase("The database is not damaged, so there is nothing to salvage."))
         else:
             super().prepare()
             self._preview_and_restore(given.file, given, applying.restore_opened, [])
@@ -59,7 +61,7 @@ class Command(commands.Command):
             if given.preview:
                 return
             if not (given.yes or self.confirm(_("Replace today's records with this backup?"))):
-                raise Problem(phrase("Nothing was restored. Answer yes, or add --yes."))
+                raise UserError(phrase("Nothing was restored. Answer yes, or add --yes."))
             restore(archive, path, terminal.ask_passphrase() if given.passphrase else "", terminal.show)
 
     def _show_report(self, *, resume: bool) -> None:
@@ -67,9 +69,9 @@ class Command(commands.Command):
         if not restores:
             return self.report({"paused": False, "report": []}, _("No restore is holding jobs back."))
         if resume:
-            hold.resume(restores[-1].pk)
+            maintenance.resume(restores[-1].pk)
         findings = [str(finding) for restore in restores for finding in restore.report]
-        safety = shelf.folder() / restores[-1].safety_backup
+        safety = backup_store.folder() / restores[-1].safety_backup
         lines = [
             _("Restored. What was there before is in %(safety)s") % {"safety": safety},
             *(f"- {finding}" for finding in findings),

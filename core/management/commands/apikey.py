@@ -2,11 +2,12 @@ from argparse import Namespace
 
 from django.utils.translation import gettext as _
 
-from core import apikeys, commands
+from core.access import apikeys
+from core.management import base
 from core.models import ApiKey, Scope
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Make and revoke keys for the REST API."
 
     def declare(self) -> None:

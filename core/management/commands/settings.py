@@ -1,13 +1,14 @@
 from argparse import Namespace
 from typing import Any
 
-from core import commands, preferences
+from core import site_settings
+from core.management import base
 from core.management.commands.secret import read_secret
-from core.phrases import Problem, phrase
-from core.preferences import Preference
+from core.phrases import UserError, phrase
+from core.site_settings import Preference
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Show and change settings. Running workers see a change within seconds."
 
     def declare(self) -> None:
@@ -20,16 +21,16 @@ class Command(commands.Command):
 
     def list(self, options: Namespace) -> None:
         """List every setting."""
-        rows = (preference.describe() for _name, preference in sorted(preferences.registry.items()))
+        rows = (preference.describe() for _name, preference in sorted(site_settings.registry.items()))
         self.table(rows, "name", "value", "default", "label", empty="No settings.")
 
     def get(self, options: Namespace) -> None:
         """Show one setting."""
-        self.show(preferences.named(options.name))
+        self.show(site_settings.named(options.name))
 
     def set(self, options: Namespace) -> None:
         """Change a setting. A secret one is asked for, or read from standard input."""
-        preference = preferences.named(options.name)
+        preference = site_settings.named(options.name)
         if preference.kind is list:
             preference.set(options.values)
         elif len(options.values) == 1:
@@ -37,12 +38,12 @@ class Command(commands.Command):
         elif preference.secret and not options.values:
             preference.set(read_secret())
         else:
-            raise Problem(phrase("%(name)s takes one value.", name=preference.name))
+            raise UserError(phrase("%(name)s takes one value.", name=preference.name))
         self.show(preference)
 
     def reset(self, options: Namespace) -> None:
         """Put a setting back to its default."""
-        preference = preferences.named(options.name)
+        preference = site_settings.named(options.name)
         preference.reset()
         self.show(preference)
 

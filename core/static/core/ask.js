@@ -1,4 +1,4 @@
-// Posts to a view of core/exchanges.py. It never throws: a failure comes back as {problem}.
+// Posts to a view of core/admin/json_views.py. It never throws: a failure comes back as {problem}.
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 export const asker = (urls, unreachable) => async (name, question, options = {}) => {

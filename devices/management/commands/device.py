@@ -9,17 +9,20 @@ from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 from rich.console import Console
 
-from core import commands
-from core.phrases import Phrase, Problem
-from devices import bulk, discovery, errands, health, operations, pool, preferences, records
-from devices.errands import Answer
-from devices.health import PROBED_AT_ONCE
-from devices.models import Candidate, Device, Errand
+from core.management import base
+from core.phrases import Phrase, UserError
+from devices import pool, preferences, serializers
+from devices.discovery import candidates
+from devices.health import probes
+from devices.health.probes import PROBED_AT_ONCE
+from devices.models import Candidate, Device, DeviceTask
+from devices.tasks import bulk, device_tasks, operations
+from devices.tasks.device_tasks import Answer
 
 SELF_TEST_PATIENCE_SECONDS = 30
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Find, add, list and look after phones."
 
     def declare(self) -> None:
@@ -30,7 +33,7 @@ class Command(commands.Command):
         listing.add_argument("--retired", action="store_true", help="the retired phones instead")
         scan = self.verb("scan", self.scan)
         scan.add_argument("subnets", nargs="*", metavar="SUBNET", help="as 192.168.1.0/24; default: the settings'")
-        scan.add_argument("--port", type=commands.positive, metavar="N", help="default: the settings', 5555")
+        scan.add_argument("--port", type=base.positive, metavar="N", help="default: the settings', 5555")
         self.verb("found", self.found)
         accept = self.verb("accept", self.accept)
         accept.add_argument("addresses", nargs="*", metavar="ADDRESS")
@@ -60,15 +63,15 @@ class Command(commands.Command):
             raise CommandError(_("--name is for one phone at a time."))
 
         def add(address: str) -> tuple[Device, Phrase]:
-            device, to_do = pool.add(address, name=options.name, groups=options.group, finding=probes[address].result())
+            device, to_do = pool.add(address, name=options.name, groups=options.group, finding=probed[address].result())
             if not to_do:
                 operations.self_test_if_new(device)
             return device, to_do
 
         # Asked all at once, and entered in the order given.
         with ThreadPoolExecutor(PROBED_AT_ONCE) as threads:
-            probes = {address: threads.submit(pool.probe, address) for address in options.addresses}
-            self._add_each(probes, add)
+            probed = {address: threads.submit(pool.probe, address) for address in options.addresses}
+            self._add_each(probed, add)
 
     def accept(self, options: Namespace) -> None:
         """Put found phones in the pool, or give known ones their new addresses."""
@@ -76,7 +79,7 @@ class Command(commands.Command):
             raise CommandError(_("Give either addresses or --all."))
 
         def accept(wanted: str | Candidate) -> tuple[Device, Phrase]:
-            found = discovery.named(wanted) if isinstance(wanted, str) else wanted
+            found = candidates.named(wanted) if isinstance(wanted, str) else wanted
             return _outcome(
                 operations.ask_host(operations.ADD_PHONE, found.host, address=found.serial, groups=options.group)
             )
@@ -88,7 +91,7 @@ class Command(commands.Command):
         for each in wanted:
             try:
                 device, to_do = add(each)
-            except Problem as problem:
+            except UserError as problem:
                 failures.append(str(problem))
                 continue
             added.append(device)
@@ -96,30 +99,30 @@ class Command(commands.Command):
                 self.stderr.write(str(to_do))
         self._await_self_tests(added)
         if added or not failures:
-            self._show(health.current(Device.objects.filter(pk__in=[device.pk for device in added]), probing=False))
+            self._show(probes.current(Device.objects.filter(pk__in=[device.pk for device in added]), probing=False))
         if failures:
             raise CommandError("\n".join(failures))
 
     def _await_self_tests(self, phones: Sequence[Device]) -> None:
         """One that has to wait for its phone is left to end by itself."""
-        tests = Errand.objects.filter(device__in=phones, operation=operations.SELF_TEST.name)
+        tests = DeviceTask.objects.filter(device__in=phones, operation=operations.SELF_TEST.name)
         pending = list(tests.unfinished().values_list("pk", flat=True))
         deadline = time.monotonic() + SELF_TEST_PATIENCE_SECONDS
         with Console(stderr=True, quiet=not sys.stderr.isatty()).status(_("Self-test")):
             while tests.unfinished().exists() and time.monotonic() < deadline:
                 time.sleep(0.1)
-        for failed in tests.filter(pk__in=pending, status=Errand.Status.FAILED):
+        for failed in tests.filter(pk__in=pending, status=DeviceTask.Status.FAILED):
             self.stderr.write(f"{failed.subject}: {failed.message}")
 
     def _show(self, devices: Sequence[Device]) -> None:
-        rows = [records.of_device(device) for device in devices]
+        rows = [serializers.of_device(device) for device in devices]
         self.table(rows, "name", "serial", "model", "fingerprint", "state", "reason", empty=_("No phones yet."))
 
     def scan(self, options: Namespace) -> None:
         """Look for phones from this host. New ones wait to be accepted."""
         if not options.subnets and not preferences.SUBNETS.get():
             self.stderr.write(_("No subnet was given or set, so only USB and mDNS are searched."))
-        self._show_found(discovery.scan(options.subnets or None, options.port))
+        self._show_found(candidates.scan(options.subnets or None, options.port))
 
     def found(self, options: Namespace) -> None:
         """List the phones that wait to be accepted."""
@@ -127,11 +130,11 @@ class Command(commands.Command):
 
     def _show_found(self, found: Iterable[Candidate | Device]) -> None:
         columns = ("serial", "model", "fingerprint", "state", "name", "reason")
-        self.table(map(records.of_found, found), *columns, empty=_("No phones were found."))
+        self.table(map(serializers.of_found, found), *columns, empty=_("No phones were found."))
 
     def ignore(self, options: Namespace) -> None:
         """Stop offering found phones."""
-        discovery.ignore([discovery.named(address) for address in options.addresses])
+        candidates.ignore([candidates.named(address) for address in options.addresses])
         self.report({"ignored": options.addresses}, _("Ignored: %(count)s") % {"count": len(options.addresses)})
 
     def pair(self, options: Namespace) -> None:
@@ -144,10 +147,10 @@ class Command(commands.Command):
         """Do one thing to several phones, and print each one's result."""
         given = {k.removeprefix("value_"): v for k, v in vars(options).items() if k.startswith("value_") and v}
         phones = list(dict.fromkeys(Device.objects.named(name) for name in options.phones))
-        ended = [errands.wait(each) for each in bulk.results(bulk.named(options.what).start(phones, given))]
+        ended = [device_tasks.wait(each) for each in bulk.results(bulk.named(options.what).start(phones, given))]
         rows = [{"phone": each.subject, "status": each.status, "message": each.message} for each in ended]
         self.table(rows, "phone", "status", "message", empty="")
-        if failed := [each.subject for each in ended if each.status == Errand.Status.FAILED]:
+        if failed := [each.subject for each in ended if each.status == DeviceTask.Status.FAILED]:
             raise CommandError(_("It failed on: %(phones)s.") % {"phones": ", ".join(failed)})
 
     def replace(self, options: Namespace) -> None:
@@ -157,7 +160,7 @@ class Command(commands.Command):
 
     def list(self, options: Namespace) -> None:
         """List the pool, with each phone's state."""
-        self._show(health.current(Device.objects.filter(retired_at__isnull=not options.retired)))
+        self._show(probes.current(Device.objects.filter(retired_at__isnull=not options.retired)))
 
 
 def _outcome(answer: Answer) -> tuple[Device, Phrase]:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from django.utils.translation import gettext as _
 
-from core import commands
-from core.tables import MAX_BYTES
+from core.management import base
+from core.tabular.table_reader import MAX_BYTES
 from devices import tables
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Add and update phones or groups from CSV or Excel."
 
     def declare(self) -> None:
@@ -27,7 +27,7 @@ class Command(commands.Command):
         self._put(tables.put_groups, options)
 
     def _put(self, put: Callable[..., tables.Changes], options: Namespace) -> None:
-        changes = put(commands.read_file(options.file, MAX_BYTES), preview=options.preview)
+        changes = put(base.read_file(options.file, MAX_BYTES), preview=options.preview)
         lines = [str(changes.summary)]
         if options.preview:
             lines += [f"+ {name}" for name in changes.added]

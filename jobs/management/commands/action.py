@@ -3,14 +3,14 @@ from pathlib import Path
 
 from django.utils.translation import gettext as _
 
-from core import commands
-from jobs import actions
-from jobs.definition import document
+from core.management import base
 from jobs.management import answers, files
 from jobs.models import Action
+from jobs.publishing import actions
+from jobs.spec import document
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Load, show and delete the custom actions that jobs call."
 
     def declare(self) -> None:

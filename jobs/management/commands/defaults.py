@@ -3,11 +3,11 @@ from argparse import Namespace
 from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 
-from core import commands
-from jobs import step_defaults
+from core.management import base
+from jobs.publishing import step_defaults
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Show and change the default options of each step type."
 
     def declare(self) -> None:

@@ -7,7 +7,9 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from core import clock, commands, tables_out
+from core import clock
+from core.management import base
+from core.tabular import table_writer
 from dedup.models import State
 from devices import tables
 from devices.models import Device, Group
@@ -19,7 +21,7 @@ from jobs.admin.steplog import StepFilters
 from jobs.models import Job, Run, StepRecord
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Save phones, groups, runs, the ledger or the step log as Excel or CSV."
 
     def declare(self) -> None:
@@ -37,7 +39,7 @@ class Command(commands.Command):
         ledger.add_argument("--state", choices=State.values)
         ledger.add_argument("--account", dest="q", metavar="TEXT", help="identities that begin with it")
         steps.add_argument("--result", choices=StepRecord.Result.values)
-        steps.add_argument("--run", type=commands.positive, metavar="RUN")
+        steps.add_argument("--run", type=base.positive, metavar="RUN")
 
     def devices(self, options: Namespace) -> None:
         """The phones of the pool."""
@@ -73,6 +75,6 @@ class Command(commands.Command):
             filters = form(request)
             self._save(options, export.get_export_headers(), export.lines(filters.walk(filters.matching(export.rows))))
 
-    def _save(self, options: Namespace, header: Sequence[str], rows: tables_out.Rows) -> None:
-        tables_out.save(options.file, header, rows)
+    def _save(self, options: Namespace, header: Sequence[str], rows: table_writer.Rows) -> None:
+        table_writer.save(options.file, header, rows)
         self.report({"file": str(options.file)}, _("Saved %(path)s.") % {"path": options.file})

@@ -6,20 +6,23 @@ from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 from rich.console import Console
 
-from core import commands
+from core.management import base
 from core.phrases import joined, verbatim
 from devices.models import Device
-from jobs import accounts, blanket_doubts, pausing, queueing, records, reports, saving, waiting
-from jobs.board import Board, Standing
-from jobs.definition import document, picture_files
-from jobs.definition.faults import Fault
-from jobs.definition.roster import STORED
+from jobs import serializers
 from jobs.maestro import flows
 from jobs.management import answers, files
 from jobs.models import Job, Run
+from jobs.progress import blanket_doubts, decisions, reports
+from jobs.progress.board import Board, ProgressStatus
+from jobs.publishing import saving
+from jobs.scheduling import pausing, queueing, waiting
+from jobs.spec import document, picture_files
+from jobs.spec.errors import SpecError
+from jobs.spec.roster import STORED
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Load, run and stop jobs, and see who is done and who is missing."
 
     def declare(self) -> None:
@@ -53,7 +56,7 @@ class Command(commands.Command):
                 raise CommandError(f"{problem} (--copy)") from problem
             saved = saving.save(content, allow_copy=True)
         text = _("Saved %(job)s as revision %(number)s.") if saved.changed else _("%(job)s is unchanged.")
-        data = records.of_job(saved.job) | {"created": saved.created, "warnings": self.warn(notes + saved.warnings)}
+        data = serializers.of_job(saved.job) | {"created": saved.created, "warnings": self.warn(notes + saved.warnings)}
         self.report(data, text % {"job": saved.job, "number": saved.job.published.number})
 
     def check_file(self, options: Namespace) -> None:
@@ -69,7 +72,7 @@ class Command(commands.Command):
 
     def list_jobs(self, options: Namespace) -> None:
         """List the jobs that are not archived."""
-        jobs = map(records.of_job, Job.objects.filter(archived_at=None).select_related("revision"))
+        jobs = map(serializers.of_job, Job.objects.filter(archived_at=None).select_related("revision"))
         self.table(jobs, "name", "key", "revision", "enabled", "next_run", "paused", "stalled", empty=_("No jobs yet."))
 
     def dump(self, options: Namespace) -> None:
@@ -96,7 +99,7 @@ class Command(commands.Command):
         if runs and not waiting.worker_is_alive():
             self.stderr.write(_("No worker is running. Start “autocontrol serve”: the runs stay queued for it."))
         text = _("Runs queued or running: %(count)s.") % {"count": len(runs)} if runs else _("Nothing is left to do.")
-        self.report({"runs": [records.of_run(run) for run in runs], "warnings": warnings}, text)
+        self.report({"runs": [serializers.of_run(run) for run in runs], "warnings": warnings}, text)
 
     def stop(self, options: Namespace) -> None:
         """Stop a job's queued and running runs."""
@@ -107,7 +110,7 @@ class Command(commands.Command):
         """Show who is done and who is missing in this period."""
         board = Board(Job.objects.named(options.name))
         if not self.as_json and board.lines:
-            order = list(Standing)
+            order = list(ProgressStatus)
             rows = (
                 {"identity": line.name, "block": line.block, "state": line.standing.label, "phone": line.phone}
                 | {"when": line.when, "why": joined([line.why, verbatim(line.evidence.label if line.evidence else "")])}
@@ -115,7 +118,7 @@ class Command(commands.Command):
             )
             block = ["block"] if len(board.spec.blocks) > 1 else []
             self.table(rows, "identity", *block, "state", "phone", "when", "why", empty="")
-        self.report(records.of_board(board), _headline(board))
+        self.report(serializers.of_board(board), _headline(board))
 
     def resume(self, options: Namespace) -> None:
         """Let a job that paused itself go on."""
@@ -139,17 +142,17 @@ class Command(commands.Command):
 
     def excuse(self, options: Namespace) -> None:
         """Let an account, or a phone, off for this period."""
-        accounts.exempt(Job.objects.named(options.name), options.identity, for_good=False)
+        decisions.exempt(Job.objects.named(options.name), options.identity, for_good=False)
         self.report({"excused": options.identity}, _("Excused for this period."))
 
     def retire(self, options: Namespace) -> None:
         """Let an identity off for good."""
-        accounts.exempt(Job.objects.named(options.name), options.identity, for_good=True)
+        decisions.exempt(Job.objects.named(options.name), options.identity, for_good=True)
         self.report({"retired": options.identity}, _("Retired."))
 
     def expect(self, options: Namespace) -> None:
         """Undo excuse or retire."""
-        accounts.expect_again(Job.objects.named(options.name), options.identity)
+        decisions.expect_again(Job.objects.named(options.name), options.identity)
         self.report({"expected": options.identity}, _("Expected again."))
 
     def _wait(self, job: Job, started: list[Run], warnings: list[str]) -> None:
@@ -158,7 +161,7 @@ class Command(commands.Command):
                 status.update(_("Runs left: %(count)s") % {"count": left})
         job.refresh_from_db()
         runs, board = waiting.last_runs(job, started), Board(job)
-        data = {"runs": [records.of_run(run) for run in runs], **records.of_board(board)}
+        data = {"runs": [serializers.of_run(run) for run in runs], **serializers.of_board(board)}
         self.report(data | {"warnings": warnings + data["warnings"]}, _headline(board))
         failed = [run for run in runs if run.status != Run.Status.SUCCESS]
         problems = [f"{run.device}: {run.get_status_display()}. {run.reason}" for run in failed]
@@ -167,7 +170,7 @@ class Command(commands.Command):
             raise CommandError("\n".join(problems))
 
 
-def _read(options: Namespace) -> tuple[document.Document, list[Fault]]:
+def _read(options: Namespace) -> tuple[document.Document, list[SpecError]]:
     path, pairs = options.file, [pair.partition("=") for pair in options.env or []]
     if not all(sign for _name, sign, _value in pairs):
         raise CommandError(_("Write --env as NAME=VALUE."))

@@ -2,14 +2,16 @@ from argparse import Namespace
 
 from django.utils.translation import gettext as _
 
-from core import clock, commands
-from jobs import pacing, revisions
-from jobs.definition import document
-from jobs.definition.pacing import Pacing
+from core import clock
+from core.management import base
 from jobs.models import Job
+from jobs.publishing import revisions
+from jobs.scheduling import pacing
+from jobs.spec import document
+from jobs.spec.pacing import Pacing
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Show or change how fast a job's runs may start."
 
     def declare(self) -> None:

@@ -4,14 +4,15 @@ from pathlib import Path
 
 from django.utils.translation import gettext as _
 
-from core import commands
-from jobs import records, revisions, saving
-from jobs.definition import document
+from core.management import base
+from jobs import serializers
 from jobs.management import answers, files
 from jobs.models import Job
+from jobs.publishing import revisions, saving
+from jobs.spec import document
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Draft, publish, compare and roll back a job's revisions."
 
     def declare(self) -> None:
@@ -20,9 +21,9 @@ class Command(commands.Command):
         for parser in parsers.values():
             parser.add_argument("name", metavar="JOB")
         for name in ("show", "rollback"):
-            parsers[name].add_argument("number", type=commands.positive, metavar="NUMBER")
+            parsers[name].add_argument("number", type=base.positive, metavar="NUMBER")
         for name in ("old", "new"):
-            parsers["diff"].add_argument(name, nargs="?", type=commands.positive, metavar=name.upper())
+            parsers["diff"].add_argument(name, nargs="?", type=base.positive, metavar=name.upper())
         for name in ("publish", "rollback"):
             answers.add_options(parsers[name])
         parsers["draft"].add_argument("file", type=Path, metavar="FILE")
@@ -70,5 +71,5 @@ class Command(commands.Command):
         )
 
     def _published(self, saved: saving.Saved) -> None:
-        data = records.of_job(saved.job) | {"warnings": self.warn(saved.warnings)}
+        data = serializers.of_job(saved.job) | {"warnings": self.warn(saved.warnings)}
         self.report(data, _("Revision %(number)d is published.") % {"number": saved.job.published.number})

@@ -1,6 +1,6 @@
-from jobs import sheets
 from jobs.management.sheet_command import SheetCommand
 from jobs.models import Job, Sheet
+from jobs.sheets import sheet_editing
 
 
 class Command(SheetCommand):
@@ -8,4 +8,4 @@ class Command(SheetCommand):
     metavar = "JOB"
 
     def sheet(self, name: str, *, may_be_new: bool = False) -> Sheet:
-        return sheets.roster_of(Job.objects.named(name))
+        return sheet_editing.roster_of(Job.objects.named(name))

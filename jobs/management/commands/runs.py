@@ -2,21 +2,21 @@ from argparse import Namespace
 
 from django.utils.translation import gettext as _
 
-from core import commands
-from jobs import records
+from core.management import base
+from jobs import serializers
 from jobs.models import Job, Run
 
 SHOWN_TO_PEOPLE = 50
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "List runs."
 
     def declare(self) -> None:
         parser = self.verb(None, self.list)
         parser.add_argument("--job", metavar="NAME")
         parser.add_argument("--status", choices=Run.Status.values)
-        parser.add_argument("--limit", type=commands.positive, help=f"default: {SHOWN_TO_PEOPLE}, or all with --json")
+        parser.add_argument("--limit", type=base.positive, help=f"default: {SHOWN_TO_PEOPLE}, or all with --json")
 
     def list(self, options: Namespace) -> None:
         runs = Run.objects.select_related("job", "device").order_by("-pk")
@@ -24,5 +24,5 @@ class Command(commands.Command):
             runs = runs.filter(job=Job.objects.named(options.job))
         if options.status:
             runs = runs.filter(status=options.status)
-        rows = map(records.of_run, runs[: options.limit or (None if self.as_json else SHOWN_TO_PEOPLE)].iterator())
+        rows = map(serializers.of_run, runs[: options.limit or (None if self.as_json else SHOWN_TO_PEOPLE)].iterator())
         self.table(rows, "id", "job", "device", "attempt", "status", "started_at", "reason", empty=_("No runs yet."))

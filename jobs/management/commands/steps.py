@@ -3,22 +3,22 @@ from argparse import Namespace
 from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 
-from core import commands
-from jobs import records
+from core.management import base
+from jobs import serializers
 from jobs.models import Run, StepRecord
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Show the step log of a run."
 
     def declare(self) -> None:
-        self.verb(None, self.list).add_argument("run", type=commands.positive, metavar="RUN", help="an id from runs")
+        self.verb(None, self.list).add_argument("run", type=base.positive, metavar="RUN", help="an id from runs")
 
     def list(self, options: Namespace) -> None:
         run = Run.objects.filter(pk=options.run).first()
         if run is None:
             raise CommandError(_("There is no run %(id)s.") % {"id": options.run})
-        rows = map(records.of_step, StepRecord.objects.filter(run_id=run.pk).order_by("position"))
+        rows = map(serializers.of_step, StepRecord.objects.filter(run_id=run.pk).order_by("position"))
         self.table(
             rows, "path", "type", "selector", "result", "duration_ms", "detail", empty=_("No steps were logged.")
         )

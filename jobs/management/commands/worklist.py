@@ -2,9 +2,9 @@ from argparse import Namespace
 
 from django.utils.translation import gettext as _
 
-from jobs import sheets
 from jobs.management.sheet_command import SheetCommand
 from jobs.models import Sheet
+from jobs.sheets import sheet_editing
 
 
 class Command(SheetCommand):
@@ -16,7 +16,7 @@ class Command(SheetCommand):
         super().declare()
 
     def sheet(self, name: str, *, may_be_new: bool = False) -> Sheet:
-        return sheets.list_called(name) if may_be_new else Sheet.objects.work_list(name)
+        return sheet_editing.list_called(name) if may_be_new else Sheet.objects.work_list(name)
 
     def list_all(self, options: Namespace) -> None:
         """List the work lists."""

@@ -7,17 +7,18 @@ from django.utils.translation import gettext as _
 from rich.console import Console
 from rich.progress import Progress
 
-from core import commands
-from core.actors import current_actor
+from core.access.actors import current_actor
+from core.management import base
 from core.phrases import phrase
 from devices.models import Device
-from library import assets, rollouts, scanning, waiting
 from library.api import AssetOut
 from library.models import App, Asset, Install, MediaSet, Rollout
 from library.operations import TAKE_APP
+from library.packages import assets
+from library.rollouts import plans, scanning, waiting
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Keep apps and media in the library, and put them on phones."
 
     def declare(self) -> None:
@@ -35,12 +36,12 @@ class Command(commands.Command):
         install.add_argument("--device", action="append", default=[])
         install.add_argument("--wait", action="store_true", help="exit with 0 only if every phone has it")
         self.verb("rollouts", self.list_rollouts)
-        self.verb("plan", self.plan).add_argument("id", type=commands.positive)
+        self.verb("plan", self.plan).add_argument("id", type=base.positive)
         approve = self.verb("approve", self.approve)
-        approve.add_argument("id", type=commands.positive)
+        approve.add_argument("id", type=base.positive)
         approve.add_argument("digest", help="as `app plan` shows it")
         for verb, action in {"pause": self.pause, "resume": self.resume, "cancel": self.cancel}.items():
-            self.verb(verb, action).add_argument("id", type=commands.positive)
+            self.verb(verb, action).add_argument("id", type=base.positive)
         self.verb("scan", self.scan).add_argument("--read-only", action="store_true")
 
     def add(self, options: Namespace) -> None:
@@ -70,8 +71,8 @@ class Command(commands.Command):
 
     def install(self, options: Namespace) -> None:
         """Install an app on every enabled phone, or on those named."""
-        app, phones = App.objects.named(options.package), rollouts.phones_named(options.group, options.device)
-        rollout = rollouts.install_now(app, phones, options.wanted)
+        app, phones = App.objects.named(options.package), plans.phones_named(options.group, options.device)
+        rollout = plans.install_now(app, phones, options.wanted)
         if not options.wait:
             self._say(rollout)
             return
@@ -91,25 +92,25 @@ class Command(commands.Command):
 
     def plan(self, options: Namespace) -> None:
         """Show what a rollout changes, or has changed, on each phone."""
-        self._lines(rollout := rollouts.find(options.id))
+        self._lines(rollout := plans.find(options.id))
         if not self.as_json:
             self.stdout.write(f"digest: {rollout.digest}")
 
     def approve(self, options: Namespace) -> None:
         """Approve a plan, if it is still the one with this digest."""
-        self._say(rollouts.approve(options.id, options.digest))
+        self._say(plans.approve(options.id, options.digest))
 
     def pause(self, options: Namespace) -> None:
         """Start no more installs of a rollout."""
-        self._say(rollouts.pause(options.id))
+        self._say(plans.pause(options.id))
 
     def resume(self, options: Namespace) -> None:
         """Go on with a rollout that is paused or has halted."""
-        self._say(rollouts.resume(options.id))
+        self._say(plans.resume(options.id))
 
     def cancel(self, options: Namespace) -> None:
         """Drop the installs of a rollout that have not begun."""
-        self._say(rollouts.cancel(options.id))
+        self._say(plans.cancel(options.id))
 
     def scan(self, options: Namespace) -> None:
         """Look again at what is on the phones and in storage."""

@@ -4,12 +4,13 @@ from pathlib import Path
 from django.utils.translation import gettext as _
 from rich.console import Console
 
-from core.commands import Command as BaseCommand
-from core.commands import positive
-from core.phrases import Problem
-from core.terminal import harmless
+from core.management.base import Command as BaseCommand
+from core.management.base import positive
+from core.management.terminal import strip_control_characters
+from core.phrases import UserError
 from jobs.models import Job
-from monitor import describing, feed, ingest, reparsing, tasks
+from monitor import change_log, serializers, task_editing
+from monitor.ingest import reparsing, task_runs
 from monitor.models import Task
 from monitor.models.task import Mode, Period, Source, Trigger
 from monitor.sources import files
@@ -52,22 +53,22 @@ class Command(BaseCommand):
     def add(self, options: Namespace) -> None:
         """Add a task."""
         given = {name: value for name, value in vars(options).items() if value is not None}
-        task = Task(**{name: given[name] for name in tasks.SETTINGS if name in given and name != "job"})
+        task = Task(**{name: given[name] for name in task_editing.SETTINGS if name in given and name != "job"})
         task.schedule = {kind: given[kind] for kind in ("every", "daily", "weekly") if kind in given}
         task.source = Source.JOB if options.job else Source.COLLECTOR if options.collector else Source.FILES
         task.job = Job.objects.named(options.job) if options.job else None
-        tasks.save(task, "\n".join(options.target))
-        self.report(describing.task(task), _("Added %(task)s.") % {"task": task})
+        task_editing.save(task, "\n".join(options.target))
+        self.report(serializers.task(task), _("Added %(task)s.") % {"task": task})
 
     def list_tasks(self, options: Namespace) -> None:
         """List the tasks."""
-        rows = map(describing.task, Task.objects.select_related("job"))
+        rows = map(serializers.task, Task.objects.select_related("job"))
         self.table(rows, "name", "platform", "source", "observed_to", "next_run_at", empty="There are no tasks.")
 
     def target(self, options: Namespace) -> None:
         """Add links, share texts or ids to a task, and list its targets."""
         task = Task.objects.named(options.name)
-        tasks.add_targets(task, "\n".join(options.targets))
+        task_editing.add_targets(task, "\n".join(options.targets))
         rows = task.targets.order_by("pk").values("key", "kind", "link", "raw", "label", "enabled")
         self.table(rows, "key", "kind", "label", "enabled", empty="There are no targets.")
 
@@ -76,19 +77,19 @@ class Command(BaseCommand):
         task = Task.objects.named(options.name)
         items = files.read(files.at(options.paths), task.platform)
         with Console(stderr=True).status(_("Reading")) as status:
-            run = ingest.ingest(
+            run = task_runs.ingest(
                 task,
                 items,
                 Trigger.COMMAND,
                 lambda count: status.update(_("Records: %(count)s") % {"count": f"{count:,}"}),
             )
         for fault in run.faults:
-            self.stderr.write(harmless(str(fault)), style_func=str)
+            self.stderr.write(strip_control_characters(str(fault)), style_func=str)
         if untold := run.fault_count - len(run.faults):
             self.stderr.write(_("More faults: %(untold)s.") % {"untold": untold}, style_func=str)
         if run.went_well or self.as_json:
             self.report(
-                describing.run(run),
+                serializers.run(run),
                 _(
                     "%(status)s. Posts: %(posts)s read, %(new_posts)s new. Comments: %(comments)s read, "
                     "%(new_comments)s new. Profiles: %(creators)s."
@@ -96,37 +97,37 @@ class Command(BaseCommand):
                 % {**vars(run), "status": f"{run.get_status_display()}{_(' (baseline)') * run.is_baseline}"},
             )
         if not run.went_well:
-            raise Problem(run.reason)
+            raise UserError(run.reason)
 
     def run(self, options: Namespace) -> None:
         """Queue a run of the task's job or of the collector."""
-        run = tasks.run_now(Task.objects.named(options.name))
-        self.report(describing.run(run), _("Run %(run)s is %(status)s.") % {"run": run, "status": run.status})
+        run = task_editing.run_now(Task.objects.named(options.name))
+        self.report(serializers.run(run), _("Run %(run)s is %(status)s.") % {"run": run, "status": run.status})
 
     def posts(self, options: Namespace) -> None:
         """List a task's posts, newest first."""
         task = Task.objects.named(options.name)
-        rows = describing.posts(task, task.posts.newest_first().iterator())
+        rows = serializers.posts(task, task.posts.newest_first().iterator())
         if not self.as_json:
             rows = (row | {"liked": "—" if row["liked"] is None else row["raw_liked"]} for row in rows)
         self.table(rows, "post_id", "published_at", "liked", "creator_name", "title", empty="There are no posts.")
 
     def comments(self, options: Namespace) -> None:
         """List a task's comments."""
-        rows = map(describing.comment, Task.objects.named(options.name).comments.order_by("post_key", "key"))
+        rows = map(serializers.comment, Task.objects.named(options.name).comments.order_by("post_key", "key"))
         self.table(rows, "post_id", "comment_id", "published_at", "content", empty="There are no comments.")
 
     def events(self, options: Namespace) -> None:
         """List what has changed, oldest first."""
         events = Task.objects.named(options.name).events.order_by("pk")
-        rows = [describing.event(event) for event in (events.filter(is_read=False) if options.unread else events)]
+        rows = [serializers.event(event) for event in (events.filter(is_read=False) if options.unread else events)]
         self.table(rows, "created_at", "type", "text", empty="Nothing has changed.")
         if options.mark_read and rows:
-            feed.mark_read(events, up_to=rows[-1]["id"])
+            change_log.mark_read(events, up_to=rows[-1]["id"])
 
     def runs(self, options: Namespace) -> None:
         """List a task's runs, oldest first."""
-        rows = map(describing.run, Task.objects.named(options.name).runs.order_by("pk"))
+        rows = map(serializers.run, Task.objects.named(options.name).runs.order_by("pk"))
         self.table(rows, "id", "queued_at", "status", "posts", "new_posts", "reason", empty="There are no runs.")
 
     def reparse(self, options: Namespace) -> None:

@@ -3,8 +3,8 @@ from argparse import SUPPRESS, BooleanOptionalAction, Namespace
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from core import commands
-from core.terminal import ask_secret
+from core.management import base
+from core.management.terminal import ask_secret
 from notify import channels
 from notify.events import events
 from notify.models import Channel
@@ -12,7 +12,7 @@ from notify.models import Channel
 LOG_LENGTH = 50
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "Manage the chat groups, mailboxes and programs that are told of events."
 
     def declare(self) -> None:

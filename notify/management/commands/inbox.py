@@ -2,13 +2,13 @@ from argparse import Namespace
 
 from django.utils.translation import gettext as _
 
-from core import commands
+from core.management import base
 from notify import inbox
 
 HISTORY = 200
 
 
-class Command(commands.Command):
+class Command(base.Command):
     help = "See and settle what needs a person."
 
     def declare(self) -> None:

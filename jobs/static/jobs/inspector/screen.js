@@ -54,7 +54,7 @@ export async function load(source) {
 }
 
 export async function read() {
-  const source = await ask("read_screen", { phone: phone(), instead_of: shown?.source.source === "errand" ? shown.source.id : null });
+  const source = await ask("read_screen", { phone: phone(), instead_of: shown?.source.source === "task" ? shown.source.id : null });
   if (source.problem) tell(source.problem, "bad");
   return !source.problem && load(source);
 }

@@ -1,0 +1,1 @@
+"""The conversation loop with the model."""

@@ -1,0 +1,1 @@
+"""Turn an exploration into a draft, a recipe or a repair."""

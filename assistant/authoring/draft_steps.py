@@ -1,0 +1,104 @@
+"""From the moves of an exploration to the steps of a job: no dead ends, and `once` around what must happen once."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from itertools import dropwhile
+from typing import Any
+
+from assistant.agent import screen_listing
+from assistant.models import Conversation, Move
+from core.phrases import UserError, phrase
+from devices.screen.dump import Screen
+from editor.recording import recorded_steps
+from jobs.models.move import Outcome
+from jobs.steps.apps import OpenApp
+from jobs.steps.gestures import PressKey
+
+_LAUNCHER = re.compile(r"launcher|^com\.miui\.home$")
+
+
+def steps_of(conversation: Conversation, leave_out: Collection[int] = ()) -> list[Any]:
+    """Turn the moves that are worth keeping into steps."""
+    kept = worth_keeping(conversation, leave_out)
+    kept = list(dropwhile(_looks_for_the_app, kept)) or kept
+    commits = [index for index, move in enumerate(kept) if move.commit]
+    steps = [_step(move) for move in kept]
+    for index in reversed(commits):
+        first = _entry(kept, index, max((other for other in commits if other < index), default=-1) + 1)
+        end = len(steps) if index == commits[-1] else index + 1
+        block: dict[str, Any] = {"name": f"move {kept[index].number}"} if len(commits) > 1 else {}
+        block |= {"identity": kept[index].identity} if kept[index].identity else {}
+        steps[first:end] = [{"once": block | {"steps": steps[first:end]}}]
+    if isinstance(recorded_steps.step_of(kept[0]), OpenApp) or not (app := screen_listing.app_of(kept[0].before)):
+        return steps
+    return [{"open_app": {"package": app, "restart": True}}, *steps]
+
+
+def blocks_in(steps: Any) -> Iterator[dict[str, Any]]:
+    """Yield the settings of each block among steps as a file has them, in order."""
+    for key, value in steps.items() if isinstance(steps, dict) else enumerate(steps if isinstance(steps, list) else []):
+        if isinstance(value, dict) and (key == "once" or (key == "if_el" and "dedup" in value)):
+            yield value
+        else:
+            yield from blocks_in(value)
+
+
+def worth_keeping(conversation: Conversation, leave_out: Collection[int]) -> list[Move]:
+    kept: list[Move] = []
+    for move in conversation.moves.filter(device=conversation.device).exclude(number__in=leave_out):
+        if move.outcome == Outcome.DONE or (move.commit and move.outcome == Outcome.UNKNOWN):
+            kept.append(move)
+            del kept[_dead_end(kept) :]
+    if not kept:
+        raise UserError(phrase("No step has been performed yet, so there is nothing to keep."))
+    return kept
+
+
+def _looks_for_the_app(move: Move) -> bool:
+    """Icons are elsewhere on each phone, so the job opens the app by its package."""
+    step = recorded_steps.step_of(move)
+    if move.commit or isinstance(step, OpenApp) or step.branches():
+        return False
+    return (isinstance(step, PressKey) and step.key == "home") or bool(
+        _LAUNCHER.search(screen_listing.app_of(move.before))
+    )
+
+
+def _dead_end(kept: list[Move]) -> int:
+    """Where the detour begins that the last move came back from, or the end of the list if it is none.
+
+    A detour only goes from screen to screen, and leaves by Back. Whatever changed a screen in place may have been the
+    point of going there.
+    """
+    last = recorded_steps.step_of(kept[-1])
+    if isinstance(last, PressKey) and last.key == "back":
+        for index in reversed(range(len(kept))):
+            move = kept[index]
+            only_scrolls = recorded_steps.step_of(move).type_name in ("swipe", "scroll_to")
+            if move.commit or (_layout(move.before) == _layout(move.after) and not only_scrolls):
+                break
+            if screen_listing.listing(move.before) == screen_listing.listing(kept[-1].after):
+                return index
+    return len(kept)
+
+
+def _layout(screen: Screen) -> set[tuple[str, str]]:
+    app = screen_listing.app_of(screen)
+    return {(element.id, element.class_name) for element in screen.elements if element.package == app}
+
+
+def _entry(kept: list[Move], commit: int, earliest: int) -> int:
+    """A block begins with the typing that leads to its commit step, so that a finished account types nothing."""
+    first, identity = commit, kept[commit].identity or {}
+    who = recorded_steps.text_on(kept[commit].before, identity) if identity else None
+    while who and first > earliest and recorded_steps.text_on(kept[first - 1].before, identity) == who:
+        if not recorded_steps.step_of(kept[first - 1]).type_name.endswith("_text"):
+            break
+        first -= 1
+    return first
+
+
+def _step(move: Move) -> Any:
+    ((kind, settings),) = json.loads(move.step).items()
+    return {kind: recorded_steps.step_of(move).to_data() | {"commit": True} if move.commit else settings}

@@ -1,0 +1,1 @@
+"""What the model may do unasked, and approvals for the rest."""

@@ -1,0 +1,28 @@
+"""The model is shown a masked screen, but its steps run on the real one, and it learns whether they matched."""
+
+from core.secrets.scrubbing import has_mask
+from devices.screen.dump import Screen
+from devices.screen.selectors import Selector
+from jobs.steps.actions import Call
+from jobs.steps.base import Step, shapes_in, walk
+from jobs.steps.conditions import Condition
+
+# Whether these match tells a hidden text letter by letter.
+_PARTIAL = frozenset(("text_contains", "text_matches", "desc_contains", "label_matches", "xpath", "ocr"))
+
+
+def could_spell_out(screen: Screen, step: Step) -> bool:
+    """Whether its result could say more about a hidden text than that one guess at it is wrong or right."""
+    if not has_mask(screen.xml):
+        return False
+    # A person wrote or approved an action's steps, so only its arguments can be guesses.
+    called = [place.step for place in walk(step.branches())] if isinstance(step, Call) and step.arguments else []
+    shapes = [shape for each in (step, *called) for shape in shapes_in(each)]
+    selectors = [shape for shape in shapes if isinstance(shape, Selector)]
+    named = {text for selector in selectors for key in ("text", "desc") for text in selector.any_of(key)}
+    shown = {text for element in screen.elements for text in (element.text, element.desc)}
+    return (
+        len(named - shown) > 1
+        or any(_PARTIAL.intersection(selector.criteria()) for selector in selectors)
+        or any(isinstance(shape, Condition) and (shape.text or shape.read) for shape in shapes)
+    )

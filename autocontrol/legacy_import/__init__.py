@@ -1,0 +1,1 @@
+"""Import phones, jobs and done marks from the older system."""

@@ -1,0 +1,128 @@
+"""The older system's done marks as ledger entries. Where one is unclear, it errs towards done."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from autocontrol.legacy_import.phones import Phones
+from autocontrol.legacy_import.report import Report
+from autocontrol.legacy_import.source import Row, text
+from core import clock
+from core.phrases import Phrase, phrase
+from dedup import identities
+from dedup.claims import Scope
+from dedup.models import LedgerEntry, State
+from dedup.periods import Reset, period_at
+from jobs.models import Job
+
+_BATCH = 500
+_CLOCKS_MAY_DIFFER = timedelta(minutes=10)
+
+
+def identity_of(mark: Row) -> str:
+    in_key = text(mark, "scope_key").partition("|")[2].rpartition("|")[0].strip()
+    return text(mark, "identity") or in_key or text(mark, "serial")
+
+
+class Marks:
+    def __init__(self, phones: Phones, zone: ZoneInfo, report: Report) -> None:
+        self._phones, self._zone, self._report = phones, zone, report
+        self._now, self._site_zone = clock.now(), clock.zone()
+        self._oddities: Counter[str] = Counter()
+        self.newest: datetime | None = None
+
+    def is_of_a_phone(self, mark: Row) -> bool:
+        return (identity := identity_of(mark)) == text(mark, "serial") or identity in self._phones.by_serial
+
+    def bring(self, marks: list[Row], key: str, name: str, job: Job | None) -> None:
+        blocks, before = _blocks_of(job), LedgerEntry.objects.filter(job_key=key, state=State.DONE).count()
+        if job and not job.spec.blocks:
+            self._report.note(name, phrase("It has done marks, but no block to heed them. Add a “once” with no name."))
+        for start in range(0, len(marks), _BATCH):
+            made = (entry for mark in marks[start : start + _BATCH] for entry in self._entries(mark, key, name, blocks))
+            entries = {entry.scope_key: entry for entry in made}
+            # A run here may have tried and let go. An entry that came from a mark, and was forgotten, has no run.
+            released = LedgerEntry.objects.filter(scope_key__in=entries, state=State.OPEN).exclude(run_id=None)
+            for scope_key in list(released.values_list("scope_key", flat=True)):
+                taken = ("state", "run_id", "note", "acted_at", "device_id", "device_name")
+                released.filter(scope_key=scope_key).update(**{f: getattr(entries[scope_key], f) for f in taken})
+            LedgerEntry.objects.bulk_create(entries.values(), ignore_conflicts=True)
+        self._report.added["marks"] += LedgerEntry.objects.filter(job_key=key, state=State.DONE).count() - before
+        for oddity, count in self._oddities.items():
+            self._report.note(name, phrase("%(what)s Marks: %(count)s.", what=oddity, count=count))
+        self._oddities.clear()
+
+    def _entries(self, mark: Row, key: str, name: str, blocks: list[str]) -> Iterator[LedgerEntry]:
+        when = self._time_of(mark)
+        # Its windows of hours have no known length. An entry also counts in any period that holds its time.
+        reset = {"all": Reset.ALL, "hours": Reset.HOURS}.get(text(mark, "kind"), Reset.DAY)
+        period = period_at(when, self._site_zone, reset, 1)
+        phone = self._phones.by_name.get(text(mark, "device_name")) or self._phones.by_serial.get(text(mark, "serial"))
+        for identity in self._identities(mark):
+            for block in blocks:
+                yield LedgerEntry(
+                    scope_key=Scope(key, block, identity, period).key,
+                    job_key=key,
+                    job_name=name[:120],
+                    block=block,
+                    identity=identity,
+                    reset=reset,
+                    period=period.label,
+                    period_end=period.end,
+                    state=State.DONE,
+                    note=phrase("Done in the older auto_control system."),
+                    device_id=phone.pk if phone else None,
+                    device_name=(text(mark, "device_name") or text(mark, "serial"))[:255],
+                    claimed_at=when,
+                    acted_at=when,
+                    counts_at=when,
+                )
+
+    def _identities(self, mark: Row) -> set[str]:
+        identity = identity_of(mark)
+        if self.is_of_a_phone(mark):
+            # The address may have passed to another phone since, or the name may have.
+            found = {self._phones.by_name.get(text(mark, "device_name")), self._phones.by_serial.get(identity)}
+            phones = {identities.of_phone(phone.pk) for phone in found if phone}
+            if len(phones) > 1:
+                self._odd(phrase("%(address)s and its name now mean two phones, so both are done.", address=identity))
+            if phones:
+                return phones
+            self._odd(phrase("No phone has the address %(address)s, so none is done for it.", address=identity))
+        try:
+            return {identities.normalise(identity)}
+        except identities.Unreadable as error:
+            self._odd(phrase("Left out: %(what)s", what=error.phrase))
+            return set()
+
+    def _time_of(self, mark: Row) -> datetime:
+        if not (when := self._read_time(text(mark, "created_at"))):
+            day = re.search(r"\|\D*(\d{4})-?(\d\d)-?(\d\d)[^|]*$", text(mark, "scope_key"))
+            if when := self._read_time("{}-{}-{} 12:00".format(*day.groups())) if day else None:
+                return when
+            self._odd(phrase("A mark whose time can't be read counts as made just now."))
+            return self._now
+        if when > self._now + _CLOCKS_MAY_DIFFER:
+            self._odd(phrase("Some marks lie in the future. Check --time-zone."))
+        self.newest = max(self.newest or when, when)
+        return when
+
+    def _read_time(self, typed: str) -> datetime | None:
+        with suppress(ValueError):
+            if 2001 < (wall := datetime.fromisoformat(typed)).year < 3000:
+                return wall.replace(tzinfo=wall.tzinfo or self._zone, fold=1).astimezone(UTC)
+        return None
+
+    def _odd(self, what: Phrase) -> None:
+        self._oddities[str(what)] += 1
+
+
+def _blocks_of(job: Job | None) -> list[str]:
+    """A mark names no block, so it holds for each one that the job arrived with, or for those that replaced them."""
+    if job is None:
+        return [""]
+    first, now = (set(revision.ledger_names.values()) for revision in (job.revisions.get(number=1), job.published))
+    return sorted(first & now or now or first or {""})

@@ -1,1 +1,0 @@
-"""Moving in from the older auto_control system. `moving.move_in` is the way in."""

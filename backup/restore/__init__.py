@@ -1,0 +1,1 @@
+"""Preview and apply a restore."""

@@ -1,0 +1,99 @@
+"""A restore, from stopping the runs to the report."""
+
+import uuid
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from django.db import DatabaseError
+from django.views.decorators.debug import sensitive_variables
+
+from backup import backup_store, hooks, maintenance
+from backup.format import writing
+from backup.format.archive import Archive, opened
+from backup.format.coverage import Coverage
+from backup.models import Restore
+from backup.restore import files, loading, migrating, preview
+from core import clock, site_settings
+from core.access import audit, roles
+from core.encrypted import EncryptedValue
+from core.models import Deployment
+from core.phrases import UserError, phrase
+from core.secrets import encrypted_columns, keyring
+
+
+@sensitive_variables()
+def restore(path: Path, given_passphrase: str = "", progress: writing.Progress = writing.quietly) -> Restore:
+    progress(phrase("Checking the backup"))
+    with opened(path) as archive:
+        return restore_opened(archive, path, given_passphrase, progress)
+
+
+@sensitive_variables()
+def restore_opened(archive: Archive, path: Path, given_passphrase: str, progress: writing.Progress) -> Restore:
+    secrets = archive.secrets(given_passphrase)
+    with migrating.up_to_date(archive, path, progress) as rows, maintenance.restoring():
+        progress(phrase("Stopping runs on all hosts"))
+        maintenance.wait_for_workers()
+        progress(phrase("Making a safety backup"))
+        # A restore deletes no file, so the safety backup needs none but for those that it overwrites.
+        overwrites = not archive.manifest.files.keys().isdisjoint(files.stored())
+        safety = backup_store.add(
+            backup_store.Kind.BEFORE_RESTORE, writing.Options(largest_file=None if overwrites else 0)
+        )
+        try:
+            with loading.all_or_nothing():
+                record = _apply(archive, rows, secrets, safety.name, progress)
+                audit.record(phrase("Restored a backup"), path.name, after={"made_at": record.backup_made_at})
+        except (OSError, DatabaseError) as error:
+            raise UserError(phrase("The restore failed, and nothing was changed: %(cause)s", cause=error)) from error
+        finally:
+            files.settle()
+            for cached in (clock, site_settings, encrypted_columns):
+                cached.forget()
+    return record
+
+
+@sensitive_variables()
+def _apply(
+    archive: Archive, rows: Archive, secrets: Mapping[str, str], safety_backup: str, progress: writing.Progress
+) -> Restore:
+    manifest, uid = archive.manifest, uuid.uuid4()
+    restoring = hooks.Restoring(manifest.made_at, preview.made_here(manifest))
+    with ExitStack() as merging:
+        for merge in hooks.merges:
+            merging.enter_context(merge(restoring))
+        loading.replace_rows(rows, Coverage(), progress)
+        # Periods and schedules mean what they meant in the backup. The stamp beside it stays.
+        Deployment.objects.update(time_zone=ZoneInfo(manifest.time_zone).key)
+        clock.forget()
+        roles.sync()
+        if unreadable := _rekey(secrets):
+            restoring.findings.append(
+                phrase("Secrets that can't be read here, and must be entered again: %(count)s.", count=unreadable)
+            )
+        progress(phrase("Merging the ledger"))
+    progress(phrase("Restoring files"))
+    files.unpack(archive, uid)
+    return Restore.objects.create(
+        uid=uid,
+        restored_at=clock.now(),
+        backup_made_at=manifest.made_at,
+        safety_backup=safety_backup,
+        findings=[finding.to_data() for finding in restoring.findings],
+    )
+
+
+@sensitive_variables()
+def _rekey(secrets: Mapping[str, str]) -> int:
+    """Encrypt another machine's secrets with this one's key. Returns how many stay unreadable."""
+    foreign = [
+        found
+        for found in encrypted_columns.all_encrypted_values()
+        if found[2] and not keyring.can_decrypt(found[2].token)
+    ]
+    for row, column, encrypted in foreign:
+        if encrypted.token in secrets:
+            row.update(**{column: EncryptedValue.of(secrets[encrypted.token])})
+    return sum(encrypted.token not in secrets for _row, _column, encrypted in foreign)

@@ -1,0 +1,107 @@
+"""What a restore would do, for a person to read first."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.utils.timesince import timesince
+from pydantic import BaseModel
+
+from backup.format import coverage
+from backup.format.archive import Archive
+from backup.format.manifest import Manifest
+from core import clock
+from core.models import Deployment
+from core.phrases import Phrase, phrase
+
+
+class Count(BaseModel):
+    """Rows of one table. None where the table does not exist."""
+
+    table: str
+    backup: int | None
+    today: int | None
+
+
+class Preview(BaseModel):
+    made_at: datetime
+    host: str
+    database: str
+    deployment_id: str
+    environment: str
+    files: int
+    needs_passphrase: bool
+    tables: list[Count]
+    unknown_tables: list[str]
+    missing_tables: list[str]
+    left_out: dict[str, str]
+    warnings: list[Phrase]
+
+    @property
+    def origin(self) -> Phrase:
+        return phrase(
+            "Made on %(host)s (%(database)s) at %(when)s, %(age)s ago. Stored files: %(files)s.",
+            host=self.host,
+            database=self.database,
+            when=f"{self.made_at.astimezone(clock.zone()):%Y-%m-%d %H:%M}",
+            age=timesince(self.made_at, clock.now()),
+            files=self.files,
+        )
+
+
+def of(archive: Archive) -> Preview:
+    manifest, today = archive.manifest, coverage.Coverage().kept
+    foreign_secrets = archive.count_foreign_secrets()
+    unknown = sorted(manifest.tables.keys() - archive.coverage.kept.keys())
+    missing = sorted(today.keys() - manifest.tables.keys())
+    return Preview(
+        **manifest.model_dump(include={"made_at", "host", "database", "deployment_id", "environment", "left_out"}),
+        files=len(manifest.files),
+        needs_passphrase=bool(foreign_secrets and manifest.secrets),
+        tables=[
+            Count(
+                table=label,
+                backup=manifest.tables[label].rows if label in manifest.tables else None,
+                today=today[label]._base_manager.count() if label in today else None,
+            )
+            for label in sorted({*today, *manifest.tables})
+        ],
+        unknown_tables=unknown,
+        missing_tables=missing,
+        warnings=list(_warnings(manifest, unknown, missing, foreign_secrets)),
+    )
+
+
+def made_here(manifest: Manifest) -> bool:
+    return manifest.deployment_id == str(Deployment.objects.current().stamp_id)
+
+
+def _warnings(manifest: Manifest, unknown: list[str], missing: list[str], foreign_secrets: int) -> Iterator[Phrase]:
+    here = Deployment.objects.current()
+    yield phrase("A backup holds sensitive data: accounts, screenshots and password hashes. Its users replace today's.")
+    if not made_here(manifest):
+        yield phrase("It comes from another deployment. Stop that one first, or both will run the same jobs.")
+    if manifest.environment != here.environment:
+        yield phrase(
+            "It comes from another environment: %(theirs)s, while this one is %(ours)s.",
+            theirs=manifest.environment or "—",
+            ours=here.environment or "—",
+        )
+    if manifest.time_zone != here.time_zone:
+        yield phrase(
+            "The time zone changes from %(ours)s to %(theirs)s.", ours=here.time_zone, theirs=manifest.time_zone
+        )
+    if not coverage.is_current(manifest.migration_state):
+        yield phrase("It is from an older release, and is upgraded on the way.")
+    if unknown:
+        yield phrase("These tables are unknown here, and are skipped: %(tables)s.", tables=", ".join(unknown))
+    if missing:
+        yield phrase("These tables are not in it, and lose today's rows: %(tables)s.", tables=", ".join(missing))
+    if manifest.files_left_out:
+        yield phrase("Large files that were left out of it: %(count)s.", count=manifest.files_left_out)
+    if foreign_secrets and manifest.secrets:
+        yield phrase("Secrets that need the backup's passphrase: %(count)s.", count=foreign_secrets)
+    elif foreign_secrets:
+        yield phrase(
+            "Secrets that this machine has no key for: %(count)s. Copy the keys folder here, or enter them again.",
+            count=foreign_secrets,
+        )

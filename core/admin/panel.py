@@ -1,0 +1,198 @@
+"""What every app's admin is built from: audited model pages, pages for huge logs, and guarded custom views."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, wraps
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db import models
+from django.http import Http404, HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
+from django.utils.decorators import method_decorator
+from django.utils.functional import Promise
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_http_methods
+from unfold import admin as unfold
+
+from core.access import audit
+from core.access.actors import Forbidden
+from core.phrases import NotFound, UserError, phrase
+from core.secrets.vault import scrub
+
+View = Callable[..., HttpResponseBase]
+
+MOST_COUNTED = 10_000
+
+
+def guarded(view: View, permission: str, *, methods: Sequence[str] = ("GET", "POST")) -> View:
+    """`view` for signed-in staff who hold `permission`. A `UserError` becomes a message on the page they came from."""
+
+    @wraps(view)
+    def checked(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if not request.user.has_perm(permission):
+            raise PermissionDenied
+        return require_http_methods(list(methods))(_reporting(view))(request, *args, **kwargs)
+
+    checked.permission = permission  # type: ignore[attr-defined]
+    return admin.site.admin_view(checked)
+
+
+def page(request: HttpRequest, template: str, title: str | Promise, **context: object) -> TemplateResponse:
+    """A template that extends `panel/page.html` or `admin/base_site.html`, with the sidebar and header filled in."""
+    frame = {} if is_update(request) else admin.site.each_context(request)
+    return TemplateResponse(request, template, {**frame, "title": title, **context})
+
+
+def is_update(request: HttpRequest) -> bool:
+    """Whether an open page is asking for its live parts."""
+    return "X-Fragment" in request.headers
+
+
+def back(request: HttpRequest) -> HttpResponseRedirect:
+    """To the page that the user came from."""
+    referrer = request.headers.get("Referer", "")
+    would_loop = request.method == "GET" and referrer == request.build_absolute_uri()
+    if would_loop or not url_has_allowed_host_and_scheme(referrer, request.get_host()):
+        referrer = reverse("admin:index")
+    return HttpResponseRedirect(referrer)
+
+
+def done(request: HttpRequest, outcome: str) -> HttpResponseRedirect:
+    """The answer to a button that did its work."""
+    messages.success(request, outcome)
+    return back(request)
+
+
+def whole_number(text: str | None) -> int:
+    """From a hidden field or an address. Anything else is 0, which is no record's id or version."""
+    return int(text) if text and text.isdecimal() and len(text) < 19 else 0
+
+
+def _reporting(view: View) -> View:
+    @wraps(view)
+    def reported(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        try:
+            return view(request, *args, **kwargs)
+        except Forbidden as problem:
+            raise PermissionDenied(str(problem)) from problem
+        except UserError as problem:
+            if isinstance(problem, NotFound) and request.method == "GET":
+                raise Http404(str(problem)) from problem
+            messages.error(request, scrub(str(problem)))
+            return back(request)
+
+    return reported
+
+
+class ModelAdmin(unfold.ModelAdmin):
+    """Records edits in the audit log, and shows a `UserError` from any of its views or actions as a message."""
+
+    # Turn it off where saving and deleting call verbs that write their own entries.
+    audit_edits = True
+
+    def extra_urls(self) -> list[URLPattern]:
+        """The custom views, each made by `route`."""
+        return []
+
+    def route(
+        self, pattern: str, view: View, permission: str, *, methods: Sequence[str] = ("GET", "POST")
+    ) -> URLPattern:
+        """A guarded view under this model's pages, named `admin:<app>_<model>_<the view's name>`."""
+        name = f"{self.opts.app_label}_{self.opts.model_name}_{view.__name__}"
+        callback = guarded(view, permission, methods=methods)
+        callback.model_admin = self  # type: ignore[attr-defined]  # As on Django's own views.
+        return path(pattern, callback, name=name)
+
+    def get_urls(self) -> list[URLPattern]:
+        stock = super().get_urls()
+        for url in stock:
+            url.callback = _reporting(url.callback)
+        return [*self.extra_urls(), *stock]
+
+    @method_decorator(sensitive_post_parameters())
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        return super().changeform_view(request, *args, **kwargs)
+
+    def save_form(self, request: HttpRequest, form: Any, change: bool) -> Any:
+        instance = super().save_form(request, form, change)
+        if change and self.audit_edits:
+            instance._before_edit = _stored_snapshot(instance)
+        return instance
+
+    def save_formset(self, request: HttpRequest, form: Any, formset: Any, change: bool) -> None:
+        if not self.audit_edits:
+            super().save_formset(request, form, formset, change)
+            return
+        edited = [row.instance for row in formset.initial_forms if row.has_changed()]
+        before = {instance.pk: _stored_snapshot(instance) for instance in edited}
+        for row in formset.deleted_forms:
+            if row.instance.pk in before:
+                audit.record(phrase("Deleted"), row.instance, before=before[row.instance.pk])
+        super().save_formset(request, form, formset, change)
+        for instance in formset.new_objects:
+            audit.record(phrase("Added"), instance, after=audit.snapshot(instance))
+        for instance, _fields in formset.changed_objects:
+            audit.record_edit(phrase("Changed"), instance, before[instance.pk])
+
+    def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        if self.audit_edits:
+            audit.record(phrase("Added"), obj, after=audit.snapshot(obj))
+        return super().log_addition(request, obj, message)
+
+    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        if hasattr(obj, "_before_edit"):
+            audit.record_edit(phrase("Changed"), obj, obj._before_edit)
+        return super().log_change(request, obj, message)
+
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        if self.audit_edits:
+            for instance in queryset:
+                audit.record(phrase("Deleted"), instance, before=audit.snapshot(instance))
+        return super().log_deletions(request, queryset)
+
+
+def _stored_snapshot(instance: models.Model) -> dict[str, object]:
+    # Validating a form has already put the new values on its instance.
+    return audit.snapshot(type(instance)._base_manager.get(pk=instance.pk))
+
+
+class CappedPaginator(Paginator):
+    """Counting millions of rows, or skipping them, takes seconds. Older rows are reached by filtering."""
+
+    @cached_property
+    def count(self) -> int:
+        return self.object_list.order_by().values("pk")[:MOST_COUNTED].count()  # type: ignore[attr-defined]
+
+
+class ReadOnlyAdmin(ModelAdmin):
+    """Its rows are changed only by its own actions and views."""
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+class LogAdmin(ReadOnlyAdmin):
+    """A huge table, newest first. Filter it only by fields with choices, dates or a `SimpleListFilter`."""
+
+    paginator = CappedPaginator
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    ordering: Sequence[str] = ["-pk"]
+    sortable_by: Sequence[str] = []
+
+
+class OwnPages(LogAdmin):
+    """A model with none of the stock pages. Its `extra_urls` include a `changelist`, for the sidebar."""
+
+    def get_urls(self) -> list[URLPattern]:
+        return self.extra_urls()

@@ -1,0 +1,72 @@
+"""What each app's `api.py` is written with. Its `router` is mounted under /api/."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from ninja import Schema
+from ninja.pagination import PaginationBase, paginate
+from ninja.security import HttpBearer
+from pydantic import AwareDatetime, BeforeValidator, Field
+
+from core.access import apikeys
+from core.api.idempotency import IdempotencyKey, idempotently
+from core.models import ApiKey, Scope
+
+__all__ = ["Id", "IdempotencyKey", "Limit", "Moment", "Text", "idempotently", "needs", "paginated"]
+
+# A larger number would overflow in the database's driver.
+Id = Annotated[int, Field(ge=0, le=2**63 - 1)]
+Limit = Annotated[int, Field(ge=1, le=1000)]
+# Near year 1 or 9999, a change of time zone would overflow.
+Moment = Annotated[AwareDatetime, Field(ge=datetime(2002, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC))]
+# For a reply's field that is given a `Phrase` or a lazy translation.
+Text = Annotated[str, BeforeValidator(str)]
+
+
+class BearerKey(HttpBearer):
+    def __init__(self, scope: Scope) -> None:
+        super().__init__()
+        self.scope = scope
+
+    def authenticate(self, request: HttpRequest, token: str) -> ApiKey | None:
+        key = apikeys.authenticate(token.strip())
+        if key:
+            apikeys.require(key, self.scope)
+            request.actor = apikeys.actor_of(key)  # type: ignore[attr-defined]
+        return key
+
+
+def needs(scope: str) -> BearerKey:
+    """A route's `auth`: `needs("read")`. A route without one is refused to every key."""
+    return BearerKey(Scope(scope))
+
+
+class ByCursor(PaginationBase):
+    """Pages by id, so that a page costs the same at any depth and new rows shift nothing."""
+
+    class Input(Schema):
+        cursor: Id | None = Field(None, description="The `next` of the page before.")
+        limit: Limit = 100
+
+    class Output(Schema):
+        items: list[Any]
+        next: int | None = Field(description="The cursor of the following page, or null on the last.")
+
+    def __init__(self, *, oldest_first: bool) -> None:
+        super().__init__()
+        self.order, self.beyond = ("pk", "pk__gt") if oldest_first else ("-pk", "pk__lt")
+
+    def paginate_queryset(self, queryset: QuerySet[Any], pagination: Input, request: HttpRequest, **_: Any) -> Any:
+        if pagination.cursor is not None:
+            queryset = queryset.filter(**{self.beyond: pagination.cursor})
+        rows = list(queryset.order_by(self.order)[: pagination.limit + 1])
+        items = rows[: pagination.limit]
+        return {"items": items, "next": items[-1].pk if len(rows) > len(items) else None}
+
+
+def paginated(*, oldest_first: bool = False) -> Callable[..., Any]:
+    """Goes under `@router.get(..., response=list[X])`, on a route that returns a QuerySet."""
+    return paginate(ByCursor, oldest_first=oldest_first)

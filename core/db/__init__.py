@@ -1,0 +1,1 @@
+"""Database plumbing: shared connections, group commit, bulk writes and file checks."""

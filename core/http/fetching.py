@@ -1,0 +1,230 @@
+"""The one way to download from an address that came from a feed, a file or a phone.
+
+A name is resolved once, and the connection goes to the very address that was checked: a second look-up could give
+another. For the same reason no proxy is used.
+"""
+
+import ipaddress
+import socket
+import ssl
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from typing import Any
+
+import httpx
+
+from core.phrases import UserError, phrase
+from core.preferences import PRIVATE_NETWORKS
+
+MOST_REDIRECTS = 5
+MOST_ADDRESSES = 4
+CONNECT_SECONDS = 10
+SILENCE_SECONDS = 60
+
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+_NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
+_PUBLIC_IPV6 = ipaddress.IPv6Network("2000::/3")
+
+
+class NotFetched(UserError):
+    """The download failed, and may work later. No message holds more of the address than its host."""
+
+
+class Refused(NotFetched):
+    """The address or the size is not allowed, so trying again is of no use."""
+
+
+class BadStatus(NotFetched):
+    def __init__(self, host: str, status: int, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(phrase("%(host)s answered with the HTTP status %(status)s.", host=host, status=status))
+        self.status, self.headers = status, headers or {}
+
+
+class Download:
+    """An answer whose body has not been read yet. `url` is where the redirects ended."""
+
+    def __init__(self, response: httpx.Response, url: httpx.URL, max_bytes: int, watch: "_Watch") -> None:
+        self.status, self.headers, self.url = response.status_code, response.headers, str(url)
+        self._response, self._host, self._max_bytes, self._watch = response, url.host, max_bytes, watch
+        if self.status != 304:
+            self._check_size(int(self.headers.get("Content-Length", 0)))
+            # A few kilobytes can unpack to gigabytes.
+            if self.headers.get("Content-Encoding", "identity").lower() != "identity":
+                raise Refused(phrase("%(host)s compressed its answer, though asked not to.", host=url.host))
+
+    def chunks(self) -> Iterator[bytes]:
+        size = 0
+        with self._watch.explaining(self._host):
+            for chunk in self._response.iter_raw():
+                size += len(chunk)
+                self._check_size(size)
+                yield chunk
+
+    def read(self) -> bytes:
+        return b"".join(self.chunks())
+
+    def _check_size(self, size: int) -> None:
+        if size > self._max_bytes:
+            reason = phrase("The file at %(host)s is over %(limit)s bytes.", host=self._host, limit=self._max_bytes)
+            raise Refused(reason)
+
+
+@contextmanager
+def fetch(
+    url: str,
+    *,
+    max_bytes: int,
+    seconds: float,
+    headers: Mapping[str, str] | None = None,
+    credentials: Mapping[str, str] | None = None,
+) -> Iterator[Download]:
+    """GET `url`, all within `seconds`. The status is 2xx or 304; anything else raises `NotFetched`.
+
+    `headers`, such as Range or If-None-Match, follow redirects. `credentials` are headers too, but like a password in
+    `url` they go only to the scheme, host and port of `url`.
+    """
+    first = target = _parsed(url)
+    allowed = [ipaddress.ip_network(line, strict=False) for line in PRIVATE_NETWORKS.get()]
+    with ExitStack() as stack:
+        watch = stack.enter_context(_watching(seconds))
+        for _hop in range(MOST_REDIRECTS + 1):
+            sent = httpx.Headers({"User-Agent": "AutoControl", "Accept": "*/*"})
+            with watch.explaining(target.host):
+                sent.update(headers)
+                if _origin(target) == _origin(first):
+                    sent.update(_password_header(first) | dict(credentials or {}))
+                # One transport for each hop: a pooled connection has proved only the name that it was opened for.
+                transport = stack.enter_context(httpx.HTTPTransport(verify=_certificates()))
+                response = _get(transport, target, sent, allowed, watch)
+            stack.callback(response.close)
+            if not response.has_redirect_location:
+                break
+            response.close()
+            target = _parsed(response.headers["Location"], base=target)
+        else:
+            raise Refused(phrase("%(host)s redirects more than %(most)s times.", host=first.host, most=MOST_REDIRECTS))
+        if not response.is_success and response.status_code != 304:
+            raise BadStatus(target.host, response.status_code, response.headers)
+        yield Download(response, target, max_bytes, watch)
+
+
+def is_allowed(address: Address, allowed: Sequence[Network] = ()) -> bool:
+    if isinstance(address, ipaddress.IPv6Address):
+        translated = ipaddress.IPv4Address(address.packed[-4:]) if address in _NAT64 else None
+        address = address.ipv4_mapped or address.sixtofour or translated or address
+    is_public = address.is_global and not address.is_multicast and (address.version == 4 or address in _PUBLIC_IPV6)
+    return is_public or any(address in network for network in allowed)
+
+
+def _parsed(url: str, base: httpx.URL | None = None) -> httpx.URL:
+    with suppress(httpx.InvalidURL, ValueError):
+        parsed = base.join(url) if base else httpx.URL(url.strip())
+        names_a_host = parsed.host and "%" not in parsed.host
+        if parsed.scheme in ("http", "https") and names_a_host and 0 < _origin(parsed)[2] < 2**16:
+            return parsed
+    raise Refused(phrase("Only a complete http or https address can be downloaded."))
+
+
+def _origin(url: httpx.URL) -> tuple[str, str, int]:
+    return url.scheme, url.host, url.port or (443 if url.scheme == "https" else 80)
+
+
+def _password_header(url: httpx.URL) -> dict[str, str]:
+    if not url.userinfo:
+        return {}
+    request = next(httpx.BasicAuth(url.username, url.password).auth_flow(httpx.Request("GET", url)))
+    return {"Authorization": request.headers["Authorization"]}
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+def _get(
+    transport: httpx.HTTPTransport, url: httpx.URL, headers: httpx.Headers, allowed: Sequence[Network], watch: "_Watch"
+) -> httpx.Response:
+    name = url.raw_host.decode()
+    found = socket.getaddrinfo(name, _origin(url)[2], type=socket.SOCK_STREAM)
+    addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+    usable = [address for address in addresses if is_allowed(ipaddress.ip_address(address), allowed)]
+    if not usable:
+        raise Refused(
+            phrase(
+                "%(host)s is at the private address %(address)s. To allow it, add it to the setting %(setting)s.",
+                host=url.host,
+                address=addresses[0],
+                setting=PRIVATE_NETWORKS.name,
+            )
+        )
+    headers.update({"Host": url.netloc.decode(), "Accept-Encoding": "identity"})
+    timeout = httpx.Timeout(SILENCE_SECONDS, connect=min(CONNECT_SECONDS, watch.seconds))
+    extensions = {"sni_hostname": name, "timeout": timeout.as_dict(), "trace": watch.trace}
+
+    def ask(address: str) -> httpx.Response:
+        watch.check(url.host)
+        request = httpx.Request("GET", url.copy_with(host=address), headers=headers, extensions=extensions)
+        return transport.handle_request(request)
+
+    *others, last = usable[:MOST_ADDRESSES]
+    for address in others:
+        with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+            return ask(address)
+    return ask(last)
+
+
+class _Watch:
+    """Cuts the connections when the time is up. A timeout on each read would let a server drip bytes for ever."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.sockets: list[socket.socket] = []
+        self._expired = False
+
+    def trace(self, event: str, info: dict[str, Any]) -> None:
+        if event == "connection.connect_tcp.complete":
+            # A copy, because TLS takes the original over.
+            self.sockets.append(info["return_value"].get_extra_info("socket").dup())
+            if self._expired:
+                self.expire()
+
+    def expire(self) -> None:
+        self._expired = True
+        for connection in self.sockets:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def check(self, host: str) -> None:
+        if self._expired:
+            raise NotFetched(phrase("%(host)s took more than %(seconds)s s.", host=host, seconds=f"{self.seconds:g}"))
+
+    @contextmanager
+    def explaining(self, host: str) -> Iterator[None]:
+        try:
+            yield
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
+            self.check(host)
+            # The text of these would quote a header, which may be a credential.
+            quotes = isinstance(error, httpx.LocalProtocolError | UnicodeError)
+            why = type(error).__name__ if quotes else str(error)[:200] or type(error).__name__
+            raise NotFetched(phrase("Could not download from %(host)s: %(why)s", host=host, why=why)) from None
+        self.check(host)  # A body with no stated length looks complete when it is cut.
+
+
+@contextmanager
+def _watching(seconds: float) -> Iterator[_Watch]:
+    watch = _Watch(seconds)
+    timer = threading.Timer(seconds, watch.expire)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield watch
+    finally:
+        timer.cancel()
+        timer.join()
+        for connection in watch.sockets:
+            connection.close()

@@ -1,0 +1,59 @@
+"""Prometheus metrics. They are read from the database at each scrape, so any host gives the whole site's."""
+
+import logging
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from django.db.models import Count
+from django.utils.module_loading import import_string
+
+from core import clock
+from core.models import Worker
+from core.monitoring import health
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
+
+logger = logging.getLogger(__name__)
+_collectors: list[str] = []
+
+
+def register(path: str) -> None:
+    """Name, from `AppConfig.ready`, a function that yields metrics, such as those of `gauge`."""
+    if path not in _collectors:
+        _collectors.append(path)
+
+
+def gauge(name: str, meaning: str, label: str, values: dict[str, float]) -> "Metric":
+    """`autocontrol_<name>`, with one sample for each value of `label`."""
+    from prometheus_client.core import GaugeMetricFamily  # Only a scrape needs it, and every command would wait for it.
+
+    family = GaugeMetricFamily(f"autocontrol_{name}", meaning, labels=[label])
+    for labelled, value in values.items():
+        family.add_metric([str(labelled)], value)
+    return family
+
+
+def own_metrics() -> Iterator["Metric"]:
+    yield gauge("healthy", "Whether a check of /healthz passes.", "check", dict(health.report()))
+    hosts = Worker.objects.alive(clock.now()).values_list("host").annotate(Count("pk"))
+    yield gauge("workers", "Live workers.", "host", dict(hosts))
+
+
+class Site:
+    def collect(self) -> Iterator["Metric"]:
+        worked: dict[str, float] = {}
+        for path in _collectors:
+            try:
+                yield from list(import_string(path)())
+                worked[path] = 1
+            except Exception:  # One app's fault must not blind the monitoring to the rest.
+                logger.exception("The collector %s failed", path)
+                worked[path] = 0
+        yield gauge("collector_ok", "Whether a collector gave its metrics.", "collector", worked)
+
+
+def exposition() -> bytes:
+    from prometheus_client import generate_latest
+
+    return generate_latest(Site())

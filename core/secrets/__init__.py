@@ -1,0 +1,1 @@
+"""Named secrets, the keys that encrypt them, and hiding them in text."""

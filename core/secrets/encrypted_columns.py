@@ -1,0 +1,95 @@
+"""Finds the secrets of every app through the model registry, so that they can be hidden and re-encrypted."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache, lru_cache, partial
+from typing import Any
+
+from django.apps import apps
+from django.db import DatabaseError, models
+
+from core.db import integrity
+from core.db.prepared import Query, prepared
+from core.db.shared_cache import Recent
+from core.encrypted import EncryptedField, EncryptedValue
+from core.phrases import UserError
+from core.secrets import keyring, scrubbing
+
+# The fingerprint of the keys with which `unreadable` last read every secret.
+_sufficient_keys: set[int] = set()
+
+
+def scrub(text: str) -> str:
+    """`text` without any secret, plain or escaped."""
+    with suppress(DatabaseError):  # What this process has handled itself is hidden even then.
+        _stored.get()
+    return scrubbing.hide(text)
+
+
+def forget() -> None:
+    """Drop what `scrub` has learned, as when the database has been replaced."""
+    _stored.forget()
+    _learn.cache_clear()
+    _sufficient_keys.clear()
+    scrubbing.forget()
+
+
+def encrypted_fields() -> list[EncryptedField]:
+    fields = (field for model in apps.get_models() for field in model._meta.local_fields)
+    return [field for field in fields if isinstance(field, EncryptedField)]
+
+
+def all_encrypted_values() -> Iterator[tuple[models.QuerySet[Any], str, EncryptedValue]]:
+    """Each stored secret, after a query for its row and its field's name."""
+    for field in encrypted_fields():
+        for pk, encrypted in _rows_with(field).values_list("pk", field.name):
+            yield field.model._base_manager.filter(pk=pk), field.name, encrypted
+
+
+def unreadable() -> list[models.QuerySet[Any]]:
+    """Return a query for the row of each secret that this host has no key for."""
+    keys = keyring.fingerprint()
+    rows = [
+        row
+        for row, _field, encrypted in all_encrypted_values()
+        if encrypted and not keyring.can_decrypt(encrypted.token)
+    ]
+    _sufficient_keys.clear()
+    if not rows:
+        _sufficient_keys.add(keys)
+    return rows
+
+
+def were_all_readable() -> bool:
+    """Tell, with no query, whether `unreadable` last found nothing and the keys are still the same."""
+    return keyring.fingerprint() in _sufficient_keys
+
+
+def describe(row: models.QuerySet[Any]) -> str:
+    return f"{row.model._meta.verbose_name} {row.first()}"
+
+
+@lru_cache(maxsize=10_000)
+def _learn(encrypted: EncryptedValue) -> None:
+    with suppress(UserError):
+        encrypted.reveal()
+
+
+def _learn_stored() -> None:
+    if integrity.is_lost():
+        return
+    for name, rows in _columns():
+        for row in rows():
+            _learn(getattr(row, name))
+
+
+@cache
+def _columns() -> list[tuple[str, Callable[[], Query[Any]]]]:
+    return [(field.name, prepared(partial(_rows_with, field))) for field in encrypted_fields()]
+
+
+def _rows_with(field: EncryptedField) -> models.QuerySet[Any]:
+    return field.model._base_manager.exclude(**{field.name: ""}).only(field.name)
+
+
+_stored = Recent(_learn_stored)

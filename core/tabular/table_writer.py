@@ -1,0 +1,133 @@
+"""Writing a table that a spreadsheet opens safely, and that `tables.read` gives back as it was."""
+
+import csv
+import datetime as dt
+import io
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any, Literal
+
+from django.db.models import QuerySet
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.utils import timezone, translation
+from django.utils.http import content_disposition_header
+
+from core.phrases import UserError, phrase
+from core.tabular.table_reader import FORMULA, BadTable
+
+MAX_XLSX_ROWS = 100_000
+SHEET_ROWS = 2**20
+CSV_TYPE = "text/csv; charset=utf-8"
+XLSX_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
+Kind = Literal["csv", "xlsx"]
+Rows = Iterable[Sequence[Any]]
+
+_ROWS_PER_CHUNK = 500
+# What XML can't hold is spelled _x001B_, and so text that looks like that has its own underscore spelled out.
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+
+
+def csv_chunks(header: Sequence[Any], rows: Rows) -> Iterator[bytes]:
+    """UTF-8 with the BOM that Excel needs. Text that would be a formula gets an apostrophe before it."""
+    # A streamed response is read after the request's language and time zone have been put away.
+    zone, language = timezone.get_current_timezone(), translation.get_language()
+    lines = chain([[*map(str, header)]], rows)
+
+    def chunk() -> bytes:
+        buffer, batch = io.StringIO(), islice(lines, _ROWS_PER_CHUNK)
+        with translation.override(language):
+            csv.writer(buffer).writerows([_defused(_plain(value, zone)) for value in row] for row in batch)
+        return buffer.getvalue().encode(errors="replace")
+
+    return chain(["\ufeff".encode()], iter(chunk, b""))
+
+
+def xlsx(header: Sequence[Any], rows: Rows) -> bytes:
+    _write_xlsx(content := io.BytesIO(), header, rows, MAX_XLSX_ROWS)
+    return content.getvalue()
+
+
+def kind_for(rows: QuerySet[Any], *, as_csv: bool = False) -> Kind:
+    """Excel wherever a page can wait for it, because Excel rounds the long ids of a CSV file that it opens."""
+    return "csv" if as_csv or rows.order_by()[MAX_XLSX_ROWS:].exists() else "xlsx"
+
+
+def download(name: str, header: Sequence[Any], rows: Rows, kind: Kind = "xlsx") -> HttpResponseBase:
+    """A response that saves as `name` plus the extension. Rows are taken one by one, so pass an iterator."""
+    response: HttpResponseBase
+    if kind == "xlsx":
+        response = HttpResponse(xlsx(header, rows), content_type=XLSX_TYPE)
+    else:
+        response = StreamingHttpResponse(csv_chunks(header, rows), content_type=CSV_TYPE)
+    filename = re.sub(r'[\x00-\x1f\\/:*?"<>|]', "_", name) + (".xlsx" if kind == "xlsx" else ".csv")
+    response["Content-Disposition"] = content_disposition_header(True, filename) or "attachment"
+    return response
+
+
+def save(path: Path, header: Sequence[Any], rows: Rows) -> None:
+    """Excel, unless the name says CSV. The file is replaced only once the new one is whole."""
+    partial = path.parent / f".{path.name}.{os.getpid()}.part"
+    try:
+        with partial.open("wb") as file:
+            if path.suffix.lower() in {".csv", ".txt"}:
+                file.writelines(csv_chunks(header, rows))
+            else:
+                _write_xlsx(file, header, rows, SHEET_ROWS - 1)
+        partial.replace(path)
+    except OSError as error:
+        raise UserError(phrase("Can't write %(path)s: %(why)s.", path=path, why=error.strerror)) from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _write_xlsx(file: IO[bytes], header: Sequence[Any], rows: Rows, limit: int) -> None:
+    """Text goes into text cells, so an id keeps its digits and zeros, and nothing is a formula."""
+    from xlsxwriter import Workbook  # Slow to import, and seldom needed.
+    from xlsxwriter.exceptions import FileCreateError
+
+    zone, lines = timezone.get_current_timezone(), chain([header], rows)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        book = Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
+        sheet, as_text = book.add_worksheet(), book.add_format({"num_format": "@"})
+        sheet._escape_control_characters = _escaped  # Its own garbles two spellings that overlap.
+        sheet.freeze_panes(1, 0)
+        # Of whole columns, so that what is typed into an empty cell later stays text too.
+        sheet.set_column(0, len(header) - 1, 20, as_text)
+        as_number = book.add_format({"num_format": "General"})
+        for number, row in enumerate(islice(lines, limit + 1)):
+            for column, given in enumerate(row):
+                if not isinstance(value := _plain(given, zone), str):
+                    sheet.write(number, column, value, as_number)
+                elif value:
+                    sheet.write_string(number, column, _defused(value) if value[0] == "'" else value)
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+    if next(lines, None) is not None:
+        raise BadTable(phrase("Excel exports hold up to %(limit)s rows. Choose CSV, or filter.", limit=limit))
+
+
+def _escaped(text: str) -> str:
+    return _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+
+
+def _plain(value: Any, zone: dt.tzinfo) -> str | int | float:
+    if type(value) is str:
+        return value
+    if isinstance(value, dt.datetime):
+        return (value.astimezone(zone) if value.tzinfo else value).isoformat(" ", "seconds")[:19]
+    if isinstance(value, int | float) and abs(value) < 10**15:
+        return value
+    return "" if value is None else str(value)
+
+
+def _defused(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value

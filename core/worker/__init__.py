@@ -1,0 +1,1 @@
+"""A host's worker: its services, periodic tasks and retention."""

@@ -1,0 +1,180 @@
+"""The long-lived django-q2 task of a host. It runs each registered service in a thread and keeps the heartbeat."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from datetime import timedelta
+
+import psutil
+from django.conf import settings
+from django.db import connection
+from django.db.models import QuerySet
+from django.utils.module_loading import import_string
+
+from core import clock, startup
+from core.db import executor
+from core.db.executor import retry_on_database_error
+from core.db.prepared import prepared
+from core.models.worker import SILENCE_LIMIT, Worker
+from core.worker import lock_files, timeouts
+
+BEAT_SECONDS = 1.0
+# A worker stops acting well before the others may take over its work.
+HEARTBEAT_FRESH_SECONDS = SILENCE_LIMIT.total_seconds() * 2 / 3
+WIND_DOWN_SECONDS = 10
+
+logger = logging.getLogger(__name__)
+_services: list[str] = []
+_pauses: list[str] = []
+
+
+def register(path: str) -> None:
+    """Name, from `AppConfig.ready`, a function that takes a `WorkerContext` and returns when its `ending` is set."""
+    if path not in _services:
+        _services.append(path)
+
+
+def pause_while(path: str) -> None:
+    """Name a quick function that returns True while no service may run, on any host."""
+    if path not in _pauses:
+        _pauses.append(path)
+
+
+def worker_is_expected() -> bool:
+    """Tell whether queued work will be taken: a worker is alive, or `serve` runs here and so will bring one."""
+    return Worker.objects.alive(clock.now()).exists() or lock_files.is_held(lock_files.SERVING)
+
+
+def _paused() -> bool:
+    return any(retry_on_database_error(import_string(path)) for path in _pauses)
+
+
+class WorkerContext:
+    """One worker's life, as its services see it."""
+
+    def __init__(self) -> None:
+        self.ending = threading.Event()
+        self.lost = False
+        self._heard = (time.monotonic(), time.time())
+        self._cut_off_at = float("-inf")
+        now = clock.now()
+        self.worker = Worker.objects.create(
+            host=settings.HOST_NAME,
+            pid=os.getpid(),
+            process_created=psutil.Process().create_time(),
+            started_at=now,
+            heartbeat_at=now,
+        )
+
+    @property
+    def heartbeat_is_fresh(self) -> bool:
+        """False when the others may have given this worker up, as after a pause: it must not touch a phone then."""
+        # The monotonic clock stands still while a machine sleeps, and the wall clock can be set back.
+        silence = max(time.monotonic() - self._heard[0], time.time() - self._heard[1])
+        return not self.lost and silence < HEARTBEAT_FRESH_SECONDS
+
+    @property
+    def may_take_over(self) -> bool:
+        """Tell whether another worker's silence means anything. What held up this one may have held up all."""
+        return self.heartbeat_is_fresh and time.monotonic() - self._cut_off_at > SILENCE_LIMIT.total_seconds()
+
+    def wait_for_heartbeat(self) -> bool:
+        """Wait while this worker may not touch a phone. Return False if it is ending, and so should start nothing."""
+        while not self.heartbeat_is_fresh and not self.ending.is_set():
+            with timeouts.paused():
+                self.ending.wait(0.1)
+        return not self.ending.is_set()
+
+    def beat(self) -> None:
+        heard = (time.monotonic(), time.time())
+        with executor.ahead_of_calls():
+            recorded = _not_lost(self.worker.pk).update(heartbeat_at=clock.now())
+        if recorded:
+            if not self.heartbeat_is_fresh:
+                self._cut_off_at = time.monotonic()
+            self._heard = heard
+        else:
+            self.lost = True
+            self.ending.set()
+
+    def end(self, *, gone: bool) -> None:
+        now = clock.now()
+        Worker.objects.filter(pk=self.worker.pk).update(lost_at=now, gone_at=now if gone else None)
+
+
+def load() -> dict[str, Callable[[WorkerContext], None]]:
+    """Import every service, and return them by path. On a slow computer this takes minutes."""
+    startup.load_everything()
+    return {path: import_string(path) for path in _services}
+
+
+def work(should_stop: Callable[[], bool] = lambda: False) -> None:
+    """Run this host's services until `should_stop`, or until the others have given this worker up."""
+    services = load()
+    if _paused():
+        return
+    worker_context = retry_on_database_error(WorkerContext)
+    threads = [
+        threading.Thread(target=_keep_running, args=(service, worker_context), name=path, daemon=True)
+        for path, service in services.items()
+    ]
+    for thread in threads:
+        thread.start()
+    try:
+        while not worker_context.ending.is_set() and not should_stop() and not _paused():
+            retry_on_database_error(worker_context.beat)
+            retry_on_database_error(notice_lost_workers, worker_context)
+            worker_context.ending.wait(BEAT_SECONDS)
+    finally:
+        worker_context.ending.set()
+        deadline = time.monotonic() + WIND_DOWN_SECONDS
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
+        worker_context.lost = True
+        worker_context.end(gone=not any(thread.is_alive() for thread in threads))
+
+
+def notice_lost_workers(worker_context: WorkerContext) -> None:
+    now = clock.now()
+    for worker in _not_gone(worker_context.worker.pk):
+        if worker.host == worker_context.worker.host and process_of(worker) is None:
+            Worker.objects.filter(pk=worker.pk, gone_at=None).update(lost_at=worker.lost_at or now, gone_at=now)
+        elif worker.lost_at is None and worker.heartbeat_at < now - SILENCE_LIMIT and worker_context.may_take_over:
+            Worker.objects.filter(pk=worker.pk, gone_at=None, heartbeat_at=worker.heartbeat_at).update(lost_at=now)
+
+
+def purge_workers() -> None:
+    Worker.objects.filter(lost_at__lt=clock.now() - timedelta(days=30)).delete()
+
+
+def process_of(worker: Worker) -> psutil.Process | None:
+    """The process of a worker of this host, while it lives."""
+    try:
+        process = psutil.Process(worker.pid)
+        same = abs(process.create_time() - worker.process_created) < 2
+        return process if same and process.status() != psutil.STATUS_ZOMBIE else None
+    except (psutil.NoSuchProcess, psutil.AccessDenied):  # Denied: the id has passed to another user's process.
+        return None
+
+
+def _keep_running(service: Callable[[WorkerContext], None], worker_context: WorkerContext) -> None:
+    while not worker_context.ending.is_set():
+        try:
+            service(worker_context)
+        except Exception:
+            logger.exception("The service %s failed and will start again", threading.current_thread().name)
+        finally:
+            connection.close()
+        worker_context.ending.wait(1)
+
+
+@prepared
+def _not_lost(pk: int) -> QuerySet[Worker]:
+    return Worker.objects.filter(pk=pk, lost_at=None)
+
+
+@prepared
+def _not_gone(other_than: int) -> QuerySet[Worker]:
+    return Worker.objects.filter(gone_at=None).exclude(pk=other_than)

@@ -1,0 +1,1 @@
+"""Find phones, and tell one from another."""

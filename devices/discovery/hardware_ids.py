@@ -1,0 +1,211 @@
+"""Telling one phone from another. A phone is its serial number and Android ID, and never its address."""
+
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import compress
+from typing import NamedTuple
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+
+from core import clock
+from core.db import executor
+from core.models import Deployment
+from core.phrases import Phrase, phrase
+from devices import driver
+from devices.driver.commands import Command
+from devices.driver.read_only import ReadOnlyDevice
+from devices.models import Device
+
+# What phones report when their maker gave them no number of their own.
+PLACEHOLDERS = {"unknown", "null", "0123456789abcdef", "0123456789", "1234567890abcdef", "9774d56d682e549c"}
+QUESTIONS = (
+    Command.PROPERTY(name="ro.serialno"),
+    Command.ANDROID_ID(),
+    Command.PROPERTY(name="ro.product.model"),
+    Command.BOOT_ID(),
+)
+ASK_SECONDS = 10.0
+SECOND_LOOK_SECONDS = 3.0
+ASKED_AT_ONCE = 32
+
+
+class HardwareIds(NamedTuple):
+    """What a phone says of itself. A number that identifies nothing is empty."""
+
+    serial_number: str
+    android_id: str
+    model: str
+    # New at each start. Two addresses that give different ones at the same moment are two phones.
+    boot_id: str = ""
+
+    @classmethod
+    def of(cls, serial_number: str, android_id: str = "", model: str = "", boot_id: str = "") -> "HardwareIds":
+        return cls(
+            _telling(serial_number)[:120],
+            # While the phone boots, `settings` prints an error instead.
+            _telling(android_id) if re.fullmatch(r"[0-9a-fA-F]{1,64}", android_id) else "",
+            model[:120],
+            boot_id if re.fullmatch(r"[0-9a-f-]{36}", boot_id) else "",
+        )
+
+    @classmethod
+    def from_answers(cls, answers: Sequence[str]) -> "HardwareIds":
+        # Some phones' linkers print warnings before any command's output.
+        return cls.of(*(answer.rpartition("\n")[2].strip() for answer in answers))
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.model, self.serial_number or self.android_id])) or "?"
+
+
+def _telling(number: str) -> str:
+    return "" if number.lower() in PLACEHOLDERS or not number.strip("0") else number
+
+
+def ask(address: str, seconds: float = ASK_SECONDS, *, reconnect: bool = True) -> HardwareIds:
+    return HardwareIds.from_answers(ReadOnlyDevice(address).read(QUESTIONS, seconds, reconnect=reconnect))
+
+
+def is_unmet(device: Device) -> bool:
+    """It was added before it would answer, so it is whichever phone first does at its address."""
+    return not device.is_identified and device.seen_at is None
+
+
+def serial_number_of(device: Device) -> str:
+    return device.fingerprint or device.shared_serial
+
+
+def matches(device: Device, who: HardwareIds) -> bool:
+    if who.serial_number != serial_number_of(device):
+        return False
+    if not device.android_id or (device.fingerprint and not who.android_id):
+        return True
+    return who.android_id == device.android_id
+
+
+def find(who: HardwareIds, address: str) -> Device | None:
+    """The record of the phone that answers at an address, retired or not. Doubt gives None, never a guess."""
+    if who.serial_number:
+        alike = Device.objects.filter(Q(fingerprint=who.serial_number) | Q(shared_serial=who.serial_number))
+    else:
+        alike = Device.objects.filter(Q(serial=address) | (Q(android_id=who.android_id) & ~Q(android_id="")))
+    possible = [device for device in alike if not is_unmet(device) and matches(device, who)]
+    for device in possible:
+        if device.serial == address and device.host in ("", settings.HOST_NAME):
+            return device
+    certain = len(possible) == 1 and (possible[0].fingerprint or possible[0].android_id)
+    return possible[0] if certain else None
+
+
+def still_at_own_address(device: Device) -> HardwareIds | None:
+    """Its answer at the address in its record, if this host can hear one."""
+    if device.host not in ("", settings.HOST_NAME):
+        return None
+    try:
+        who = ask(device.serial, SECOND_LOOK_SECONDS, reconnect=False)
+    except driver.PhoneError:
+        return None
+    return who if matches(device, who) else None
+
+
+def find_by_boot(who: HardwareIds, address: str) -> Device | None:
+    """Find the record that reaches this very phone at another address, where its numbers alone can't tell.
+
+    Emulators cloned from one image share both numbers, and adb lists each by name and by port. This asks the
+    phones, so call it outside a transaction.
+    """
+    return _with_boot_id(_look_alikes(who, address), who.boot_id) if who.boot_id else None
+
+
+def refuse_double(device: Device) -> None:
+    """Raise if an older record reaches the same phone at another address, which would make it act twice."""
+    if device.fingerprint:
+        return
+    who = HardwareIds(device.shared_serial, device.android_id, device.model)
+    older = [other for other in executor.call(_look_alikes, who, device.serial) if other.pk < device.pk]
+    if older and (boot_id := ask(device.serial).boot_id) and (known := _with_boot_id(older, boot_id)):
+        raise _in_pool_already(device, known)
+
+
+def _look_alikes(who: HardwareIds, address: str) -> list[Device]:
+    here = Device.objects.in_pool().on_host(settings.HOST_NAME).exclude(serial=address).exclude(seen_at=None)
+    return list(here.filter(fingerprint=None, shared_serial=who.serial_number, android_id=who.android_id))
+
+
+def _with_boot_id(devices: list[Device], boot_id: str) -> Device | None:
+    def has_it(device: Device) -> bool:
+        with suppress(driver.PhoneError):
+            return (
+                boot_id
+                in ReadOnlyDevice(device.serial).read([Command.BOOT_ID()], SECOND_LOOK_SECONDS, reconnect=False)[0]
+            )
+        return False
+
+    with ThreadPoolExecutor(ASKED_AT_ONCE, thread_name_prefix="identity") as threads:
+        return next(compress(devices, threads.map(has_it, devices)), None)
+
+
+def are_twins(one: HardwareIds, other: HardwareIds) -> bool:
+    """Whether two answers that were given together, with the same numbers, came from two phones."""
+    return bool(one.boot_id and other.boot_id and one.boot_id != other.boot_id)
+
+
+def lock() -> None:
+    """Until the transaction ends, nobody else decides who is who."""
+    Deployment.objects.select_for_update().get(pk=Deployment.objects.current().pk)
+
+
+@transaction.atomic
+def remember(device: Device, who: HardwareIds) -> None:
+    lock()
+    number, others = who.serial_number, Device.objects.exclude(pk=device.pk)
+    # A serial number that two phones share identifies neither: both go by their Android ID from here on.
+    shared = bool(number) and others.filter(Q(fingerprint=number) | Q(shared_serial=number)).exists()
+    if shared:
+        others.filter(fingerprint=number).update(fingerprint=None, shared_serial=number)
+    device.fingerprint, device.shared_serial = (None, number) if shared else (number or None, "")
+    device.android_id, device.model, device.seen_at = who.android_id or device.android_id, who.model, clock.now()
+    device.save(update_fields=["fingerprint", "shared_serial", "android_id", "model", "seen_at"])
+
+
+@transaction.atomic
+def meet(device: Device, who: HardwareIds) -> None:
+    """Record who first answers for an unmet phone, unless the pool has that phone already."""
+    lock()
+    if (known := find(who, device.serial)) and known != device:
+        raise _in_pool_already(device, known)
+    remember(device, who)
+
+
+def _in_pool_already(device: Device, known: Device) -> driver.WrongPhone:
+    return driver.WrongPhone(
+        phrase(
+            "The phone at %(address)s is already in the pool as %(other)s. Retire this record.",
+            address=device.serial,
+            other=known,
+        )
+    )
+
+
+def displaced(device: Device, who: HardwareIds) -> Phrase:
+    return phrase(
+        "Another phone (%(found)s) answers at %(address)s, so nothing is sent there. Scan for the new address of "
+        "%(phone)s, or add it again. If it was reset or exchanged, use Replace.",
+        found=str(who),
+        address=device.serial,
+        phone=device,
+    )
+
+
+def warning(device: Device) -> Phrase:
+    """What is weak about the way that this phone is recognised."""
+    if device.fingerprint or is_unmet(device):
+        return Phrase()
+    if device.shared_serial and device.android_id:
+        return phrase("Another phone reports the same serial number, so this one goes by its Android ID.")
+    if device.android_id:
+        return phrase("It has no serial number of its own, so it goes by its Android ID.")
+    return phrase("Nothing tells it from others of its kind. Keep it on USB, or give it a fixed address.")

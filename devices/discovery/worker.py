@@ -1,0 +1,106 @@
+"""A host's services that notice phones: one follows adb's own list, and one scans."""
+
+import logging
+import queue
+import time
+from contextlib import suppress
+
+from django.db import connection
+
+from core.db import executor
+from core.phrases import Phrase, UserError
+from core.worker.services import WorkerContext
+from devices import driver, hosts, preferences
+from devices.discovery import candidates
+from devices.driver import pairing
+from devices.models import Source
+
+ADB_RETRY_SECONDS = 2
+NO_ADB_RETRY_SECONDS = 30
+WAKE_SECONDS = 1.0
+
+logger = logging.getLogger(__name__)
+_listing: dict[str, str] = {}
+_to_look_into: queue.SimpleQueue[str] = queue.SimpleQueue()
+
+
+class _Ending(Exception):
+    pass
+
+
+def listing() -> dict[str, str]:
+    """adb's word for each phone that it lists. Each change makes a new dict."""
+    return _listing
+
+
+def look_into(address: str) -> None:
+    _to_look_into.put(address)
+
+
+def track(worker_context: WorkerContext) -> None:
+    global _listing
+
+    def checkpoint() -> None:
+        if worker_context.ending.is_set():
+            raise _Ending
+
+    recorded: Phrase | None = None
+    while not worker_context.ending.is_set():
+        pause = ADB_RETRY_SECONDS
+        try:
+            for latest in pairing.track(checkpoint):
+                changed = [serial for serial, state in latest.items() if _listing.get(serial) != state]
+                _listing = latest
+                for serial in changed:
+                    look_into(serial)
+                if recorded != Phrase():
+                    recorded = Phrase()
+                    executor.call(hosts.set_adb_trouble, recorded)
+        except _Ending:
+            pass
+        except driver.PhoneError as error:
+            pause = NO_ADB_RETRY_SECONDS
+            if recorded != error.phrase:
+                recorded = error.phrase
+                executor.call(hosts.set_adb_trouble, recorded)
+        _listing = {}
+        worker_context.ending.wait(pause)
+
+
+def notice(worker_context: WorkerContext) -> None:
+    """Find out who is at the addresses that adb has just listed, or at which a probe met a stranger."""
+    while not worker_context.ending.is_set():
+        try:
+            addresses = {_to_look_into.get(timeout=WAKE_SECONDS)}
+        except queue.Empty:
+            continue
+        while not _to_look_into.empty():
+            addresses.add(_to_look_into.get())
+        found = candidates.listed_sources({address: _listing.get(address, "") for address in addresses})
+        _investigate(found)
+
+
+def scan(worker_context: WorkerContext) -> None:
+    scanned = time.monotonic() - preferences.SCAN_SECONDS.default + 5 * WAKE_SECONDS
+    subnets: list[str] = []
+    while not worker_context.ending.wait(WAKE_SECONDS):
+        before = subnets
+        subnets, seconds = executor.call(lambda: (preferences.SUBNETS.get(), preferences.SCAN_SECONDS.get()))
+        if subnets == before and time.monotonic() - scanned < seconds:
+            continue
+        scanned = time.monotonic()
+        try:
+            if subnets or _listing or not executor.call(hosts.has_adb_trouble):
+                candidates.scan(stopping=worker_context.ending.is_set, thorough=False)
+        except UserError as problem:
+            logger.warning("Could not scan: %s", problem)
+        finally:
+            connection.close()
+
+
+def _investigate(found: dict[str, Source]) -> None:
+    try:
+        with suppress(driver.PhoneError):  # adb has gone, which the tracker reports.
+            candidates.investigate(found, thorough=False)
+    finally:
+        connection.close()

@@ -1,0 +1,247 @@
+"""adb's services on one phone: streams, the shell and files."""
+
+import re
+import stat
+import struct
+import time
+from collections.abc import Callable, Iterator
+from typing import BinaryIO, NamedTuple
+
+from core.phrases import phrase
+from devices.driver import adb, transcript
+from devices.driver.adb import Broken, Rejected, Stream, TimedOut
+from devices.driver.commands import Command, Line, batch, split_batch
+from devices.driver.errors import NotSent, Refused, Unreachable, outcome_unknown, unauthorized, unreachable
+
+CALL_SECONDS = 15.0
+MAX_COMMAND_BYTES = 60_000
+# Before Android 7 a request and its closing NUL must fit in 4096 bytes.
+MAX_OLD_SERVICE_BYTES = 4094
+MAX_OUTPUT_BYTES = 32 * 2**20
+SYNC_CHUNK = 64 * 1024
+
+# The plain shell service, which every Android has, reports no exit code. The marker also proves the output complete.
+_EXIT_MARKER = "X4EXIT:"
+_WRAPPING = f"shell:{{}}; echo {_EXIT_MARKER}$?"
+
+
+class ShellResult(NamedTuple):
+    output: str
+    exit_code: int
+
+
+class Identity(NamedTuple):
+    """`fingerprint` is `ro.serialno`. Cheap phones may share one or have none, which `android_id` tells apart."""
+
+    fingerprint: str
+    android_id: str
+    model: str
+
+
+class AdbDevice:
+    def __init__(self, serial: str, adb_port: int | None, checkpoint: Callable[[], None]) -> None:
+        self.serial = serial
+        self.checkpoint = checkpoint
+        self._adb_port = adb_port
+
+    def open(self, seconds: float, *, reconnect: bool = True) -> Stream:
+        """A stream to the phone, ready for the name of a service. Nothing has reached the phone yet."""
+        stream = adb.open_stream(self._adb_port, min(seconds, CALL_SECONDS), self.checkpoint)
+        try:
+            stream.request(f"host:transport:{self.serial}")
+        except Rejected as error:
+            stream.close()
+            reason = str(error).partition("\n")[0]
+        except Broken as error:
+            stream.close()
+            raise adb.no_server(self._adb_port) from error
+        except BaseException:
+            stream.close()
+            raise
+        else:
+            stream.allow(seconds)
+            return stream
+        if "unauthorized" in reason:
+            raise unauthorized(self.serial)
+        if "permissions" in reason:
+            raise Unreachable(
+                phrase(
+                    "This user may not open phone %(serial)s. Install Android's udev rules, "
+                    "join the plugdev group and plug the phone in again.",
+                    serial=self.serial,
+                )
+            )
+        if "more than one" in reason:
+            raise Unreachable(
+                phrase(
+                    "Several phones have the USB serial %(serial)s, so adb can't tell them apart. "
+                    "Connect them over Wi-Fi, or to different computers.",
+                    serial=self.serial,
+                )
+            )
+        if not (reconnect and adb.is_address(self.serial)):
+            raise unreachable(self.serial, reason)
+        adb.connect(self.serial, self._adb_port, min(seconds, adb.HOST_SECONDS), self.checkpoint)
+        return self.open(seconds, reconnect=False)
+
+    def require_reachable(self) -> None:
+        """Raise the error that says so, if adb has lost the phone."""
+        self.open(CALL_SECONDS, reconnect=False).close()
+
+    def explain(self, error: Broken, program: str) -> NotSent:
+        """Return the error for a read that broke off. The link gets the blame only if it is down."""
+        self.require_reachable()
+        if isinstance(error, TimedOut):
+            return Unreachable(
+                phrase(
+                    "adb lists phone %(serial)s, but “%(program)s” timed out. The phone may be overloaded or frozen, "
+                    "or its Wi-Fi weak. If this goes on, restart it.",
+                    serial=self.serial,
+                    program=program,
+                )
+            )
+        return NotSent(
+            phrase(
+                "Phone %(serial)s is connected, but “%(program)s” gave no complete answer (%(reason)s). "
+                "If this goes on, report it with the file from “autocontrol doctor --report FILE”.",
+                serial=self.serial,
+                program=program,
+                reason=str(error),
+            )
+        )
+
+    def query(self, line: Line, seconds: float = CALL_SECONDS) -> ShellResult:
+        """Run a command that is harmless to repeat."""
+        program = line.partition(" ")[0][:40]
+        try:
+            return self._run_once(line, seconds)
+        except TimedOut as error:
+            raise self.explain(error, program) from error
+        except Broken:
+            pass
+        try:
+            return self._run_once(line, seconds)
+        except Broken as error:
+            raise self.explain(error, program) from error
+
+    def _run_once(self, line: Line, seconds: float) -> ShellResult:
+        service = _shell_service(line)
+        with self.open(seconds) as stream:
+            self._check_fits(service)
+            return _run(stream, service)
+
+    def _check_fits(self, service: str) -> None:
+        """Asked to send a phone more than it takes, the adb server aborts, and every other phone loses its link."""
+        is_long = len(service.encode(errors="replace")) > MAX_OLD_SERVICE_BYTES
+        if is_long and "shell_v2" not in adb.features(self.serial, self._adb_port):
+            raise _unsendable(MAX_OLD_SERVICE_BYTES - len(_WRAPPING.format("")))
+
+    def command(
+        self, line: Line, seconds: float, before_sending: Callable[[], None], *, private: bool = False
+    ) -> ShellResult:
+        """Run a command that has an effect, at most once. A `private` one is kept out of logcat."""
+        service, stdin = _shell_service(line), b""
+        with self.open(seconds) as stream:
+            self._check_fits(service)
+            # Recent versions of adbd log each service's name. Those before shell_v2 do not, and echo their input.
+            if private and "shell_v2" in adb.features(self.serial, self._adb_port):
+                stdin = line.encode(errors="replace")
+                service = _shell_service(Command.RUN_INPUT(size=len(stdin)))
+            before_sending()
+            # From here on, stopping would only hide the outcome.
+            stream.checkpoint = adb.carry_on
+            stream.allow(seconds)
+            try:
+                return _run(stream, service, stdin)
+            except Broken as error:
+                # Even FAIL proves nothing: adb also says it when the link drops after the command has left.
+                raise outcome_unknown(self.serial, str(error)) from error
+
+    def fingerprint(self) -> str:
+        return _last_line(self.query(Command.PROPERTY(name="ro.serialno")).output)
+
+    def identify(self) -> Identity:
+        lines = [Command.PROPERTY(name="ro.serialno"), Command.ANDROID_ID(), Command.PROPERTY(name="ro.product.model")]
+        fingerprint, android_id, model = map(_last_line, split_batch(self.query(batch(lines)).output, len(lines)))
+        # While the phone boots, `settings` prints an error instead.
+        return Identity(fingerprint, android_id if re.fullmatch(r"[0-9a-fA-F]+", android_id) else "", model)
+
+    def screencap(self) -> bytes:
+        with self.open(CALL_SECONDS) as stream, transcript.exchange("shell", Command.SCREENSHOT()):
+            try:
+                return _output(stream, f"exec:{Command.SCREENSHOT()}")
+            except Broken as error:
+                raise self.explain(error, "screencap") from error
+
+    def push(self, source: BinaryIO, path: str, seconds: float, mode: int = 0o644) -> None:
+        target = f"{path},{stat.S_IFREG | mode}".encode()
+        with self.open(seconds) as stream:
+            try:
+                stream.request("sync:")
+                try:
+                    for frame in _sync_frames(source, target):
+                        self.checkpoint()
+                        stream.send(frame)
+                except TimedOut:
+                    raise
+                except Broken:
+                    pass  # A phone that cannot write the file hangs up early; its reason may still be there to read.
+                status, length = struct.unpack("<4sI", stream.take(8))
+                if status != b"OKAY":
+                    raise Rejected(stream.take(min(length, 1024)).decode(errors="replace"))
+            except Rejected as error:
+                raise Refused(
+                    phrase(
+                        "Phone %(serial)s did not store %(path)s (%(reason)s). Check its free space.",
+                        serial=self.serial,
+                        path=path,
+                        reason=str(error),
+                    )
+                ) from error
+            except TimedOut as error:
+                raise self.explain(error, "adb push") from error
+            except Broken as error:
+                raise unreachable(self.serial, str(error)) from error
+
+
+def _sync_frames(source: BinaryIO, target: bytes) -> Iterator[bytes]:
+    yield struct.pack("<4sI", b"SEND", len(target)) + target
+    while chunk := source.read(SYNC_CHUNK):
+        yield struct.pack("<4sI", b"DATA", len(chunk)) + chunk
+    yield struct.pack("<4sI", b"DONE", int(time.time()))
+
+
+def _last_line(output: str) -> str:
+    # Some phones' linkers print warnings before any command's output.
+    return output.removesuffix("\n").rpartition("\n")[2].strip()
+
+
+def _shell_service(line: Line) -> str:
+    if not line or "\0" in line or len(line.encode(errors="replace")) > MAX_COMMAND_BYTES:
+        raise _unsendable(MAX_COMMAND_BYTES)
+    return _WRAPPING.format(line)
+
+
+def _unsendable(limit: int) -> NotSent:
+    return NotSent(phrase("A shell command must have 1 to %(limit)s bytes and no NUL character.", limit=limit))
+
+
+def _output(stream: Stream, service: str, stdin: bytes = b"") -> bytes:
+    stream.request(service)
+    stream.send(stdin)
+    received = bytearray()
+    while chunk := stream.read(65536):
+        received += chunk
+        if len(received) > MAX_OUTPUT_BYTES:
+            raise Broken(f"more than {MAX_OUTPUT_BYTES // 2**20} MiB of output")
+    return bytes(received)
+
+
+def _run(stream: Stream, service: str, stdin: bytes = b"") -> ShellResult:
+    with transcript.exchange("shell", service.removeprefix("shell:")) as recorded:
+        received = recorded.reply = _output(stream, service, stdin)
+    # Before Android 7 the shell is a terminal, which adds carriage returns.
+    output, marker, code = received.decode(errors="replace").replace("\r\n", "\n").rpartition(_EXIT_MARKER)
+    if not (marker and code.strip().isdecimal()):
+        raise Broken("the shell ended early")
+    return ShellResult(output, int(code))

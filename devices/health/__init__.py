@@ -1,0 +1,1 @@
+"""Probe and self-test phones, and keep their state."""

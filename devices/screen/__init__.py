@@ -1,0 +1,1 @@
+"""Parse a phone's screen, match selectors on it, and propose them."""

@@ -1,0 +1,1 @@
+"""Device tasks: work that any process asks of a phone's own host."""

@@ -1,0 +1,1 @@
+"""The step editor: forms, the inspector, trials and recording."""

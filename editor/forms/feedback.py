@@ -1,0 +1,105 @@
+"""What the editor shows while somebody types. Nothing here writes."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from django.db.models import Q
+from django.utils.formats import date_format
+from django.utils.translation import gettext
+from pydantic import ValidationError
+
+from core import clock
+from core.phrases import NotFound, Phrase, verbatim
+from core.secrets.vault import scrub
+from devices.models import Device
+from editor.forms.labels import LABELS, SETTINGS
+from jobs.models import Job
+from jobs.publishing import actions, saving
+from jobs.spec.document import Document
+from jobs.spec.errors import InvalidJob, SpecError
+from jobs.spec.job import Target
+from jobs.spec.schedule import Schedule
+from jobs.steps.base import step_types
+
+NEXT_TIMES = 5
+PHONES_NAMED = 30
+# A quoted key or setting, or the bare name of a step type.
+_FILE_WORD = re.compile(r"“([a-z_]+(?:: [a-z]+)?)”|(?<![(a-z_])([a-z]+_[a-z]+)")
+
+
+def on_job(content: Document, job: Job | None) -> dict[str, Any]:
+    """`data` is the file in its usual spelling if it is valid, and otherwise as it came."""
+    given = content.data if isinstance(content.data, dict) else {}
+    outlook = {"times": _next_times(given.get("schedule")), "phones": _phones(given.get("target"))}
+    try:
+        checked = saving.check(content)
+        if job:
+            saving.refuse_clashes(job, checked.spec, allow_copy=True)
+    except InvalidJob as refusal:
+        return outlook | {"data": content.data, "faults": listed(refusal.faults)}
+    commits = {id(block.commit_step) for block in checked.spec.blocks}
+    return outlook | {
+        "data": checked.spec.to_data(),
+        "warnings": listed(checked.warnings),
+        "commits": [place.path for place in checked.spec.places if id(place.step) in commits],
+    }
+
+
+def on_action(content: Document) -> dict[str, Any]:
+    try:
+        return {"data": actions.check(content)[0].to_data()}
+    except actions.InvalidAction as refusal:
+        return {"data": content.data, "faults": listed(refusal.faults)}
+
+
+def listed(faults: Iterable[SpecError]) -> list[dict[str, Any]]:
+    """`reason` is for the YAML tab, and `labelled` for the forms."""
+    return [fault.to_data() | {"labelled": scrub(_with_labels(fault.reason))} for fault in faults]
+
+
+def in_words(fault: SpecError) -> str:
+    """Word a warning for somebody who used the forms, and so saw neither lines nor keys."""
+    return scrub(str(SpecError(verbatim(_with_labels(fault.reason)), step=fault.step)))
+
+
+def _with_labels(reason: Phrase) -> str:
+    """Only the message's own words change: what it quotes of the user's stays as it was typed."""
+
+    def label(found: re.Match[str]) -> str:
+        word = found[1] or found[2]
+        key = word.removesuffix(": true")
+        name = SETTINGS.get(word) or LABELS.get(key) or (key in step_types and step_types[key].title)
+        return f"“{gettext(name)}”" if name else found[0]
+
+    values = {name: _with_labels(v) if isinstance(v, Phrase) else v for name, v in reason.values.items()}
+    return _FILE_WORD.sub(label, gettext(reason.template)) % values if reason else ""
+
+
+def _next_times(given: object) -> list[str]:
+    try:
+        schedule = Schedule.model_validate(given)
+    except ValidationError:
+        return []
+    times: list[str] = []
+    moment, zone = clock.now(), clock.zone()
+    while len(times) < NEXT_TIMES and (slot := schedule.next_after(moment, zone)):
+        times.append(date_format(slot.astimezone(zone), "Y-m-d D H:i:s" if slot.second else "Y-m-d D H:i"))
+        moment = slot
+    return times
+
+
+def _phones(given: object) -> dict[str, Any]:
+    try:
+        target = Target.model_validate("all" if given is None else given)
+    except ValidationError:
+        return {"count": 0, "names": []}
+    phones = Device.objects.filter(enabled=True)
+    if not target.all:
+        named = []
+        for name in target.devices:
+            with suppress(NotFound):  # Checking the job reports it.
+                named.append(Device.objects.named(name).pk)
+        phones = phones.filter(Q(pk__in=named) | Q(groups__name__in=target.groups)).distinct()
+    return {"count": phones.count(), "names": [*map(str, phones[:PHONES_NAMED])]}

@@ -1,0 +1,140 @@
+"""The pages that add and change a job."""
+
+import json
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from core.admin import panel
+from core.phrases import phrase
+from editor.forms import failures, feedback, page
+from editor.recording import adoption, recorded_commits
+from jobs.maestro import flows
+from jobs.models import Draft, EditorMove, Job
+from jobs.publishing import revisions, saving
+from jobs.spec import document, parsing
+from jobs.spec.document import Document
+from jobs.spec.job import JobSpec
+from jobs.steps.actions import Call
+
+EXAMPLE = Path(settings.FIXTURE_DIRS[0]) / "jobs" / "daily-check-in.yaml"
+
+
+def add(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST":
+        return _answer(request, None)
+    data = {}
+    if "example" in request.GET:
+        data = parsing.validate(JobSpec, document.read(EXAMPLE.read_text(encoding="utf-8"))).to_data()
+    setup = _setup(request, data, editable=True, base={})
+    return panel.page(request, "jobs/editor/job.html", _("New job"), setup=setup)
+
+
+def change(request: HttpRequest, job_id: int) -> HttpResponse:
+    job, editable = get_object_or_404(Job, pk=job_id), request.user.has_perm("jobs.change_job")
+    if request.method == "POST":
+        if not (editable or page.only_looks(request)):
+            raise PermissionDenied
+        return _answer(request, job)
+    draft = Draft.objects.filter(job=job).first() if editable else None
+    if draft and "draft" in request.GET:
+        data, base = json.loads(draft.source), {"based_on": draft.based_on, "version": draft.version}
+    else:
+        data, base = saving.dump(job), {"based_on": job.published.number, "version": 0}
+    run = None if base["version"] else failures.asked_for(request)
+    failure = failures.for_job(run, job) if run and run.job_id == job.pk else None
+    if failure and failure["action"] and request.user.has_perm("jobs.change_action"):
+        return redirect(reverse("admin:jobs_action_change", args=[failure["action"]], query=request.GET))
+    setup = _setup(request, data, editable=editable, base=base, jobId=job.pk, failure=failure)
+    return panel.page(request, "jobs/editor/job.html", job.name, setup=setup, job=job, draft=draft, tab="change")
+
+
+def _setup(request: HttpRequest, data: dict[str, Any], **more: object) -> dict[str, Any]:
+    return page.setup(request, JobSpec, data, kind="job", **more)
+
+
+def _answer(request: HttpRequest, job: Job | None) -> HttpResponse:
+    save = partial(_update, request, job) if job else partial(_create, request)
+    return page.answer(request, partial(feedback.on_job, job=job), save, partial(_from_maestro, request, job))
+
+
+def _from_maestro(request: HttpRequest, job: Job | None, text: str) -> page.Reply:
+    if not flows.is_flow(documents := document.read_all(text)):
+        return {}
+    path = Path(str(request.FILES["file"]))
+    try:
+        converted, warnings = flows.convert(documents, path, skip="skip_unsupported" in request.POST)
+    except flows.HasUnsupported as refusal:
+        return page.question(refusal, _("Convert the flow without them"), skip_unsupported="on")
+    told = [_("The Maestro flow was turned into the job below. It is not saved yet."), *map(str, warnings)]
+    data = converted.data | ({"name": job.name, "key": job.key} if job else {})
+    return {"text": document.write(data), "converted": "\n".join(told)}
+
+
+def _create(request: HttpRequest, content: Document) -> page.Reply:
+    try:
+        saved = saving.save(content, allow_copy="allow_copy" in request.POST)
+    except saving.LooksLikeCopy as copy:
+        raise page.Question(copy, _("Save as a second job"), allow_copy="on") from copy
+    if not (saved.created or "replace" in request.POST):
+        reason = phrase(
+            "A job with the key “%(key)s” exists. For a second job, give another name and key.", key=saved.job.key
+        )
+        raise page.Question(reason, _("Replace it with mine"), replace="on")
+    unidentified = adoption.adopt(request.POST.get("sitting", ""), saved.job)
+    return _published(request, replace(saved, warnings=saved.warnings + unidentified))
+
+
+def _update(request: HttpRequest, job: Job, content: Document) -> page.Reply:
+    based_on, version = (panel.whole_number(request.POST.get(name)) for name in ("based_on", "version"))
+    as_draft = request.POST.get("verb") == "draft"
+    # Somebody else may have published or discarded the draft that this edit began from.
+    version = version if Draft.objects.filter(job=job).exists() else 0
+    try:
+        if as_draft:
+            draft, _warnings = revisions.save_draft(job, content, based_on=based_on, version=version)
+            return {"base": {"based_on": based_on, "version": draft.version}}
+        if not version:
+            return _published(request, saving.save(content, job=job, based_on=based_on))
+        with transaction.atomic():
+            revisions.save_draft(job, content, based_on=based_on, version=version)
+            return _published(request, revisions.publish(job))
+    except saving.Stale:
+        theirs = Draft.objects.filter(job=job).exclude(version=version).first()
+        if theirs and (as_draft or version):
+            return page.conflict(theirs.author, f"{request.path}?draft", version=theirs.version)
+        latest = Job.objects.get(pk=job.pk).published
+        return page.conflict(latest.author, request.path, based_on=latest.number)
+
+
+def _published(request: HttpRequest, saved: saving.Saved) -> page.Reply:
+    for warning in saved.warnings:
+        if isinstance(warning, recorded_commits.Unidentified) and "may_repeat" not in request.POST:
+            raise page.Question(warning.reason, _("Save, and let it act again"), may_repeat="on")
+    if "unguarded" not in request.POST and (taps := _recorded_without_guard(request, saved.job)):
+        asked = _("Which of these must happen only once? With no guard, every run does all of them again.")
+        raise page.Question(asked, _("None: save without a guard"), taps=taps, unguarded="on")
+    text = _("%(job)s was saved.") if saved.changed else _("Nothing in %(job)s has changed.")
+    return page.leave(
+        saved.job.get_absolute_url(), text % {"job": saved.job}, [*map(feedback.in_words, saved.warnings)]
+    )
+
+
+def _recorded_without_guard(request: HttpRequest, job: Job) -> list[str]:
+    """List the paths of the steps that could be guarded, if the job has no guard and was built on a phone."""
+    paths = [
+        place.path
+        for place in job.spec.unguarded_actions
+        if place.location[0] == "steps" and not any(isinstance(outer.step, Call) for outer in place.ancestors())
+    ]
+    sitting = request.POST.get("sitting")
+    return paths if paths and sitting and EditorMove.objects.filter(sitting=sitting).exists() else []

@@ -1,0 +1,209 @@
+"""What the inspector's script asks. None of it waits for a phone: the script asks again until its task has ended."""
+
+import base64
+import itertools
+import json
+from contextlib import suppress
+from typing import Any, Literal
+
+from django.urls import URLPattern
+from pydantic import BaseModel, Field
+
+from core.access.actors import current_actor
+from core.admin import panel
+from core.admin.json_views import Id, answering
+from core.phrases import NotFound, phrase
+from devices import reservations
+from devices.models import DeviceTask
+from devices.screen import proposals
+from devices.screen.dump import Element, Screen
+from devices.tasks import device_tasks as waiting
+from devices.wall.views import OnPhone
+from editor import operations
+from editor.inspector import matching, selector_fields, selector_repair, snapshots
+from editor.inspector.snapshots import Snapshot
+from editor.trials import trying
+from jobs.models import Job, Run
+
+MOST_PROPOSALS = 4
+
+
+class OnScreen(BaseModel):
+    """A screen is the answer to one of the person's own tasks, or what a run saved."""
+
+    source: Literal["task", "run"]
+    id: Id
+
+    @property
+    def task(self) -> DeviceTask:
+        reading = [operations.READ_SCREEN.name, operations.WATCH_SCREEN.name]
+        if task := DeviceTask.objects.filter(pk=self.id, operation__in=reading, asked_by=current_actor().name).first():
+            return task
+        raise NotFound(phrase("That screen is no longer kept. Read it again."))
+
+    @property
+    def snapshot(self) -> Snapshot:
+        if self.source == "task":
+            return snapshots.of_answer(waiting.answer_of(self.task))
+        if run := Run.objects.filter(pk=self.id).first():
+            return snapshots.of_run(run)
+        raise NotFound(phrase("There is no run %(id)s.", id=self.id))
+
+
+class Reading(OnPhone):
+    # The task of the screen that this one replaces.
+    instead_of: Id | None = None
+
+
+class Pointing(OnScreen):
+    at: tuple[int, int] = (0, 0)
+    position: int | None = None
+    # The settings of the `for_each` that the selected step is in.
+    loop: dict[str, Any] = {}
+
+
+class Matching(OnScreen):
+    # As it was typed, or the settings of a step.
+    selector: str | dict[str, Any]
+    variables: dict[str, str] = {}
+
+
+class Using(OnScreen):
+    type: str
+    settings: dict[str, Any]
+    slot: str
+    selector: dict[str, Any]
+    # The element that was clicked. None if the selector was typed or cropped.
+    position: int | None = None
+
+
+class Cropping(OnScreen):
+    box: tuple[int, int, int, int]
+
+
+class Trying(OnPhone):
+    job: Id | None = None
+    # Either loose steps, or the editor's whole file with where to begin.
+    steps: list[Any] = []
+    data: dict[str, Any] = {}
+    path: str = Field(default="1", max_length=120)
+    only: bool = False
+    is_action: bool = False
+    variables: dict[str, str] = {}
+    confirmed: bool = False
+    sitting: str = Field(default="", pattern="^[0-9a-f]{0,32}$")
+
+
+class OnTrial(BaseModel):
+    id: Id
+    stop: bool = False
+
+
+def urls(pages: panel.ModelAdmin) -> list[URLPattern]:
+    return [pages.route(f"inspector/{view.__name__}/", view, operations.PERMISSION, methods=["POST"]) for view in ASKED]
+
+
+@answering(Reading)
+def read_screen(asked: Reading) -> dict[str, Any]:
+    task = snapshots.ask_for(asked.device)
+    if asked.instead_of:
+        with suppress(NotFound):
+            OnScreen(source="task", id=asked.instead_of).task.delete()
+    return {"source": "task", "id": task.pk}
+
+
+@answering(OnScreen)
+def get_screen(asked: OnScreen) -> dict[str, Any]:
+    if asked.source == "task" and not asked.task.finished_at:
+        DeviceTask.objects.filter(pk=asked.id).end_abandoned()
+        return {"finished": False}
+    snapshot = asked.snapshot
+    screen = snapshot.screen
+    elements = sorted(screen.elements, key=lambda element: element.position or 0) if screen else []
+    return {
+        "finished": True,
+        "picture": base64.b64encode(snapshot.picture).decode(),
+        "size": snapshot.size,
+        "app": max(elements, key=lambda element: element.bounds.area).package if elements else "",
+        "elements": [_described(element) | {"depth": screen.depth(element)} for element in elements if screen],
+    }
+
+
+@answering(Pointing)
+def point(asked: Pointing) -> dict[str, Any]:
+    if screen := asked.snapshot.screen:
+        if asked.position is None:
+            element = proposals.element_at(screen, *asked.at)
+        else:
+            element = _element(screen, asked.position)
+        if element:
+            found = map(proposals.as_data, itertools.islice(proposals.proposals(screen, element), MOST_PROPOSALS))
+            by_variable, values = selector_repair.in_loop(asked.loop, screen, element)
+            typed = [matching.as_typed(each) for each in (by_variable, *found) if each]
+            return {"position": element.position, "proposals": typed[:MOST_PROPOSALS], "loop_values": values}
+    return {"position": None, "proposals": []}
+
+
+@answering(Matching)
+def match(asked: Matching) -> dict[str, Any]:
+    selector = matching.read(asked.selector)
+    found = matching.matches(asked.snapshot, selector, asked.variables)
+    return {"selector": proposals.as_data(selector), "boxes": [element.bounds for element in found]}
+
+
+@answering(Using)
+def use(asked: Using) -> dict[str, Any]:
+    screen, selector = asked.snapshot.screen, proposals.as_data(matching.read(asked.selector))
+    choice = selector_fields.Choice(selector, screen, _element(screen, asked.position) if screen else None)
+    filled = selector_fields.fill(asked.type, asked.settings, asked.slot, choice)
+    return {"settings": filled.settings, "said": str(filled.said), "boxes": [row.bounds for row in filled.rows]}
+
+
+@answering(Cropping)
+def crop(asked: Cropping) -> dict[str, Any]:
+    return {"proposals": [json.dumps({"image": matching.cut(asked.snapshot, asked.box)})]}
+
+
+@answering(Trying)
+def start_try(asked: Trying) -> dict[str, Any]:
+    job = None if asked.is_action or not asked.job else Job.objects.filter(pk=asked.job).first()
+    if asked.steps:
+        options = asked.model_dump(include={"variables", "sitting"})
+        return trying.start_steps(asked.device, asked.steps, job=job, **options).to_data()
+    options = asked.model_dump(include={"path", "only", "is_action", "variables", "confirmed", "sitting"})
+    return trying.start(asked.device, asked.data, job=job, **options).to_data()
+
+
+@answering(OnTrial)
+def follow_try(asked: OnTrial) -> dict[str, Any]:
+    if asked.stop:
+        trying.stop(trying.find(asked.id))
+    trial = trying.wait(trying.find(asked.id), seconds=0)
+    has_the_phone = DeviceTask.objects.filter(pk=trial.device_task_id or 0).unfinished().exists()
+    return trial.to_data() | {"finished": trial.is_finished and not has_the_phone}
+
+
+@answering(OnPhone)
+def give_back(asked: OnPhone) -> dict[str, Any]:
+    reservations.let_go(asked.device, trying.RESERVED_MINUTES)
+    return {}
+
+
+def _element(screen: Screen, position: int | None) -> Element | None:
+    return next((each for each in screen.elements if each.position == position), None)
+
+
+def _described(element: Element) -> dict[str, Any]:
+    attributes = {
+        "id": element.id,
+        "text": element.text,
+        "desc": element.desc,
+        "hint": element.hint,
+        "class": element.class_name,
+        "package": element.package,
+        "states": " ".join(sorted(element.states)),
+    }
+    return {"position": element.position, "box": element.bounds, "name": element.short_id, "attributes": attributes}
+
+
+ASKED = (read_screen, get_screen, point, match, use, crop, start_try, follow_try, give_back)

@@ -1,0 +1,1 @@
+"""Try steps on one phone, with the real runner."""

@@ -1,0 +1,196 @@
+"""A try on the phone's host: the real runner, with a run that is never stored and a log that goes to the asker."""
+
+import json
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from core import clock, placeholders
+from core.db import executor
+from core.phrases import Phrase, UserError, phrase
+from core.secrets.vault import scrub
+from dedup import identities
+from devices.driver import NotSent, Phone, PhoneError
+from devices.models import Device
+from devices.screen.dump import BadDump
+from devices.tasks.worker import current_worker_context
+from devices.wall import activity
+from editor.operations import LONGEST_TRY_SECONDS
+from editor.trials import ending
+from editor.trials.step_range import StepRange
+from jobs.models import EditorMove, Job, Revision, Run, Trial
+from jobs.models.move import Outcome
+from jobs.models.run import Status, Trigger
+from jobs.runner import artifacts
+from jobs.runner.context import Context
+from jobs.runner.guard import Guard
+from jobs.runner.outcomes import Failure, Halt
+from jobs.runner.steplog import Row, RunLog, Writer, fit_to_store
+from jobs.steps.base import ActingStep, Skipped, Step
+from jobs.steps.blocks import Block, as_block
+from jobs.steps.flow import LoopLeft, RunEnded
+
+REPORT_SECONDS = 0.25
+MOST_ROWS = 500
+LONGEST_VARIABLE = 5000
+
+
+class _Rows(Writer):
+    """The latest rows, in the order in which their steps ended."""
+
+    def __init__(self) -> None:
+        self.rows: list[dict[str, Any]] = []
+
+    def offer(self, log: RunLog, row: Row) -> bool:
+        fields = {name: getattr(row, name) for name in ("path", "type", "selector", "result", "duration_ms")}
+        self.rows = [*self.rows[1 - MOST_ROWS :], fields | {"detail": row.detail.to_data()}]
+        return True
+
+
+class _Guard(Guard):
+    def _read_identity(self) -> str:
+        """A roster that is not saved yet is an allow-list all the same."""
+        identity, spec = super()._read_identity(), self._context.spec
+        if isinstance(spec.roster, list) and spec.names_account(self._block):
+            account = identities.first_part(identity) if len(self._block.identity_parts or []) > 1 else identity
+            if account not in {row if isinstance(row, str) else row["identity"] for row in spec.roster}:
+                raise Skipped(phrase("%(identity)s is not on the roster.", identity=account))
+        return identity
+
+
+class _Try(Context):
+    def __init__(self, run: Run, route: StepRange, sitting: str) -> None:
+        self.kept = _Rows()
+        super().__init__(run, current_worker_context.get(), threading.Event(), RunLog(run, self.kept))
+        self._route, self._sitting = route, sitting
+        self._last_move: EditorMove | None = None
+        self._reported = self._began = time.monotonic()
+
+    def guard(self, block: Block) -> Guard:
+        return _Guard(self, block)
+
+    @contextmanager
+    def acting(self, step: Step) -> Iterator[None]:
+        if not (self._sitting and isinstance(step, ActingStep)):
+            with super().acting(step):
+                yield
+            return
+        move = self._move_of(step)
+        executor.call(move.save)
+        is_sent = False
+        try:
+            with super().acting(step):
+                is_sent = True
+                yield
+        except NotSent:
+            is_sent = False
+            raise
+        finally:
+            if is_sent:
+                self._last_move = move
+            else:
+                executor.call(move.delete)
+        executor.call(EditorMove.objects.filter(pk=move.pk).update, outcome=Outcome.DONE)
+
+    def note_last_screen(self) -> None:
+        if self._last_move:
+            with suppress(Halt):
+                after = self._hierarchy()
+                executor.call(EditorMove.objects.filter(pk=self._last_move.pk).update, hierarchy_after=after)
+
+    def _move_of(self, step: ActingStep) -> EditorMove:
+        data = json.dumps({step.type_name: step.to_data()}, ensure_ascii=False)
+        return EditorMove(
+            job_id=self.run.job_id,
+            sitting=self._sitting,
+            device=self.run.device,
+            run_id=self.run.pk,
+            at=executor.call(clock.now),
+            step=placeholders.fill(data, self._public_value_of, lambda value: json.dumps(value)[1:-1]),
+            commit=self.is_commit(step),
+            entered_for=self.run.job.key if self.is_commit(step) else "",
+            hierarchy_before=self._hierarchy(),
+        )
+
+    def _hierarchy(self) -> str:
+        with suppress(PhoneError, BadDump):
+            return scrub(self.phone.screen().rewritten(artifacts.public_text))
+        return ""
+
+    def checkpoint(self) -> None:
+        now = time.monotonic()
+        if now - self._reported > REPORT_SECONDS:
+            self._reported = now
+            wanted = Trial.objects.filter(pk=-self.run.pk, status=Status.RUNNING, stop_requested=False)
+            if not executor.call(wanted.update, path=self.path, rows=self.kept.rows):
+                self._stop.set()
+        if now - self._began > LONGEST_TRY_SECONDS:
+            raise Halt(Status.STOPPED, phrase("A try lasts at most %(limit)s seconds.", limit=LONGEST_TRY_SECONDS))
+        super().checkpoint()
+
+    def artifacts_of(self, failure: Failure) -> artifacts.Artifacts:
+        """Only a doubt needs a picture: whoever tries a step is looking at the phone."""
+        return super().artifacts_of(failure) if self.block and self.block.is_acting else artifacts.Artifacts()
+
+    def _perform(self, step: Step, path: str) -> None:
+        if path in self._route.performed or path in self._route.entered:
+            super()._perform(step, path)
+
+    def _attempt(self, step: Step) -> Phrase | None:
+        if self.path not in self._route.entered or not step.enabled:
+            return super()._attempt(step)
+        inner = [each for steps in step.branches().values() for each in steps]
+        if (block := as_block(step)) and self._route.commits_inside(self.path):
+            return self.guard(block).perform(first=len(inner) - len(block.guarded) + 1)
+        with suppress(*[LoopLeft] * step.repeats):
+            self.perform(inner)
+        return None
+
+
+def perform(phone: Phone, device: Device, trial_id: int, **plan: Any) -> None:
+    trial = executor.call(Trial.objects.get, pk=trial_id)
+    waiting = Trial.objects.filter(pk=trial_id, status=Status.QUEUED)
+    if not executor.call(waiting.update, status=Status.RUNNING, worker=current_worker_context.get().worker):
+        return
+    run = executor.call(_run_of, trial, device, **plan["job"])
+    context = _Try(run, StepRange(run.revision.spec, plan["start"], plan["only"]), plan["sitting"])
+    context.phone, phone.checkpoint, context.variables = phone, context.checkpoint, plan["variables"]
+    with activity.told_by(device.pk, context.current_step):
+        status, reason, path = _outcome(context)
+    context.note_last_screen()
+    variables = {name: scrub(value)[:LONGEST_VARIABLE] for name, value in context.variables.items()}
+    executor.call(
+        ending.end, trial, status, fit_to_store(reason), path=path, rows=context.kept.rows, variables=variables
+    )
+
+
+def _outcome(context: _Try) -> tuple[Status, Phrase, str]:
+    try:
+        with suppress(RunEnded):
+            context.perform([step for steps in context.spec.branches().values() for step in steps])
+        if context.first_failure:
+            raise context.first_failure
+    except Failure as failure:
+        return Status.FAILED, failure.reason, failure.path
+    except Halt as halt:
+        return halt.status, halt.reason, halt.failure.path if halt.failure else ""
+    except UserError as problem:
+        return Status.FAILED, problem.phrase, ""
+    return Status.SUCCESS, Phrase(), ""
+
+
+def _run_of(trial: Trial, device: Device, name: str, **revision: Any) -> Run:
+    unsaved = Revision(**revision)
+    dedup = unsaved.spec.dedup
+    job = Job.objects.filter(key=trial.job_key).first()
+    return Run(
+        pk=trial.run_id,
+        job=job or Job(key=trial.job_key, name=name, reset=dedup.reset, hours=dedup.hours),
+        revision=unsaved,
+        device=device,
+        trigger=Trigger.MANUAL,
+        queued_at=trial.asked_at,
+        sent_input=True,
+    )

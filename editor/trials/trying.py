@@ -1,0 +1,235 @@
+"""Trying steps on one phone, from any process. The phone's host performs them with the real runner.
+
+A try reserves its phone. It is no run: it never counts as a pass, and leads to no retry, alert or pause. But one that
+passes a commit step has to be confirmed, and goes through the job's ledger.
+"""
+
+import json
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+
+from backup import maintenance
+from core import clock, placeholders
+from core.access import audit
+from core.access.actors import current_actor
+from core.phrases import NotFound, Phrase, UserError, phrase
+from devices import reservations
+from devices.models import Device, DeviceTask
+from editor import operations
+from editor.trials import ending
+from editor.trials.step_range import StepRange
+from jobs.models import Job, Trial
+from jobs.models.run import Status
+from jobs.publishing import edit_safety, privileges, saving
+from jobs.publishing.ledger_names import LedgerNames
+from jobs.spec import document, parsing, review
+from jobs.spec import variables as stored
+from jobs.spec.errors import InvalidJob
+from jobs.spec.job import JobSpec
+from jobs.spec.resolver import Resolver
+from jobs.steps.base import ActingStep
+
+RESERVED_MINUTES = 5
+MOST_VARIABLES = 200
+# The rest of a file says when and where the job runs, and may be half filled in while its steps are tried.
+_KEYS = ("name", "key", "dedup", "parameters", "roster", "watchers", *JobSpec.branch_keys)
+_NAMELESS = "—"
+
+
+class NeedsConfirmation(UserError):
+    """The try would pass a commit step. Ask a person, then start it again with `confirmed`."""
+
+    def details(self) -> dict[str, Any]:
+        return {"confirm": True}
+
+
+class NeedsVariables(UserError):
+    """Steps that the try leaves out would have set these."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
+        super().__init__(phrase("Give a value for: %(names)s.", names=", ".join(names)))
+
+    def details(self) -> dict[str, Any]:
+        return {"variables": self.names}
+
+
+def start_steps(
+    device: Device,
+    steps: list[Any],
+    *,
+    job: Job | None = None,
+    variables: Mapping[str, str] | None = None,
+    confirmed: bool = False,
+    sitting: str = "",
+) -> Trial:
+    """Try loose steps. With `job`, they have its parameters and watchers, and a block among them has its ledger."""
+    around = {key: value for key, value in saving.dump(job).items() if key not in JobSpec.branch_keys} if job else {}
+    return start(device, around | {"steps": steps}, job=job, variables=variables, confirmed=confirmed, sitting=sitting)
+
+
+def start(
+    device: Device,
+    data: Mapping[str, Any],
+    *,
+    job: Job | None = None,
+    path: str = "1",
+    only: bool = False,
+    variables: Mapping[str, str] | None = None,
+    confirmed: bool = False,
+    is_action: bool = False,
+    sitting: str = "",
+) -> Trial:
+    """Try a job's file, saved or not, from the step at `path` on, or `only` that step. Returns without waiting.
+
+    `job` is the job that the file is an edit of. With none, the ledger is that of the key which saving would give it.
+    With the editor's `sitting`, what it sends is kept for `editor.recording.adoption`.
+    """
+    current_actor().require(operations.PERMISSION)
+    given = _checked(variables or {})
+    source = _as_job(data, given, is_action)
+    with Resolver.of_site().in_use() as around:
+        spec = parsing.validate(JobSpec, document.from_data(source))
+    known = spec.model_copy(update={"parameters": spec.parameters | given})
+    if faults := list(review.errors_in_action(known) if is_action else review.errors(known)):
+        raise InvalidJob(*faults)
+    route = StepRange(spec, path, only)
+    job = job or (None if is_action else saving.job_of(spec))
+    given = {name: value for name, value in given.items() if name in _used(route)}
+    privileges.require(spec.model_copy(update={"parameters": spec.parameters | given}), job.spec if job else None)
+    if missing := [name for name in route.needs if name not in given]:
+        raise NeedsVariables(missing)
+    _refuse_unguarded(route, job)
+    key = job.key if job else spec.key or spec.name
+    ledger_names = _ledger_names(route, job, confirmed=confirmed, is_followed=bool(job or sitting))
+    plan = {
+        "name": spec.name,
+        "source": json.dumps(spec.to_data()),
+        "surroundings": around.to_text(),
+        "ledger_names": ledger_names,
+    }
+    with transaction.atomic():
+        reservations.keep(device, RESERVED_MINUTES)
+        trial = Trial(device=device, job_key=key, asked_by=current_actor().name[:200], asked_at=clock.now())
+        trial.device_task_id = operations.TRY.send(
+            device, trial_id=trial.pk, job=plan, start=path, only=only, variables=given, sitting=sitting
+        ).pk
+        trial.save(force_insert=True)
+        audit.record(phrase("Tried steps"), device, after=_for_the_audit(route, key))
+    return trial
+
+
+def find(trial_id: int) -> Trial:
+    """One of the actor's own tries, as it is now."""
+    if trial := Trial.objects.filter(pk=trial_id, asked_by=current_actor().name[:200]).first():
+        return trial
+    raise NotFound(phrase("There is no such try."))
+
+
+def wait(trial: Trial, seconds: float = operations.LONGEST_TRY_SECONDS + 60) -> Trial:
+    """The try once it has ended and its phone is free, or as it is after `seconds`. Not inside a transaction."""
+    began, task = time.monotonic(), DeviceTask.objects.filter(pk=trial.device_task_id or 0)
+    while task.unfinished().exists() and (waited := time.monotonic() - began) < seconds:
+        time.sleep(min(0.01 + waited / 20, 0.25))
+        task.end_abandoned()
+    ending.end_orphans()
+    return Trial.objects.get(pk=trial.pk)
+
+
+def stop(trial: Trial) -> None:
+    """It ends inside any wait, and before its next action."""
+    row = Trial.objects.filter(pk=trial.pk)
+    row.filter(status=Status.QUEUED).update(status=Status.STOPPED, reason=phrase("Stopped."))
+    row.update(stop_requested=True)
+
+
+def _checked(variables: Mapping[str, str]) -> dict[str, str]:
+    if len(variables) > MOST_VARIABLES:
+        raise UserError(phrase("Give at most %(limit)s variables.", limit=MOST_VARIABLES))
+    for name, value in variables.items():
+        if placeholders.sole_name(f"${{{name}}}") != name or stored.is_stored(name) or not isinstance(value, str):
+            raise UserError(phrase("“%(name)s” can't be given a value here, or its value is not text.", name=name[:60]))
+    return dict(variables)
+
+
+def _as_job(data: Mapping[str, Any], given: dict[str, str], is_action: bool) -> dict[str, Any]:
+    source = {key: data[key] for key in _KEYS if data.get(key)}
+    if is_action and isinstance(parameters := source.get("parameters"), dict):
+        if missing := [name for name, default in parameters.items() if default is None and name not in given]:
+            raise NeedsVariables(missing)
+        source["parameters"] = {name: default or "" for name, default in parameters.items()}
+    return source | {"name": _NAMELESS if is_action else source.get("name", _NAMELESS)}
+
+
+def _used(route: StepRange) -> set[str]:
+    return {name for place in (*route.entered.values(), *route.performed.values()) for name in place.step.uses()}
+
+
+def _refuse_unguarded(route: StepRange, job: Job | None) -> None:
+    """An edit that takes a commit step out of its block must not be a way round the ledger."""
+    saved = [block.commit_step for block in job.spec.blocks] if job else []
+    actions = {(step.type_name, step.subject()) for step in saved}
+    # A job may itself do the same elsewhere, as when Enter both confirms a search and commits.
+    actions -= {
+        (place.step.type_name, place.step.subject())
+        for place in (job.spec.places if job else [])
+        if not any(place.step is step for step in saved)
+    }
+    guarded = {place.path for place in route.commits}
+    for path, place in route.performed.items():
+        step = place.step
+        if isinstance(step, ActingStep) and path not in guarded and (step.type_name, step.subject()) in actions:
+            reason = phrase(
+                "Step %(path)s is what “%(job)s” does once for each account. Try it as the commit step of its block.",
+                path=path,
+                job=job,
+            )
+            raise UserError(reason)
+
+
+def _ledger_names(route: StepRange, job: Job | None, *, confirmed: bool, is_followed: bool) -> dict[str, str]:
+    """What the ledger calls each block, or will once the file is saved. `is_followed`: whatever its name then is."""
+    spec = route.spec
+    if not route.commits:
+        return {}
+    if not job and spec.name == _NAMELESS:
+        reason = phrase(
+            "Step %(path)s is a commit step, and needs a job's ledger. Name the job first, or try it from a job.",
+            path=route.commits[0].path,
+        )
+        raise UserError(reason)
+    maintenance.refuse_while_held()
+    if not job:
+        saving.refuse_clashes(Job(key=spec.key or spec.name), spec, allow_copy=False)
+        names = {block.name: block.name for block in spec.blocks}
+    else:
+        known = LedgerNames(job, spec)
+        edit_safety.refuse_unsafe_try(job, spec, known)
+        names = known.by_block
+    if not confirmed:
+        raise NeedsConfirmation(_question(route, job.name if job else spec.name, is_followed=is_followed))
+    return names
+
+
+def _question(route: StepRange, name: str, *, is_followed: bool) -> Phrase:
+    skips_checks = any(map(route.commits_inside, route.entered))
+    return phrase(
+        "This passes the commit step %(paths)s, so it really acts, and the ledger of “%(job)s” records it. "
+        "An account that is done is skipped. %(account)s %(name)s",
+        paths=", ".join(place.path for place in route.commits),
+        job=name,
+        account=phrase("Earlier steps are left out: see that the phone shows the right account.")
+        if skips_checks
+        else "",
+        name="" if is_followed else phrase("Save the job under this name, or it will not know who has acted."),
+    )
+
+
+def _for_the_audit(route: StepRange, key: str) -> dict[str, Any]:
+    places = list(route.performed.values())
+    steps = [f"{place.path} {place.step.type_name} {place.step.subject()}"[:200] for place in places]
+    shown = [line for number, line in enumerate(steps) if number < 20 or places[number].step.permission]
+    return {"job": key, "steps": shown, "count": len(steps), "commits": [place.path for place in route.commits]}

@@ -1,1 +1,0 @@
-"""The job file: reading it, its shape, and the checks that a job passes before it is saved."""

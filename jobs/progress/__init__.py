@@ -1,0 +1,1 @@
+"""Work out and report who is done and who is missing."""

@@ -1,0 +1,90 @@
+"""Whom and what a block is expected to get done: from the roster, its work lists, and whatever phones have met."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from itertools import product
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from dedup import identities
+from jobs.models import Job, Sheet, SheetRow
+
+if TYPE_CHECKING:
+    from jobs.spec.job import JobSpec
+    from jobs.steps.blocks import Block
+
+# Beyond this many pairs of account and item, an account's untouched items share one line.
+MAX_PAIRS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    name: str
+    device_id: int | None
+
+
+class Expected:
+    def __init__(self, job: Job, spec: "JobSpec", as_of: datetime | None) -> None:
+        """`as_of` is None for the present."""
+        self._job, self._spec, self._as_of = job, spec, as_of
+        self._lists: dict[str, dict[str, Listed]] = {}
+
+    @cached_property
+    def has_roster(self) -> bool:
+        if self._as_of is None:
+            return Sheet.objects.roster_in_force(self._job.pk) is not None
+        return bool(self._rows(sheet__job=self._job).exists())
+
+    @cached_property
+    def roster(self) -> dict[str, Listed]:
+        return self._read(sheet__job=self._job) if self.has_roster else {}
+
+    def items(self, list_name: str) -> dict[str, Listed]:
+        if list_name not in self._lists:
+            self._lists[list_name] = self._read(sheet__name=list_name)
+        return self._lists[list_name]
+
+    def count(self, block: "Block") -> int | None:
+        """How many identities the block has, without reading them. None if phones may yet meet others."""
+        lists = self._spec.lists_of[block.name]
+        open_parts = set(range(len(block.identity_parts or []))) - lists.keys()
+        if not block.identity_parts or open_parts - ({0} if self.has_roster else set()):
+            return None
+        accounts = self._rows(sheet__job=self._job).count() if open_parts else 1
+        return int(accounts * prod(self._rows(sheet__name=name).count() for name in lists.values()))
+
+    def identities(self, block: "Block", met: set[str], acted: set[str]) -> set[str]:
+        parts, lists = len(block.identity_parts or []), self._spec.lists_of[block.name]
+        if not parts:
+            return met
+        if parts == 1:
+            return set(self.items(lists[0]) if lists else self.roster if self.has_roster else met)
+        met_by_account = defaultdict(set)
+        for identity in met:
+            met_by_account[identities.first_part(identity)].add(identity)
+        firsts = list(self.items(lists[0]) if 0 in lists else self.roster if self.has_roster else met_by_account)
+        if not all(position in lists for position in range(1, parts)):
+            # An account has a line of its own until one of its items has been met.
+            return {identity for first in firsts for identity in met_by_account[first] - {first} or [first]}
+        others = [self.items(lists[position]) for position in range(1, parts)]
+        if len(firsts) * (each := prod(map(len, others))) <= MAX_PAIRS:
+            return {identities.joined(pair) for pair in product(firsts, *others)}
+        touched: dict[str, int] = defaultdict(int)
+        for first, *rest in map(identities.parts_of, acted):
+            touched[first] += len(rest) == len(others) and all(map(dict.__contains__, others, rest))
+        return {first for first in firsts if touched[first] < each}
+
+    def listed(self, block: "Block", identity: str) -> Listed | None:
+        """The row of an identity's account or, where it has none, of its item."""
+        lists = self._spec.lists_of[block.name]
+        first = identities.first_part(identity) if len(block.identity_parts or []) > 1 else identity
+        return (self.items(lists[0]) if 0 in lists else self.roster).get(first)
+
+    def _rows(self, **which: Any) -> Any:
+        rows = SheetRow.objects.filter(**which)
+        return rows.current() if self._as_of is None else rows.as_of(self._as_of)
+
+    def _read(self, **which: Any) -> dict[str, Listed]:
+        return {key: Listed(name, pk) for key, name, pk in self._rows(**which).values_list("key", "name", "device")}

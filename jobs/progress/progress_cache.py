@@ -1,0 +1,126 @@
+"""Boards as this process last built them, because a page can't wait for fifty boards, or for one of 50,000 lines.
+
+A page that someone is waiting for builds only a few small boards. Its own updates, which nobody waits for, do the rest.
+"""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from django.db.models import Exists, OuterRef, Subquery
+
+from core.models import AuditEntry
+from core.phrases import Phrase
+from jobs.models import Job, Run
+from jobs.progress.board import Board
+
+BOARDS_PER_VIEW = 3
+SECONDS_PER_UPDATE = 1
+LARGE = 2000
+TRUSTED_FOR_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class _Stamp:
+    """A board changes by its runs, or by what people do, which is all in the audit log."""
+
+    subject: tuple[object, ...]
+    last_change: int | None
+    last_run: int | None
+    busy: bool
+
+
+@dataclass(frozen=True)
+class _Built:
+    stamp: _Stamp
+    at: float
+    counts: dict[str, int]
+    complete: bool
+    unconfirmed: int
+    warnings: list[Phrase]
+
+    @property
+    def large(self) -> bool:
+        return sum(self.counts.values()) > LARGE
+
+    def holds(self, stamp: _Stamp) -> bool:
+        return stamp == self.stamp and not stamp.busy and time.monotonic() - self.at < TRUSTED_FOR_SECONDS
+
+
+@dataclass(frozen=True)
+class CachedBoard:
+    job: Job
+    busy: bool
+    # None until its board has been built in this period.
+    counts: dict[str, int] | None
+    complete: bool
+    # Something has happened since, so the page should ask again at once.
+    behind: bool
+    unconfirmed: int = 0
+    warnings: list[Phrase] = field(default_factory=list)
+
+
+_built: dict[int, _Built] = {}
+# Only the latest, for its pages and searches: each takes tens of megabytes.
+_large_board: tuple[_Built, Board] | None = None
+
+
+def of_jobs(jobs: Iterable[Job], *, patient: bool) -> list[CachedBoard]:
+    stamps = _stamps(jobs)
+    known = {job: _known(job, stamp) for job, stamp in stamps.items()}
+    due = [job for job, built in known.items() if not (built and built.holds(stamps[job]))]
+    due.sort(key=lambda job: built.at if (built := known[job]) else 0)
+    if not patient:
+        due = [job for job in due if not (job.pk in _built and _built[job.pk].large)][:BOARDS_PER_VIEW]
+    began = time.monotonic()
+    for job in due:
+        known[job] = _build(job, stamps[job])[0]
+        if patient and time.monotonic() - began > SECONDS_PER_UPDATE:
+            break
+    return [
+        CachedBoard(
+            job, stamp.busy, built.counts, built.complete, built.stamp != stamp, built.unconfirmed, built.warnings
+        )
+        if (built := known[job])
+        else CachedBoard(job, stamp.busy, None, False, True)
+        for job, stamp in stamps.items()
+    ]
+
+
+def board_of(job: Job, *, patient: bool) -> Board:
+    """The current board. A large one may be some seconds old while its job runs, but shows what any person did."""
+    stamp = _stamps([job])[job]
+    if kept := _large_board:
+        built, board = kept
+        recent = built.stamp == stamp and time.monotonic() - built.at < TRUSTED_FOR_SECONDS
+        if built.holds(stamp) or (recent and not patient):
+            return board
+    return _build(job, stamp)[1]
+
+
+def _known(job: Job, stamp: _Stamp) -> _Built | None:
+    built = _built.get(job.pk)
+    return built if built and built.stamp.subject == stamp.subject else None
+
+
+def _build(job: Job, stamp: _Stamp) -> tuple[_Built, Board]:
+    global _large_board
+    board = Board(job)
+    built = _Built(stamp, time.monotonic(), board.counts, board.complete, len(board.unconfirmed), board.warnings)
+    _built[job.pk] = built
+    if built.large:
+        _large_board = built, board
+    return built, board
+
+
+def _stamps(jobs: Iterable[Job]) -> dict[Job, _Stamp]:
+    by_id = {job.pk: job for job in jobs}
+    runs = Run.objects.filter(job=OuterRef("pk"))
+    activity = Job.objects.filter(pk__in=by_id).values_list(
+        "pk",
+        Subquery(AuditEntry.objects.order_by("-pk").values("pk")[:1]),
+        Subquery(runs.order_by("-queued_at", "-pk").values("pk")[:1]),
+        Exists(runs.unfinished()),
+    )
+    found = {pk: rest for pk, *rest in activity}
+    return {job: _Stamp((pk, job.published.created_at, job.period().label), *found[pk]) for pk, job in by_id.items()}

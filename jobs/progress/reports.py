@@ -1,0 +1,108 @@
+"""What a job tells people without being asked."""
+
+from datetime import datetime
+
+from core import clock
+from core.phrases import Phrase, joined, phrase, verbatim
+from jobs import events
+from jobs.models import Job, Run
+from jobs.progress.board import Board
+from jobs.scheduling import queueing
+
+MOST_NAMES = 200
+MOST_CAUSES = 5
+
+
+def failed_for_good(job: Job, run: Run) -> None:
+    text = phrase("%(job)s failed on %(phone)s. %(reason)s", job=job, phone=run.device, reason=run.reason)
+    # A job that runs every minute fails the same way every minute, and says so once a period.
+    key = f"{job.key}:{job.period(run.queued_at).label}:{run.device_id}:{run.failed_step}"
+    events.RUN_FAILED.emit(key, text, link=run.get_absolute_url())
+
+
+def say_if_complete(board: Board) -> None:
+    job, key = board.job, f"{board.job.key}:{board.period.label}"
+    if not events.JOB_COMPLETE.has_had(key) and board.complete:
+        counts = board.counts
+        text = phrase(
+            "%(job)s is complete for %(period)s: %(done)s done, %(excused)s excused.",
+            job=job,
+            period=board.period.label,
+            done=counts["done"],
+            excused=counts["excused"],
+        )
+        events.JOB_COMPLETE.emit(key, joined([text, unconfirmed(board)]), link=job.get_absolute_url())
+
+
+def say_how_it_ended(board: Board) -> None:
+    """Report a job that has no run left: that it is complete or, if nothing more will be tried, who is missing."""
+    say_if_complete(board)
+    if _nothing_more_will_be_tried(board) and not board.complete:
+        text = phrase("%(job)s: nothing more will be tried for %(period)s.", job=board.job, period=board.period.label)
+        if not board.period.end:
+            text = phrase("%(job)s has no run left.", job=board.job)
+        _name_the_missing(board, board.job.deadline_at, text)
+
+
+def deadline_came(board: Board, deadline: datetime) -> None:
+    if board.complete:
+        say_if_complete(board)
+        return
+    text = phrase("%(job)s is past its deadline for %(period)s.", job=board.job, period=board.period.label)
+    _name_the_missing(board, deadline, text)
+
+
+def what_is_left(board: Board) -> Phrase:
+    missing, in_doubt, phones = map(_listed, _names_left(board))
+    left = phrase(
+        "Missing: %(missing)s. In doubt: %(in_doubt)s. Phones that have not finished: %(phones)s.",
+        missing=missing,
+        in_doubt=in_doubt,
+        phones=phones,
+    )
+    return joined([left, *board.unseen[:MOST_CAUSES], *board.warnings])
+
+
+def unconfirmed(board: Board) -> Phrase:
+    """Say how many of those who are done rest only on a tap that the phone took."""
+    if count := len(board.unconfirmed):
+        return phrase("Done with no confirmation from the app: %(count)s.", count=count)
+    return Phrase()
+
+
+def _nothing_more_will_be_tried(board: Board) -> bool:
+    job, end = board.job, board.period.end
+    if not (board.is_current and job.enabled):
+        return False
+    if not job.deadline_at and queueing.deadline_after(job, clock.now()):
+        return False  # The deadline has come, and has named them.
+    if not job.paused_because:
+        # A job that acts once ever always has another start ahead, so there each round is reported.
+        if end and job.next_slot_at and job.next_slot_at < (job.deadline_at or end):
+            return False
+        if job.next_rerun_at and board.phones_with_work() - queueing.out_of_attempts(job):
+            return False
+    # Somebody who runs the phones one at a time is not told after each.
+    return not end or all(phone.last_run for phone in board.phones_without_pass)
+
+
+def _name_the_missing(board: Board, deadline: datetime | None, opening: Phrase) -> None:
+    """Send it once for a deadline, and again only if the names have changed."""
+    key = f"{board.job.key}:{deadline.isoformat() if deadline else ''}:{_names_left(board)}"
+    events.DEADLINE_MISSED.emit(key, joined([opening, what_is_left(board)]), link=board.job.get_absolute_url())
+
+
+def _names_left(board: Board) -> tuple[list[str], list[str], list[str]]:
+    summary = board.summary()
+    known_as = {line.name: f"{line.name} ({line.display_name})" for line in board.outstanding if line.display_name}
+    return (
+        [known_as.get(name, name) for name in summary["missing"] + summary["working"]],
+        [known_as.get(name, name) for name in summary["in_doubt"]],
+        [str(phone.device) for phone in board.phones_without_pass],
+    )
+
+
+def _listed(names: list[str]) -> Phrase:
+    shown = ", ".join(names[:MOST_NAMES]) or "—"
+    more = len(names) - MOST_NAMES
+    return phrase("%(names)s and %(count)s more", names=shown, count=more) if more > 0 else verbatim(shown)

@@ -1,0 +1,1 @@
+"""Save jobs and custom actions as revisions, without causing a repeat."""

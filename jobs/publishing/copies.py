@@ -1,0 +1,82 @@
+"""Recognise a new job that is an existing one under another key, as a renamed file is."""
+
+import json
+from difflib import SequenceMatcher
+
+from core.phrases import UserError, phrase
+from dedup.models import MAY_HAVE_ACTED
+from jobs.models import Job, Sheet
+from jobs.publishing.edit_safety import may_share_an_app, same_action
+from jobs.publishing.identity_sources import IdentitySource
+from jobs.sheets import sheet_editing
+from jobs.spec.job import JobSpec
+
+
+class LooksLikeCopy(UserError):
+    """A new key has an empty ledger, so a renamed file would make every account act again."""
+
+    def __init__(self, original: Job) -> None:
+        super().__init__(
+            phrase(
+                "This is a copy of the job “%(job)s” under a new key, so accounts that are done there would act "
+                "again. To rename that job, put “key: %(key)s” in the file. For a second job, confirm the copy.",
+                job=original,
+                key=original.key,
+            )
+        )
+
+
+def refuse_copy(spec: JobSpec) -> None:
+    """Raise `LooksLikeCopy` if a new job would perform another job's action for the same accounts."""
+    if not spec.blocks:
+        return
+    steps = spec.to_data()["steps"]
+    others = [other for other in Job.objects.select_related("revision") if not _rosters_are_apart(spec, other)]
+    same = (other for other in others if json.loads(other.published.source)["steps"] == steps)
+    if spec.key:  # It was put there on purpose, so it takes more: the same action, in a job that is at work.
+        edited = (other for other in others if _share_a_block(spec, other.spec) and _is_active(other))
+    else:
+        edited = (other for other in others if is_edited_copy(spec, other.spec))
+    if original := next(same, None) or next(edited, None):
+        raise LooksLikeCopy(original)
+
+
+def is_edited_copy(one: JobSpec, other: JobSpec) -> bool:
+    """Tell whether two jobs share a block's action or its sign of done, or differ in a single step."""
+    if not (one.blocks and other.blocks and may_share_an_app(one, other)):
+        return False
+    for ours in one.blocks:
+        for theirs in other.blocks:
+            if same_action(ours.commit_step, theirs.commit_step) or (ours.verify and ours.verify == theirs.verify):
+                return True
+    ours_listed, theirs_listed = _listed(one), _listed(other)
+    shared = sum(match.size for match in SequenceMatcher(None, ours_listed, theirs_listed).get_matching_blocks())
+    return shared >= max(len(ours_listed) - 1, len(theirs_listed) - 1, 2)
+
+
+def _share_a_block(one: JobSpec, other: JobSpec) -> bool:
+    return may_share_an_app(one, other) and any(
+        same_action(ours.commit_step, theirs.commit_step)
+        and one.lists_of[ours.name] == other.lists_of[theirs.name]
+        and IdentitySource.of(one, ours).differs_only_in_selectors(IdentitySource.of(other, theirs))
+        for ours in one.blocks
+        for theirs in other.blocks
+    )
+
+
+def _listed(spec: JobSpec) -> list[str]:
+    signs = {id(block): f"{block.name} {block.verify}" for block in spec.blocks}
+    return [f"{p.step.type_name} {p.step.subject()} {signs.get(id(p.step), '')}" for p in spec.places]
+
+
+def _is_active(job: Job) -> bool:
+    return bool(job.next_slot_at) or job.ledger.counting_in(job.period()).filter(state__in=MAY_HAVE_ACTED).exists()
+
+
+def _rosters_are_apart(spec: JobSpec, other: Job) -> bool:
+    if not (isinstance(spec.roster, list) and all(map(spec.names_account, spec.blocks))):
+        return False
+    if not (theirs := Sheet.objects.roster_in_force(other.pk)):
+        return False
+    ours = {row if isinstance(row, str) else row["identity"] for row in spec.roster}
+    return ours.isdisjoint(sheet_editing.rows_of(theirs).values_list("key", flat=True))

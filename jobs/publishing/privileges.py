@@ -1,0 +1,47 @@
+"""Some steps reach past the app, into the phone's shell or the server's network. Writing one needs a permission."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+from core.access.actors import Forbidden, current_actor
+from core.phrases import phrase
+from jobs.spec.job import JobSpec
+from jobs.steps.base import StepNode
+
+
+def require(spec: JobSpec, earlier: JobSpec | None) -> None:
+    """Refuse such a step if it, or whatever feeds it, is not as it was, unless the actor may write it."""
+    actor = current_actor()
+    lacking = {name for name in {place.step.permission for place in spec.places} if name and not actor.has_perm(name)}
+    approved = Counter(essence for _place, essence in (_essences(earlier, lacking) if earlier else []))
+    for place, essence in _essences(spec, lacking):
+        approved[essence] -= 1
+        if approved[essence] < 0:
+            raise Forbidden(
+                phrase(
+                    "Step %(path)s: adding or changing a “%(type)s” step, or what sets its variables, needs the "
+                    "permission %(permission)s.",
+                    path=place.path,
+                    type=place.step.type_name,
+                    permission=place.step.permission,
+                )
+            )
+
+
+def _essences(spec: JobSpec, permissions: set[str]) -> Iterator[tuple[StepNode, str]]:
+    for place in (place for place in spec.places if place.step.permission in permissions):
+        names: set[str] = set()
+        feeding, needed = [], place.step.uses()
+        while needed - names:
+            names |= needed
+            feeding = [other for other in spec.places if other.step.defines() & names]
+            needed = {name for other in feeding for name in other.step.uses()}
+        parameters = {name: spec.parameters.get(name) for name in names}
+        yield place, json.dumps([*map(_settings, [place, *feeding]), parameters], sort_keys=True)
+
+
+def _settings(place: StepNode) -> list[object]:
+    step = place.step
+    settings = {key: value for key, value in step.to_data().items() if key not in {"label", *step.branch_keys}}
+    return [step.type_name, settings, all(outer.step.enabled for outer in place.ancestors())]

@@ -1,0 +1,323 @@
+"""Saving a job. Each save is a revision, and none makes a finished identity due again."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import IntegrityError, transaction
+
+from core import clock
+from core.access import audit
+from core.phrases import NotFound, Phrase, UserError, phrase
+from core.secrets import vault
+from core.tabular import table_reader
+from dedup import claims
+from devices.models import Device, Group
+from editor.recording import adoption
+from jobs.models import Action, Job, Revision, Sheet
+from jobs.progress import blanket_doubts
+from jobs.publishing import copies, edit_safety, privileges, stalls
+from jobs.publishing.copies import LooksLikeCopy as LooksLikeCopy
+from jobs.publishing.ledger_names import LedgerNames
+from jobs.scheduling import pausing, queueing
+from jobs.sheets import sheet_editing
+from jobs.signals import job_published
+from jobs.spec import pictures, variables
+from jobs.spec.document import MAX_BYTES, Document, from_data, write
+from jobs.spec.errors import InvalidJob, SpecError
+from jobs.spec.job import JobSpec
+from jobs.spec.parsing import parse, with_lines
+from jobs.spec.resolver import Resolver
+from jobs.spec.roster import STORED
+from jobs.spec.types import nearest
+from jobs.steps.blocks import as_block
+from jobs.steps.lists import ForEachItem
+
+ROWS_IN_AN_EDITOR = 1000
+_NO_NOTE = Phrase()
+
+
+class Stale(UserError):
+    """Somebody else saved while this edit was being made."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    spec: JobSpec
+    warnings: list[SpecError]
+    groups: list[Group]
+    devices: list[Device]
+    surroundings: Resolver
+
+
+@dataclass(frozen=True)
+class Saved:
+    job: Job
+    created: bool
+    changed: bool
+    warnings: list[SpecError]
+
+
+def check(document: Document) -> Checked:
+    """Everything that can be known without saving. Raises `InvalidJob`."""
+    with Resolver.of_site().in_use() as around:
+        spec, warnings = parse(document)
+    faults = [*missing_secrets(spec), *_missing_lists(spec), *pictures.faults(spec)]
+    groups = {group.name: group for group in Group.objects.all()}
+    for index, name in enumerate(spec.target.groups):
+        if name not in groups:
+            known = nearest(name, groups) or ", ".join(list(groups)[:20]) or "—"
+            reason = phrase("There is no group named “%(name)s”. Groups: %(known)s.", name=name, known=known)
+            faults.append(SpecError(reason, ("target", "groups", index)))
+    devices = []
+    for index, name in enumerate(spec.target.devices):
+        try:
+            devices.append(Device.objects.named(name))
+        except NotFound as error:
+            faults.append(SpecError(error.phrase, ("target", "devices", index)))
+    if faults:
+        raise InvalidJob(*with_lines(faults, document))
+    if spec.schedule.at and not spec.schedule.next_after(clock.now(), clock.zone()):
+        warnings.append(
+            SpecError(phrase("This time has passed, so the job won't start by itself."), ("schedule", "at"))
+        )
+    return Checked(spec, warnings, [groups[name] for name in spec.target.groups], devices, around)
+
+
+def missing_secrets(spec: JobSpec) -> Iterator[SpecError]:
+    stored = {f"{variables.SECRET}{name}".lower() for name in vault.names()}
+    for place in spec.places:
+        for name in sorted(name for name in place.step.uses() if variables.is_secret(name)):
+            if name.lower() not in stored:
+                reason = phrase("There is no secret named %(name)s.", name=name.removeprefix(variables.SECRET))
+                yield SpecError(reason, place.location, place.path)
+
+
+def save(
+    document: Document,
+    *,
+    job: Job | None = None,
+    allow_copy: bool = False,
+    based_on: int | None = None,
+    note: Phrase = _NO_NOTE,
+    restoring: Revision | None = None,
+) -> Saved:
+    """Make the job, or update the one that has its key. With `job`, update that one whatever it is now called.
+
+    `based_on` is the number of the revision that an editor began from. Raises `Stale` if the file has changed since.
+    """
+    checked = check(document)
+    try:
+        with transaction.atomic():
+            if not checked.surroundings.hold():
+                checked = check(document)
+            existing = job or job_of(checked.spec)
+            audit.current_actor().require("jobs.change_job" if existing else "jobs.add_job")
+            job = Job.objects.lock(existing.pk) if existing else Job(key=checked.spec.key or checked.spec.name)
+            privileges.require(checked.spec, job.spec if existing else None)
+            _refuse_stale(job, based_on)
+            refuse_clashes(job, checked.spec, allow_copy=allow_copy)
+            return _save(checked, job, note, restoring)
+    except IntegrityError as error:
+        raise UserError(phrase("Somebody saved a job of this name at the same moment. Try again.")) from error
+
+
+def refresh(job: Job, note: Phrase) -> Saved:
+    """The same file with today's actions and step defaults. Call it in the transaction that changed them."""
+    job = Job.objects.lock(job.pk)
+    with Resolver.of_site().in_use() as around:
+        spec, warnings = parse(Document(json.loads(job.published.source)))
+    if around.to_text() == job.published.surroundings:
+        return Saved(job, created=False, changed=False, warnings=[])
+    audit.current_actor().require("jobs.change_job")
+    privileges.require(spec, job.spec)
+    if faults := list(_missing_lists(spec)):
+        raise InvalidJob(*faults)
+    blankets = blanket_doubts.holding(job)
+    warnings += _publish(job, spec, job.published.source, around, note)
+    warnings += edit_safety.ask_about_new_blanket_doubts(job, blankets)
+    job.tell_feed()
+    return Saved(job, created=False, changed=True, warnings=warnings)
+
+
+def dump(job: Job, *, whole: bool = False) -> dict[str, Any]:
+    """The job as its file, with its groups and phones under the names that they have now.
+
+    `whole` includes every row of the roster. Otherwise a long or imported one is `{stored: true}`, so that an
+    editor left open can't bring back rows that were removed meanwhile.
+    """
+    data: dict[str, Any] = json.loads(job.published.source)
+    if not job.all_devices:
+        names = {"groups": [*map(str, job.groups.all())], "devices": [*map(str, job.devices.all())]}
+        data["target"] = {key: value for key, value in names.items() if value} or data["target"]
+    data.pop("roster", None)
+    if sheet := Sheet.objects.roster_in_force(job.pk):
+        stored = sheet_editing.rows_of(sheet)
+        editable = stored.count() <= ROWS_IN_AN_EDITOR and not stored.filter(from_file=False).exists()
+        rows = sheet_editing.as_data(sheet) if whole or editable else []
+        inline = [row if len(row) > 1 else row["identity"] for row in rows]
+        data["roster"] = inline if inline and (whole or _fits_an_editor(data | {"roster": inline})) else dict(STORED)
+    return data
+
+
+@transaction.atomic
+def set_state(job: Job, *, enabled: bool, archived: bool = False) -> None:
+    """Turn a job on or off, or put it away. Its ledger stays."""
+    job = Job.objects.lock(job.pk)
+    before = {"enabled": job.enabled, "archived": bool(job.archived_at)}
+    if enabled and not job.enabled:
+        job.next_slot_at = job.spec.schedule.next_after(clock.now(), clock.zone())
+    if not enabled:
+        job.next_slot_at = job.deadline_at = None
+    job.enabled, job.archived_at = enabled, (job.archived_at or clock.now()) if archived else None
+    job.save()
+    if not enabled:
+        queueing.stop(job)
+        pausing.resume(job)
+    stalls.review(job)
+    job.tell_feed()
+    audit.record(phrase("Changed"), job, before=before, after={"enabled": enabled, "archived": archived})
+
+
+def job_of(spec: JobSpec) -> Job | None:
+    """The job that saving this file would update."""
+    if spec.key:
+        return Job.objects.filter(key=spec.key).first()
+    return Job.objects.filter(name=spec.name).first() or Job.objects.filter(key=spec.name).first()
+
+
+def _fits_an_editor(data: dict[str, Any]) -> bool:
+    try:
+        return len(write(from_data(data).data).encode()) < MAX_BYTES
+    except InvalidJob:
+        return False
+
+
+def _missing_lists(spec: JobSpec) -> Iterator[SpecError]:
+    for place in spec.places:
+        if isinstance(place.step, ForEachItem):
+            try:
+                Sheet.objects.work_list(place.step.work_list)
+            except NotFound as error:
+                yield SpecError(error.phrase, place.location, place.path)
+        elif block := as_block(place.step):
+            lists = spec.lists_of[block.name]
+            if 0 in lists and len(lists) < len(block.identity_parts or []):
+                yield SpecError(phrase("In an identity, put the account before the item."), place.location, place.path)
+
+
+def changed_since(job: Job, number: int) -> bool:
+    """A revision that only an action or a default brought about has the same file, and so does not count."""
+    then = job.revisions.filter(number=number).first()
+    return then is None or then.source != job.published.source
+
+
+def _refuse_stale(job: Job, based_on: int | None) -> None:
+    if job.pk and based_on is not None and changed_since(job, based_on):
+        raise Stale(
+            phrase(
+                "%(person)s saved revision %(number)s after this edit was begun, so it was not saved over theirs.",
+                person=job.published.author,
+                number=job.published.number,
+            )
+        )
+
+
+def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) -> Saved:
+    spec, previous = checked.spec, job.revision
+    data = {"name": spec.name, "key": job.key} | {k: v for k, v in spec.to_data().items() if k != "key"}
+    source = json.dumps(data | ({"roster": STORED} if spec.roster else {}), ensure_ascii=False)
+
+    blankets, had_phones = blanket_doubts.holding(job), bool(previous) and job.targets().exists()
+    if previous and (job.reset, job.hours) != (spec.dedup.reset, spec.dedup.hours):
+        claims.carry_over(job.key, job.period())
+        blanket_doubts.carry_over(job, job.period())
+    job.name, job.all_devices, job.reset, job.hours = spec.name, spec.target.all, spec.dedup.reset, spec.dedup.hours
+    was_archived, job.archived_at = bool(job.archived_at), None
+    job.enabled = job.enabled or was_archived
+    job.save()
+    job.groups.set(checked.groups)
+    job.devices.set(checked.devices)
+
+    warnings = list(checked.warnings)
+    changed = previous is None or (previous.source, previous.surroundings) != (source, checked.surroundings.to_text())
+    if changed:
+        warnings += _publish(job, spec, source, checked.surroundings, note, restoring)
+    roster = sheet_editing.Changes() if restoring else _follow_roster(job, spec)
+    warnings += [SpecError(reason, ("roster",)) for reason in roster.warnings]
+    warnings += _unknown_columns(job, spec)
+    # A slot that came due while nothing was running must survive a reload of the same schedule.
+    if job.enabled and (was_archived or previous is None or previous.spec.schedule != spec.schedule):
+        job.next_slot_at = spec.schedule.next_after(clock.now(), clock.zone())
+    if job.deadline_at and changed:
+        job.deadline_at = (
+            queueing.deadline_after(job, clock.now()) if job.deadline_at > clock.now() else job.deadline_at
+        )
+    job.save(update_fields=["revision", "next_slot_at", "deadline_at"])
+    if previous:
+        warnings += edit_safety.ask_about_new_blanket_doubts(job, blankets)
+        warnings += stalls.follow_edit(job, previous.spec, had_phones=had_phones, is_roll_back=bool(restoring))
+    if changed or was_archived:
+        job.tell_feed()
+    return Saved(job, previous is None, changed or bool(roster), warnings)
+
+
+def _publish(
+    job: Job, spec: JobSpec, source: str, around: Resolver, note: Phrase, restoring: Revision | None = None
+) -> list[SpecError]:
+    """Every revision is made here, with the job locked."""
+    previous, names = job.revision, LedgerNames(job, spec, restoring)
+    job.revision = Revision.objects.create(
+        job=job,
+        number=job.revisions.count() + 1,
+        source=source,
+        surroundings=around.to_text(),
+        ledger_names=names.by_block,
+        note=note,
+        author=audit.current_actor().name[:200],
+        created_at=clock.now(),
+    )
+    job.save(update_fields=["revision"])
+    warnings = names.warnings + (edit_safety.protect(job, previous, names) if previous else [])
+    job.actions.set(Action.objects.filter(name__in=around.actions))
+    lists = {place.step.work_list for place in spec.places if isinstance(place.step, ForEachItem)}
+    job.work_lists.set(Sheet.objects.filter(name__in=lists))
+    pausing.resume(job)
+    audit.record(phrase("Saved a job"), job, before=previous and json.loads(previous.source), after=json.loads(source))
+    answers: list[Any] = job_published.send(Job, job=job, previous=previous)
+    return warnings + adoption.enter(job) + [fault for _receiver, faults in answers for fault in faults]
+
+
+def _follow_roster(job: Job, spec: JobSpec) -> sheet_editing.Changes:
+    try:
+        return sheet_editing.follow_file(job, spec.roster)
+    except UserError as problem:
+        raise InvalidJob(SpecError(problem.phrase, ("roster",))) from problem
+
+
+def _unknown_columns(job: Job, spec: JobSpec) -> Iterator[SpecError]:
+    """Only warnings: the rows may be imported after the job is saved."""
+    wanted: list[tuple[Sheet, str]] = []
+    used = {name for place in spec.places for name in place.step.uses() if name.startswith(variables.ROW)}
+    wanted += [(sheet_editing.roster_of(job), name.removeprefix(variables.ROW)) for name in sorted(used)]
+    for step in (place.step for place in spec.places if isinstance(place.step, ForEachItem)):
+        wanted += [(sheet_editing.list_called(step.work_list), column) for column in sorted(step.columns.values())]
+    for sheet, column in wanted:
+        if table_reader.fold(column) not in map(table_reader.fold, sheet_editing.header_of(sheet)):
+            yield SpecError(phrase("%(sheet)s has no column “%(column)s” yet.", sheet=sheet, column=column))
+
+
+def refuse_clashes(job: Job, spec: JobSpec, *, allow_copy: bool) -> None:
+    if spec.key and spec.key != job.key:
+        reason = phrase("The key can't change: the ledger knows this job as “%(key)s”.", key=job.key)
+        raise InvalidJob(SpecError(reason, ("key",)))
+    others = Job.objects.exclude(pk=job.pk)
+    if namesake := others.filter(name=spec.name).first():
+        reason = phrase(
+            "Another job has this name. To update it, use its key, “%(key)s”. A copy needs a name of its own.",
+            key=namesake.key,
+        )
+        raise InvalidJob(SpecError(reason, ("name",)))
+    if not (job.pk or allow_copy):
+        copies.refuse_copy(spec)

@@ -1,0 +1,85 @@
+"""The screenshot and the hierarchy of a failure."""
+
+import io
+import logging
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+
+from core.secrets.scrubbing import MASK
+from core.secrets.vault import scrub
+from devices.driver import Phone, PhoneError
+from devices.screen.dump import Element, Screen
+from jobs.models import Run
+
+FOLDER = "runs"
+_NAMES_A_PASSWORD = re.compile("passw|pwd|密码", re.IGNORECASE)
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Artifacts:
+    """Names in the file storage. Either is empty if the phone would not give it."""
+
+    screenshot: str = ""
+    hierarchy: str = ""
+
+
+def capture(phone: Phone, run: Run) -> Artifacts:
+    artifacts, picture, screen = Artifacts(), None, None
+    with suppress(PhoneError):  # An app can forbid screenshots and still have a hierarchy.
+        picture = phone.screenshot()
+    try:
+        with suppress(PhoneError):
+            screen = phone.screen()
+        if picture:
+            artifacts.screenshot = _save(run, ".jpg", painted_over(picture, screen))
+        if screen:
+            artifacts.hierarchy = _save(run, ".xml", scrub(screen.rewritten(public_text)).encode())
+    except OSError as error:
+        logger.warning("Run %s: could not keep the screen: %s", run.pk, error)
+    return artifacts
+
+
+def keep_screenshot(phone: Phone, run: Run, number: int) -> str:
+    return _save(run, f"_{number}.jpg", painted_over(phone.screenshot(), phone.screen()))
+
+
+def public_text(element: Element) -> str:
+    """Its text without secrets. A password field's is hidden whole, even when the app shows it."""
+    is_field = "EditText" in element.class_name and element.text != element.hint
+    named = is_field and _NAMES_A_PASSWORD.search(f"{element.short_id} {element.hint} {element.desc}")
+    return MASK if element.text and (named or "password" in element.states) else scrub(element.text)
+
+
+def painted_over(picture: bytes, screen: Screen | None) -> bytes:
+    private = [each.bounds for each in (screen.elements if screen else []) if public_text(each) != each.text]
+    if not private:
+        return picture
+    from PIL import Image
+
+    image, painted = Image.open(io.BytesIO(picture)).convert("RGB"), io.BytesIO()
+    for bounds in private:
+        image.paste("black", bounds)
+    image.save(painted, "JPEG", quality=80)
+    return painted.getvalue()
+
+
+def _save(run: Run, ending: str, content: bytes) -> str:
+    return default_storage.save(f"{FOLDER}/{run.queued_at:%Y-%m-%d}/{run.pk}{ending}", ContentFile(content))
+
+
+def purge(*, before: datetime, keep_runs: set[int | None]) -> None:
+    days = default_storage.listdir(FOLDER)[0] if default_storage.exists(FOLDER) else []
+    for day in (day for day in days if day < f"{before:%Y-%m-%d}"):
+        names = default_storage.listdir(f"{FOLDER}/{day}")[1]
+        old = [name for name in names if (run := re.match(r"\d+", name)) and int(run[0]) not in keep_runs]
+        for name in old:
+            default_storage.delete(f"{FOLDER}/{day}/{name}")
+        if len(old) == len(names):
+            default_storage.delete(f"{FOLDER}/{day}")

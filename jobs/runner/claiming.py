@@ -1,0 +1,178 @@
+"""Whether an identity may enter a block. This is the database's side of the guard."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from core import clock
+from core.db import bulk
+from core.db.prepared import prepared
+from core.phrases import Phrase, phrase
+from dedup import claims, identities
+from dedup.claims import Claim, Holder, Scope
+from dedup.models import LIVE, LedgerEntry, State
+from jobs.models import BlanketDoubt, Exemption, Job, Run, SeenIdentity, Sheet, SheetRow
+from jobs.models.run import Trigger
+from jobs.progress import blanket_doubts
+from jobs.steps.base import Skipped
+from jobs.steps.blocks import Block
+
+# A tap sent this close to midnight could land on either day.
+PERIOD_MARGIN_SECONDS = 3.0
+
+
+@dataclass(frozen=True)
+class ClaimResult:
+    claim: Claim
+    now: datetime
+    # With a doubt, nothing is claimed: the run goes as far as the commit step only to look.
+    doubt: LedgerEntry | None = None
+    # The job as it is now, with only the fields that admission needs.
+    job: Job | None = None
+
+    @property
+    def seconds_left(self) -> float:
+        end = self.claim.scope.period.end
+        return (end - self.now).total_seconds() if end else math.inf
+
+
+def admit(run: Run, block: Block, identity: str) -> ClaimResult:
+    """Claim the identity for this run. Raises `Skipped` with the reason why not."""
+    admission = prepare(run, block, identity)
+    blankets = _blanket_doubts(run, admission)
+    first = _first_part(block, identity)
+    roster = Sheet.objects.roster_in_force(run.job_id) if run.job_id and account_in(run, block, identity) else None
+    obstacle = None
+    try:
+        if roster and not _listed(roster.pk, first).exists():
+            raise Skipped(phrase("%(identity)s is not on the roster.", identity=first))
+        if run.job_id and _exempt(run.job_id, identity, first, admission.now).exists():
+            raise Skipped(phrase("%(identity)s is excused or retired.", identity=first))
+        if blankets:
+            blanket_doubts.apply(blankets, admission.claim)
+        obstacle = admission.claim.take()
+    finally:
+        if block.identity_parts:
+            is_held = bool(obstacle and obstacle.state in LIVE and obstacle.run_id != run.pk)
+            _note_seen_identity(run, block, identity, waiting=is_held)
+    if obstacle is None:
+        if must_wait_for_a_person(run, block):
+            reason = phrase("%(phone)s has acted without an identity, and it may have been this one.", phone=run.device)
+            admission.claim.release(reason)
+            raise Skipped(reason)
+        return admission
+    if block.verify and (obstacle.state == State.IN_DOUBT or admission.claim.is_questioning(obstacle)):
+        return replace(admission, doubt=obstacle)
+    raise Skipped(explain(obstacle))
+
+
+def begin_acting(run: Run, block: Block, claim: Claim, absent_sign: str | None) -> tuple[ClaimResult, bool]:
+    """Record that the commit is about to be sent, unless the claim's period is ending. Returns whether it may be."""
+    current = prepare(run, block, claim.scope.identity)
+    is_in_time = current.seconds_left >= PERIOD_MARGIN_SECONDS and current.claim.scope.key == claim.scope.key
+    return current, is_in_time and claim.begin_acting(absent_sign)
+
+
+def doubt_if_due(run: Run, block: Block, identity: str, reason: Phrase) -> None:
+    claim = prepare(run, block, identity).claim
+    if claim.take() is None:
+        claim.open_doubt(reason)
+
+
+def pass_over(run: Run, block: Block, untried: list[str], reason: Phrase) -> None:
+    """Put the identities on the board, with the reason why this run did not try them."""
+    if run.is_try:
+        return
+    with suppress(Skipped):  # The board must not come to expect identities in a spelling that was edited away.
+        _blanket_doubts(run, admission := prepare(run, block, untried[0]))
+        note_seen_identities(run, block, untried)
+        first = admission.claim
+        claims.pass_over([replace(first, scope=replace(first.scope, identity=each)) for each in untried], reason)
+
+
+def note_seen_identities(run: Run, block: Block, met: list[str], *, waiting: bool = False) -> None:
+    """The board expects these from now on."""
+    if not run.is_try:
+        common = (run.job_id, run.revision.ledger_names[block.name], run.device_id, clock.now(), waiting)
+        names = ("identity", "job", "block", "device", "first_seen_at", "waiting")
+        bulk.insert(SeenIdentity, names, [(identity, *common) for identity in sorted(set(met))], skip_existing=True)
+
+
+def _note_seen_identity(run: Run, block: Block, identity: str, *, waiting: bool) -> None:
+    """`waiting` says that another run holds the identity."""
+    if run.is_try:
+        return
+    # Read first: most have been met before, and a write would take SQLite's lock for nothing.
+    row = _seen_identity(run.job_id, run.revision.ledger_names[block.name], run.device_id, identity)
+    if (known := row.first()) is None:
+        note_seen_identities(run, block, [identity], waiting=waiting)
+    elif known.waiting != waiting:
+        row.update(waiting=waiting)
+
+
+def must_wait_for_a_person(run: Run, block: Block) -> bool:
+    """Once a phone has acted on an unreadable identity, any of its accounts may be the one that did."""
+    if block.needs_identity or run.trigger == Trigger.MANUAL:
+        return False
+    return prepare(run, block, identities.unreadable_on(run.device_id)).claim.finished_by_another_run()
+
+
+def has_roster(run: Run) -> bool:
+    return Sheet.objects.roster_in_force(run.job_id) is not None if run.job_id else bool(run.revision.spec.roster)
+
+
+def account_in(run: Run, block: Block, identity: str) -> str | None:
+    """None if the identity is a phone, or a work list's item."""
+    return _first_part(block, identity) if run.revision.spec.names_account(block) else None
+
+
+def prepare(run: Run, block: Block, identity: str) -> ClaimResult:
+    """The claim as it would be now, by the period that the job has now."""
+    now = clock.now()
+    job = _period_of(run.job_id).get() if run.job_id else run.job
+    scope = Scope(run.job.key, run.revision.ledger_names[block.name], identity, job.period(now))
+    return ClaimResult(Claim(scope, Holder(run.pk, run.job.name, run.device_id, str(run.device))), now, job=job)
+
+
+def explain(obstacle: LedgerEntry) -> Phrase:
+    if obstacle.state == State.DONE:
+        return phrase("%(identity)s is done, on %(phone)s.", identity=obstacle.who, phone=obstacle.device_name)
+    if obstacle.state == State.IN_DOUBT:
+        return phrase("%(identity)s is in doubt, and waits for a person.", identity=obstacle.who)
+    return phrase("%(identity)s is being done on %(phone)s.", identity=obstacle.who, phone=obstacle.device_name)
+
+
+def _blanket_doubts(run: Run, admission: ClaimResult) -> list[BlanketDoubt]:
+    scope = admission.claim.scope
+    in_force = blanket_doubts.in_force(admission.job or run.job, scope.period)
+    blankets = [blanket for blanket in in_force if blanket.block == scope.block]
+    if not run.is_try and any(run.revision.number < blanket.revision_number for blanket in blankets):
+        raise Skipped(phrase("The block's identity was edited after this run began."))
+    return blankets
+
+
+def _first_part(block: Block, identity: str) -> str:
+    return identities.first_part(identity) if len(block.identity_parts or []) > 1 else identity
+
+
+@prepared
+def _period_of(job_id: int) -> QuerySet[Job]:
+    return Job.objects.filter(pk=job_id).only("reset", "hours", "blanket_doubt_at").order_by()
+
+
+@prepared
+def _listed(sheet_id: int, key: str) -> QuerySet[SheetRow]:
+    return SheetRow.objects.current().filter(sheet=sheet_id, key=key)
+
+
+@prepared
+def _exempt(job_id: int, identity: str, account: str, moment: datetime) -> QuerySet[Exemption]:
+    return Exemption.objects.filter(job=job_id, identity__in=[identity, account]).in_force(moment)
+
+
+@prepared
+def _seen_identity(job_id: int, block: str, device_id: int, identity: str) -> QuerySet[SeenIdentity]:
+    return SeenIdentity.objects.filter(job=job_id, block=block, device=device_id, identity=identity).only("waiting")

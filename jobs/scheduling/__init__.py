@@ -1,0 +1,1 @@
+"""Fire schedules, and queue, pace and stop runs."""

@@ -1,0 +1,1 @@
+"""Rosters and work lists."""

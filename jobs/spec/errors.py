@@ -1,0 +1,64 @@
+"""What is wrong with a job, and where."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from core.phrases import Phrase, UserError, phrase
+from core.secrets.vault import scrub
+
+MAX_SHOWN = 20
+
+# Keys and list positions, from the top of the document down.
+Location = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class SpecError:
+    reason: Phrase
+    location: Location = ()
+    step: str = ""
+    line: int | None = None
+    # Named only where a job comes from several.
+    file: str = ""
+
+    @property
+    def field(self) -> str:
+        """The keys below the step, or below the top for a fault that is in no step."""
+        positions = [i for i, key in enumerate(self.location) if isinstance(key, int)]
+        depth = len(self.step.split(".")) if self.step else 0
+        below = self.location[positions[depth - 1] + 1 :] if 0 < depth <= len(positions) else self.location
+        return ".".join(key for key in below if isinstance(key, str))
+
+    def to_data(self) -> dict[str, Any]:
+        place = {"line": self.line, "step": self.step, "field": self.field, "location": list(self.location)}
+        return {"reason": scrub(str(self.reason)), **place}
+
+    def __str__(self) -> str:
+        places = [
+            self.file,
+            phrase("line %(line)s", line=self.line) if self.line else "",
+            phrase("step %(path)s", path=self.step) if self.step else "",
+            self.field,
+        ]
+        place = ", ".join(str(part) for part in places if part)
+        return f"{place}: {self.reason}" if place else str(self.reason)
+
+
+class InvalidJob(UserError):
+    def __init__(self, *faults: SpecError) -> None:
+        self.faults = faults
+        lines = "\n".join(f"  {fault}" for fault in faults[:MAX_SHOWN])
+        if len(faults) == 1:
+            super().__init__(phrase("The job was refused: %(fault)s", fault=faults[0]))
+        else:
+            super().__init__(phrase("The job was refused for %(count)s faults:\n%(all)s", count=len(faults), all=lines))
+
+    def details(self) -> dict[str, Any]:
+        return {"faults": [fault.to_data() for fault in self.faults]}
+
+
+class Invalid(UserError, ValueError):
+    """Raised inside pydantic validators, which add the place."""
+
+    # Where in the validated value the fault is.
+    below: Location = ()

@@ -1,0 +1,133 @@
+"""A job, as its file, the database and the API hold it."""
+
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from core.phrases import Phrase, phrase
+from dedup.periods import Reset
+from jobs.spec.errors import Invalid
+from jobs.spec.pacing import Pacing
+from jobs.spec.roster import Roster
+from jobs.spec.schedule import Schedule
+from jobs.spec.types import AnyCase, Name, OneOrMore, Seconds, SpecModel, Text, VariableName
+from jobs.steps.base import ActingStep, Step, StepNode, Steps, walk
+from jobs.steps.blocks import Block, as_block
+from jobs.steps.elements import ReadEl, Reading
+from jobs.steps.gestures import PressKey
+from jobs.steps.lists import lists_in_identity
+from jobs.steps.watchers import WatcherRule
+
+
+class Target(SpecModel):
+    all: bool = False
+    groups: OneOrMore[Name] = []
+    devices: OneOrMore[Annotated[str, Field(max_length=200)]] = []
+
+    @classmethod
+    def spelled_out(cls, value: Any) -> Any:
+        return {"all": True} if value == "all" else value
+
+    @model_validator(mode="after")
+    def _says_which(self) -> Self:
+        if self.all == bool(self.groups or self.devices):
+            raise Invalid(phrase("Give either “all: true”, or groups and devices."))
+        return self
+
+
+class Retry(SpecModel):
+    max_attempts: int = Field(default=1, ge=1, le=100)
+    delay: Seconds = 60
+
+
+class Dedup(SpecModel):
+    shorthand = "reset"
+
+    reset: Annotated[Reset, AnyCase] = Reset.DAY
+    hours: int | None = Field(default=None, ge=1, le=24 * 366)
+
+    @model_validator(mode="after")
+    def _hours_go_with_hours(self) -> Self:
+        if (self.reset == Reset.HOURS) != (self.hours is not None):
+            raise Invalid(phrase("“reset: hours” and “hours” go together."))
+        return self
+
+
+class JobSpec(SpecModel):
+    branch_keys: ClassVar[tuple[str, ...]] = ("steps", "on_failure", "finally")
+
+    name: Name
+    key: Name | None = None
+    description: Text = ""
+    target: Target = Target(all=True)
+    schedule: Schedule = Schedule()
+    retry: Retry = Retry()
+    timeout: Annotated[Seconds, Field(gt=0)] | None = None
+    min_battery: int | None = Field(default=None, ge=1, le=100)
+    dedup: Dedup = Dedup()
+    repeatable: bool = False
+    pacing: Pacing = Pacing()
+    parameters: dict[VariableName, Text] = Field({}, max_length=200)
+    # Once saved, it is `{stored: true}`: the rows are in the job's `Sheet`.
+    roster: Roster | None = None
+    watchers: list[WatcherRule] = Field([], max_length=50)
+    steps: Steps = Field(min_length=1)
+    on_failure: Steps = []
+    finally_steps: Steps = Field([], alias="finally")
+
+    @classmethod
+    def spelled_out(cls, value: Any) -> Any:
+        # Any other bare key counts as left out. Here that would let every account act.
+        if isinstance(value, dict) and value.get("roster", "") is None:
+            error = Invalid(phrase("The roster lists nobody. List who may act, or take the line out to let anyone."))
+            error.below = ("roster",)
+            raise error
+        return super().spelled_out(value)
+
+    def branches(self) -> dict[str, list[Step]]:
+        return dict(zip(self.branch_keys, (self.steps, self.on_failure, self.finally_steps), strict=True))
+
+    @cached_property
+    def places(self) -> list[StepNode]:
+        return list(walk(self.branches()))
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return [block for place in self.places if (block := as_block(place.step))]
+
+    @cached_property
+    def unguarded_actions(self) -> list[StepNode]:
+        """List the steps that may act again on every run, in a job that has no block and is not `repeatable`."""
+        if self.blocks or self.repeatable:
+            return []
+        return [
+            place
+            for place in self.places
+            if isinstance(place.step, ActingStep)
+            and not (isinstance(place.step, PressKey) and place.step.key in ("back", "home"))
+            and all(each.step.enabled for each in (place, *place.ancestors()))
+        ]
+
+    @property
+    def run_warnings(self) -> list[Phrase]:
+        """List what to tell whoever starts the job."""
+        reason = phrase("Nothing guards this job: it acts again each time that it is run or retried.")
+        return [reason] if self.unguarded_actions else []
+
+    @cached_property
+    def lists_of(self) -> dict[str, dict[int, str]]:
+        """By block, and then by the part of its identity: the work list whose item that part is."""
+        return {block.name: lists_in_identity(place) for place in self.places if (block := as_block(place.step))}
+
+    def names_account(self, block: Block) -> bool:
+        """Whether the block's identity begins with an account, which a roster can allow or not."""
+        return bool(block.identity_parts) and 0 not in self.lists_of[block.name]
+
+    @cached_property
+    def identity_readings(self) -> list[Reading]:
+        """Everything that reads an identity from the screen, directly or into a variable."""
+        parts = [part for block in self.blocks for part in block.identity_parts or []]
+        variables = {name for part in parts for name in part.variables_of_value()}
+        reads = [p.step for p in self.places if isinstance(p.step, ReadEl) and p.step.variable in variables]
+        return [*(part for part in parts if part.value is None), *reads]

@@ -1,0 +1,69 @@
+"""Find what is valid in a job file, yet can't do what its author meant. `review` reports these with its own."""
+
+from collections.abc import Iterator
+from datetime import UTC
+from zoneinfo import ZoneInfo
+
+from core import placeholders
+from core.phrases import phrase
+from dedup.periods import ORIGIN, period_at
+from jobs.spec.errors import SpecError
+from jobs.spec.job import JobSpec
+from jobs.steps.base import Step, shapes_in
+
+# Enough to go round a week of daily starts, or a year of monthly ones.
+_STARTS_COMPARED = 30
+
+
+def errors(spec: JobSpec) -> Iterator[SpecError]:
+    """Refuse a `${…}` that would be typed as it stands."""
+    for place in spec.places:
+        for found in dict.fromkeys(each for text in _texts(place.step) for each in placeholders.malformed(text)):
+            if "${" in found[2:]:
+                reason = phrase("“%(text)s” has one variable inside another, which can't be filled in.", text=found)
+            else:
+                reason = phrase(
+                    "“%(text)s” is not a variable. Write ${name} with only letters, digits, “_” and “.”, or $${ for "
+                    "the two characters themselves.",
+                    text=found,
+                )
+            yield SpecError(reason, (*place.location, place.step.type_name), place.path)
+
+
+def warnings(spec: JobSpec) -> Iterator[SpecError]:
+    for name, value in spec.parameters.items():
+        for inner in sorted(placeholders.names(value)):
+            reason = phrase("“${%(name)s}” is not filled in inside a parameter. Put it in the step.", name=inner)
+            yield SpecError(reason, ("parameters", name))
+    yield from _idle_starts(spec)
+
+
+def _texts(step: Step) -> Iterator[str]:
+    values = [getattr(shape, name) for shape in shapes_in(step) for name in shape.model_fields_set if name != "label"]
+    for value in values:
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, list | tuple | dict):
+            values += value.values() if isinstance(value, dict) else value
+
+
+def _idle_starts(spec: JobSpec) -> Iterator[SpecError]:
+    """Warn of a schedule that starts twice in one period, in which each account acts only once."""
+    if not spec.blocks or any(spec.lists_of.values()):  # A later start takes a work list's new items.
+        return
+    # Any zone will do, since schedules and periods both follow the wall clock.
+    zone = ZoneInfo("UTC")
+    start = spec.schedule.next_after(ORIGIN.replace(tzinfo=UTC), zone)
+    for _ in range(_STARTS_COMPARED):
+        if not (start and (following := spec.schedule.next_after(start, zone))):
+            return
+        if period_at(start, zone, spec.dedup.reset, spec.dedup.hours).holds(following):
+            reason = phrase(
+                "The schedule starts more than once in a period (%(period)s), and the second start does nothing for "
+                "whoever is done. To act at each start, shorten “dedup”, or make a job for each. To retry the "
+                "missing, use “until_done”.",
+                period=f"reset: {spec.dedup.reset}",
+            )
+            yield SpecError(reason, ("schedule",))
+            return
+        start = following

@@ -1,0 +1,141 @@
+"""When a job runs by itself."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from croniter import CroniterError, croniter
+from django.utils.translation import gettext_noop as _
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from core.phrases import phrase
+from dedup.periods import ORIGIN, instant, wall_time
+from jobs.spec.errors import Invalid
+from jobs.spec.types import OneOrMore, Seconds, SpecModel, TimeOfDay
+
+_WEEK = (_("Monday"), _("Tuesday"), _("Wednesday"), _("Thursday"), _("Friday"), _("Saturday"), _("Sunday"))
+DAY_LABELS = {name[:3].lower(): name for name in _WEEK}
+DAYS = tuple(DAY_LABELS)
+_DAY_NAMES = {name.lower(): day for day, name in DAY_LABELS.items()}
+_DAY_NAMES |= {prefix + n: day for prefix in ("周", "星期") for n, day in zip("一二三四五六日", DAYS, strict=True)}
+
+
+def _day(value: Any) -> Any:
+    return _DAY_NAMES.get(name := str(value).strip().lower(), name)
+
+
+def _cron_line(line: str) -> str:
+    if len(fields := line.split()) in (6, 7):
+        reason = phrase(
+            "“%(line)s” is not a cron line of five fields (minute, hour, day, month, weekday): it has %(count)s. "
+            "If the first is the seconds, write “%(five)s”.",
+            line=line,
+            count=len(fields),
+            five=" ".join(fields[1:6]),
+        )
+        raise Invalid(reason)
+    if len(fields) != 5 and not line.startswith("@"):
+        raise Invalid(phrase("“%(line)s” needs five fields: minute, hour, day, month and weekday.", line=line))
+    try:
+        if re.search(r"\br\b", line, re.IGNORECASE):  # croniter would pick another time whenever it is asked.
+            raise CroniterError("R")
+        croniter(line, ORIGIN).get_next(datetime)
+    except (CroniterError, ValueError) as error:
+        raise Invalid(
+            phrase("“%(line)s” is not a cron line that ever runs (%(why)s).", line=line, why=error)
+        ) from error
+    return line
+
+
+def _for_croniter(line: str) -> str:
+    """Spell a range of one, such as 9-9, as that value. cron means that by it, and croniter the whole cycle."""
+    return re.sub(r"(?<![\w/])0*(\w+)-0*\1\b(?:/\d+)?", r"\1", line.lower())
+
+
+def _moment(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value
+    # Year first only: 01/02/2027 means two different days.
+    text = re.sub(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)[ T]+(\d\d?):", _padded, str(value).strip())
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        moment = None
+    if not moment or ":" not in text or not 2000 < moment.year < 3000:
+        raise Invalid(phrase("“%(value)s” is no date and time. Write it as 2030-01-31 09:00.", value=str(value)[:60]))
+    return moment
+
+
+def _padded(match: re.Match[str]) -> str:
+    return "{}-{:0>2}-{:0>2} {:0>2}:".format(*match.groups())
+
+
+Day = Annotated[Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"], BeforeValidator(_day)]
+
+
+class Weekly(SpecModel):
+    days: OneOrMore[Day] = Field(min_length=1, max_length=7)
+    at: TimeOfDay
+
+    @classmethod
+    def spelled_out(cls, value: Any) -> Any:
+        if isinstance(value, str):  # "mon, thu 09:00"
+            *days, at = re.split(r"[\s,，]+", value.strip())
+            return {"days": days, "at": at}
+        return value
+
+
+class UntilDone(SpecModel):
+    every: Seconds = Field(600, ge=1)
+    until: TimeOfDay | None = None
+    max_attempts: int = Field(10, ge=1, le=1000)
+
+
+class Schedule(SpecModel):
+    at: Annotated[datetime, BeforeValidator(_moment)] | None = None
+    every: Annotated[Seconds, Field(ge=1)] | None = None
+    daily: Annotated[OneOrMore[TimeOfDay], Field(min_length=1, max_length=288)] | None = None
+    weekly: Weekly | None = None
+    cron: Annotated[str, Field(max_length=200), AfterValidator(_cron_line)] | None = None
+    until_done: UntilDone | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        given = [kind for kind in ("at", "every", "daily", "weekly", "cron") if getattr(self, kind)]
+        if len(given) > 1:
+            raise Invalid(phrase("Give only one of %(keys)s.", keys=", ".join(given)))
+        return self
+
+    def next_after(self, moment: datetime, zone: ZoneInfo) -> datetime | None:
+        """The first slot after `moment`. A wall time has one slot even on the days when clocks change."""
+        if self.at:
+            at = self.at.astimezone(UTC) if self.at.tzinfo else instant(self.at, zone)
+            return at if at > moment else None
+        if self.every and self.every <= 3600:
+            # Short intervals keep their pace through a change of the clocks.
+            return moment + self._until_next_interval(wall_time(moment, zone))
+        wall: datetime | None = wall_time(moment, zone)
+        while wall := wall and self._next_wall_time(wall):
+            if (slot := instant(wall, zone)) > moment:
+                return slot
+        return None
+
+    def deadline_after(self, moment: datetime, zone: ZoneInfo) -> datetime | None:
+        """The first time after `moment` that the clock shows `until`."""
+        until = self.until_done.until if self.until_done else None
+        return None if until is None else Schedule(daily=[until]).next_after(moment, zone)
+
+    def _until_next_interval(self, wall: datetime) -> timedelta:
+        interval = timedelta(seconds=self.every or 0)
+        return interval - (wall - ORIGIN) % interval
+
+    def _next_wall_time(self, wall: datetime) -> datetime | None:
+        if self.every:
+            return wall + self._until_next_interval(wall)
+        if self.cron:
+            return croniter(_for_croniter(self.cron), wall).get_next(datetime)
+        days, times = (self.weekly.days, [self.weekly.at]) if self.weekly else (DAYS, self.daily or [])
+        dates = [wall.date() + timedelta(days=ahead) for ahead in range(8)]
+        slots = (datetime.combine(date, at) for date in dates if DAYS[date.weekday()] in days for at in times)
+        return min((slot for slot in slots if slot > wall), default=None)

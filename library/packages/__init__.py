@@ -1,0 +1,1 @@
+"""Read and store APKs and media files."""

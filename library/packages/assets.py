@@ -1,0 +1,187 @@
+"""Taking files into the library, and letting them go."""
+
+import hashlib
+import os
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import PureWindowsPath
+from typing import IO
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import IntegrityError, transaction
+from django.db.models import Exists, OuterRef
+
+from core import clock
+from core.access import audit
+from core.phrases import NotFound, Phrase, UserError, phrase
+from library import inbox, preferences
+from library.models import App, Asset, Feed, Install, Inventory, MediaSet, Slot, Subscription
+from library.packages import file_reader
+from library.packages.file_reader import BadFile, Reading
+from library.rollouts import planning
+
+FOLDER = "library"
+_COPIED = (
+    "extension",
+    "version_code",
+    "version_name",
+    "min_sdk",
+    "abis",
+    "signer",
+    "all_signers",
+    "splits",
+    "expansions",
+)
+
+
+def largest_bytes() -> int:
+    return preferences.LARGEST_MB.get() * 2**20
+
+
+def digest_of(file: IO[bytes]) -> str:
+    file.seek(0)
+    digest = hashlib.sha256()
+    while chunk := file.read(2**20):
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def add(
+    file: IO[bytes], name: str, origin: Phrase, *, feed: Feed | None = None, media_set: MediaSet | None = None
+) -> tuple[Asset, bool]:
+    """Returns the asset, and whether it is new. The same bytes again bring back a file that has gone missing."""
+    name = "".join(filter(str.isprintable, PureWindowsPath(name).name))[-200:] or "file"
+    if (size := file.seek(0, os.SEEK_END)) > largest_bytes():
+        raise BadFile(phrase("%(name)s is over %(limit)s MB.", name=name, limit=preferences.LARGEST_MB.get()))
+    found, sha256 = file_reader.read(file, name, largest_bytes()), digest_of(file)
+    if found.package and media_set:
+        raise BadFile(phrase("%(name)s is an app, and a media set holds pictures and videos.", name=name))
+    if feed and not (found.package or media_set):
+        raise BadFile(phrase("%(name)s is not an app.", name=name))
+    asset, is_new = Asset.objects.filter(sha256=sha256).first(), False
+    if not (asset and is_stored(asset)):
+        fields = {field: getattr(found, field) for field in _COPIED}
+        draft = Asset(sha256=sha256, name=name, size=size, origin=origin, added_at=clock.now(), **fields)
+        draft.stored_as = _store(file, draft)
+        try:
+            is_new = _register(draft, found, feed)
+        finally:
+            if not Asset.objects.filter(stored_as=draft.stored_as).exists():
+                default_storage.delete(draft.stored_as)
+    asset = Asset.objects.get(sha256=sha256)
+    if media_set:
+        if media_set.pk is None:  # A new one is kept only if its first file is.
+            media_set.save()
+        media_set.assets.add(asset)
+    if feed and asset.app and not asset.held:
+        Feed.objects.filter(pk=feed.pk, app=None).update(app=asset.app)
+    Inventory.objects.update(due_at=None)
+    planning.refresh()
+    return asset, is_new
+
+
+def is_stored(asset: Asset) -> bool:
+    return default_storage.exists(asset.stored_as) and default_storage.size(asset.stored_as) == asset.size
+
+
+def open_file(asset: Asset) -> IO[bytes]:
+    try:
+        return default_storage.open(asset.stored_as)
+    except FileNotFoundError:
+        raise NotFound(phrase("The file %(name)s is gone from storage. Add it again.", name=asset.name)) from None
+
+
+def _store(file: IO[bytes], draft: Asset) -> str:
+    # A name that is taken gets a suffix, so two who add the same file at once do not write into each other's.
+    name = default_storage.get_available_name(f"{FOLDER}/{draft.sha256}.{draft.extension}")
+    try:
+        return default_storage.save(name, File(file))
+    except OSError as error:
+        default_storage.delete(name)
+        raise UserError(phrase("%(name)s could not be stored: %(why)s", name=draft.name, why=error.strerror)) from error
+
+
+def _register(draft: Asset, found: Reading, feed: Feed | None) -> bool:
+    if known := Asset.objects.filter(sha256=draft.sha256).first():
+        if known.stored_as == draft.stored_as or not is_stored(known):
+            Asset.objects.filter(pk=known.pk).update(stored_as=draft.stored_as, presence=Asset.Presence.PRESENT)
+            inbox.FILE_MISSING.close(str(known.pk))
+        return False
+    with suppress(IntegrityError), transaction.atomic():
+        doubt = Phrase()
+        if found.package:
+            draft.app = App.objects.get_or_create(package=found.package, defaults={"label": found.label})[0]
+            doubt = _doubt(draft, draft.app, feed)
+        draft.held = bool(doubt)
+        draft.save()
+        audit.record(phrase("Added a file to the library"), draft, after={"sha256": draft.sha256})
+        if doubt:
+            inbox.HELD.open(str(draft.pk), doubt, data={"feed": feed and feed.pk})
+        elif draft.app:
+            _adopt(draft, draft.app, found)
+        return True
+    return False
+
+
+def _doubt(asset: Asset, app: App, feed: Feed | None) -> Phrase:
+    doubt = Phrase()
+    earlier = app.assets.filter(held=False, signer=app.signer).values_list("all_signers", flat=True)
+    strangers = set(asset.all_signers) - {app.signer}.union(*earlier) if asset.signer == app.signer else {asset.signer}
+    if app.signer and strangers:
+        doubt = phrase(
+            "%(file)s is signed by %(new)s, not by %(old)s as before. It may be a forgery, and no phone gets it yet.",
+            file=asset,
+            new=min(strangers)[:16],
+            old=app.signer[:16],
+        )
+    if feed and (expected := App.objects.filter(feed=feed).first()) and expected != app:
+        return phrase(
+            "The feed %(feed)s gave the package %(new)s in place of %(old)s. %(more)s",
+            feed=feed,
+            new=app.package,
+            old=expected.package,
+            more=doubt,
+        )
+    return doubt
+
+
+def _adopt(asset: Asset, app: App, found: Reading) -> None:
+    App.objects.filter(pk=app.pk).update(signer=asset.signer)
+    if app.assets.usable().newest_first().first() == asset:
+        App.objects.filter(pk=app.pk).update(label=found.label or app.label, icon=found.icon or app.icon)
+
+
+def accept(asset_id: str, feed_id: int | None) -> None:
+    """A person trusts the new signer or package from now on."""
+    for asset in Asset.objects.filter(pk=asset_id, held=True):
+        Asset.objects.filter(pk=asset.pk).update(held=False)
+        App.objects.filter(assets=asset).update(signer=asset.signer)
+        Feed.objects.filter(pk=feed_id or 0).update(app=asset.app)
+    planning.refresh()
+
+
+def reject(asset_id: str) -> None:
+    for asset in Asset.objects.filter(pk=asset_id, held=True):
+        asset.delete()
+        App.objects.filter(pk=asset.app_id or 0, signer="", assets=None, subscription=None).delete()
+
+
+def prune() -> None:
+    """Drop old versions, and then the files that no record names: deleted ones, and what a crash left."""
+    if preferences.READ_ONLY.get():
+        return
+    on_a_phone = Slot.objects.filter(item=OuterRef("app__package"), version_code=OuterRef("version_code"))
+    pinned = Subscription.objects.filter(app=OuterRef("app"), pinned__version_code=OuterRef("version_code"))
+    planned = Install.objects.filter(asset=OuterRef("pk"), state__in=[Install.State.WAITING, Install.State.WORKING])
+    for app in App.objects.all():
+        codes = app.assets.usable().order_by("-version_code").values_list("version_code", flat=True).distinct()
+        older = app.assets.filter(version_code__in=list(codes)[preferences.VERSIONS_KEPT.get() :])
+        for asset in older.filter(~Exists(on_a_phone), ~Exists(pinned), ~Exists(planned), keep=False, held=False):
+            with transaction.atomic():
+                audit.record(phrase("Pruned an old version"), asset)
+                asset.delete()
+    named, long_ago = set(Asset.objects.values_list("stored_as", flat=True)), clock.now() - timedelta(days=1)
+    for name in default_storage.listdir(FOLDER)[1] if default_storage.exists(FOLDER) else ():
+        if (path := f"{FOLDER}/{name}") not in named and default_storage.get_modified_time(path) < long_ago:
+            default_storage.delete(path)

@@ -1,0 +1,1 @@
+"""Plan and carry out installs on phones."""

@@ -1,0 +1,77 @@
+"""The install log. A line's end, its slot and the change feed are written together."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from core import changes, clock
+from core.phrases import Phrase
+from core.worker.retention import delete_in_batches
+from library import preferences
+from library.models import Asset, Install, Rollout, Slot
+
+
+def draft(device_id: int | None, item: str, asset: Asset | None, **fields: Any) -> Install:
+    action = Install.Action.UNINSTALL if not asset else Install.Action.INSTALL if asset.app_id else Install.Action.PUSH
+    fields = {"action": action, "subject": str(asset or item)[:320], "at": clock.now(), **fields}
+    return Install(device_id=device_id, item=item, asset=asset, **fields)
+
+
+def publish(installs: Iterable[Install]) -> None:
+    fields = ("rollout_id", "device_id", "way", "action", "item", "asset_id", "state")
+    changes.publish_all("install", {each.pk: {name: getattr(each, name) for name in fields} for each in installs})
+
+
+@transaction.atomic
+def write(install: Install) -> None:
+    install.save()
+    publish([install])
+
+
+def at_work(install: Install) -> QuerySet[Install]:
+    """The line, while it is still this worker's."""
+    return Install.objects.filter(pk=install.pk, state=Install.State.WORKING, worker=install.worker_id)
+
+
+@transaction.atomic
+def end(install: Install, state: Install.State, message: Phrase, *, main_user: bool = True) -> bool:
+    """Close a line. A slot describes the phone's main user, so the change of another user's copy leaves it alone."""
+    now = clock.now()
+    if not at_work(install).update(state=state, message=message, from_code=install.from_code, active=None, at=now):
+        return False
+    install.state = state
+    publish([install])
+    if state == Install.State.FAILED:
+        found: dict[str, Any] = {"gave_up_on": install.aim, "reason": message} if install.rollout_id else {}
+    else:
+        code = install.asset and install.asset.version_code
+        found = {
+            "seen": Slot.Seen.PRESENT if install.asset else Slot.Seen.ABSENT,
+            "version_code": max(code, install.from_code or 0) if code and install.or_newer else code,
+            "seen_at": now,
+        }
+    if found and main_user:
+        Slot.objects.update_or_create(device_id=install.device_id or 0, item=install.item, defaults=found)
+    return True
+
+
+def cancel(installs: QuerySet[Install], why: Phrase) -> list[Install]:
+    """Of these, the lines that have not begun."""
+    cancelled = []
+    for install in installs.filter(state=Install.State.WAITING).select_related("asset"):
+        install.state = Install.State.CANCELLED
+        waiting = Install.objects.filter(pk=install.pk, state=Install.State.WAITING)
+        if waiting.update(state=install.state, message=why, active=None, at=clock.now()):
+            cancelled.append(install)
+    publish(cancelled)
+    return cancelled
+
+
+def purge() -> None:
+    before = clock.now() - timedelta(days=preferences.LOG_DAYS.get())
+    delete_in_batches(Install.objects.filter(rollout=None, at__lt=before))
+    # What a grant has approved is the record of its budget.
+    delete_in_batches(Rollout.objects.filter(finished_at__lt=before).exclude(grant__revoked=False))

@@ -1,0 +1,211 @@
+"""A host's service that carries out rollouts: a canary, then waves, with a thread and the lease for each phone."""
+
+import logging
+import threading
+import time
+from datetime import timedelta
+
+from django.db import connection, transaction
+from django.db.models import Q, QuerySet
+
+from backup import maintenance
+from core import clock
+from core.db import executor
+from core.db.prepared import prepared
+from core.models import Worker
+from core.phrases import Phrase, UserError, phrase
+from core.worker.services import WorkerContext
+from devices import connections, driver
+from devices.driver.contents import AppsUnreadable
+from devices.models import Device, Lease
+from devices.models.device import FAILING
+from library import inbox, preferences
+from library.models import Install, Rollout
+from library.rollouts import delivery, install_log, planning, plans
+
+POLL_SECONDS = 0.25
+PLAN_SECONDS = 2
+MOST_AT_ONCE = 100
+# A phone may go on with an install whose reply was lost. It gets this long before anybody looks, and for a large
+# app, which it has to copy, verify and compile, as long again for each SETTLE_BYTES.
+SETTLE_SECONDS = 20
+SETTLE_BYTES = 100 * 2**20
+RETRY_SECONDS = 5
+MOST_SETBACKS = 3
+
+_AWAY = (driver.Unreachable, driver.Unauthorized, driver.WrongPhone, driver.AdbMissing)
+# These may pass by themselves, and are tried again MOST_SETBACKS times.
+_SETBACKS = (driver.OutcomeUnknown, AppsUnreadable)
+
+logger = logging.getLogger(__name__)
+
+
+class Interrupted(UserError):
+    pass
+
+
+def serve(worker_context: WorkerContext) -> None:
+    at_work: dict[int, threading.Thread] = {}
+    ended, planned, stale = threading.Event(), 0.0, False
+    while not worker_context.ending.is_set():
+        if ended.wait(POLL_SECONDS):
+            ended.clear()
+            stale = True
+        at_work = {pk: thread for pk, thread in at_work.items() if thread.is_alive()}
+        try:
+            if worker_context.heartbeat_is_fresh and not worker_context.ending.is_set():
+                for install in executor.call(_take, worker_context.worker, set(at_work)):
+                    at_work[install.pk] = threading.Thread(
+                        target=_execute, args=(install, worker_context, ended), daemon=True
+                    )
+                    at_work[install.pk].start()
+            if stale and time.monotonic() - planned > PLAN_SECONDS:
+                executor.call(planning.refresh)
+                planned, stale = time.monotonic(), False
+        except Exception:  # Starting afresh would forget the threads.
+            logger.exception("Could not advance the rollouts")
+            worker_context.ending.wait(1)
+    for thread in at_work.values():
+        thread.join()
+
+
+def _take(worker: Worker, at_work: set[int]) -> list[Install]:
+    if _working().exists():
+        orphaned = Q(worker=None) | Q(worker__lost_at__isnull=False) | Q(worker=worker, rollout__isnull=False)
+        for install in Install.objects.filter(orphaned, state=Install.State.WORKING).exclude(pk__in=at_work):
+            _conclude(install, Interrupted(phrase("It was cut short, and may or may not have happened.")))
+    running = [rollout.pk for rollout in _running()]
+    taken: list[Install] = []
+    if running and not maintenance.jobs_are_held():
+        for rollout_id in running:
+            if _ready(rollout_id, worker).exists():
+                taken += _advance(rollout_id, worker, MOST_AT_ONCE - len(at_work) - len(taken))
+    return taken
+
+
+def _ready(rollout_id: int, worker: Worker) -> QuerySet[Install]:
+    phones = Device.objects.free_for(worker).on_host(worker.host).filter(enabled=True).exclude(state__in=FAILING)
+    waiting = Install.objects.filter(rollout=rollout_id, state=Install.State.WAITING, device__in=phones)
+    return waiting.exclude(not_before__gt=clock.now())
+
+
+@transaction.atomic
+def _advance(rollout_id: int, worker: Worker, threads: int) -> list[Install]:
+    rollout = plans.find(rollout_id, lock=True)
+    if rollout.state != Rollout.State.RUNNING or plans.void_if_grant_is_gone(rollout):
+        return []
+    # Phones go one at a time until one of them has really taken the change.
+    size = preferences.WAVE_SIZE.get() if rollout.installs.filter(state=Install.State.DONE).exists() else 1
+    if rollout.installs.filter(state=Install.State.WORKING).exists():
+        size -= rollout.installs.filter(wave=rollout.wave).count()
+    else:
+        rollout.wave += 1
+    taken: list[Install] = []
+    if min(size, threads) > 0:
+        for install in _ready(rollout_id, worker).select_related("device", "asset").order_by("pk"):
+            if _claim(install, rollout, worker):
+                taken.append(install)
+            if len(taken) == min(size, threads):
+                break
+    if taken:
+        rollout.save(update_fields=["wave"])
+        install_log.publish(taken)
+    return taken
+
+
+def _claim(install: Install, rollout: Rollout, worker: Worker) -> bool:
+    if not Lease.objects.take(
+        install.device_id or 0, holder=install.lease_holder, worker=worker, purpose=rollout.title
+    ):
+        return False
+    install.state, install.worker, install.wave, install.at = Install.State.WORKING, worker, rollout.wave, clock.now()
+    install.save(update_fields=["state", "worker", "wave", "at"])
+    return True
+
+
+def _execute(install: Install, worker_context: WorkerContext, ended: threading.Event) -> None:
+    def checkpoint() -> None:
+        if not worker_context.wait_for_heartbeat():
+            raise Interrupted(phrase("It was cut short because its host is stopping."))
+
+    def before_sending() -> None:
+        if not executor.call(install_log.at_work(install).update, sent=True, from_code=install.from_code):
+            raise Interrupted(phrase("Its worker was given up."))
+        install.sent = True
+
+    outcome: UserError | bool
+    try:
+        assert install.device
+        with connections.use(install.device, checkpoint) as phone:
+            outcome = delivery.deliver(phone, install, before_sending) or install.sent
+    except UserError as problem:
+        outcome = problem
+    except Exception as error:
+        logger.exception("The install %s crashed", install.pk)
+        outcome = UserError(phrase("An internal error, which the text log has in full: %(error)s", error=repr(error)))
+    try:
+        executor.call(_conclude, install, outcome)
+    except Exception:  # The service will find a line with no thread.
+        logger.exception("Could not record the outcome of the install %s", install.pk)
+    finally:
+        connection.close()
+        ended.set()
+
+
+@transaction.atomic
+def _conclude(install: Install, outcome: UserError | bool) -> None:
+    rollout = Rollout.objects.select_for_update().filter(pk=install.rollout_id or 0).first()
+    if not install_log.at_work(install).exists():
+        return
+    if isinstance(outcome, bool):
+        install_log.end(install, Install.State.DONE if outcome else Install.State.UNCHANGED, Phrase())
+    elif rollout and not rollout.finished_at and _may_pass(install, outcome):
+        _put_back(install, outcome)
+    elif install_log.end(install, Install.State.FAILED, outcome.phrase) and rollout:
+        plans.note_failure(rollout)
+        if getattr(outcome, "code", "") in delivery.NEEDS_WIPE:
+            _ask_about_wiping(install, outcome.phrase, rollout)
+    Lease.objects.release(install.device_id or 0, holder=install.lease_holder)
+    if rollout:
+        plans.finish_if_over(rollout)
+
+
+def _may_pass(install: Install, problem: UserError) -> bool:
+    is_setback = isinstance(problem, _SETBACKS) and install.setbacks < MOST_SETBACKS
+    return is_setback or isinstance(problem, (*_AWAY, Interrupted))
+
+
+def _put_back(install: Install, problem: UserError) -> None:
+    settle = SETTLE_SECONDS * (1 + (install.asset.size if install.asset else 0) / SETTLE_BYTES)
+    needs_time = install.sent or isinstance(problem, AppsUnreadable)
+    seconds = settle if needs_time else 0 if isinstance(problem, Interrupted) else RETRY_SECONDS
+    install_log.at_work(install).update(
+        state=Install.State.WAITING,
+        message=problem.phrase,
+        wave=None,
+        setbacks=install.setbacks + isinstance(problem, _SETBACKS),
+        not_before=clock.now() + timedelta(seconds=seconds),
+    )
+    install_log.publish(Install.objects.filter(pk=install.pk))
+
+
+def _ask_about_wiping(install: Install, why: Phrase, rollout: Rollout) -> None:
+    for earlier in Install.objects.filter(device=install.device_id, item=install.item, state=Install.State.FAILED):
+        inbox.NEEDS_WIPE.close(str(earlier.pk))
+    text = phrase(
+        "%(app)s on %(phone)s: %(why)s Uninstalling signs out its accounts, and removes any second copy.",
+        app=install.subject,
+        phone=install.device,
+        why=why,
+    )
+    inbox.NEEDS_WIPE.open(str(install.pk), text, rollout.get_absolute_url())
+
+
+@prepared
+def _working() -> QuerySet[Install]:
+    return Install.objects.filter(state=Install.State.WORKING)
+
+
+@prepared
+def _running() -> QuerySet[Rollout]:
+    return Rollout.objects.filter(state=Rollout.State.RUNNING).only("pk").order_by("pk")

@@ -1,0 +1,144 @@
+"""From subscriptions and slots to plans. It changes no phone, and may run at any time."""
+
+from collections import defaultdict
+
+from django.db import transaction
+
+from core import startup
+from core.phrases import phrase
+from devices.models import Device
+from library import inbox, preferences
+from library.models import Asset, Grant, Install, Rollout, Slot, Subscription
+from library.models.slot import DRIFT
+from library.rollouts import desired_state, install_log, plans
+from library.rollouts.desired_state import StepNode, Want
+from notify.models import InboxItem
+
+MEDIA = "media"
+
+
+def refresh_in_background() -> None:
+    """Refresh from a task worker, which has not loaded the URLs that a plan's link needs."""
+    if Subscription.objects.exists():
+        startup.load_everything()  # Or it would import every page while it holds the write lock.
+    refresh()
+
+
+@transaction.atomic
+def refresh() -> None:
+    # Locking the subscriptions makes planners take turns.
+    wanted = desired_state.current(list(Subscription.objects.select_for_update().order_by("pk")))
+    unfinished = list(Rollout.objects.unfinished().select_for_update().order_by("pk"))
+    for rollout in unfinished:
+        if rollout.state != Rollout.State.PROPOSED:
+            _review(rollout, wanted)
+    slots = _judge_slots(wanted)
+    proposed = {each.topic: each for each in unfinished if each.state == Rollout.State.PROPOSED}
+    needed = {} if preferences.READ_ONLY.get() else _lines_by_topic(slots, wanted)
+    for topic in proposed.keys() - needed.keys():
+        proposed[topic].delete()
+    plans = [_propose(topic, lines, proposed.get(topic)) for topic, lines in needed.items()]
+    inbox.PROPOSED.close_all_but(str(plan.pk) for plan in plans if plan)
+    _withdraw_wipes(slots, wanted)
+    inbox.HELD.close_all_but(map(str, Asset.objects.filter(held=True).values_list("pk", flat=True)))
+
+
+def try_again() -> int:
+    """Plan anew for the slots whose install failed or was cancelled."""
+    count = Slot.objects.exclude(gave_up_on="").update(gave_up_on="")
+    refresh()
+    return count
+
+
+def _judge_slots(wanted: dict[StepNode, Want]) -> list[Slot]:
+    new = wanted.keys() - set(Slot.objects.values_list("device", "item"))
+    Slot.objects.bulk_create([Slot(device_id=phone, item=item) for phone, item in new], ignore_conflicts=True)
+    slots = list(Slot.objects.order_by("device", "item"))
+    for slot in slots:
+        state, reason = desired_state.judge(slot, wanted.get((slot.device_id, slot.item)))
+        if (state, reason) != (slot.state, slot.reason):
+            slot.state, given_up = state, slot.gave_up_on if state == Slot.State.FAILED else ""
+            unchanged = Slot.objects.filter(pk=slot.pk, gave_up_on=slot.gave_up_on)
+            unchanged.update(state=state, reason=reason, gave_up_on=given_up)
+    return slots
+
+
+def _review(rollout: Rollout, wanted: dict[StepNode, Want]) -> None:
+    """An approval holds only for what was approved."""
+    waiting = rollout.installs.filter(state=Install.State.WAITING)
+    install_log.cancel(waiting.filter(device__retired_at__isnull=False), phrase("The phone was retired."))
+    if rollout.topic and not all(_is_wanted(line, wanted) for line in waiting.select_related("asset")):
+        plans.void(rollout, phrase("The plan changed after it was approved."))
+    elif not plans.void_if_grant_is_gone(rollout):
+        plans.finish_if_over(rollout)
+
+
+def _lines_by_topic(slots: list[Slot], wanted: dict[StepNode, Want]) -> dict[str, list[Install]]:
+    approved = Install.objects.filter(active=True).exclude(rollout__state=Rollout.State.PROPOSED)
+    taken, lines = set(approved.values_list("device", "item")), defaultdict(list)
+    for slot in slots:
+        if (place := (slot.device_id, slot.item)) in taken or not (want := wanted.get(place)):
+            continue
+        # A phone that has not been seen yet is in the plan too: every install looks before it acts.
+        if slot.state in DRIFT or (slot.state == Slot.State.UNKNOWN and want.asset):
+            line = install_log.draft(
+                slot.device_id, slot.item, want.asset, from_code=slot.version_code, or_newer=not want.exactly
+            )
+            lines[MEDIA if line.action == Install.Action.PUSH else slot.item].append(line)
+    return lines
+
+
+def _propose(topic: str, lines: list[Install], plan: Rollout | None) -> Rollout | None:
+    """Standing approvals start their shares of the lines. Returns the plan of the rest, which waits for a person."""
+    stopped = Install.objects.filter(rollout__state__in=plans.STOPPED)
+    held_up = stopped.values_list("item", "asset__version_code").distinct()  # Read once, by the first grant to ask.
+    for grant in Grant.objects.order_by("pk"):
+        if grant.is_in_force and (share := _share_of(grant, lines, set(held_up))):
+            granted, plan = plans.write_plan(share, plan, topic=topic), None
+            plans.approve(granted.pk, granted.digest, grant)
+            lines = [line for line in lines if line.rollout_id is None]
+    if not lines:
+        return None
+    if plan is None or plan.digest != plans.digest_of(lines):
+        plan = plans.write_plan(lines, plan, topic=topic)
+    else:
+        _show_versions(plan, lines)
+    text = phrase("%(plan)s. Changes on phones: %(count)s.", plan=plan.title, count=len(lines))
+    inbox.PROPOSED.open(str(plan.pk), text, plan.get_absolute_url())
+    return plan
+
+
+def _show_versions(plan: Rollout, lines: list[Install]) -> None:
+    """A scan may have found out what the phones have now. That is no change to the plan."""
+    shown = set(plan.installs.values_list("device", "item", "from_code"))
+    for line in lines:
+        if (line.device_id, line.item, line.from_code) not in shown:
+            plan.installs.filter(device=line.device_id, item=line.item).update(from_code=line.from_code)
+
+
+def _share_of(grant: Grant, lines: list[Install], held_up: set[tuple[str, int | None]]) -> list[Install]:
+    """All that is within its scope, or nothing if its budget does not reach. Never a version that is held up."""
+    phones = set((grant.group.devices if grant.group else Device.objects).values_list("pk", flat=True))
+    share = [
+        line
+        for line in lines
+        if line.asset
+        and line.device_id in phones
+        and grant.app_id in (None, line.asset.app_id)
+        and (line.item, line.asset.version_code) not in held_up
+    ]
+    return share if grant.spent + len(share) <= grant.budget else []
+
+
+def _withdraw_wipes(slots: list[Slot], wanted: dict[StepNode, Want]) -> None:
+    """Nobody is asked to wipe an app for a version that the subscriptions have stopped asking for."""
+    asked = InboxItem.objects.open().filter(kind=inbox.NEEDS_WIPE.name).values_list("cause", flat=True)
+    met = {(slot.device_id, slot.item) for slot in slots if slot.state == Slot.State.OK}
+    for line in Install.objects.filter(pk__in=list(asked)).exclude(rollout__topic="").select_related("asset"):
+        if (line.device_id, line.item) in met or not _is_wanted(line, wanted):
+            inbox.NEEDS_WIPE.close(str(line.pk))
+
+
+def _is_wanted(line: Install, wanted: dict[StepNode, Want]) -> bool:
+    want = wanted.get((line.device_id or 0, line.item))
+    return want is not None and want.aim == line.aim

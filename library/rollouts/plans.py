@@ -1,0 +1,222 @@
+"""A plan's life: written, approved, paused, resumed, halted, cancelled or finished."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.db.models import Count
+
+from core import changes, clock
+from core.access import audit
+from core.access.actors import current_actor
+from core.phrases import NotFound, Phrase, UserError, phrase
+from devices.models import Device, Group
+from library import events, inbox, preferences
+from library.models import App, Asset, Grant, Install, Rollout, Slot
+from library.packages import compatibility
+from library.rollouts import desired_state, install_log
+
+State = Rollout.State
+PERMISSION = "library.run_rollout"
+STOPPED = (State.PAUSED, State.HALTED)
+
+
+def digest_of(lines: Iterable[Install]) -> str:
+    content = sorted(f"{line.device_id} {line.action} {line.item} {line.aim} {line.or_newer}" for line in lines)
+    return hashlib.sha256("\n".join(content).encode()).hexdigest()
+
+
+def write_plan(lines: Sequence[Install], plan: Rollout | None = None, topic: str = "") -> Rollout:
+    """Make a plan of these lines, or give them to one that is not approved yet."""
+    plan = plan or Rollout(topic=topic, created_at=clock.now())
+    plan.title, plan.digest = _title(lines), digest_of(lines)
+    plan.save()
+    plan.installs.all().delete()
+    for line in lines:
+        line.rollout, line.active = plan, True
+    Install.objects.bulk_create(lines)
+    changes.publish("rollout", plan.pk, {"state": plan.state})
+    return plan
+
+
+def _title(lines: Sequence[Install]) -> Phrase:
+    if lines[0].action == Install.Action.PUSH:
+        return phrase("Add pictures and videos to galleries")
+    if not (builds := sorted({line.subject for line in lines if line.asset})):
+        return phrase("Uninstall %(app)s", app=lines[0].subject)
+    if any(line.asset is None for line in lines):
+        return phrase("Install %(app)s on some phones, and uninstall it from others", app=", ".join(builds))
+    return phrase("Install %(app)s", app=", ".join(builds))
+
+
+def find(rollout_id: int, *, lock: bool = False) -> Rollout:
+    rows = Rollout.objects.select_for_update() if lock else Rollout.objects.all()
+    if rollout := rows.filter(pk=rollout_id).first():
+        return rollout
+    raise NotFound(phrase("There is no rollout %(id)s.", id=rollout_id))
+
+
+def tally(rollout: Rollout) -> dict[str, int]:
+    counts = dict(rollout.installs.values_list("state").annotate(Count("pk")))
+    return {state: counts.get(state, 0) for state in Install.State.values}
+
+
+@transaction.atomic
+def approve(rollout_id: int, digest: str, grant: Grant | None = None) -> Rollout:
+    """`digest` is that of the plan which the person saw."""
+    rollout = _steer(rollout_id, State.PROPOSED)
+    if digest != rollout.digest or digest != digest_of(rollout.installs.select_related("asset")):
+        raise UserError(phrase("The plan has changed since you saw it. Look at it again."))
+    _enter(rollout, State.RUNNING, grant=grant, approved_by="" if grant else current_actor().name[:200])
+    action = phrase("A standing approval started a rollout") if grant else phrase("Approved a rollout")
+    audit.record(action, rollout, after={"digest": digest, "grant": grant})
+    return rollout
+
+
+@transaction.atomic
+def pause(rollout_id: int) -> Rollout:
+    _enter(rollout := _steer(rollout_id, State.RUNNING), State.PAUSED)
+    audit.record(phrase("Paused a rollout"), rollout)
+    return rollout
+
+
+@transaction.atomic
+def resume(rollout_id: int) -> Rollout:
+    _enter(rollout := _steer(rollout_id, *STOPPED), State.RUNNING, failures=0)
+    audit.record(phrase("Resumed a rollout"), rollout)
+    return rollout
+
+
+@transaction.atomic
+def cancel(rollout_id: int) -> Rollout:
+    rollout = _steer(rollout_id, State.PROPOSED, State.RUNNING, *STOPPED)
+    why = phrase("Cancelled by %(person)s.", person=current_actor().name)
+    _give_up(install_log.cancel(rollout.installs.all(), why), why)
+    _enter(rollout, State.CANCELLED, finished_at=clock.now())
+    audit.record(phrase("Cancelled a rollout"), rollout)
+    return rollout
+
+
+VERBS = {"pause": pause, "resume": resume, "cancel": cancel}
+
+
+def void(rollout: Rollout, why: Phrase) -> None:
+    cancelled = install_log.cancel(rollout.installs.all(), why)
+    if rollout.state in STOPPED:
+        _give_up(cancelled, why)
+    _enter(rollout, State.VOID, finished_at=clock.now())
+
+
+def _give_up(lines: Iterable[Install], why: Phrase) -> None:
+    """Or the next scan would plan them again, and a grant approve them."""
+    for line in lines:
+        slot = Slot.objects.filter(device=line.device_id, item=line.item).exclude(state=Slot.State.UNMANAGED)
+        slot.update(gave_up_on=line.aim, reason=why, state=Slot.State.FAILED)
+
+
+def void_if_grant_is_gone(rollout: Rollout) -> bool:
+    if rollout.approved_by or (rollout.grant and rollout.grant.is_in_force):
+        return False
+    void(rollout, phrase("Its standing approval was revoked or has expired."))
+    return True
+
+
+def note_failure(rollout: Rollout) -> None:
+    rollout.failures += 1
+    rollout.save(update_fields=["failures"])
+    goes_on = rollout.state == State.RUNNING and rollout.installs.filter(state=Install.State.WAITING).exists()
+    if goes_on and rollout.failures >= preferences.HALT_AFTER.get():
+        _enter(rollout, State.HALTED)
+        text = phrase("%(plan)s halted. Phones that failed: %(count)s.", plan=rollout.title, count=rollout.failures)
+        inbox.HALTED.open(str(rollout.pk), text, rollout.get_absolute_url())
+        events.ROLLOUT_HALTED.emit(f"{rollout.pk} {rollout.wave}", text, rollout.get_absolute_url())
+
+
+def finish_if_over(rollout: Rollout) -> None:
+    if rollout.finished_at or rollout.installs.filter(active=True).exists():
+        return
+    _enter(rollout, State.FINISHED, finished_at=clock.now())
+    counts = tally(rollout)
+    text = phrase(
+        "%(plan)s has finished. Changed: %(done)s. Failed: %(failed)s.",
+        plan=rollout.title,
+        done=counts[Install.State.DONE],
+        failed=counts[Install.State.FAILED],
+    )
+    events.ROLLOUT_FINISHED.emit(str(rollout.pk), text, rollout.get_absolute_url())
+
+
+def builds_named(app: App, version: str = "") -> list[Asset]:
+    """`version` is a version's name or code. With none, all by the trusted signer."""
+    named = [each for each in app.assets.usable() if version in (each.version_name, str(each.version_code))]
+    if builds := named if version else desired_state.builds_of(app):
+        return builds
+    raise NotFound(phrase("The library has no usable file of %(app)s.", app=f"{app.package} {version}".strip()))
+
+
+def phones_named(groups: Sequence[str] = (), devices: Sequence[str] = ()) -> list[Device]:
+    """With neither, all that are enabled."""
+    enabled = Device.objects.filter(enabled=True)
+    if unknown := set(groups) - set(Group.objects.values_list("name", flat=True)):
+        raise NotFound(phrase("There is no phone group %(name)s.", name=min(unknown)))
+    if not (groups or devices):
+        return list(enabled)
+    named = [Device.objects.named(reference).pk for reference in devices]
+    return list((enabled.filter(groups__name__in=groups) | enabled.filter(pk__in=named)).distinct())
+
+
+def install_now(app: App, phones: Sequence[Device], version: str = "") -> Rollout:
+    """Asking for exactly this is its approval."""
+    builds, traits = builds_named(app, version), desired_state.known_traits()
+    if not phones:
+        raise UserError(phrase("There is no enabled phone to install it on."))
+    return _start(
+        [install_log.draft(phone.pk, app.package, compatibility.best(builds, traits[phone.pk])) for phone in phones]
+    )
+
+
+def replace(failed_id: int) -> Rollout:
+    """Get past one phone's downgrade or signature clash, at the price of the app's data."""
+    failed = Install.objects.filter(pk=failed_id, asset__isnull=False).first()
+    if not failed:
+        raise UserError(phrase("That version is no longer in the library."))
+    wiping = {"action": Install.Action.REPLACE, "from_code": failed.from_code}
+    return _start([install_log.draft(failed.device_id, failed.item, failed.asset, **wiping)])
+
+
+@transaction.atomic
+def _start(lines: Sequence[Install]) -> Rollout:
+    current_actor().require(PERMISSION)
+    others = Install.objects.filter(active=True, item=lines[0].item, device__in=[line.device_id for line in lines])
+    for other in Rollout.objects.select_for_update().filter(pk__in=set(others.values_list("rollout", flat=True))):
+        if other.state == State.PROPOSED:
+            inbox.PROPOSED.close(str(other.pk))
+            other.delete()  # What remains of it is planned again.
+        else:
+            install_log.cancel(others.filter(rollout=other), phrase("A later request took its place."))
+            finish_if_over(other)
+    try:
+        plan = write_plan(lines)
+    except IntegrityError:
+        raise UserError(
+            phrase("This app is being installed right now. Wait for that, or cancel its rollout.")
+        ) from None
+    return approve(plan.pk, plan.digest)
+
+
+def _steer(rollout_id: int, *states: State) -> Rollout:
+    rollout = find(rollout_id, lock=True)
+    if rollout.state not in states:
+        raise UserError(phrase("That can't be done with this rollout now. Look at it again."))
+    return rollout
+
+
+def _enter(rollout: Rollout, state: State, **fields: Any) -> None:
+    """The caller has locked the row."""
+    for name, value in {"state": state, **fields}.items():
+        setattr(rollout, name, value)
+    rollout.save()
+    changes.publish("rollout", rollout.pk, {"state": state})
+    for kind in (inbox.PROPOSED, inbox.HALTED):
+        kind.close(str(rollout.pk))

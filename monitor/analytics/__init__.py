@@ -1,0 +1,1 @@
+"""Growth, rankings, charts and reports."""

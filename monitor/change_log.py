@@ -1,0 +1,71 @@
+"""The change feed: every event is kept there, and those that the task asks for also go to the outbox."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+
+from core import clock
+from core.admin.panel import MOST_COUNTED
+from core.db import bulk
+from core.phrases import Phrase, phrase
+from core.worker.retention import delete_in_batches
+from monitor.events import ALERTS
+from monitor.models import Event, Task, TaskRun
+from monitor.models.event import Type
+from monitor.preferences import EVENT_DAYS
+
+MOST_ALERTS = 100
+_COLUMNS = ("task", "run", "type", "severity", "post_key", "text", "data", "created_at", "is_read")
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    type: Type
+    post_key: str
+    text: Phrase
+    data: dict[str, Any] = field(default_factory=dict)
+
+
+def add_changes(task: Task, run: TaskRun, changes: Sequence[Change]) -> None:
+    """The caller holds the task's lock, and saves the run."""
+    now = clock.now()
+    rows = [(task.pk, run.pk, c.type, ALERTS[c.type].severity, c.post_key, c.text, c.data, now, False) for c in changes]
+    bulk.insert(Event, _COLUMNS, rows)
+    for change in changes:
+        if run.alerts > MOST_ALERTS:
+            break
+        if task.notify_new_posts if change.type == Type.NEW_NOTE else task.notify_changes:
+            run.alerts += 1
+            text, link = change.text, Event(task=task, post_key=change.post_key).get_absolute_url()
+            if run.alerts > MOST_ALERTS:
+                text, link = phrase("There are more changes. Read them in the panel."), task.get_absolute_url()
+            ALERTS[change.type].emit(f"{run.pk}:{run.queued_at}:{run.alerts}", _of(task, text), link)
+
+
+def add_trouble(task: Task, run: TaskRun | None, kind: Type, text: Phrase, *, alert: bool = True) -> None:
+    """Channels hear of each kind of trouble once, until the task has had newer data."""
+    event = Event.objects.create(
+        task=task, run=run, type=kind, severity=ALERTS[kind].severity, text=text, created_at=clock.now()
+    )
+    if alert and task.notify_failures:
+        ALERTS[kind].emit(f"{task.pk}:{task.observed_to}", _of(task, text), event.get_absolute_url())
+
+
+def unread_count(events: QuerySet[Event]) -> int:
+    return events.filter(is_read=False).values("pk")[:MOST_COUNTED].count()
+
+
+def mark_read(events: QuerySet[Event], up_to: int | None = None) -> int:
+    """`up_to` is the last event that the reader was shown, so that one which came since stays unread."""
+    return (events if up_to is None else events.filter(pk__lte=up_to)).filter(is_read=False).update(is_read=True)
+
+
+def purge() -> None:
+    delete_in_batches(Event.objects.filter(created_at__lt=clock.now() - timedelta(days=EVENT_DAYS.get())))
+
+
+def _of(task: Task, text: Phrase) -> Phrase:
+    return phrase("%(task)s: %(text)s", task=task, text=text)

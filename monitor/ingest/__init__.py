@@ -1,0 +1,1 @@
+"""Turn what a source read into stored posts, comments and profiles."""

@@ -1,0 +1,26 @@
+"""Reads the stored raw texts again, as after a release that knows more spellings."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+
+from monitor.analytics import growth
+from monitor.models import Snapshot, Task
+from monitor.models.content import CREATOR_METRICS, METRICS
+
+
+def reparse(task: Task) -> int:
+    """Returns how many counts came out differently."""
+    tables: list[tuple[QuerySet[Any], Any]] = [
+        (task.posts.all(), METRICS),
+        (Snapshot.objects.filter(post__task=task), METRICS),
+        (task.comments.all(), ["liked"]),
+        (task.creator_snapshots.all(), CREATOR_METRICS),
+    ]
+    changed = 0
+    for rows, metrics in tables:
+        for metric in metrics:
+            pairs = rows.values_list(f"raw_{metric}", metric).distinct().iterator()
+            for raw, stored in [pair for pair in pairs if growth.value(pair[0]) != pair[1]]:
+                changed += rows.filter(**{f"raw_{metric}": raw, metric: stored}).update(**{metric: growth.value(raw)})
+    return changed

@@ -1,0 +1,128 @@
+"""The life of a run, whatever its source: queue, begin, take records, finish."""
+
+from collections.abc import Callable, Iterable
+from itertools import islice
+
+from django.db import transaction
+
+from core import changes, clock
+from core.db.executor import in_turns, retry_on_database_error
+from core.phrases import Phrase, UserError, phrase
+from monitor import change_log, timing
+from monitor.ingest.records import Item, Record
+from monitor.ingest.storing import Batch
+from monitor.models import Task, TaskRun
+from monitor.models.event import Type
+from monitor.models.task import Source, Status, Trigger
+from notify.storing import storable_phrase
+
+# Each batch is a transaction, short enough that the ledger never waits long for SQLite's one write lock.
+BATCH_SIZE = 1000
+MOST_FAULTS_KEPT = 100
+
+
+class NothingToRead(UserError):
+    """The place that records should have been in is not there, or holds no file of theirs."""
+
+
+def ingest(
+    task: Task, items: Iterable[Item], trigger: Trigger, progress: Callable[[int], object] = lambda count: None
+) -> TaskRun:
+    """A whole run over records that are at hand. A `UserError` from `items` ends it as failed."""
+    with transaction.atomic():
+        run = queue(task, trigger, Source.FILES)
+        begin(run)
+    try:
+        take_all(run, items, progress)
+    except NothingToRead as problem:
+        return finish(run, Status.FAILED, problem.phrase, Type.NO_DATA_FOUND)
+    except UserError as problem:
+        return finish(run, Status.FAILED, problem.phrase)
+    except KeyboardInterrupt:
+        finish(run, Status.INTERRUPTED, phrase("It was stopped. What had been read is kept."))
+        raise
+    except Exception as error:
+        finish(run, Status.FAILED, phrase("An internal error: %(error)s", error=type(error).__name__))
+        raise
+    return finish(run)
+
+
+def queue(task: Task, trigger: Trigger, source: str, job_id: int | None = None) -> TaskRun:
+    task = Task.objects.lock(task.pk)
+    settings = {"source": source, "job_id": job_id, "mode": task.mode, "comment_limit": task.comment_limit}
+    return TaskRun.objects.create(task=task, trigger=trigger, queued_at=clock.now(), **settings)
+
+
+@transaction.atomic
+def begin(run: TaskRun) -> bool:
+    """False if another worker has taken it."""
+    task, now = Task.objects.lock(run.task_id), clock.now()
+    waiting = TaskRun.objects.filter(pk=run.pk, status=Status.PENDING)
+    won = waiting.update(status=Status.RUNNING, started_at=now, heard_at=now, is_baseline=not task.has_baseline)
+    run.refresh_from_db()
+    return bool(won)
+
+
+def take_all(run: TaskRun, items: Iterable[Item], progress: Callable[[int], object] = lambda count: None) -> None:
+    items = iter(items)
+    for batch in in_turns(iter(lambda: list(islice(items, BATCH_SIZE)), [])):
+        progress(retry_on_database_error(take, run.pk, run.task_id, batch).records)
+
+
+@transaction.atomic
+def take(run_id: int, task_id: int, items: list[Item]) -> TaskRun:
+    """Store records with their events and alerts, so that a crash loses none of the three without the others."""
+    task = Task.objects.lock(task_id)
+    run = task.runs.get(pk=run_id)
+    if run.status != Status.RUNNING:
+        raise UserError(phrase("The monitor run has already ended: %(reason)s", reason=run.reason))
+    batch = Batch(task, run)
+    batch.store([item for item in items if isinstance(item, Record)])
+    change_log.add_changes(task, run, batch.changes)
+    faults = [item for item in items if isinstance(item, Phrase)]
+    run.fault_count += len(faults)
+    run.fault_data += [storable_phrase(f).to_data() for f in faults[: MOST_FAULTS_KEPT - len(run.fault_data)]]
+    run.heard_at = clock.now()
+    run.save()
+    return run
+
+
+@transaction.atomic
+def finish(
+    run: TaskRun, status: Status | None = None, reason: Phrase | None = None, kind: Type | None = None
+) -> TaskRun:
+    """With no `status`, the source says that all went well, and what it delivered decides."""
+    task = Task.objects.lock(run.task_id)
+    run = task.runs.get(pk=run.pk)
+    if run.finished_at:
+        return run
+    if status is None:
+        status, reason, kind = _verdict(task, run)
+    run.status, run.reason, run.finished_at = status, storable_phrase(reason or Phrase()), clock.now()
+    run.is_baseline = run.is_baseline and run.went_well
+    run.save()
+
+    task.has_baseline = task.has_baseline or run.went_well
+    task.observed_to = max(filter(None, [task.observed_to, run.observed_to]), default=None)
+    if run.new_snapshots or run.new_comments:
+        task.quiet_at = timing.quiet_at(task)
+    task.save(update_fields=["has_baseline", "observed_to", "quiet_at"])
+    if not run.went_well:
+        # Whoever uploads a file is looking at the answer.
+        change_log.add_trouble(task, run, kind or Type.RUN_FAILED, run.reason, alert=run.trigger != Trigger.UPLOAD)
+    changes.publish("monitor_run", run.pk, {"task": task.pk, "status": run.status})
+    return run
+
+
+def _verdict(task: Task, run: TaskRun) -> tuple[Status, Phrase | None, Type | None]:
+    if run.fault_count:
+        words = {"count": run.fault_count, "first": run.faults[0]}
+        if run.records:
+            return Status.PARTIAL, phrase("Faults: %(count)s. %(first)s", **words), None
+        return Status.FAILED, phrase("Nothing could be read. Faults: %(count)s. %(first)s", **words), None
+    if run.records:
+        return Status.SUCCESS, None, None
+    if task.has_baseline:
+        reason = phrase("Nothing came, though it did before. Check that the collector or the phone is signed in.")
+        return Status.FAILED, reason, Type.SUSPECTED_AUTH_FAILURE
+    return Status.FAILED, phrase("Nothing came. Check the targets, and where the output goes."), Type.NO_DATA_FOUND
