@@ -9,7 +9,7 @@ from django.db.models import Count, Max, Q
 from core.access import audit
 from core.models import AuditEntry
 from core.phrases import Phrase, UserError, phrase
-from dedup import doubts, inbox
+from dedup import doubts, notifications
 from dedup.merging import moved
 from dedup.models import FINISHED, Evidence, LedgerEntry, LedgerQuerySet, State
 
@@ -83,7 +83,7 @@ def refile(entry: LedgerEntry, **changes: object) -> bool:
         return False
     twin.save(update_fields=["scope_key", *changes])
     twin.tell_feed(twin.state)
-    if twin.scope_key != entry.scope_key and inbox.IN_DOUBT.close(entry.scope_key):
+    if twin.scope_key != entry.scope_key and notifications.IN_DOUBT.close(entry.scope_key):
         doubts.announce(twin, twin.note, "")
     return True
 

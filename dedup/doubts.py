@@ -4,7 +4,7 @@ from django.db import transaction
 from django.urls import reverse
 
 from core.phrases import Phrase, phrase
-from dedup import events, inbox
+from dedup import notifications
 from dedup.models import LedgerEntry, LedgerQuerySet, State
 
 
@@ -19,9 +19,9 @@ def announce(entry: LedgerEntry, reason: Phrase, picture: str) -> None:
     )
     entry.tell_feed(State.IN_DOUBT)
     link = reverse("admin:dedup_ledgerentry_change", args=[entry.pk])
-    inbox.IN_DOUBT.open(entry.scope_key, text, link=link, picture=picture)
+    notifications.IN_DOUBT.open(entry.scope_key, text, link=link, picture=picture)
     if (entry.run_id or 0) >= 0:  # Below zero it is a try, and whoever made it is watching.
-        events.IN_DOUBT.emit(f"{entry.scope_key}:{entry.run_id}", text, link=link)
+        notifications.IN_DOUBT_EVENT.emit(f"{entry.scope_key}:{entry.run_id}", text, link=link)
 
 
 @transaction.atomic
@@ -29,5 +29,5 @@ def settle(entries: LedgerQuerySet, state: State, reason: Phrase, **fields: obje
     """Move those of `entries` that are in doubt to done or open. Returns them as they were."""
     settled = entries.filter(state=State.IN_DOUBT).move(state, reason, **fields)
     for entry in settled:
-        inbox.IN_DOUBT.close(entry.scope_key)
+        notifications.IN_DOUBT.close(entry.scope_key)
     return settled

@@ -8,7 +8,7 @@ from django.db.models.functions import Coalesce
 
 from backup import hooks
 from core.phrases import phrase
-from dedup import doubts, identities, inbox
+from dedup import doubts, identities, notifications
 from dedup.claims import Scope
 from dedup.models import LIVE, MAY_HAVE_ACTED, LedgerEntry, State
 from dedup.periods import Period, Reset
@@ -51,7 +51,7 @@ class TodaysLedger:
             quiet_from=None,
         )
         in_doubt = LedgerEntry.objects.filter(state=State.IN_DOUBT).in_bulk(field_name="scope_key")
-        inbox.IN_DOUBT.close_all_but(in_doubt)
+        notifications.IN_DOUBT.close_all_but(in_doubt)
         for key in in_doubt.keys() - set(_open_items().values_list("cause", flat=True)):
             doubts.announce(in_doubt[key], in_doubt[key].note, self._pictures.get(key, ""))
         return len(in_doubt)
@@ -87,4 +87,4 @@ def _differ(today: LedgerEntry, restored: LedgerEntry | None) -> bool:
 
 
 def _open_items() -> InboxItemQuerySet:
-    return InboxItem.objects.open().filter(kind=inbox.IN_DOUBT.name)
+    return InboxItem.objects.open().filter(kind=notifications.IN_DOUBT.name)

@@ -12,7 +12,7 @@ from django.urls import reverse
 from core import clock
 from core.models import Worker
 from core.phrases import Phrase, phrase
-from devices import events, inbox
+from devices import notifications
 from devices.health import probes
 from devices.models import Device, Host, State
 from devices.models.host import heard_hosts, not_running, working_hosts
@@ -58,6 +58,6 @@ def report_stopped() -> None:
     link = reverse("admin:devices_host_changelist")
     for host, count in counts.items():
         text = phrase("%(reason)s Phones that depend on it: %(count)s.", reason=not_running(host), count=count)
-        if inbox.HOST_DOWN.open(host, text, link):
-            events.HOST_DOWN.emit(f"{host}:{clock.now().isoformat()}", text, link)
-    inbox.HOST_DOWN.close_all_but(counts)
+        if notifications.HOST_DOWN.open(host, text, link):
+            notifications.HOST_DOWN_EVENT.emit(f"{host}:{clock.now().isoformat()}", text, link)
+    notifications.HOST_DOWN.close_all_but(counts)

@@ -12,7 +12,7 @@ from core import changes, clock
 from core.access import audit
 from core.db import executor
 from core.phrases import Phrase, UserError, phrase
-from devices import driver, inbox
+from devices import driver, notifications
 from devices.discovery import hardware_ids
 from devices.discovery.hardware_ids import HardwareIds
 from devices.discovery.subnets import clean_address
@@ -106,7 +106,7 @@ def move(device: Device, host: str, address: str, *, spare: str = "", who: Hardw
         changes.publish("device", device.pk, {"address": address})
     Candidate.objects.filter(host=host, serial=address).delete()
     Candidate.objects.filter(known_as=device).delete()
-    inbox.PHONE_MOVED.close(str(device.pk))
+    notifications.PHONE_MOVED.close(str(device.pk))
     if who:
         for other in Device.objects.in_pool().on_host(host).filter(serial=address).exclude(pk=device.pk):
             probes.set_state(other, State.OFFLINE, hardware_ids.displaced(other, who))
@@ -155,7 +155,12 @@ def retire(device: Device) -> None:
         device.refresh_from_db()
         probes.set_state(device, State.UNKNOWN)
         Candidate.objects.filter(known_as=device).delete()
-        for kind in (inbox.PHONE_FAILING, inbox.PHONE_MOVED, inbox.SELF_TEST_FAILED, inbox.SERVER_EXPOSED):
+        for kind in (
+            notifications.PHONE_FAILING,
+            notifications.PHONE_MOVED,
+            notifications.SELF_TEST_FAILED,
+            notifications.SERVER_EXPOSED,
+        ):
             kind.close(str(device.pk))
         audit.record(phrase("Retired a phone"), device)
 
@@ -181,7 +186,7 @@ def replace(old: Device, new: Device, *, keep_ledger: bool) -> Device:
     successor.enabled, successor.retired_at = old.enabled or bool(old.retired_at), None
     successor.save()
     retire(retiring)
-    inbox.PHONE_MOVED.close(str(successor.pk))
+    notifications.PHONE_MOVED.close(str(successor.pk))
     after = {"address": successor.serial, "fingerprint": successor.fingerprint, "kept_ledger": keep_ledger}
     audit.record(phrase("Replaced a phone"), successor, before=before, after=after)
     return successor

@@ -12,7 +12,7 @@ from core.access import audit
 from core.db import bulk
 from core.models import AuditEntry
 from core.phrases import phrase
-from devices import inbox, pool
+from devices import notifications, pool
 from devices.models import Candidate, Device, Group
 
 Member = Device.groups.through
@@ -130,7 +130,9 @@ class Batch:
         for candidate in Candidate.objects.all():
             if candidate.known_as_id in ids or (candidate.host, candidate.serial) in places:
                 candidate.delete()
-        inbox.PHONE_MOVED.close_all_but(str(pk) for pk in Device.objects.values_list("pk", flat=True) if pk not in ids)
+        notifications.PHONE_MOVED.close_all_but(
+            str(pk) for pk in Device.objects.values_list("pk", flat=True) if pk not in ids
+        )
 
     def _save_added(self) -> Iterable[AuditEntry]:
         found = {(candidate.host, candidate.serial): candidate for candidate in Candidate.objects.all()}

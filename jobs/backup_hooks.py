@@ -16,7 +16,7 @@ from dedup import merging as ledger
 from dedup.models import LedgerEntry
 from dedup.periods import Period
 from devices.backup_hooks import Phones
-from jobs import inbox
+from jobs import notifications
 from jobs.models import BlanketDoubt, Exemption, Job, Revision, Run, SeenIdentity
 from jobs.models.run import Status
 from jobs.progress import blanket_doubts
@@ -105,7 +105,7 @@ def carry_the_ledger_over(restoring: hooks.Restoring) -> Iterator[None]:
     for key in sorted(earlier.keys() - {job.key for job in restored}):
         report.append(_archive(earlier[key]) if key in today.job_keys else _gone(earlier[key].job))
 
-    inbox.MANY_IN_DOUBT.close_all_but([])  # Each doubt so far has an item of its own by now.
+    notifications.MANY_IN_DOUBT.close_all_but([])  # Each doubt so far has an item of its own by now.
     archived = Job.objects.filter(key__in=earlier.keys() - {job.key for job in restored}).select_related("revision")
     for job, before in [*_pairs(restored, earlier), *((job, earlier[job.key]) for job in archived)]:
         report += _doubt_other_spellings(job, before)

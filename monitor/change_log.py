@@ -12,9 +12,9 @@ from core.admin.panel import MOST_COUNTED
 from core.db import bulk
 from core.phrases import Phrase, phrase
 from core.worker.retention import delete_in_batches
-from monitor.events import ALERTS
 from monitor.models import Event, Task, TaskRun
 from monitor.models.event import Type
+from monitor.notifications import ALERTS
 from monitor.preferences import EVENT_DAYS
 
 MOST_ALERTS = 100

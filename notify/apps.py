@@ -1,5 +1,3 @@
-from importlib import import_module
-
 from django.apps import AppConfig
 from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
@@ -13,8 +11,7 @@ class NotifyConfig(AppConfig):
         from core.access.roles import Role, grant
         from core.worker import periodic, services
 
-        autodiscover_modules("events", "inbox")
-        import_module("notify.channels")  # It declares this app's own kind of inbox item.
+        autodiscover_modules("notifications")
         services.register("notify.worker.send_alerts")
         periodic.register("notify.heartbeat.beat", cron="* * * * *")
         periodic.register("notify.tasks.purge", cron="23 3 * * *")

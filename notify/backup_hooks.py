@@ -3,17 +3,12 @@
 from collections.abc import Iterator
 
 from django.urls import reverse
-from django.utils.translation import gettext_lazy as _
 
 from backup import hooks
 from core import clock
 from core.phrases import Phrase, phrase
-from notify.events import Event
-from notify.inbox import Kind
 from notify.models import Channel, Delivery, Message, Notice
-
-NEEDS_ATTENTION = Kind("backup", label=_("Backups"), priority=1, permission="backup.manage_backups")
-TROUBLE = Event("backup", label=_("A backup failed, or a restore has paused the jobs"), severity="error")
+from notify.notifications import BACKUP, BACKUP_EVENT
 
 
 @hooks.around_restore
@@ -30,7 +25,7 @@ def silence_the_outbox(restoring: hooks.Restoring) -> Iterator[None]:
 
 @hooks.on_resume
 def close_the_reminder() -> None:
-    NEEDS_ATTENTION.close("restore")
+    BACKUP.close("restore")
 
 
 @hooks.after_daily_backup
@@ -38,10 +33,10 @@ def tell_of_a_failed_backup(trouble: Phrase) -> None:
     if trouble:
         _tell("daily", phrase("The daily backup failed. %(cause)s", cause=trouble))
     else:
-        NEEDS_ATTENTION.close("daily")
+        BACKUP.close("daily")
 
 
 def _tell(cause: str, text: Phrase) -> None:
     link = reverse("admin:backup_restore_changelist")
-    NEEDS_ATTENTION.open(cause, text, link=link)
-    TROUBLE.emit(f"{cause}:{clock.now()}", text, link=link)
+    BACKUP.open(cause, text, link=link)
+    BACKUP_EVENT.emit(f"{cause}:{clock.now()}", text, link=link)

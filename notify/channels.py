@@ -7,33 +7,18 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import F
 from django.urls import reverse
-from django.utils.translation import gettext_lazy as _
 
 from core import clock
 from core.access import audit
 from core.phrases import Phrase, UserError, phrase, verbatim
 from notify import rendering
 from notify.events import events
-from notify.inbox import Choice, Kind
-from notify.models import Channel, InboxItem, Message
+from notify.models import Channel, Message
+from notify.notifications import CHANNEL_FAILING
 from notify.senders.base import NotSent
 
 TESTS_PER_MINUTE = 5
 SHAPING_SETTINGS = ["service", "url", "secret", "keyword", "language"]
-
-
-def _try_again(item: InboxItem) -> None:
-    resume(int(item.cause))
-
-
-FAILING = Kind(
-    "channel_failing",
-    label=_("Alerts are not getting through"),
-    priority=10,
-    permission="notify.change_channel",
-    view_permission="notify.view_inboxitem",
-    choices=[Choice("retry", _("Try again"), _try_again)],
-)
 
 
 @transaction.atomic
@@ -72,7 +57,7 @@ def remove(channel: Channel) -> None:
     audit.record(phrase("Deleted"), channel, before=audit.snapshot(channel))
     cause = str(channel.pk)
     channel.delete()
-    FAILING.close(cause)
+    CHANNEL_FAILING.close(cause)
 
 
 @transaction.atomic
@@ -80,7 +65,7 @@ def resume(channel_id: int) -> None:
     Channel.objects.filter(pk=channel_id, failures__gt=0).update(
         halted=False, failures=0, error=Phrase(), rests_until=None
     )
-    FAILING.close(str(channel_id))
+    CHANNEL_FAILING.close(str(channel_id))
 
 
 def send_test(channel: Channel) -> None:
@@ -111,7 +96,7 @@ def send_test(channel: Channel) -> None:
 
 def ask_for_help(channel: Channel, reason: Phrase) -> None:
     text = phrase("The channel %(name)s fails, and its alerts are waiting. %(reason)s", name=channel, reason=reason)
-    FAILING.open(str(channel.pk), text, link=reverse("admin:notify_channel_change", args=[channel.pk]))
+    CHANNEL_FAILING.open(str(channel.pk), text, link=reverse("admin:notify_channel_change", args=[channel.pk]))
 
 
 def describe(channel: Channel) -> dict[str, Any]:

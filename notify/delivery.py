@@ -16,6 +16,7 @@ from core.models import Deployment
 from core.phrases import Phrase, phrase
 from notify import channels, rendering
 from notify.models import Channel, Delivery, Message, Notice, Severity
+from notify.notifications import CHANNEL_FAILING
 from notify.senders.base import Busy, NotSent, Unwelcome
 
 ROUTED_AT_ONCE = 500
@@ -121,7 +122,7 @@ class _Turn:
         if failure is None:
             rest = self.rest_after_sending(channel, now)
             self.held.update(failures=0, error=Phrase())
-            channels.FAILING.close(str(channel.pk))
+            CHANNEL_FAILING.close(str(channel.pk))
         elif isinstance(failure, Unwelcome) and message and message.purpose == Message.Purpose.ALERTS:
             rest = SHORTEST_REST
             tried.update(state=Message.State.FAILED)

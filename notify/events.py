@@ -1,4 +1,4 @@
-"""The events that channels can be told of. An app declares its own at the top level of its `events.py`."""
+"""The events that channels can be told of. An app declares its own at the top level of its `notifications.py`."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -1,11 +1,17 @@
-"""What needs a person. An app declares its kinds of item at the top level of its `inbox.py`."""
+"""Open, list and settle inbox items: the decisions that wait for a person.
+
+An app declares its kinds of item in `notifications.py`, which its verbs import to open and close items. The choices'
+handlers call those verbs, so they are in `inbox_handlers.py`, which is loaded only when an item is settled.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
 from django.db.models import Case, Value, When
+from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext
 
 from core import clock
@@ -20,6 +26,8 @@ from notify.storing import digest, storable, storable_phrase
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
+Handler = Callable[[InboxItem], object]
+
 kinds: dict[str, "Kind"] = {}
 
 
@@ -27,13 +35,17 @@ class AlreadyClosed(UserError):
     """Somebody else was first, or the cause went away."""
 
 
-@dataclass(frozen=True)
+def do_nothing(item: InboxItem) -> None:
+    """Handle a choice that only closes its item."""
+
+
+@dataclass
 class Choice:
     """A button. Its handler runs in the transaction that closes the item: a `UserError` leaves the item open."""
 
     name: str
     label: "StrOrPromise"
-    handler: Callable[[InboxItem], object] = lambda item: None
+    handler: Handler | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,17 @@ class Kind:
     def __post_init__(self) -> None:
         if kinds.setdefault(self.name, self) is not self:
             raise ValueError(f"Two kinds of inbox item are named {self.name!r}.")
+
+    def handles(self, *choice_names: str) -> Callable[[Handler], Handler]:
+        """Make the decorated function the handler of these choices."""
+
+        def attach(handler: Handler) -> Handler:
+            choices = {choice.name: choice for choice in self.choices}
+            for name in choice_names:
+                choices[name].handler = handler
+            return handler
+
+        return attach
 
     def shown_to(self, actor: Actor) -> bool:
         return any(actor.has_perm(permission) for permission in (self.permission, self.view_permission) if permission)
@@ -128,6 +151,10 @@ def describe(item: InboxItem) -> dict[str, Any]:
     }
 
 
+def load_handlers() -> None:
+    autodiscover_modules("inbox_handlers")
+
+
 def settle(item: InboxItem, choice_name: str) -> InboxItem:
     """Carry out a choice as the current actor, once however many people click. Returns the closed item."""
     kind, actor = kinds[item.kind], current_actor()
@@ -137,11 +164,15 @@ def settle(item: InboxItem, choice_name: str) -> InboxItem:
         raise UserError(phrase("This item has no choices. It closes by itself when its cause goes."))
     if choice_name not in choices:
         raise UserError(phrase("Choose one of: %(names)s.", names=", ".join(choices)))
+    load_handlers()
+    handler = choices[choice_name].handler
+    if handler is None:
+        raise ImproperlyConfigured(f"The choice {choice_name!r} of {kind.name!r} has no handler.")
     with transaction.atomic():
         if not InboxItem.objects.filter(pk=item.pk).close(choice=choice_name, by=actor.name[:200]):
             raise AlreadyClosed(phrase("This item is already closed."))
         item = InboxItem.objects.get(pk=item.pk)
-        choices[choice_name].handler(item)
+        handler(item)
         audit.record(phrase("Settled an inbox item"), item, after={"kind": kind.name, "choice": choice_name})
     return item
 

@@ -15,7 +15,7 @@ from core import clock
 from core.access import audit
 from core.db import executor
 from core.phrases import NotFound, Phrase, UserError, phrase
-from devices import driver, inbox, pool, preferences
+from devices import driver, notifications, pool, preferences
 from devices.discovery import hardware_ids, subnets
 from devices.discovery.hardware_ids import HardwareIds
 from devices.driver import pairing
@@ -166,7 +166,7 @@ def _offer(reply: Reply, device: Device | None) -> Candidate:
     if device and not candidate.ignored:
         text = phrase("The phone at %(address)s is %(phone)s.", address=reply.address, phone=device)
         link = reverse("admin:devices_candidate_changelist")
-        inbox.PHONE_MOVED.open(str(device.pk), text, link, data={"candidate": candidate.pk})
+        notifications.PHONE_MOVED.open(str(device.pk), text, link, data={"candidate": candidate.pk})
     return candidate
 
 
@@ -232,7 +232,7 @@ def ignore(candidates: Iterable[Candidate], *, ignored: bool = True) -> None:
     for candidate in candidates:
         Candidate.objects.filter(pk=candidate.pk).update(ignored=ignored)
         if candidate.known_as_id and ignored:
-            inbox.PHONE_MOVED.close(str(candidate.known_as_id))
+            notifications.PHONE_MOVED.close(str(candidate.known_as_id))
         action = phrase("Ignored a found phone") if ignored else phrase("Stopped ignoring a found phone")
         audit.record(action, candidate)
 
@@ -242,7 +242,7 @@ def forget_settled(device: Device) -> None:
     stale = Candidate.objects.filter(Q(known_as=device) | Q(host=device.host, serial=device.serial))
     if stale.exists():
         stale.delete()
-        inbox.PHONE_MOVED.close(str(device.pk))
+        notifications.PHONE_MOVED.close(str(device.pk))
 
 
 def purge() -> None:

@@ -2,7 +2,7 @@
 
 from core import clock
 from core.phrases import UserError, phrase
-from devices import driver, events, preferences
+from devices import driver, notifications, preferences
 from devices.driver.commands import Command
 from devices.health import device_info
 from devices.health.device_info import Battery
@@ -38,9 +38,15 @@ def announce(device: Device, battery: Battery) -> None:
     device.battery_alarm = alarm
     words = {"phone": device, "level": battery.level}
     event, text = {
-        FINE: (events.BATTERY_RECOVERED, phrase("The battery of %(phone)s is back at %(level)s%%.", **words)),
-        LOW: (events.BATTERY_LOW, phrase("The battery of %(phone)s is low: %(level)s%%.", **words)),
-        CRITICAL: (events.BATTERY_CRITICAL, phrase("The battery of %(phone)s is nearly flat: %(level)s%%.", **words)),
+        FINE: (
+            notifications.BATTERY_RECOVERED_EVENT,
+            phrase("The battery of %(phone)s is back at %(level)s%%.", **words),
+        ),
+        LOW: (notifications.BATTERY_LOW_EVENT, phrase("The battery of %(phone)s is low: %(level)s%%.", **words)),
+        CRITICAL: (
+            notifications.BATTERY_CRITICAL_EVENT,
+            phrase("The battery of %(phone)s is nearly flat: %(level)s%%.", **words),
+        ),
     }[alarm]
     event.emit(f"{device.pk}:{clock.now().isoformat()}", text, device.get_absolute_url())
 

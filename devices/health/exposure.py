@@ -8,7 +8,7 @@ from core.access import audit
 from core.access.actors import current_actor
 from core.db import executor
 from core.phrases import Phrase, phrase
-from devices import driver, inbox, preferences
+from devices import driver, notifications, preferences
 from devices.models import Device
 
 RISK = phrase(
@@ -42,10 +42,10 @@ def _record(device: Device, exposure: Phrase) -> bool:
     Device.objects.filter(pk=device.pk).update(server_exposure=exposure)
     device.refresh_from_db(fields=["server_exposure", "allow_exposed_server"])
     if not exposure or is_allowed(device):
-        inbox.SERVER_EXPOSED.close(str(device.pk))
+        notifications.SERVER_EXPOSED.close(str(device.pk))
         return True
     text = phrase("%(phone)s runs nothing for now. %(reason)s %(risk)s", phone=device, reason=exposure, risk=RISK)
-    inbox.SERVER_EXPOSED.open(str(device.pk), text, device.get_absolute_url())
+    notifications.SERVER_EXPOSED.open(str(device.pk), text, device.get_absolute_url())
     return False
 
 
@@ -55,7 +55,7 @@ def allow(device: Device) -> Phrase:
     if Device.objects.filter(pk=device.pk, allow_exposed_server=False).update(allow_exposed_server=True):
         reason = {"reason": str(device.server_exposure)}
         audit.record(phrase("Allowed an exposed automation server"), device, after=reason)
-    inbox.SERVER_EXPOSED.close(str(device.pk))
+    notifications.SERVER_EXPOSED.close(str(device.pk))
     return phrase("It will run even if its automation server can't be kept private.")
 
 
@@ -73,4 +73,4 @@ def forbid(device: Device) -> Phrase:
 def allow_all() -> None:
     current_actor().require("core.change_setting")
     preferences.ALLOW_EXPOSED_SERVER.set(True)
-    inbox.SERVER_EXPOSED.close_all_but([])
+    notifications.SERVER_EXPOSED.close_all_but([])

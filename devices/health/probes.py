@@ -16,7 +16,7 @@ from core.models import Worker
 from core.monitoring import metrics
 from core.phrases import Phrase, phrase
 from core.worker.retention import delete_in_batches
-from devices import driver, events, inbox, preferences
+from devices import driver, notifications, preferences
 from devices.discovery import hardware_ids
 from devices.discovery.hardware_ids import HardwareIds
 from devices.driver.adb import carry_on
@@ -173,7 +173,7 @@ def report_failing() -> None:
         device: phrase("%(phone)s keeps dropping off. Check its cable, hub, power and Wi-Fi signal.", phone=device)
         for device in watched.filter(pk__in=[row["device"] for row in flapping])
     }
-    reported = InboxItem.objects.open().filter(kind=inbox.PHONE_FAILING.name).values_list("cause", flat=True)
+    reported = InboxItem.objects.open().filter(kind=notifications.PHONE_FAILING.name).values_list("cause", flat=True)
     reported_ids = {int(cause) for cause in reported}
     for device in watched.filter(state__in=FAILING):
         # One that passes from offline to unauthorized has not recovered.
@@ -181,15 +181,15 @@ def report_failing() -> None:
             texts[device] = phrase("%(phone)s: %(reason)s", phone=device, reason=device.state_reason)
     running = set(heard_hosts())
     for device, text in texts.items():
-        if device.host in running and inbox.PHONE_FAILING.open(str(device.pk), text, device.get_absolute_url()):
-            events.PHONE_FAILING.emit(f"{device.pk}:{now.isoformat()}", text, device.get_absolute_url())
+        if device.host in running and notifications.PHONE_FAILING.open(str(device.pk), text, device.get_absolute_url()):
+            notifications.PHONE_FAILING_EVENT.emit(f"{device.pk}:{now.isoformat()}", text, device.get_absolute_url())
     for device_id in reported_ids - {device.pk for device in texts}:
         back = watched.filter(pk=device_id).first()
         if back and back.state != State.ONLINE:
             continue
-        if inbox.PHONE_FAILING.close(str(device_id)) and back:
+        if notifications.PHONE_FAILING.close(str(device_id)) and back:
             text = phrase("%(phone)s is back.", phone=back)
-            events.PHONE_BACK.emit(f"{back.pk}:{now.isoformat()}", text, back.get_absolute_url())
+            notifications.PHONE_BACK_EVENT.emit(f"{back.pk}:{now.isoformat()}", text, back.get_absolute_url())
 
 
 def purge_history() -> None:

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from core import clock
 from core.phrases import Phrase, phrase, verbatim
-from devices import driver, inbox
+from devices import driver, notifications
 from devices.driver import transcript
 from devices.driver.checks import OWN_TEXTS, Check, Checks, Skipped
 from devices.health.redaction import Redactor
@@ -66,9 +66,9 @@ def record(device: Device, report: Report) -> None:
     device.save(update_fields=["self_test", "self_tested_at"])
     if reason := first_failure(report):
         said = phrase("%(phone)s: %(reason)s", phone=device, reason=reason)
-        inbox.SELF_TEST_FAILED.open(str(device.pk), said, device.get_absolute_url())
+        notifications.SELF_TEST_FAILED.open(str(device.pk), said, device.get_absolute_url())
     else:
-        inbox.SELF_TEST_FAILED.close(str(device.pk))
+        notifications.SELF_TEST_FAILED.close(str(device.pk))
 
 
 def as_text(device: Device) -> str:

@@ -13,11 +13,12 @@ from django.db.models import Q
 
 from core import changes, clock
 from core.phrases import Phrase, phrase
-from dedup import events, identities
+from dedup import identities
 from dedup.claims import Claim, Scope
 from dedup.models import MAY_HAVE_ACTED, LedgerEntry, LedgerQuerySet, State
+from dedup.notifications import IN_DOUBT_EVENT
 from dedup.periods import Period
-from jobs import inbox
+from jobs import notifications
 from jobs.models import BlanketDoubt, Job
 
 Kind = BlanketDoubt.Kind
@@ -101,8 +102,8 @@ def open_doubts(job: Job, blanket: BlanketDoubt, met: Iterable[tuple[str, int | 
         changes.publish_all("ledger", {entry.pk: entry.feed_row(entry.state) for entry in stored})
     if entries:
         text = phrase("%(job)s: accounts wait in doubt. %(reason)s", job=job, reason=blanket.reason)
-        inbox.MANY_IN_DOUBT.open(job.key, text, link=job.get_absolute_url())
-        events.IN_DOUBT.emit(f"{job.key}:{job.blanket_doubt_at}", text, link=job.get_absolute_url())
+        notifications.MANY_IN_DOUBT.open(job.key, text, link=job.get_absolute_url())
+        IN_DOUBT_EVENT.emit(f"{job.key}:{job.blanket_doubt_at}", text, link=job.get_absolute_url())
 
 
 def doubts_of(job: Job) -> LedgerQuerySet:
@@ -117,7 +118,7 @@ def lift(job: Job) -> None:
 
 def close_inbox_item_if_settled(job: Job) -> None:
     if job.blanket_doubt_at and not doubts_of(job).exists():
-        inbox.MANY_IN_DOUBT.close(job.key)
+        notifications.MANY_IN_DOUBT.close(job.key)
 
 
 def unaccounted_for(blanket: BlanketDoubt, job: Job, period: Period) -> tuple[LedgerQuerySet, list[str]]:

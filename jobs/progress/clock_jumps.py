@@ -15,7 +15,7 @@ from core.access import audit
 from core.phrases import Phrase, phrase
 from dedup import corrections, doubts
 from dedup.models import FINISHED, LedgerQuerySet, State
-from jobs import events, inbox
+from jobs import notifications
 from jobs.models import Job
 
 # Less than this is a clock that was merely put right.
@@ -92,8 +92,8 @@ def _report(job: Job, latest: datetime) -> None:
     job.save(update_fields=["clock_jumped_at"])
     job.runs.filter(queued_at__gt=job.clock_jumped_at).cancel_queued(phrase("The clock jumped back."))
     text = _describe(job, latest)
-    inbox.CLOCK_JUMPED.open(job.key, text, link=job.get_absolute_url())
-    events.CLOCK_JUMPED.emit(f"{job.key}:{latest.isoformat()}", text, link=job.get_absolute_url())
+    notifications.CLOCK_JUMPED.open(job.key, text, link=job.get_absolute_url())
+    notifications.CLOCK_JUMPED_EVENT.emit(f"{job.key}:{latest.isoformat()}", text, link=job.get_absolute_url())
 
 
 def _describe(job: Job, latest: datetime) -> Phrase:
@@ -133,4 +133,4 @@ def _doubt_entries_whose_date_has_come(job: Job, horizon: datetime) -> None:
 def _close(job: Job) -> None:
     job.clock_jumped_at = None
     job.save(update_fields=["clock_jumped_at"])
-    inbox.CLOCK_JUMPED.close(job.key)
+    notifications.CLOCK_JUMPED.close(job.key)

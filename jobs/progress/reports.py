@@ -4,7 +4,7 @@ from datetime import datetime
 
 from core import clock
 from core.phrases import Phrase, joined, phrase, verbatim
-from jobs import events
+from jobs import notifications
 from jobs.models import Job, Run
 from jobs.progress.board import Board
 from jobs.scheduling import queueing
@@ -17,12 +17,12 @@ def failed_for_good(job: Job, run: Run) -> None:
     text = phrase("%(job)s failed on %(phone)s. %(reason)s", job=job, phone=run.device, reason=run.reason)
     # A job that runs every minute fails the same way every minute, and says so once a period.
     key = f"{job.key}:{job.period(run.queued_at).label}:{run.device_id}:{run.failed_step}"
-    events.RUN_FAILED.emit(key, text, link=run.get_absolute_url())
+    notifications.RUN_FAILED_EVENT.emit(key, text, link=run.get_absolute_url())
 
 
 def say_if_complete(board: Board) -> None:
     job, key = board.job, f"{board.job.key}:{board.period.label}"
-    if not events.JOB_COMPLETE.has_had(key) and board.complete:
+    if not notifications.JOB_COMPLETE_EVENT.has_had(key) and board.complete:
         counts = board.counts
         text = phrase(
             "%(job)s is complete for %(period)s: %(done)s done, %(excused)s excused.",
@@ -31,7 +31,7 @@ def say_if_complete(board: Board) -> None:
             done=counts["done"],
             excused=counts["excused"],
         )
-        events.JOB_COMPLETE.emit(key, joined([text, unconfirmed(board)]), link=job.get_absolute_url())
+        notifications.JOB_COMPLETE_EVENT.emit(key, joined([text, unconfirmed(board)]), link=job.get_absolute_url())
 
 
 def say_how_it_ended(board: Board) -> None:
@@ -89,7 +89,9 @@ def _nothing_more_will_be_tried(board: Board) -> bool:
 def _name_the_missing(board: Board, deadline: datetime | None, opening: Phrase) -> None:
     """Send it once for a deadline, and again only if the names have changed."""
     key = f"{board.job.key}:{deadline.isoformat() if deadline else ''}:{_names_left(board)}"
-    events.DEADLINE_MISSED.emit(key, joined([opening, what_is_left(board)]), link=board.job.get_absolute_url())
+    notifications.DEADLINE_MISSED_EVENT.emit(
+        key, joined([opening, what_is_left(board)]), link=board.job.get_absolute_url()
+    )
 
 
 def _names_left(board: Board) -> tuple[list[str], list[str], list[str]]:

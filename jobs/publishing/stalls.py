@@ -8,7 +8,7 @@ from django.db.models import Q
 from core import clock
 from core.phrases import Phrase, phrase
 from devices.models import Device, Group
-from jobs import events, inbox
+from jobs import notifications
 from jobs.models import Job
 from jobs.publishing import questions
 from jobs.spec.errors import SpecError
@@ -60,14 +60,14 @@ def review(job: Job) -> None:
     # A job for all phones that has never run is on a site that is still being set up.
     lost_phones = NO_PHONES in warnings and (not job.all_devices or job.runs.exists())
     for kind, warning, holds in (
-        (inbox.NO_PHONES, NO_PHONES, lost_phones),
-        (inbox.NO_SCHEDULE, NO_SCHEDULE, NO_SCHEDULE in warnings),
+        (notifications.NO_PHONES, NO_PHONES, lost_phones),
+        (notifications.NO_SCHEDULE, NO_SCHEDULE, NO_SCHEDULE in warnings),
     ):
         text, link = phrase("%(job)s: %(reason)s", job=job, reason=warning), job.get_absolute_url()
         if not holds:
             kind.close(job.key)
         elif kind.open(job.key, text, link=link):
-            events.JOB_STALLED.emit(f"{job.key}:{kind.name}:{clock.now().isoformat()}", text, link=link)
+            notifications.JOB_STALLED_EVENT.emit(f"{job.key}:{kind.name}:{clock.now().isoformat()}", text, link=link)
 
 
 def left_without_phones(groups: Iterable[Group]) -> list[Job]:

@@ -7,7 +7,7 @@ from django.db import transaction
 from core import clock
 from core.access import audit
 from core.phrases import Phrase, phrase
-from jobs import events, inbox
+from jobs import notifications
 from jobs.models import Job, Run
 from jobs.models.run import Status
 from jobs.preferences import PAUSE_AFTER_PHONES
@@ -40,8 +40,8 @@ def pause_if_broken(job: Job, run: Run) -> None:
     job.tell_feed()
     job.runs.cancel_queued(phrase("The job paused itself."))
     text = phrase("%(job)s has paused. %(reason)s", job=job, reason=job.paused_because)
-    inbox.JOB_PAUSED.open(job.key, text, link=run.get_absolute_url(), picture=run.screenshot.name or "")
-    events.JOB_PAUSED.emit(str(run.pk), text, link=job.get_absolute_url())
+    notifications.JOB_PAUSED.open(job.key, text, link=run.get_absolute_url(), picture=run.screenshot.name or "")
+    notifications.JOB_PAUSED_EVENT.emit(str(run.pk), text, link=job.get_absolute_url())
 
 
 @transaction.atomic
@@ -50,6 +50,6 @@ def resume(job: Job) -> bool:
         return False
     job.paused_because = Phrase()
     job.tell_feed()
-    inbox.JOB_PAUSED.close(job.key)
+    notifications.JOB_PAUSED.close(job.key)
     audit.record(phrase("Resumed a job"), job)
     return True

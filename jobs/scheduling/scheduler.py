@@ -17,7 +17,7 @@ from core.db import executor
 from core.db.prepared import prepared
 from core.phrases import Phrase, phrase
 from core.worker.services import WorkerContext
-from jobs import events
+from jobs import notifications
 from jobs.models import Job, Run, ScheduleSlot
 from jobs.models.job import JobQuerySet
 from jobs.models.run import Trigger
@@ -152,7 +152,7 @@ def _miss(job: Job, slot: datetime, reason: Phrase) -> None:
     ScheduleSlot.objects.get_or_create(job=job, due_at=slot, defaults={"fired": False})
     when = f"{slot.astimezone(clock.zone()):%Y-%m-%d %H:%M}"
     text = phrase("%(job)s did not start at %(when)s. %(reason)s", job=job, when=when, reason=reason)
-    events.SCHEDULE_MISSED.emit(f"{job.key}:{job.period(slot).label}", text, link=job.get_absolute_url())
+    notifications.SCHEDULE_MISSED_EVENT.emit(f"{job.key}:{job.period(slot).label}", text, link=job.get_absolute_url())
 
 
 def _rerun(job: Job, now: datetime) -> None:

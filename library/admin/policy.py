@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
 
 from core.admin import panel
-from library import inbox
+from library import notifications
 from library.feeds import access, polling
 from library.models import Asset, Feed, Grant, Release, Subscription
 from library.rollouts import planning
@@ -101,7 +101,7 @@ class FeedAdmin(panel.ModelAdmin):
     def save_model(self, request: HttpRequest, obj: Feed, form: Any, change: bool) -> None:
         obj.due_at, obj.conditions, obj.failures = None, {}, 0
         super().save_model(request, obj, form, change)
-        inbox.FEED_DOWN.close(str(obj.pk))
+        notifications.FEED_DOWN.close(str(obj.pk))
 
     @admin.action(description=_("Check now"), permissions=["change"])
     def check_now(self, request: HttpRequest, feeds: QuerySet[Feed]) -> None:

@@ -9,7 +9,7 @@ from django.conf import settings
 
 from core.http import fetching
 from core.phrases import UserError, phrase
-from library import events
+from library import notifications
 from library.feeds import access
 from library.models import Asset, Release
 from library.packages import assets
@@ -44,7 +44,7 @@ def download(release: Release, checkpoint: Callable[[], None]) -> None:
 def _announce(asset: Asset, is_new: bool) -> None:
     if is_new and asset.app and not asset.held:
         text = phrase("%(file)s is in the library.", file=asset)
-        events.NEW_RELEASE.emit(asset.sha256, text, asset.app.get_absolute_url())
+        notifications.NEW_RELEASE_EVENT.emit(asset.sha256, text, asset.app.get_absolute_url())
 
 
 def _fetch(release: Release, partial: Path, checkpoint: Callable[[], None]) -> None:

@@ -18,7 +18,7 @@ from core.access import audit
 from core.http import fetching
 from core.phrases import Phrase, UserError, phrase
 from core.worker.services import WorkerContext
-from library import inbox
+from library import notifications
 from library.feeds import access, downloading, formats
 from library.feeds.formats import Offer
 from library.models import Feed, Release
@@ -52,7 +52,7 @@ def serve(worker_context: WorkerContext) -> None:
 
     while not worker_context.ending.wait(POLL_SECONDS):
         check_due(checkpoint)
-        inbox.FEED_DOWN.close_all_but(map(str, Feed.objects.exclude(failures=0).values_list("pk", flat=True)))
+        notifications.FEED_DOWN.close_all_but(map(str, Feed.objects.exclude(failures=0).values_list("pk", flat=True)))
 
 
 def check_due(checkpoint: Callable[[], None] = lambda: None) -> None:
@@ -92,7 +92,7 @@ def check(feed: Feed, checkpoint: Callable[[], None] = lambda: None) -> None:
     row.update(checked_at=clock.now(), failures=0, problem=last.problem if last else Phrase())
     if waiting.exists():
         row.update(due_at=None)
-    inbox.FEED_DOWN.close(str(feed.pk))
+    notifications.FEED_DOWN.close(str(feed.pk))
 
 
 def _note_failure(feed: Feed, problem: UserError) -> None:
@@ -109,7 +109,9 @@ def _note_failure(feed: Feed, problem: UserError) -> None:
     )
     row.update(problem=why, failures=failures, due_at=now + min(wait, LONGEST_REST))
     if failures >= BREAKER_FAILURES:
-        inbox.FEED_DOWN.open(str(feed.pk), phrase("%(feed)s: %(why)s", feed=feed, why=why), feed.get_absolute_url())
+        notifications.FEED_DOWN.open(
+            str(feed.pk), phrase("%(feed)s: %(why)s", feed=feed, why=why), feed.get_absolute_url()
+        )
 
 
 def _rest_asked(status: int, headers: Mapping[str, str]) -> int:

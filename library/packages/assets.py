@@ -15,7 +15,7 @@ from django.db.models import Exists, OuterRef
 from core import clock
 from core.access import audit
 from core.phrases import NotFound, Phrase, UserError, phrase
-from library import inbox, preferences
+from library import notifications, preferences
 from library.models import App, Asset, Feed, Install, Inventory, MediaSet, Slot, Subscription
 from library.packages import file_reader
 from library.packages.file_reader import BadFile, Reading
@@ -106,7 +106,7 @@ def _register(draft: Asset, found: Reading, feed: Feed | None) -> bool:
     if known := Asset.objects.filter(sha256=draft.sha256).first():
         if known.stored_as == draft.stored_as or not is_stored(known):
             Asset.objects.filter(pk=known.pk).update(stored_as=draft.stored_as, presence=Asset.Presence.PRESENT)
-            inbox.FILE_MISSING.close(str(known.pk))
+            notifications.FILE_MISSING.close(str(known.pk))
         return False
     with suppress(IntegrityError), transaction.atomic():
         doubt = Phrase()
@@ -117,7 +117,7 @@ def _register(draft: Asset, found: Reading, feed: Feed | None) -> bool:
         draft.save()
         audit.record(phrase("Added a file to the library"), draft, after={"sha256": draft.sha256})
         if doubt:
-            inbox.HELD.open(str(draft.pk), doubt, data={"feed": feed and feed.pk})
+            notifications.HELD.open(str(draft.pk), doubt, data={"feed": feed and feed.pk})
         elif draft.app:
             _adopt(draft, draft.app, found)
         return True

@@ -19,7 +19,7 @@ from devices import connections, driver
 from devices.driver.contents import AppsUnreadable
 from devices.models import Device, Lease
 from devices.models.device import FAILING
-from library import inbox, preferences
+from library import notifications, preferences
 from library.models import Install, Rollout
 from library.rollouts import delivery, install_log, planning, plans
 
@@ -191,14 +191,14 @@ def _put_back(install: Install, problem: UserError) -> None:
 
 def _ask_about_wiping(install: Install, why: Phrase, rollout: Rollout) -> None:
     for earlier in Install.objects.filter(device=install.device_id, item=install.item, state=Install.State.FAILED):
-        inbox.NEEDS_WIPE.close(str(earlier.pk))
+        notifications.NEEDS_WIPE.close(str(earlier.pk))
     text = phrase(
         "%(app)s on %(phone)s: %(why)s Uninstalling signs out its accounts, and removes any second copy.",
         app=install.subject,
         phone=install.device,
         why=why,
     )
-    inbox.NEEDS_WIPE.open(str(install.pk), text, rollout.get_absolute_url())
+    notifications.NEEDS_WIPE.open(str(install.pk), text, rollout.get_absolute_url())
 
 
 @prepared

@@ -7,7 +7,7 @@ from django.db import transaction
 from core import startup
 from core.phrases import phrase
 from devices.models import Device
-from library import inbox, preferences
+from library import notifications, preferences
 from library.models import Asset, Grant, Install, Rollout, Slot, Subscription
 from library.models.slot import DRIFT
 from library.rollouts import desired_state, install_log, plans
@@ -38,9 +38,9 @@ def refresh() -> None:
     for topic in proposed.keys() - needed.keys():
         proposed[topic].delete()
     plans = [_propose(topic, lines, proposed.get(topic)) for topic, lines in needed.items()]
-    inbox.PROPOSED.close_all_but(str(plan.pk) for plan in plans if plan)
+    notifications.PROPOSED.close_all_but(str(plan.pk) for plan in plans if plan)
     _withdraw_wipes(slots, wanted)
-    inbox.HELD.close_all_but(map(str, Asset.objects.filter(held=True).values_list("pk", flat=True)))
+    notifications.HELD.close_all_but(map(str, Asset.objects.filter(held=True).values_list("pk", flat=True)))
 
 
 def try_again() -> int:
@@ -104,7 +104,7 @@ def _propose(topic: str, lines: list[Install], plan: Rollout | None) -> Rollout 
     else:
         _show_versions(plan, lines)
     text = phrase("%(plan)s. Changes on phones: %(count)s.", plan=plan.title, count=len(lines))
-    inbox.PROPOSED.open(str(plan.pk), text, plan.get_absolute_url())
+    notifications.PROPOSED.open(str(plan.pk), text, plan.get_absolute_url())
     return plan
 
 
@@ -132,11 +132,11 @@ def _share_of(grant: Grant, lines: list[Install], held_up: set[tuple[str, int | 
 
 def _withdraw_wipes(slots: list[Slot], wanted: dict[StepNode, Want]) -> None:
     """Nobody is asked to wipe an app for a version that the subscriptions have stopped asking for."""
-    asked = InboxItem.objects.open().filter(kind=inbox.NEEDS_WIPE.name).values_list("cause", flat=True)
+    asked = InboxItem.objects.open().filter(kind=notifications.NEEDS_WIPE.name).values_list("cause", flat=True)
     met = {(slot.device_id, slot.item) for slot in slots if slot.state == Slot.State.OK}
     for line in Install.objects.filter(pk__in=list(asked)).exclude(rollout__topic="").select_related("asset"):
         if (line.device_id, line.item) in met or not _is_wanted(line, wanted):
-            inbox.NEEDS_WIPE.close(str(line.pk))
+            notifications.NEEDS_WIPE.close(str(line.pk))
 
 
 def _is_wanted(line: Install, wanted: dict[StepNode, Want]) -> bool:

@@ -12,7 +12,7 @@ from core.access import audit
 from core.access.actors import current_actor
 from core.phrases import NotFound, Phrase, UserError, phrase
 from devices.models import Device, Group
-from library import events, inbox, preferences
+from library import notifications, preferences
 from library.models import App, Asset, Grant, Install, Rollout, Slot
 from library.packages import compatibility
 from library.rollouts import desired_state, install_log
@@ -129,8 +129,8 @@ def note_failure(rollout: Rollout) -> None:
     if goes_on and rollout.failures >= preferences.HALT_AFTER.get():
         _enter(rollout, State.HALTED)
         text = phrase("%(plan)s halted. Phones that failed: %(count)s.", plan=rollout.title, count=rollout.failures)
-        inbox.HALTED.open(str(rollout.pk), text, rollout.get_absolute_url())
-        events.ROLLOUT_HALTED.emit(f"{rollout.pk} {rollout.wave}", text, rollout.get_absolute_url())
+        notifications.HALTED.open(str(rollout.pk), text, rollout.get_absolute_url())
+        notifications.ROLLOUT_HALTED_EVENT.emit(f"{rollout.pk} {rollout.wave}", text, rollout.get_absolute_url())
 
 
 def finish_if_over(rollout: Rollout) -> None:
@@ -144,7 +144,7 @@ def finish_if_over(rollout: Rollout) -> None:
         done=counts[Install.State.DONE],
         failed=counts[Install.State.FAILED],
     )
-    events.ROLLOUT_FINISHED.emit(str(rollout.pk), text, rollout.get_absolute_url())
+    notifications.ROLLOUT_FINISHED_EVENT.emit(str(rollout.pk), text, rollout.get_absolute_url())
 
 
 def builds_named(app: App, version: str = "") -> list[Asset]:
@@ -191,7 +191,7 @@ def _start(lines: Sequence[Install]) -> Rollout:
     others = Install.objects.filter(active=True, item=lines[0].item, device__in=[line.device_id for line in lines])
     for other in Rollout.objects.select_for_update().filter(pk__in=set(others.values_list("rollout", flat=True))):
         if other.state == State.PROPOSED:
-            inbox.PROPOSED.close(str(other.pk))
+            notifications.PROPOSED.close(str(other.pk))
             other.delete()  # What remains of it is planned again.
         else:
             install_log.cancel(others.filter(rollout=other), phrase("A later request took its place."))
@@ -218,5 +218,5 @@ def _enter(rollout: Rollout, state: State, **fields: Any) -> None:
         setattr(rollout, name, value)
     rollout.save()
     changes.publish("rollout", rollout.pk, {"state": state})
-    for kind in (inbox.PROPOSED, inbox.HALTED):
+    for kind in (notifications.PROPOSED, notifications.HALTED):
         kind.close(str(rollout.pk))

@@ -18,7 +18,7 @@ from devices.driver import contents
 from devices.driver.contents import Traits
 from devices.models import Device
 from devices.models.device import FAILING
-from library import inbox, preferences
+from library import notifications, preferences
 from library.models import App, Asset, Install, Inventory, Slot
 from library.packages import assets
 from library.rollouts import delivery, planning
@@ -123,7 +123,7 @@ def check_storage() -> bool:
         changed |= presence != asset.presence
         if presence == Asset.Presence.MISSING:
             text = phrase("The file %(name)s is gone from storage. Add it again.", name=asset.name)
-            inbox.FILE_MISSING.open(str(asset.pk), text)
+            notifications.FILE_MISSING.open(str(asset.pk), text)
     missing = Asset.objects.filter(presence=Asset.Presence.MISSING).values_list("pk", flat=True)
-    inbox.FILE_MISSING.close_all_but(map(str, missing))
+    notifications.FILE_MISSING.close_all_but(map(str, missing))
     return changed

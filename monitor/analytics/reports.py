@@ -12,9 +12,9 @@ from core.phrases import Phrase, phrase
 from monitor import labels
 from monitor.analytics import ranking
 from monitor.analytics.ranking import Rise
-from monitor.events import REPORT
 from monitor.models import Post, Task
 from monitor.models.task import Mode, Period, Status
+from monitor.notifications import REPORT_EVENT
 
 LISTED = 5
 SPANS: dict[str, timedelta] = {Period.DAILY: timedelta(days=1), Period.WEEKLY: timedelta(days=7)}
@@ -74,4 +74,4 @@ def send(task: Task, period: str) -> None:
     ]
     text = reduce(lambda above, line: Phrase("%(above)s\n%(line)s", {"above": above, "line": line}), lines)
     link = reverse("admin:monitor_task_report", args=[task.pk], query={"period": period})
-    REPORT.emit(f"{task.pk}:{period}:{clock.now():%Y-%m-%d %H:%M}", text, link)
+    REPORT_EVENT.emit(f"{task.pk}:{period}:{clock.now():%Y-%m-%d %H:%M}", text, link)

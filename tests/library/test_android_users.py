@@ -2,7 +2,7 @@
 
 import pytest
 
-from library import inbox
+from library import notifications
 from library.models import Rollout, Slot
 from library.rollouts import installer
 from notify.inbox import settle
@@ -59,7 +59,7 @@ def test_an_approved_wipe_also_removes_the_copy_that_holds_the_newer_version(pho
     add_app(2)
     reach(start())
 
-    settle(*open_items(inbox.NEEDS_WIPE), "wipe")
+    settle(*open_items(notifications.NEEDS_WIPE), "wipe")
 
     assert reach(Rollout.objects.latest("pk"))[0].state == "done"
     assert (phone.packages[DEMO].users, phone.packages[DEMO].version_code) == ({0}, 2)

@@ -21,7 +21,7 @@ from core.phrases import UserError, verbatim
 from devices.driver import contents
 from devices.driver.contents import Traits
 from devices.models import Device
-from library import inbox, preferences
+from library import notifications, preferences
 from library.models import App, Asset, MediaSet, Slot, Subscription
 from library.packages import assets, compatibility, file_reader
 from library.rollouts import scanning
@@ -217,7 +217,7 @@ class TestTheShelf:
         add_app(2)
         assert add_app(3, signer="stranger").held
 
-        settle(*open_items(inbox.HELD), choice)
+        settle(*open_items(notifications.HELD), choice)
 
         assert sorted(Asset.objects.usable().values_list("version_code", flat=True)) == usable
         assert App.objects.get().signer == Asset.objects.newest_first()[0].signer
@@ -233,7 +233,7 @@ class TestTheShelf:
         trusted, forged = add_app(2), cosigned(3)
         assert (forged.signer, forged.held) == (trusted.signer, True)
 
-        settle(*open_items(inbox.HELD), "accept")
+        settle(*open_items(notifications.HELD), "accept")
         assert not cosigned(4).held
 
     def test_a_bad_file_makes_no_media_set(self, tmp_path):
@@ -265,12 +265,12 @@ class TestTheShelf:
         default_storage.delete(add_app().stored_as)
 
         scanning.check_storage()
-        assert (Asset.objects.usable().count(), open_items(inbox.FILE_MISSING)) == (1, [])
+        assert (Asset.objects.usable().count(), open_items(notifications.FILE_MISSING)) == (1, [])
         scanning.check_storage()
-        assert (Asset.objects.usable().count(), len(open_items(inbox.FILE_MISSING))) == (0, 1)
+        assert (Asset.objects.usable().count(), len(open_items(notifications.FILE_MISSING))) == (0, 1)
 
         assert assets.is_stored(add_app())
-        assert (Asset.objects.usable().count(), open_items(inbox.FILE_MISSING)) == (1, [])
+        assert (Asset.objects.usable().count(), open_items(notifications.FILE_MISSING)) == (1, [])
 
     def test_a_large_file_never_sits_in_memory(self, tmp_path):
         add_app(1)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from core import clock
 from core.phrases import UserError
 from core.preferences import PRIVATE_NETWORKS
-from library import inbox, preferences
+from library import notifications, preferences
 from library.feeds import formats, polling
 from library.models import Asset, Feed, MediaSet, Release
 from notify.inbox import settle
@@ -215,7 +215,7 @@ def test_a_changed_package_stops_at_the_inbox(web):
 
     assert (check(web).app.package, versions()) == ("com.example.demo", [2])
 
-    settle(*open_items(inbox.HELD), "accept")
+    settle(*open_items(notifications.HELD), "accept")
     assert (Feed.objects.get().app.package, versions()) == ("com.example.other", [2, 3])
 
 
@@ -225,11 +225,11 @@ def test_a_feed_that_keeps_failing_is_rested_and_reported_until_it_is_back(web, 
     for _try in range(polling.BREAKER_FAILURES):
         feed = check(web)
 
-    assert words in str(open_items(inbox.FEED_DOWN)[0].text)
+    assert words in str(open_items(notifications.FEED_DOWN)[0].text)
     assert words in admin_client.get(feed.get_absolute_url()).text
     assert feed.due_at > clock.now() + timedelta(minutes=50)
     publish(web, release(web, 2))
-    assert (str(check(web).problem), open_items(inbox.FEED_DOWN)) == ("", [])
+    assert (str(check(web).problem), open_items(notifications.FEED_DOWN)) == ("", [])
 
 
 def test_a_rest_that_the_server_asks_for_is_kept_even_when_a_person_asks(web):

@@ -9,7 +9,7 @@ from core.models import Worker
 from core.phrases import UserError, verbatim
 from devices import reservations
 from devices.models import Device, Group, Lease
-from library import inbox, preferences
+from library import notifications, preferences
 from library.models import Asset, Grant, Install, MediaSet, Rollout, Slot, Subscription
 from library.operations import TAKE_APP
 from library.rollouts import install_log, installer, planning, plans, scanning
@@ -63,11 +63,11 @@ def test_failures_halt_a_rollout_and_a_person_resumes_it(phones):
 
     assert [line.state for line in lines] == ["failed"] * 3 + ["queued"]
     assert "The phone is full" in str(lines[0].message)
-    assert open_items(inbox.HALTED)
+    assert open_items(notifications.HALTED)
     assert changes(fleet[3]) == fleet[0].files.names_in("/data/local/tmp") == []
     plans.resume(rollout.pk)
     assert reach(rollout)[3].state == "done"
-    assert not open_items(inbox.HALTED)
+    assert not open_items(notifications.HALTED)
 
 
 def test_a_paused_rollout_starts_nothing_more(phones):
@@ -140,7 +140,7 @@ def test_nothing_is_uninstalled_until_a_person_approves_just_that(phones, there,
     assert (line.state, changes(phone)) == ("failed", [])
     assert words in str(line.message)
 
-    settle(*open_items(inbox.NEEDS_WIPE), "wipe")
+    settle(*open_items(notifications.NEEDS_WIPE), "wipe")
     reach(Rollout.objects.latest("pk"))
     assert changes(phone) == [("uninstall", ""), ("install", "2")]
 
@@ -152,7 +152,7 @@ def test_an_approved_wipe_does_not_cover_a_version_that_came_later(phones):
     reach(start())
     phone.packages[DEMO].version_code = 10
 
-    settle(*open_items(inbox.NEEDS_WIPE), "wipe")
+    settle(*open_items(notifications.NEEDS_WIPE), "wipe")
 
     assert (reach(Rollout.objects.latest("pk"))[0].state, changes(phone)) == ("failed", [])
 
@@ -198,13 +198,13 @@ def test_a_subscription_makes_a_plan_that_waits_for_its_approval(phones):
 
     plan = proposal()
     assert [line.device for line in plan.installs.all()] == [behind.device]
-    assert open_items(inbox.PROPOSED)
+    assert open_items(notifications.PROPOSED)
     assert changes(behind) == []
 
     reach(plans.approve(plan.pk, plan.digest))
     slot_becomes("ok", behind)
     assert [changes(phone) for phone in (behind, ahead, outside)] == [[("install", "2")], [], []]
-    assert not open_items(inbox.PROPOSED)
+    assert not open_items(notifications.PROPOSED)
 
 
 def test_an_app_that_updated_itself_since_the_plan_is_left_alone(phones):
@@ -215,7 +215,7 @@ def test_an_app_that_updated_itself_since_the_plan_is_left_alone(phones):
 
     (line,) = reach(plans.approve(proposal().pk, proposal().digest))
 
-    assert (line.state, Slot.objects.get().version_code, open_items(inbox.NEEDS_WIPE)) == ("ok", 7, [])
+    assert (line.state, Slot.objects.get().version_code, open_items(notifications.NEEDS_WIPE)) == ("ok", 7, [])
     assert phones.run_steps({"install_app": DEMO}).status == "success"
     assert changes(phone) == []
 
@@ -228,12 +228,12 @@ def test_the_question_of_a_wipe_goes_when_its_pin_does(phones):
     subscribe(app=asset.app, pinned=asset)
     slot_becomes("failed", phone)
     wait_until(lambda: Slot.objects.get().version_code == 7)
-    assert (len(open_items(inbox.NEEDS_WIPE)), changes(phone)) == (1, [])
+    assert (len(open_items(notifications.NEEDS_WIPE)), changes(phone)) == (1, [])
 
     Subscription.objects.update(pinned=None)
     planning.refresh()
 
-    assert open_items(inbox.NEEDS_WIPE) == []
+    assert open_items(notifications.NEEDS_WIPE) == []
 
 
 def test_a_wipe_whose_install_fails_says_that_the_app_is_gone(phones):
@@ -242,7 +242,7 @@ def test_a_wipe_whose_install_fails_says_that_the_app_is_gone(phones):
     add_app(2)
     reach(start())
 
-    settle(*open_items(inbox.NEEDS_WIPE), "wipe")
+    settle(*open_items(notifications.NEEDS_WIPE), "wipe")
 
     assert "The app is uninstalled" in str(reach(Rollout.objects.latest("pk"))[0].message)
 
@@ -421,7 +421,7 @@ class TestPlans:
         planning.refresh()
 
         states = dict(Install.objects.values_list("device__serial", "rollout__state"))
-        assert (states, len(open_items(inbox.PROPOSED))) == ({"phone-1": "proposed", "phone-2": "running"}, 1)
+        assert (states, len(open_items(notifications.PROPOSED))) == ({"phone-1": "proposed", "phone-2": "running"}, 1)
 
     @pytest.mark.parametrize("state", plans.STOPPED)
     def test_a_grant_does_not_get_round_a_pause_or_a_halt(self, state):

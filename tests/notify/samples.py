@@ -3,8 +3,8 @@ from django.core.files.storage import default_storage
 
 from core import clock
 from core.phrases import verbatim
-from notify import channels
 from notify.models import Channel, Delivery, InboxItem, Notice
+from notify.notifications import CHANNEL_FAILING
 from tests.support.ports import free_port
 
 
@@ -14,8 +14,8 @@ def make():
     message = channel.messages.create(text="A sample", created_at=clock.now())
     Delivery.objects.create(channel=channel, notice=notice, message=message)
     picture = default_storage.save("sample.png", ContentFile(b"picture"))
-    channels.FAILING.open(str(channel.pk), verbatim("A sample"), picture=picture)
-    return {"channel_id": channel.pk, "item_id": InboxItem.objects.get(kind=channels.FAILING.name).pk}
+    CHANNEL_FAILING.open(str(channel.pk), verbatim("A sample"), picture=picture)
+    return {"channel_id": channel.pk, "item_id": InboxItem.objects.get(kind=CHANNEL_FAILING.name).pk}
 
 
 def plant(client, marker):

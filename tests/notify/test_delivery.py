@@ -10,6 +10,7 @@ from core.secrets import vault
 from notify import channels, delivery, heartbeat, inbox
 from notify.events import Event
 from notify.models import Channel, InboxItem, Message, Notice
+from notify.notifications import CHANNEL_FAILING
 from notify.preferences import HEARTBEAT_URL, PANEL_ADDRESS
 from notify.tasks import purge
 from tests.notify.stand_ins import ROBOTS, SECRET, SERVICES, TOKEN, DingTalk, Feishu, Receiver, StandIn, WeCom
@@ -233,8 +234,8 @@ def test_old_records_go_and_nothing_is_sent_again(connect, time, failed):
     fail(failed, "phone-1")
     time.run(5)
     for cause in ("open", "closed"):
-        channels.FAILING.open(cause, verbatim(cause))
-    channels.FAILING.close("closed")
+        CHANNEL_FAILING.open(cause, verbatim(cause))
+    CHANNEL_FAILING.close("closed")
     time.skip(91 * 24 * 3600)
     fail(failed, "phone-2")
     purge()

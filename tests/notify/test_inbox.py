@@ -3,6 +3,7 @@ import json
 
 import pytest
 from django.contrib.auth.models import Permission, User
+from django.core.exceptions import ImproperlyConfigured
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.core.management import CommandError, call_command
@@ -75,6 +76,20 @@ def test_a_handlers_problem_undoes_its_work_and_leaves_the_item_open(item):
         inbox.settle(item, "no")
     assert InboxItem.objects.open().exists()
     assert not User.objects.exists()
+
+
+def test_every_choice_of_every_app_has_a_handler():
+    inbox.load_handlers()
+    choices = {(kind.name, choice.name): choice for kind in inbox.kinds.values() for choice in kind.choices}
+    assert ("in_doubt", "confirm") in choices
+    assert [name for name, choice in choices.items() if choice.handler is None] == []
+
+
+def test_a_choice_without_a_handler_leaves_its_item_open():
+    Kind("sample", label="Sample", permission="auth.view_user", choices=[Choice("yes", "Yes")]).open("a", verbatim("a"))
+    with pytest.raises(ImproperlyConfigured, match="'yes' of 'sample' has no handler"):
+        inbox.settle(InboxItem.objects.get(), "yes")
+    assert InboxItem.objects.open().exists()
 
 
 def test_a_click_settles_once_and_is_audited(sign_in, item, handled):

@@ -1,3 +1,5 @@
+"""Declare the events about monitors."""
+
 from django.utils.translation import gettext_lazy as _
 
 from monitor.models.event import Type
@@ -18,4 +20,4 @@ ALERTS: dict[str, Event] = {
     )
     for kind in Type
 }
-REPORT = Event("monitor_report", _("A monitor's report"), Severity.INFO)
+REPORT_EVENT = Event("monitor_report", _("A monitor's report"), Severity.INFO)
