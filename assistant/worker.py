@@ -4,14 +4,12 @@ import logging
 import threading
 
 from django.db import connection, transaction
-from django.db.models import QuerySet
 
 from assistant.agent import conversations
 from assistant.models import Conversation, Decision, Status
 from assistant.safety import approvals
 from core import clock
 from core.access.actors import Actor, acting_as
-from core.db.prepared import prepared
 from core.models import Route
 from core.phrases import Phrase, phrase
 from core.worker.services import WorkerContext
@@ -26,7 +24,7 @@ def serve(worker_context: WorkerContext) -> None:
     threads: list[threading.Thread] = []
     while not worker_context.ending.wait(POLL_SECONDS):
         threads = [thread for thread in threads if thread.is_alive()]
-        if not _unfinished().exists():
+        if not Conversation.objects.filter(status__in=[Status.QUEUED, Status.RUNNING]).exists():
             continue
         for orphan in Conversation.objects.filter(status=Status.RUNNING).exclude(
             worker__lost_at=None, worker__isnull=False
@@ -73,8 +71,3 @@ def _end(conversation: Conversation, status: Status, reason: Phrase) -> None:
     if status not in (Status.WAITING, Status.QUEUED):
         approvals.withdraw(conversation)
         conversations.let_phone_go(conversation)
-
-
-@prepared
-def _unfinished() -> QuerySet[Conversation]:
-    return Conversation.objects.filter(status__in=[Status.QUEUED, Status.RUNNING])

@@ -16,19 +16,17 @@ from backup import hooks
 from backup.models import Restore
 from core import clock
 from core.access import audit
-from core.db.prepared import prepared
 from core.models import Worker
 from core.phrases import UserError, phrase
 from core.worker import services
 
 STOP_WAIT_SECONDS = 60
 _SERVER_LOCK = "CONCAT('restoring:', LEFT(DATABASE(), 50))"
-_unseen = prepared(lambda: Restore.objects.unseen())
 
 
 def jobs_are_held() -> bool:
     # In this order, because a restore writes its row before it lets go of the lock.
-    return restore_is_running() or _unseen().exists()
+    return restore_is_running() or Restore.objects.unseen().exists()
 
 
 def refuse_while_held() -> None:

@@ -12,7 +12,6 @@ from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
 from core.access import audit
-from core.db.prepared import prepared
 from core.db.shared_cache import Recent
 from core.encrypted import LONGEST, EncryptedValue, SecretFormField
 from core.models import Setting
@@ -157,9 +156,8 @@ def named(name: str) -> Preference[Any]:
 
 
 def _read() -> dict[str, Setting]:
-    return {setting.name: setting for setting in _stored()}
+    return {setting.name: setting for setting in Setting.objects.all()}
 
 
-_stored = prepared(lambda: Setting.objects.all())
 _recent = Recent(_read)
 forget = _recent.forget

@@ -14,7 +14,6 @@ from typing import Any
 from django.db import transaction
 
 from core import clock
-from core.db.prepared import Query, prepared
 from core.phrases import Phrase, joined, phrase
 from dedup import doubts
 from dedup.models import FINISHED, LIVE, MAY_HAVE_ACTED, Evidence, LedgerEntry, LedgerQuerySet, State
@@ -60,9 +59,9 @@ class Claim:
         fields = self._claimed(clock.now())
         entry, _ = LedgerEntry.objects.get_or_create(scope_key=self.scope.key, defaults=fields)
         while entry.state == State.OPEN:
-            if _in_state(self.scope.key, State.OPEN).update(**fields):
+            if self._row.filter(state=State.OPEN).update(**fields):
                 return None
-            entry = _entry(self.scope.key).get()
+            entry = self._row.get()
         return None if (entry.state, entry.run_id) == (State.CLAIMED, self.holder.run_id) else entry
 
     def begin_acting(self, absent_sign: str | None = None) -> bool:
@@ -87,8 +86,8 @@ class Claim:
     @transaction.atomic
     def finish(self, evidence: Evidence = Evidence.SENT) -> bool:
         """The action landed. A run that was given up in the meantime still settles its own doubt."""
-        if _sent_by(self.scope.key, self.holder.run_id).update(state=State.DONE, evidence=evidence):
-            _entry(self.scope.key).get().tell_feed(State.DONE)
+        if self._mine.filter(state__in=[State.ACTING, State.DONE]).update(state=State.DONE, evidence=evidence):
+            self._row.get().tell_feed(State.DONE)
             return True
         return bool(doubts.settle(self._mine, State.DONE, Phrase(), evidence=evidence))
 
@@ -173,7 +172,10 @@ class Claim:
 
     def _under_another_period(self) -> LedgerEntry | None:
         scope = self.scope
-        return _acted_since(scope.job_key, scope.block, scope.identity, scope.period.start, scope.key).first()
+        entries = LedgerEntry.objects.filter(identity=scope.identity, job_key=scope.job_key, block=scope.block)
+        # With no upper bound: after the clock is set back, what was done "later" still counts.
+        acted = entries.filter(counts_at__gte=scope.period.start, state__in=MAY_HAVE_ACTED)
+        return acted.exclude(scope_key=scope.key).order_by("counts_at").first()
 
     @property
     def _block_entries(self) -> LedgerQuerySet:
@@ -181,8 +183,8 @@ class Claim:
         return LedgerEntry.objects.filter(job_key=scope.job_key, block=scope.block).counting_in(scope.period)
 
     @property
-    def _live(self) -> Query[LedgerEntry]:
-        return _held_by(self.scope.key, self.holder.run_id)
+    def _live(self) -> LedgerQuerySet:
+        return self._mine.filter(state__in=LIVE)
 
     @property
     def _row(self) -> LedgerQuerySet:
@@ -207,12 +209,14 @@ def pass_over(claims: list[Claim], reason: Phrase) -> None:
 
 def abandon_run(run_id: int, reason: Phrase, picture: str = "", *, sender_stopped: bool) -> None:
     """A run has ended: what it only claimed is open again, and what it may have sent is in doubt."""
-    if _live_in_run(run_id).exists():
-        _abandon(LedgerEntry.objects.filter(run_id=run_id), reason, picture, sender_stopped=sender_stopped)
+    entries = LedgerEntry.objects.filter(run_id=run_id)
+    if entries.filter(state__in=LIVE).exists():
+        _abandon(entries, reason, picture, sender_stopped=sender_stopped)
 
 
 def runs_that_may_still_send() -> list[int]:
-    return [entry.run_id for entry in _unsure() if entry.run_id is not None]
+    unsure = LedgerEntry.objects.filter(state=State.IN_DOUBT, quiet_from=None)
+    return [run_id for run_id in unsure.values_list("run_id", flat=True) if run_id is not None]
 
 
 def senders_stopped(run_ids: list[int]) -> None:
@@ -236,40 +240,3 @@ def _abandon(entries: LedgerQuerySet, reason: Phrase, picture: str, *, sender_st
         note = joined([entry.note, reason])
         if acting.update(state=State.IN_DOUBT, note=note, quiet_from=quiet_from):
             doubts.announce(entry, note, picture)
-
-
-@prepared
-def _entry(key: str) -> LedgerQuerySet:
-    return LedgerEntry.objects.filter(scope_key=key)
-
-
-@prepared
-def _in_state(key: str, state: State) -> LedgerQuerySet:
-    return LedgerEntry.objects.filter(scope_key=key, state=state)
-
-
-@prepared
-def _held_by(key: str, run_id: int) -> LedgerQuerySet:
-    return LedgerEntry.objects.filter(scope_key=key, run_id=run_id, state__in=LIVE)
-
-
-@prepared
-def _sent_by(key: str, run_id: int) -> LedgerQuerySet:
-    return LedgerEntry.objects.filter(scope_key=key, run_id=run_id, state__in=[State.ACTING, State.DONE])
-
-
-@prepared
-def _live_in_run(run_id: int) -> LedgerQuerySet:
-    return LedgerEntry.objects.filter(run_id=run_id, state__in=LIVE)
-
-
-@prepared
-def _unsure() -> LedgerQuerySet:
-    return LedgerEntry.objects.filter(state=State.IN_DOUBT, quiet_from=None).only("run_id")
-
-
-@prepared
-def _acted_since(job_key: str, block: str, identity: str, moment: datetime, other_than: str) -> LedgerQuerySet:
-    entries = LedgerEntry.objects.filter(identity=identity, job_key=job_key, block=block)
-    # With no upper bound: after the clock is set back, what was done "later" still counts.
-    return entries.filter(counts_at__gte=moment, state__in=MAY_HAVE_ACTED).exclude(scope_key=other_than)[:1]

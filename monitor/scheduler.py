@@ -12,7 +12,6 @@ from django.db.models import Q, QuerySet
 from backup import maintenance
 from core import clock
 from core.db.executor import retry_on_database_error
-from core.db.prepared import prepared
 from core.phrases import phrase
 from core.worker.services import WorkerContext
 from monitor import change_log, task_editing, timing
@@ -44,7 +43,7 @@ def tick() -> None:
             _attend_to_task(task)
         except Exception:  # One task's trouble must not stop the rest.
             logger.exception("Could not attend to the monitor task %s", task.pk)
-    for run in _unfinished():
+    for run in TaskRun.objects.unfinished().order_by("pk"):
         try:
             _attend_to_run(run)
         except Exception:
@@ -87,13 +86,7 @@ def _some_host_collects() -> bool:
     return collector.is_set() or at_work.exists()
 
 
-@prepared
 def _due(now: datetime) -> QuerySet[Task]:
     return Task.objects.filter(
         Q(next_run_at__lte=now) | Q(next_report_at__lte=now) | Q(quiet_at__lte=now), enabled=True
     )
-
-
-@prepared
-def _unfinished() -> QuerySet[TaskRun]:
-    return TaskRun.objects.unfinished().order_by("pk")

@@ -7,11 +7,10 @@ import logging
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F
 
 from core import clock
 from core.db.executor import retry_on_database_error
-from core.db.prepared import prepared
 from core.models import Deployment
 from core.phrases import Phrase, phrase
 from notify import channels, rendering
@@ -34,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 def route() -> None:
     """Owe each new alert to the channels that want it."""
-    while _unrouted().exists():
+    while Notice.objects.filter(routed=False).exists():
         _route_some(Deployment.objects.current())
 
 
@@ -56,7 +55,7 @@ def _route_some(deployment: Deployment) -> None:
 
 
 def due_channels() -> list[int]:
-    return [channel.pk for channel in _due(clock.now())]
+    return [channel.pk for channel in Channel.objects.free(clock.now()).with_work().only("pk")]
 
 
 def take_turn(channel_id: int) -> None:
@@ -156,13 +155,3 @@ class _Turn:
 def _still_arriving(notices: list[Notice], now: datetime) -> bool:
     ages = [abs(now - notice.created_at) for notice in notices]
     return min(ages) < QUIET and max(ages) < GATHER
-
-
-@prepared
-def _unrouted() -> QuerySet[Notice]:
-    return Notice.objects.filter(routed=False)
-
-
-@prepared
-def _due(now: datetime) -> QuerySet[Channel]:
-    return Channel.objects.free(now).with_work().only("pk")

@@ -10,14 +10,10 @@ from django_q.conf import Conf
 from django_q.models import OrmQ
 
 from autocontrol.serving import signs
-from core.db.prepared import prepared
 
 HOST_QUEUE = f"host:{settings.HOST_NAME}"
 
 logger = logging.getLogger(__name__)
-
-
-_messages = prepared(lambda: OrmQ.objects.all())
 
 
 class Broker(ORM):
@@ -33,7 +29,7 @@ class Broker(ORM):
             return []
 
     def _take(self) -> list[tuple[None, str]]:
-        if not _messages().exists():
+        if not OrmQ.objects.exists():
             return []
         # Short tasks wait in the database for a worker of their own, so the host's tasks never wait behind them.
         has_room = signs.count_busy() < settings.SHORT_TASK_WORKERS

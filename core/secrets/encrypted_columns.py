@@ -1,15 +1,14 @@
 """Finds the secrets of every app through the model registry, so that they can be hidden and re-encrypted."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from django.apps import apps
 from django.db import DatabaseError, models
 
 from core.db import integrity
-from core.db.prepared import Query, prepared
 from core.db.shared_cache import Recent
 from core.encrypted import EncryptedField, EncryptedValue
 from core.phrases import UserError
@@ -78,14 +77,9 @@ def _learn(encrypted: EncryptedValue) -> None:
 def _learn_stored() -> None:
     if integrity.is_lost():
         return
-    for name, rows in _columns():
-        for row in rows():
-            _learn(getattr(row, name))
-
-
-@cache
-def _columns() -> list[tuple[str, Callable[[], Query[Any]]]]:
-    return [(field.name, prepared(partial(_rows_with, field))) for field in encrypted_fields()]
+    for field in encrypted_fields():
+        for row in _rows_with(field):
+            _learn(getattr(row, field.name))
 
 
 def _rows_with(field: EncryptedField) -> models.QuerySet[Any]:

@@ -10,13 +10,11 @@ from datetime import timedelta
 import psutil
 from django.conf import settings
 from django.db import connection
-from django.db.models import QuerySet
 from django.utils.module_loading import import_string
 
 from core import clock, startup
 from core.db import executor
 from core.db.executor import retry_on_database_error
-from core.db.prepared import prepared
 from core.models.worker import SILENCE_LIMIT, Worker
 from core.worker import lock_files, timeouts
 
@@ -90,7 +88,7 @@ class WorkerContext:
     def beat(self) -> None:
         heard = (time.monotonic(), time.time())
         with executor.ahead_of_calls():
-            recorded = _not_lost(self.worker.pk).update(heartbeat_at=clock.now())
+            recorded = Worker.objects.filter(pk=self.worker.pk, lost_at=None).update(heartbeat_at=clock.now())
         if recorded:
             if not self.heartbeat_is_fresh:
                 self._cut_off_at = time.monotonic()
@@ -138,7 +136,7 @@ def work(should_stop: Callable[[], bool] = lambda: False) -> None:
 
 def notice_lost_workers(worker_context: WorkerContext) -> None:
     now = clock.now()
-    for worker in _not_gone(worker_context.worker.pk):
+    for worker in Worker.objects.filter(gone_at=None).exclude(pk=worker_context.worker.pk):
         if worker.host == worker_context.worker.host and process_of(worker) is None:
             Worker.objects.filter(pk=worker.pk, gone_at=None).update(lost_at=worker.lost_at or now, gone_at=now)
         elif worker.lost_at is None and worker.heartbeat_at < now - SILENCE_LIMIT and worker_context.may_take_over:
@@ -168,13 +166,3 @@ def _keep_running(service: Callable[[WorkerContext], None], worker_context: Work
         finally:
             connection.close()
         worker_context.ending.wait(1)
-
-
-@prepared
-def _not_lost(pk: int) -> QuerySet[Worker]:
-    return Worker.objects.filter(pk=pk, lost_at=None)
-
-
-@prepared
-def _not_gone(other_than: int) -> QuerySet[Worker]:
-    return Worker.objects.filter(gone_at=None).exclude(pk=other_than)

@@ -5,7 +5,6 @@ from django.utils.translation import gettext_lazy as _
 
 from core import clock
 from core.db import bulk
-from core.db.prepared import prepared
 from core.models import Worker
 from core.phrases import Phrase, PhraseField
 from devices.models.device import Device
@@ -25,7 +24,7 @@ class LeaseManager(models.Manager["Lease"]):
 
     def release(self, device_id: int, *, holder: str) -> None:
         """Only the holder frees a phone: a late clean-up must not take it from the next one."""
-        _held(device_id, holder).delete()
+        self.filter(device=device_id, holder=holder).delete()
 
     def free_those_of_lost_workers(self) -> None:
         # Read first: this runs all day, and a DELETE would take SQLite's write lock for nothing.
@@ -49,8 +48,3 @@ class Lease(models.Model):
 
     def __str__(self) -> str:
         return str(self.purpose)
-
-
-@prepared
-def _held(device_id: int, holder: str) -> LeaseQuerySet:
-    return Lease.objects.filter(device=device_id, holder=holder)

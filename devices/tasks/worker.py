@@ -8,12 +8,11 @@ from collections.abc import Callable
 from contextvars import ContextVar
 
 from django.db import connection, transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Q
 
 from core import clock
 from core.access.actors import Actor, acting_as
 from core.db import executor
-from core.db.prepared import prepared
 from core.models import Route, Worker
 from core.phrases import Phrase, UserError, phrase
 from core.secrets.vault import scrub
@@ -86,13 +85,8 @@ def _tidy(worker: Worker, at_work: set[int]) -> None:
             _finish(task, Status.FAILED, Answer(phrase("Its outcome could not be recorded.")))
 
 
-@prepared
-def _waiting() -> QuerySet[DeviceTask]:
-    return DeviceTask.objects.filter(status=Status.WAITING)
-
-
 def _take_tasks(worker: Worker, running: Counter[Access]) -> list[DeviceTask]:
-    if not _waiting().exists():
+    if not DeviceTask.objects.filter(status=Status.WAITING).exists():
         return []
     waiting = DeviceTask.objects.filter(status=Status.WAITING)
     now, running = clock.now(), running.copy()

@@ -7,15 +7,12 @@ import threading
 import time
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
 
 from core import clock
 from core.db import executor
-from core.db.prepared import prepared
 from core.phrases import Phrase, UserError, phrase
 from core.worker.services import WorkerContext
 from devices import connections
@@ -128,7 +125,7 @@ def serve(worker_context: WorkerContext) -> None:
 def _wanted(host: str) -> tuple[dict[int, _Wanted], bool]:
     """The frames that this host is to keep fresh, and whether any of its phones is in a run."""
     now = clock.now()
-    if not _wanted_after(now).exists():
+    if not Frame.objects.filter(wanted_until__gt=now).exists():
         return {}, False
     here = Frame.objects.filter(wanted_until__gt=now, device__host__in=["", host], device__retired_at=None)
     frames = list(here.select_related("device").defer("picture", "device__values", "device__self_test", "device__note"))
@@ -142,8 +139,3 @@ def _wanted(host: str) -> tuple[dict[int, _Wanted], bool]:
 def _store(changes: dict[int, dict[str, Any]]) -> None:
     for pk in sorted(changes):
         Frame.objects.filter(pk=pk).update(**changes[pk])
-
-
-@prepared
-def _wanted_after(moment: datetime) -> QuerySet[Frame]:
-    return Frame.objects.filter(wanted_until__gt=moment)

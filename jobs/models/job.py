@@ -8,7 +8,6 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from core import changes, clock
-from core.db.prepared import prepared
 from core.phrases import NotFound, PhraseField, phrase
 from dedup.models import LedgerEntry, LedgerQuerySet
 from dedup.periods import Period, Reset, period_at
@@ -34,7 +33,7 @@ class JobQuerySet(models.QuerySet["Job"]):
 class JobManager(models.Manager["Job"]):
     def lock(self, job_id: int) -> "Job":
         """Whatever queues, stops or finishes a job's runs holds its row, so that each sees what the last one did."""
-        return _locked(job_id).get()
+        return self.select_for_update().get(pk=job_id)
 
 
 class Job(models.Model):
@@ -113,11 +112,6 @@ class Job(models.Model):
         if self.all_devices:
             return enabled
         return enabled.filter(models.Q(jobs=self) | models.Q(groups__jobs=self)).distinct()
-
-
-@prepared
-def _locked(job_id: int) -> JobQuerySet:
-    return Job.objects.select_for_update().filter(pk=job_id).order_by()
 
 
 class Revision(models.Model):

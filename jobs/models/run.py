@@ -6,7 +6,6 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from core import changes, clock
-from core.db.prepared import prepared
 from core.models import Worker
 from core.phrases import Phrase, PhraseField, phrase
 from devices.models import Device
@@ -139,7 +138,7 @@ class Run(models.Model):
         """Change the stored run if it still has the `old` status, and tell the feed. Call it in a transaction."""
         if new not in UNFINISHED:
             fields |= {"finished_at": clock.now(), "unfinished": None}
-        if moved := _run_in(self.pk, old).update(status=new, **fields):
+        if moved := Run.objects.filter(pk=self.pk, status=old).update(status=new, **fields):
             changes.publish("run", self.pk, _feed_row(self.job_id, self.device_id, new))
         return bool(moved)
 
@@ -155,8 +154,3 @@ class Run(models.Model):
 
 def _feed_row(job_id: int, device_id: int, status: str) -> dict[str, object]:
     return {"job_id": job_id, "device_id": device_id, "status": status}
-
-
-@prepared
-def _run_in(pk: int, status: str) -> RunQuerySet:
-    return Run.objects.filter(pk=pk, status=status)

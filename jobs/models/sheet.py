@@ -5,7 +5,6 @@ from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from core.db.prepared import prepared
 from core.phrases import NotFound, phrase
 from core.tabular import table_reader
 from dedup import identities
@@ -26,7 +25,7 @@ class SheetQuerySet(models.QuerySet["Sheet"]):
 
 class SheetManager(models.Manager["Sheet"]):
     def roster_in_force(self, job_id: int) -> "Sheet | None":
-        return _roster_in_force(job_id).first()
+        return self.filter(job=job_id, in_force=True).first()
 
 
 class Sheet(models.Model):
@@ -118,8 +117,3 @@ class SheetRow(models.Model):
         return str(
             cells.get(column) or {table_reader.fold(k): v for k, v in cells.items()}.get(table_reader.fold(column), "")
         )
-
-
-@prepared
-def _roster_in_force(job_id: int) -> models.QuerySet[Sheet]:
-    return Sheet.objects.filter(job=job_id, in_force=True)

@@ -5,15 +5,13 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from core.db.prepared import prepared
-
 if TYPE_CHECKING:
     from jobs.steps.watchers import WatcherRule
 
 
 class WatcherManager(models.Manager["Watcher"]):
     def rules(self) -> list["WatcherRule"]:
-        return [watcher.rule() for watcher in _enabled()]
+        return [watcher.rule() for watcher in self.filter(enabled=True)]
 
 
 class Watcher(models.Model):
@@ -79,8 +77,3 @@ class Watcher(models.Model):
             app=self.app or None,
             limit=self.limit,
         )
-
-
-@prepared
-def _enabled() -> models.QuerySet[Watcher]:
-    return Watcher.objects.filter(enabled=True)

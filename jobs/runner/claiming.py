@@ -5,16 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from django.db.models import QuerySet
-
 from core import clock
 from core.db import bulk
-from core.db.prepared import prepared
 from core.phrases import Phrase, phrase
 from dedup import claims, identities
 from dedup.claims import Claim, Holder, Scope
 from dedup.models import LIVE, LedgerEntry, State
-from jobs.models import BlanketDoubt, Exemption, Job, Run, SeenIdentity, Sheet, SheetRow
+from jobs.models import BlanketDoubt, Job, Run, SeenIdentity, Sheet, SheetRow
 from jobs.models.run import Trigger
 from jobs.progress import blanket_doubts
 from jobs.steps.base import Skipped
@@ -47,9 +44,9 @@ def admit(run: Run, block: Block, identity: str) -> ClaimResult:
     roster = Sheet.objects.roster_in_force(run.job_id) if run.job_id and account_in(run, block, identity) else None
     obstacle = None
     try:
-        if roster and not _listed(roster.pk, first).exists():
+        if roster and not SheetRow.objects.current().filter(sheet=roster, key=first).exists():
             raise Skipped(phrase("%(identity)s is not on the roster.", identity=first))
-        if run.job_id and _exempt(run.job_id, identity, first, admission.now).exists():
+        if run.job_id and run.job.exemptions.filter(identity__in=[identity, first]).in_force(admission.now).exists():
             raise Skipped(phrase("%(identity)s is excused or retired.", identity=first))
         if blankets:
             blanket_doubts.apply(blankets, admission.claim)
@@ -106,10 +103,11 @@ def _note_seen_identity(run: Run, block: Block, identity: str, *, waiting: bool)
     if run.is_try:
         return
     # Read first: most have been met before, and a write would take SQLite's lock for nothing.
-    row = _seen_identity(run.job_id, run.revision.ledger_names[block.name], run.device_id, identity)
-    if (known := row.first()) is None:
+    block_name = run.revision.ledger_names[block.name]
+    row = SeenIdentity.objects.filter(job=run.job_id, block=block_name, device=run.device_id, identity=identity)
+    if (was_waiting := row.values_list("waiting", flat=True).first()) is None:
         note_seen_identities(run, block, [identity], waiting=waiting)
-    elif known.waiting != waiting:
+    elif was_waiting != waiting:
         row.update(waiting=waiting)
 
 
@@ -132,7 +130,7 @@ def account_in(run: Run, block: Block, identity: str) -> str | None:
 def prepare(run: Run, block: Block, identity: str) -> ClaimResult:
     """The claim as it would be now, by the period that the job has now."""
     now = clock.now()
-    job = _period_of(run.job_id).get() if run.job_id else run.job
+    job = Job.objects.only("reset", "hours", "blanket_doubt_at").get(pk=run.job_id) if run.job_id else run.job
     scope = Scope(run.job.key, run.revision.ledger_names[block.name], identity, job.period(now))
     return ClaimResult(Claim(scope, Holder(run.pk, run.job.name, run.device_id, str(run.device))), now, job=job)
 
@@ -156,23 +154,3 @@ def _blanket_doubts(run: Run, admission: ClaimResult) -> list[BlanketDoubt]:
 
 def _first_part(block: Block, identity: str) -> str:
     return identities.first_part(identity) if len(block.identity_parts or []) > 1 else identity
-
-
-@prepared
-def _period_of(job_id: int) -> QuerySet[Job]:
-    return Job.objects.filter(pk=job_id).only("reset", "hours", "blanket_doubt_at").order_by()
-
-
-@prepared
-def _listed(sheet_id: int, key: str) -> QuerySet[SheetRow]:
-    return SheetRow.objects.current().filter(sheet=sheet_id, key=key)
-
-
-@prepared
-def _exempt(job_id: int, identity: str, account: str, moment: datetime) -> QuerySet[Exemption]:
-    return Exemption.objects.filter(job=job_id, identity__in=[identity, account]).in_force(moment)
-
-
-@prepared
-def _seen_identity(job_id: int, block: str, device_id: int, identity: str) -> QuerySet[SeenIdentity]:
-    return SeenIdentity.objects.filter(job=job_id, block=block, device=device_id, identity=identity).only("waiting")

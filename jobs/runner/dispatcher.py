@@ -11,7 +11,6 @@ from django.db import transaction
 from backup import maintenance
 from core import clock
 from core.db import executor
-from core.db.prepared import prepared
 from core.models import Worker
 from core.phrases import phrase
 from core.worker.services import WorkerContext
@@ -80,7 +79,7 @@ def serve(worker_context: WorkerContext) -> None:
 
 def take_runs(worker: Worker) -> list[Run]:
     """Give each free phone the queued run whose turn it is, of those that their jobs' pacing lets start."""
-    if not _queued().exists():
+    if not Run.objects.filter(status=Status.QUEUED).exists():
         return []
     now = clock.now()
     ready = Run.objects.filter(status=Status.QUEUED, not_before__lte=now).exclude(expires_at__lte=now)
@@ -139,11 +138,5 @@ def _take(run: Run, board: Board, worker: Worker) -> bool:
     return False
 
 
-@prepared
-def _queued() -> RunQuerySet:
-    return Run.objects.filter(status=Status.QUEUED)
-
-
-@prepared
 def _asked_to_stop() -> RunQuerySet:
     return Run.objects.filter(status=Status.RUNNING, stop_requested=True).only("pk")

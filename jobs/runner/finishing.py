@@ -3,16 +3,15 @@
 from dataclasses import dataclass, field
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from core import clock
-from core.db.prepared import prepared
 from core.models import Worker
 from core.phrases import Phrase, phrase
 from dedup import claims
 from dedup.models import FINISHED, LIVE, State
 from devices.models import Lease
-from jobs.models import Job, Run, SeenIdentity
+from jobs.models import Job, Run
 from jobs.models.run import Status, Trigger
 from jobs.models.steplog import Result
 from jobs.progress import reports
@@ -67,12 +66,13 @@ def finish(run: Run, outcome: Outcome, *, sender_stopped: bool = True) -> None:
         return
     steplog.save(outcome.rows)
     Lease.objects.release(run.device_id, holder=run.lease_holder)
-    _follow_up(job, _stored(run.pk).get())
+    _follow_up(job, Run.objects.get(pk=run.pk))
 
 
 def interrupt_orphans(worker: Worker, at_work: set[int]) -> None:
     """End the runs of lost workers, and any of this worker's own that has no thread."""
-    orphans = [run.pk for run in _running_here_or_nowhere(worker.pk) if run.pk not in at_work]
+    here_or_lost = Q(worker=worker) | Q(worker=None) | Q(worker__lost_at__isnull=False)
+    orphans = set(Run.objects.filter(here_or_lost, status=Status.RUNNING).values_list("pk", flat=True)) - at_work
     for run in Run.objects.filter(pk__in=orphans, status=Status.RUNNING).select_related("worker") if orphans else []:
         stopped = run.worker is None or run.worker == worker or run.worker.gone_at is not None
         finish(
@@ -101,7 +101,7 @@ def _follow_up(job: Job, run: Run) -> None:
     failed = run.status == Status.FAILED and not job.runs.unfinished().filter(device=run.device_id).exists()
     if failed and (not job.next_rerun_at or run.device_id in queueing.out_of_attempts(job)):
         reports.failed_for_good(job, run)
-    if not _unfinished(job.pk).exists():
+    if not job.runs.unfinished().exists():
         reports.say_how_it_ended(Board(job, run.queued_at))
 
 
@@ -133,7 +133,8 @@ def _past_the_cap(job: Job, run: Run) -> bool:
 
 def hand_over(job: Job) -> None:
     """Queue the phones that skipped an identity which is open again."""
-    waiting = list(_waiting_and_free(job.pk))
+    busy = job.runs.unfinished().values("device")
+    waiting = list(job.seen_identities.filter(waiting=True).exclude(device__in=busy))
     if not waiting:
         return
     now = clock.now()
@@ -154,25 +155,3 @@ def hand_over(job: Job) -> None:
 def _handovers_in_a_row(job: Job, device_id: int) -> int:
     latest = job.runs.filter(device=device_id, attempt=1).order_by("-pk").values_list("trigger", flat=True)
     return list(latest[:MAX_HANDOVERS]).count(Trigger.HANDOVER)
-
-
-@prepared
-def _running_here_or_nowhere(worker_id: int) -> QuerySet[Run]:
-    lost = Q(worker=None) | Q(worker__lost_at__isnull=False)
-    return Run.objects.filter(lost | Q(worker=worker_id), status=Status.RUNNING).only("pk")
-
-
-@prepared
-def _stored(run_id: int) -> QuerySet[Run]:
-    return Run.objects.filter(pk=run_id)
-
-
-@prepared
-def _unfinished(job_id: int) -> QuerySet[Run]:
-    return Run.objects.filter(job=job_id).unfinished()
-
-
-@prepared
-def _waiting_and_free(job_id: int) -> QuerySet[SeenIdentity]:
-    busy = Run.objects.filter(job=job_id).unfinished().values("device")
-    return SeenIdentity.objects.filter(job=job_id, waiting=True).exclude(device__in=busy)

@@ -9,12 +9,11 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
 from django.db import connection, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from backup import maintenance
 from core import clock
 from core.db import executor
-from core.db.prepared import prepared
 from core.phrases import Phrase, phrase
 from core.worker.services import WorkerContext
 from jobs import notifications
@@ -51,7 +50,7 @@ def tick() -> None:
     if maintenance.jobs_are_held():
         return
     now = clock.now()
-    if _late(now).exists():
+    if Run.objects.late(now).exists():
         Run.objects.expire(now)
     _for_each(due_by(now), _attend_to)
 
@@ -68,7 +67,6 @@ def keeps_up() -> bool:
     return not due_by(clock.now() - LATE_AFTER).exists()
 
 
-@prepared
 def due_by(moment: datetime) -> JobQuerySet:
     due = Q(next_slot_at__lte=moment) | Q(next_rerun_at__lte=moment) | Q(deadline_at__lte=moment)
     return Job.objects.in_use().filter(due)
@@ -162,8 +160,3 @@ def _rerun(job: Job, now: datetime) -> None:
         return
     phones = Board(job).phones_with_work() - queueing.out_of_attempts(job)
     queueing.queue(job, phones, Trigger.UNTIL_DONE, expires_at=job.deadline_at)
-
-
-@prepared
-def _late(now: datetime) -> QuerySet[Run]:
-    return Run.objects.late(now)

@@ -11,7 +11,6 @@ from django.db.models import Q, QuerySet
 from backup import maintenance
 from core import clock
 from core.db import executor
-from core.db.prepared import prepared
 from core.models import Worker
 from core.phrases import Phrase, UserError, phrase
 from core.worker.services import WorkerContext
@@ -70,7 +69,7 @@ def serve(worker_context: WorkerContext) -> None:
 
 
 def _take(worker: Worker, at_work: set[int]) -> list[Install]:
-    if _working().exists():
+    if Install.objects.filter(state=Install.State.WORKING).exists():
         orphaned = Q(worker=None) | Q(worker__lost_at__isnull=False) | Q(worker=worker, rollout__isnull=False)
         for install in Install.objects.filter(orphaned, state=Install.State.WORKING).exclude(pk__in=at_work):
             _conclude(install, Interrupted(phrase("It was cut short, and may or may not have happened.")))
@@ -201,11 +200,5 @@ def _ask_about_wiping(install: Install, why: Phrase, rollout: Rollout) -> None:
     notifications.NEEDS_WIPE.open(str(install.pk), text, rollout.get_absolute_url())
 
 
-@prepared
-def _working() -> QuerySet[Install]:
-    return Install.objects.filter(state=Install.State.WORKING)
-
-
-@prepared
 def _running() -> QuerySet[Rollout]:
     return Rollout.objects.filter(state=Rollout.State.RUNNING).only("pk").order_by("pk")
