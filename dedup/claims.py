@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 
 from core import clock
 from core.phrases import Phrase, joined, phrase
@@ -57,7 +57,14 @@ class Claim:
         if earlier := self._under_another_period():
             return earlier
         fields = self._claimed(clock.now())
-        entry, _ = LedgerEntry.objects.get_or_create(scope_key=self.scope.key, defaults=fields)
+        try:
+            entry, _ = LedgerEntry.objects.get_or_create(scope_key=self.scope.key, defaults=fields)
+        except IntegrityError:
+            # Another run's INSERT won on the unique index. `get_or_create` reads the winner's row itself, and gives
+            # up only if that row is gone or not yet visible. Never go on without it: no row means no claim.
+            if (winner := self._row.first()) is None:
+                raise
+            entry = winner
         while entry.state == State.OPEN:
             if self._row.filter(state=State.OPEN).update(**fields):
                 return None
