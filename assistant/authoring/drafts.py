@@ -17,10 +17,10 @@ from editor.recording import recorded_commits, recorded_steps
 from jobs.models import Job
 from jobs.models.move import Outcome
 from jobs.publishing import privileges, saving
+from jobs.publishing.resolving import site_resolver
 from jobs.spec import document, parsing, variables
 from jobs.spec.errors import InvalidJob, SpecError
 from jobs.spec.job import JobSpec
-from jobs.spec.resolver import Resolver
 from jobs.steps.blocks import Block
 from jobs.steps.gestures import Touch
 
@@ -53,7 +53,7 @@ def submit(
     faults += [recorded_commits.unidentified(deed) for deed in done if not deed.identity]
     if faults:
         raise InvalidJob(*faults)
-    called = checked.surroundings.actions
+    called = checked.resolver.actions
     subject = {"draft": spec.to_data()} | ({"actions": dict(called)} if called else {})
     approvals.require(conversation, policy.concerns(spec), subject)
     with transaction.atomic():
@@ -128,7 +128,7 @@ def _successor(old: Block, draft: JobSpec, spec: JobSpec) -> Block | None:
 
 
 def _taps_the_same(conversation: Conversation, draft: JobSpec, spec: JobSpec) -> bool:
-    if not recorded_steps.apps_of(draft) & recorded_steps.apps_of(spec):
+    if not draft.apps & spec.apps:
         return False
     # One element in one app is one action. A key, as a commit step, says too little.
     drafted = {(deed.holder.run_id, deed.at) for deed in ledger.deeds_of(conversation, draft)}
@@ -140,8 +140,7 @@ def _spec_of(conversation: Conversation) -> JobSpec | None:
     if not conversation.draft:
         return None
     try:
-        with Resolver.of_site().in_use():
-            return parsing.parse(document.from_data(json.loads(conversation.draft)))[0]
+        return parsing.parse(document.from_data(json.loads(conversation.draft)), site_resolver())[0]
     except InvalidJob:  # An action that it calls has changed since.
         return None
 

@@ -58,7 +58,7 @@ def _strangers_deeds(conversation: Conversation, spec: JobSpec) -> list[Recorded
 
 def _is_in_app_of(move: BaseMove, spec: JobSpec) -> bool:
     """A job that does not name its app may work in any."""
-    apps = recorded_steps.apps_of(spec)
+    apps = spec.apps
     return not apps or bool(placeholders.names(str(apps))) or screen_listing.app_of(move.before) in apps
 
 

@@ -13,6 +13,7 @@ from editor.recording import recorded_steps
 from jobs.steps.blocks import Block
 from jobs.steps.gestures import Touch
 from jobs.steps.targets import Reading
+from jobs.steps.texts import extract
 
 # "checkin" is 0.8 like "check_in_btn", and must be this far ahead of whatever comes second.
 ALIKE, LEAD = 0.6, 0.1
@@ -67,7 +68,7 @@ def _nearest(screen: Screen, old: Selector, *, any_row: bool) -> Element:
     for element in screen.elements:
         if isinstance(old, Touch) and not any(map(screen_listing.is_actionable, [element, *screen.around(element)])):
             continue
-        if isinstance(old, Reading) and not recorded_steps.picked(element.label, old.pattern):
+        if isinstance(old, Reading) and not extract(element.label, old.pattern):
             continue
         score = max((_likeness(text, new) for text in wanted for new in (element.short_id, element.label)), default=0)
         # The rows of a list share an id, and a loop or a selector with a variable means any of them.

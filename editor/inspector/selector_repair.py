@@ -15,6 +15,7 @@ from devices.screen.proposals import Keys
 from devices.screen.selectors import DIRECTION_KEYS, STATE_KEYS, BadSelector, Selector
 from editor.inspector import matching
 from editor.recording import recorded_steps
+from jobs.steps.texts import extract
 
 # How many sets of values are tried for a selector's variables.
 MOST_GUESSES = 400
@@ -89,7 +90,7 @@ def read(reading: Keys, element: Element) -> str:
     """Return what a reading takes from an element, or refuse the element if that is nothing."""
     if not element.label.strip():
         raise UserError(phrase("That element has no text to read. Click the text itself."))
-    if text := recorded_steps.picked(element.label, reading.get("pattern")):
+    if text := extract(element.label, reading.get("pattern")):
         return text
     raise UserError(phrase("“%(text)s” does not match %(pattern)s.", text=element.label, pattern=reading["pattern"]))
 
@@ -198,7 +199,7 @@ def _labels_like(old: Keys, nearby: list[Element]) -> Iterator[Keys]:
 
 def _around_account(element: Element, variable: str) -> tuple[Keys, str] | None:
     """Return the element's label with a variable in place of its account's number, and that number."""
-    number = recorded_steps.picked(element.label, label_patterns.for_account(element.label))
+    number = extract(element.label, label_patterns.for_account(element.label))
     if not number or not label_patterns.has_account_number(number) or "${" in element.label:
         return None
     before, _number, after = element.label.partition(number)

@@ -8,17 +8,16 @@ from typing import Any
 from core import placeholders
 from core.phrases import UserError
 from core.secrets.scrubbing import has_mask
-from core.text import visible_text
 from devices.screen.dump import Bounds, Element, Screen
-from devices.screen.selectors import REGEX_SECONDS, Selector, compile_regex
+from devices.screen.selectors import Selector
 from jobs.models.move import BaseMove
+from jobs.publishing.resolving import site_resolver
 from jobs.spec import document, parsing
 from jobs.spec.job import JobSpec
-from jobs.spec.resolver import Resolver
-from jobs.steps.apps import OpenApp, OpenLink
 from jobs.steps.base import Step, walk
 from jobs.steps.gestures import Touch
 from jobs.steps.targets import point_in
+from jobs.steps.texts import extract
 
 _TAPS = {"click_el": "tap"}
 LABEL_KEYS = ("text", "text_contains", "desc", "desc_contains")
@@ -26,8 +25,8 @@ LABEL_KEYS = ("text", "text_contains", "desc", "desc_contains")
 
 def read(data: dict[str, Any]) -> tuple[JobSpec, dict[str, Any]]:
     """One step as a job of its own, and the actions that it calls."""
-    with Resolver.of_site().in_use() as around:
-        return parsing.validate(JobSpec, document.from_data({"name": "—", "steps": [data]})), dict(around.actions)
+    resolver = site_resolver()
+    return parsing.validate(JobSpec, document.from_data({"name": "—", "steps": [data]}), resolver), resolver.actions
 
 
 def step_of(move: BaseMove) -> Step:
@@ -35,11 +34,6 @@ def step_of(move: BaseMove) -> Step:
         return read(json.loads(move.step))[0].steps[0]
     except UserError:  # Its action has been deleted since.
         return read({"wait": 0})[0].steps[0]
-
-
-def apps_of(spec: JobSpec) -> set[str]:
-    opening = (place.step for place in spec.places if isinstance(place.step, OpenApp | OpenLink))
-    return {step.package for step in opening if step.package}
 
 
 def touched(move: BaseMove) -> Element | None:
@@ -82,18 +76,7 @@ def text_on(screen: Screen, reading: Mapping[str, Any]) -> str | None:
     element = screen.find(Selector.model_validate(keys))
     if element is None or element.blurred or has_mask(element.label):
         return None
-    return picked(element.label, reading.get("pattern"))
-
-
-def picked(text: str, pattern: str | None) -> str | None:
-    if not pattern:
-        return text
-    try:
-        found = (compile_regex(pattern).search(each, timeout=REGEX_SECONDS) for each in (visible_text(text), text))
-        match = next(filter(None, found), None)
-    except TimeoutError:
-        return None
-    return match.group(1 if match.re.groups else 0) if match else None
+    return extract(element.label, reading.get("pattern"))
 
 
 def without_selector(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -25,11 +25,11 @@ from jobs.models import Job, Trial
 from jobs.models.run import Status
 from jobs.publishing import edit_safety, privileges, saving
 from jobs.publishing.ledger_names import LedgerNames
+from jobs.publishing.resolving import site_resolver
 from jobs.spec import document, parsing, review
 from jobs.spec import variables as stored
 from jobs.spec.errors import InvalidJob
 from jobs.spec.job import JobSpec
-from jobs.spec.resolver import Resolver
 from jobs.steps.base import ActingStep
 
 RESERVED_MINUTES = 5
@@ -91,8 +91,8 @@ def start(
     current_actor().require(operations.PERMISSION)
     given = _checked(variables or {})
     source = _as_job(data, given, is_action)
-    with Resolver.of_site().in_use() as around:
-        spec = parsing.validate(JobSpec, document.from_data(source))
+    resolver = site_resolver()
+    spec = parsing.validate(JobSpec, document.from_data(source), resolver)
     known = spec.model_copy(update={"parameters": spec.parameters | given})
     if faults := list(review.errors_in_action(known) if is_action else review.errors(known)):
         raise InvalidJob(*faults)
@@ -108,7 +108,7 @@ def start(
     plan = {
         "name": spec.name,
         "source": json.dumps(spec.to_data()),
-        "surroundings": around.to_text(),
+        "surroundings": resolver.to_text(),
         "ledger_names": ledger_names,
     }
     with transaction.atomic():

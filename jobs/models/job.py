@@ -146,8 +146,7 @@ def _spec_of(source: str, surroundings: str) -> "JobSpec":
     from jobs.spec.job import JobSpec  # Building the step classes would slow the start of every command.
     from jobs.spec.resolver import Resolver
 
-    with Resolver.from_text(surroundings).in_use():
-        return JobSpec.model_validate(json.loads(source))
+    return JobSpec.model_validate(json.loads(source), context=Resolver.from_text(surroundings))
 
 
 class Draft(models.Model):

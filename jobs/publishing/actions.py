@@ -13,11 +13,12 @@ from core.access import audit
 from core.phrases import Phrase, UserError, phrase
 from jobs.models import Action, Job
 from jobs.publishing import privileges, saving
+from jobs.publishing.resolving import site_resolver
 from jobs.spec import document, parsing, review
 from jobs.spec.document import Document
 from jobs.spec.errors import InvalidJob
 from jobs.spec.job import JobSpec
-from jobs.spec.resolver import Resolver, behaviour_of
+from jobs.spec.resolver import behaviour_of
 from jobs.spec.types import Name, OneOrMore, Package, SpecModel, Text, VariableName
 from jobs.steps.base import SomeElement, Steps
 
@@ -60,18 +61,17 @@ class Saved:
 
 def check(content: Document) -> tuple[ActionSpec, list[str]]:
     """The action, and the names of those that it calls. Whether its commit steps fit is up to each job."""
-    around = Resolver.of_site()
+    resolver = site_resolver()
     if isinstance(content.data, dict):
-        around.calling.append(str(content.data.get("name", "")).strip())
+        resolver.calling.append(str(content.data.get("name", "")).strip())
     try:
-        with around.in_use():
-            spec = parsing.validate(ActionSpec, content)
+        spec = parsing.validate(ActionSpec, content, resolver)
         alone = _as_job(spec)
         if faults := [*review.errors_in_action(alone), *saving.missing_secrets(alone)]:
             raise InvalidJob(*parsing.with_lines(faults, content))
     except InvalidJob as error:
         raise InvalidAction(error) from error
-    return spec, list(around.actions)
+    return spec, list(resolver.actions)
 
 
 def save(

@@ -9,7 +9,6 @@ from core.db import bulk
 from core.phrases import Phrase, UserError, joined, phrase
 from dedup import corrections
 from dedup.models import MAY_HAVE_ACTED, State
-from editor.recording.recorded_steps import apps_of
 from jobs.models import BlanketDoubt, BlanketIdentity, Job, Revision, SeenIdentity
 from jobs.models.run import Status
 from jobs.progress import blanket_doubts
@@ -73,8 +72,7 @@ def same_action(one: Step, other: Step) -> bool:
 
 
 def may_share_an_app(one: JobSpec, other: JobSpec) -> bool:
-    ours, theirs = apps_of(one), apps_of(other)
-    return not (ours and theirs) or not ours.isdisjoint(theirs)
+    return not (one.apps and other.apps) or not one.apps.isdisjoint(other.apps)
 
 
 def _follow_identity(job: Job, name: str, earlier: Block, block: Block, earlier_spec: JobSpec) -> Phrase:

@@ -6,7 +6,6 @@ from typing import Any
 from core import placeholders
 from dedup import identities
 from devices.screen.selectors import Selector
-from editor.recording.recorded_steps import picked
 from jobs.spec.job import JobSpec
 from jobs.steps.actions import Call
 from jobs.steps.base import Step, StepNode
@@ -14,6 +13,7 @@ from jobs.steps.blocks import Block, IdentityPart
 from jobs.steps.elements import ReadEl
 from jobs.steps.flow import ForEach
 from jobs.steps.lists import ForEachItem
+from jobs.steps.texts import extract
 from jobs.steps.values import SetVar
 
 _SELECTOR_FIELDS = set(Selector.model_fields) - {"timeout"}
@@ -56,7 +56,7 @@ class IdentitySource:
         """Apply the added patterns to an identity, or to its account alone. None if one does not match."""
         texts = identities.parts_of(identity) if len(self.parts) > 1 else [identity]
         converted = [
-            text if new == old else picked(text, new.patterns[0]) or ""
+            text if new == old else extract(text, new.patterns[0]) or ""
             for text, new, old in zip(texts, self.parts, earlier.parts, strict=False)
         ]
         try:

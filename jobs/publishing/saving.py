@@ -14,12 +14,12 @@ from core.secrets import vault
 from core.tabular import table_reader
 from dedup import claims
 from devices.models import Device, Group
-from editor.recording import adoption
 from jobs.models import Action, Job, Revision, Sheet
 from jobs.progress import blanket_doubts
 from jobs.publishing import copies, edit_safety, privileges, stalls
 from jobs.publishing.copies import LooksLikeCopy as LooksLikeCopy
 from jobs.publishing.ledger_names import LedgerNames
+from jobs.publishing.resolving import lock_if_current, site_resolver
 from jobs.scheduling import pausing, queueing
 from jobs.sheets import sheet_editing
 from jobs.signals import job_published
@@ -48,7 +48,7 @@ class Checked:
     warnings: list[SpecError]
     groups: list[Group]
     devices: list[Device]
-    surroundings: Resolver
+    resolver: Resolver
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ class Saved:
 
 def check(document: Document) -> Checked:
     """Everything that can be known without saving. Raises `InvalidJob`."""
-    with Resolver.of_site().in_use() as around:
-        spec, warnings = parse(document)
+    resolver = site_resolver()
+    spec, warnings = parse(document, resolver)
     faults = [*missing_secrets(spec), *_missing_lists(spec), *pictures.faults(spec)]
     groups = {group.name: group for group in Group.objects.all()}
     for index, name in enumerate(spec.target.groups):
@@ -82,7 +82,7 @@ def check(document: Document) -> Checked:
         warnings.append(
             SpecError(phrase("This time has passed, so the job won't start by itself."), ("schedule", "at"))
         )
-    return Checked(spec, warnings, [groups[name] for name in spec.target.groups], devices, around)
+    return Checked(spec, warnings, [groups[name] for name in spec.target.groups], devices, resolver)
 
 
 def missing_secrets(spec: JobSpec) -> Iterator[SpecError]:
@@ -110,7 +110,7 @@ def save(
     checked = check(document)
     try:
         with transaction.atomic():
-            if not checked.surroundings.hold():
+            if not lock_if_current(checked.resolver):
                 checked = check(document)
             existing = job or job_of(checked.spec)
             audit.current_actor().require("jobs.change_job" if existing else "jobs.add_job")
@@ -126,16 +126,16 @@ def save(
 def refresh(job: Job, note: Phrase) -> Saved:
     """The same file with today's actions and step defaults. Call it in the transaction that changed them."""
     job = Job.objects.lock(job.pk)
-    with Resolver.of_site().in_use() as around:
-        spec, warnings = parse(Document(json.loads(job.published.source)))
-    if around.to_text() == job.published.surroundings:
+    resolver = site_resolver()
+    spec, warnings = parse(Document(json.loads(job.published.source)), resolver)
+    if resolver.to_text() == job.published.surroundings:
         return Saved(job, created=False, changed=False, warnings=[])
     audit.current_actor().require("jobs.change_job")
     privileges.require(spec, job.spec)
     if faults := list(_missing_lists(spec)):
         raise InvalidJob(*faults)
     blankets = blanket_doubts.holding(job)
-    warnings += _publish(job, spec, job.published.source, around, note)
+    warnings += _publish(job, spec, job.published.source, resolver, note)
     warnings += edit_safety.ask_about_new_blanket_doubts(job, blankets)
     job.tell_feed()
     return Saved(job, created=False, changed=True, warnings=warnings)
@@ -241,9 +241,9 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
     job.devices.set(checked.devices)
 
     warnings = list(checked.warnings)
-    changed = previous is None or (previous.source, previous.surroundings) != (source, checked.surroundings.to_text())
+    changed = previous is None or (previous.source, previous.surroundings) != (source, checked.resolver.to_text())
     if changed:
-        warnings += _publish(job, spec, source, checked.surroundings, note, restoring)
+        warnings += _publish(job, spec, source, checked.resolver, note, restoring)
     roster = sheet_editing.Changes() if restoring else _follow_roster(job, spec)
     warnings += [SpecError(reason, ("roster",)) for reason in roster.warnings]
     warnings += _unknown_columns(job, spec)
@@ -264,7 +264,7 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
 
 
 def _publish(
-    job: Job, spec: JobSpec, source: str, around: Resolver, note: Phrase, restoring: Revision | None = None
+    job: Job, spec: JobSpec, source: str, resolver: Resolver, note: Phrase, restoring: Revision | None = None
 ) -> list[SpecError]:
     """Every revision is made here, with the job locked."""
     previous, names = job.revision, LedgerNames(job, spec, restoring)
@@ -272,7 +272,7 @@ def _publish(
         job=job,
         number=job.revisions.count() + 1,
         source=source,
-        surroundings=around.to_text(),
+        surroundings=resolver.to_text(),
         ledger_names=names.by_block,
         note=note,
         author=audit.current_actor().name[:200],
@@ -280,13 +280,13 @@ def _publish(
     )
     job.save(update_fields=["revision"])
     warnings = names.warnings + (edit_safety.protect(job, previous, names) if previous else [])
-    job.actions.set(Action.objects.filter(name__in=around.actions))
+    job.actions.set(Action.objects.filter(name__in=resolver.actions))
     lists = {place.step.work_list for place in spec.places if isinstance(place.step, ForEachItem)}
     job.work_lists.set(Sheet.objects.filter(name__in=lists))
     pausing.resume(job)
     audit.record(phrase("Saved a job"), job, before=previous and json.loads(previous.source), after=json.loads(source))
     answers: list[Any] = job_published.send(Job, job=job, previous=previous)
-    return warnings + adoption.enter(job) + [fault for _receiver, faults in answers for fault in faults]
+    return warnings + [fault for _receiver, faults in answers for fault in faults]
 
 
 def _follow_roster(job: Job, spec: JobSpec) -> sheet_editing.Changes:

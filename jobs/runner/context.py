@@ -18,10 +18,10 @@ from core.worker.services import WorkerContext
 from devices.driver import Phone, PhoneError, Unauthorized, Unreachable, WrongPhone
 from devices.screen.dump import Element
 from devices.screen.selectors import Selector
-from jobs.models import Run
+from jobs.models import Run, SheetRow
 from jobs.models.run import Status
 from jobs.models.steplog import Result
-from jobs.runner import artifacts
+from jobs.runner import artifacts, run_data
 from jobs.runner.account import Account
 from jobs.runner.conditions import ConditionChecker
 from jobs.runner.guard import Guard
@@ -30,7 +30,6 @@ from jobs.runner.popups import Watch
 from jobs.runner.reading import Reader
 from jobs.runner.rounds import Rounds
 from jobs.runner.steplog import RunLog
-from jobs.spec import variables
 from jobs.steps.base import ActingStep, Jump, Leave, Missed, Skipped, Step, StepFailed, walk
 from jobs.steps.blocks import Block, IfEl, blocks_in
 from jobs.steps.conditions import CONDITION_TIMEOUT, Condition
@@ -161,9 +160,18 @@ class Context:
         if name in self.variables:
             return self.variables[name]
         try:
-            return executor.call(variables.value_of, name, self.run, self.block.account if self.block else None)
+            return executor.call(run_data.value_of, name, self.run, self.block.account if self.block else None)
         except NotFound as error:
             raise StepFailed(error.phrase) from error
+
+    def work_list(self, name: str) -> Iterator[SheetRow]:
+        last_id = 0
+        while rows := executor.call(run_data.work_list_rows, name, last_id):
+            last_id = rows[-1].pk
+            yield from rows
+
+    def done_identities(self, block: Block) -> set[str]:
+        return executor.call(run_data.done_identities, self.run, block)
 
     def fill(self, text: str) -> str:
         return placeholders.fill(text, self.value_of)

@@ -11,10 +11,9 @@ from core.text import visible_text
 from core.worker import timeouts
 from dedup.identities import canonical
 from devices.screen.dump import Element
-from devices.screen.selectors import REGEX_SECONDS, compile_regex
 from jobs.steps.base import Missed, StepFailed
 from jobs.steps.elements import Reading
-from jobs.steps.texts import number_in, spell_number
+from jobs.steps.texts import number_in, search, spell_number
 
 if TYPE_CHECKING:
     from jobs.runner.context import Context
@@ -95,7 +94,7 @@ class Reader:
             return text
         pattern = placeholders.fill(reading.pattern, self._context.value_of, regex.escape)
         try:
-            raw, clean = (_search(pattern, spelling) for spelling in (text, visible_text(text)))
+            raw, clean = (search(pattern, spelling) for spelling in (text, visible_text(text)))
         except TimeoutError:
             reason = phrase("The regular expression %(pattern)s takes too long. Simplify it.", pattern=reading.pattern)
             raise StepFailed(reason) from None
@@ -104,11 +103,6 @@ class Reader:
         if match is None:
             raise Missed(phrase("“%(text)s” does not match %(pattern)s.", text=text, pattern=reading.pattern))
         return match
-
-
-def _search(pattern: str, text: str) -> str | None:
-    match = compile_regex(pattern).search(text, timeout=REGEX_SECONDS)
-    return (match.group(1 if match.re.groups else 0) or "") if match else None
 
 
 def _text_of(element: Element) -> str:

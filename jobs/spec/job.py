@@ -12,6 +12,7 @@ from jobs.spec.pacing import Pacing
 from jobs.spec.roster import Roster
 from jobs.spec.schedule import Schedule
 from jobs.spec.types import AnyCase, Name, OneOrMore, Seconds, SpecModel, Text, VariableName
+from jobs.steps.apps import OpenApp, OpenLink
 from jobs.steps.base import ActingStep, Step, StepNode, Steps, walk
 from jobs.steps.blocks import Block, as_block
 from jobs.steps.elements import ReadEl, Reading
@@ -95,6 +96,12 @@ class JobSpec(SpecModel):
     @cached_property
     def blocks(self) -> list[Block]:
         return [block for place in self.places if (block := as_block(place.step))]
+
+    @property
+    def apps(self) -> set[str]:
+        """The packages that the job opens."""
+        opening = (place.step for place in self.places if isinstance(place.step, OpenApp | OpenLink))
+        return {step.package for step in opening if step.package}
 
     @cached_property
     def unguarded_actions(self) -> list[StepNode]:

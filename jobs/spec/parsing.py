@@ -12,6 +12,7 @@ from jobs.spec import review
 from jobs.spec.document import Document
 from jobs.spec.errors import Invalid, InvalidJob, Location, SpecError
 from jobs.spec.job import JobSpec
+from jobs.spec.resolver import Resolver
 from jobs.spec.types import SpecModel, UnknownKey, unknown_key
 from jobs.steps.base import step_types
 
@@ -20,22 +21,25 @@ MAX_FAULTS = 200
 SomeShape = TypeVar("SomeShape", bound=SpecModel)
 
 
-def parse(document: Document) -> tuple[JobSpec, list[SpecError]]:
-    """The job and its warnings. Raises `InvalidJob`."""
+def parse(document: Document, resolver: Resolver | None = None) -> tuple[JobSpec, list[SpecError]]:
+    """Validate a job, and return it with its warnings. Raises `InvalidJob`.
+
+    With no `resolver`, there are no custom actions and no step defaults.
+    """
     if not isinstance(document.data, dict):
         raise InvalidJob(SpecError(phrase("A job is a mapping with at least “name” and “steps”."), line=1))
     if _count_steps(document.data) > review.MAX_STEPS:  # First, because each mistyped one is slow to explain.
         too_many = SpecError(phrase("A job has at most %(limit)s steps.", limit=review.MAX_STEPS), ("steps",))
         raise InvalidJob(*with_lines([too_many], document))
-    spec = validate(JobSpec, document)
+    spec = validate(JobSpec, document, resolver)
     if errors := list(review.errors(spec)):
         raise InvalidJob(*with_lines(errors, document))
     return spec, with_lines(list(review.warnings(spec)), document)
 
 
-def validate(shape: type[SomeShape], document: Document) -> SomeShape:
+def validate(shape: type[SomeShape], document: Document, resolver: Resolver | None = None) -> SomeShape:
     try:
-        return shape.model_validate(document.data)
+        return shape.model_validate(document.data, context=resolver)
     except ValidationError as error:
         faults = [_explain(details, document.data) for details in error.errors(include_url=False)[:MAX_FAULTS]]
         raise InvalidJob(*with_lines(faults, document)) from None

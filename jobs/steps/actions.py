@@ -4,12 +4,13 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Self
 
 from django.utils.translation import gettext_noop as _
-from pydantic import Field, PrivateAttr, TypeAdapter, ValidationError, model_validator
+from pydantic import Field, PrivateAttr, TypeAdapter, ValidationError, ValidationInfo, model_validator
 
 from core import placeholders
 from core.phrases import UserError, phrase
-from jobs.spec import resolver, variables
+from jobs.spec import variables
 from jobs.spec.errors import Invalid
+from jobs.spec.resolver import Resolver
 from jobs.spec.types import Name, Text, VariableName, unknown_key
 from jobs.steps.base import Category, Step, Steps, walk
 
@@ -37,28 +38,28 @@ class Call(Step):
     _bound: dict[str, str] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="after")
-    def _read_the_action(self) -> Self:
-        with resolver.current().in_use() as around:
-            chain = " → ".join([*around.calling, self.action])
-            if self.action in around.calling:
-                raise Invalid(phrase("Actions can't call each other in a circle: %(chain)s.", chain=chain))
-            if len(around.calling) >= MAX_DEPTH:
-                raise Invalid(phrase("Calls go more than %(limit)s deep: %(chain)s.", limit=MAX_DEPTH, chain=chain))
-            if around.steps_called > MAX_STEPS_CALLED:
-                raise Invalid(phrase("The calls come to more than %(limit)s steps.", limit=MAX_STEPS_CALLED))
-            definition = around.action(self.action)
-            renamed = self._take_arguments(definition.get("parameters", {}))
-            checks = [{"wait_el": selector} for selector in definition.get("preconditions", [])]
-            around.calling.append(self.action)
-            try:
-                self._steps = _steps.validate_python(_rename([*checks, *definition["steps"]], renamed))
-            except ValidationError as error:
-                first = error.errors()[0]
-                cause = first.get("ctx", {}).get("error")
-                why = cause.phrase if isinstance(cause, UserError) else first["msg"]
-                raise Invalid(phrase("In “%(action)s”: %(why)s", action=self.action, why=why)) from None
-            finally:
-                around.calling.pop()
+    def _expand_action(self, info: ValidationInfo) -> Self:
+        resolver: Resolver = info.context or Resolver()
+        chain = " → ".join([*resolver.calling, self.action])
+        if self.action in resolver.calling:
+            raise Invalid(phrase("Actions can't call each other in a circle: %(chain)s.", chain=chain))
+        if len(resolver.calling) >= MAX_DEPTH:
+            raise Invalid(phrase("Calls go more than %(limit)s deep: %(chain)s.", limit=MAX_DEPTH, chain=chain))
+        if resolver.steps_called > MAX_STEPS_CALLED:
+            raise Invalid(phrase("The calls come to more than %(limit)s steps.", limit=MAX_STEPS_CALLED))
+        definition = resolver.action(self.action)
+        renamed = self._take_arguments(definition.get("parameters", {}))
+        checks = [{"wait_el": selector} for selector in definition.get("preconditions", [])]
+        resolver.calling.append(self.action)
+        try:
+            self._steps = _steps.validate_python(_rename([*checks, *definition["steps"]], renamed), context=resolver)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = first.get("ctx", {}).get("error")
+            why = cause.phrase if isinstance(cause, UserError) else first["msg"]
+            raise Invalid(phrase("In “%(action)s”: %(why)s", action=self.action, why=why)) from None
+        finally:
+            resolver.calling.pop()
         self._refuse_capture(renamed)
         return self
 

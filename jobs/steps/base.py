@@ -5,13 +5,13 @@ from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from django.utils.translation import gettext_noop as _
-from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
 from core import placeholders
 from core.phrases import Phrase, UserError, phrase
 from devices.screen.selectors import Selector
-from jobs.spec import resolver
 from jobs.spec.errors import Invalid, Location
+from jobs.spec.resolver import Resolver
 from jobs.spec.types import Seconds, SpecModel, UnknownKey, nearest
 from jobs.steps.conditions import Condition
 from jobs.steps.targets import SomeElement as SomeElement
@@ -160,7 +160,7 @@ def _variables_in(value: object) -> Iterator[str]:
             yield from _variables_in(item)
 
 
-def _read_step(value: Any) -> Step:
+def _read_step(value: Any, info: ValidationInfo) -> Step:
     if isinstance(value, Step):
         return value
     if isinstance(value, str):
@@ -180,7 +180,8 @@ def _read_step(value: Any) -> Step:
     beside = {key: item for key, item in value.items() if key != names[0]}
     if twice := beside.keys() & settings.keys():
         raise Invalid(phrase("The key “%(key)s” is given twice.", key=min(twice)))
-    return resolver.read_step(step_type, names[0], settings | beside)
+    resolver: Resolver = info.context or Resolver()
+    return resolver.build_step(step_type, names[0], settings | beside)
 
 
 def _unknown_type(name: str) -> UnknownKey:

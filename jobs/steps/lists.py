@@ -1,6 +1,5 @@
 """The step that goes through a work list."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,11 +8,8 @@ from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
 from core import placeholders
-from core.db import executor
-from core.phrases import NotFound, Phrase, phrase
+from core.phrases import Phrase, phrase
 from dedup import identities
-from dedup.models import State
-from jobs.models import Run, Sheet, SheetRow
 from jobs.spec.types import Name
 from jobs.steps.base import StepFailed, StepNode, walk
 from jobs.steps.blocks import Once, as_block
@@ -21,8 +17,6 @@ from jobs.steps.flow import Container, ItemVariable, LoopLeft, OnError
 
 if TYPE_CHECKING:
     from jobs.runner.context import Context
-
-ROWS_AT_ONCE = 500
 
 
 class ForEachItem(Container):
@@ -49,10 +43,10 @@ class ForEachItem(Container):
         return {name: name.removeprefix(prefix) for name in used if name.startswith(prefix)}
 
     def perform(self, context: "Context") -> Phrase:
-        done = executor.call(self._done, context.run)
+        done = context.done_identities(self._sole_block) if self._sole_block else set()
         count = passed = 0
         with context.looping(self, self.variable, self.on_error, []) as rounds:
-            for row in self._rows():
+            for row in context.work_list(self.work_list):
                 count += 1
                 with ExitStack() as stack:
                     cells = {name: cell for name, column in self.columns.items() if (cell := row.cell(column))}
@@ -72,19 +66,6 @@ class ForEachItem(Container):
             failed=rounds.failed,
         )
 
-    def _rows(self) -> Iterator[SheetRow]:
-        last = 0
-        while rows := executor.call(self._rows_after, last):
-            last = rows[-1].pk
-            yield from rows
-
-    def _rows_after(self, last: int) -> list[SheetRow]:
-        try:
-            sheet = Sheet.objects.work_list(self.work_list)
-        except NotFound as error:
-            raise StepFailed(error.phrase) from error
-        return list(sheet.rows.current().filter(pk__gt=last).order_by("pk")[:ROWS_AT_ONCE])
-
     @cached_property
     def _sole_block(self) -> Once | None:
         """If this is all that an item gets, a finished item can be passed over without a claim or a log row."""
@@ -92,12 +73,6 @@ class ForEachItem(Container):
         if len(self.steps) == 1 and isinstance(only, Once) and only.identity and all(p.value for p in only.identity):
             return only
         return None
-
-    def _done(self, run: Run) -> set[str]:
-        if not self._sole_block:
-            return set()
-        entries = run.job.ledger.filter(block=run.revision.ledger_names[self._sole_block.name], state=State.DONE)
-        return set(entries.counting_in(run.job.period()).values_list("identity", flat=True))
 
     def _identity(self, context: "Context") -> str:
         assert self._sole_block

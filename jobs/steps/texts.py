@@ -5,8 +5,26 @@ from urllib.parse import quote
 
 from core import counts, placeholders
 from core.phrases import phrase
-from devices.screen.selectors import Lookup
+from core.text import visible_text
+from devices.screen.selectors import REGEX_SECONDS, Lookup, compile_regex
 from jobs.steps.base import Missed, StepFailed
+
+
+def search(pattern: str, text: str) -> str | None:
+    """Return the pattern's first group, or else its whole match. Raises `TimeoutError`."""
+    match = compile_regex(pattern).search(text, timeout=REGEX_SECONDS)
+    return (match.group(1 if match.re.groups else 0) or "") if match else None
+
+
+def extract(text: str, pattern: str | None) -> str | None:
+    """Apply a reading's `pattern` to stored text, outside a run. Return None if it does not match in time."""
+    if not pattern:
+        return text
+    try:
+        found = search(pattern, visible_text(text))
+        return search(pattern, text) if found is None else found
+    except TimeoutError:
+        return None
 
 
 def number_in(text: str) -> Decimal:

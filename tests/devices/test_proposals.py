@@ -6,7 +6,7 @@ from devices.screen.dump import Screen
 from devices.screen.label_patterns import for_account
 from devices.screen.proposals import as_data, element_at, for_reading, for_rows, for_sign, proposals, propose
 from devices.screen.selectors import Selector
-from editor.recording.recorded_steps import picked
+from jobs.steps.texts import extract
 from tests.devices.test_screen import SAMPLES, needs_samples
 
 
@@ -203,7 +203,7 @@ def test_a_sign_in_a_list_is_about_its_own_row():
 def test_an_identity_s_pattern_picks_the_account_and_tells_it_from_the_next(label, account, other_label, other):
     pattern = for_account(label)
 
-    assert (picked(label, pattern), picked(other_label, pattern)) == (account, other)
+    assert (extract(label, pattern), extract(other_label, pattern)) == (account, other)
 
 
 @pytest.mark.parametrize(("text", "other"), [("ID: 10001", "ID: bob"), ("10001", "10002"), ("Ann", "Bob")])
