@@ -112,21 +112,10 @@ def _translated_by_libraries() -> Iterator[Key]:
 
 def _hidden_calls(file: Path, source: str) -> Iterator[str]:
     """What xgettext can't see: calls inside f-strings, and the plain texts that `core.management.base` translates."""
-    is_command = "management" in (file.parent.name, file.parent.parent.name)
     for node in ast.walk(ast.parse(source)):
         match node:
             case ast.FormattedValue(value=value):
                 yield ast.unparse(value)
-            case _ if not is_command:
-                pass
-            case ast.Assign(targets=[ast.Name("help")], value=text) | ast.keyword("help" | "empty", text):
-                if isinstance(text, ast.Constant) and text.value:
-                    yield f"_({text.value!r})"
-            case ast.FunctionDef(args=ast.arguments(args=[_, ast.arg(annotation=ast.Name("Namespace"))])):
-                if (summary := ast.get_docstring(node)) and not node.name.startswith("_"):
-                    yield f"_({summary!r})"
-            case ast.Call(ast.Attribute(attr="table"), columns):
-                yield from (f"pgettext('column', {each.value!r})" for each in columns if isinstance(each, ast.Constant))
 
 
 def _extract(files: Iterable[Path]) -> list[polib.POEntry]:

@@ -1,6 +1,5 @@
-"""The `autocontrol` command, which is also manage.py."""
+"""Run the `autocontrol` command, which is also manage.py."""
 
-import ast
 import difflib
 import gettext
 import io
@@ -8,6 +7,7 @@ import locale
 import logging
 import os
 import sys
+from gettext import gettext as _
 from pathlib import Path
 
 import django
@@ -18,7 +18,7 @@ from django.core.management import BaseCommand, CommandError, ManagementUtility,
 from django.db import InterfaceError, OperationalError
 from django.utils import translation
 
-from autocontrol import PACKAGES, __version__, environment
+from autocontrol import __version__, command_list, environment
 from autocontrol.serving import open_files
 from core.management.terminal import strip_control_characters
 
@@ -43,7 +43,9 @@ class Utility(ManagementUtility):
             from core import startup
 
             startup.check()
-        return super().fetch_command(name)
+        command = super().fetch_command(name)
+        command.help = command_list.summaries().get(name, command.help)
+        return command
 
 
 def main() -> None:
@@ -53,6 +55,7 @@ def main() -> None:
     if isinstance(sys.stdin, io.TextIOWrapper) and not sys.stdin.isatty():
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="strict")
     open_files.raise_limit()
+    _translate_standard_library()
     try:
         _run(sys.argv)
     except KeyboardInterrupt:
@@ -68,24 +71,30 @@ def main() -> None:
 
 
 def language() -> str:
-    """The computer's. `--json` is for programs, and is the same everywhere."""
+    """Return the computer's language. `--json` is for programs, and is the same everywhere."""
     names = [os.environ.get(name) for name in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")]
     # Windows sets none of these, and calls the language “Chinese (Simplified)_China”.
     name = next(filter(None, names), None) or locale.setlocale(locale.LC_CTYPE)
     return "zh-hans" if name.lower().startswith(("zh", "chinese")) and "--json" not in sys.argv else "en"
 
 
-def _(message: str) -> str:
-    """Django's gettext needs settings that work, which `--help` and some errors come without."""
-    folder = environment.BASE_DIR / "autocontrol" / "locale"
-    return gettext.translation("django", folder, [translation.to_locale(language())], fallback=True).gettext(message)
+def _translate_standard_library() -> None:
+    """Point Python's own gettext at our catalogue.
+
+    argparse looks its messages up there. So does this module: Django's gettext needs settings that work, which
+    `--help` and some errors come without.
+    """
+    if language() == "zh-hans":
+        os.environ["LANGUAGE"] = "zh_Hans:zh_CN"  # Our folder's name, then the one that other programs know.
+        gettext.bindtextdomain("django", environment.BASE_DIR / "autocontrol" / "locale")
+        gettext.textdomain("django")
 
 
 def _run(argv: list[str]) -> None:
     if "--json" in argv[1:3] and "--" not in argv:  # It belongs to the verb, and people also write it before.
         argv = [*(argument for argument in argv if argument != "--json"), "--json"]
     if argv[1:] in ([], ["help"], ["--help"], ["-h"]):
-        print(_overview(Path(argv[0]).name))
+        print(command_list.overview(Path(argv[0]).name))
     elif argv[1:] in (["version"], ["--version"]):
         print(__version__)
     else:
@@ -120,29 +129,3 @@ def _explain(error: Exception) -> str:
         }
     cause = f"{type(error).__name__}: {cause}"
     return _("%(cause)s. The details are in %(log)s") % {"cause": cause, "log": settings.LOG_FILE}
-
-
-def _overview(program: str) -> str:
-    """Our commands, read from their source, since starting Django to ask them takes too long."""
-    root = environment.BASE_DIR
-    files = [file for name in PACKAGES for file in sorted(root.glob(f"{name}/management/commands/[!_]*.py"))]
-    files.sort(key=lambda file: file.stem != "serve")
-    lines = [f"  {file.stem.replace('_', '-'):<16}{_summary(file)}" for file in files]
-    return "\n".join(
-        [
-            _("usage: %(program)s COMMAND [options]") % {"program": program},
-            "",
-            *lines,
-            "",
-            _("`%(program)s COMMAND --help` says more. `%(program)s help --commands` lists Django's commands too.")
-            % {"program": program},
-        ]
-    )
-
-
-def _summary(file: Path) -> str:
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        match node:
-            case ast.Assign(targets=[ast.Name(id="help")], value=ast.Constant(value=str(text))):
-                return _(text)
-    return ""

@@ -1,4 +1,4 @@
-"""The base of our management commands: verbs, `--json`, tables, and errors as one line."""
+"""Give our management commands their verbs, `--json`, tables and one-line errors."""
 
 import argparse
 import json
@@ -6,32 +6,20 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
-from django.core.management.base import BaseCommand, CommandError, CommandParser, DjangoHelpFormatter
+from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import connections
-from django.utils.translation import gettext, gettext_noop, pgettext
+from django.utils.translation import gettext as _
 
 from core import clock, startup
 from core.access.actors import Actor, acting_as
+from core.management.headings import HEADINGS
 from core.management.terminal import aligned, strip_control_characters
 from core.phrases import Phrase, UserError, phrase
 
-# argparse has no Chinese. It looks its texts up through this name, so they are found in our catalogue.
-vars(argparse)["_"] = gettext
-ARGPARSE_OWN = (
-    gettext_noop("usage: "),
-    gettext_noop("options"),
-    gettext_noop("positional arguments"),
-    gettext_noop("show this help message and exit"),
-    gettext_noop("the following arguments are required: %s"),
-    gettext_noop("unrecognized arguments: %s"),
-    gettext_noop("argument %(argument_name)s: %(message)s"),
-    gettext_noop("invalid choice: %(value)r (choose from %(choices)s)"),
-    gettext_noop("expected one argument"),
-    gettext_noop("expected at least one argument"),
-)
+Verb = TypeVar("Verb", bound=Callable[..., None])
 
 
 class Encoder(DjangoJSONEncoder):
@@ -39,25 +27,18 @@ class Encoder(DjangoJSONEncoder):
         return str(o) if isinstance(o, Phrase) else super().default(o)
 
 
-class Formatter(DjangoHelpFormatter):
-    """Translates help as it is shown. `make messages` finds it in the commands' source."""
-
-    def _get_help_string(self, action: argparse.Action) -> str:
-        return gettext(action.help or "")
-
-    def _format_text(self, text: str) -> str:
-        return super()._format_text(gettext(text))
-
-
 class Parser(CommandParser):
     def error(self, message: str) -> NoReturn:
         raise CommandError(
-            gettext("%(message)s. See `%(command)s --help`.") % {"message": message, "command": self.prog}, returncode=2
+            _("%(message)s. See `%(command)s --help`.") % {"message": message, "command": self.prog}, returncode=2
         )
 
 
 class Command(BaseCommand):
-    """Subclasses call `self.verb(...)` in `declare`, once for each sub-command, or once with no name."""
+    """The base of our commands. Their summaries are in `autocontrol.command_list`.
+
+    Subclasses call `self.verb(...)` in `declare`, once for each sub-command, or once with no name.
+    """
 
     requires_system_checks: list[str] = []
     suppressed_base_arguments = {
@@ -75,7 +56,7 @@ class Command(BaseCommand):
         raise NotImplementedError
 
     def prepare(self) -> None:
-        """Runs before the verb. A command that must work on a refused or outdated database overrides it."""
+        """Check the database before the verb runs. A command that must work on a refused one overrides it."""
         if self.from_shell:
             startup.prepare()
         else:
@@ -89,22 +70,22 @@ class Command(BaseCommand):
         finally:
             connections.close_all()
 
-    def add_arguments(self, parser: CommandParser) -> None:
-        parser.__class__ = Parser  # Django offers no way to choose it.
-        parser.formatter_class = Formatter
-        self.parser = parser
-        self._verbs: argparse._SubParsersAction[CommandParser] | None = None
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        standard = super().create_parser(prog_name, subcommand, add_help=False, **kwargs)
+        self.parser: CommandParser = Parser(prog=standard.prog, description=self.help, parents=[standard])
+        self._add_subparser: Callable[..., CommandParser] | None = None
         self.declare()
+        return self.parser
 
     def verb(self, name: str | None, action: Callable[[argparse.Namespace], None]) -> CommandParser:
-        """Add a sub-command, described by the docstring of `action`, and return its parser."""
+        """Add a sub-command that calls `action`, and return its parser. See `described` for its help."""
         parser = self.parser
         if name:
-            self._verbs = self._verbs or parser.add_subparsers(required=True, metavar="VERB")
-            parser = self._verbs.add_parser(
-                name, help=action.__doc__, description=action.__doc__, formatter_class=Formatter
-            )
-        parser.add_argument("--json", action="store_true", help=gettext_noop("print only JSON"))
+            if not self._add_subparser:
+                self._add_subparser = parser.add_subparsers(required=True, metavar="VERB").add_parser
+            summary = str(getattr(action, "help", ""))
+            parser = self._add_subparser(name, help=summary, description=summary)
+        parser.add_argument("--json", action="store_true", help=_("print only JSON"))
         parser.set_defaults(action=action)
         return parser
 
@@ -127,15 +108,15 @@ class Command(BaseCommand):
         """Print whole rows under `--json`, and the named columns otherwise."""
         rows = list(rows)
         if self.as_json or not rows:
-            return self.report(rows, gettext(empty))
-        headings = [pgettext("column", column) for column in columns]
+            return self.report(rows, empty)
+        headings = [str(HEADINGS.get(column, column)) for column in columns]
         return self.stdout.write(aligned([headings, *([_cell(row[column]) for column in columns] for row in rows)]))
 
     def warn(self, warnings: Iterable[object]) -> list[str]:
-        """Print them on standard error, and return them for `--json`."""
+        """Print warnings on standard error, and return them for `--json`."""
         texts = [str(warning) for warning in warnings]
         for text in texts:
-            self.stderr.write(strip_control_characters(gettext("Warning: %(warning)s") % {"warning": text}))
+            self.stderr.write(strip_control_characters(_("Warning: %(warning)s") % {"warning": text}))
         return texts
 
     @property
@@ -150,8 +131,18 @@ class Command(BaseCommand):
         return sys.stdin.readline().strip().lower() in {"y", "yes"}
 
 
+def described(summary: object) -> Callable[[Verb], Verb]:
+    """Give a verb's method its line in `--help`, as `admin.action(description=...)` does for an action."""
+
+    def decorate(method: Verb) -> Verb:
+        method.help = summary  # type: ignore[attr-defined]
+        return method
+
+    return decorate
+
+
 def read_file(path: Path, limit: int) -> bytes:
-    """`-` is standard input. One byte past `limit` is enough for the reader to refuse it."""
+    """Read a file, or standard input for `-`. One byte past `limit` is enough for the caller to refuse it."""
     if str(path) == "-":
         return sys.stdin.buffer.read(limit + 1)
     try:
@@ -162,10 +153,10 @@ def read_file(path: Path, limit: int) -> bytes:
 
 
 def positive(text: str) -> int:
-    """An argument's type: a count, or an id, which the panel writes as #7."""
+    """Parse an argument that is a count, or an id, which the panel writes as #7."""
     text = text.removeprefix("#")
     if not (text.isdecimal() and 0 < int(text[:20]) < 2**63):
-        raise argparse.ArgumentTypeError(gettext("%(text)r is not a positive whole number") % {"text": text})
+        raise argparse.ArgumentTypeError(_("%(text)r is not a positive whole number") % {"text": text})
     return int(text)
 
 

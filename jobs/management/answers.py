@@ -14,8 +14,8 @@ T = TypeVar("T")
 
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--yes", action="store_true", help="go ahead without asking; unclear accounts wait in doubt")
-    parser.add_argument("--same-identity", action="store_true", help="an edited identity reads as it did before")
+    parser.add_argument("--yes", action="store_true", help=_("go ahead without asking; unclear accounts wait in doubt"))
+    parser.add_argument("--same-identity", action="store_true", help=_("an edited identity reads as it did before"))
 
 
 def edit(command: base.Command, options: Namespace, make: Callable[[], T]) -> T:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from core.management import base
 from core.tabular import table_reader, table_writer
@@ -24,48 +25,50 @@ class SheetCommand(base.Command):
         parsers = {name: self.verb(name, action) for name, action in verbs.items()}
         for parser in parsers.values():
             parser.add_argument("name", metavar=self.metavar)
-        parsers["import"].add_argument("file", type=Path, metavar="FILE", help="CSV or Excel; - for standard input")
+        parsers["import"].add_argument("file", type=Path, metavar="FILE", help=_("CSV or Excel; - for standard input"))
         parsers["import"].add_argument(
-            "--column", default="", help="the column of identities or items: its heading or, with no header, its number"
+            "--column",
+            default="",
+            help=_("the column of identities or items: its heading or, with no header, its number"),
         )
-        parsers["import"].add_argument("--replace", action="store_true", help="remove the rows that it doesn't have")
-        parsers["import"].add_argument("--preview", action="store_true", help="only count what would change")
-        parsers["export"].add_argument("file", type=Path, metavar="FILE", help="Excel, or CSV if it ends in .csv")
+        parsers["import"].add_argument("--replace", action="store_true", help=_("remove the rows that it doesn't have"))
+        parsers["import"].add_argument("--preview", action="store_true", help=_("only count what would change"))
+        parsers["export"].add_argument("file", type=Path, metavar="FILE", help=_("Excel, or CSV if it ends in .csv"))
         for name in ("add", "remove"):
             parsers[name].add_argument("keys", nargs="+", metavar="VALUE")
 
+    @base.described(gettext_lazy("List the rows."))
     def show(self, options: Namespace) -> None:
-        """List the rows."""
         sheet = self.sheet(options.name)
         header = sheet_editing.header_of(sheet)
         rows = (dict(zip(header, line, strict=True)) for line in sheet_editing.lines_of(sheet))
         self.table(rows, *header, empty=_("No rows."))
 
+    @base.described(gettext_lazy("Add and update rows from a table."))
     def import_file(self, options: Namespace) -> None:
-        """Add and update rows from a table."""
         sheet, content = self.sheet(options.name, may_be_new=True), base.read_file(options.file, table_reader.MAX_BYTES)
         changes = sheet_editing.put_table(
             sheet, content, column=options.column, replace=options.replace, preview=options.preview
         )
         self._report(changes, _("Nothing is saved yet.") if options.preview else "")
 
+    @base.described(gettext_lazy("Save the rows as a table."))
     def export(self, options: Namespace) -> None:
-        """Save the rows as a table."""
         sheet = self.sheet(options.name)
         table_writer.save(options.file, sheet_editing.header_of(sheet), sheet_editing.lines_of(sheet))
         self.report({"file": str(options.file)}, _("Saved %(path)s.") % {"path": options.file})
 
+    @base.described(gettext_lazy("Add rows that have no further columns."))
     def add(self, options: Namespace) -> None:
-        """Add rows that have no further columns."""
         sheet = self.sheet(options.name, may_be_new=True)
         self._report(sheet_editing.put(sheet, sheet_editing.numbered(sheet, options.keys)))
 
+    @base.described(gettext_lazy("Remove rows."))
     def remove(self, options: Namespace) -> None:
-        """Remove rows."""
         self._report(sheet_editing.remove(self.sheet(options.name), options.keys))
 
+    @base.described(gettext_lazy("Remove it with all its rows. A job with no roster lets any account act."))
     def drop(self, options: Namespace) -> None:
-        """Remove it with all its rows. A job with no roster lets any account act."""
         sheet = self.sheet(options.name)
         if self.confirm(_("Remove “%(name)s” with all its rows?") % {"name": sheet}) is False:
             raise CommandError(_("Nothing was changed."))

@@ -4,8 +4,9 @@ from io import StringIO
 
 import pytest
 from django.contrib.auth.models import User
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError, call_command, get_commands
 
+from autocontrol import PACKAGES, command_list
 from tests.support.ports import free_port
 
 
@@ -22,6 +23,12 @@ def test_help_describes_every_command_without_touching_the_data_folder(make_site
     assert listed[0][0] == "serve"
     assert "reset-password" in dict(listed)
     assert list(site.folder.iterdir()) == []
+
+
+def test_help_lists_our_commands_and_no_others():
+    ours = {name for name, app in get_commands().items() if app in PACKAGES}
+
+    assert set(command_list.summaries()) == ours
 
 
 def test_commands_that_race_for_an_empty_database_all_succeed(make_site):

@@ -69,10 +69,6 @@ phrase(
 )
 gettext_noop("Marked")
 f"{_('In an f-string')}"
-help = "Of the command"
-def verb(self, options: Namespace):
-    "Of the verb"
-    self.table(rows, "heading", empty="No rows")
 print("Not a message")
 """
     )
@@ -80,7 +76,6 @@ print("Not a message")
 
     assert {entry.msgid for entry in catalogue.our_messages()} == {
         *("In a template", "On two lines", "Marked", "In an f-string"),
-        *("Of the command", "Of the verb", "heading", "No rows"),
     }
 
 

@@ -1,6 +1,7 @@
 from argparse import Namespace
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from assistant.agent import endpoint
 from core.management import base
@@ -8,27 +9,25 @@ from devices.models import Device
 
 
 class Command(base.Command):
-    help = "Test the assistant's model, score it on the demo app, or mend a failed run's selector."
-
     def declare(self) -> None:
         self.verb("test", self.test)
-        self.verb("score", self.score).add_argument("phone", help="a phone of `autocontrol demo`")
+        self.verb("score", self.score).add_argument("phone", help=_("a phone of `autocontrol demo`"))
         self.verb("repair", self.repair).add_argument("run", type=base.positive)
 
+    @base.described(gettext_lazy("See whether the model answers and calls tools."))
     def test(self, options: Namespace) -> None:
-        """See whether the model answers and calls tools."""
         outcome = endpoint.test()
         self.report({"detail": outcome}, outcome)
 
+    @base.described(gettext_lazy("Give the model a few tasks in the demo app, and count those that it does."))
     def score(self, options: Namespace) -> None:
-        """Give the model a few tasks in the demo app, and count those that it does."""
         from assistant.agent import scoring
 
         rows = scoring.attempt_all(Device.objects.named(options.phone))
         self.table(rows, "task", "passed", "steps", "tokens", "note", empty="")
 
+    @base.described(gettext_lazy("Draft a mended selector from a failed run's saved screen. It needs no model."))
     def repair(self, options: Namespace) -> None:
-        """Draft a mended selector from a failed run's saved screen. It needs no model."""
         from assistant.authoring import repair
         from assistant.tools.fleet import run_numbered
 

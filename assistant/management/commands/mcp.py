@@ -5,8 +5,6 @@ from core.management import base
 
 
 class Command(base.Command):
-    help = "Serve the assistant's tools to an MCP client, over standard input and output."
-
     def declare(self) -> None:
         self.verb(None, self.serve)
 

@@ -27,12 +27,12 @@ OFFLINE_SECONDS = 35
 
 
 class Command(base.Command):
-    help = "Try it on five simulated phones. Your own phones and records are left alone."
-
     def declare(self) -> None:
         parser = self.verb(None, self.start)
-        parser.add_argument("--bind", default=DEFAULT_BIND, metavar="HOST:PORT", help="default: %(default)s")
-        parser.add_argument("--once", action="store_true", help="run the job twice, and print what the phones recorded")
+        parser.add_argument("--bind", default=DEFAULT_BIND, metavar="HOST:PORT", help=_("default: %(default)s"))
+        parser.add_argument(
+            "--once", action="store_true", help=_("run the job twice, and print what the phones recorded")
+        )
 
     def prepare(self) -> None:
         # The demo wipes its data folder, which the entry point has to have chosen before Django started.

@@ -11,21 +11,19 @@ from devices.models import Device
 
 
 class Command(base.Command):
-    help = "Say what is wrong with adb, the phones, the database, the workers or the clock, and the cure."
-
     def declare(self) -> None:
         parser = self.verb(None, self.examine)
         parser.add_argument(
             "--self-test",
             nargs="*",
             metavar="PHONE",
-            help="also try each driver operation on these phones, or on all; it leaves them on their home screens",
+            help=_("also try each driver operation on these phones, or on all; it leaves them on their home screens"),
         )
         parser.add_argument(
             "--report",
             type=Path,
             metavar="FILE",
-            help="run the self-test, and write its commands and replies to a file, with no secret or account in it",
+            help=_("run the self-test, and write its commands and replies to a file, with no secret or account in it"),
         )
 
     def prepare(self) -> None:

@@ -14,15 +14,15 @@ URL_VARIABLE = "OLD_DATABASE_URL"
 
 
 class Command(base.Command):
-    help = "Bring phones, jobs and done marks from the older auto_control system."
-
     def declare(self) -> None:
         parser = self.verb(None, self.move_in)
-        sources = f"users.db, a mysql:// address, or groups.json and jobs.json; default: ${URL_VARIABLE}"
+        sources = _("users.db, a mysql:// address, or groups.json and jobs.json; default: $OLD_DATABASE_URL")
         parser.add_argument("sources", nargs="*", metavar="SOURCE", help=sources)
-        parser.add_argument("--time-zone", metavar="ZONE", help="of the older system's clock; default: this site's")
-        parser.add_argument("--into", action="append", metavar="OLD_ID=JOB", help="give a job here an old job's marks")
-        parser.add_argument("--preview", action="store_true", help="only say what would happen")
+        parser.add_argument("--time-zone", metavar="ZONE", help=_("of the older system's clock; default: this site's"))
+        parser.add_argument(
+            "--into", action="append", metavar="OLD_ID=JOB", help=_("give a job here an old job's marks")
+        )
+        parser.add_argument("--preview", action="store_true", help=_("only say what would happen"))
 
     def move_in(self, options: Namespace) -> None:
         if not any(sources := options.sources or [os.environ.get(URL_VARIABLE, "")]):

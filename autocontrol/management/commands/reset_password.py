@@ -7,10 +7,8 @@ from core.management import base
 
 
 class Command(base.Command):
-    help = "Give a user a new random password, and lift a lock-out."
-
     def declare(self) -> None:
-        self.verb(None, self.reset).add_argument("user", nargs="?", help="default: the first administrator")
+        self.verb(None, self.reset).add_argument("user", nargs="?", help=_("default: the first administrator"))
 
     def reset(self, options: Namespace) -> None:
         username, password = admin_user.reset_password(options.user)

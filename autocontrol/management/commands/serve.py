@@ -1,5 +1,7 @@
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from autocontrol.serving.address import DEFAULT_BIND
 from autocontrol.serving.launch import serve
 from autocontrol.serving.supervisor import Supervisor
@@ -8,13 +10,14 @@ from core.monitoring import diagnosis
 
 
 class Command(base.Command):
-    help = "Start the panel and the workers, and keep them running."
-
     def declare(self) -> None:
         self.parser.add_argument(
-            "--bind", default=DEFAULT_BIND, metavar="HOST:PORT", help="default: %(default)s; 0.0.0.0 lets other PCs in"
+            "--bind",
+            default=DEFAULT_BIND,
+            metavar="HOST:PORT",
+            help=_("default: %(default)s; 0.0.0.0 lets other PCs in"),
         )
-        self.parser.add_argument("--no-web", action="store_true", help="only workers, as on a second computer")
+        self.parser.add_argument("--no-web", action="store_true", help=_("only workers, as on a second computer"))
 
     def handle(self, *args: str, **options: Any) -> None:
         diagnosis.check_before_serving()

@@ -14,15 +14,13 @@ from core.phrases import UserError, phrase
 
 
 class Command(base.Command):
-    help = "Save the database and the stored files in one zip."
-
     def declare(self) -> None:
         parser = self.verb(None, self.back_up)
         parser.add_argument("file", type=Path, metavar="FILE")
-        parser.add_argument("--no-step-log", action="store_true", help="leave out the step log")
-        parser.add_argument("--no-files", action="store_true", help="leave out all stored files")
-        parser.add_argument("--largest-file", type=base.positive, metavar="MB", help="leave out larger files")
-        parser.add_argument("--passphrase", action="store_true", help="ask for one, to make secrets portable")
+        parser.add_argument("--no-step-log", action="store_true", help=_("leave out the step log"))
+        parser.add_argument("--no-files", action="store_true", help=_("leave out all stored files"))
+        parser.add_argument("--largest-file", type=base.positive, metavar="MB", help=_("leave out larger files"))
+        parser.add_argument("--passphrase", action="store_true", help=_("ask for one, to make secrets portable"))
 
     def prepare(self) -> None:
         integrity.check()

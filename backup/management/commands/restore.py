@@ -16,20 +16,18 @@ from core.phrases import Phrase, UserError, phrase
 
 
 class Command(base.Command):
-    help = "Replace the records with a backup's. Nobody who is done acts again."
-
     def declare(self) -> None:
         parser = self.verb(None, self.restore)
         what = parser.add_mutually_exclusive_group(required=True)
         what.add_argument("file", type=Path, nargs="?", metavar="FILE")
-        what.add_argument("--report", action="store_true", help="show the report that jobs are paused for")
-        what.add_argument("--resume", action="store_true", help="show that report, and let jobs start again")
+        what.add_argument("--report", action="store_true", help=_("show the report that jobs are paused for"))
+        what.add_argument("--resume", action="store_true", help=_("show that report, and let jobs start again"))
         what.add_argument(
-            "--salvage", action="store_true", help="with no backup: keep what can be read from a damaged database"
+            "--salvage", action="store_true", help=_("with no backup: keep what can be read from a damaged database")
         )
-        parser.add_argument("--preview", action="store_true", help="show what would happen, and change nothing")
-        parser.add_argument("--yes", action="store_true", help="do not ask")
-        parser.add_argument("--passphrase", action="store_true", help="ask for the backup's passphrase")
+        parser.add_argument("--preview", action="store_true", help=_("show what would happen, and change nothing"))
+        parser.add_argument("--yes", action="store_true", help=_("do not ask"))
+        parser.add_argument("--passphrase", action="store_true", help=_("ask for the backup's passphrase"))
 
     def prepare(self) -> None:
         """Nothing yet: only a report needs a database that works."""

@@ -1,6 +1,9 @@
 from argparse import Namespace
 from typing import Any
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
 from core import site_settings
 from core.management import base
 from core.management.commands.secret import read_secret
@@ -9,27 +12,25 @@ from core.site_settings import Preference
 
 
 class Command(base.Command):
-    help = "Show and change settings. Running workers see a change within seconds."
-
     def declare(self) -> None:
         self.verb("list", self.list)
         self.verb("get", self.get).add_argument("name")
         setting = self.verb("set", self.set)
         setting.add_argument("name")
-        setting.add_argument("values", nargs="*", metavar="value", help="several for a list; none for a secret")
+        setting.add_argument("values", nargs="*", metavar="value", help=_("several for a list; none for a secret"))
         self.verb("reset", self.reset).add_argument("name")
 
+    @base.described(gettext_lazy("List every setting."))
     def list(self, options: Namespace) -> None:
-        """List every setting."""
         rows = (preference.describe() for _name, preference in sorted(site_settings.registry.items()))
-        self.table(rows, "name", "value", "default", "label", empty="No settings.")
+        self.table(rows, "name", "value", "default", "label", empty=_("No settings."))
 
+    @base.described(gettext_lazy("Show one setting."))
     def get(self, options: Namespace) -> None:
-        """Show one setting."""
         self.show(site_settings.named(options.name))
 
+    @base.described(gettext_lazy("Change a setting. A secret one is asked for, or read from standard input."))
     def set(self, options: Namespace) -> None:
-        """Change a setting. A secret one is asked for, or read from standard input."""
         preference = site_settings.named(options.name)
         if preference.kind is list:
             preference.set(options.values)
@@ -41,8 +42,8 @@ class Command(base.Command):
             raise UserError(phrase("%(name)s takes one value.", name=preference.name))
         self.show(preference)
 
+    @base.described(gettext_lazy("Put a setting back to its default."))
     def reset(self, options: Namespace) -> None:
-        """Put a setting back to its default."""
         preference = site_settings.named(options.name)
         preference.reset()
         self.show(preference)

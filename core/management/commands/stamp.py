@@ -3,14 +3,13 @@ from typing import Any
 
 from django.conf import settings
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from core.db import environment_stamp
 from core.management import base
 
 
 class Command(base.Command):
-    help = "Show or change the environment that the database is stamped with."
-
     def declare(self) -> None:
         self.verb("show", self.show)
         self.verb("set", self.set)
@@ -22,14 +21,14 @@ class Command(base.Command):
         with environment_stamp.restamping():
             return super().execute(*args, **options)
 
+    @base.described(gettext_lazy("Show the stamp."))
     def show(self, options: Namespace) -> None:
-        """Show the stamp."""
         stamp = environment_stamp.stamp()
         text = _("Stamped {environment} at {stamped_at:%Y-%m-%d %H:%M %Z}, deployment {deployment_id}")
         self.report(stamp, text.format(**stamp) if stamp["environment"] else _("Not stamped."))
 
+    @base.described(gettext_lazy("Stamp the database with DEPLOY_ENV and a new deployment id."))
     def set(self, options: Namespace) -> None:
-        """Stamp the database with DEPLOY_ENV and a new deployment id."""
         was = environment_stamp.stamp()["environment"]
         if (
             not was

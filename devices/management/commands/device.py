@@ -7,6 +7,7 @@ from typing import Any
 
 from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from rich.console import Console
 
 from core.management import base
@@ -23,28 +24,28 @@ SELF_TEST_PATIENCE_SECONDS = 30
 
 
 class Command(base.Command):
-    help = "Find, add, list and look after phones."
-
     def declare(self) -> None:
         add = self.verb("add", self.add)
-        add.add_argument("addresses", nargs="+", metavar="ADDRESS", help="a USB serial, or IP:port")
-        add.add_argument("--name", default="", help="what to call the phone")
+        add.add_argument("addresses", nargs="+", metavar="ADDRESS", help=_("a USB serial, or IP:port"))
+        add.add_argument("--name", default="", help=_("what to call the phone"))
         listing = self.verb("list", self.list)
-        listing.add_argument("--retired", action="store_true", help="the retired phones instead")
+        listing.add_argument("--retired", action="store_true", help=_("the retired phones instead"))
         scan = self.verb("scan", self.scan)
-        scan.add_argument("subnets", nargs="*", metavar="SUBNET", help="as 192.168.1.0/24; default: the settings'")
-        scan.add_argument("--port", type=base.positive, metavar="N", help="default: the settings', 5555")
+        scan.add_argument("subnets", nargs="*", metavar="SUBNET", help=_("as 192.168.1.0/24; default: the settings'"))
+        scan.add_argument("--port", type=base.positive, metavar="N", help=_("default: the settings', 5555"))
         self.verb("found", self.found)
         accept = self.verb("accept", self.accept)
         accept.add_argument("addresses", nargs="*", metavar="ADDRESS")
-        accept.add_argument("--all", action="store_true", help="every found phone that is not ignored")
+        accept.add_argument("--all", action="store_true", help=_("every found phone that is not ignored"))
         for parser in (add, accept):
-            parser.add_argument("--group", action="append", help="a group to put it in; a new one is made")
+            parser.add_argument("--group", action="append", help=_("a group to put it in; a new one is made"))
         self.verb("ignore", self.ignore).add_argument("addresses", nargs="+", metavar="ADDRESS")
         pair = self.verb("pair", self.pair)
-        pair.add_argument("address", metavar="ADDRESS", help="IP:port in the phone's pairing dialog")
+        pair.add_argument("address", metavar="ADDRESS", help=_("IP:port in the phone's pairing dialog"))
         pair.add_argument("code", metavar="CODE")
-        pair.add_argument("--connect-to", default="", metavar="ADDRESS", help="IP:port on its Wireless debugging page")
+        pair.add_argument(
+            "--connect-to", default="", metavar="ADDRESS", help=_("IP:port on its Wireless debugging page")
+        )
         do = self.verb("do", self.do)
         do.add_argument("what", choices=list(bulk.actions), metavar="ACTION", help=", ".join(bulk.actions))
         do.add_argument("phones", nargs="+", metavar="PHONE")
@@ -54,11 +55,11 @@ class Command(base.Command):
         replace.add_argument("old", metavar="OLD")
         replace.add_argument("new", metavar="NEW")
         ledger = replace.add_mutually_exclusive_group(required=True)
-        ledger.add_argument("--keep-ledger", action="store_true", help="what OLD has done counts as done")
-        ledger.add_argument("--fresh", action="store_true", help="what OLD has done as a phone is due again")
+        ledger.add_argument("--keep-ledger", action="store_true", help=_("what OLD has done counts as done"))
+        ledger.add_argument("--fresh", action="store_true", help=_("what OLD has done as a phone is due again"))
 
+    @base.described(gettext_lazy("Connect to phones and put them in the pool."))
     def add(self, options: Namespace) -> None:
-        """Connect to phones and put them in the pool."""
         if options.name and len(options.addresses) > 1:
             raise CommandError(_("--name is for one phone at a time."))
 
@@ -73,8 +74,8 @@ class Command(base.Command):
             probed = {address: threads.submit(pool.probe, address) for address in options.addresses}
             self._add_each(probed, add)
 
+    @base.described(gettext_lazy("Put found phones in the pool, or give known ones their new addresses."))
     def accept(self, options: Namespace) -> None:
-        """Put found phones in the pool, or give known ones their new addresses."""
         if bool(options.addresses) == options.all:
             raise CommandError(_("Give either addresses or --all."))
 
@@ -118,33 +119,33 @@ class Command(base.Command):
         rows = [serializers.of_device(device) for device in devices]
         self.table(rows, "name", "serial", "model", "fingerprint", "state", "reason", empty=_("No phones yet."))
 
+    @base.described(gettext_lazy("Look for phones from this host. New ones wait to be accepted."))
     def scan(self, options: Namespace) -> None:
-        """Look for phones from this host. New ones wait to be accepted."""
         if not options.subnets and not preferences.SUBNETS.get():
             self.stderr.write(_("No subnet was given or set, so only USB and mDNS are searched."))
         self._show_found(candidates.scan(options.subnets or None, options.port))
 
+    @base.described(gettext_lazy("List the phones that wait to be accepted."))
     def found(self, options: Namespace) -> None:
-        """List the phones that wait to be accepted."""
         self._show_found(Candidate.objects.filter(ignored=False).select_related("known_as"))
 
     def _show_found(self, found: Iterable[Candidate | Device]) -> None:
         columns = ("serial", "model", "fingerprint", "state", "name", "reason")
         self.table(map(serializers.of_found, found), *columns, empty=_("No phones were found."))
 
+    @base.described(gettext_lazy("Stop offering found phones."))
     def ignore(self, options: Namespace) -> None:
-        """Stop offering found phones."""
         candidates.ignore([candidates.named(address) for address in options.addresses])
         self.report({"ignored": options.addresses}, _("Ignored: %(count)s") % {"count": len(options.addresses)})
 
+    @base.described(gettext_lazy("Pair with an Android 11 phone by its code, and add it."))
     def pair(self, options: Namespace) -> None:
-        """Pair with an Android 11 phone by its code, and add it."""
         arguments = {"address": options.address, "code": options.code, "connect_to": options.connect_to}
         answer = operations.ask_host(operations.PAIR, "", **arguments)
         self.report({"id": answer.data.get("id"), "message": answer.message}, str(answer.message))
 
+    @base.described(gettext_lazy("Do one thing to several phones, and print each one's result."))
     def do(self, options: Namespace) -> None:
-        """Do one thing to several phones, and print each one's result."""
         given = {k.removeprefix("value_"): v for k, v in vars(options).items() if k.startswith("value_") and v}
         phones = list(dict.fromkeys(Device.objects.named(name) for name in options.phones))
         ended = [device_tasks.wait(each) for each in bulk.results(bulk.named(options.what).start(phones, given))]
@@ -153,13 +154,15 @@ class Command(base.Command):
         if failed := [each.subject for each in ended if each.status == DeviceTask.Status.FAILED]:
             raise CommandError(_("It failed on: %(phones)s.") % {"phones": ", ".join(failed)})
 
+    @base.described(
+        gettext_lazy("Have a phone of the pool take another's name, groups, values and jobs, and retire that one.")
+    )
     def replace(self, options: Namespace) -> None:
-        """Have a phone of the pool take another's name, groups, values and jobs, and retire that one."""
         old, new = Device.objects.named(options.old), Device.objects.named(options.new)
         self._show([pool.replace(old, new, keep_ledger=options.keep_ledger)])
 
+    @base.described(gettext_lazy("List the pool, with each phone's state."))
     def list(self, options: Namespace) -> None:
-        """List the pool, with each phone's state."""
         self._show(probes.current(Device.objects.filter(retired_at__isnull=not options.retired)))
 
 

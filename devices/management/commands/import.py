@@ -3,6 +3,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from core.management import base
 from core.tabular.table_reader import MAX_BYTES
@@ -10,20 +11,18 @@ from devices import tables
 
 
 class Command(base.Command):
-    help = "Add and update phones or groups from CSV or Excel."
-
     def declare(self) -> None:
         for action in (self.devices, self.groups):
             parser = self.verb(action.__name__, action)
-            parser.add_argument("file", type=Path, metavar="FILE", help="CSV or Excel; - for standard input")
-            parser.add_argument("--preview", action="store_true", help="only say what would change")
+            parser.add_argument("file", type=Path, metavar="FILE", help=_("CSV or Excel; - for standard input"))
+            parser.add_argument("--preview", action="store_true", help=_("only say what would change"))
 
+    @base.described(gettext_lazy("Add and update phones. None is contacted."))
     def devices(self, options: Namespace) -> None:
-        """Add and update phones. None is contacted."""
         self._put(tables.put_phones, options)
 
+    @base.described(gettext_lazy("Add and update groups."))
     def groups(self, options: Namespace) -> None:
-        """Add and update groups."""
         self._put(tables.put_groups, options)
 
     def _put(self, put: Callable[..., tables.Changes], options: Namespace) -> None:

@@ -6,6 +6,7 @@ from django.core.management.base import CommandError
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from core import clock
 from core.management import base
@@ -22,46 +23,46 @@ from jobs.models import Job, Run, StepRecord
 
 
 class Command(base.Command):
-    help = "Save phones, groups, runs, the ledger or the step log as Excel or CSV."
-
     def declare(self) -> None:
         actions = (self.devices, self.groups, self.runs, self.ledger, self.steps)
         devices, _groups, runs, ledger, steps = parsers = [self.verb(action.__name__, action) for action in actions]
         for parser in parsers:
-            parser.add_argument("file", type=Path, metavar="FILE", help="Excel, or CSV if it ends in .csv")
+            parser.add_argument("file", type=Path, metavar="FILE", help=_("Excel, or CSV if it ends in .csv"))
         devices.add_argument("--group", metavar="NAME")
         for parser in (runs, ledger, steps):
             parser.add_argument("--job", metavar="NAME")
             parser.add_argument("--phone", metavar="PHONE")
-            parser.add_argument("--since", metavar="TIME", help="as 2030-01-31 or 2030-01-31T09:00, in the site's zone")
-            parser.add_argument("--until", metavar="TIME", help="only what is before it")
+            parser.add_argument(
+                "--since", metavar="TIME", help=_("as 2030-01-31 or 2030-01-31T09:00, in the site's zone")
+            )
+            parser.add_argument("--until", metavar="TIME", help=_("only what is before it"))
         runs.add_argument("--status", choices=Run.Status.values)
         ledger.add_argument("--state", choices=State.values)
-        ledger.add_argument("--account", dest="q", metavar="TEXT", help="identities that begin with it")
+        ledger.add_argument("--account", dest="q", metavar="TEXT", help=_("identities that begin with it"))
         steps.add_argument("--result", choices=StepRecord.Result.values)
         steps.add_argument("--run", type=base.positive, metavar="RUN")
 
+    @base.described(gettext_lazy("The phones of the pool."))
     def devices(self, options: Namespace) -> None:
-        """The phones of the pool."""
         phones = Device.objects.in_pool()
         if options.group and not Group.objects.filter(name=options.group).exists():
             raise CommandError(_("There is no group named “%(name)s”.") % {"name": options.group})
         self._save(options, *tables.of_phones(phones.filter(groups__name=options.group) if options.group else phones))
 
+    @base.described(gettext_lazy("The groups. Their members are in the table of phones."))
     def groups(self, options: Namespace) -> None:
-        """The groups. Their members are in the table of phones."""
         self._save(options, *tables.of_groups(Group.objects.all()))
 
+    @base.described(gettext_lazy("Runs, newest first."))
     def runs(self, options: Namespace) -> None:
-        """Runs, newest first."""
         self._save_filtered(options, exports.Runs(), RunFilters)
 
+    @base.described(gettext_lazy("Ledger entries, newest first."))
     def ledger(self, options: Namespace) -> None:
-        """Ledger entries, newest first."""
         self._save_filtered(options, exports.Ledger(), LedgerFilters)
 
+    @base.described(gettext_lazy("The step log, newest first."))
     def steps(self, options: Namespace) -> None:
-        """The step log, newest first."""
         self._save_filtered(options, exports.Steps(), StepFilters)
 
     def _save_filtered(self, options: Namespace, export: exports.Export, form: type[ByJobAndPhone]) -> None:

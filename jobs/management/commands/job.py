@@ -4,6 +4,7 @@ from pathlib import Path
 
 from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from rich.console import Console
 
 from core.management import base
@@ -23,31 +24,29 @@ from jobs.spec.roster import STORED
 
 
 class Command(base.Command):
-    help = "Load, run and stop jobs, and see who is done and who is missing."
-
     def declare(self) -> None:
         load = self.verb("load", self.load)
-        load.add_argument("--copy", action="store_true", help="save a copy of another job as a second job")
+        load.add_argument("--copy", action="store_true", help=_("save a copy of another job as a second job"))
         answers.add_options(load)
         for parser in (load, self.verb("check", self.check_file)):
-            parser.add_argument("file", type=Path, metavar="FILE", help="a job in YAML or JSON, or a Maestro flow")
-            parser.add_argument("--env", action="append", metavar="NAME=VALUE", help="a variable of a Maestro flow")
-            parser.add_argument("--skip-unsupported", action="store_true", help="leave out what a flow can't keep")
+            parser.add_argument("file", type=Path, metavar="FILE", help=_("a job in YAML or JSON, or a Maestro flow"))
+            parser.add_argument("--env", action="append", metavar="NAME=VALUE", help=_("a variable of a Maestro flow"))
+            parser.add_argument("--skip-unsupported", action="store_true", help=_("leave out what a flow can't keep"))
         self.verb("list", self.list_jobs)
         actions = (self.dump, self.run, self.stop, self.progress, self.resume, self.enable, self.disable, self.archive)
         about_one = (self.excuse, self.retire, self.expect)
         parsers = {action: self.verb(action.__name__, action) for action in (*actions, *about_one)}
         for action, parser in parsers.items():
-            parser.add_argument("name", metavar="NAME", help="the job's name or key")
+            parser.add_argument("name", metavar="NAME", help=_("the job's name or key"))
             if action in about_one:
                 parser.add_argument("identity", metavar="IDENTITY")
-        parsers[self.dump].add_argument("--no-roster", action="store_true", help="leave the roster's rows out")
-        parsers[self.run].add_argument("--wait", action="store_true", help="fail unless the job ends complete")
-        parsers[self.run].add_argument("--missing", action="store_true", help="only where there is work left")
-        parsers[self.run].add_argument("--device", action="append", metavar="PHONE", help="only on this phone")
+        parsers[self.dump].add_argument("--no-roster", action="store_true", help=_("leave the roster's rows out"))
+        parsers[self.run].add_argument("--wait", action="store_true", help=_("fail unless the job ends complete"))
+        parsers[self.run].add_argument("--missing", action="store_true", help=_("only where there is work left"))
+        parsers[self.run].add_argument("--device", action="append", metavar="PHONE", help=_("only on this phone"))
 
+    @base.described(gettext_lazy("Save a job from a file. A key that exists updates that job."))
     def load(self, options: Namespace) -> None:
-        """Save a job from a file. A key that exists updates that job."""
         content, notes = _read(options)
         try:
             saved = answers.edit(self, options, lambda: saving.save(content, allow_copy=options.copy))
@@ -59,8 +58,8 @@ class Command(base.Command):
         data = serializers.of_job(saved.job) | {"created": saved.created, "warnings": self.warn(notes + saved.warnings)}
         self.report(data, text % {"job": saved.job, "number": saved.job.published.number})
 
+    @base.described(gettext_lazy("Check a job file without saving it."))
     def check_file(self, options: Namespace) -> None:
-        """Check a job file without saving it."""
         content, notes = _read(options)
         checked = saving.check(content)
         data = {
@@ -70,13 +69,13 @@ class Command(base.Command):
         }
         self.report(data, _("%(name)s is valid. Steps: %(steps)s.") % data)
 
+    @base.described(gettext_lazy("List the jobs that are not archived."))
     def list_jobs(self, options: Namespace) -> None:
-        """List the jobs that are not archived."""
         jobs = map(serializers.of_job, Job.objects.filter(archived_at=None).select_related("revision"))
         self.table(jobs, "name", "key", "revision", "enabled", "next_run", "paused", "stalled", empty=_("No jobs yet."))
 
+    @base.described(gettext_lazy("Print a job as its file."))
     def dump(self, options: Namespace) -> None:
-        """Print a job as its file."""
         data = saving.dump(Job.objects.named(options.name), whole=not options.no_roster)
         if options.no_roster and "roster" in data:
             data["roster"] = dict(STORED)
@@ -87,8 +86,8 @@ class Command(base.Command):
             )
         self.report(data, text.rstrip("\n"))
 
+    @base.described(gettext_lazy("Queue a run on each target phone."))
     def run(self, options: Namespace) -> None:
-        """Queue a run on each target phone."""
         job = Job.objects.named(options.name)
         device_ids = options.device and [Device.objects.named(name).pk for name in options.device]
         warnings = self.warn(job.spec.run_warnings)
@@ -101,13 +100,13 @@ class Command(base.Command):
         text = _("Runs queued or running: %(count)s.") % {"count": len(runs)} if runs else _("Nothing is left to do.")
         self.report({"runs": [serializers.of_run(run) for run in runs], "warnings": warnings}, text)
 
+    @base.described(gettext_lazy("Stop a job's queued and running runs."))
     def stop(self, options: Namespace) -> None:
-        """Stop a job's queued and running runs."""
         count = queueing.stop(Job.objects.named(options.name))
         self.report({"stopped": count}, _("Runs stopped: %(count)s.") % {"count": count})
 
+    @base.described(gettext_lazy("Show who is done and who is missing in this period."))
     def progress(self, options: Namespace) -> None:
-        """Show who is done and who is missing in this period."""
         board = Board(Job.objects.named(options.name))
         if not self.as_json and board.lines:
             order = list(ProgressStatus)
@@ -120,38 +119,38 @@ class Command(base.Command):
             self.table(rows, "identity", *block, "state", "phone", "when", "why", empty="")
         self.report(serializers.of_board(board), _headline(board))
 
+    @base.described(gettext_lazy("Let a job that paused itself go on."))
     def resume(self, options: Namespace) -> None:
-        """Let a job that paused itself go on."""
         resumed = pausing.resume(Job.objects.named(options.name))
         self.report({"resumed": resumed}, _("Resumed.") if resumed else _("The job was not paused."))
 
+    @base.described(gettext_lazy("Turn a job on, or bring it back from the archive."))
     def enable(self, options: Namespace) -> None:
-        """Turn a job on, or bring it back from the archive."""
         saving.set_state(Job.objects.named(options.name), enabled=True)
         self.report({"enabled": True}, _("Enabled."))
 
+    @base.described(gettext_lazy("Stop a job and turn its schedule off."))
     def disable(self, options: Namespace) -> None:
-        """Stop a job and turn its schedule off."""
         saving.set_state(Job.objects.named(options.name), enabled=False)
         self.report({"enabled": False}, _("Disabled."))
 
+    @base.described(gettext_lazy("Put a job away. Its ledger stays."))
     def archive(self, options: Namespace) -> None:
-        """Put a job away. Its ledger stays."""
         saving.set_state(Job.objects.named(options.name), enabled=False, archived=True)
         self.report({"archived": True}, _("Archived."))
 
+    @base.described(gettext_lazy("Let an account, or a phone, off for this period."))
     def excuse(self, options: Namespace) -> None:
-        """Let an account, or a phone, off for this period."""
         decisions.exempt(Job.objects.named(options.name), options.identity, for_good=False)
         self.report({"excused": options.identity}, _("Excused for this period."))
 
+    @base.described(gettext_lazy("Let an identity off for good."))
     def retire(self, options: Namespace) -> None:
-        """Let an identity off for good."""
         decisions.exempt(Job.objects.named(options.name), options.identity, for_good=True)
         self.report({"retired": options.identity}, _("Retired."))
 
+    @base.described(gettext_lazy("Undo excuse or retire."))
     def expect(self, options: Namespace) -> None:
-        """Undo excuse or retire."""
         decisions.expect_again(Job.objects.named(options.name), options.identity)
         self.report({"expected": options.identity}, _("Expected again."))
 

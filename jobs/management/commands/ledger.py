@@ -2,6 +2,7 @@ from argparse import Namespace
 
 from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from core.management import base
 from dedup import corrections
@@ -12,34 +13,34 @@ from jobs.progress import decisions
 
 
 class Command(base.Command):
-    help = "See who has acted, settle a doubt, or make an identity due again."
-
     def declare(self) -> None:
         listing = self.verb("list", self.list)
         listing.add_argument("--job", metavar="NAME")
-        listing.add_argument("--state", choices=State.values, help="default: every state but open")
-        listing.add_argument("--evidence", choices=Evidence.values, help="only entries that are done on this evidence")
-        listing.add_argument("--limit", type=base.positive, help="only the newest entries")
+        listing.add_argument("--state", choices=State.values, help=_("default: every state but open"))
+        listing.add_argument(
+            "--evidence", choices=Evidence.values, help=_("only entries that are done on this evidence")
+        )
+        listing.add_argument("--limit", type=base.positive, help=_("only the newest entries"))
         for action in (self.forget, self.confirm_doubt, self.settle, self.clear):
             parser = self.verb(action.__name__.split("_")[0], action)
-            parser.add_argument("name", metavar="NAME", help="the job's name or key")
-            parser.add_argument("--yes", action="store_true", help="don't ask")
+            parser.add_argument("name", metavar="NAME", help=_("the job's name or key"))
+            parser.add_argument("--yes", action="store_true", help=_("don't ask"))
             if action == self.settle:
-                parser.add_argument("outcome", choices=["done", "again"], help="they have all acted, or may all act")
+                parser.add_argument("outcome", choices=["done", "again"], help=_("they have all acted, or may all act"))
             elif action != self.clear:
-                parser.add_argument("identity", metavar="IDENTITY", help="an account, or the name of a phone")
-                parser.add_argument("--block", help="only in the block of this name")
+                parser.add_argument("identity", metavar="IDENTITY", help=_("an account, or the name of a phone"))
+                parser.add_argument("--block", help=_("only in the block of this name"))
 
+    @base.described(gettext_lazy("List entries, newest first."))
     def list(self, options: Namespace) -> None:
-        """List entries, newest first."""
         entries = Job.objects.named(options.job).ledger if options.job else LedgerEntry.objects.all()
         entries = entries.filter(state=options.state) if options.state else entries.exclude(state=State.OPEN)
         entries = entries.filter(evidence=options.evidence) if options.evidence else entries
         rows = map(serializers.of_entry, entries.order_by("-pk")[: options.limit].iterator())
         self.table(rows, "job", "identity", "period", "state", "evidence", "device", "acted_at", empty=_("No entries."))
 
+    @base.described(gettext_lazy("Make one identity due again in this period."))
     def forget(self, options: Namespace) -> None:
-        """Make one identity due again in this period."""
         job = Job.objects.named(options.name)
         # Read before asking: it may be settled, and act, while the question is on the screen.
         entry = decisions.entries_of(job, options.identity, options.block).filter(state__in=FINISHED).first()
@@ -47,13 +48,13 @@ class Command(base.Command):
         seen = corrections.version_of(entry) if entry else None
         self._report_forgotten(decisions.forget(job, options.identity, options.block, seen=seen))
 
+    @base.described(gettext_lazy("Say that an action in doubt did happen."))
     def confirm_doubt(self, options: Namespace) -> None:
-        """Say that an action in doubt did happen."""
         count = decisions.confirm(Job.objects.named(options.name), options.identity, options.block)
         self.report({"confirmed": count}, _("Entries confirmed: %(count)s.") % {"count": count})
 
+    @base.described(gettext_lazy("Settle all of this period's doubts together, as after an edit or a restore."))
     def settle(self, options: Namespace) -> None:
-        """Settle all of this period's doubts together, as after an edit or a restore."""
         job, happened = Job.objects.named(options.name), options.outcome == "done"
         seen = decisions.version_of_doubts(job)
         if not happened:
@@ -61,8 +62,8 @@ class Command(base.Command):
         count = decisions.settle_doubts(job, happened=happened, seen=seen)
         self.report({"settled": count}, _("Doubts settled: %(count)d") % {"count": count})
 
+    @base.described(gettext_lazy("Make all of a job's identities due again in this period."))
     def clear(self, options: Namespace) -> None:
-        """Make all of a job's identities due again in this period."""
         job = Job.objects.named(options.name)
         self._ask(options, _("Let every account of %(job)s act again?") % {"job": job})
         self._report_forgotten(decisions.clear(job))

@@ -12,13 +12,11 @@ from jobs.spec.pacing import Pacing
 
 
 class Command(base.Command):
-    help = "Show or change how fast a job's runs may start."
-
     def declare(self) -> None:
         parser = self.verb(None, self.pace)
         parser.add_argument("name", metavar="JOB")
         for key in Pacing.known_keys():
-            parser.add_argument(f"--{key.replace('_', '-')}", metavar="VALUE", help="an empty value lifts it")
+            parser.add_argument(f"--{key.replace('_', '-')}", metavar="VALUE", help=_("an empty value lifts it"))
 
     def pace(self, options: Namespace) -> None:
         job = Job.objects.named(options.name)

@@ -4,7 +4,6 @@ from jobs.sheets import sheet_editing
 
 
 class Command(SheetCommand):
-    help = "Import, show and change the accounts that a job expects."
     metavar = "JOB"
 
     def sheet(self, name: str, *, may_be_new: bool = False) -> Sheet:

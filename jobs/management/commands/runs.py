@@ -10,13 +10,11 @@ SHOWN_TO_PEOPLE = 50
 
 
 class Command(base.Command):
-    help = "List runs."
-
     def declare(self) -> None:
         parser = self.verb(None, self.list)
         parser.add_argument("--job", metavar="NAME")
         parser.add_argument("--status", choices=Run.Status.values)
-        parser.add_argument("--limit", type=base.positive, help=f"default: {SHOWN_TO_PEOPLE}, or all with --json")
+        parser.add_argument("--limit", type=base.positive, help=_("default: %d, or all with --json") % SHOWN_TO_PEOPLE)
 
     def list(self, options: Namespace) -> None:
         runs = Run.objects.select_related("job", "device").order_by("-pk")

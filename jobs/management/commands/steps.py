@@ -9,10 +9,8 @@ from jobs.models import Run, StepRecord
 
 
 class Command(base.Command):
-    help = "Show the step log of a run."
-
     def declare(self) -> None:
-        self.verb(None, self.list).add_argument("run", type=base.positive, metavar="RUN", help="an id from runs")
+        self.verb(None, self.list).add_argument("run", type=base.positive, metavar="RUN", help=_("an id from runs"))
 
     def list(self, options: Namespace) -> None:
         run = Run.objects.filter(pk=options.run).first()

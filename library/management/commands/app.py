@@ -4,6 +4,7 @@ from pathlib import Path
 from django.core.management.base import CommandError
 from django.db.models import Prefetch
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from rich.console import Console
 from rich.progress import Progress
 
@@ -19,33 +20,31 @@ from library.rollouts import plans, scanning, waiting
 
 
 class Command(base.Command):
-    help = "Keep apps and media in the library, and put them on phones."
-
     def declare(self) -> None:
         add = self.verb("add", self.add)
         add.add_argument("file", type=Path)
-        add.add_argument("--set", help="the media set that a picture or video joins")
+        add.add_argument("--set", help=_("the media set that a picture or video joins"))
         self.verb("list", self.list_files)
         take = self.verb("take", self.take)
         take.add_argument("phone")
         take.add_argument("package")
         install = self.verb("install", self.install)
         install.add_argument("package")
-        install.add_argument("--version", dest="wanted", default="", help="a name or a code; default: the latest")
+        install.add_argument("--version", dest="wanted", default="", help=_("a name or a code; default: the latest"))
         install.add_argument("--group", action="append", default=[])
         install.add_argument("--device", action="append", default=[])
-        install.add_argument("--wait", action="store_true", help="exit with 0 only if every phone has it")
+        install.add_argument("--wait", action="store_true", help=_("exit with 0 only if every phone has it"))
         self.verb("rollouts", self.list_rollouts)
         self.verb("plan", self.plan).add_argument("id", type=base.positive)
         approve = self.verb("approve", self.approve)
         approve.add_argument("id", type=base.positive)
-        approve.add_argument("digest", help="as `app plan` shows it")
+        approve.add_argument("digest", help=_("as `app plan` shows it"))
         for verb, action in {"pause": self.pause, "resume": self.resume, "cancel": self.cancel}.items():
             self.verb(verb, action).add_argument("id", type=base.positive)
         self.verb("scan", self.scan).add_argument("--read-only", action="store_true")
 
+    @base.described(gettext_lazy("Add an APK, an xapk or apks bundle, a picture or a video."))
     def add(self, options: Namespace) -> None:
-        """Add an APK, an xapk or apks bundle, a picture or a video."""
         name = (options.set or "").strip()[:80]
         media_set = (MediaSet.objects.filter(name=name).first() or MediaSet(name=name)) if name else None
         origin = phrase("Added by %(person)s", person=current_actor().name)
@@ -59,18 +58,18 @@ class Command(base.Command):
         text = _("Added %(file)s.") if is_new else _("%(file)s is in the library already.")
         self.report(AssetOut.from_orm(asset).dict(), text % {"file": f"{asset} [{asset.item}]"})
 
+    @base.described(gettext_lazy("List the library's files."))
     def list_files(self, options: Namespace) -> None:
-        """List the library's files."""
         rows = (AssetOut.from_orm(each).dict() for each in Asset.objects.select_related("app").order_by("app", "pk"))
         self.table(rows, "id", "package", "version_name", "version_code", "name", empty=_("The library is empty."))
 
+    @base.described(gettext_lazy("Copy an app from a phone into the library."))
     def take(self, options: Namespace) -> None:
-        """Copy an app from a phone into the library."""
         answer = TAKE_APP.ask(Device.objects.named(options.phone), package=options.package)
         self.report(answer.data, str(answer.message))
 
+    @base.described(gettext_lazy("Install an app on every enabled phone, or on those named."))
     def install(self, options: Namespace) -> None:
-        """Install an app on every enabled phone, or on those named."""
         app, phones = App.objects.named(options.package), plans.phones_named(options.group, options.device)
         rollout = plans.install_now(app, phones, options.wanted)
         if not options.wait:
@@ -85,35 +84,35 @@ class Command(base.Command):
             values = {"count": lacking, "id": rollout.pk, "state": rollout.get_state_display()}
             raise CommandError(_("Phones without it: %(count)d. Rollout %(id)d: %(state)s.") % values)
 
+    @base.described(gettext_lazy("List the latest rollouts."))
     def list_rollouts(self, options: Namespace) -> None:
-        """List the latest rollouts."""
         rows = Rollout.objects.order_by("-pk").values("id", "state", "title", "digest")[:100]
         self.table(rows, "id", "state", "title", empty=_("No rollouts yet."))
 
+    @base.described(gettext_lazy("Show what a rollout changes, or has changed, on each phone."))
     def plan(self, options: Namespace) -> None:
-        """Show what a rollout changes, or has changed, on each phone."""
         self._lines(rollout := plans.find(options.id))
         if not self.as_json:
             self.stdout.write(f"digest: {rollout.digest}")
 
+    @base.described(gettext_lazy("Approve a plan, if it is still the one with this digest."))
     def approve(self, options: Namespace) -> None:
-        """Approve a plan, if it is still the one with this digest."""
         self._say(plans.approve(options.id, options.digest))
 
+    @base.described(gettext_lazy("Start no more installs of a rollout."))
     def pause(self, options: Namespace) -> None:
-        """Start no more installs of a rollout."""
         self._say(plans.pause(options.id))
 
+    @base.described(gettext_lazy("Go on with a rollout that is paused or has halted."))
     def resume(self, options: Namespace) -> None:
-        """Go on with a rollout that is paused or has halted."""
         self._say(plans.resume(options.id))
 
+    @base.described(gettext_lazy("Drop the installs of a rollout that have not begun."))
     def cancel(self, options: Namespace) -> None:
-        """Drop the installs of a rollout that have not begun."""
         self._say(plans.cancel(options.id))
 
+    @base.described(gettext_lazy("Look again at what is on the phones and in storage."))
     def scan(self, options: Namespace) -> None:
-        """Look again at what is on the phones and in storage."""
         scanning.start(read_only=options.read_only)
         self.report({"read_only": options.read_only}, _("The scan has begun."))
 

@@ -2,10 +2,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from rich.console import Console
 
-from core.management.base import Command as BaseCommand
-from core.management.base import positive
+from core.management import base
 from core.management.terminal import strip_control_characters
 from core.phrases import UserError
 from jobs.models import Job
@@ -16,9 +16,7 @@ from monitor.models.task import Mode, Period, Source, Trigger
 from monitor.sources import files
 
 
-class Command(BaseCommand):
-    help = "Watch creators and posts: add tasks, ingest files, and read what changed."
-
+class Command(base.Command):
     def declare(self) -> None:
         self.verb("list", self.list_tasks)
         verbs = [self.add, self.target, self.ingest, self.run, self.posts, self.comments, self.events, self.runs]
@@ -26,23 +24,23 @@ class Command(BaseCommand):
         for parser in parsers.values():
             parser.add_argument("name", metavar="NAME")
         add = parsers["add"]
-        add.add_argument("--platform", required=True, help="xhs, dy, or a name of your own")
-        add.add_argument("--mode", choices=Mode.values, default=Mode.CREATOR.value, help="what the targets are")
-        add.add_argument("--target", action="append", default=[], help="a link, share text or id; may be repeated")
+        add.add_argument("--platform", required=True, help=_("xhs, dy, or a name of your own"))
+        add.add_argument("--mode", choices=Mode.values, default=Mode.CREATOR.value, help=_("what the targets are"))
+        add.add_argument("--target", action="append", default=[], help=_("a link, share text or id; may be repeated"))
         source = add.add_mutually_exclusive_group()
-        source.add_argument("--job", help="the job whose steps read the posts")
-        source.add_argument("--collector", action="store_true", help="run the server's collector command")
+        source.add_argument("--job", help=_("the job whose steps read the posts"))
+        source.add_argument("--collector", action="store_true", help=_("run the server's collector command"))
         schedule = add.add_mutually_exclusive_group()
         schedule.add_argument("--every", metavar="6h")
         schedule.add_argument("--daily", metavar="09:00", nargs="+")
         schedule.add_argument("--weekly", metavar='"mon, thu 09:00"')
         add.add_argument(
-            "--window", dest="window_size", type=positive, help="posts to collect and show for each creator"
+            "--window", dest="window_size", type=base.positive, help=_("posts to collect and show for each creator")
         )
-        add.add_argument("--comment-limit", type=int, help="comments to collect for each post")
-        add.add_argument("--timeout", type=positive, help="in seconds")
+        add.add_argument("--comment-limit", type=int, help=_("comments to collect for each post"))
+        add.add_argument("--timeout", type=base.positive, help=_("in seconds"))
         add.add_argument("--notify-new-posts", action="store_true")
-        add.add_argument("--notify-changes", action="store_true", help="tell of new comments and growth")
+        add.add_argument("--notify-changes", action="store_true", help=_("tell of new comments and growth"))
         add.add_argument("--no-notify-failures", dest="notify_failures", action="store_false")
         add.add_argument("--report", choices=Period.values)
         parsers["target"].add_argument("targets", metavar="TARGET", nargs="*")
@@ -50,8 +48,8 @@ class Command(BaseCommand):
         parsers["events"].add_argument("--unread", action="store_true")
         parsers["events"].add_argument("--mark-read", action="store_true")
 
+    @base.described(gettext_lazy("Add a task."))
     def add(self, options: Namespace) -> None:
-        """Add a task."""
         given = {name: value for name, value in vars(options).items() if value is not None}
         task = Task(**{name: given[name] for name in task_editing.SETTINGS if name in given and name != "job"})
         task.schedule = {kind: given[kind] for kind in ("every", "daily", "weekly") if kind in given}
@@ -60,20 +58,20 @@ class Command(BaseCommand):
         task_editing.save(task, "\n".join(options.target))
         self.report(serializers.task(task), _("Added %(task)s.") % {"task": task})
 
+    @base.described(gettext_lazy("List the tasks."))
     def list_tasks(self, options: Namespace) -> None:
-        """List the tasks."""
         rows = map(serializers.task, Task.objects.select_related("job"))
-        self.table(rows, "name", "platform", "source", "observed_to", "next_run_at", empty="There are no tasks.")
+        self.table(rows, "name", "platform", "source", "observed_to", "next_run_at", empty=_("There are no tasks."))
 
+    @base.described(gettext_lazy("Add links, share texts or ids to a task, and list its targets."))
     def target(self, options: Namespace) -> None:
-        """Add links, share texts or ids to a task, and list its targets."""
         task = Task.objects.named(options.name)
         task_editing.add_targets(task, "\n".join(options.targets))
         rows = task.targets.order_by("pk").values("key", "kind", "link", "raw", "label", "enabled")
-        self.table(rows, "key", "kind", "label", "enabled", empty="There are no targets.")
+        self.table(rows, "key", "kind", "label", "enabled", empty=_("There are no targets."))
 
+    @base.described(gettext_lazy("Read jsonl, json, csv or xlsx files, or folders of them."))
     def ingest(self, options: Namespace) -> None:
-        """Read jsonl, json, csv or xlsx files, or folders of them."""
         task = Task.objects.named(options.name)
         items = files.read(files.at(options.paths), task.platform)
         with Console(stderr=True).status(_("Reading")) as status:
@@ -99,38 +97,38 @@ class Command(BaseCommand):
         if not run.went_well:
             raise UserError(run.reason)
 
+    @base.described(gettext_lazy("Queue a run of the task's job or of the collector."))
     def run(self, options: Namespace) -> None:
-        """Queue a run of the task's job or of the collector."""
         run = task_editing.run_now(Task.objects.named(options.name))
         self.report(serializers.run(run), _("Run %(run)s is %(status)s.") % {"run": run, "status": run.status})
 
+    @base.described(gettext_lazy("List a task's posts, newest first."))
     def posts(self, options: Namespace) -> None:
-        """List a task's posts, newest first."""
         task = Task.objects.named(options.name)
         rows = serializers.posts(task, task.posts.newest_first().iterator())
         if not self.as_json:
             rows = (row | {"liked": "—" if row["liked"] is None else row["raw_liked"]} for row in rows)
-        self.table(rows, "post_id", "published_at", "liked", "creator_name", "title", empty="There are no posts.")
+        self.table(rows, "post_id", "published_at", "liked", "creator_name", "title", empty=_("There are no posts."))
 
+    @base.described(gettext_lazy("List a task's comments."))
     def comments(self, options: Namespace) -> None:
-        """List a task's comments."""
         rows = map(serializers.comment, Task.objects.named(options.name).comments.order_by("post_key", "key"))
-        self.table(rows, "post_id", "comment_id", "published_at", "content", empty="There are no comments.")
+        self.table(rows, "post_id", "comment_id", "published_at", "content", empty=_("There are no comments."))
 
+    @base.described(gettext_lazy("List what has changed, oldest first."))
     def events(self, options: Namespace) -> None:
-        """List what has changed, oldest first."""
         events = Task.objects.named(options.name).events.order_by("pk")
         rows = [serializers.event(event) for event in (events.filter(is_read=False) if options.unread else events)]
-        self.table(rows, "created_at", "type", "text", empty="Nothing has changed.")
+        self.table(rows, "created_at", "type", "text", empty=_("Nothing has changed."))
         if options.mark_read and rows:
             change_log.mark_read(events, up_to=rows[-1]["id"])
 
+    @base.described(gettext_lazy("List a task's runs, oldest first."))
     def runs(self, options: Namespace) -> None:
-        """List a task's runs, oldest first."""
         rows = map(serializers.run, Task.objects.named(options.name).runs.order_by("pk"))
-        self.table(rows, "id", "queued_at", "status", "posts", "new_posts", "reason", empty="There are no runs.")
+        self.table(rows, "id", "queued_at", "status", "posts", "new_posts", "reason", empty=_("There are no runs."))
 
+    @base.described(gettext_lazy("Read the stored text of every count again."))
     def reparse(self, options: Namespace) -> None:
-        """Read the stored text of every count again."""
         changed = reparsing.reparse(Task.objects.named(options.name))
         self.report({"changed": changed}, _("Counts that changed: %(changed)s.") % {"changed": changed})
