@@ -16,7 +16,6 @@ class JobsConfig(AppConfig):
         services.register("jobs.scheduling.scheduler.serve")
         periodic.register("jobs.tasks.purge_logs", cron="13 4 * * *", at_start=True)
         periodic.register("jobs.tasks.purge_ledger", cron="23 4 * * *")
-        periodic.register("editor.trials.ending.purge", cron="27 4 * * *")
         periodic.register("jobs.progress.statistics.tally_steps", cron="* * * * *", at_start=True)
 
         cards.register("jobs.admin.cards.runs_today", "jobs/cards/today.html", permission="jobs.view_run", order=10)

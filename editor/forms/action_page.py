@@ -47,7 +47,7 @@ def _edit(request: HttpRequest, action: Action | None, data: dict[str, Any]) -> 
     if action and (run := failures.asked_for(request)):
         setup["failure"] = failures.for_action(run, action)
     title = action.name if action else _("New action")
-    return panel.page(request, "jobs/editor/action.html", title, setup=setup, action=action)
+    return panel.page(request, "editor/action.html", title, setup=setup, action=action)
 
 
 def _save(request: HttpRequest, action: Action | None, content: Document) -> page.Reply:

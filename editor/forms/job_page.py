@@ -36,7 +36,7 @@ def add(request: HttpRequest) -> HttpResponse:
     if "example" in request.GET:
         data = parsing.validate(JobSpec, document.read(EXAMPLE.read_text(encoding="utf-8"))).to_data()
     setup = _setup(request, data, editable=True, base={})
-    return panel.page(request, "jobs/editor/job.html", _("New job"), setup=setup)
+    return panel.page(request, "editor/job.html", _("New job"), setup=setup)
 
 
 def change(request: HttpRequest, job_id: int) -> HttpResponse:
@@ -55,7 +55,7 @@ def change(request: HttpRequest, job_id: int) -> HttpResponse:
     if failure and failure["action"] and request.user.has_perm("jobs.change_action"):
         return redirect(reverse("admin:jobs_action_change", args=[failure["action"]], query=request.GET))
     setup = _setup(request, data, editable=editable, base=base, jobId=job.pk, failure=failure)
-    return panel.page(request, "jobs/editor/job.html", job.name, setup=setup, job=job, draft=draft, tab="change")
+    return panel.page(request, "editor/job.html", job.name, setup=setup, job=job, draft=draft, tab="change")
 
 
 def _setup(request: HttpRequest, data: dict[str, Any], **more: object) -> dict[str, Any]:

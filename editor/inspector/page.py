@@ -18,7 +18,7 @@ def context(request: HttpRequest) -> dict[str, Any]:
     runs = Run.objects.filter(pk=panel.whole_number(request.GET.get("run")))
     run = runs.first() if request.user.has_perm("jobs.view_run") else None
     setup = {
-        "urls": {view.__name__: reverse(f"admin:jobs_job_{view.__name__}") for view in views.ASKED},
+        "urls": {view.__name__: reverse(f"admin:jobs_job_{view.__name__}") for view in views.VIEWS},
         "isAction": bool(request.resolver_match and "_action" in request.resolver_match.view_name),
         "run": run and run.pk,
         "selectorKeys": matching.KEYS,

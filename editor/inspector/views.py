@@ -6,11 +6,9 @@ import json
 from contextlib import suppress
 from typing import Any, Literal
 
-from django.urls import URLPattern
 from pydantic import BaseModel, Field
 
 from core.access.actors import current_actor
-from core.admin import panel
 from core.admin.json_views import Id, answering
 from core.phrases import NotFound, phrase
 from devices import reservations
@@ -97,10 +95,6 @@ class Trying(OnPhone):
 class OnTrial(BaseModel):
     id: Id
     stop: bool = False
-
-
-def urls(pages: panel.ModelAdmin) -> list[URLPattern]:
-    return [pages.route(f"inspector/{view.__name__}/", view, operations.PERMISSION, methods=["POST"]) for view in ASKED]
 
 
 @answering(Reading)
@@ -206,4 +200,4 @@ def _described(element: Element) -> dict[str, Any]:
     return {"position": element.position, "box": element.bounds, "name": element.short_id, "attributes": attributes}
 
 
-ASKED = (read_screen, get_screen, point, match, use, crop, start_try, follow_try, give_back)
+VIEWS = (read_screen, get_screen, point, match, use, crop, start_try, follow_try, give_back)

@@ -9,7 +9,6 @@ from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
 from core.admin import panel
-from editor.forms import action_page
 from jobs.models import Action, StepDefault
 from jobs.publishing import actions, step_defaults
 
@@ -23,8 +22,6 @@ class ActionAdmin(panel.OwnPages):
     def extra_urls(self) -> list[URLPattern]:
         return [
             self.route("", self.changelist, "jobs.view_action", methods=["GET"]),
-            self.route("add/", action_page.add, "jobs.add_action"),
-            self.route("<int:action_id>/change/", action_page.change, "jobs.view_action"),
             self.route("<int:action_id>/delete/", self.delete, "jobs.delete_action", methods=["POST"]),
         ]
 

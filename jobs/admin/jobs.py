@@ -10,8 +10,6 @@ from django.utils.translation import ngettext
 
 from core.admin import panel
 from dedup import corrections
-from editor.forms import job_page
-from editor.inspector import views as inspector
 from jobs.admin import board, revisions
 from jobs.models import Job
 from jobs.progress import progress_cache
@@ -49,9 +47,6 @@ class JobAdmin(panel.OwnPages):
             self.route("<int:job_id>/history/", revisions.history, "jobs.view_job", methods=["GET"]),
             self.route("<int:job_id>/draft/", revisions.draft, "jobs.change_job"),
             self.route("<int:job_id>/pacing/", revisions.pacing, "jobs.view_job"),
-            *inspector.urls(self),
-            self.route("add/", job_page.add, "jobs.add_job"),
-            self.route("<int:job_id>/change/", job_page.change, "jobs.view_job"),
             *(
                 self.route(f"<int:job_id>/{view.__name__}/", view, permission, methods=["POST"])
                 for permission, views in buttons.items()

@@ -15,7 +15,6 @@ from core.models import Worker
 from core.phrases import phrase
 from core.worker.services import WorkerContext
 from devices.models import Device, Lease
-from editor.trials import ending
 from jobs.models import Job, Run
 from jobs.models.run import RunQuerySet, Status
 from jobs.progress.board import Board
@@ -48,7 +47,6 @@ class Dispatcher:
         if time.monotonic() - self._orphans_checked > ORPHAN_CHECK_SECONDS:
             self._orphans_checked = time.monotonic()
             executor.call(finishing.interrupt_orphans, self._shift.worker, set(self._at_work))
-            executor.call(ending.end_orphans)
         if self._at_work:
             for pk in self._at_work.keys() & executor.call(lambda: {run.pk for run in _asked_to_stop()}):
                 self._at_work[pk].stop.set()

@@ -1,6 +1,6 @@
 // What the inspector's parts share: their setup, the server, and the status line.
 import { asker, pause } from "../../core/ask.js";
-import { byId } from "../editor/dom.js";
+import { byId } from "../forms/dom.js";
 
 const POLL_MS = 150;
 

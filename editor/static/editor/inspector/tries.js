@@ -1,6 +1,6 @@
 // Trying steps on the phone, and showing each result at its step.
 import { pause } from "../../core/ask.js";
-import { fill, h } from "../editor/dom.js";
+import { fill, h } from "../forms/dom.js";
 import { ask, button, part, phone, say, setup, tell, untilFinished } from "./page.js";
 import { read } from "./screen.js";
 

@@ -78,7 +78,7 @@ def test_every_key_of_a_job_has_a_label_to_translate():
 
 
 def test_the_scripts_say_only_words_that_reach_the_catalogue():
-    scripts = "".join(path.read_text(encoding="utf-8") for path in Path("jobs/static/jobs/editor").glob("*.js"))
+    scripts = "".join(path.read_text(encoding="utf-8") for path in Path("editor/static/editor/forms").glob("*.js"))
 
     assert set(re.findall(r'say\("(\w+)"', scripts)) <= WORDS.keys()
     assert [word for word in WORDS if f'"{word}"' not in scripts] == []

@@ -1,5 +1,5 @@
 // The picture, the boxes over it, and the element tree.
-import { fill, h } from "../editor/dom.js";
+import { fill, h } from "../forms/dom.js";
 import { ask, part, phone, say, tell, untilFinished } from "./page.js";
 
 // {source: {source, id}, size, app, elements}
