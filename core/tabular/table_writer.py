@@ -5,7 +5,9 @@ import datetime as dt
 import io
 import os
 import re
+import shutil
 import tempfile
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -29,8 +31,10 @@ Kind = Literal["csv", "xlsx"]
 Rows = Iterable[Sequence[Any]]
 
 _ROWS_PER_CHUNK = 500
-# What XML can't hold is spelled _x001B_, and so text that looks like that has its own underscore spelled out.
-_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+# Excel spells a control character as _x001B_, so text that looks like that needs its own underscore spelled out.
+# XlsxWriter misses one where two spellings overlap. So it is given a mask for the underscores of these spellings.
+_MASK = "\ufdd0"
+_TO_MASK = re.compile(rf"_(?=x[0-9A-Fa-f]{{4}})|{_MASK}")
 
 
 def csv_chunks(header: Sequence[Any], rows: Rows) -> Iterator[bytes]:
@@ -94,9 +98,9 @@ def _write_xlsx(file: IO[bytes], header: Sequence[Any], rows: Rows, limit: int) 
 
     zone, lines = timezone.get_current_timezone(), chain([header], rows)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        book = Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
+        draft, has_masks = Path(folder, "draft.xlsx"), False
+        book = Workbook(draft, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         sheet, as_text = book.add_worksheet(), book.add_format({"num_format": "@"})
-        sheet._escape_control_characters = _escaped  # Its own garbles two spellings that overlap.
         sheet.freeze_panes(1, 0)
         # Of whole columns, so that what is typed into an empty cell later stays text too.
         sheet.set_column(0, len(header) - 1, 20, as_text)
@@ -106,17 +110,30 @@ def _write_xlsx(file: IO[bytes], header: Sequence[Any], rows: Rows, limit: int) 
                 if not isinstance(value := _plain(given, zone), str):
                     sheet.write(number, column, value, as_number)
                 elif value:
-                    sheet.write_string(number, column, _defused(value) if value[0] == "'" else value)
+                    text = _TO_MASK.sub(_mask, value)
+                    has_masks |= _MASK in text
+                    sheet.write_string(number, column, _defused(text) if text[0] == "'" else text)
         try:
             book.close()
         except FileCreateError as error:
             raise error.args[0] from None
+        with draft.open("rb") as written:
+            (_copy_unmasked if has_masks else shutil.copyfileobj)(written, file)
     if next(lines, None) is not None:
         raise BadTable(phrase("Excel exports hold up to %(limit)s rows. Choose CSV, or filter.", limit=limit))
 
 
-def _escaped(text: str) -> str:
-    return _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+def _mask(found: re.Match[str]) -> str:
+    return f"{_MASK}x{ord(found[0]):04X}{_MASK}"
+
+
+def _copy_unmasked(source: IO[bytes], target: IO[bytes]) -> None:
+    """Copy a workbook, with an underscore in place of each mask."""
+    with zipfile.ZipFile(source) as masked, zipfile.ZipFile(target, "w") as book:
+        for member in masked.infolist():
+            with io.TextIOWrapper(masked.open(member), "utf-8") as xml, book.open(member, "w") as part:
+                while chunk := xml.read(2**20):
+                    part.write(chunk.replace(_MASK, "_").encode())
 
 
 def _plain(value: Any, zone: dt.tzinfo) -> str | int | float:

@@ -1,14 +1,13 @@
 from typing import Any
 
-from django.db.models import Value
+from django.db.models import QuerySet, Value
 from django.db.models.functions import Coalesce, NullIf
 from django.http import HttpRequest, HttpResponseBase
 from django.utils.translation import gettext_lazy as _
 
 from core.admin import listing
-from core.tabular import table_writer
+from core.tabular.exporting import ExportResource
 from devices.models import Device
-from jobs.exports import Export
 from jobs.models import Job
 
 
@@ -27,7 +26,6 @@ class ByJobAndPhone(listing.Filters):
         phones: Any = Device.objects.annotate(shown=Coalesce(NullIf("name", Value("")), "serial"))
         self.offer("phone", phones.order_by("shown").values_list("pk", "shown"))
 
-    def download(self, export: Export) -> HttpResponseBase:
-        rows = self.matching(export.rows)
-        name, kind = rows.model._meta.verbose_name_plural, table_writer.kind_for(rows, as_csv="csv" in self.query)
-        return table_writer.download(str(name), export.get_export_headers(), export.lines(self.walk(rows)), kind)
+    def download(self, resource: ExportResource, rows: QuerySet[Any]) -> HttpResponseBase:
+        name = str(rows.model._meta.verbose_name_plural)
+        return resource.download(self.matching(rows), name, as_csv="csv" in self.query)

@@ -20,7 +20,7 @@ from core.phrases import UserError, phrase
 from dedup import corrections
 from dedup.models import Evidence, LedgerEntry, LedgerQuerySet, State
 from dedup.periods import Reset, period_at
-from jobs import exports
+from dedup.resources import LedgerResource
 from jobs.admin.filters import ByJobAndPhone
 from jobs.models import Job
 from jobs.progress import decisions
@@ -88,7 +88,7 @@ def _counts(job: Job | None) -> dict[str, object]:
 
 
 def export(request: HttpRequest) -> HttpResponseBase:
-    return LedgerFilters(request).download(exports.Ledger())
+    return LedgerFilters(request).download(LedgerResource(), LedgerEntry.objects.all())
 
 
 def change(request: HttpRequest, entry_id: int) -> HttpResponse:

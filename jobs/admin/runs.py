@@ -14,9 +14,9 @@ from django.utils.translation import gettext_lazy
 
 from core.admin import listing, panel
 from core.phrases import UserError, phrase
-from jobs import exports
 from jobs.admin.filters import ByJobAndPhone
 from jobs.models import Run, StepRecord
+from jobs.resources import RunResource
 from jobs.scheduling import queueing
 
 STEPS_PER_PAGE = 250
@@ -51,7 +51,7 @@ def changelist(request: HttpRequest) -> HttpResponse:
 
 
 def export(request: HttpRequest) -> HttpResponseBase:
-    return RunFilters(request).download(exports.Runs())
+    return RunFilters(request).download(RunResource(), Run.objects.all())
 
 
 def change(request: HttpRequest, run_id: int) -> HttpResponse:

@@ -8,9 +8,9 @@ from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 
 from core.admin import listing, panel
-from jobs import exports
 from jobs.admin.filters import ByJobAndPhone
 from jobs.models import StepRecord
+from jobs.resources import StepResource
 
 
 class StepFilters(ByJobAndPhone):
@@ -42,7 +42,7 @@ class StepRecordAdmin(panel.OwnPages):
         ]
 
     def export(self, request: HttpRequest) -> HttpResponseBase:
-        return StepFilters(request).download(exports.Steps())
+        return StepFilters(request).download(StepResource(), StepRecord.objects.all())
 
     def changelist(self, request: HttpRequest) -> HttpResponse:
         filters = StepFilters(request)

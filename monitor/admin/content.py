@@ -17,13 +17,13 @@ from core import clock
 from core.access import audit
 from core.admin import panel
 from core.phrases import phrase
-from core.tabular import table_writer
-from monitor import change_log, exports, labels
+from monitor import change_log, labels
 from monitor.admin.asking import choice, number
 from monitor.analytics import charts, growth, ranking, reports
 from monitor.models import Alias, Comment, Creator, Post, Tag, Tagging, Task
 from monitor.models.content import CREATOR_METRICS, METRICS
 from monitor.models.task import Mode, Period
+from monitor.resources import RESOURCES
 from notify.models import Channel
 
 CARDS_PER_PAGE = 60
@@ -96,12 +96,13 @@ def fastest(request: HttpRequest, task_id: int) -> HttpResponse:
 
 def report(request: HttpRequest, task_id: int) -> HttpResponse:
     task, period = get_object_or_404(Task, pk=task_id), choice(request, "period", Period.values)
+    titles = {name: resource.title for name, resource in RESOURCES.items()}
     context = {
         "period": period,
         "periods": Period.choices,
         "has_channel": Channel.objects.filter(enabled=True).exists(),
     }
-    return task_page(request, task, "report", report=reports.build(task, period), tables=exports.TABLES, **context)
+    return task_page(request, task, "report", report=reports.build(task, period), tables=titles, **context)
 
 
 @transaction.atomic
@@ -113,10 +114,9 @@ def send_report(request: HttpRequest, task_id: int) -> HttpResponse:
 
 
 def export(request: HttpRequest, task_id: int) -> HttpResponseBase:
-    task, table = get_object_or_404(Task, pk=task_id), choice(request, "table", exports.TABLES)
-    header, lines, rows = exports.TABLES[table][1](task)
-    kind = table_writer.kind_for(rows, as_csv=request.GET.get("as") != "xlsx")
-    return table_writer.download(f"{task} {table}", header, lines, kind)
+    task, table = get_object_or_404(Task, pk=task_id), choice(request, "table", RESOURCES)
+    resource = RESOURCES[table](task)
+    return resource.download(resource.get_queryset(), f"{task} {table}", as_csv=request.GET.get("as") != "xlsx")
 
 
 TASK_PAGES: Sequence[panel.View] = (posts, find, fastest, report, export)

@@ -80,7 +80,8 @@ def test_a_lenient_table_yields_the_bad_row_with_its_fault():
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.lists(st.text("'=+-@ \t\n\x1b\",;_x0041早", max_size=8).map(str.strip), min_size=1, max_size=20))
 def test_what_is_written_reads_back_the_same_and_is_never_a_formula(values):
-    rows = [["007", value] for value in [*values, "_x0041_", "_x0041_x0042_", "_x0041\x1bb", "<r>a</r>", "=1+1", "'=1"]]
+    like_escapes = ["_x0041_", "_x0041_x0042_", "_x0041\x1bb", "\ufdd0_x0041_x0042\x1b_x0043_"]
+    rows = [["007", value] for value in [*values, *like_escapes, "<r>a</r>", "=1+1", "'=1"]]
     as_csv, as_xlsx = b"".join(table_writer.csv_chunks(["id", "name"], rows)), table_writer.xlsx(["id", "name"], rows)
 
     for content in (as_csv, as_xlsx):

@@ -9,9 +9,8 @@ from django.core.management import CommandError
 from django.urls import reverse
 from django.utils import timezone, translation
 
-from core.admin import listing
 from core.models import AuditEntry
-from core.tabular import table_writer
+from core.tabular import exporting, table_writer
 from dedup.models import LedgerEntry
 from devices import pool, tables
 from devices.models import Device, Group
@@ -182,7 +181,7 @@ def test_somebody_who_may_only_change_phones_cannot_add_them_by_import(client):
 
 
 def test_the_ledger_exports_as_filtered_in_text_cells_and_as_csv_when_it_is_too_long(admin_client, monkeypatch):
-    monkeypatch.setattr(listing, "PER_BATCH", 2)
+    monkeypatch.setattr(exporting, "BATCH", 2)
     add_entries(LONG_ID, "=cmd", "007", "a", "b")
     add_entries("other", state="open")
     url = reverse("admin:dedup_ledgerentry_export")

@@ -7,8 +7,9 @@ from django.core.management import CommandError
 
 from core import clock
 from dedup.models import Evidence
+from dedup.resources import LedgerResource
 from devices.models import Device, Group
-from jobs import exports, serializers
+from jobs import serializers
 from jobs.progress import decisions
 from jobs.publishing import questions
 from jobs.publishing.questions import Answer, NeedsAnswer
@@ -95,7 +96,8 @@ def test_a_tap_that_nothing_confirmed_is_told_from_the_rest(admin_client):
     assert [
         line.name for line in admin_client.get(bench.job.get_absolute_url(), {"unconfirmed": 1}).context["page"]
     ] == ["b"]
-    assert [str(line[-1]) for line in exports.Ledger().lines(bench.job.ledger.order_by("identity"))] == [
+    _header, lines = LedgerResource().stream(list(bench.job.ledger.order_by("identity")))
+    assert [str(line[-1]) for line in lines] == [
         "The app confirmed it",
         "Only that the phone took the tap",
         "A person said so",

@@ -1,8 +1,10 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from django.core.management.base import CommandError
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -11,15 +13,17 @@ from django.utils.translation import gettext_lazy
 from core import clock
 from core.management import base
 from core.tabular import table_writer
-from dedup.models import State
+from core.tabular.exporting import ExportResource
+from dedup.models import LedgerEntry, State
+from dedup.resources import LedgerResource
 from devices import tables
 from devices.models import Device, Group
-from jobs import exports
 from jobs.admin.filters import ByJobAndPhone
 from jobs.admin.ledger import LedgerFilters
 from jobs.admin.runs import RunFilters
 from jobs.admin.steplog import StepFilters
 from jobs.models import Job, Run, StepRecord
+from jobs.resources import RunResource, StepResource
 
 
 class Command(base.Command):
@@ -55,17 +59,19 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Runs, newest first."))
     def runs(self, options: Namespace) -> None:
-        self._save_filtered(options, exports.Runs(), RunFilters)
+        self._save_filtered(options, RunResource(), Run.objects.all(), RunFilters)
 
     @base.described(gettext_lazy("Ledger entries, newest first."))
     def ledger(self, options: Namespace) -> None:
-        self._save_filtered(options, exports.Ledger(), LedgerFilters)
+        self._save_filtered(options, LedgerResource(), LedgerEntry.objects.all(), LedgerFilters)
 
     @base.described(gettext_lazy("The step log, newest first."))
     def steps(self, options: Namespace) -> None:
-        self._save_filtered(options, exports.Steps(), StepFilters)
+        self._save_filtered(options, StepResource(), StepRecord.objects.all(), StepFilters)
 
-    def _save_filtered(self, options: Namespace, export: exports.Export, form: type[ByJobAndPhone]) -> None:
+    def _save_filtered(
+        self, options: Namespace, resource: ExportResource, rows: QuerySet[Any], form: type[ByJobAndPhone]
+    ) -> None:
         """Through the panel's own filters, so that both give the same rows."""
         given = {name: getattr(options, name, None) for name in form.base_fields}
         given["job"] = options.job and getattr(Job.objects.named(options.job), form.job_value)
@@ -73,8 +79,7 @@ class Command(base.Command):
         request = HttpRequest()
         request.GET.update({name: str(value) for name, value in given.items() if value})
         with timezone.override(clock.zone()):
-            filters = form(request)
-            self._save(options, export.get_export_headers(), export.lines(filters.walk(filters.matching(export.rows))))
+            self._save(options, *resource.stream(form(request).matching(rows)))
 
     def _save(self, options: Namespace, header: Sequence[str], rows: table_writer.Rows) -> None:
         table_writer.save(options.file, header, rows)

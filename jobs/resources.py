@@ -1,0 +1,45 @@
+"""Export runs and the step log."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
+
+from core.tabular.exporting import ExportField, ExportResource
+from jobs.models import Run, StepRecord
+
+
+class RunResource(ExportResource):
+    newest_first_by = "queued_at"
+
+    number = ExportField("pk", _("Run number"))
+    job = ExportField("job", _("Job"))
+    phone = ExportField("device", _("Phone"))
+    attempt = ExportField("attempt", _("Attempt"))
+    status = ExportField("status", _("Status"), Run.Status.choices)
+    trigger = ExportField("trigger", _("Started by"), Run.Trigger.choices)
+    queued = ExportField("queued_at", pgettext_lazy("time", "Queued"))
+    started = ExportField("started_at", _("Started"))
+    finished = ExportField("finished_at", pgettext_lazy("time", "Finished"))
+    step = ExportField("failed_step", _("Step"))
+    reason = ExportField("reason", _("Why"))
+
+    def filter_export(self, queryset: QuerySet[Run], **kwargs: Any) -> QuerySet[Run]:
+        return queryset.prefetch_related("job", "device")
+
+
+class StepResource(ExportResource):
+    newest_first_by = "started_at"
+
+    time = ExportField("started_at", _("Time"))
+    job = ExportField("job_name", _("Job"))
+    phone = ExportField("device_name", _("Phone"))
+    run = ExportField("run_id", _("Run number"))
+    step = ExportField("path", _("Step"))
+    type = ExportField("type", _("Type"))
+    label = ExportField("label", _("Label"))
+    selector = ExportField("selector", _("Selector"))
+    result = ExportField("result", _("Result"), StepRecord.Result.choices)
+    detail = ExportField("detail", _("Detail"))
+    duration = ExportField("duration_ms", _("Duration (ms)"))
