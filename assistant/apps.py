@@ -10,12 +10,8 @@ class AssistantConfig(AppConfig):
 
     def ready(self) -> None:
         from core.access import roles
-        from core.worker import periodic, services
         from jobs.signals import job_published
 
-        services.register("assistant.worker.serve")
-        periodic.register("assistant.authoring.recipes.review", cron="43 4 * * *")
-        periodic.register("assistant.agent.conversations.purge", cron="48 4 * * *")
         job_published.connect(_follow)
 
         recipes = (f"assistant.{verb}_recipe" for verb in ("view", "change", "delete"))

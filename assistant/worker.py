@@ -12,6 +12,7 @@ from core import clock
 from core.access.actors import Actor, acting_as
 from core.models import Route
 from core.phrases import Phrase, phrase
+from core.worker import services
 from core.worker.services import WorkerContext
 
 AT_ONCE = 4
@@ -20,6 +21,7 @@ POLL_SECONDS = 0.5
 logger = logging.getLogger(__name__)
 
 
+@services.register
 def serve(worker_context: WorkerContext) -> None:
     threads: list[threading.Thread] = []
     while not worker_context.ending.wait(POLL_SECONDS):

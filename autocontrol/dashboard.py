@@ -62,12 +62,14 @@ def _first_steps(request: HttpRequest) -> list[FirstStep]:
     ]
 
 
+@cards.register("dashboard/inbox.html", permission="notify.view_inboxitem", order=30)
 def inbox(request: HttpRequest) -> dict[str, Any] | None:
     items = inbox_items.visible().open()
     count = items.count()
     return {"items": items[:SHOWN], "count": count} if count or Device.objects.exists() else None
 
 
+@cards.register("dashboard/phones.html", permission="devices.view_device", order=40)
 def phones(request: HttpRequest) -> dict[str, Any] | None:
     if not Device.objects.exists():
         return None

@@ -15,24 +15,14 @@ class CoreConfig(AppConfig):
         from core.access import logins  # noqa: F401
         from core.access.roles import Role, grant
         from core.db import environment_stamp
-        from core.monitoring import health, metrics
         from core.secrets import scrubbing
-        from core.worker import periodic, services
 
         scrubbing.filter_every_log()
         autodiscover_modules("preferences")
         grant(Role.TASKS, "core.view_secret", "core.add_secret", "core.change_secret")
         grant(Role.LOGS, "core.view_auditentry")
-        health.register("cluster", "core.monitoring.health.cluster_works")
-        health.register("disk", "core.monitoring.diagnosis.disk_takes_writes", needs_database=False)
-        health.register("keys", "core.monitoring.diagnosis.secrets_are_readable")
-        # A ledger that can't be trusted can't keep an account from acting twice.
-        services.pause_while("core.db.integrity.is_broken")
-        metrics.register("core.monitoring.metrics.own_metrics")
-        periodic.register("core.tasks.purge", cron="17 3 * * *", at_start=True)
-        periodic.register("core.db.file_storage.purge_unfinished", cron="19 3 * * *")
 
-        startup.register("core.db.environment_stamp.check")
+        startup.register(environment_stamp.check)
         connection_created.connect(environment_stamp.check_first_connection)
         # The signal is sent once for each app, and only after the last do all the permissions exist.
         last_app = [app for app in apps.get_app_configs() if app.models_module][-1]

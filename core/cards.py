@@ -1,35 +1,40 @@
-"""The cards of the dashboard. An app registers its own from `AppConfig.ready`."""
+"""Register and render the dashboard's cards. An app declares its own in its admin modules."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from django.http import HttpRequest
 from django.template.loader import render_to_string
-from django.utils.module_loading import import_string
 from django.utils.safestring import SafeString
 
+GetContext = Callable[[HttpRequest], dict[str, Any] | None]
 
-@dataclass(frozen=True, order=True)
+
+@dataclass(frozen=True)
 class _Card:
     order: int
     template: str
-    path: str
     permission: str
+    get_context: GetContext
 
 
-_cards: set[_Card] = set()
+_cards: list[_Card] = []
 
 
-def register(path: str, template: str, *, permission: str, order: int = 100) -> None:
-    """The function at `path` takes the request, and returns the template's context, or None for no card."""
-    _cards.add(_Card(order, template, path, permission))
+def register(template: str, *, permission: str, order: int = 100) -> Callable[[GetContext], GetContext]:
+    """Decorate a function that takes the request, and returns the template's context, or None for no card."""
+
+    def decorate(get_context: GetContext) -> GetContext:
+        _cards.append(_Card(order, template, permission, get_context))
+        return get_context
+
+    return decorate
 
 
 def render(request: HttpRequest) -> list[SafeString]:
-    shown = []
-    for card in sorted(_cards):
-        if request.user.has_perm(card.permission):
-            context: dict[str, Any] | None = import_string(card.path)(request)
-            if context is not None:
-                shown.append(render_to_string(card.template, context, request))
-    return shown
+    return [
+        render_to_string(card.template, context, request)
+        for card in sorted(_cards, key=lambda card: (card.order, card.template))
+        if request.user.has_perm(card.permission) and (context := card.get_context(request)) is not None
+    ]

@@ -1,7 +1,7 @@
 """What every process does before it uses the database."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
@@ -10,7 +10,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
-from django.utils.module_loading import import_string
+from django.utils.module_loading import autodiscover_modules
 from filelock import FileLock
 
 from core.db import integrity
@@ -18,29 +18,27 @@ from core.phrases import UserError, phrase
 
 LOCK_WAIT_SECONDS = 600
 
-_checks: list[str] = []
-_before_upgrade: list[str] = []
+_checks: list[Callable[[], None]] = []
+_before_upgrade: list[Callable[[], None]] = []
 
 
-def register(path: str) -> None:
-    """Name, from `AppConfig.ready`, a function that raises a `UserError` when the database must be left alone.
+def register(function: Callable[[], None]) -> None:
+    """Add, from `AppConfig.ready`, a check that raises a `UserError` when the database must be left alone.
 
     It runs before any migration, so the tables that it reads may be missing or old.
     """
-    if path not in _checks:
-        _checks.append(path)
+    _checks.append(function)
 
 
-def before_upgrade(path: str) -> None:
-    """Name a function to run before a database that is in use is migrated. A `UserError` prevents the upgrade."""
-    if path not in _before_upgrade:
-        _before_upgrade.append(path)
+def before_upgrade(function: Callable[[], None]) -> None:
+    """Add a function to run before a database that is in use is migrated. A `UserError` prevents the upgrade."""
+    _before_upgrade.append(function)
 
 
 def check() -> None:
     integrity.check()
-    for path in _checks:
-        import_string(path)()
+    for function in _checks:
+        function()
 
 
 def prepare(*, upgrade: bool = False) -> None:
@@ -52,8 +50,8 @@ def prepare(*, upgrade: bool = False) -> None:
             return
         if executor.loader.applied_migrations and not upgrade:
             raise UserError(phrase("The database is older than this version. Start `autocontrol serve` to upgrade it."))
-        for path in _before_upgrade if executor.loader.applied_migrations else ():
-            import_string(path)()
+        for function in _before_upgrade if executor.loader.applied_migrations else ():
+            function()
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
         integrity.mark_in_use()
 
@@ -70,10 +68,17 @@ def loading() -> Iterator[None]:
 
 
 @cache
+def discover(*modules: str) -> None:
+    """Import these modules of every app that has them, once, so that they register what they declare."""
+    autodiscover_modules(*modules)
+
+
+@cache
 @loading()
 def load_everything() -> None:
-    """Call it before starting threads: a package that two of them import at once can be seen half loaded."""
+    """Import the whole site before threads start: a package that two import at once can be seen half loaded."""
     import_module(settings.ROOT_URLCONF)
+    discover("monitoring")
 
 
 @contextmanager

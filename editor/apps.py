@@ -9,11 +9,8 @@ class EditorConfig(AppConfig):
     verbose_name = _("Editor")
 
     def ready(self) -> None:
-        from core.worker import periodic, services
         from jobs.signals import job_published
 
-        services.register("editor.worker.serve")
-        periodic.register("editor.trials.ending.purge", cron="27 4 * * *")
         job_published.connect(_adopt_recorded_steps)
 
 

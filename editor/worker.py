@@ -1,12 +1,14 @@
 """Run the worker service that ends the trials of lost workers."""
 
 from core.db import executor
+from core.worker import services
 from core.worker.services import WorkerContext
 from editor.trials import ending
 
 POLL_SECONDS = 1
 
 
+@services.register
 def serve(worker_context: WorkerContext) -> None:
     while not worker_context.ending.wait(POLL_SECONDS):
         executor.call(ending.end_orphans)

@@ -7,25 +7,7 @@ class JobsConfig(AppConfig):
     verbose_name = _("Jobs")
 
     def ready(self) -> None:
-        from core import cards
         from core.access import roles
-        from core.monitoring import health, metrics
-        from core.worker import periodic, services
-
-        services.register("jobs.runner.dispatcher.serve")
-        services.register("jobs.scheduling.scheduler.serve")
-        periodic.register("jobs.tasks.purge_logs", cron="13 4 * * *", at_start=True)
-        periodic.register("jobs.tasks.purge_ledger", cron="23 4 * * *")
-        periodic.register("jobs.progress.statistics.tally_steps", cron="* * * * *", at_start=True)
-
-        cards.register("jobs.admin.cards.runs_today", "jobs/cards/today.html", permission="jobs.view_run", order=10)
-        cards.register("jobs.admin.cards.progress", "jobs/cards/progress.html", permission="jobs.view_job", order=20)
-        cards.register("jobs.admin.cards.coming", "jobs/cards/coming.html", permission="jobs.view_job", order=50)
-        cards.register("jobs.admin.cards.success", "jobs/cards/success.html", permission="jobs.view_run", order=60)
-        cards.register("jobs.admin.cards.steps", "jobs/cards/steps.html", permission="jobs.view_steprecord", order=70)
-        health.register("scheduler", "jobs.scheduling.scheduler.keeps_up")
-        metrics.register("jobs.progress.metrics.of_runs")
-        metrics.register("jobs.progress.metrics.of_progress")
 
         viewing = ("jobs.view_job", "jobs.view_run", "jobs.view_steprecord")
         roles.grant(roles.Role.TASKS, *viewing, "jobs.add_job", "jobs.change_job", "jobs.run_job")

@@ -1,34 +1,50 @@
-"""The daily clean-up of what runs leave behind."""
+"""Schedule the step statistics, and declare when runs, their logs and ledger entries expire."""
 
-from datetime import timedelta
+from datetime import datetime
 
-from core import clock
-from core.worker.retention import delete_in_batches, in_batches
-from dedup import tasks as ledger
+from django.utils.translation import gettext_noop as _
+
+from core.worker import periodic, retention
 from dedup.models import LedgerEntry, State
+from dedup.preferences import KEEP_DAYS
 from jobs.models import Exemption, Job, Run, ScheduleSlot, StepRecord
 from jobs.preferences import RUN_DAYS, STEP_LOG_DAYS
+from jobs.progress import statistics
 from jobs.runner import artifacts
 
+periodic.register(statistics.tally_steps, _("Count steps for the statistics"), cron="* * * * *", at_start=True)
 
-def purge_logs() -> None:
-    now = clock.now()
-    cutoff = now - timedelta(days=STEP_LOG_DAYS.get())
-    delete_in_batches(StepRecord.objects.filter(started_at__lt=cutoff))
-    # A person may still need the picture to settle a doubt.
+retention.expire(StepRecord.objects.all(), "started_at", after=STEP_LOG_DAYS)
+retention.expire(ScheduleSlot.objects.all(), "due_at", after=RUN_DAYS)
+retention.expire(Exemption.objects.all(), "until", after=RUN_DAYS)
+
+
+@retention.register
+def purge_artifacts() -> None:
+    """Delete old screenshots and hierarchies, except those that a person may still need to settle a doubt."""
+    cutoff = retention.cutoff(STEP_LOG_DAYS)
     doubted = LedgerEntry.objects.filter(state=State.IN_DOUBT).exclude(run_id=None).values_list("run_id", flat=True)
     artifacts.purge(before=cutoff, keep_runs=set(doubted))
     pictured = Run.objects.filter(finished_at__lt=cutoff).exclude(screenshot="", hierarchy="").exclude(pk__in=doubted)
-    for runs in in_batches(pictured):
+    for runs in retention.in_batches(pictured):
         runs.update(screenshot="", hierarchy="")
 
-    cutoff = now - timedelta(days=RUN_DAYS.get())
-    # A job with no block is done on a phone by its successful run, which must outlast the period.
-    lasting = [job.pk for job in Job.objects.all() if job.period(now).start < cutoff]
-    delete_in_batches(Run.objects.filter(finished_at__lt=cutoff).exclude(job__in=lasting, finished_pass=True))
-    delete_in_batches(ScheduleSlot.objects.filter(due_at__lt=cutoff))
-    delete_in_batches(Exemption.objects.filter(until__lt=cutoff))
+
+@retention.register
+def purge_runs() -> None:
+    """Delete old runs. A job with no block is done on a phone by its successful run, which must outlast the period."""
+    cutoff = retention.cutoff(RUN_DAYS)
+    old = Run.objects.filter(finished_at__lt=cutoff)
+    retention.delete_in_batches(old.exclude(job__in=_jobs_with_period_before(cutoff), finished_pass=True))
 
 
+@retention.register
 def purge_ledger() -> None:
-    ledger.purge({job.key: job.period() for job in Job.objects.all()})
+    """Delete old ledger entries, but none of a job whose current period reaches back as far."""
+    cutoff = retention.cutoff(KEEP_DAYS)
+    old = LedgerEntry.objects.filter(period_end__lt=cutoff, counts_at__lt=cutoff, state__in=[State.OPEN, State.DONE])
+    retention.delete_in_batches(old.exclude(job_key__in=[job.key for job in _jobs_with_period_before(cutoff)]))
+
+
+def _jobs_with_period_before(cutoff: datetime) -> list[Job]:
+    return [job for job in Job.objects.all() if job.period().start < cutoff]

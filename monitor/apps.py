@@ -7,15 +7,7 @@ class MonitorConfig(AppConfig):
     verbose_name = _("Monitor")
 
     def ready(self) -> None:
-        from core import cards
         from core.access import roles
-        from core.worker import periodic, services
-
-        services.register("monitor.scheduler.serve")
-        services.register("monitor.sources.collector.serve")
-        periodic.register("monitor.covers.cache_due", cron="* * * * *")
-        periodic.register("monitor.change_log.purge", cron="33 4 * * *")
-        cards.register("monitor.admin.changes.card", "monitor/card.html", permission="monitor.view_event")
 
         viewing = ("monitor.view_task", "monitor.view_event", "monitor.view_tag")
         editing = (f"monitor.{verb}_{model}" for verb in ("add", "change", "delete") for model in ("task", "tag"))

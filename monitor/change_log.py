@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import Any
 
 from django.db.models import QuerySet
@@ -11,11 +10,9 @@ from core import clock
 from core.admin.panel import MOST_COUNTED
 from core.db import bulk
 from core.phrases import Phrase, phrase
-from core.worker.retention import delete_in_batches
 from monitor.models import Event, Task, TaskRun
 from monitor.models.event import Type
 from monitor.notifications import ALERTS
-from monitor.preferences import EVENT_DAYS
 
 MOST_ALERTS = 100
 _COLUMNS = ("task", "run", "type", "severity", "post_key", "text", "data", "created_at", "is_read")
@@ -61,10 +58,6 @@ def unread_count(events: QuerySet[Event]) -> int:
 def mark_read(events: QuerySet[Event], up_to: int | None = None) -> int:
     """`up_to` is the last event that the reader was shown, so that one which came since stays unread."""
     return (events if up_to is None else events.filter(pk__lte=up_to)).filter(is_read=False).update(is_read=True)
-
-
-def purge() -> None:
-    delete_in_batches(Event.objects.filter(created_at__lt=clock.now() - timedelta(days=EVENT_DAYS.get())))
 
 
 def _of(task: Task, text: Phrase) -> Phrase:

@@ -9,12 +9,8 @@ class NotifyConfig(AppConfig):
 
     def ready(self) -> None:
         from core.access.roles import Role, grant
-        from core.worker import periodic, services
 
         autodiscover_modules("notifications")
-        services.register("notify.worker.send_alerts")
-        periodic.register("notify.heartbeat.beat", cron="* * * * *")
-        periodic.register("notify.tasks.purge", cron="23 3 * * *")
         for role in Role:
             grant(role, "notify.view_inboxitem")
         # No ready role may change a channel: it decides where the alerts of every app go.

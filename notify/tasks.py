@@ -1,19 +1,15 @@
-"""Retention. Open inbox items stay however old they are."""
+"""Schedule the outgoing heartbeat, and declare when alerts expire. Open inbox items stay however old they are."""
 
-from datetime import timedelta
+from django.utils.translation import gettext_noop as _
 
-from core import clock
-from core.worker.retention import delete_in_batches
+from core.worker import periodic, retention
+from notify import heartbeat
 from notify.models import InboxItem, Message, Notice
 from notify.preferences import KEEP_DAYS
 
+periodic.register(heartbeat.beat, _("Send the heartbeat"), cron="* * * * *")
 
-def purge() -> None:
-    cutoff = clock.now() - timedelta(days=KEEP_DAYS.get())
-    # Alerts go before messages: one that lost its message would be owed again.
-    for old in (
-        Notice.objects.filter(created_at__lt=cutoff),
-        Message.objects.filter(created_at__lt=cutoff, deliveries=None),
-        InboxItem.objects.filter(closed_at__lt=cutoff),
-    ):
-        delete_in_batches(old)
+# Alerts go before messages: one that lost its message would be owed again.
+retention.expire(Notice.objects.all(), "created_at", after=KEEP_DAYS)
+retention.expire(Message.objects.filter(deliveries=None), "created_at", after=KEEP_DAYS)
+retention.expire(InboxItem.objects.all(), "closed_at", after=KEEP_DAYS)

@@ -5,12 +5,14 @@ import threading
 from django.db import connection
 
 from core.db.executor import retry_on_database_error
+from core.worker import services
 from core.worker.services import WorkerContext
 from notify import delivery
 
 POLL_SECONDS = 1.0
 
 
+@services.register
 def send_alerts(worker_context: WorkerContext) -> None:
     turns: dict[int, threading.Thread] = {}
     # Turns are not waited for at the end: a hanging chat service must not keep this worker from being known as gone.

@@ -7,29 +7,25 @@ from django.db import connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import translation
 from django.utils.cache import add_never_cache_headers
-from django.utils.module_loading import import_string
 
-from core import clock
+from core import clock, startup
 from core.db import integrity
 from core.models import Worker
 from core.monitoring import diagnosis
 
 logger = logging.getLogger(__name__)
-_checks: dict[str, str] = {}
-_without_database: set[str] = set()
 
 
-def register(name: str, path: str, *, needs_database: bool = True) -> None:
-    """Name, from `AppConfig.ready`, a quick function that returns whether its part of the site works."""
-    _checks[name] = path
-    if not needs_database:
-        _without_database.add(name)
+def register(name: str, check: Callable[[], bool]) -> None:
+    """Add, from an app's `monitoring.py`, a quick function that returns whether its part of the site works."""
+    _checks[name] = check
 
 
 def report() -> dict[str, bool]:
-    # The others would each wait for the same database.
-    database = _passes("core.monitoring.health.database_answers")
-    others = {name: (database or name in _without_database) and _passes(path) for name, path in _checks.items()}
+    startup.discover("monitoring")
+    # While it is away, each check that uses the database would wait for it again.
+    database = _passes("database", database_answers)
+    others = {name: (database or name == "disk") and _passes(name, check) for name, check in _checks.items()}
     return {"database": database and not integrity.is_broken()} | others
 
 
@@ -43,6 +39,13 @@ def database_answers() -> bool:
 
 def cluster_works() -> bool:
     return Worker.objects.alive(clock.now()).exists()
+
+
+_checks: dict[str, Callable[[], bool]] = {
+    "cluster": cluster_works,
+    "disk": diagnosis.disk_takes_writes,
+    "keys": diagnosis.secrets_are_readable,
+}
 
 
 def middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
@@ -64,9 +67,9 @@ def middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[
     return respond
 
 
-def _passes(path: str) -> bool:
+def _passes(name: str, check: Callable[[], bool]) -> bool:
     try:
-        return bool(import_string(path)())
+        return bool(check())
     except Exception as error:
-        logger.warning("The health check %s failed: %r", path, diagnosis.problem_behind(error) or error)
+        logger.warning("The health check %s failed: %r", name, diagnosis.problem_behind(error) or error)
         return False

@@ -1,13 +1,12 @@
 """Prometheus metrics. They are read from the database at each scrape, so any host gives the whole site's."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from django.db.models import Count
-from django.utils.module_loading import import_string
 
-from core import clock
+from core import clock, startup
 from core.models import Worker
 from core.monitoring import health
 
@@ -15,13 +14,15 @@ if TYPE_CHECKING:
     from prometheus_client import Metric
 
 logger = logging.getLogger(__name__)
-_collectors: list[str] = []
+
+Collector = Callable[[], Iterator["Metric"]]
+_collectors: list[Collector] = []
 
 
-def register(path: str) -> None:
-    """Name, from `AppConfig.ready`, a function that yields metrics, such as those of `gauge`."""
-    if path not in _collectors:
-        _collectors.append(path)
+def register(collector: Collector) -> Collector:
+    """Add, from an app's `monitoring.py`, a function that yields metrics, such as those of `gauge`."""
+    _collectors.append(collector)
+    return collector
 
 
 def gauge(name: str, meaning: str, label: str, values: dict[str, float]) -> "Metric":
@@ -34,6 +35,7 @@ def gauge(name: str, meaning: str, label: str, values: dict[str, float]) -> "Met
     return family
 
 
+@register
 def own_metrics() -> Iterator["Metric"]:
     yield gauge("healthy", "Whether a check of /healthz passes.", "check", dict(health.report()))
     hosts = Worker.objects.alive(clock.now()).values_list("host").annotate(Count("pk"))
@@ -43,9 +45,10 @@ def own_metrics() -> Iterator["Metric"]:
 class Site:
     def collect(self) -> Iterator["Metric"]:
         worked: dict[str, float] = {}
-        for path in _collectors:
+        for collector in _collectors:
+            path = f"{collector.__module__}.{collector.__name__}"
             try:
-                yield from list(import_string(path)())
+                yield from list(collector())
                 worked[path] = 1
             except Exception:  # One app's fault must not blind the monitoring to the rest.
                 logger.exception("The collector %s failed", path)
@@ -56,4 +59,5 @@ class Site:
 def exposition() -> bytes:
     from prometheus_client import generate_latest
 
+    startup.discover("monitoring")
     return generate_latest(Site())

@@ -1,18 +1,31 @@
-"""Housekeeping that django-q schedules drive. Apps register theirs from `AppConfig.ready`."""
+"""Register the functions that django-q2 calls on a schedule. Apps declare theirs in `tasks.py`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+from core import startup
 
 
 @dataclass(frozen=True)
 class PeriodicTask:
+    """A function's schedule. `path` is what django-q2 imports, and `name` is English text for `gettext`."""
+
     path: str
+    name: str
     cron: str
     at_start: bool
 
 
-chores: dict[str, PeriodicTask] = {}
+_tasks: dict[str, PeriodicTask] = {}
 
 
-def register(path: str, *, cron: str, at_start: bool = False) -> None:
-    """Have the function at `path` called with no arguments by one short-task worker of the site."""
-    chores[path] = PeriodicTask(path, cron, at_start)
+def register(function: Callable[[], object], name: str, *, cron: str, at_start: bool = False) -> None:
+    """Schedule a module-level function. One short-task worker of the site calls it, and may be cut off at any point."""
+    path = f"{function.__module__}.{function.__name__}"
+    _tasks[path] = PeriodicTask(path, name, cron, at_start)
+
+
+def discover() -> dict[str, PeriodicTask]:
+    """Import every app's `tasks.py` (`tasks/periodic.py` in a package), and return the tasks by path."""
+    startup.discover("tasks", "tasks.periodic")
+    return _tasks

@@ -4,16 +4,14 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable
-from datetime import timedelta
+from collections.abc import Callable, Sequence
 
 import psutil
 from django.conf import settings
 from django.db import connection
-from django.utils.module_loading import import_string
 
 from core import clock, startup
-from core.db import executor
+from core.db import executor, integrity
 from core.db.executor import retry_on_database_error
 from core.models.worker import SILENCE_LIMIT, Worker
 from core.worker import lock_files, timeouts
@@ -24,20 +22,22 @@ HEARTBEAT_FRESH_SECONDS = SILENCE_LIMIT.total_seconds() * 2 / 3
 WIND_DOWN_SECONDS = 10
 
 logger = logging.getLogger(__name__)
-_services: list[str] = []
-_pauses: list[str] = []
+
+Service = Callable[["WorkerContext"], None]
+_services: list[Service] = []
+# A ledger that can't be trusted can't keep an account from acting twice.
+_pauses: list[Callable[[], bool]] = [integrity.is_broken]
 
 
-def register(path: str) -> None:
-    """Name, from `AppConfig.ready`, a function that takes a `WorkerContext` and returns when its `ending` is set."""
-    if path not in _services:
-        _services.append(path)
+def register(service: Service) -> Service:
+    """Add, from an app's `worker.py`, a function to run in a thread on every host. It returns when `ending` is set."""
+    _services.append(service)
+    return service
 
 
-def pause_while(path: str) -> None:
-    """Name a quick function that returns True while no service may run, on any host."""
-    if path not in _pauses:
-        _pauses.append(path)
+def pause_while(condition: Callable[[], bool]) -> None:
+    """Add, from an app's `worker.py`, a quick function that returns True while no service may run, on any host."""
+    _pauses.append(condition)
 
 
 def worker_is_expected() -> bool:
@@ -46,7 +46,7 @@ def worker_is_expected() -> bool:
 
 
 def _paused() -> bool:
-    return any(retry_on_database_error(import_string(path)) for path in _pauses)
+    return any(retry_on_database_error(condition) for condition in _pauses)
 
 
 class WorkerContext:
@@ -102,21 +102,22 @@ class WorkerContext:
         Worker.objects.filter(pk=self.worker.pk).update(lost_at=now, gone_at=now if gone else None)
 
 
-def load() -> dict[str, Callable[[WorkerContext], None]]:
-    """Import every service, and return them by path. On a slow computer this takes minutes."""
+def load() -> list[Service]:
+    """Import every app's `worker.py`, and return the services. On a slow computer this takes minutes."""
     startup.load_everything()
-    return {path: import_string(path) for path in _services}
+    startup.discover("worker")
+    return _services
 
 
-def work(should_stop: Callable[[], bool] = lambda: False) -> None:
-    """Run this host's services until `should_stop`, or until the others have given this worker up."""
-    services = load()
+def work(should_stop: Callable[[], bool] = lambda: False, only: Sequence[Service] = ()) -> None:
+    """Run this host's services, or `only` some, until `should_stop` or until the others have given this worker up."""
+    registered = load()
     if _paused():
         return
     worker_context = retry_on_database_error(WorkerContext)
     threads = [
-        threading.Thread(target=_keep_running, args=(service, worker_context), name=path, daemon=True)
-        for path, service in services.items()
+        threading.Thread(target=_keep_running, args=(service, worker_context), name=_name(service), daemon=True)
+        for service in only or registered
     ]
     for thread in threads:
         thread.start()
@@ -143,10 +144,6 @@ def notice_lost_workers(worker_context: WorkerContext) -> None:
             Worker.objects.filter(pk=worker.pk, gone_at=None, heartbeat_at=worker.heartbeat_at).update(lost_at=now)
 
 
-def purge_workers() -> None:
-    Worker.objects.filter(lost_at__lt=clock.now() - timedelta(days=30)).delete()
-
-
 def process_of(worker: Worker) -> psutil.Process | None:
     """The process of a worker of this host, while it lives."""
     try:
@@ -157,7 +154,11 @@ def process_of(worker: Worker) -> psutil.Process | None:
         return None
 
 
-def _keep_running(service: Callable[[WorkerContext], None], worker_context: WorkerContext) -> None:
+def _name(service: Service) -> str:
+    return f"{service.__module__}.{service.__qualname__}"
+
+
+def _keep_running(service: Service, worker_context: WorkerContext) -> None:
     while not worker_context.ending.is_set():
         try:
             service(worker_context)

@@ -26,7 +26,6 @@ from devices.models.device import FAILING
 from devices.models.host import heard_hosts
 
 STILL_PLUGGED_FOR = timedelta(minutes=2)
-FORGOTTEN_AFTER = timedelta(days=7)
 
 
 class Reply(NamedTuple):
@@ -243,10 +242,6 @@ def forget_settled(device: Device) -> None:
     if stale.exists():
         stale.delete()
         notifications.PHONE_MOVED.close(str(device.pk))
-
-
-def purge() -> None:
-    Candidate.objects.filter(ignored=False, last_seen_at__lt=clock.now() - FORGOTTEN_AFTER).delete()
 
 
 def disconnect_quietly(address: str) -> None:

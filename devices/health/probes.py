@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Count, F
+from django.db.models import Count
 
 from core import changes, clock
 from core.models import Worker
 from core.monitoring import metrics
 from core.phrases import Phrase, phrase
-from core.worker.retention import delete_in_batches
 from devices import driver, notifications, preferences
 from devices.discovery import hardware_ids
 from devices.discovery.hardware_ids import HardwareIds
@@ -35,7 +34,6 @@ if TYPE_CHECKING:
 
 PROBE_SECONDS = 10.0
 PROBED_AT_ONCE = 64
-HISTORY_DAYS = 30
 HISTORY_ROWS = 500
 AVAILABILITY_OVER = timedelta(days=7)
 DROPS_IN_AN_HOUR = 5
@@ -190,12 +188,6 @@ def report_failing() -> None:
         if notifications.PHONE_FAILING.close(str(device_id)) and back:
             text = phrase("%(phone)s is back.", phone=back)
             notifications.PHONE_BACK_EVENT.emit(f"{back.pk}:{now.isoformat()}", text, back.get_absolute_url())
-
-
-def purge_history() -> None:
-    """Each phone keeps its last change however old, because that says what it has been since."""
-    old = StateChange.objects.filter(at__lt=clock.now() - timedelta(days=HISTORY_DAYS))
-    delete_in_batches(old.exclude(at=F("device__state_since")))
 
 
 def fleet_metrics() -> "Iterator[Metric]":

@@ -14,7 +14,6 @@ from uuid import UUID
 from core import clock
 from core.access.actors import current_actor
 from core.phrases import Phrase, UserError, phrase
-from core.worker.retention import delete_in_batches
 from devices import driver, reservations
 from devices.models import Device, DeviceTask
 from devices.models.device_task import Status
@@ -23,7 +22,6 @@ from devices.models.host import heard_hosts, not_running
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
-KEPT_FOR = timedelta(days=1)
 
 operations: dict[str, "Operation"] = {}
 
@@ -140,7 +138,3 @@ def answer_of(task: DeviceTask) -> Answer:
         kind = task.result or ("OutcomeUnknown" if task.worker_id else "NotSent")
         raise getattr(driver, kind, UserError)(task.message)
     return Answer(task.message, task.result, bytes(task.content or b""))
-
-
-def purge() -> None:
-    delete_in_batches(DeviceTask.objects.filter(start_by__lt=clock.now() - KEPT_FOR))

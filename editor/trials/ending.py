@@ -1,21 +1,14 @@
 """The end of a try, whether it came to one or its worker died. The ledger is left as a run would leave it."""
 
-from datetime import timedelta
-
 from django.db import transaction
 
-from core import clock
 from core.phrases import Phrase, phrase
-from core.worker.retention import delete_in_batches
 from dedup import claims
 from devices.models import DeviceTask
 from editor.recording import adoption
-from jobs.models import EditorMove, Job, Trial
-from jobs.models.move import MOVES_KEPT_FOR
+from jobs.models import Job, Trial
 from jobs.models.run import UNFINISHED, Status
 from jobs.runner import finishing
-
-KEPT_FOR = timedelta(days=7)
 
 
 @transaction.atomic
@@ -45,8 +38,3 @@ def end_orphans() -> None:
         gone = Trial.objects.filter(pk__in=unsure, worker__gone_at__isnull=False)
         if run_ids := [trial.run_id for trial in gone]:
             claims.senders_stopped(run_ids)
-
-
-def purge() -> None:
-    delete_in_batches(EditorMove.objects.filter(at__lt=clock.now() - MOVES_KEPT_FOR))
-    delete_in_batches(Trial.objects.filter(asked_at__lt=clock.now() - KEPT_FOR).exclude(status__in=UNFINISHED))

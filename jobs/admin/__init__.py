@@ -1,3 +1,3 @@
-from jobs.admin import actions, jobs, ledger, locks, runs, sheets, steplog, watchers
+from jobs.admin import actions, cards, jobs, ledger, locks, runs, sheets, steplog, watchers
 
-__all__ = ["actions", "jobs", "ledger", "locks", "runs", "sheets", "steplog", "watchers"]
+__all__ = ["actions", "cards", "jobs", "ledger", "locks", "runs", "sheets", "steplog", "watchers"]

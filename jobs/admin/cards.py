@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Count
 from django.http import HttpRequest
 
+from core import cards
 from core.admin import listing, panel
 from jobs.models import Job, Run, StepRecord
 from jobs.models.run import Status
@@ -19,6 +20,7 @@ _runs_link = partial(listing.link, "admin:jobs_run_changelist")
 _steps_link = partial(listing.link, "admin:jobs_steprecord_changelist")
 
 
+@cards.register("jobs/cards/today.html", permission="jobs.view_run", order=10)
 def runs_today(request: HttpRequest) -> dict[str, Any] | None:
     if not Run.objects.exists():
         return None
@@ -32,17 +34,20 @@ def runs_today(request: HttpRequest) -> dict[str, Any] | None:
     return {"counts": counts}
 
 
+@cards.register("jobs/cards/progress.html", permission="jobs.view_job", order=20)
 def progress(request: HttpRequest) -> dict[str, Any] | None:
     jobs = list(Job.objects.in_use().select_related("revision")[: MOST_JOBS + 1])
     rows = progress_cache.of_jobs(jobs[:MOST_JOBS], patient=panel.is_update(request))
     return {"rows": rows, "behind": any(row.behind for row in rows), "more": len(jobs) > MOST_JOBS} if rows else None
 
 
+@cards.register("jobs/cards/coming.html", permission="jobs.view_job", order=50)
 def coming(request: HttpRequest) -> dict[str, Any] | None:
     jobs = Job.objects.in_use()
     return {"jobs": jobs.exclude(next_slot_at=None).order_by("next_slot_at")[:TOP]} if jobs.exists() else None
 
 
+@cards.register("jobs/cards/success.html", permission="jobs.view_run", order=60)
 def success(request: HttpRequest) -> dict[str, Any] | None:
     by_status = {status.value: statistics.runs_by_day(status) for status in (Status.FAILED, Status.SUCCESS)}
     totals = {status: sum(counts.values()) for status, counts in by_status.items()}
@@ -72,6 +77,7 @@ def success(request: HttpRequest) -> dict[str, Any] | None:
     }
 
 
+@cards.register("jobs/cards/steps.html", permission="jobs.view_steprecord", order=70)
 def steps(request: HttpRequest) -> dict[str, Any] | None:
     if not (found := statistics.steps()):
         return None

@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
+from core import cards
 from core.admin import panel
 from devices.models import Device
 from devices.models.device import FAILING
@@ -99,6 +100,7 @@ def _media(phone: Device, slots: dict[str, Slot]) -> Cell | None:
     return Cell(worst, f"{states.count(State.OK)} / {len(states)}")
 
 
+@cards.register("library/card.html", permission="library.view_slot")
 def card(request: HttpRequest) -> dict[str, Any] | None:
     managed = Slot.objects.filter(device__retired_at=None).exclude(state=State.UNMANAGED)
     if not (phones := set(managed.values_list("device", flat=True))):

@@ -1,7 +1,6 @@
 """The install log. A line's end, its slot and the change feed are written together."""
 
 from collections.abc import Iterable
-from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
@@ -9,9 +8,7 @@ from django.db.models import QuerySet
 
 from core import changes, clock
 from core.phrases import Phrase
-from core.worker.retention import delete_in_batches
-from library import preferences
-from library.models import Asset, Install, Rollout, Slot
+from library.models import Asset, Install, Slot
 
 
 def draft(device_id: int | None, item: str, asset: Asset | None, **fields: Any) -> Install:
@@ -68,10 +65,3 @@ def cancel(installs: QuerySet[Install], why: Phrase) -> list[Install]:
             cancelled.append(install)
     publish(cancelled)
     return cancelled
-
-
-def purge() -> None:
-    before = clock.now() - timedelta(days=preferences.LOG_DAYS.get())
-    delete_in_batches(Install.objects.filter(rollout=None, at__lt=before))
-    # What a grant has approved is the record of its budget.
-    delete_in_batches(Rollout.objects.filter(finished_at__lt=before).exclude(grant__revoked=False))

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
+from core import cards
 from core.admin import panel
 from monitor import change_log
 from monitor.admin.asking import number
@@ -50,6 +51,7 @@ def mark_read(request: HttpRequest) -> HttpResponse:
     return panel.done(request, _("Marked as read: %(count)d") % {"count": count})
 
 
+@cards.register("monitor/card.html", permission="monitor.view_event")
 def card(request: HttpRequest) -> dict[str, Any] | None:
     if not Task.objects.exists():
         return None

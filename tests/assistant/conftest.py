@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from assistant import preferences, tools
+from assistant import preferences, tools, worker
 from assistant.agent import conversations
 from assistant.models import BUSY, Role
 from core import site_settings as all_preferences
@@ -28,11 +28,7 @@ def with_assistant(monkeypatch):
     """Adds the assistant's service to the worker of `fleet`, which has to be asked for after this."""
     work = services.work
 
-    def work_too(should_stop):
-        services.register("assistant.worker.serve")
-        work(should_stop)
-
-    monkeypatch.setattr(services, "work", work_too)
+    monkeypatch.setattr(services, "work", lambda should_stop, only: work(should_stop, [*only, worker.serve]))
     monkeypatch.setattr("assistant.worker.POLL_SECONDS", 0.02)
     monkeypatch.setattr("assistant.agent.exploring.SETTLE_SECONDS", 0)
 

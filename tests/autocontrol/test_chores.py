@@ -1,3 +1,5 @@
+import gc
+import time
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
@@ -6,12 +8,13 @@ from django.utils import timezone
 from django_q.conf import Conf
 from django_q.models import OrmQ, Schedule
 from django_q.signing import SignedPackage
+from django_q.tasks import async_task
 
 from autocontrol.serving import schedules
 from autocontrol.serving.broker import Broker
 from core import clock
 from core.models import Deployment
-from core.worker import periodic
+from core.worker import periodic, retention
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -19,9 +22,10 @@ pytestmark = pytest.mark.django_db(transaction=True)
 @pytest.fixture(autouse=True)
 def two_chores(monkeypatch):
     monkeypatch.setattr(Conf, "TIME_ZONE", "UTC")
-    monkeypatch.setattr(periodic, "chores", {})
-    periodic.register("time.time", cron="30 3 * * *")
-    periodic.register("os.getpid", cron="0 5 * * *", at_start=True)
+    periodic.discover()
+    monkeypatch.setattr(periodic, "_tasks", {})
+    periodic.register(time.time, "Tell the time", cron="30 3 * * *")
+    periodic.register(gc.isenabled, "Ask the collector", cron="0 5 * * *", at_start=True)
     schedules.schedule()
 
 
@@ -49,11 +53,24 @@ def test_chores_follow_a_change_of_time_zone():
 
 
 def test_a_chore_that_is_gone_loses_its_schedule():
-    del periodic.chores["time.time"]
+    del periodic.discover()["time.time"]
 
     schedules.schedule()
 
-    assert [row.func for row in Schedule.objects.all()] == ["os.getpid"]
+    assert [row.func for row in Schedule.objects.all()] == ["gc.isenabled"]
+
+
+def test_an_earlier_releases_schedules_are_replaced_and_their_queued_calls_dropped():
+    Schedule.objects.filter(func="time.time").update(name="upkeep")
+    Schedule.objects.create(name="upkeep", func="jobs.upkeep.purge_logs", schedule_type=Schedule.CRON, cron="1 4 * * *")
+    async_task("jobs.upkeep.purge_logs")
+    async_task("time.time")
+    OrmQ.objects.create(key="of another secret key", payload="unreadable")
+
+    schedules.schedule()
+
+    assert {row.name for row in Schedule.objects.all()} == {"Tell the time", "Ask the collector"}
+    assert [message.func() for message in OrmQ.objects.order_by("pk")] == ["time.time", None]
 
 
 def test_a_task_is_delivered_once_and_never_to_another_host():
@@ -62,7 +79,7 @@ def test_a_task_is_delivered_once_and_never_to_another_host():
 
     [(_, payload)] = Broker().dequeue()
 
-    assert SignedPackage.loads(payload)["func"] == "os.getpid"
+    assert SignedPackage.loads(payload)["func"] == "gc.isenabled"
     assert Broker().dequeue() == []
     assert OrmQ.objects.get().payload == "theirs"
 
@@ -71,6 +88,6 @@ def test_tasks_that_no_host_has_taken_for_two_weeks_are_dropped():
     for payload, days in (("old", 15), ("recent", 13)):
         OrmQ.objects.create(key="of a lost key", payload=payload, lock=timezone.now() - timedelta(days=days))
 
-    schedules.purge_leftovers()
+    retention.purge()
 
     assert OrmQ.objects.get().payload == "recent"

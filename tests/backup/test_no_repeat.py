@@ -21,6 +21,7 @@ from jobs.models import Job, Run
 from jobs.models.run import Trigger
 from jobs.progress import decisions
 from jobs.progress.board import Board
+from jobs.runner import dispatcher
 from jobs.runner.dispatcher import take_runs
 from jobs.scheduling import queueing, scheduler
 from notify import delivery
@@ -39,7 +40,7 @@ def restore(fleet):
     stop, workers = threading.Event(), []
 
     def work():
-        services.work(stop.is_set)
+        services.work(stop.is_set, [dispatcher.serve])
         connection.close()
 
     def restore(path):

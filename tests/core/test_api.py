@@ -11,11 +11,11 @@ from django.utils import timezone
 from ninja import Schema
 
 from autocontrol.api import build
-from core import tasks
 from core.access import apikeys, audit
 from core.api.rest import IdempotencyKey, idempotently, needs
 from core.models import AuditEntry, RememberedReply
 from core.phrases import UserError, phrase
+from core.worker import retention
 
 pytestmark = pytest.mark.django_db
 JSON = "application/json"
@@ -171,6 +171,6 @@ def test_old_replies_are_forgotten(api_client):
     RememberedReply.objects.update(created_at=timezone.now() - timedelta(days=8))
     order(client, key="recent")
 
-    tasks.purge()
+    retention.purge()
 
     assert RememberedReply.objects.count() == 1

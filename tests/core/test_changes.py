@@ -6,8 +6,9 @@ import pytest
 from django.db import connection, transaction
 from django.utils import timezone
 
-from core import changes, tasks
+from core import changes
 from core.models import Change
+from core.worker import retention
 
 pytestmark = pytest.mark.django_db
 
@@ -108,7 +109,7 @@ def test_a_cursor_that_the_purge_has_passed_is_told_so(api_client):
     up_to_date = changes.latest()
     changes.publish("run", "new")
 
-    tasks.purge()
+    retention.purge()
 
     assert client.get("/api/changes", {"cursor": start}).status_code == 410
     assert client.get("/api/changes", {"cursor": 10**9}).status_code == 410

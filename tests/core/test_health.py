@@ -34,7 +34,7 @@ def test_the_site_is_healthy_only_with_a_live_worker(client):
 
 def test_an_apps_failing_check_is_named_without_its_reason(client):
     start_worker()
-    health.register("scheduler", f"{__name__}.broken")
+    health.register("scheduler", broken)
 
     assert client.get("/healthz").json()["checks"] == {"database": True, "cluster": True, "scheduler": False}
 
@@ -48,7 +48,7 @@ def test_a_database_that_is_away_is_reported_and_crashes_nothing(client):
 
 def test_metrics_survive_a_broken_collector(api_client, monkeypatch):
     start_worker()
-    monkeypatch.setattr(metrics, "_collectors", [f"{__name__}.broken", *metrics._collectors])
+    monkeypatch.setattr(metrics, "_collectors", [broken, *metrics._collectors])
 
     families = text_string_to_metric_families(api_client("read").get("/metrics").text)
 

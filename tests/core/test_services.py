@@ -36,11 +36,10 @@ def another_worker(**changes):
 
 
 def test_a_service_that_fails_starts_again_and_ends_with_its_worker(monkeypatch):
-    monkeypatch.setattr(services, "_services", [f"{__name__}.flaky_service"])
     monkeypatch.setattr(services, "BEAT_SECONDS", 0.05)
     started.clear()
 
-    services.work(should_stop=lambda: len(started) == 2)
+    services.work(should_stop=lambda: len(started) == 2, only=[flaky_service])
 
     assert not started[1].is_alive()
     assert Worker.objects.get().gone_at
@@ -89,7 +88,7 @@ def test_database_work_is_repeated_after_an_error_unless_it_is_part_of_a_transac
 
 def test_a_start_up_check_can_refuse_the_database(monkeypatch):
     monkeypatch.setattr(startup, "_checks", [])
-    startup.register(f"{__name__}.refuse")
+    startup.register(refuse)
 
     with pytest.raises(UserError, match="Not this database"):
         startup.prepare(upgrade=True)

@@ -2,13 +2,10 @@ import pytest
 
 from core import site_settings
 from core.worker import services
+from devices.discovery import worker as discovery
+from devices.health import worker as health
 
-WATCHING = [
-    "devices.health.worker.serve",
-    "devices.discovery.worker.track",
-    "devices.discovery.worker.notice",
-    "devices.discovery.worker.scan",
-]
+WATCHING = [health.serve, discovery.track, discovery.notice, discovery.scan]
 
 
 @pytest.fixture(autouse=True)
@@ -50,11 +47,7 @@ def _watching(monkeypatch):
     monkeypatch.setattr("devices.driver.adb._start_server", lambda port: None)
     work = services.work
 
-    def work_and_watch(should_stop):
-        services._services.extend(WATCHING)
-        work(should_stop)
-
-    monkeypatch.setattr(services, "work", work_and_watch)
+    monkeypatch.setattr(services, "work", lambda should_stop, only: work(should_stop, [*only, *WATCHING]))
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import pytest
 
 from core import clock
 from core.phrases import phrase
+from core.worker import retention
 from devices import pool, preferences
 from devices.discovery import candidates
 from devices.health import probes
@@ -220,7 +221,7 @@ def test_the_history_is_bounded(db, monkeypatch):
         probes.set_state(device, state, phrase("Testing"), clock.now() - timedelta(days=days_ago))
     assert StateChange.objects.count() == 4
 
-    probes.purge_history()
+    retention.purge()
 
     assert StateChange.objects.get().state == "online"
 

@@ -5,8 +5,8 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from core import clock
+from core.worker import retention
 from dedup.models import LedgerEntry
-from jobs import tasks
 from jobs.models import Run, StepRecord
 from tests.jobs.bench import Bench
 
@@ -20,7 +20,7 @@ def purge_on(db, set_clock, settings, tmp_path):
 
     def on(day):
         set_clock(START + timedelta(days=day))
-        tasks.purge_logs(), tasks.purge_ledger()
+        retention.purge()
 
     return on
 

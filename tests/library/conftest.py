@@ -3,7 +3,7 @@ import pytest
 from core.worker import services
 from library.rollouts import installer, scanning
 
-SERVICES = ["library.rollouts.installer.serve", "library.rollouts.scanning.serve"]
+SERVICES = [installer.serve, scanning.serve]
 
 
 @pytest.fixture(autouse=True)
@@ -16,11 +16,7 @@ def _with_the_library(monkeypatch):
     """Has the `fleet` fixture's worker run the library's services too, without their pauses."""
     work = services.work
 
-    def work_with_the_library(should_stop):
-        services._services.extend(SERVICES)
-        work(should_stop)
-
-    monkeypatch.setattr(services, "work", work_with_the_library)
+    monkeypatch.setattr(services, "work", lambda should_stop, only: work(should_stop, [*only, *SERVICES]))
     for name, seconds in {"POLL_SECONDS": 0.02, "PLAN_SECONDS": 0, "SETTLE_SECONDS": 0, "RETRY_SECONDS": 0.1}.items():
         monkeypatch.setattr(installer, name, seconds)
     monkeypatch.setattr(scanning, "POLL_SECONDS", 0.05)

@@ -7,12 +7,12 @@ from core.models import AuditEntry, Worker
 from core.monitoring import health
 from core.phrases import UserError, phrase, verbatim
 from core.secrets import vault
+from core.worker import retention
 from notify import channels, delivery, heartbeat, inbox
 from notify.events import Event
 from notify.models import Channel, InboxItem, Message, Notice
 from notify.notifications import CHANNEL_FAILING
 from notify.preferences import HEARTBEAT_URL, PANEL_ADDRESS
-from notify.tasks import purge
 from tests.notify.stand_ins import ROBOTS, SECRET, SERVICES, TOKEN, DingTalk, Feishu, Receiver, StandIn, WeCom
 
 pytestmark = pytest.mark.usefixtures("time")
@@ -238,14 +238,14 @@ def test_old_records_go_and_nothing_is_sent_again(connect, time, failed):
     CHANNEL_FAILING.close("closed")
     time.skip(91 * 24 * 3600)
     fail(failed, "phone-2")
-    purge()
+    retention.purge()
     time.run(5)
     assert named(wecom) == ["phone-1", "phone-2"]
     assert (Notice.objects.count(), Message.objects.count(), InboxItem.objects.get().cause) == (1, 1, "open")
 
 
 def test_the_heartbeat_is_sent_only_while_all_is_well(start, time, failed, monkeypatch):
-    monkeypatch.setattr(health, "_checks", {"cluster": "core.monitoring.health.cluster_works"})
+    monkeypatch.setattr(health, "_checks", {"cluster": health.cluster_works})
     watcher = start(StandIn)
     HEARTBEAT_URL.set(watcher.url)
     heartbeat.beat()

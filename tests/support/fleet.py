@@ -87,14 +87,12 @@ def fleet(transactional_db, monkeypatch, settings, tmp_path):
     from django.db import connection
 
     from core.worker import services
+    from devices import connections
+    from devices.tasks import worker as device_tasks
+    from jobs.runner import dispatcher
     from simulator import World
 
     settings.MEDIA_ROOT = tmp_path / "files"
-    monkeypatch.setattr(
-        services,
-        "_services",
-        ["jobs.runner.dispatcher.serve", "devices.connections.close_idle", "devices.tasks.worker.serve"],
-    )
     monkeypatch.setattr(services, "BEAT_SECONDS", 0.1)
     # Simulated phones with no delays have nothing to wait for, so a miss need not take ten seconds.
     monkeypatch.setattr("jobs.steps.base.DEFAULT_TIMEOUT", 0.5)
@@ -104,7 +102,7 @@ def fleet(transactional_db, monkeypatch, settings, tmp_path):
 
     def work():
         try:
-            services.work(stop.is_set)
+            services.work(stop.is_set, [dispatcher.serve, connections.close_idle, device_tasks.serve])
         finally:
             connection.close()
 

@@ -1,0 +1,18 @@
+"""Register the services that run in every host's worker."""
+
+from core.worker import services
+from devices import connections
+from devices.discovery import worker as discovery
+from devices.health import leftover_servers
+from devices.health import worker as health
+from devices.tasks import worker as tasks
+from devices.wall import camera
+
+services.register(connections.close_idle)
+services.register(tasks.serve)
+services.register(health.serve)
+services.register(camera.serve)
+services.register(leftover_servers.serve)
+services.register(discovery.track)
+services.register(discovery.notice)
+services.register(discovery.scan)
