@@ -156,7 +156,7 @@ def _doubt_other_spellings(job: Job, before: Earlier) -> Iterator[Phrase]:
             is_restored = job.blanket_doubts.filter(block=new, since=blanket.since).exists()
             if blanket.block == old and not (blanket.lifted or is_restored):
                 blanket_doubts.add(job, new, Kind(blanket.kind), blanket.reason)
-        if IdentitySource.of(before.job.spec, theirs[old]) != IdentitySource.of(job.spec, ours[new]):
+        if IdentitySource.for_block(before.job.spec, theirs[old]) != IdentitySource.for_block(job.spec, ours[new]):
             blanket_doubts.add(job, new, Kind.IDENTITY, IDENTITY_CHANGED)
             yield phrase(
                 "%(job)s reads an identity differently in the backup. If somebody is done, an account that reads "
@@ -171,7 +171,7 @@ def _doubt_everybody(job: Job, backup_made_at: datetime) -> None:
         "A backup of %(when)s was restored, and whoever acted after it is not in the ledger.",
         when=_local(backup_made_at),
     )
-    missing = [line for line in Board(job).lines if line.standing == ProgressStatus.MISSING] if job.enabled else []
+    missing = [line for line in Board(job).lines if line.status == ProgressStatus.MISSING] if job.enabled else []
     for name, block in _blocks(job).items():
         # An account that stands for its items has no entry of its own. They are doubted as they are met.
         is_pair = len(block.identity_parts or []) > 1

@@ -10,7 +10,7 @@ from jobs.progress.board import Board
 from jobs.publishing import stalls
 
 
-def of_job(job: Job) -> dict[str, Any]:
+def job_data(job: Job) -> dict[str, Any]:
     return {
         "id": job.pk,
         "name": job.name,
@@ -24,7 +24,7 @@ def of_job(job: Job) -> dict[str, Any]:
     }
 
 
-def of_board(board: Board) -> dict[str, Any]:
+def board_data(board: Board) -> dict[str, Any]:
     return {
         **board.summary(),
         "period": board.period.label,
@@ -51,7 +51,7 @@ def _reasons(board: Board) -> dict[str, str]:
     }
 
 
-def of_run(run: Run) -> dict[str, Any]:
+def run_data(run: Run) -> dict[str, Any]:
     return {
         "id": run.pk,
         "job_id": run.job_id,
@@ -72,13 +72,13 @@ def of_run(run: Run) -> dict[str, Any]:
     }
 
 
-def of_step(row: StepRecord) -> dict[str, Any]:
+def step_data(row: StepRecord) -> dict[str, Any]:
     fields = ("path", "label", "type", "selector", "result", "duration_ms", "started_at")
     whose = {"run": row.run_id, "job": row.job_name, "device": row.device_name}
     return whose | {name: getattr(row, name) for name in fields} | {"detail": str(row.detail)}
 
 
-def of_entry(entry: LedgerEntry) -> dict[str, Any]:
+def entry_data(entry: LedgerEntry) -> dict[str, Any]:
     return {
         "id": entry.pk,
         "job": entry.job_name,

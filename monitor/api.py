@@ -262,5 +262,5 @@ def _task(task_id: int) -> Task:
 def _saved(task: Task, body: TaskIn) -> Task:
     for name, value in body.model_dump(mode="json", exclude={"job", "report"}).items():
         setattr(task, name, value)
-    task.job, task.report = Job.objects.named(body.job) if body.job else None, body.report or ""
+    task.job, task.report = Job.objects.get_by_name(body.job) if body.job else None, body.report or ""
     return task_editing.save(task)

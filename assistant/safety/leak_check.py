@@ -4,7 +4,7 @@ from core.secrets.scrubbing import has_mask
 from devices.screen.dump import Screen
 from devices.screen.selectors import Selector
 from jobs.steps.actions import Call
-from jobs.steps.base import Step, shapes_in, walk
+from jobs.steps.base import Step, nested_models, walk
 from jobs.steps.conditions import Condition
 
 # Whether these match tells a hidden text letter by letter.
@@ -17,7 +17,7 @@ def could_spell_out(screen: Screen, step: Step) -> bool:
         return False
     # A person wrote or approved an action's steps, so only its arguments can be guesses.
     called = [place.step for place in walk(step.branches())] if isinstance(step, Call) and step.arguments else []
-    shapes = [shape for each in (step, *called) for shape in shapes_in(each)]
+    shapes = [shape for each in (step, *called) for shape in nested_models(each)]
     selectors = [shape for shape in shapes if isinstance(shape, Selector)]
     named = {text for selector in selectors for key in ("text", "desc") for text in selector.any_of(key)}
     shown = {text for element in screen.elements for text in (element.text, element.desc)}

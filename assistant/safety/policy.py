@@ -38,7 +38,7 @@ LONGEST_BUTTON = 40
 def concerns(spec: JobSpec) -> Iterator[Phrase]:
     """Why the steps need approval. They include nested ones, those of actions, and those of the clean-up."""
     names = placeholders.names(json.dumps(spec.to_data(), ensure_ascii=False))
-    for step in (place.step for place in spec.places):
+    for step in (place.step for place in spec.nodes):
         names |= step.uses()
         if step.type_name not in ALLOWED:
             yield phrase("It has a “%(type)s” step.", type=step.type_name)

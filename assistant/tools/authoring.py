@@ -132,7 +132,7 @@ class SaveAction(Tool):
         steps = self.steps or draft_steps.steps_of(conversation)
         content = document.from_data(self.options | {"name": self.name, "steps": steps})
         spec, called = actions.check(content)
-        inner = {name: json.loads(Action.objects.named(name).source) for name in called}
+        inner = {name: json.loads(Action.objects.get_by_name(name).source) for name in called}
         # Its steps would later run in one call, with no look at the screens between them.
         subject = {"add the action": spec.to_data()} | ({"actions": inner} if inner else {})
         approvals.require(conversation, [phrase("It adds an action that any job can call.")], subject)

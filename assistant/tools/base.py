@@ -100,7 +100,7 @@ def call(conversation: Conversation, name: str, arguments: str) -> Result:
         result = _read(name, arguments).run(conversation)
     except UserError as problem:
         # A refused job's own phrase has its faults in this thread's language.
-        summary = next((fault.reason for fault in getattr(problem, "faults", ())), problem.phrase)
+        summary = next((fault.reason for fault in getattr(problem, "errors", ())), problem.phrase)
         result = Result(str(problem), failed=True, needs_approval=isinstance(problem, NeedsApproval), summary=summary)
     text = scrub(result.text)
     text = text if len(text) <= LONGEST_RESULT else f"{text[:LONGEST_RESULT]}… (cut short)"

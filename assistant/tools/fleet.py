@@ -58,7 +58,7 @@ class ListJobs(Tool):
 
     def run(self, conversation: Conversation) -> Result:
         jobs = Job.objects.filter(archived_at=None, name__icontains=self.search).select_related("revision")
-        shown = [serializers.of_job(job) | _warnings_of(job) for job in jobs[:MOST_ROWS]]
+        shown = [serializers.job_data(job) | _warnings_of(job) for job in jobs[:MOST_ROWS]]
         return Result.of_data({"count": jobs.count(), "jobs": shown})
 
 
@@ -71,7 +71,7 @@ class ReadProgress(Tool):
     job: str = Field(max_length=120)
 
     def run(self, conversation: Conversation) -> Result:
-        board = serializers.of_board(Board(Job.objects.named(self.job)))
+        board = serializers.board_data(Board(Job.objects.get_by_name(self.job)))
         counts = {key: len(value) for key, value in board.items() if isinstance(value, list)}
         return Result.of_data({"counts": counts} | {k: v[:MOST_ROWS] if k in counts else v for k, v in board.items()})
 
@@ -85,9 +85,9 @@ class ListRuns(Tool):
     job: str = Field("", max_length=120)
 
     def run(self, conversation: Conversation) -> Result:
-        runs = Job.objects.named(self.job).runs.all() if self.job else Run.objects.all()
+        runs = Job.objects.get_by_name(self.job).runs.all() if self.job else Run.objects.all()
         return Result.of_data(
-            [serializers.of_run(run) for run in runs.select_related("job", "device").order_by("-pk")[:20]]
+            [serializers.run_data(run) for run in runs.select_related("job", "device").order_by("-pk")[:20]]
         )
 
 
@@ -101,9 +101,9 @@ class ReadRun(Tool):
 
     def run(self, conversation: Conversation) -> Result:
         run = run_numbered(self.run_id)
-        rows = map(serializers.of_step, StepRecord.objects.filter(run_id=run.pk).order_by("-position")[:50])
+        rows = map(serializers.step_data, StepRecord.objects.filter(run_id=run.pk).order_by("-position")[:50])
         log = [{key: row[key] for key in ("path", "type", "selector", "result", "detail")} for row in rows][::-1]
-        text = Result.of_data(serializers.of_run(run) | {"steps": log}).text
+        text = Result.of_data(serializers.run_data(run) | {"steps": log}).text
         saved = snapshots.of_run(run) if run.hierarchy else None
         if not (saved and saved.screen):
             return Result(text)
@@ -123,7 +123,7 @@ class RunJob(Tool):
     job: str = Field(max_length=120)
 
     def run(self, conversation: Conversation) -> Result:
-        job = Job.objects.named(self.job)
+        job = Job.objects.get_by_name(self.job)
         subject = {"run the job": job.name, "revision": job.published.number, "file": saving.dump(job)}
         _approve(conversation, subject | _warnings_of(job))
         conversations.let_phone_go(conversation)
@@ -139,7 +139,7 @@ class StopJob(Tool):
     job: str = Field(max_length=120)
 
     def run(self, conversation: Conversation) -> Result:
-        job = Job.objects.named(self.job)
+        job = Job.objects.get_by_name(self.job)
         _approve(conversation, {"stop the job": job.name})
         return Result.of_data({"stopped": queueing.stop(job)})
 

@@ -134,7 +134,7 @@ class CallAction(Tool):
 
     def run(self, conversation: Conversation) -> Result:
         known_as = [action for action in Action.objects.all() if self.name in (action.name, *action.aliases)]
-        action = known_as[0] if len(known_as) == 1 else Action.objects.named(self.name)
+        action = known_as[0] if len(known_as) == 1 else Action.objects.get_by_name(self.name)
         step = {"call": {"action": action.name} | ({"with": self.arguments} if self.arguments else {})}
         move, failure = exploring.perform(conversation, step)
         actions.count_hit(action)

@@ -25,7 +25,7 @@ class InAction:
 
 def failed_place(run: Run) -> StepNode | None:
     """Find the step in the run's own revision. A mark fails for its block's `verify`, so it stands for the block."""
-    failed = next((place for place in run.revision.spec.places if place.path == run.failed_step), None)
+    failed = next((place for place in run.revision.spec.nodes if place.path == run.failed_step), None)
     if failed and isinstance(failed.step, MarkDone):
         return next((outer for outer in failed.ancestors() if as_block(outer.step)), failed)
     return failed
@@ -35,7 +35,7 @@ def place_today(run: Run, spec: JobSpec) -> StepNode | None:
     """Find the same step in `spec`, which may have been edited since."""
     if (failed := failed_place(run)) is None:
         return None
-    same = [place for place in spec.places if place.step == failed.step]
+    same = [place for place in spec.nodes if place.step == failed.step]
     return next((place for place in same if place.path == failed.path), next(iter(same), None))
 
 
@@ -43,7 +43,7 @@ def in_action(place: StepNode) -> InAction | None:
     """Find the innermost action that a step of a published job comes from."""
     for outer in place.ancestors():
         if isinstance(outer.step, Call):
-            action = Action.objects.named(outer.step.action)
+            action = Action.objects.get_by_name(outer.step.action)
             _steps, index, *rest = (*place.location, place.step.type_name)[len(outer.location) + 1 :]
             # A call begins with a wait for each precondition.
             own = int(index) - len(action.preconditions)

@@ -38,12 +38,12 @@ def on_job(content: Document, job: Job | None) -> dict[str, Any]:
         if job:
             saving.refuse_clashes(job, checked.spec, allow_copy=True)
     except InvalidJob as refusal:
-        return outlook | {"data": content.data, "faults": listed(refusal.faults)}
+        return outlook | {"data": content.data, "faults": listed(refusal.errors)}
     commits = {id(block.commit_step) for block in checked.spec.blocks}
     return outlook | {
         "data": checked.spec.to_data(),
         "warnings": listed(checked.warnings),
-        "commits": [place.path for place in checked.spec.places if id(place.step) in commits],
+        "commits": [place.path for place in checked.spec.nodes if id(place.step) in commits],
     }
 
 
@@ -51,7 +51,7 @@ def on_action(content: Document) -> dict[str, Any]:
     try:
         return {"data": actions.check(content)[0].to_data()}
     except actions.InvalidAction as refusal:
-        return {"data": content.data, "faults": listed(refusal.faults)}
+        return {"data": content.data, "faults": listed(refusal.errors)}
 
 
 def listed(faults: Iterable[SpecError]) -> list[dict[str, Any]]:

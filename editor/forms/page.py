@@ -89,7 +89,7 @@ def answer(
         elif verb == "write":
             reply["text"] = document.write(data)
     except (InvalidJob, actions.InvalidAction) as refusal:
-        reply["faults"] = feedback.listed(refusal.faults)
+        reply["faults"] = feedback.listed(refusal.errors)
     except UserError as problem:
         reply["problem"] = vault.scrub(str(problem))
     return JsonResponse(reply)

@@ -37,7 +37,7 @@ def read(given: str | dict[str, Any]) -> Selector:
             return not_empty(parsing.validate(_Typed, document.read(given)))
         return not_empty(parsing.validate(_Typed, document.from_data({k: given[k] for k in KEYS if k in given})))
     except InvalidJob as error:
-        raise UserError(error.faults[0].reason) from error
+        raise UserError(error.errors[0].reason) from error
 
 
 def matches(snapshot: Snapshot, selector: Selector, variables: Mapping[str, str]) -> list[Element]:

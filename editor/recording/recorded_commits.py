@@ -150,7 +150,7 @@ def _part(spec: JobSpec, part: IdentityPart | ReadEl, earlier: list[BaseMove]) -
 
 
 def _variable(spec: JobSpec, name: str, earlier: list[BaseMove]) -> str:
-    device, steps = earlier[0].device, [place.step for place in spec.places]
+    device, steps = earlier[0].device, [place.step for place in spec.nodes]
     if name.startswith(variables.PHONE):
         own = {"name": device, "model": device.model}
         return str((device.values | own)[name.removeprefix(variables.PHONE)])

@@ -24,8 +24,8 @@ from jobs.models import EditorMove, Job, Revision, Run, Trial
 from jobs.models.move import Outcome
 from jobs.models.run import Status, Trigger
 from jobs.runner import artifacts
+from jobs.runner.block_runner import BlockRunner
 from jobs.runner.context import Context
-from jobs.runner.guard import Guard
 from jobs.runner.outcomes import Failure, Halt
 from jobs.runner.steplog import Row, RunLog, Writer, fit_to_store
 from jobs.steps.base import ActingStep, Skipped, Step
@@ -49,7 +49,7 @@ class _Rows(Writer):
         return True
 
 
-class _Guard(Guard):
+class _TrialBlockRunner(BlockRunner):
     def _read_identity(self) -> str:
         """A roster that is not saved yet is an allow-list all the same."""
         identity, spec = super()._read_identity(), self._context.spec
@@ -68,8 +68,8 @@ class _Try(Context):
         self._last_move: EditorMove | None = None
         self._reported = self._began = time.monotonic()
 
-    def guard(self, block: Block) -> Guard:
-        return _Guard(self, block)
+    def block_runner(self, block: Block) -> BlockRunner:
+        return _TrialBlockRunner(self, block)
 
     @contextmanager
     def acting(self, step: Step) -> Iterator[None]:
@@ -132,7 +132,7 @@ class _Try(Context):
 
     def artifacts_of(self, failure: Failure) -> artifacts.Artifacts:
         """Only a doubt needs a picture: whoever tries a step is looking at the phone."""
-        return super().artifacts_of(failure) if self.block and self.block.is_acting else artifacts.Artifacts()
+        return super().artifacts_of(failure) if self.open_block and self.open_block.is_acting else artifacts.Artifacts()
 
     def _perform(self, step: Step, path: str) -> None:
         if path in self._route.performed or path in self._route.entered:
@@ -143,7 +143,7 @@ class _Try(Context):
             return super()._attempt(step)
         inner = [each for steps in step.branches().values() for each in steps]
         if (block := as_block(step)) and self._route.commits_inside(self.path):
-            return self.guard(block).perform(first=len(inner) - len(block.guarded) + 1)
+            return self.block_runner(block).perform(first=len(inner) - len(block.guarded) + 1)
         with suppress(*[LoopLeft] * step.repeats):
             self.perform(inner)
         return None

@@ -12,7 +12,7 @@ class StepRange:
     """From the step at `start` to the end, or `only` that one. The steps around it are entered, not performed."""
 
     def __init__(self, spec: JobSpec, start: str, only: bool) -> None:
-        first = next((place for place in spec.places if place.path == start), None)
+        first = next((place for place in spec.nodes if place.path == start), None)
         if first is None:
             raise NotFound(phrase("There is no step %(path)s.", path=start))
         self.spec = spec
@@ -21,11 +21,11 @@ class StepRange:
         onward = {} if only else {place.location[:-1]: int(place.location[-1]) for place in (first, *first.ancestors())}
         heads = {
             place.path
-            for place in spec.places
-            if place is first or int(place.location[-1]) > onward.get(place.location[:-1], len(spec.places))
+            for place in spec.nodes
+            if place is first or int(place.location[-1]) > onward.get(place.location[:-1], len(spec.nodes))
         }
         self.performed = {
-            place.path: place for place in spec.places if any(p.path in heads for p in (place, *place.ancestors()))
+            place.path: place for place in spec.nodes if any(p.path in heads for p in (place, *place.ancestors()))
         }
 
     @cached_property

@@ -175,7 +175,7 @@ def _refuse_unguarded(route: StepRange, job: Job | None) -> None:
     # A job may itself do the same elsewhere, as when Enter both confirms a search and commits.
     actions -= {
         (place.step.type_name, place.step.subject())
-        for place in (job.spec.places if job else [])
+        for place in (job.spec.nodes if job else [])
         if not any(place.step is step for step in saved)
     }
     guarded = {place.path for place in route.commits}

@@ -32,7 +32,7 @@ class _Query(forms.Form):
 
 def board(request: HttpRequest, job_id: int) -> HttpResponse:
     shown, query = _asked_for(request, job_id)
-    page = _page(request, sorted(_matching(shown, query), key=lambda line: _ORDER[line.standing]))
+    page = _page(request, sorted(_matching(shown, query), key=lambda line: _ORDER[line.status]))
     return _render(request, "board", shown, page=page)
 
 
@@ -60,13 +60,13 @@ def _asked_for(request: HttpRequest, job_id: int) -> tuple[Board, dict[str, Any]
         raise UserError(phrase("The address has a date, a status or a search that can't be read."))
     if (at := form.cleaned_data["at"]) and at < job.period().start:
         return Board(job, at), form.cleaned_data
-    return progress_cache.board_of(job, patient=panel.is_update(request)), form.cleaned_data
+    return progress_cache.current_board(job, is_refresh=panel.is_update(request)), form.cleaned_data
 
 
 def _matching(shown: Board, query: dict[str, Any]) -> list[Line]:
     lines = shown.lines
     if standing := query["standing"]:
-        lines = [line for line in lines if line.standing == standing]
+        lines = [line for line in lines if line.status == standing]
     if query["unconfirmed"]:
         lines = [line for line in lines if line.evidence == Evidence.SENT]
     if words := query["q"].casefold():

@@ -37,7 +37,7 @@ def runs_today(request: HttpRequest) -> dict[str, Any] | None:
 @cards.register("jobs/cards/progress.html", permission="jobs.view_job", order=20)
 def progress(request: HttpRequest) -> dict[str, Any] | None:
     jobs = list(Job.objects.in_use().select_related("revision")[: MOST_JOBS + 1])
-    rows = progress_cache.of_jobs(jobs[:MOST_JOBS], patient=panel.is_update(request))
+    rows = progress_cache.summaries(jobs[:MOST_JOBS], is_refresh=panel.is_update(request))
     return {"rows": rows, "behind": any(row.behind for row in rows), "more": len(jobs) > MOST_JOBS} if rows else None
 
 
@@ -88,7 +88,7 @@ def steps(request: HttpRequest) -> dict[str, Any] | None:
 
     def row(figures: statistics.StepFigures, result: str) -> dict[str, Any]:
         job = jobs.get(figures.job_id)
-        step = next((place.step for place in job.spec.places if place.path == figures.path), None) if job else None
+        step = next((place.step for place in job.spec.nodes if place.path == figures.path), None) if job else None
         link = _steps_link(job=figures.job_id, step=figures.path, result=result, since=since)
         return {"figures": figures, "job": job or "", "step": step, "link": link}
 

@@ -59,7 +59,7 @@ def changelist(request: HttpRequest) -> HttpResponse:
     archived, words = "archived" in request.GET, request.GET.get("q", "").strip()[:200]
     jobs = Job.objects.filter(archived_at__isnull=not archived, name__icontains=words).select_related("revision")
     page = Paginator(jobs, PER_PAGE).get_page(request.GET.get("page"))
-    rows = progress_cache.of_jobs(page, patient=panel.is_update(request))
+    rows = progress_cache.summaries(page, is_refresh=panel.is_update(request))
     behind = any(row.behind for row in rows)
     return panel.page(
         request, "jobs/list.html", _("Jobs"), page=page, rows=rows, behind=behind, archived=archived, words=words

@@ -84,7 +84,7 @@ class _Branch:
 
 
 def _tree(run: Run) -> Iterator[_Branch]:
-    places = {place.path: place for place in run.revision.spec.places}
+    places = {place.path: place for place in run.revision.spec.nodes}
     previous = ""
     for record in StepRecord.objects.filter(run_id=run.pk).order_by("position"):
         ancestors = list(places[record.path].ancestors()) if record.path in places else []

@@ -60,7 +60,7 @@ def check_job(request: HttpRequest) -> dict[str, Any]:
     """Check a job without saving it."""
     checked = saving.check(job_file(request))
     warnings = [warning.to_data() for warning in checked.warnings]
-    return {"name": checked.spec.name, "steps": len(checked.spec.places), "warnings": warnings}
+    return {"name": checked.spec.name, "steps": len(checked.spec.nodes), "warnings": warnings}
 
 
 @router.get("/jobs/{int:job_id}", auth=needs("read"), response=JobOut)

@@ -35,25 +35,25 @@ class ProgressOut(Schema):
 @router.get("/jobs/{int:job_id}/progress", auth=needs("read"), response=ProgressOut)
 def get_progress(request: HttpRequest, job_id: Id, at: Moment | None = None) -> dict[str, Any]:
     """Who is done and who is missing in this period, or in the one that holds `at`."""
-    return serializers.of_board(Board(find_job(job_id), at))
+    return serializers.board_data(Board(find_job(job_id), at))
 
 
 @router.post("/jobs/{int:job_id}/progress/excuse", auth=needs("write"), response=ProgressOut)
 def excuse(request: HttpRequest, job_id: Id, body: IdentityIn) -> dict[str, Any]:
     """Let an identity off for this period."""
     decisions.exempt(job := find_job(job_id), body.identity, for_good=False)
-    return serializers.of_board(Board(job))
+    return serializers.board_data(Board(job))
 
 
 @router.post("/jobs/{int:job_id}/progress/retire", auth=needs("write"), response=ProgressOut)
 def retire(request: HttpRequest, job_id: Id, body: IdentityIn) -> dict[str, Any]:
     """Let an identity off for good."""
     decisions.exempt(job := find_job(job_id), body.identity, for_good=True)
-    return serializers.of_board(Board(job))
+    return serializers.board_data(Board(job))
 
 
 @router.post("/jobs/{int:job_id}/progress/expect", auth=needs("write"), response=ProgressOut)
 def expect_again(request: HttpRequest, job_id: Id, body: IdentityIn) -> dict[str, Any]:
     """Undo excuse or retire."""
     decisions.expect_again(job := find_job(job_id), body.identity)
-    return serializers.of_board(Board(job))
+    return serializers.board_data(Board(job))

@@ -44,7 +44,7 @@ def start_job(request: HttpRequest, job_id: Id, body: StartIn | None = None, key
 
     def start() -> dict[str, Any]:
         runs = queueing.run_now(job := find_job(job_id), **(body.model_dump() if body else {}))
-        return {"runs": [serializers.of_run(run) for run in runs], "warnings": [*map(str, job.spec.run_warnings)]}
+        return {"runs": [serializers.run_data(run) for run in runs], "warnings": [*map(str, job.spec.run_warnings)]}
 
     return idempotently(request, key, start)
 

@@ -26,7 +26,7 @@ class Record(Schema):
 
 
 class JobOut(Record):
-    record = serializers.of_job
+    record = serializers.job_data
 
     id: int
     name: str
@@ -40,7 +40,7 @@ class JobOut(Record):
 
 
 class RunOut(Record):
-    record = serializers.of_run
+    record = serializers.run_data
 
     id: int
     job_id: int
@@ -61,7 +61,7 @@ class RunOut(Record):
 
 
 class StepOut(Record):
-    record = serializers.of_step
+    record = serializers.step_data
 
     run: int
     job: str
@@ -77,7 +77,7 @@ class StepOut(Record):
 
 
 class EntryOut(Record):
-    record = serializers.of_entry
+    record = serializers.entry_data
 
     id: int
     job: str

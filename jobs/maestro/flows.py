@@ -179,7 +179,7 @@ class _Conversion:
             if steps:
                 parsing.validate(JobSpec, Document({"name": name, "steps": steps}))
         except InvalidJob as error:
-            raise Unsupported(error.faults[0].reason) from None
+            raise Unsupported(error.errors[0].reason) from None
         return steps
 
     def _block(self, name: str, command: Command, flow: _Flow) -> list[Data]:
@@ -214,7 +214,7 @@ class _Conversion:
         try:
             documents = document.read_all(self._read(path))
         except InvalidJob as error:
-            raise Unsupported(verbatim(replace(error.faults[0], file=name))) from None
+            raise Unsupported(verbatim(replace(error.errors[0], file=name))) from None
         except UserError as problem:
             raise Unsupported(problem.phrase) from None
         flow = replace(flow, paths=(*flow.paths, path), lines=documents[0].lines if documents else {})

@@ -10,7 +10,7 @@ from jobs.models.job import Job
 
 
 class ActionQuerySet(models.QuerySet["Action"]):
-    def named(self, name: str) -> "Action":
+    def get_by_name(self, name: str) -> "Action":
         if action := self.filter(name=name.strip()).first():
             return action
         known = ", ".join(self.values_list("name", flat=True)[:20]) or "—"

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class JobQuerySet(models.QuerySet["Job"]):
-    def named(self, reference: str) -> "Job":
+    def get_by_name(self, reference: str) -> "Job":
         """The job that a person means by its name or its key."""
         reference = reference.strip()
         if job := self.filter(name=reference).first() or self.filter(key=reference).first():
@@ -99,7 +99,7 @@ class Job(models.Model):
     def ledger(self) -> LedgerQuerySet:
         return LedgerEntry.objects.filter(job_key=self.key)
 
-    def tell_feed(self) -> None:
+    def publish_change(self) -> None:
         """Call it in the transaction that changed the job."""
         state = {"enabled": self.enabled, "archived": bool(self.archived_at), "paused": bool(self.paused_because)}
         changes.publish("job", self.pk, {"revision": self.published.number, **state})

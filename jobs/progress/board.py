@@ -18,8 +18,8 @@ from devices.models import Device
 from jobs.models import Exemption, Job, Revision, Run
 from jobs.models.run import RunQuerySet, Status
 from jobs.progress import clock_jumps
-from jobs.progress.expected import Expected
-from jobs.progress.missing_reasons import MissingReasons, how_it_ended
+from jobs.progress.expected import ExpectedIdentities
+from jobs.progress.missing_reasons import MissingReasons, describe_outcome
 from jobs.publishing import stalls
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class ProgressStatus(models.TextChoices):
 
 OUTSTANDING = (ProgressStatus.IN_DOUBT, ProgressStatus.MISSING, ProgressStatus.WORKING)
 # If an identity has entries under two kinds of period, the later state here speaks for it.
-_STANDINGS = {
+_STATUS_BY_STATE = {
     State.OPEN.value: ProgressStatus.MISSING,
     State.CLAIMED.value: ProgressStatus.WORKING,
     State.ACTING.value: ProgressStatus.WORKING,
@@ -50,7 +50,7 @@ _NOT_REACHED = phrase("No phone has come to this item yet.")
 _DATED_AHEAD = phrase(
     "It is recorded for a later period, since the clock has jumped. It won't act until that is settled."
 )
-_WEIGHT = {state: weight for weight, state in enumerate(_STANDINGS)}
+_WEIGHT = {state: weight for weight, state in enumerate(_STATUS_BY_STATE)}
 
 
 @dataclass(slots=True)
@@ -58,7 +58,7 @@ class Line:
     block: str
     identity: str
     name: str
-    standing: ProgressStatus
+    status: ProgressStatus
     phone: str = ""
     when: datetime | None = None
     run_id: int | None = None
@@ -76,7 +76,7 @@ class Line:
     @property
     def version(self) -> str:
         """Identify what this line shows, so that its buttons do nothing once that has changed."""
-        return str(self.exemption_id or corrections.version(self.standing.value, self.run_id, self.when))
+        return str(self.exemption_id or corrections.version(self.status.value, self.run_id, self.when))
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Board:
         then = None if self.is_current else job.revisions.filter(created_at__lte=self._as_of).order_by("number").last()
         self.revision = then or job.published
         self.spec = self.revision.spec
-        self.expected = Expected(job, self.spec, None if self.is_current else self._as_of)
+        self.expected = ExpectedIdentities(job, self.spec, None if self.is_current else self._as_of)
 
     @cached_property
     def targets(self) -> list[Device]:
@@ -126,7 +126,7 @@ class Board:
         lines = []
         for device in self.targets:
             run = self.last_runs.get(device.pk)
-            why = self.held_back.get(device.pk) or (how_it_ended(run) if run else Phrase())
+            why = self.held_back.get(device.pk) or (describe_outcome(run) if run else Phrase())
             exemption = self._exemptions.get(identities.of_phone(device.pk))
             passed = device.pk in self.passed
             lines.append(PhoneLine(device, run, passed, why, bool(exemption), exemption.pk if exemption else None))
@@ -167,23 +167,23 @@ class Board:
             lines = [self._phone_line(device) for device in self.targets]
         exemptions, reasons = self._exemptions, MissingReasons(self)
         for line in lines:
-            if line.standing != ProgressStatus.MISSING:
+            if line.status != ProgressStatus.MISSING:
                 continue
             exemption = exemptions and (
                 exemptions.get(line.identity) or exemptions.get(identities.first_part(line.identity))
             )
             if exemption:
-                line.standing = ProgressStatus.EXCUSED if exemption.until else ProgressStatus.RETIRED
+                line.status = ProgressStatus.EXCUSED if exemption.until else ProgressStatus.RETIRED
                 line.why = phrase("By %(person)s.", person=exemption.by)
                 line.exemption_id = exemption.pk
             else:
-                line.why = reasons.of(line)
+                line.why = reasons.for_line(line)
         return lines
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        counts = Counter(line.standing for line in self.lines)
-        return {standing.value: counts[standing] for standing in ProgressStatus}
+        counts = Counter(line.status for line in self.lines)
+        return {status.value: counts[status] for status in ProgressStatus}
 
     @cached_property
     def roster_is_done(self) -> bool:
@@ -192,7 +192,7 @@ class Board:
 
     @cached_property
     def outstanding(self) -> list[Line]:
-        return [line for line in self.lines if line.standing in OUTSTANDING]
+        return [line for line in self.lines if line.status in OUTSTANDING]
 
     @cached_property
     def phones_without_pass(self) -> list[PhoneLine]:
@@ -211,7 +211,7 @@ class Board:
         unexplored = self._without_pass
         phones = set(unexplored)
         for line in self.outstanding:
-            if line.standing == ProgressStatus.MISSING or line.verifiable:
+            if line.status == ProgressStatus.MISSING or line.verifiable:
                 # Nobody has met it yet: it is on a phone that has not been through, or else it could turn up anywhere.
                 phones |= line.seen_on or unexplored or self.target_ids
         return phones & self.target_ids
@@ -219,13 +219,11 @@ class Board:
     def summary(self) -> dict[str, Any]:
         """Names by standing. With several blocks, an identity stands where it most needs a person."""
         order = list(ProgressStatus)
-        standings: dict[str, Line] = {}
-        for line in sorted(self.lines, key=lambda line: order.index(line.standing)):
-            standings.setdefault(line.identity, line)
-        lines = sorted(standings.values(), key=lambda line: line.name)
-        return {
-            standing.value: [line.name for line in lines if line.standing == standing] for standing in ProgressStatus
-        }
+        statuses: dict[str, Line] = {}
+        for line in sorted(self.lines, key=lambda line: order.index(line.status)):
+            statuses.setdefault(line.identity, line)
+        lines = sorted(statuses.values(), key=lambda line: line.name)
+        return {status.value: [line.name for line in lines if line.status == status] for status in ProgressStatus}
 
     @cached_property
     def _exemptions(self) -> dict[str, Exemption]:
@@ -291,14 +289,14 @@ class Board:
                 line.display_name = listed.name
                 phones = phones or ({listed.device_id} if listed.device_id else None)
             line.seen_on = frozenset(phones) if phones else line.seen_on
-            if not phones and 0 in self.spec.lists_of[block.name]:
+            if not phones and 0 in self.spec.work_lists_by_block[block.name]:
                 line.why = _NOT_REACHED
             if entry := entries.get(identity):
-                line.standing, line.why = _STANDINGS[entry.state], entry.note
+                line.status, line.why = _STATUS_BY_STATE[entry.state], entry.note
                 line.phone, line.when, line.run_id = entry.device_name, entry.acted_at, entry.run_id
                 line.verifiable = bool(entry.state == State.IN_DOUBT and block.verify and line.seen_on)
                 line.evidence = Evidence(entry.evidence) if entry.evidence else None
-            if line.standing == ProgressStatus.MISSING and (ledger_name, identity) in self._dated_ahead:
+            if line.status == ProgressStatus.MISSING and (ledger_name, identity) in self._dated_ahead:
                 line.why = _DATED_AHEAD
             yield line
 
@@ -315,7 +313,7 @@ class Board:
     def _phones_by_account(self, block: "Block", seen_on: dict[str, set[int]]) -> dict[str, set[int]]:
         """Where to find the account of a pair that no phone has come to yet."""
         phones: dict[str, set[int]] = defaultdict(set)
-        if len(block.identity_parts or []) > 1 and self.spec.lists_of[block.name]:
+        if len(block.identity_parts or []) > 1 and self.spec.work_lists_by_block[block.name]:
             for identity, device_ids in seen_on.items():
                 phones[identities.first_part(identity)] |= device_ids
         return phones
@@ -331,9 +329,9 @@ class Board:
             "", identities.of_phone(device.pk), str(device), ProgressStatus.MISSING, seen_on=frozenset([device.pk])
         )
         if device.pk in self.passed:
-            line.standing = ProgressStatus.DONE
+            line.status = ProgressStatus.DONE
         elif run and run.status == Status.RUNNING:
-            line.standing = ProgressStatus.WORKING
+            line.status = ProgressStatus.WORKING
         if run:
             line.phone, line.when, line.run_id = str(device), run.finished_at, run.pk
         return line
@@ -352,4 +350,4 @@ def _identities_by_block(revision: Revision) -> dict[str, object]:
     )
 
     spec = revision.spec
-    return {revision.ledger_names[block.name]: IdentitySource.of(spec, block) for block in spec.blocks}
+    return {revision.ledger_names[block.name]: IdentitySource.for_block(spec, block) for block in spec.blocks}

@@ -29,7 +29,7 @@ def rows(board: Board, lines: Sequence[Line], periods: Sequence[Period]) -> list
     """Each line's standing in each period. None where the job did not run, or had not met the account yet."""
     job, earlier = board.job, periods[:-1]
     if not earlier:
-        return [[line.standing] for line in lines]
+        return [[line.status] for line in lines]
     names = {line.identity for line in lines}
     settled = _from_ledger(job, names, earlier) if board.spec.blocks else _from_runs(job, names, earlier)
     met = dict(job.seen_identities.filter(identity__in=names).values_list("identity").annotate(Min("first_seen_at")))
@@ -38,7 +38,7 @@ def rows(board: Board, lines: Sequence[Line], periods: Sequence[Period]) -> list
     for exemption in job.exemptions.filter(identity__in=names | set(map(identities.first_part, names))):
         exemptions[exemption.identity].append(exemption)
 
-    def standing(line: Line, period: Period) -> ProgressStatus | None:
+    def status_in(line: Line, period: Period) -> ProgressStatus | None:
         block = board.revision.ledger_names.get(line.block, "")
         if found := settled.get((block, line.identity, period.label)):
             return found
@@ -50,7 +50,7 @@ def rows(board: Board, lines: Sequence[Line], periods: Sequence[Period]) -> list
                 return ProgressStatus.EXCUSED if exemption.until else ProgressStatus.RETIRED
         return ProgressStatus.MISSING
 
-    return [[*(standing(line, period) for period in earlier), line.standing] for line in lines]
+    return [[*(status_in(line, period) for period in earlier), line.status] for line in lines]
 
 
 def _from_ledger(job: Job, names: set[str], periods: Sequence[Period]) -> dict[tuple[str, str, str], ProgressStatus]:

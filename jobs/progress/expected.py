@@ -20,16 +20,16 @@ MAX_PAIRS = 100_000
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class ListedRow:
     name: str
     device_id: int | None
 
 
-class Expected:
+class ExpectedIdentities:
     def __init__(self, job: Job, spec: "JobSpec", as_of: datetime | None) -> None:
         """`as_of` is None for the present."""
         self._job, self._spec, self._as_of = job, spec, as_of
-        self._lists: dict[str, dict[str, Listed]] = {}
+        self._lists: dict[str, dict[str, ListedRow]] = {}
 
     @cached_property
     def has_roster(self) -> bool:
@@ -38,17 +38,17 @@ class Expected:
         return bool(self._rows(sheet__job=self._job).exists())
 
     @cached_property
-    def roster(self) -> dict[str, Listed]:
+    def roster(self) -> dict[str, ListedRow]:
         return self._read(sheet__job=self._job) if self.has_roster else {}
 
-    def items(self, list_name: str) -> dict[str, Listed]:
+    def items(self, list_name: str) -> dict[str, ListedRow]:
         if list_name not in self._lists:
             self._lists[list_name] = self._read(sheet__name=list_name)
         return self._lists[list_name]
 
     def count(self, block: "Block") -> int | None:
         """How many identities the block has, without reading them. None if phones may yet meet others."""
-        lists = self._spec.lists_of[block.name]
+        lists = self._spec.work_lists_by_block[block.name]
         open_parts = set(range(len(block.identity_parts or []))) - lists.keys()
         if not block.identity_parts or open_parts - ({0} if self.has_roster else set()):
             return None
@@ -56,7 +56,7 @@ class Expected:
         return int(accounts * prod(self._rows(sheet__name=name).count() for name in lists.values()))
 
     def identities(self, block: "Block", met: set[str], acted: set[str]) -> set[str]:
-        parts, lists = len(block.identity_parts or []), self._spec.lists_of[block.name]
+        parts, lists = len(block.identity_parts or []), self._spec.work_lists_by_block[block.name]
         if not parts:
             return met
         if parts == 1:
@@ -76,9 +76,9 @@ class Expected:
             touched[first] += len(rest) == len(others) and all(map(dict.__contains__, others, rest))
         return {first for first in firsts if touched[first] < each}
 
-    def listed(self, block: "Block", identity: str) -> Listed | None:
+    def listed(self, block: "Block", identity: str) -> ListedRow | None:
         """The row of an identity's account or, where it has none, of its item."""
-        lists = self._spec.lists_of[block.name]
+        lists = self._spec.work_lists_by_block[block.name]
         first = identities.first_part(identity) if len(block.identity_parts or []) > 1 else identity
         return (self.items(lists[0]) if 0 in lists else self.roster).get(first)
 
@@ -86,5 +86,5 @@ class Expected:
         rows = SheetRow.objects.filter(**which)
         return rows.current() if self._as_of is None else rows.as_of(self._as_of)
 
-    def _read(self, **which: Any) -> dict[str, Listed]:
-        return {key: Listed(name, pk) for key, name, pk in self._rows(**which).values_list("key", "name", "device")}
+    def _read(self, **which: Any) -> dict[str, ListedRow]:
+        return {key: ListedRow(name, pk) for key, name, pk in self._rows(**which).values_list("key", "name", "device")}

@@ -17,20 +17,20 @@ if TYPE_CHECKING:
     from prometheus_client import Metric
 
 
-def of_runs() -> Iterator["Metric"]:
+def run_metrics() -> Iterator["Metric"]:
     yield gauge("runs", "Runs that are queued or running.", "status", _by_status(Run.objects.unfinished(), *UNFINISHED))
     today = Run.objects.filter(queued_at__gte=clock.now() - timedelta(days=1))
     ended = _by_status(today, *(status for status in Status if status not in UNFINISHED))
     yield gauge("runs_ended", "How the runs that were queued in the last 24 hours ended.", "status", ended)
 
 
-def of_progress() -> Iterator["Metric"]:
+def progress_metrics() -> Iterator["Metric"]:
     # Not `job`, which Prometheus keeps for the name of the scrape.
     label = "job_key"
     boards = {job.key: Board(job) for job in Job.objects.in_use().select_related("revision")}
-    for standing in ("done", "working", "missing"):
-        counts = {key: board.counts[standing] for key, board in boards.items()}
-        yield gauge(f"job_{standing}", f"Identities that are {standing} in this period.", label, dict(counts))
+    for status in ("done", "working", "missing"):
+        counts = {key: board.counts[status] for key, board in boards.items()}
+        yield gauge(f"job_{status}", f"Identities that are {status} in this period.", label, dict(counts))
     doubts = LedgerEntry.objects.filter(state=State.IN_DOUBT).values_list("job_key").annotate(Count("pk"))
     yield gauge("job_in_doubt", "Open doubts of any period.", label, dict.fromkeys(boards, 0.0) | dict(doubts))
     unconfirmed = {key: float(len(board.unconfirmed)) for key, board in boards.items()}

@@ -25,7 +25,7 @@ class MissingReasons:
     def __init__(self, board: "Board") -> None:
         self._board = board
 
-    def of(self, line: "Line") -> Phrase:
+    def for_line(self, line: "Line") -> Phrase:
         """Give the line's own reason, then what has happened since, then what its phone is waiting for."""
         own = joined([line.why, self._what_happened_since(line)]) if line.why else self._why_missing(line)
         return joined([own, self._what_holds_back(line)])
@@ -78,7 +78,7 @@ class MissingReasons:
             return Phrase() if self._what_holds_back(line) else phrase("Waiting for %(phone)s.", phone=phone)
         if run.finished_pass and self._board.spec.blocks:
             return phrase("%(phone)s finished without meeting it. Is it still signed in there?", phone=phone)
-        reason = how_it_ended(run) or verbatim(run.get_status_display())
+        reason = describe_outcome(run) or verbatim(run.get_status_display())
         if run.failed_step in self._steps_in_loops and line.identity != identities.of_phone(device_id):
             return joined([phrase("The run on %(phone)s ended before it came to this account.", phone=phone), reason])
         return reason
@@ -128,12 +128,10 @@ class MissingReasons:
     @cached_property
     def _steps_in_loops(self) -> set[str]:
         """A failure at one of these paths was about one account, and is no reason for the others."""
-        return {
-            place.path for place in self._board.spec.places if any(outer.step.repeats for outer in place.ancestors())
-        }
+        return {node.path for node in self._board.spec.nodes if any(outer.step.repeats for outer in node.ancestors())}
 
 
-def how_it_ended(run: Run) -> Phrase:
+def describe_outcome(run: Run) -> Phrase:
     return joined([run.reason, run.unseen if str(run.unseen) not in str(run.reason) else Phrase()])
 
 

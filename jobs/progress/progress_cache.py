@@ -65,17 +65,17 @@ _built: dict[int, _Built] = {}
 _large_board: tuple[_Built, Board] | None = None
 
 
-def of_jobs(jobs: Iterable[Job], *, patient: bool) -> list[CachedBoard]:
+def summaries(jobs: Iterable[Job], *, is_refresh: bool) -> list[CachedBoard]:
     stamps = _stamps(jobs)
     known = {job: _known(job, stamp) for job, stamp in stamps.items()}
     due = [job for job, built in known.items() if not (built and built.holds(stamps[job]))]
     due.sort(key=lambda job: built.at if (built := known[job]) else 0)
-    if not patient:
+    if not is_refresh:
         due = [job for job in due if not (job.pk in _built and _built[job.pk].large)][:BOARDS_PER_VIEW]
     began = time.monotonic()
     for job in due:
         known[job] = _build(job, stamps[job])[0]
-        if patient and time.monotonic() - began > SECONDS_PER_UPDATE:
+        if is_refresh and time.monotonic() - began > SECONDS_PER_UPDATE:
             break
     return [
         CachedBoard(
@@ -87,13 +87,13 @@ def of_jobs(jobs: Iterable[Job], *, patient: bool) -> list[CachedBoard]:
     ]
 
 
-def board_of(job: Job, *, patient: bool) -> Board:
+def current_board(job: Job, *, is_refresh: bool) -> Board:
     """The current board. A large one may be some seconds old while its job runs, but shows what any person did."""
     stamp = _stamps([job])[job]
     if kept := _large_board:
         built, board = kept
         recent = built.stamp == stamp and time.monotonic() - built.at < TRUSTED_FOR_SECONDS
-        if built.holds(stamp) or (recent and not patient):
+        if built.holds(stamp) or (recent and not is_refresh):
             return board
     return _build(job, stamp)[1]
 

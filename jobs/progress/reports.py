@@ -13,14 +13,14 @@ MOST_NAMES = 200
 MOST_CAUSES = 5
 
 
-def failed_for_good(job: Job, run: Run) -> None:
+def report_final_failure(job: Job, run: Run) -> None:
     text = phrase("%(job)s failed on %(phone)s. %(reason)s", job=job, phone=run.device, reason=run.reason)
     # A job that runs every minute fails the same way every minute, and says so once a period.
     key = f"{job.key}:{job.period(run.queued_at).label}:{run.device_id}:{run.failed_step}"
     notifications.RUN_FAILED_EVENT.emit(key, text, link=run.get_absolute_url())
 
 
-def say_if_complete(board: Board) -> None:
+def report_if_complete(board: Board) -> None:
     job, key = board.job, f"{board.job.key}:{board.period.label}"
     if not notifications.JOB_COMPLETE_EVENT.has_had(key) and board.complete:
         counts = board.counts
@@ -34,9 +34,9 @@ def say_if_complete(board: Board) -> None:
         notifications.JOB_COMPLETE_EVENT.emit(key, joined([text, unconfirmed(board)]), link=job.get_absolute_url())
 
 
-def say_how_it_ended(board: Board) -> None:
+def report_outcome(board: Board) -> None:
     """Report a job that has no run left: that it is complete or, if nothing more will be tried, who is missing."""
-    say_if_complete(board)
+    report_if_complete(board)
     if _nothing_more_will_be_tried(board) and not board.complete:
         text = phrase("%(job)s: nothing more will be tried for %(period)s.", job=board.job, period=board.period.label)
         if not board.period.end:
@@ -44,15 +44,15 @@ def say_how_it_ended(board: Board) -> None:
         _name_the_missing(board, board.job.deadline_at, text)
 
 
-def deadline_came(board: Board, deadline: datetime) -> None:
+def report_deadline(board: Board, deadline: datetime) -> None:
     if board.complete:
-        say_if_complete(board)
+        report_if_complete(board)
         return
     text = phrase("%(job)s is past its deadline for %(period)s.", job=board.job, period=board.period.label)
     _name_the_missing(board, deadline, text)
 
 
-def what_is_left(board: Board) -> Phrase:
+def describe_outstanding(board: Board) -> Phrase:
     missing, in_doubt, phones = map(_listed, _names_left(board))
     left = phrase(
         "Missing: %(missing)s. In doubt: %(in_doubt)s. Phones that have not finished: %(phones)s.",
@@ -90,7 +90,7 @@ def _name_the_missing(board: Board, deadline: datetime | None, opening: Phrase) 
     """Send it once for a deadline, and again only if the names have changed."""
     key = f"{board.job.key}:{deadline.isoformat() if deadline else ''}:{_names_left(board)}"
     notifications.DEADLINE_MISSED_EVENT.emit(
-        key, joined([opening, what_is_left(board)]), link=board.job.get_absolute_url()
+        key, joined([opening, describe_outstanding(board)]), link=board.job.get_absolute_url()
     )
 
 

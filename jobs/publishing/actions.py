@@ -38,7 +38,7 @@ class ActionSpec(SpecModel):
 
 class InvalidAction(UserError):
     def __init__(self, error: InvalidJob) -> None:
-        self.faults = error.faults
+        self.errors = error.errors
         super().__init__(phrase("The action was refused: %(faults)s", faults=_listed(error)))
 
 
@@ -67,8 +67,8 @@ def check(content: Document) -> tuple[ActionSpec, list[str]]:
     try:
         spec = parsing.validate(ActionSpec, content, resolver)
         alone = _as_job(spec)
-        if faults := [*review.errors_in_action(alone), *saving.missing_secrets(alone)]:
-            raise InvalidJob(*parsing.with_lines(faults, content))
+        if errors := [*review.errors_in_action(alone), *saving.missing_secrets(alone)]:
+            raise InvalidJob(*parsing.with_lines(errors, content))
     except InvalidJob as error:
         raise InvalidAction(error) from error
     return spec, list(resolver.actions)
@@ -170,4 +170,4 @@ def _would_break(user: object, error: InvalidJob | InvalidAction) -> Phrase:
 
 
 def _listed(error: InvalidJob | InvalidAction) -> str:
-    return "\n".join(map(str, error.faults[:10]))
+    return "\n".join(map(str, error.errors[:10]))

@@ -57,8 +57,8 @@ def is_edited_copy(one: JobSpec, other: JobSpec) -> bool:
 def _share_a_block(one: JobSpec, other: JobSpec) -> bool:
     return may_share_an_app(one, other) and any(
         same_action(ours.commit_step, theirs.commit_step)
-        and one.lists_of[ours.name] == other.lists_of[theirs.name]
-        and IdentitySource.of(one, ours).differs_only_in_selectors(IdentitySource.of(other, theirs))
+        and one.work_lists_by_block[ours.name] == other.work_lists_by_block[theirs.name]
+        and IdentitySource.for_block(one, ours).differs_only_in_selectors(IdentitySource.for_block(other, theirs))
         for ours in one.blocks
         for theirs in other.blocks
     )
@@ -66,7 +66,7 @@ def _share_a_block(one: JobSpec, other: JobSpec) -> bool:
 
 def _listed(spec: JobSpec) -> list[str]:
     signs = {id(block): f"{block.name} {block.verify}" for block in spec.blocks}
-    return [f"{p.step.type_name} {p.step.subject()} {signs.get(id(p.step), '')}" for p in spec.places]
+    return [f"{p.step.type_name} {p.step.subject()} {signs.get(id(p.step), '')}" for p in spec.nodes]
 
 
 def _is_active(job: Job) -> bool:

@@ -61,7 +61,7 @@ def refuse_unsafe_try(job: Job, spec: JobSpec, names: LedgerNames) -> None:
     """Refuse to try a commit step under an identity that is not published: a try is not held by a blanket doubt."""
     for block in spec.blocks:
         earlier = names.in_use.get(names.by_block[block.name])
-        if earlier and IdentitySource.of(earlier.spec, earlier.block) != IdentitySource.of(spec, block):
+        if earlier and IdentitySource.for_block(earlier.spec, earlier.block) != IdentitySource.for_block(spec, block):
             advice = phrase("Save %(job)s first, or try only the steps before the commit step.", job=job)
             raise UserError(joined([IDENTITY_CHANGED, advice]))
 
@@ -76,7 +76,7 @@ def may_share_an_app(one: JobSpec, other: JobSpec) -> bool:
 
 
 def _follow_identity(job: Job, name: str, earlier: Block, block: Block, earlier_spec: JobSpec) -> Phrase:
-    old, new = IdentitySource.of(earlier_spec, earlier), IdentitySource.of(job.spec, block)
+    old, new = IdentitySource.for_block(earlier_spec, earlier), IdentitySource.for_block(job.spec, block)
     if old == new or questions.identity_is_the_same():
         return Phrase()
     if not (job.runs.exists() or job.ledger.exists()):
@@ -194,8 +194,8 @@ def _lost_guards(job: Job, previous: Revision, names: LedgerNames) -> Iterator[P
 
 
 def _unguarded(spec: JobSpec) -> list[Step]:
-    acting = (place for place in spec.places if isinstance(place.step, ActingStep))
-    return [place.step for place in acting if not any(as_block(outer.step) for outer in place.ancestors())]
+    acting = (node for node in spec.nodes if isinstance(node.step, ActingStep))
+    return [node.step for node in acting if not any(as_block(outer.step) for outer in node.ancestors())]
 
 
 def _describe(step: Step) -> str:

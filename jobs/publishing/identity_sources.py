@@ -33,9 +33,9 @@ class IdentitySource:
     parts: list[PartSource]
 
     @classmethod
-    def of(cls, spec: JobSpec, block: Block) -> "IdentitySource":
-        place = next(place for place in spec.places if place.step is block)
-        return cls([_Tracer(spec, place).trace(part) for part in block.identity_parts or []])
+    def for_block(cls, spec: JobSpec, block: Block) -> "IdentitySource":
+        node = next(node for node in spec.nodes if node.step is block)
+        return cls([_Tracer(spec, node).trace(part) for part in block.identity_parts or []])
 
     def differs_only_in_selectors(self, other: "IdentitySource") -> bool:
         return [(p.template, p.patterns) for p in self.parts] == [(p.template, p.patterns) for p in other.parts]
@@ -83,8 +83,8 @@ class _Tracer:
         if name in self._traced:  # Variables may be set from each other in a circle.
             return "<again>"
         self._traced.add(name)
-        around = [place.step for place in self._block.ancestors() if name in place.step.defines()][:1]
-        setters = [p.step for p in self._spec.places if name in p.step.defines() and not p.step.branches()]
+        around = [node.step for node in self._block.ancestors() if name in node.step.defines()][:1]
+        setters = [p.step for p in self._spec.nodes if name in p.step.defines() and not p.step.branches()]
         # A parameter's value, like a list's rows, is data: another value is another account.
         return "/".join(self._origin(step, name) for step in (*around, *setters) if step.enabled) or f"<{name}>"
 

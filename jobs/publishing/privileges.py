@@ -13,35 +13,35 @@ from jobs.steps.base import StepNode
 def require(spec: JobSpec, earlier: JobSpec | None) -> None:
     """Refuse such a step if it, or whatever feeds it, is not as it was, unless the actor may write it."""
     actor = current_actor()
-    lacking = {name for name in {place.step.permission for place in spec.places} if name and not actor.has_perm(name)}
-    approved = Counter(essence for _place, essence in (_essences(earlier, lacking) if earlier else []))
-    for place, essence in _essences(spec, lacking):
+    lacking = {name for name in {node.step.permission for node in spec.nodes} if name and not actor.has_perm(name)}
+    approved = Counter(essence for _node, essence in (_essences(earlier, lacking) if earlier else []))
+    for node, essence in _essences(spec, lacking):
         approved[essence] -= 1
         if approved[essence] < 0:
             raise Forbidden(
                 phrase(
                     "Step %(path)s: adding or changing a “%(type)s” step, or what sets its variables, needs the "
                     "permission %(permission)s.",
-                    path=place.path,
-                    type=place.step.type_name,
-                    permission=place.step.permission,
+                    path=node.path,
+                    type=node.step.type_name,
+                    permission=node.step.permission,
                 )
             )
 
 
 def _essences(spec: JobSpec, permissions: set[str]) -> Iterator[tuple[StepNode, str]]:
-    for place in (place for place in spec.places if place.step.permission in permissions):
+    for node in (node for node in spec.nodes if node.step.permission in permissions):
         names: set[str] = set()
-        feeding, needed = [], place.step.uses()
+        feeding, needed = [], node.step.uses()
         while needed - names:
             names |= needed
-            feeding = [other for other in spec.places if other.step.defines() & names]
+            feeding = [other for other in spec.nodes if other.step.defines() & names]
             needed = {name for other in feeding for name in other.step.uses()}
         parameters = {name: spec.parameters.get(name) for name in names}
-        yield place, json.dumps([*map(_settings, [place, *feeding]), parameters], sort_keys=True)
+        yield node, json.dumps([*map(_settings, [node, *feeding]), parameters], sort_keys=True)
 
 
-def _settings(place: StepNode) -> list[object]:
-    step = place.step
+def _settings(node: StepNode) -> list[object]:
+    step = node.step
     settings = {key: value for key, value in step.to_data().items() if key not in {"label", *step.branch_keys}}
-    return [step.type_name, settings, all(outer.step.enabled for outer in place.ancestors())]
+    return [step.type_name, settings, all(outer.step.enabled for outer in node.ancestors())]

@@ -7,7 +7,7 @@ from jobs.spec.resolver import Resolver, behaviour_of
 
 
 def site_resolver() -> Resolver:
-    return Resolver(defaults=_step_defaults(), load_action=lambda name: Action.objects.named(name).definition)
+    return Resolver(defaults=_step_defaults(), load_action=lambda name: Action.objects.get_by_name(name).definition)
 
 
 def lock_if_current(resolver: Resolver) -> bool:

@@ -63,21 +63,21 @@ def check(document: Document) -> Checked:
     """Everything that can be known without saving. Raises `InvalidJob`."""
     resolver = site_resolver()
     spec, warnings = parse(document, resolver)
-    faults = [*missing_secrets(spec), *_missing_lists(spec), *pictures.faults(spec)]
+    errors = [*missing_secrets(spec), *_missing_lists(spec), *pictures.errors(spec)]
     groups = {group.name: group for group in Group.objects.all()}
     for index, name in enumerate(spec.target.groups):
         if name not in groups:
             known = nearest(name, groups) or ", ".join(list(groups)[:20]) or "—"
             reason = phrase("There is no group named “%(name)s”. Groups: %(known)s.", name=name, known=known)
-            faults.append(SpecError(reason, ("target", "groups", index)))
+            errors.append(SpecError(reason, ("target", "groups", index)))
     devices = []
     for index, name in enumerate(spec.target.devices):
         try:
             devices.append(Device.objects.named(name))
         except NotFound as error:
-            faults.append(SpecError(error.phrase, ("target", "devices", index)))
-    if faults:
-        raise InvalidJob(*with_lines(faults, document))
+            errors.append(SpecError(error.phrase, ("target", "devices", index)))
+    if errors:
+        raise InvalidJob(*with_lines(errors, document))
     if spec.schedule.at and not spec.schedule.next_after(clock.now(), clock.zone()):
         warnings.append(
             SpecError(phrase("This time has passed, so the job won't start by itself."), ("schedule", "at"))
@@ -87,11 +87,11 @@ def check(document: Document) -> Checked:
 
 def missing_secrets(spec: JobSpec) -> Iterator[SpecError]:
     stored = {f"{variables.SECRET}{name}".lower() for name in vault.names()}
-    for place in spec.places:
-        for name in sorted(name for name in place.step.uses() if variables.is_secret(name)):
+    for node in spec.nodes:
+        for name in sorted(name for name in node.step.uses() if variables.is_secret(name)):
             if name.lower() not in stored:
                 reason = phrase("There is no secret named %(name)s.", name=name.removeprefix(variables.SECRET))
-                yield SpecError(reason, place.location, place.path)
+                yield SpecError(reason, node.location, node.path)
 
 
 def save(
@@ -132,12 +132,12 @@ def refresh(job: Job, note: Phrase) -> Saved:
         return Saved(job, created=False, changed=False, warnings=[])
     audit.current_actor().require("jobs.change_job")
     privileges.require(spec, job.spec)
-    if faults := list(_missing_lists(spec)):
-        raise InvalidJob(*faults)
+    if errors := list(_missing_lists(spec)):
+        raise InvalidJob(*errors)
     blankets = blanket_doubts.holding(job)
     warnings += _publish(job, spec, job.published.source, resolver, note)
     warnings += edit_safety.ask_about_new_blanket_doubts(job, blankets)
-    job.tell_feed()
+    job.publish_change()
     return Saved(job, created=False, changed=True, warnings=warnings)
 
 
@@ -176,7 +176,7 @@ def set_state(job: Job, *, enabled: bool, archived: bool = False) -> None:
         queueing.stop(job)
         pausing.resume(job)
     stalls.review(job)
-    job.tell_feed()
+    job.publish_change()
     audit.record(phrase("Changed"), job, before=before, after={"enabled": enabled, "archived": archived})
 
 
@@ -195,16 +195,16 @@ def _fits_an_editor(data: dict[str, Any]) -> bool:
 
 
 def _missing_lists(spec: JobSpec) -> Iterator[SpecError]:
-    for place in spec.places:
-        if isinstance(place.step, ForEachItem):
+    for node in spec.nodes:
+        if isinstance(node.step, ForEachItem):
             try:
-                Sheet.objects.work_list(place.step.work_list)
+                Sheet.objects.work_list(node.step.work_list)
             except NotFound as error:
-                yield SpecError(error.phrase, place.location, place.path)
-        elif block := as_block(place.step):
-            lists = spec.lists_of[block.name]
+                yield SpecError(error.phrase, node.location, node.path)
+        elif block := as_block(node.step):
+            lists = spec.work_lists_by_block[block.name]
             if 0 in lists and len(lists) < len(block.identity_parts or []):
-                yield SpecError(phrase("In an identity, put the account before the item."), place.location, place.path)
+                yield SpecError(phrase("In an identity, put the account before the item."), node.location, node.path)
 
 
 def changed_since(job: Job, number: int) -> bool:
@@ -259,7 +259,7 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
         warnings += edit_safety.ask_about_new_blanket_doubts(job, blankets)
         warnings += stalls.follow_edit(job, previous.spec, had_phones=had_phones, is_roll_back=bool(restoring))
     if changed or was_archived:
-        job.tell_feed()
+        job.publish_change()
     return Saved(job, previous is None, changed or bool(roster), warnings)
 
 
@@ -281,12 +281,12 @@ def _publish(
     job.save(update_fields=["revision"])
     warnings = names.warnings + (edit_safety.protect(job, previous, names) if previous else [])
     job.actions.set(Action.objects.filter(name__in=resolver.actions))
-    lists = {place.step.work_list for place in spec.places if isinstance(place.step, ForEachItem)}
+    lists = {node.step.work_list for node in spec.nodes if isinstance(node.step, ForEachItem)}
     job.work_lists.set(Sheet.objects.filter(name__in=lists))
     pausing.resume(job)
     audit.record(phrase("Saved a job"), job, before=previous and json.loads(previous.source), after=json.loads(source))
     answers: list[Any] = job_published.send(Job, job=job, previous=previous)
-    return warnings + [fault for _receiver, faults in answers for fault in faults]
+    return warnings + [warning for _receiver, more in answers for warning in more]
 
 
 def _follow_roster(job: Job, spec: JobSpec) -> sheet_editing.Changes:
@@ -299,9 +299,9 @@ def _follow_roster(job: Job, spec: JobSpec) -> sheet_editing.Changes:
 def _unknown_columns(job: Job, spec: JobSpec) -> Iterator[SpecError]:
     """Only warnings: the rows may be imported after the job is saved."""
     wanted: list[tuple[Sheet, str]] = []
-    used = {name for place in spec.places for name in place.step.uses() if name.startswith(variables.ROW)}
+    used = {name for node in spec.nodes for name in node.step.uses() if name.startswith(variables.ROW)}
     wanted += [(sheet_editing.roster_of(job), name.removeprefix(variables.ROW)) for name in sorted(used)]
-    for step in (place.step for place in spec.places if isinstance(place.step, ForEachItem)):
+    for step in (node.step for node in spec.nodes if isinstance(node.step, ForEachItem)):
         wanted += [(sheet_editing.list_called(step.work_list), column) for column in sorted(step.columns.values())]
     for sheet, column in wanted:
         if table_reader.fold(column) not in map(table_reader.fold, sheet_editing.header_of(sheet)):

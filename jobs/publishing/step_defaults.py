@@ -77,7 +77,7 @@ def set_for(step_type: str, values: Mapping[str, Any]) -> list[saving.Saved]:
         StepDefault.objects.filter(step_type=step_type).delete()
     audit.record(phrase("Changed step defaults"), step_type, before=before, after=after)
     jobs = Job.objects.select_related("revision").order_by("pk")
-    users = [job for job in jobs if any(place.step.type_name == step_type for place in job.spec.places)]
+    users = [job for job in jobs if any(node.step.type_name == step_type for node in job.spec.nodes)]
     return actions.refresh(users, phrase("The defaults of %(type)s changed.", type=step_type))
 
 

@@ -32,15 +32,18 @@ class Shown(Enum):
     NEITHER = (False, False)
 
 
-class Signs:
+class AppState:
     def __init__(self, context: "Context", block: Block) -> None:
         self._context, self._verify = context, block.verify
         self._done, self._not_done = _without_toasts(block.verify), _without_toasts(block.not_done)
         # One sign may be something that always shows. It takes both to read the app's state.
-        self.tell_state = bool(self._done and self._not_done)
+        self.is_readable = bool(self._done and self._not_done)
         # `verify` was showing when the commit step was sent, so it proves nothing.
         self.verify_stayed = False
-        self._steady, self._left_over = min(STEADY_SECONDS, block.patience), min(LEFT_OVER_SECONDS, block.patience)
+        self._steady, self._left_over = (
+            min(STEADY_SECONDS, block.wait_seconds),
+            min(LEFT_OVER_SECONDS, block.wait_seconds),
+        )
 
     @property
     def can_confirm(self) -> bool:
@@ -61,7 +64,7 @@ class Signs:
         seconds = {
             Shown.DONE: self._steady if done_matters else self._left_over,
             Shown.NOT_DONE: not_done,
-            Shown.NEITHER: max(not_done, self._left_over if self.tell_state else 0),
+            Shown.NEITHER: max(not_done, self._left_over if self.is_readable else 0),
         }
         shown = self._lasting(self._left_over, unless=seconds)
         self.verify_stayed = shown in (Shown.DONE, Shown.BOTH)
@@ -73,7 +76,7 @@ class Signs:
             return Evidence.SENT
         if self.verify_stayed:
             return Evidence.SENT if self._lasting(timeout, unless={Shown.DONE: 0}) is Shown.DONE else None
-        return Evidence.CONFIRMED if self._context.look(self._verify, timeout) else None
+        return Evidence.CONFIRMED if self._context.try_find(self._verify, timeout) else None
 
     def for_doubt(self, least_not_done: float) -> Shown:
         return self._lasting(self._steady, unless={Shown.NOT_DONE: max(self._steady, least_not_done)})
@@ -82,7 +85,7 @@ class Signs:
         """Return what a steady `verify` proves about a doubt. One that showed before the commit proves nothing."""
         if doubt.absent_sign == self.absent_sign:
             return Evidence.CONFIRMED
-        return Evidence.ALREADY_SHOWN if self.tell_state and doubt.absent_sign != "" else None
+        return Evidence.ALREADY_SHOWN if self.is_readable and doubt.absent_sign != "" else None
 
     def verify_shows(self) -> bool:
         return self._shows(self._done)
@@ -100,7 +103,7 @@ class Signs:
         while True:
             asked_at = timeouts.now()
             shown = Shown((self.verify_shows(), self.not_done_shows()))
-            if shown is Shown.NEITHER and context.watch.patrol():
+            if shown is Shown.NEITHER and context.popups.clear_one():
                 state = None
                 continue
             if shown is not state:

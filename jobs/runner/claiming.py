@@ -36,7 +36,7 @@ class ClaimResult:
         return (end - self.now).total_seconds() if end else math.inf
 
 
-def admit(run: Run, block: Block, identity: str) -> ClaimResult:
+def claim_identity(run: Run, block: Block, identity: str) -> ClaimResult:
     """Claim the identity for this run. Raises `Skipped` with the reason why not."""
     admission = prepare(run, block, identity)
     blankets = _blanket_doubts(run, admission)

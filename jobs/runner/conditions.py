@@ -26,18 +26,18 @@ class ConditionChecker:
         self._context = context
         self.last_compared: str | None = None
 
-    def holds(self, condition: Condition, patience: float | None = None) -> bool:
+    def holds(self, condition: Condition, timeout: float | None = None) -> bool:
         """A condition about the screen is waited for, because the tap before it may not have shown its effect."""
         self.last_compared = None
         seconds = condition.within
         if seconds is None and condition.is_about_the_screen:
-            seconds = conditions.CONDITION_TIMEOUT if patience is None else patience
+            seconds = conditions.CONDITION_TIMEOUT if timeout is None else timeout
 
         def holds_in_view() -> bool:
             self._context.show_rows([condition], 0)
             return self._holds_now(condition)
 
-        return self._context.until(holds_in_view, seconds or 0)
+        return self._context.wait_until(holds_in_view, seconds or 0)
 
     def _holds_now(self, condition: Condition) -> bool:
         return all(self._answers(condition))
@@ -50,21 +50,21 @@ class ConditionChecker:
         if condition.value is not None:
             yield self._compares(condition, context.fill(condition.value))
         if condition.app:
-            context.watch.before_blind_step()
+            context.popups.before_blind_step()
             yield context.phone.foreground_app() in map(context.fill, condition.app)
         if condition.visible:
-            yield context.look(condition.visible, 0) is not None
+            yield context.try_find(condition.visible, 0) is not None
         if condition.not_visible:
-            yield context.look(condition.not_visible, 0) is None
+            yield context.try_find(condition.not_visible, 0) is None
         if condition.text:
             described = Selector.model_construct(desc_contains=tuple(condition.text))
             anywhere = Selector.model_construct(text_contains=tuple(condition.text), fallbacks=(described,))
-            yield context.look(anywhere, 0) is not None
+            yield context.try_find(anywhere, 0) is not None
         if condition.read:
             text = context.reader.peek(condition.read)
             yield text is not None and self._compares(condition, text)
         if condition.count:
-            yield self._compares(condition, str(len(context.look_all(condition.count, 0))))
+            yield self._compares(condition, str(len(context.find_all(condition.count, 0))))
         if condition.all_of:
             yield all(map(self._holds_now, condition.all_of))
         if condition.any_of:

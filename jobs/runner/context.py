@@ -22,13 +22,13 @@ from jobs.models import Run, SheetRow
 from jobs.models.run import Status
 from jobs.models.steplog import Result
 from jobs.runner import artifacts, run_data
-from jobs.runner.account import Account
+from jobs.runner.block_identity import BlockIdentity
+from jobs.runner.block_runner import BlockRunner
 from jobs.runner.conditions import ConditionChecker
-from jobs.runner.guard import Guard
+from jobs.runner.loop_runner import LoopRunner
 from jobs.runner.outcomes import Failure, Halt
-from jobs.runner.popups import Watch
+from jobs.runner.popups import PopupHandler
 from jobs.runner.reading import Reader
-from jobs.runner.rounds import Rounds
 from jobs.runner.steplog import RunLog
 from jobs.steps.base import ActingStep, Jump, Leave, Missed, Skipped, Step, StepFailed, walk
 from jobs.steps.blocks import Block, IfEl, blocks_in
@@ -53,14 +53,14 @@ class Context:
     def __init__(self, run: Run, worker_context: WorkerContext, stop: threading.Event, log: RunLog) -> None:
         self.run, self.spec, self.log = run, run.revision.spec, log
         self.variables: dict[str, str] = {}
-        self.reader, self.judge, self.watch = Reader(self), ConditionChecker(self), Watch(self)
-        self.block: Guard | None = None
+        self.reader, self.conditions, self.popups = Reader(self), ConditionChecker(self), PopupHandler(self)
+        self.open_block: BlockRunner | None = None
         # What `on_error: continue` went past. The run still fails with it.
         self.first_failure: Failure | None = None
         # Why the run can't show that it saw every account.
         self.unseen = Phrase()
         # The loops that are under way, and the lists that they read from the screen, the outermost first.
-        self.rounds: list[Rounds] = []
+        self.loops: list[LoopRunner] = []
         self.row_lists: list[RowList] = []
         # The account that was last left without its action. It is "" if its name is not known.
         self.left_undone: str | None = None
@@ -68,7 +68,7 @@ class Context:
         self.to_revisit: set[tuple[str, str]] = set()
         self._identities_met = 0
         self.worked: set[str] = set()
-        self._shift, self._stop = worker_context, stop
+        self._worker_context, self._stop = worker_context, stop
         self._path = ""
         self._commits = self._screenshots = 0
         self._run_deadline = timeouts.now() + (self.spec.timeout or math.inf)
@@ -80,7 +80,7 @@ class Context:
 
     def current_step(self) -> Phrase:
         path = self._path
-        step = next((place.step for place in self.spec.places if place.path == path), None)
+        step = next((node.step for node in self.spec.nodes if node.path == path), None)
         if step is None:
             return Phrase()
         return phrase("Step %(path)s: %(reason)s", path=path, reason=step.label or Phrase(step.title))
@@ -96,20 +96,20 @@ class Context:
 
     def looping(
         self, loop: Container, variable: str, on_error: str, items: list[str]
-    ) -> AbstractContextManager[Rounds]:
-        return Rounds(self, loop, variable, on_error, items).running()
+    ) -> AbstractContextManager[LoopRunner]:
+        return LoopRunner(self, loop, variable, on_error, items).running()
 
-    def meet(self, block: Block, account: Account) -> None:
+    def note_identity(self, block: Block, account: BlockIdentity) -> None:
         self._identities_met += 1
-        for rounds in self.rounds:
+        for rounds in self.loops:
             rounds.met.append((block, account))
 
-    def show_rows(self, shapes: Sequence[Step | Condition | Selector], timeout: float) -> None:
-        """Bring into view the row of each loop whose variable is used by the selectors in `shapes`."""
+    def show_rows(self, models: Sequence[Step | Condition | Selector], timeout: float) -> None:
+        """Bring into view the row of each loop whose variable is used by the selectors in `models`."""
         for rows in self.row_lists:
-            rows.show_row([selector for shape in shapes for selector in selectors_in(shape)], timeout)
+            rows.show_row([selector for model in models for selector in selectors_in(model)], timeout)
 
-    def lose_sight_of(self, why: Phrase) -> None:
+    def note_unseen(self, why: Phrase) -> None:
         """Record that some account may have gone unseen, so that this run does not make the job complete."""
         self.unseen = self.unseen or why
 
@@ -126,10 +126,10 @@ class Context:
         return True
 
     def is_commit(self, step: Step) -> bool:
-        return self.block is not None and step is self.block.commit_step
+        return self.open_block is not None and step is self.open_block.commit_step
 
-    def guard(self, block: Block) -> Guard:
-        return Guard(self, block)
+    def block_runner(self, block: Block) -> BlockRunner:
+        return BlockRunner(self, block)
 
     @contextmanager
     def acting(self, step: Step) -> Iterator[None]:
@@ -138,8 +138,8 @@ class Context:
             self.run.sent_input = True
             if not executor.call(Run.objects.filter(pk=self.run.pk, status=Status.RUNNING).update, sent_input=True):
                 raise Halt(Status.INTERRUPTED, phrase("Its worker was given up."))
-        block = self.block if self.is_commit(step) else None
-        with self.watch.held():
+        block = self.open_block if self.is_commit(step) else None
+        with self.popups.paused():
             if block or (isinstance(step, ActingStep) and step.touches_phone):
                 self.reader.note_identities()
             self._commits += block is not None
@@ -160,7 +160,9 @@ class Context:
         if name in self.variables:
             return self.variables[name]
         try:
-            return executor.call(run_data.value_of, name, self.run, self.block.account if self.block else None)
+            return executor.call(
+                run_data.value_of, name, self.run, self.open_block.account if self.open_block else None
+            )
         except NotFound as error:
             raise StepFailed(error.phrase) from error
 
@@ -189,16 +191,16 @@ class Context:
             del self.variables[name]
             self.variables |= {} if outer is None else {name: outer}
 
-    def look(self, selector: Selector, timeout: float) -> Element | None:
+    def try_find(self, selector: Selector, timeout: float) -> Element | None:
         wanted = self.select(selector)
-        return self.watch.search(lambda seconds: self.phone.find(wanted, seconds), timeout, wanted)
+        return self.popups.search(lambda seconds: self.phone.find(wanted, seconds), timeout, wanted)
 
-    def look_all(self, selector: Selector, timeout: float) -> list[Element]:
+    def find_all(self, selector: Selector, timeout: float) -> list[Element]:
         wanted = self.select(selector)
-        return self.watch.search(lambda seconds: self.phone.find_all(wanted, seconds), timeout, wanted)
+        return self.popups.search(lambda seconds: self.phone.find_all(wanted, seconds), timeout, wanted)
 
     def find(self, selector: Selector, timeout: float) -> Element:
-        if element := self.look(selector, timeout):
+        if element := self.try_find(selector, timeout):
             return element
         raise self.miss(selector, timeout)
 
@@ -232,7 +234,7 @@ class Context:
             return scrub(self.value_of(name))
         return "0"
 
-    def until(self, look: Callable[[], T], timeout: float) -> T:
+    def wait_until(self, look: Callable[[], T], timeout: float) -> T:
         """Look until the answer is true or the time is up, and at least once."""
         deadline = timeouts.now() + timeout
         while not (found := look()) and (left := deadline - timeouts.now()) > 0:
@@ -251,7 +253,7 @@ class Context:
     def sleep(self, seconds: float) -> None:
         until = timeouts.now() + seconds
         while (left := until - timeouts.now()) > 0:
-            pause = time.sleep if self.block and self.block.outlasts_stop else self._stop.wait
+            pause = time.sleep if self.open_block and self.open_block.outlasts_stop else self._stop.wait
             pause(min(left, SLEEP_SLICE_SECONDS))
             self.checkpoint()
 
@@ -266,13 +268,13 @@ class Context:
 
     def checkpoint(self) -> None:
         """Raises if the run may not go on. The driver calls this inside its waits, and last thing before it sends."""
-        worker_context = self._shift
+        worker_context = self._worker_context
         worker_context.wait_for_heartbeat()
-        if self._stop.is_set() and not (self.block and self.block.outlasts_stop):
+        if self._stop.is_set() and not (self.open_block and self.open_block.outlasts_stop):
             raise Halt(Status.STOPPED, phrase("Stopped."))
         # A clean shutdown lets an action that has been sent be verified, rather than leave a doubt.
         if worker_context.ending.is_set() and not (
-            worker_context.heartbeat_is_fresh and self.block and self.block.is_acting
+            worker_context.heartbeat_is_fresh and self.open_block and self.open_block.is_acting
         ):
             raise Halt(Status.INTERRUPTED, phrase("Its worker was stopped."))
         now = timeouts.now()
@@ -328,14 +330,14 @@ class Context:
 
     def _forgive(self, step: Step, failure: Failure, met_before: int) -> None:
         """Go on after an optional step's miss, which may have cut a loop short or left an account unread."""
-        has_loop = any(place.step.repeats and blocks_in(place.step) for place in walk({"steps": [step]}))
+        has_loop = any(node.step.repeats and blocks_in(node.step) for node in walk({"steps": [step]}))
         if has_loop or (self._identities_met == met_before and blocks_in(step)):
             cut_short = phrase("An optional step missed before every account was met. %(why)s", why=failure.reason)
-            self.lose_sight_of(cut_short)
+            self.note_unseen(cut_short)
 
     def _show_rows_for(self, step: Step) -> None:
         """Scroll to the items' rows, waiting for their lists as long as the step would wait for its element."""
-        timeout = step.patience
+        timeout = step.wait_seconds
         if isinstance(step, IfEl) and step.dedup is None and step.timeout is None:
             timeout = CONDITION_TIMEOUT
         # These expect that their element may not be on the screen.
@@ -353,11 +355,11 @@ class Context:
             raise Skipped(phrase("The step is disabled."))
         if step.probability < 1 and random.random() >= step.probability:
             raise Skipped(phrase("Left out by chance."))
-        self.watch.next_step()
-        if step.when and not self.judge.holds(step.when):
+        self.popups.begin_step()
+        if step.when and not self.conditions.holds(step.when):
             raise Skipped(phrase("Its condition does not hold."))
         if self.row_lists:
             self._show_rows_for(step)
-        if self.block and step is self.block.commit_step:
-            return self.block.perform_commit()
+        if self.open_block and step is self.open_block.commit_step:
+            return self.open_block.perform_commit()
         return step.perform(self)

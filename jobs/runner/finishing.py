@@ -100,9 +100,9 @@ def _follow_up(job: Job, run: Run) -> None:
         hand_over(job)
     failed = run.status == Status.FAILED and not job.runs.unfinished().filter(device=run.device_id).exists()
     if failed and (not job.next_rerun_at or run.device_id in queueing.out_of_attempts(job)):
-        reports.failed_for_good(job, run)
+        reports.report_final_failure(job, run)
     if not job.runs.unfinished().exists():
-        reports.say_how_it_ended(Board(job, run.queued_at))
+        reports.report_outcome(Board(job, run.queued_at))
 
 
 def _try_again(job: Job, run: Run) -> None:
@@ -122,7 +122,7 @@ def _try_again(job: Job, run: Run) -> None:
         if attempts_remain or (safe and run.attempt < spec.retry.max_attempts + MAX_RECOVERIES):
             queueing.queue(job, phone, Trigger.RECOVERY, expires_at=run.expires_at, attempt=run.attempt + 1)
         else:
-            reports.failed_for_good(job, run)
+            reports.report_final_failure(job, run)
 
 
 def _past_the_cap(job: Job, run: Run) -> bool:

@@ -18,7 +18,7 @@ from devices.screen.stacking import Aim
 from jobs.models import Watcher
 from jobs.models.steplog import Result
 from jobs.runner import unlocking
-from jobs.steps.base import StepFailed, shapes_in
+from jobs.steps.base import StepFailed, nested_models
 from jobs.steps.gestures import Gesture, PressKey
 from jobs.steps.shell import Shell
 from jobs.steps.targets import point_in
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # Longer than an ordinary change of screen, so that waiting for one costs no look for pop-ups.
-PATROL_SECONDS = 1.0
+CHECK_SECONDS = 1.0
 # For this long after a step has found its element, one that looks for none takes the way to be clear.
 TRUSTED_SECONDS = 3.0
 DISMISS_SECONDS = 2.0
@@ -38,14 +38,14 @@ MAX_DISMISSALS_PER_STEP = 5
 # A swipe down from within this many pixels of the top may open the notification shade.
 SHADE_PIXELS = 200
 _SYSTEM_UI = (SYSTEM_UI, "com.android.keyguard", "")
-_PLACES_TO_TAP = [f"{x}%, {y}%" for x in (50, 15, 85) for y in (50, 15, 85)]
+_POINTS_TO_TAP = [f"{x}%, {y}%" for x in (50, 15, 85) for y in (50, 15, 85)]
 
 
-class Watch:
+class PopupHandler:
     def __init__(self, context: "Context") -> None:
         self._context = context
-        self._seen_at = self._patrolled_at = -math.inf
-        self._lock_checked = self._held = False
+        self._seen_at = self._cleared_at = -math.inf
+        self._lock_checked = self._paused = False
         self._times: Counter[int] = Counter()
         self._in_this_step = 0
         self._refused: set[int] = set()
@@ -56,10 +56,10 @@ class Watch:
     def search(self, look: Callable[[float], T], timeout: float, wanted: Selector | None = None) -> T:
         """What `look` finds in the time, which it gets in slices. After each that it misses, the way is cleared."""
         deadline = timeouts.now() + timeout
-        while not (found := look(min(max(deadline - timeouts.now(), 0), PATROL_SECONDS))):
-            is_due = timeout or time.monotonic() - self._patrolled_at > PATROL_SECONDS
-            if is_due and self.patrol(wanted):
-                deadline = max(deadline, timeouts.now() + PATROL_SECONDS)
+        while not (found := look(min(max(deadline - timeouts.now(), 0), CHECK_SECONDS))):
+            is_due = timeout or time.monotonic() - self._cleared_at > CHECK_SECONDS
+            if is_due and self.clear_one(wanted):
+                deadline = max(deadline, timeouts.now() + CHECK_SECONDS)
             elif timeouts.now() >= deadline:
                 return found
         self._seen_at = time.monotonic()
@@ -68,18 +68,18 @@ class Watch:
     def before_blind_step(self, *, commit: bool = False) -> None:
         """For a step that looks for no element, and so would never notice that it did not reach the app."""
         if commit or time.monotonic() - self._seen_at > TRUSTED_SECONDS:
-            self.clear_the_way()
+            self.clear_all()
             self._seen_at = time.monotonic()
 
-    def patrol(self, wanted: Selector | None = None) -> bool:
+    def clear_one(self, wanted: Selector | None = None) -> bool:
         """Wake the phone or dismiss one pop-up. True if that changed anything."""
-        if self._held:
+        if self._paused:
             return False
         changed = self._wake(check_lock=not self._lock_checked) or self._dismiss_one(wanted)
-        self._patrolled_at = -math.inf if changed else time.monotonic()
+        self._cleared_at = -math.inf if changed else time.monotonic()
         return changed
 
-    def clear_the_way(self, wanted: Selector | None = None, *, wake: bool = True) -> bool:
+    def clear_all(self, wanted: Selector | None = None, *, wake: bool = True) -> bool:
         """True if anything was in the way."""
         changed = wake and self._wake(check_lock=False)
         while self._dismiss_one(wanted):
@@ -88,7 +88,7 @@ class Watch:
 
     def uncover(self, aim: Aim, wanted: Selector) -> bool:
         """Remove what covers an element: a known pop-up, the shade or the keyboard. True if that changed anything."""
-        if self.clear_the_way(wanted):
+        if self.clear_all(wanted):
             return True
         is_foreign = aim.cover is not None and aim.cover.package not in (aim.element.package, SYSTEM_UI)
         return is_foreign and self.hide_keyboard()
@@ -109,10 +109,10 @@ class Watch:
         unlocking.unlock(self._context.phone, self._context.run.device)
         self._seen_at = time.monotonic()
 
-    def lose_sight(self) -> None:
-        self._seen_at = self._patrolled_at = -math.inf
+    def forget_screen(self) -> None:
+        self._seen_at = self._cleared_at = -math.inf
 
-    def next_step(self) -> None:
+    def begin_step(self) -> None:
         self._in_this_step = 0
         self._closed.clear()
         if not self._has_begun:
@@ -120,14 +120,14 @@ class Watch:
             self._forget_toasts()
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         """Around the sending of input: from when its target is known until it has gone, nothing else is sent."""
         self._forget_toasts()
-        self._held = True
+        self._paused = True
         try:
             yield
         finally:
-            self._held, self._patrolled_at = False, -math.inf
+            self._paused, self._cleared_at = False, -math.inf
 
     def _forget_toasts(self) -> None:
         """Keep a toast from before an input from passing for its result."""
@@ -136,8 +136,8 @@ class Watch:
 
     @cached_property
     def _looks_at_toasts(self) -> bool:
-        shapes = (shape for place in self._context.spec.places for shape in shapes_in(place.step))
-        return any(isinstance(shape, Selector) and shape.is_toast for shape in shapes)
+        models = (model for node in self._context.spec.nodes for model in nested_models(node.step))
+        return any(isinstance(model, Selector) and model.is_toast for model in models)
 
     @cached_property
     def _commit_keys(self) -> set[str]:
@@ -145,13 +145,13 @@ class Watch:
 
     def _close_shade(self) -> bool:
         """Close the notification shade, unless this job may have opened it. True if it was open."""
-        phone, steps = self._context.phone, (place.step for place in self._context.spec.places)
+        phone, steps = self._context.phone, (node.step for node in self._context.spec.nodes)
         is_the_jobs = any(isinstance(step, Shell) and "statusbar" in step.subject() for step in steps)
         if is_the_jobs or self._may_have_opened_shade or "shade" in self._closed:
             return False
         self._closed.add("shade")
         phone.collapse_shade()
-        return self._context.until(lambda: phone.foreground_app() != SYSTEM_UI, PATROL_SECONDS)
+        return self._context.wait_until(lambda: phone.foreground_app() != SYSTEM_UI, CHECK_SECONDS)
 
     def _wake(self, *, check_lock: bool) -> bool:
         phone = self._context.phone
@@ -227,7 +227,7 @@ class Watch:
                 boxes += [element.bounds for wide in self._widened(spot) for element in phone.find_all(wide)]
             elif spot.at and target.contains(*point_in(Bounds(0, 0, *phone.size()), spot.at)):
                 return None
-        points = (point_in(target, place) for place in _PLACES_TO_TAP)
+        points = (point_in(target, at) for at in _POINTS_TO_TAP)
         return next((point for point in points if not any(box.contains(*point) for box in boxes)), None)
 
     def _widened(self, selector: Selector) -> Iterator[Selector]:

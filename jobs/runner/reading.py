@@ -57,7 +57,7 @@ class Reader:
     def peek(self, reading: Reading) -> str | None:
         """The text as it is this moment, or None if it is not there to be read."""
         with suppress(Missed):
-            if element := self._context.look(reading, 0):
+            if element := self._context.try_find(reading, 0):
                 return self._picked(reading, _text_of(element))
         return None
 
@@ -72,7 +72,7 @@ class Reader:
         self._before_input = {}
         for reading in self._context.spec.identity_readings:
             with suppress(StepFailed):  # Its selector may use a variable that is set later.
-                if element := self._context.look(reading, 0):
+                if element := self._context.try_find(reading, 0):
                     self._before_input[id(reading)] = _text_of(element)
 
     def input_sent(self, opening: str = "") -> None:

@@ -37,7 +37,7 @@ def pause_if_broken(job: Job, run: Run) -> None:
         reason=run.reason,
     )
     job.save(update_fields=["paused_because"])
-    job.tell_feed()
+    job.publish_change()
     job.runs.cancel_queued(phrase("The job paused itself."))
     text = phrase("%(job)s has paused. %(reason)s", job=job, reason=job.paused_because)
     notifications.JOB_PAUSED.open(job.key, text, link=run.get_absolute_url(), picture=run.screenshot.name or "")
@@ -49,7 +49,7 @@ def resume(job: Job) -> bool:
     if not Job.objects.filter(pk=job.pk).exclude(paused_because="").update(paused_because="", resumed_at=clock.now()):
         return False
     job.paused_because = Phrase()
-    job.tell_feed()
+    job.publish_change()
     notifications.JOB_PAUSED.close(job.key)
     audit.record(phrase("Resumed a job"), job)
     return True

@@ -107,7 +107,7 @@ def _say_if_complete(job_id: int) -> None:
     board = Board(Job.objects.get(pk=job_id))
     if board.runs.exists() and not board.job.runs.unfinished().exists():
         # With no deadline to come, this is the only word on runs that never started, and so never finished.
-        (reports.say_if_complete if board.period.end else reports.say_how_it_ended)(board)
+        (reports.report_if_complete if board.period.end else reports.report_outcome)(board)
 
 
 @transaction.atomic
@@ -117,7 +117,7 @@ def _attend_to(job_id: int) -> None:
         clock_jumps.review(job)
     # The deadline first: at midnight the next slot is due at the same moment, and sets a new one.
     if job.deadline_at and job.deadline_at <= now:
-        reports.deadline_came(Board(job, job.deadline_at - _INSTANT), job.deadline_at)
+        reports.report_deadline(Board(job, job.deadline_at - _INSTANT), job.deadline_at)
         job.deadline_at = job.next_rerun_at = None
     if job.next_slot_at and job.next_slot_at <= now:
         _fire(job, job.next_slot_at, now)

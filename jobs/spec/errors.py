@@ -30,31 +30,31 @@ class SpecError:
         return ".".join(key for key in below if isinstance(key, str))
 
     def to_data(self) -> dict[str, Any]:
-        place = {"line": self.line, "step": self.step, "field": self.field, "location": list(self.location)}
-        return {"reason": scrub(str(self.reason)), **place}
+        where = {"line": self.line, "step": self.step, "field": self.field, "location": list(self.location)}
+        return {"reason": scrub(str(self.reason)), **where}
 
     def __str__(self) -> str:
-        places = [
+        parts = [
             self.file,
             phrase("line %(line)s", line=self.line) if self.line else "",
             phrase("step %(path)s", path=self.step) if self.step else "",
             self.field,
         ]
-        place = ", ".join(str(part) for part in places if part)
-        return f"{place}: {self.reason}" if place else str(self.reason)
+        where = ", ".join(str(part) for part in parts if part)
+        return f"{where}: {self.reason}" if where else str(self.reason)
 
 
 class InvalidJob(UserError):
-    def __init__(self, *faults: SpecError) -> None:
-        self.faults = faults
-        lines = "\n".join(f"  {fault}" for fault in faults[:MAX_SHOWN])
-        if len(faults) == 1:
-            super().__init__(phrase("The job was refused: %(fault)s", fault=faults[0]))
+    def __init__(self, *errors: SpecError) -> None:
+        self.errors = errors
+        lines = "\n".join(f"  {error}" for error in errors[:MAX_SHOWN])
+        if len(errors) == 1:
+            super().__init__(phrase("The job was refused: %(fault)s", fault=errors[0]))
         else:
-            super().__init__(phrase("The job was refused for %(count)s faults:\n%(all)s", count=len(faults), all=lines))
+            super().__init__(phrase("The job was refused for %(count)s faults:\n%(all)s", count=len(errors), all=lines))
 
     def details(self) -> dict[str, Any]:
-        return {"faults": [fault.to_data() for fault in self.faults]}
+        return {"faults": [error.to_data() for error in self.errors]}
 
 
 class Invalid(UserError, ValueError):

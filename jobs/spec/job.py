@@ -27,7 +27,7 @@ class Target(SpecModel):
     devices: OneOrMore[Annotated[str, Field(max_length=200)]] = []
 
     @classmethod
-    def spelled_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         return {"all": True} if value == "all" else value
 
     @model_validator(mode="after")
@@ -78,29 +78,29 @@ class JobSpec(SpecModel):
     finally_steps: Steps = Field([], alias="finally")
 
     @classmethod
-    def spelled_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         # Any other bare key counts as left out. Here that would let every account act.
         if isinstance(value, dict) and value.get("roster", "") is None:
             error = Invalid(phrase("The roster lists nobody. List who may act, or take the line out to let anyone."))
             error.below = ("roster",)
             raise error
-        return super().spelled_out(value)
+        return super().expand_shorthand(value)
 
     def branches(self) -> dict[str, list[Step]]:
         return dict(zip(self.branch_keys, (self.steps, self.on_failure, self.finally_steps), strict=True))
 
     @cached_property
-    def places(self) -> list[StepNode]:
+    def nodes(self) -> list[StepNode]:
         return list(walk(self.branches()))
 
     @cached_property
     def blocks(self) -> list[Block]:
-        return [block for place in self.places if (block := as_block(place.step))]
+        return [block for node in self.nodes if (block := as_block(node.step))]
 
     @property
     def apps(self) -> set[str]:
         """The packages that the job opens."""
-        opening = (place.step for place in self.places if isinstance(place.step, OpenApp | OpenLink))
+        opening = (node.step for node in self.nodes if isinstance(node.step, OpenApp | OpenLink))
         return {step.package for step in opening if step.package}
 
     @cached_property
@@ -109,11 +109,11 @@ class JobSpec(SpecModel):
         if self.blocks or self.repeatable:
             return []
         return [
-            place
-            for place in self.places
-            if isinstance(place.step, ActingStep)
-            and not (isinstance(place.step, PressKey) and place.step.key in ("back", "home"))
-            and all(each.step.enabled for each in (place, *place.ancestors()))
+            node
+            for node in self.nodes
+            if isinstance(node.step, ActingStep)
+            and not (isinstance(node.step, PressKey) and node.step.key in ("back", "home"))
+            and all(each.step.enabled for each in (node, *node.ancestors()))
         ]
 
     @property
@@ -123,18 +123,18 @@ class JobSpec(SpecModel):
         return [reason] if self.unguarded_actions else []
 
     @cached_property
-    def lists_of(self) -> dict[str, dict[int, str]]:
+    def work_lists_by_block(self) -> dict[str, dict[int, str]]:
         """By block, and then by the part of its identity: the work list whose item that part is."""
-        return {block.name: lists_in_identity(place) for place in self.places if (block := as_block(place.step))}
+        return {block.name: lists_in_identity(node) for node in self.nodes if (block := as_block(node.step))}
 
     def names_account(self, block: Block) -> bool:
         """Whether the block's identity begins with an account, which a roster can allow or not."""
-        return bool(block.identity_parts) and 0 not in self.lists_of[block.name]
+        return bool(block.identity_parts) and 0 not in self.work_lists_by_block[block.name]
 
     @cached_property
     def identity_readings(self) -> list[Reading]:
         """Everything that reads an identity from the screen, directly or into a variable."""
         parts = [part for block in self.blocks for part in block.identity_parts or []]
         variables = {name for part in parts for name in part.variables_of_value()}
-        reads = [p.step for p in self.places if isinstance(p.step, ReadEl) and p.step.variable in variables]
+        reads = [p.step for p in self.nodes if isinstance(p.step, ReadEl) and p.step.variable in variables]
         return [*(part for part in parts if part.value is None), *reads]

@@ -9,7 +9,7 @@ from core.phrases import phrase
 from dedup.periods import ORIGIN, period_at
 from jobs.spec.errors import SpecError
 from jobs.spec.job import JobSpec
-from jobs.steps.base import Step, shapes_in
+from jobs.steps.base import Step, nested_models
 
 # Enough to go round a week of daily starts, or a year of monthly ones.
 _STARTS_COMPARED = 30
@@ -17,8 +17,8 @@ _STARTS_COMPARED = 30
 
 def errors(spec: JobSpec) -> Iterator[SpecError]:
     """Refuse a `${…}` that would be typed as it stands."""
-    for place in spec.places:
-        for found in dict.fromkeys(each for text in _texts(place.step) for each in placeholders.malformed(text)):
+    for node in spec.nodes:
+        for found in dict.fromkeys(each for text in _texts(node.step) for each in placeholders.malformed(text)):
             if "${" in found[2:]:
                 reason = phrase("“%(text)s” has one variable inside another, which can't be filled in.", text=found)
             else:
@@ -27,7 +27,7 @@ def errors(spec: JobSpec) -> Iterator[SpecError]:
                     "the two characters themselves.",
                     text=found,
                 )
-            yield SpecError(reason, (*place.location, place.step.type_name), place.path)
+            yield SpecError(reason, (*node.location, node.step.type_name), node.path)
 
 
 def warnings(spec: JobSpec) -> Iterator[SpecError]:
@@ -39,7 +39,9 @@ def warnings(spec: JobSpec) -> Iterator[SpecError]:
 
 
 def _texts(step: Step) -> Iterator[str]:
-    values = [getattr(shape, name) for shape in shapes_in(step) for name in shape.model_fields_set if name != "label"]
+    values = [
+        getattr(model, name) for model in nested_models(step) for name in model.model_fields_set if name != "label"
+    ]
     for value in values:
         if isinstance(value, str):
             yield value
@@ -49,7 +51,7 @@ def _texts(step: Step) -> Iterator[str]:
 
 def _idle_starts(spec: JobSpec) -> Iterator[SpecError]:
     """Warn of a schedule that starts twice in one period, in which each account acts only once."""
-    if not spec.blocks or any(spec.lists_of.values()):  # A later start takes a work list's new items.
+    if not spec.blocks or any(spec.work_lists_by_block.values()):  # A later start takes a work list's new items.
         return
     # Any zone will do, since schedules and periods both follow the wall clock.
     zone = ZoneInfo("UTC")

@@ -16,9 +16,9 @@ from jobs.spec.resolver import Resolver
 from jobs.spec.types import SpecModel, UnknownKey, unknown_key
 from jobs.steps.base import step_types
 
-MAX_FAULTS = 200
+MAX_ERRORS = 200
 
-SomeShape = TypeVar("SomeShape", bound=SpecModel)
+SomeModel = TypeVar("SomeModel", bound=SpecModel)
 
 
 def parse(document: Document, resolver: Resolver | None = None) -> tuple[JobSpec, list[SpecError]]:
@@ -37,16 +37,16 @@ def parse(document: Document, resolver: Resolver | None = None) -> tuple[JobSpec
     return spec, with_lines(list(review.warnings(spec)), document)
 
 
-def validate(shape: type[SomeShape], document: Document, resolver: Resolver | None = None) -> SomeShape:
+def validate(model: type[SomeModel], document: Document, resolver: Resolver | None = None) -> SomeModel:
     try:
-        return shape.model_validate(document.data, context=resolver)
+        return model.model_validate(document.data, context=resolver)
     except ValidationError as error:
-        faults = [_explain(details, document.data) for details in error.errors(include_url=False)[:MAX_FAULTS]]
-        raise InvalidJob(*with_lines(faults, document)) from None
+        errors = [_explain(details, document.data) for details in error.errors(include_url=False)[:MAX_ERRORS]]
+        raise InvalidJob(*with_lines(errors, document)) from None
 
 
-def with_lines(faults: list[SpecError], document: Document) -> list[SpecError]:
-    return [replace(fault, line=document.line_of(fault.location)) for fault in faults]
+def with_lines(errors: list[SpecError], document: Document) -> list[SpecError]:
+    return [replace(error, line=document.line_of(error.location)) for error in errors]
 
 
 def _count_steps(data: dict[str, Any]) -> int:

@@ -6,13 +6,13 @@ from devices.screen import vision
 from devices.screen.selectors import BadSelector, Selector
 from jobs.spec.errors import SpecError
 from jobs.spec.job import JobSpec
-from jobs.steps.base import shapes_in
+from jobs.steps.base import nested_models
 
 
-def faults(spec: JobSpec) -> Iterator[SpecError]:
-    owners = [(place.step, place.location, place.path) for place in spec.places]
+def errors(spec: JobSpec) -> Iterator[SpecError]:
+    owners = [(node.step, node.location, node.path) for node in spec.nodes]
     for owner, location, path in [*owners, *((rule, ("watchers", n), "") for n, rule in enumerate(spec.watchers))]:
-        for selector in (each for each in shapes_in(owner) if isinstance(each, Selector) and each.is_visual):
+        for selector in (each for each in nested_models(owner) if isinstance(each, Selector) and each.is_visual):
             try:
                 vision.require("image" if selector.image else "ocr")
                 if selector.image:

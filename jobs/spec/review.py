@@ -24,7 +24,7 @@ ERROR_VARIABLE = "error"
 
 
 def errors(spec: JobSpec) -> Iterator[SpecError]:
-    if deep := next((place for place in spec.places if place.path.count(".") >= MAX_NESTING), None):
+    if deep := next((node for node in spec.nodes if node.path.count(".") >= MAX_NESTING), None):
         yield _at(deep, phrase("Steps are nested more than %(limit)s deep.", limit=MAX_NESTING))
     else:
         yield from _unknown_variables(spec)
@@ -38,38 +38,38 @@ def errors_in_action(spec: JobSpec) -> Iterator[SpecError]:
 
 
 def warnings(spec: JobSpec) -> Iterator[SpecError]:
-    checks = [(place, block) for place in spec.places if (block := as_block(place.step))]
-    marks = [(place, place.step) for place in spec.places if isinstance(place.step, MarkDone)]
+    checks = [(node, block) for node in spec.nodes if (block := as_block(node.step))]
+    marks = [(node, node.step) for node in spec.nodes if isinstance(node.step, MarkDone)]
     marked = set()
-    for place, mark in marks:
-        check = _enclosing_block(place) or next((p for p, _ in reversed(checks) if _order(p) < _order(place)), None)
+    for node, mark in marks:
+        check = _enclosing_block(node) or next((p for p, _ in reversed(checks) if _order(p) < _order(node)), None)
         if check is None or not (block := as_block(check.step)):
-            yield _at(place, phrase("This mark has no check before it, so it guards nothing. Use “once”."))
+            yield _at(node, phrase("This mark has no check before it, so it guards nothing. Use “once”."))
             continue
         marked.add(check.path)
         if mark.identity is not None and mark.identity != block.identity_parts:
-            yield _at(place, phrase("Step %(path)s checks another identity. That one is marked.", path=check.path))
-    for place, block in checks:
-        if isinstance(block, IfEl) and place.path not in marked:
-            yield _at(place, phrase("This check has no mark_done. The identity is marked when “else” ends."))
-        if not _identity_is_checked(spec, place, block):
+            yield _at(node, phrase("Step %(path)s checks another identity. That one is marked.", path=check.path))
+    for node, block in checks:
+        if isinstance(block, IfEl) and node.path not in marked:
+            yield _at(node, phrase("This check has no mark_done. The identity is marked when “else” ends."))
+        if not _identity_is_checked(spec, node, block):
             reason = phrase(
                 "The identity is a value, and nothing before the commit step checks it on the screen. If switching "
                 "accounts fails, the wrong one acts. Add a wait_el for it."
             )
-            yield _at(place, reason)
-        if not block.identity_parts and any(isinstance(outer.step, ForEach) for outer in place.ancestors()):
+            yield _at(node, reason)
+        if not block.identity_parts and any(isinstance(outer.step, ForEach) for outer in node.ancestors()):
             reason = phrase(
                 "This block has no identity, so only the loop's first item acts on each phone. Make the loop's "
                 "variable its identity."
             )
-            yield _at(place, reason)
+            yield _at(node, reason)
         if block.verify and block.not_done and _signs_overlap(block.verify, block.not_done):
             reason = phrase(
                 "“verify” and “not_done” can both match one element, so they may not tell done from not done. Give "
                 "each its whole text."
             )
-            yield _at(place, reason)
+            yield _at(node, reason)
     for warning in [] if marks else spec.run_warnings:
         reason = phrase(
             "%(warning)s Put the step that must happen once inside “once”. If repeating does no harm, set "
@@ -85,39 +85,39 @@ def warnings(spec: JobSpec) -> Iterator[SpecError]:
 def _unknown_variables(spec: JobSpec) -> Iterator[SpecError]:
     yield from lint.errors(spec)
     known = {*variables.BUILT_IN, *spec.parameters}
-    for place in spec.places:
-        if _is_clean_up(place):
+    for node in spec.nodes:
+        if _is_clean_up(node):
             known.add(ERROR_VARIABLE)
-        if used := place.step.uses():
-            visible = known.union(*(outer.step.defines() for outer in place.ancestors()))
+        if used := node.step.uses():
+            visible = known.union(*(outer.step.defines() for outer in node.ancestors()))
             for name in sorted(name for name in used - visible if not variables.is_stored(name)):
                 if near := nearest(name, visible):
                     reason = phrase("Unknown variable “%(name)s”. Did you mean “%(near)s”?", name=name, near=near)
                 else:
                     reason = phrase("Unknown variable “%(name)s”: no step before this one sets it.", name=name)
-                yield _at(place, reason)
-        if not place.step.repeats:
-            known |= place.step.defines()
+                yield _at(node, reason)
+        if not node.step.repeats:
+            known |= node.step.defines()
 
 
 def _block_errors(spec: JobSpec) -> Iterator[SpecError]:
     by_name: dict[str, list[StepNode]] = defaultdict(list)
-    for place in spec.places:
-        outer = _enclosing_block(place)
-        if isinstance(place.step, ActingStep) and place.step.commit and not outer:
-            yield _at(place, phrase("“commit” guards nothing here: put the step inside “once”."))
-        if not (block := as_block(place.step)):
+    for node in spec.nodes:
+        outer = _enclosing_block(node)
+        if isinstance(node.step, ActingStep) and node.step.commit and not outer:
+            yield _at(node, phrase("“commit” guards nothing here: put the step inside “once”."))
+        if not (block := as_block(node.step)):
             continue
         if outer:
-            yield _at(place, phrase("A block can't be inside another one (step %(path)s).", path=outer.path))
+            yield _at(node, phrase("A block can't be inside another one (step %(path)s).", path=outer.path))
         elif twins := by_name[block.name]:
-            yield _at(place, phrase("Give this block a “name” that differs from step %(path)s.", path=twins[0].path))
-        by_name[block.name].append(place)
+            yield _at(node, phrase("Give this block a “name” that differs from step %(path)s.", path=twins[0].path))
+        by_name[block.name].append(node)
         if any(variables.is_secret(name) for part in block.identity_parts or [] for name in part.variables_of_value()):
-            yield _at(place, phrase("A secret can't be an identity: the ledger and the board show identities."))
+            yield _at(node, phrase("A secret can't be an identity: the ledger and the board show identities."))
         if block.verify and block.not_done and _conditions(block.verify) == _conditions(block.not_done):
-            yield _at(place, phrase("“verify” and “not_done” are the same. Give each the text that only it shows."))
-        yield from _commit_errors(place, block)
+            yield _at(node, phrase("“verify” and “not_done” are the same. Give each the text that only it shows."))
+        yield from _commit_errors(node, block)
 
 
 def _conditions(selector: Selector) -> set[tuple[str, object]]:
@@ -150,43 +150,43 @@ def _also_matches(wide: Selector, narrow: Selector) -> bool:
 def _misplaced(spec: JobSpec) -> Iterator[SpecError]:
     commits = [found[0].step for block in spec.blocks if len(found := block.commit_candidates()) == 1]
     touched = {step.subject() for step in commits if isinstance(step, Touch)}
-    for place in spec.places:
-        step = place.step
-        if isinstance(step, Break) and not any(outer.step.repeats for outer in place.ancestors()):
-            yield _at(place, phrase("“break” must be inside a loop."))
-        if not _is_clean_up(place):
+    for node in spec.nodes:
+        step = node.step
+        if isinstance(step, Break) and not any(outer.step.repeats for outer in node.ancestors()):
+            yield _at(node, phrase("“break” must be inside a loop."))
+        if not _is_clean_up(node):
             continue
         if as_block(step) or isinstance(step, MarkDone) or (isinstance(step, Touch) and step.subject() in touched):
-            yield _at(place, phrase("“on_failure” and “finally” can't hold a block, a mark, or a commit step's tap."))
+            yield _at(node, phrase("“on_failure” and “finally” can't hold a block, a mark, or a commit step's tap."))
 
 
-def _is_clean_up(place: StepNode) -> bool:
-    return place.location[0] in {"on_failure", "finally"}
+def _is_clean_up(node: StepNode) -> bool:
+    return node.location[0] in {"on_failure", "finally"}
 
 
-def _commit_errors(place: StepNode, block: Block) -> Iterator[SpecError]:
-    candidates = block.commit_candidates(place)
+def _commit_errors(node: StepNode, block: Block) -> Iterator[SpecError]:
+    candidates = block.commit_candidates(node)
     if not candidates:
-        yield _at(place, phrase("The block has no tap, key, swipe or request, so there is nothing to do once."))
+        yield _at(node, phrase("The block has no tap, key, swipe or request, so there is nothing to do once."))
     elif len(candidates) > 1:
         steps = "; ".join(f"{p.path} {p.step.type_name} {p.step.subject()}" for p in candidates[:10])
-        yield _at(place, phrase("Mark exactly one of these steps with “commit: true”: %(steps)s.", steps=steps))
+        yield _at(node, phrase("Mark exactly one of these steps with “commit: true”: %(steps)s.", steps=steps))
     else:
         commit = candidates[0]
-        inside = [commit, *(p for p in commit.ancestors() if p.path.startswith(f"{place.path}."))]
+        inside = [commit, *(p for p in commit.ancestors() if p.path.startswith(f"{node.path}."))]
         if any(p.step.optional for p in inside):
             yield _at(commit, phrase("The commit step can't be optional, or be inside an optional step."))
         if any(p.step.repeats for p in inside):
             yield _at(commit, phrase("The commit step can't be in a loop inside its block. Put the loop outside."))
 
 
-def _identity_is_checked(spec: JobSpec, place: StepNode, block: Block) -> bool:
+def _identity_is_checked(spec: JobSpec, node: StepNode, block: Block) -> bool:
     """Whether the screen has shown the identity's account by the time of the commit."""
     account = next(iter(block.identity_parts or []), None)
     if account is None or account.value is None:
         return True
-    commit = _order(block.commit_candidates(place)[0])
-    for earlier in (p.step for p in spec.places if _order(p) < commit and p.step.enabled):
+    commit = _order(block.commit_candidates(node)[0])
+    for earlier in (p.step for p in spec.nodes if _order(p) < commit and p.step.enabled):
         if isinstance(earlier, ReadEl) and earlier.variable in account.variables_of_value():
             return True
         looks = isinstance(earlier, WaitEl | ReadEl | IfEl) or (
@@ -199,18 +199,18 @@ def _identity_is_checked(spec: JobSpec, place: StepNode, block: Block) -> bool:
     return False
 
 
-def _enclosing_block(place: StepNode) -> StepNode | None:
-    inner = place
-    for outer in place.ancestors():
+def _enclosing_block(node: StepNode) -> StepNode | None:
+    inner = node
+    for outer in node.ancestors():
         if (block := as_block(outer.step)) and any(inner.step is step for step in block.guarded):
             return outer
         inner = outer
     return None
 
 
-def _order(place: StepNode) -> list[int]:
-    return [int(number) for number in place.path.split(".")]
+def _order(node: StepNode) -> list[int]:
+    return [int(number) for number in node.path.split(".")]
 
 
-def _at(place: StepNode, reason: Phrase) -> SpecError:
-    return SpecError(reason, (*place.location, place.step.type_name), place.path)
+def _at(node: StepNode, reason: Phrase) -> SpecError:
+    return SpecError(reason, (*node.location, node.step.type_name), node.path)

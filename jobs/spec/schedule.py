@@ -79,7 +79,7 @@ class Weekly(SpecModel):
     at: TimeOfDay
 
     @classmethod
-    def spelled_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         if isinstance(value, str):  # "mon, thu 09:00"
             *days, at = re.split(r"[\s,，]+", value.strip())
             return {"days": days, "at": at}

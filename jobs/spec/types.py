@@ -61,7 +61,7 @@ class SpecModel(BaseModel):
         return tuple(field.alias or name for name, field in cls.model_fields.items())
 
     @classmethod
-    def spelled_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         if value is None:
             return {}
         return {cls.shorthand: value} if cls.shorthand and not isinstance(value, dict | BaseModel) else value
@@ -69,7 +69,7 @@ class SpecModel(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, value: Any) -> Any:
-        value = cls.spelled_out(value)
+        value = cls.expand_shorthand(value)
         if not isinstance(value, dict):
             return value
         for key in value:

@@ -88,8 +88,8 @@ class Call(Step):
 
     def _refuse_capture(self, renamed: dict[str, str]) -> None:
         if involved := {name for pair in renamed.items() if pair[0] != pair[1] for name in pair}:
-            for place in walk(self.branches()):
-                if clash := involved & place.step.defines():
+            for node in walk(self.branches()):
+                if clash := involved & node.step.defines():
                     reason = phrase(
                         "“%(action)s” itself sets “%(name)s”, which this call also passes. Rename one of them.",
                         action=self.action,

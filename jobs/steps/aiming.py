@@ -37,29 +37,29 @@ def area_of(context: "Context", step: Step, selector: Selector | None, start: st
 
 
 def whole_screen(context: "Context", step: Step) -> Bounds:
-    context.watch.before_blind_step(commit=context.is_commit(step))
+    context.popups.before_blind_step(commit=context.is_commit(step))
     return Bounds(0, 0, *context.phone.size())
 
 
 def aim_at(context: "Context", step: Step, selector: Selector, at: str | None = None) -> Aim:
     """Wait until a touch would reach an element, clearing what can be cleared. Raises `Missed` if it never would."""
-    wanted, watch, is_commit = context.select(selector), context.watch, context.is_commit(step)
+    wanted, popups, is_commit = context.select(selector), context.popups, context.is_commit(step)
     look = partial(context.phone.aim, wanted, at=partial(point_in, point=at) if at else None, thorough=is_commit)
-    deadline = timeouts.now() + step.patience
+    deadline = timeouts.now() + step.wait_seconds
     while True:
-        aim = watch.search(look, max(deadline - timeouts.now(), 0), wanted)
+        aim = popups.search(look, max(deadline - timeouts.now(), 0), wanted)
         # Android leaves out what lies wholly under the keyboard. This step would fail, so hiding it can do no harm.
-        if aim is None and not step.optional and watch.hide_keyboard():
+        if aim is None and not step.optional and popups.hide_keyboard():
             aim = look(KEYBOARD_SECONDS)
         if aim is None:
-            raise context.miss(selector, step.patience)
+            raise context.miss(selector, step.wait_seconds)
         if aim.element.class_name == TOAST_CLASS:
             raise StepFailed(phrase("A toast can't be touched."))
         if aim.cover is None and not aim.is_disabled:
             # A pop-up that a dump does not show as a cover must not swallow the one tap that matters.
-            if not (is_commit and watch.clear_the_way(wanted, wake=False)):
+            if not (is_commit and popups.clear_all(wanted, wake=False)):
                 return aim
-        elif not (aim.cover and watch.uncover(aim, wanted)):
+        elif not (aim.cover and popups.uncover(aim, wanted)):
             if timeouts.now() > deadline:
                 raise _out_of_reach(context, aim)
             context.sleep(POLL_SECONDS)

@@ -127,6 +127,6 @@ class OpenLink(ActingStep, UserStep):
         url, package = fill_link(self.url, context.value_of), context.fill(self.package or "")
         user = self.user_id(context)
         if context.is_commit(self):
-            context.watch.before_blind_step(commit=True)
+            context.popups.before_blind_step(commit=True)
         with context.acting(self):
             context.phone.open_link(url, package, user, private=url != self.url)

@@ -113,7 +113,7 @@ class Step(SpecModel):
         return {key: getattr(self, name) for key, name in self._branch_fields().items()}
 
     @property
-    def patience(self) -> float:
+    def wait_seconds(self) -> float:
         return DEFAULT_TIMEOUT if self.timeout is None else self.timeout
 
     @classmethod
@@ -141,13 +141,13 @@ class ElementStep(Step, Selector):
         return Selector.__str__(self)
 
 
-def shapes_in(shape: BaseModel) -> Iterator[BaseModel]:
+def nested_models(model: BaseModel) -> Iterator[BaseModel]:
     """It, and the selectors, conditions and other mappings within it, apart from its steps."""
-    yield shape
-    for value in (getattr(shape, name) for name in shape.model_fields_set):
+    yield model
+    for value in (getattr(model, name) for name in model.model_fields_set):
         for part in value if isinstance(value, list | tuple) else [value]:
             if isinstance(part, BaseModel) and not isinstance(part, Step):
-                yield from shapes_in(part)
+                yield from nested_models(part)
 
 
 def _variables_in(value: object) -> Iterator[str]:
@@ -173,7 +173,7 @@ def _read_step(value: Any, info: ValidationInfo) -> Step:
     if not names:
         raise _unknown_type(str(next((key for key in value if key not in Step.known_keys()), next(iter(value)))))
     step_type = step_types[names[0]]
-    settings = step_type.spelled_out(value[names[0]])
+    settings = step_type.expand_shorthand(value[names[0]])
     if not isinstance(settings, dict):
         raise Invalid(phrase("%(type)s takes a mapping of keys and values, not a bare value.", type=names[0]))
     # Options may also stand beside the type, which is the only place for them after a short form.
@@ -210,10 +210,10 @@ class StepNode:
     parent: "StepNode | None"
 
     def ancestors(self) -> Iterator["StepNode"]:
-        place = self.parent
-        while place:
-            yield place
-            place = place.parent
+        node = self.parent
+        while node:
+            yield node
+            node = node.parent
 
 
 def walk(branches: dict[str, list[Step]], parent: StepNode | None = None) -> Iterator[StepNode]:
@@ -221,7 +221,7 @@ def walk(branches: dict[str, list[Step]], parent: StepNode | None = None) -> Ite
     prefix, location = (f"{parent.path}.", (*parent.location, parent.step.type_name)) if parent else ("", ())
     members = ((key, index, step) for key, steps in branches.items() for index, step in enumerate(steps))
     for number, (key, index, step) in enumerate(members, 1):
-        place = StepNode(step, f"{prefix}{number}", (*location, key, index), parent)
-        yield place
+        node = StepNode(step, f"{prefix}{number}", (*location, key, index), parent)
+        yield node
         if inner := step.branches():
-            yield from walk(inner, place)
+            yield from walk(inner, node)

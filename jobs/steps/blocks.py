@@ -47,7 +47,7 @@ def _phone_if_bare(value: Any) -> Any:
 
 
 # With no parts, the identity is the phone.
-Identity = Annotated[OneOrMore[IdentityPart], Field(max_length=5), BeforeValidator(_phone_if_bare)]
+IdentityParts = Annotated[OneOrMore[IdentityPart], Field(max_length=5), BeforeValidator(_phone_if_bare)]
 
 
 class Block(Step):
@@ -71,11 +71,11 @@ class Block(Step):
     def guarded(self) -> list[Step]:
         raise NotImplementedError
 
-    def commit_candidates(self, place: StepNode | None = None) -> list[StepNode]:
+    def commit_candidates(self, node: StepNode | None = None) -> list[StepNode]:
         """The steps that are marked as the commit or, with no mark, those that could be."""
         inside = {id(inner.step) for inner in walk({"steps": self.guarded})}
-        places = (inner for inner in walk(self.branches(), place) if id(inner.step) in inside)
-        acting = [(inner, inner.step.commit) for inner in places if isinstance(inner.step, ActingStep)]
+        nodes = (inner for inner in walk(self.branches(), node) if id(inner.step) in inside)
+        acting = [(inner, inner.step.commit) for inner in nodes if isinstance(inner.step, ActingStep)]
         return [inner for inner, marked in acting if marked] or [inner for inner, _marked in acting]
 
     @cached_property
@@ -99,7 +99,7 @@ class Once(Block):
     branch_keys = ("steps",)
     needs_identity = True
 
-    identity: Identity = Field([], description=_("Who acts once. With none given, it is the phone."))
+    identity: IdentityParts = Field([], description=_("Who acts once. With none given, it is the phone."))
     steps: Steps = Field(min_length=1, description=_("The steps inside."))
 
     @property
@@ -111,7 +111,7 @@ class Once(Block):
         return self.steps
 
     def perform(self, context: "Context") -> Phrase:
-        return context.guard(self).perform(first=1)
+        return context.block_runner(self).perform(first=1)
 
 
 class IfEl(Block, Selector):
@@ -121,14 +121,14 @@ class IfEl(Block, Selector):
     branch_keys = ("then", "else")
     needs_identity = False
 
-    dedup: Identity | None = Field(None, description=_("In place of an element: ask if this identity is done."))
+    dedup: IdentityParts | None = Field(None, description=_("In place of an element: ask if this identity is done."))
     then: Steps = Field([], description=_("The steps for when it shows, or is done."))
     otherwise: Steps = Field([], alias="else", description=_("The steps for when it does not, or is not."))
 
     @classmethod
-    def spelled_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         bare = isinstance(value, dict) and value.get("dedup", "") is None
-        return value | {"dedup": []} if bare else super().spelled_out(value)
+        return value | {"dedup": []} if bare else super().expand_shorthand(value)
 
     @model_validator(mode="after")
     def _asks_one_thing(self) -> Self:
@@ -152,11 +152,11 @@ class IfEl(Block, Selector):
     def perform(self, context: "Context") -> Phrase:
         if self.dedup is not None:
             try:
-                return context.guard(self).perform(first=len(self.then) + 1)
+                return context.block_runner(self).perform(first=len(self.then) + 1)
             except Skipped:
                 context.perform(self.then)
                 raise
-        if context.look(self, CONDITION_TIMEOUT if self.timeout is None else self.timeout):
+        if context.try_find(self, CONDITION_TIMEOUT if self.timeout is None else self.timeout):
             context.perform(self.then)
             return phrase("Found.")
         context.perform(self.otherwise, first=len(self.then) + 1)
@@ -168,12 +168,12 @@ class MarkDone(Step):
     title = _("Mark as done")
     category, icon = Category.ONCE, "task_alt"
 
-    identity: Identity | None = Field(None, description=_("The identity that the block checked."))
+    identity: IdentityParts | None = Field(None, description=_("The identity that the block checked."))
 
     def perform(self, context: "Context") -> None:
-        if context.block is None:
+        if context.open_block is None:
             raise Skipped(phrase("There is no open block to mark."))
-        context.block.mark_done()
+        context.open_block.mark_done()
 
 
 def as_block(step: Step) -> Block | None:
@@ -182,5 +182,5 @@ def as_block(step: Step) -> Block | None:
 
 def blocks_in(step: Step) -> list[Block]:
     """List the blocks with an identity among a step and its own steps."""
-    found = (as_block(place.step) for place in walk({"steps": [step]}))
+    found = (as_block(node.step) for node in walk({"steps": [step]}))
     return [block for block in found if block and block.identity_parts]

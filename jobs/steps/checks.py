@@ -32,7 +32,7 @@ class If(Asking):
     otherwise: Steps = Field([], alias="else", description=_("The steps for when it does not."))
 
     def perform(self, context: "Context") -> Phrase:
-        if context.judge.holds(self, self.timeout):
+        if context.conditions.holds(self, self.timeout):
             context.perform(self.then)
             return phrase("The condition held.")
         context.perform(self.otherwise, first=len(self.then) + 1)
@@ -50,7 +50,7 @@ class While(Asking, Repeating):
 
     def perform(self, context: "Context") -> Phrase:
         def goes_on(done: int) -> bool:
-            if done == self.times or not context.judge.holds(self):
+            if done == self.times or not context.conditions.holds(self):
                 return False
             if self.times is None and done == MAX_ROUNDS:
                 raise StepFailed(phrase("The condition still holds after %(count)s rounds.", count=done))
@@ -67,9 +67,9 @@ class Assert(Asking):
     message: Text = Field("", description=_("What the log says if it does not hold."))
 
     def perform(self, context: "Context") -> None:
-        if context.judge.holds(self, self.patience):
+        if context.conditions.holds(self, self.wait_seconds):
             return
         what = verbatim(context.fill(self.message)) or phrase("This does not hold: %(what)s.", what=self.question())
-        if (seen := context.judge.last_compared) is not None:
+        if (seen := context.conditions.last_compared) is not None:
             what = phrase("%(what)s The value was “%(value)s”.", what=what, value=seen)
         raise context.explained(what, self.visible or self.read) if self.is_about_the_screen else Missed(what)

@@ -34,8 +34,8 @@ def _how_it_went(typed: Typed | None) -> Phrase | None:
 def _await_focus(context: "Context", step: Step) -> None:
     """Wait until something has the focus, unless the app hides its tree and so would never say."""
     focused = Selector(is_focused=True)
-    if not (context.look(focused, 0) or context.phone.screen().is_opaque or context.phone.is_keyboard_shown()):
-        context.find(focused, step.patience)
+    if not (context.try_find(focused, 0) or context.phone.screen().is_opaque or context.phone.is_keyboard_shown()):
+        context.find(focused, step.wait_seconds)
 
 
 class Typing(Step):
@@ -119,7 +119,7 @@ class WaitEl(ElementStep):
     category, icon = Category.SCREEN, "visibility"
 
     def perform(self, context: "Context") -> None:
-        context.find(self, self.patience)
+        context.find(self, self.wait_seconds)
 
 
 class WaitGone(ElementStep):
@@ -128,9 +128,11 @@ class WaitGone(ElementStep):
     category, icon = Category.SCREEN, "visibility_off"
 
     def perform(self, context: "Context") -> None:
-        if not context.until(lambda: context.look(self, 0) is None, self.patience):
+        if not context.wait_until(lambda: context.try_find(self, 0) is None, self.wait_seconds):
             still = phrase(
-                "%(selector)s still showed after %(seconds)s s.", selector=self.subject(), seconds=f"{self.patience:g}"
+                "%(selector)s still showed after %(seconds)s s.",
+                selector=self.subject(),
+                seconds=f"{self.wait_seconds:g}",
             )
             raise context.explained(still)
 
@@ -149,7 +151,7 @@ class WaitStill(Step):
     )
 
     def perform(self, context: "Context") -> Phrase | None:
-        context.watch.before_blind_step()
+        context.popups.before_blind_step()
         last: object = None
         since = time.monotonic()
 
@@ -161,7 +163,7 @@ class WaitStill(Step):
                 last, since = now, time.monotonic()
             return asked_at - since >= self.quiet
 
-        return None if context.until(settled, self.patience) else phrase("The screen kept changing.")
+        return None if context.wait_until(settled, self.wait_seconds) else phrase("The screen kept changing.")
 
 
 class ScrollTo(ElementStep, Scrolling):
@@ -170,12 +172,12 @@ class ScrollTo(ElementStep, Scrolling):
     category, icon = Category.TOUCH, "swipe_vertical"
 
     def perform(self, context: "Context") -> Phrase | None:
-        if context.look(self, 0):
+        if context.try_find(self, 0):
             return None
         swipes = 0
         with context.time_limit(self.timeout):
             for swipes in self.pages(context, self):
-                if context.look(self, 0):
+                if context.try_find(self, 0):
                     return phrase("Swipes: %(count)s.", count=swipes)
         ended = phrase("The list ended without %(selector)s. Swipes: %(count)s.", selector=self.subject(), count=swipes)
         raise context.explained(ended, self)
@@ -192,4 +194,4 @@ class ReadEl(ElementStep, Reading):
         return {self.variable}
 
     def perform(self, context: "Context") -> Phrase:
-        return context.assign(self.variable, context.reader.read(self, self.patience))
+        return context.assign(self.variable, context.reader.read(self, self.wait_seconds))

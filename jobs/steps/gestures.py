@@ -163,7 +163,7 @@ class Swipe(Gesture):
         else:
             start = "{}%, {}%".format(*stroke(Bounds(0, 0, 100, 100), self.direction or "", self.distance))
             line = stroke(area_of(context, self, self.el, start), self.direction or "", self.distance)
-        context.watch.note_swipe(*line)
+        context.popups.note_swipe(*line)
         with context.acting(self):
             context.phone.swipe(*line, self.duration)
 
@@ -200,8 +200,8 @@ class PressKey(ActingStep):
 
     def perform(self, context: "Context") -> None:
         if self.key == "power":
-            context.watch.lose_sight()
+            context.popups.forget_screen()
         else:
-            context.watch.before_blind_step(commit=context.is_commit(self))
+            context.popups.before_blind_step(commit=context.is_commit(self))
         with context.acting(self):
             context.phone.press_key(self.key)

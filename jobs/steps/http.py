@@ -100,7 +100,11 @@ class Http(ActingStep):
             # The guard puts its last check where the driver would call it.
             checkpoint = context.phone.checkpoint
             status, text = http_requests.send(
-                request, self.patience, checkpoint, read_body=bool(self.variable), stoppable=not context.is_commit(self)
+                request,
+                self.wait_seconds,
+                checkpoint,
+                read_body=bool(self.variable),
+                stoppable=not context.is_commit(self),
             )
         if not (200 <= status < 300 or status in self.accept):
             raise StepFailed(phrase("The server answered with status %(status)s.", status=status))

@@ -39,7 +39,7 @@ class ForEachItem(Container):
     def columns(self) -> dict[str, str]:
         """The column behind each variable such as `item.note` that its steps use."""
         prefix = f"{self.variable}."
-        used = {name for place in walk(self.branches()) for name in place.step.uses()}
+        used = {name for node in walk(self.branches()) for name in node.step.uses()}
         return {name: name.removeprefix(prefix) for name in used if name.startswith(prefix)}
 
     def perform(self, context: "Context") -> Phrase:
@@ -82,12 +82,12 @@ class ForEachItem(Container):
             return ""
 
 
-def lists_in_identity(place: StepNode) -> dict[int, str]:
+def lists_in_identity(node: StepNode) -> dict[int, str]:
     """For a block: the work list behind each part of its identity that is an item, by the part's position."""
-    block, found = as_block(place.step), {}
+    block, found = as_block(node.step), {}
     for position, part in enumerate(block.identity_parts or [] if block else []):
         variable = placeholders.sole_name(part.value or "")
-        setter = next((outer.step for outer in place.ancestors() if variable in outer.step.defines()), None)
+        setter = next((outer.step for outer in node.ancestors() if variable in outer.step.defines()), None)
         if isinstance(setter, ForEachItem) and variable == setter.variable:
             found[position] = setter.work_list
     return found

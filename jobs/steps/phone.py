@@ -17,7 +17,7 @@ class Unlock(Step):
     category, icon = Category.PHONE, "lock_open"
 
     def perform(self, context: "Context") -> None:
-        context.watch.unlock()
+        context.popups.unlock()
 
 
 class ScreenOff(Step):
@@ -27,7 +27,7 @@ class ScreenOff(Step):
 
     def perform(self, context: "Context") -> None:
         context.phone.screen_off()
-        context.watch.lose_sight()
+        context.popups.forget_screen()
 
 
 class Rotate(Step):
@@ -51,5 +51,5 @@ class Screenshot(Step):
     shorthand = "label"
 
     def perform(self, context: "Context") -> Phrase:
-        context.watch.before_blind_step()
+        context.popups.before_blind_step()
         return phrase("Saved as %(file)s.", file=context.keep_screenshot())

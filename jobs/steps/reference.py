@@ -48,8 +48,8 @@ def _section(step: type[Step]) -> Iterator[str]:
     yield from (f"### `{step.type_name}`", " ".join(notes), _table(step, elsewhere))
 
 
-def _table(shape: type[SpecModel], leave_out: Iterable[str] = ()) -> str:
-    fields = {field.alias or name: field for name, field in shape.model_fields.items() if name not in leave_out}
+def _table(model: type[SpecModel], leave_out: Iterable[str] = ()) -> str:
+    fields = {field.alias or name: field for name, field in model.model_fields.items() if name not in leave_out}
     rows = [f"| `{key}` | {_default(field)} | {_meaning(field)} |" for key, field in fields.items()]
     return "\n".join(["| Key | Default | Meaning |", "| --- | --- | --- |", *rows]) if rows else ""
 

@@ -65,8 +65,8 @@ class RowList:
         is_last = context.variables[loop.variable] == self.texts[-1]
         may_have_grown = is_last and loop.scroll is None and not loop.limit and not self._was_read_again
         if self._scrolls:
-            context.until(lambda: self._reach_row(wanted), timeout)
-        elif may_have_grown and blocks_in(loop) and context.until(lambda: self._reach_row(wanted), timeout):
+            context.wait_until(lambda: self._reach_row(wanted), timeout)
+        elif may_have_grown and blocks_in(loop) and context.wait_until(lambda: self._reach_row(wanted), timeout):
             self._add_late_rows()
 
     def _add_late_rows(self) -> None:
@@ -78,15 +78,15 @@ class RowList:
         # If any row has gone, the new ones may be the old ones under other labels.
         if known < shown:
             self.texts += shown - known
-            next(rounds for rounds in context.rounds if rounds.loop is self._loop).expect()
+            next(rounds for rounds in context.loops if rounds.loop is self._loop).expect()
             if max(shown.values()) > 1 or self._list_around(rows[0], context.phone.screen()):
                 self._report(phrase("The list had more rows when it was opened again."))
 
     def _reach_row(self, wanted: list[Selector]) -> bool:
         """Scroll to the item's row if the list shows without it. False while neither it nor anything wanted shows."""
         context, loop = self._context, self._loop
-        found = [context.look(each, 0) for each in wanted]
-        if all(found) or not (context.look(self._selector, 0) and (rows := context.look_all(self._selector, 0))):
+        found = [context.try_find(each, 0) for each in wanted]
+        if all(found) or not (context.try_find(self._selector, 0) and (rows := context.find_all(self._selector, 0))):
             return any(found)
         own = self._own_row(rows)
         if not self._scrolls:
@@ -96,8 +96,10 @@ class RowList:
         if own:
             ways = [back for back in (False, True) if self._is_cut_off(own, rows, screen, back=back)][:1]
         elif not any(found) and (scroller or loop.in_list or loop.scroll or screen.is_opaque):
-            places = {text: place for place, text in enumerate(self.texts)}
-            is_behind = places.get(context.variables[loop.variable], 0) < max(places.get(row.label, 0) for row in rows)
+            positions = {text: position for position, text in enumerate(self.texts)}
+            is_behind = positions.get(context.variables[loop.variable], 0) < max(
+                positions.get(row.label, 0) for row in rows
+            )
             # The list may have been reordered since it was read.
             ways = [is_behind, not is_behind]
         else:
@@ -108,12 +110,12 @@ class RowList:
     def _scroll_to_row(self, wanted: list[Selector], area: Bounds | None, *, back: bool) -> bool:
         context, own = self._context, None
         for _swipes in self._scrolling.pages(context, self._loop, back=back, area=area):
-            rows = context.look_all(self._selector, 0)
+            rows = context.find_all(self._selector, 0)
             if own := self._own_row(rows):
                 if not self._is_cut_off(own, rows, context.phone.screen(), back=back):
                     return True
             # The row's label may have changed since it was read.
-            elif any(context.look(each, 0) for each in wanted):
+            elif any(context.try_find(each, 0) for each in wanted):
                 return True
         return own is not None
 
@@ -151,15 +153,15 @@ class RowList:
             return asked_at - since >= scrolling.LOADING_SECONDS
 
         context.sleep(scrolling.LOADING_SECONDS)
-        if not (is_steady() or context.until(is_steady, self._loop.patience + scrolling.LOADING_SECONDS)):
+        if not (is_steady() or context.wait_until(is_steady, self._loop.wait_seconds + scrolling.LOADING_SECONDS)):
             self._report(phrase("The list kept changing or loading."))
         assert screen
         return rows, screen
 
     def _rows(self) -> list[Element]:
-        if rows := self._context.look_all(self._selector, self._loop.patience):
+        if rows := self._context.find_all(self._selector, self._loop.wait_seconds):
             return rows
-        raise self._context.miss(self._selector, self._loop.patience)
+        raise self._context.miss(self._selector, self._loop.wait_seconds)
 
     def _list_around(self, row: Element, screen: Screen) -> Element | None:
         """Find the nearest element that scrolls the row. A pager only turns to another tab."""
@@ -189,12 +191,12 @@ class RowList:
         if area and not (swipes or swipes_back) and _runs_off(first_page, area):
             self._report(phrase("The list has more rows, but did not scroll. Check “direction” and “list”."))
         above = self._joined(earlier)[::-1]
-        first_known = next((place for place, text in enumerate(above) if text == texts[0]), 0) if texts else 0
+        first_known = next((position for position, text in enumerate(above) if text == texts[0]), 0) if texts else 0
         return above[:first_known] + texts
 
     def _page(self) -> list[str]:
         context = self._context
-        rows = context.look_all(self._selector, 0)
+        rows = context.find_all(self._selector, 0)
         # A stretch of the list may have no rows. If the list itself is gone, something has come in front of it.
         if not rows and not scrolling.lists_on(screen := context.phone.screen()) and not screen.is_opaque:
             rows = self._rows()
@@ -206,28 +208,28 @@ class RowList:
         before: list[str] = []
         for page in filter(None, pages):
             matches = SequenceMatcher(None, before, page, autojunk=False).get_matching_blocks()
-            seen = {place for match in matches for place in range(match.b, match.b + match.size)}
+            seen = {position for match in matches for position in range(match.b, match.b + match.size)}
             is_upright = self._scrolling.direction in {"up", "down"}
             if not seen and min(len(before), len(page)) >= ROWS_THAT_OVERLAP and is_upright:
                 self._report(phrase("The list jumped, and rows may have gone past unread."))
-            texts += [text for place, text in enumerate(page) if place not in seen]
+            texts += [text for position, text in enumerate(page) if position not in seen]
             before = page
         return texts
 
     def _report(self, why: Phrase) -> None:
         if blocks_in(self._loop):
-            self._context.lose_sight_of(why)
+            self._context.note_unseen(why)
 
 
-def selectors_in(shape: BaseModel) -> Iterator[Selector]:
+def selectors_in(model: BaseModel) -> Iterator[Selector]:
     """Yield what a step or condition looks for at once. A step's `when` and a block's signs have their own time."""
-    names = shape.model_fields_set - {"verify", "not_done"}
-    if isinstance(shape, Selector):
-        yield shape
+    names = model.model_fields_set - {"verify", "not_done"}
+    if isinstance(model, Selector):
+        yield model
         names -= Selector.model_fields.keys()
-    if isinstance(shape, Condition) and shape.text:
-        yield Selector.model_construct(text_contains=tuple(shape.text))
-    for value in (getattr(shape, name) for name in sorted(names - {"when"})):
+    if isinstance(model, Condition) and model.text:
+        yield Selector.model_construct(text_contains=tuple(model.text))
+    for value in (getattr(model, name) for name in sorted(names - {"when"})):
         for part in value if isinstance(value, list | tuple) else [value]:
             if isinstance(part, BaseModel) and not isinstance(part, Step):
                 yield from selectors_in(part)
@@ -260,7 +262,7 @@ def _is_strip(scroller: Element, rows: list[Element]) -> bool:
 
 def _texts_of(rows: list[Element]) -> list[str]:
     """A row that the list's edge cuts off may show no text yet."""
-    return [row.label for place, row in enumerate(rows) if row.label or 0 < place < len(rows) - 1]
+    return [row.label for position, row in enumerate(rows) if row.label or 0 < position < len(rows) - 1]
 
 
 def _runs_off(rows: list[Element], area: Bounds) -> bool:

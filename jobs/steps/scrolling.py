@@ -63,11 +63,15 @@ class Scrolling(SpecModel):
     def pages(self, context: "Context", step: Step, *, back: bool = False, area: Bounds | None = None) -> Iterator[int]:
         """Yield the number of swipes so far whenever there is something new to see, until the list ends."""
         finger = self.direction if back else OPPOSITE[self.direction]
-        area = context.find(self.in_list, step.patience).bounds if self.in_list else area or self._largest_list(context)
+        area = (
+            context.find(self.in_list, step.wait_seconds).bounds
+            if self.in_list
+            else area or self._largest_list(context)
+        )
         line, screen = stroke(area, finger, SWIPE_SHARE), context.phone.screen()
         others = (window for window in screen.windows if window.package != screen.active_window.package)
         # A swipe on a keyboard would type.
-        if any(window.bounds.contains(*line[:2]) for window in others) and context.watch.hide_keyboard():
+        if any(window.bounds.contains(*line[:2]) for window in others) and context.popups.hide_keyboard():
             screen = context.phone.screen()
         view = self._view(context, area, screen)
         yield 0
@@ -89,10 +93,10 @@ class Scrolling(SpecModel):
 
     @staticmethod
     def _wait_for_more(context: "Context", step: Step, area: Bounds) -> None:
-        context.watch.patrol()
+        context.popups.clear_one()
         context.sleep(LOADING_SECONDS)
         if is_held_up(context.phone.screen(), area):
-            context.until(lambda: not is_held_up(context.phone.screen(), area), step.patience)
+            context.wait_until(lambda: not is_held_up(context.phone.screen(), area), step.wait_seconds)
 
     @staticmethod
     def _largest_list(context: "Context") -> Bounds:
@@ -100,7 +104,7 @@ class Scrolling(SpecModel):
             return lists_on(context.phone.screen())
 
         # The tap before this step may still be opening the list. A short list, or a game's, never says that it scrolls.
-        found = context.watch.search(lambda timeout: context.until(lists, timeout), LOADING_SECONDS)
+        found = context.popups.search(lambda timeout: context.wait_until(lists, timeout), LOADING_SECONDS)
         return max(found, key=lambda box: box.area) if found else Bounds(0, 0, *context.phone.size())
 
     def _at_rest(self, context: "Context", area: Bounds) -> _View:
@@ -111,7 +115,7 @@ class Scrolling(SpecModel):
             before, view = view, self._view(context, area)
             return not view.has_moved_since(before)
 
-        context.until(rests, MOMENTUM_SECONDS)
+        context.wait_until(rests, MOMENTUM_SECONDS)
         return view
 
     def _view(self, context: "Context", area: Bounds, screen: Screen | None = None) -> _View:

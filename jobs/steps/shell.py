@@ -59,7 +59,7 @@ class Shell(ActingStep):
     def perform(self, context: "Context") -> Phrase:
         line = script(self.command, context.value_of)
         with context.acting(self):
-            result = context.phone.shell(["sh", "-c", line], self.patience, private=line != self.command)
+            result = context.phone.shell(["sh", "-c", line], self.wait_seconds, private=line != self.command)
         output = result.output.strip()
         if self.check and result.exit_code:
             raise StepFailed(phrase("The command exited with %(code)s: %(text)s", code=result.exit_code, text=output))

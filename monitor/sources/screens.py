@@ -76,7 +76,7 @@ class Session:
             line.update(self._lines(step, context.phone.screen(), [None])[0])
             return all(line.values())
 
-        context.watch.search(lambda seconds: context.until(is_whole, seconds), step.patience)
+        context.popups.search(lambda seconds: context.wait_until(is_whole, seconds), step.wait_seconds)
         for name in step.key:
             if not line[name]:
                 raise context.explained(phrase("The key's %(field)s is not on the screen.", field=name))
@@ -84,7 +84,7 @@ class Session:
 
     def _list(self, step: ObservingList, limit: int, id_field: str, keyed: Callable[..., Line]) -> list[Line]:
         context = self._context
-        context.find(step.row, step.patience)
+        context.find(step.row, step.wait_seconds)
         found: dict[str, Line] = {}
         if "max_swipes" not in step.model_fields_set:
             step = step.model_copy(update={"max_swipes": step.max_swipes + 3 * limit})
@@ -120,7 +120,7 @@ class Session:
                 continue
             elements = screen.find_all(context.select(place))
             if any(element.blurred for element in elements):  # A dump shows an emoji as two dots.
-                exact = {(each.bounds, blur(each.label)): each for each in context.look_all(place, 0)}
+                exact = {(each.bounds, blur(each.label)): each for each in context.find_all(place, 0)}
                 elements = [exact[key] for each in elements if (key := (each.bounds, blur(each.label))) in exact]
             for line, area in zip(lines, areas, strict=True):
                 texts = (context.reader.text_in(place, element) for element in _within(area, elements))

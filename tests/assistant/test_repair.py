@@ -101,7 +101,7 @@ def test_a_step_of_an_action_is_mended_in_that_actions_editor(fleet, admin_clien
 
 @pytest.mark.parametrize("spelling", ["once", "if_el"])
 def test_verify_is_mended_by_the_same_words_and_keeps_them(fleet, monkeypatch, spelling):
-    monkeypatch.setattr("jobs.runner.guard.EARLY_VERIFY_SECONDS", 0)
+    monkeypatch.setattr("jobs.runner.block_runner.EARLY_VERIFY_SECONDS", 0)
     fleet.add()
     block = {"verify": {"id": "banner", "text": "Checked in today!"}, "timeout": 0}
     inner = {"steps": [TAP]} if spelling == "once" else {"dedup": "phone", "else": [TAP, "mark_done"]}

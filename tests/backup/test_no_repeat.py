@@ -250,16 +250,16 @@ def test_in_a_new_database_whoever_was_not_done_waits_in_doubt_and_the_deadline_
 
     maintenance.resume(applying.restore(path).pk)
 
-    assert bench.standing == {"done": ["done"], "in_doubt": ["since"]}
+    assert bench.statuses == {"done": ["done"], "in_doubt": ["since"]}
     bench.worker.save()
     bench.work("one", done=["since", "never met"])
-    assert bench.standing["in_doubt"] == ["never met", "since"]
+    assert bench.statuses["in_doubt"] == ["never met", "since"]
     assert InboxItem.objects.open().filter(kind__contains="in_doubt").count() == 1
     assert decisions.settle_doubts(bench.job, happened=True) == 2
     assert (bench.board.complete, InboxItem.objects.open().filter(kind__contains="in_doubt").count()) == (True, 0)
     set_clock(clock.now() + timedelta(days=1))
     bench.work("one", done=["new tomorrow"])
-    assert bench.standing["done"] == ["new tomorrow"]
+    assert bench.statuses["done"] == ["new tomorrow"]
 
 
 @pytest.mark.parametrize("backed_up_at", [8, 10])
@@ -291,4 +291,4 @@ def test_a_backup_that_reads_the_identity_differently_repeats_nobody(back_up):
 
     bench.worker.save()
     bench.work("one", done=["ID: 10001"])
-    assert bench.standing == {"done": ["10001"], "in_doubt": ["ID: 10001"]}
+    assert bench.statuses == {"done": ["10001"], "in_doubt": ["ID: 10001"]}

@@ -57,7 +57,7 @@ found = {
     "ledger": {e.identity: e.state for e in entries if e.scope_key == Scope("J", "", e.identity, job.period()).key},
     "entries": entries.count(),
     "note": str(entries.get(identity="3").note),
-    "board": {line.identity: line.standing for line in Board(job).lines if line.identity.isdigit()},
+    "board": {line.identity: line.status for line in Board(job).lines if line.identity.isdigit()},
     "seen": sorted(SeenIdentity.objects.values_list("identity", flat=True)),
     "rows": sorted(SheetRow.objects.current().values_list("key", flat=True)),
     "merged": SheetRow.objects.current().values_list("name", "values").get(key="2"),

@@ -104,7 +104,7 @@ def test_a_loop_is_mended_to_all_its_rows_and_its_tap_keeps_the_variable(fleet, 
 
     fleet.run(job := Job.objects.get())
     assert fleet.actions == {"10001": 1, "10002": 1}
-    assert "id=member text=${account}" in [place.step.subject() for place in job.spec.places]
+    assert "id=member text=${account}" in [place.step.subject() for place in job.spec.nodes]
 
 
 def test_inside_a_loop_a_row_and_an_account_s_label_are_proposed_with_its_variable(fleet, editor):

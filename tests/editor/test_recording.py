@@ -13,7 +13,7 @@ from jobs.models import Job
 from jobs.progress import decisions
 from jobs.publishing import actions, saving
 from jobs.spec import document
-from tests.jobs.test_exactly_once import standing
+from tests.jobs.test_exactly_once import statuses
 from tests.support.fleet import OPEN, check_in_job
 from tests.support.waiting import wait_until
 
@@ -59,7 +59,7 @@ def test_a_recorded_check_in_is_not_repeated_by_the_job_that_is_made_of_it(fleet
     save(check_in_job())
     fleet.run(job := Job.objects.get())
 
-    assert (fleet.actions, standing(job)) == ({"10001": 1, "10002": 1}, {"done": ["10001", "10002"]})
+    assert (fleet.actions, statuses(job)) == ({"10001": 1, "10002": 1}, {"done": ["10001", "10002"]})
 
 
 def test_a_step_that_becomes_the_commit_of_a_saved_job_is_entered_once(fleet, phone):
@@ -68,7 +68,7 @@ def test_a_step_that_becomes_the_commit_of_a_saved_job_is_entered_once(fleet, ph
 
     fleet.load(job_file({"click_el": {"text": "Check in"}}))
     job.refresh_from_db()
-    assert standing(job) == {"done": ["10001"]}
+    assert statuses(job) == {"done": ["10001"]}
 
     decisions.forget(job, "10001")
     saving.save(document.from_data(job_file()))
@@ -88,7 +88,7 @@ def test_what_is_recorded_in_an_action_counts_for_the_jobs_that_call_it(fleet, p
     assert admin_client.post(action.get_absolute_url(), fields).json()["go"]
     fleet.run(job := Job.objects.get() if job_first else fleet.load(job_file({"call": {"action": "Act"}})))
 
-    assert (fleet.actions, standing(job)) == ({"10001": 1}, {"done": ["10001"]})
+    assert (fleet.actions, statuses(job)) == ({"10001": 1}, {"done": ["10001"]})
 
 
 def test_a_tried_commit_follows_a_job_that_is_renamed_before_it_is_saved(phone, save):
@@ -96,7 +96,7 @@ def test_a_tried_commit_follows_a_job_that_is_renamed_before_it_is_saved(phone, 
 
     save(job_file(name="Second"))
 
-    assert standing(Job.objects.get()) == {"done": ["10001"]}
+    assert statuses(Job.objects.get()) == {"done": ["10001"]}
 
 
 @pytest.mark.parametrize(("step", "block"), [({"press_key": "enter"}, {}), (TAP, {"verify": {"text": "Never"}})])
@@ -105,7 +105,7 @@ def test_what_was_not_seen_to_work_is_in_doubt(phone, save, step, block):
 
     save(job_file(step, **block))
 
-    assert standing(Job.objects.get()) == {"in_doubt": ["10001"]}
+    assert statuses(Job.objects.get()) == {"in_doubt": ["10001"]}
 
 
 def test_other_taps_and_other_sittings_mark_nobody(phone, save):
@@ -133,4 +133,4 @@ def test_tapping_a_saved_job_s_commit_by_another_selector_is_entered_at_once(fle
 
     record(phone, {"click_el": {"text": "Check in"}}, job=job)
 
-    assert standing(job) == {"done": ["10001"]}
+    assert statuses(job) == {"done": ["10001"]}

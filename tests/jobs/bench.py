@@ -49,7 +49,7 @@ class Bench:
         run = self.take(phone)
         for identity in (*done, *doubted, *met):
             with suppress(Skipped):
-                claim = claiming.admit(run, run.revision.spec.blocks[block], identity).claim
+                claim = claiming.claim_identity(run, run.revision.spec.blocks[block], identity).claim
                 if identity not in met and claim.begin_acting() and identity in done:
                     claim.finish(evidence)
         return self.end(run, miss=miss, offline=offline)
@@ -76,7 +76,7 @@ class Bench:
         return Board(self.job)
 
     @property
-    def standing(self):
+    def statuses(self):
         return {name: identities for name, identities in self.board.summary().items() if identities}
 
     @property

@@ -43,8 +43,8 @@ def _beside_the_phone(device):
 def _beside_the_job(job):
     for name in ("Caller", "Called"):
         actions.save(document.from_data({"name": name, "steps": [{"press_key": "back"}]}))
-    called = Action.objects.named("Called")
-    called.callers.add(Action.objects.named("Caller"))
+    called = Action.objects.get_by_name("Called")
+    called.callers.add(Action.objects.get_by_name("Caller"))
     called.jobs.add(job)
     StepDefault.objects.create(step_type="wait_el", values={"timeout": 5})
     StepTally.objects.create(day=clock.now().date(), job_id=job.pk, path="1", last_record_id=0)

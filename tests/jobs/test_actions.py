@@ -85,7 +85,7 @@ def test_an_edit_that_would_break_a_jobs_commit_is_refused_whole(steps, cause):
     with pytest.raises(UserError, match=f"(?s)would break “Job”.*{cause}"):
         action("Inner", *steps)
 
-    assert (Action.objects.named("Inner").version, Job.objects.get().published.number) == (1, 1)
+    assert (Action.objects.get_by_name("Inner").version, Job.objects.get().published.number) == (1, 1)
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_defaults_store_only_differences_and_stay_out_of_the_file():
 
     job = Job.objects.get()
     assert step_defaults.stored() == {"click_el": {"timeout": 30}}
-    assert [place.step.timeout for place in job.spec.places] == [30, 1, None, 30]
+    assert [place.step.timeout for place in job.spec.nodes] == [30, 1, None, 30]
     assert revisions.numbered(job, 1).spec.steps[0].timeout is None
     assert saving.dump(job) == file
     assert not saving.save(document.from_data(file)).changed

@@ -26,10 +26,10 @@ pytestmark = pytest.mark.usefixtures("next_day")
 def test_the_board_has_each_standing_and_says_which_phone_acted():
     bench = Bench("one", "two", roster=list("abcdef"))
     bench.work("one", done=["a"], doubted=["b"], met=["stranger"])
-    claiming.admit(bench.take("two"), bench.job.spec.blocks[0], "c")
+    claiming.claim_identity(bench.take("two"), bench.job.spec.blocks[0], "c")
     decisions.exempt(bench.job, "e", for_good=False), decisions.exempt(bench.job, "f", for_good=True)
 
-    assert bench.standing == {
+    assert bench.statuses == {
         "done": ["a"],
         "in_doubt": ["b"],
         "working": ["c"],
@@ -64,7 +64,7 @@ def test_a_missing_account_says_why(next_day, why):
 
     WHY[why](bench)
 
-    assert [(line.name, line.standing, str(line.why)) for line in bench.board.lines] == [("a", "missing", why)]
+    assert [(line.name, line.status, str(line.why)) for line in bench.board.lines] == [("a", "missing", why)]
 
 
 def test_without_a_roster_a_job_is_complete_only_when_every_phone_has_been_through():
@@ -103,7 +103,7 @@ def test_an_excuse_ends_with_its_period_and_retirement_does_not(next_day):
     next_day()
     bench.work("one", done=["b"])
 
-    assert bench.standing == {"missing": ["a"], "retired": ["b"]}
+    assert bench.statuses == {"missing": ["a"], "retired": ["b"]}
     with pytest.raises(NotFound):
         decisions.exempt(bench.job, "stranger", for_good=True)
 
@@ -116,14 +116,14 @@ def test_a_past_period_keeps_the_roster_that_it_ended_with(next_day):
     bench.reload(roster=["c"])
 
     past = Board(bench.job, yesterday).summary()
-    assert (past["done"], past["missing"], bench.standing) == (["a"], ["b"], {"missing": ["c"]})
+    assert (past["done"], past["missing"], bench.statuses) == (["a"], ["b"], {"missing": ["c"]})
 
 
 def test_a_job_with_no_block_has_a_board_of_phones():
     bench = Bench("one", "two", "three", steps=[{"wait": 1}])
     bench.work("one"), bench.work("two", miss="1"), bench.take("three")
 
-    assert bench.standing == {"done": ["one"], "missing": ["two"], "working": ["three"]}
+    assert bench.statuses == {"done": ["one"], "missing": ["two"], "working": ["three"]}
 
 
 def _reserve(bench):

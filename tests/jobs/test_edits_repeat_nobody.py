@@ -60,10 +60,10 @@ def test_an_added_pattern_carries_everybody_over_without_a_question(bench):
 
     edit(bench, once(NUMBER), answer=Answer.NOT_ASKED_YET)
 
-    assert bench.standing == {"done": ["10001"], "in_doubt": ["10002"], "missing": ["10003"], "retired": ["10004"]}
+    assert bench.statuses == {"done": ["10001"], "in_doubt": ["10002"], "missing": ["10003"], "retired": ["10004"]}
     inbox.settle(InboxItem.objects.open().get(kind="in_doubt"), "confirm")
     bench.work("one", done=["10003", "10005"])
-    assert bench.standing["done"] == ["10001", "10002", "10003", "10005"]
+    assert bench.statuses["done"] == ["10001", "10002", "10003", "10005"]
 
 
 def test_another_identity_is_asked_about_and_its_accounts_are_settled_together(bench):
@@ -74,11 +74,11 @@ def test_another_identity_is_asked_about_and_its_accounts_are_settled_together(b
     edit(bench, once(NICKNAME))
     bench.work("one", done=["Ann"]), bench.work("two", done=["Bob"])
 
-    assert bench.standing["in_doubt"] == ["Ann", "Bob", "ID: 10002"]
+    assert bench.statuses["in_doubt"] == ["Ann", "Bob", "ID: 10002"]
     assert len(alerts("in_doubt")) == 2
     inbox.settle(InboxItem.objects.open().get(kind="many_in_doubt"), "forget")
     bench.work("two", done=["Bob", "Cy"])
-    assert (bench.standing["done"], bench.standing["in_doubt"]) == (["Bob", "Cy", "ID: 10001"], ["ID: 10002"])
+    assert (bench.statuses["done"], bench.statuses["in_doubt"]) == (["Bob", "Cy", "ID: 10001"], ["ID: 10002"])
 
 
 @pytest.mark.parametrize("attempts", [[MENDED], [{"id": "wrong"}, MENDED]])
@@ -88,8 +88,8 @@ def test_after_a_mend_the_missing_act_and_only_a_new_text_beside_a_finished_one_
 
     bench.work("one", done=["ID: 10003", "UID: 10001"]), bench.work("two", done=["ID: 20001", "Ann"])
 
-    assert bench.standing["done"] == ["ID: 10001", "ID: 10003", "ID: 20001"]
-    assert bench.standing["in_doubt"] == ["Ann", "ID: 10002", "UID: 10001"]
+    assert bench.statuses["done"] == ["ID: 10001", "ID: 10003", "ID: 20001"]
+    assert bench.statuses["in_doubt"] == ["Ann", "ID: 10002", "UID: 10001"]
 
 
 def test_a_person_who_vouches_for_the_text_leaves_nobody_in_doubt(bench):
@@ -97,7 +97,7 @@ def test_a_person_who_vouches_for_the_text_leaves_nobody_in_doubt(bench):
 
     bench.work("one", done=["ID: 10004"])
 
-    assert bench.standing == {"done": ["ID: 10001", "ID: 10004"], "in_doubt": ["ID: 10002"], "missing": ["ID: 10003"]}
+    assert bench.statuses == {"done": ["ID: 10001", "ID: 10004"], "in_doubt": ["ID: 10002"], "missing": ["ID: 10003"]}
 
 
 def test_the_doubt_ends_with_the_period_and_returns_with_a_longer_one(set_clock):
@@ -107,14 +107,14 @@ def test_the_doubt_ends_with_the_period_and_returns_with_a_longer_one(set_clock)
     set_clock(clock.now() + timedelta(days=1))
     edit(bench, once(LABEL), answer=Answer.NOT_ASKED_YET)
     bench.work("one", done=["ID: 10001"])
-    assert bench.standing == {"done": ["ID: 10001"]}
+    assert bench.statuses == {"done": ["ID: 10001"]}
 
     with pytest.raises(NeedsAnswer):
         edit(bench, once(LABEL), dedup="week", answer=Answer.NOBODY_TO_ASK)
     edit(bench, once(LABEL), dedup="week")
 
     bench.work("one", done=["ID: 10002"])
-    assert bench.standing["in_doubt"] == ["ID: 10002"]
+    assert bench.statuses["in_doubt"] == ["ID: 10002"]
 
 
 def test_an_identity_is_followed_through_variables_and_actions():
@@ -160,13 +160,13 @@ def test_a_commit_step_is_not_tried_under_an_unpublished_identity(bench):
 
 def test_a_run_at_work_does_not_go_on_in_the_old_spelling(bench):
     run = bench.take("two")
-    claim = claiming.admit(run, block := run.revision.spec.blocks[0], "ID: 20001").claim
+    claim = claiming.claim_identity(run, block := run.revision.spec.blocks[0], "ID: 20001").claim
 
     edit(bench, once(NUMBER))
 
     assert not claim.begin_acting()
     with pytest.raises(Skipped, match="edited after this run began"):
-        claiming.admit(run, block, "ID: 10001")
+        claiming.claim_identity(run, block, "ID: 10001")
     bench.end(run)
     assert bench.queued == ["two"]
 
@@ -272,13 +272,13 @@ def test_a_button_on_a_stale_page_changes_nothing(admin_client, page, label, aga
     }
     stale = button(admin_client, pages[page], label)
     admin_client.post(button(admin_client, pages["ledger"], "Clear this period"))
-    assert bench.standing == {"missing": ["a", "b"]}
+    assert bench.statuses == {"missing": ["a", "b"]}
     bench.work("one", **{again: ["a", "b"]})
-    before = bench.standing
+    before = bench.statuses
 
     reply = admin_client.post(stale, follow=True).text
 
-    assert bench.standing == before
+    assert bench.statuses == before
     assert "nothing was changed" in reply
     assert ("No longer in doubt" in reply) == (again == "done" and label in ("Do it again", "It happened"))
 
@@ -306,7 +306,7 @@ def test_a_stale_undo_or_publish_changes_nothing(bench, admin_client):
     admin_client.post(undo)
     admin_client.post(f"/admin/jobs/job/{job.pk}/publish/", {"version": 1, "seen": seen})
 
-    assert (bench.standing["retired"], bench.board.revision.number) == (["ID: 10003"], 1)
+    assert (bench.statuses["retired"], bench.board.revision.number) == (["ID: 10003"], 1)
 
 
 ACCOUNTS = {"one": ["10001", "10002"], "two": ["10002", "10003"]}
@@ -366,7 +366,7 @@ class Operator(RuleBasedStateMachine):
             identity = shown(block.identity_parts[0].to_data(), account)
             self.account_of |= {shown(reading, account): account for reading in READINGS}
             try:
-                claim = claiming.admit(run, block, identity).claim
+                claim = claiming.claim_identity(run, block, identity).claim
             except Skipped:
                 continue
             if outcome != "f" and claim.begin_acting():

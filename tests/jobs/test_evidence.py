@@ -19,7 +19,7 @@ from jobs.runner.labels import look_alike
 from jobs.scheduling import queueing
 from notify.models import InboxItem
 from simulator import faults, troubles
-from tests.jobs.test_exactly_once import CHECK_IN, SCREEN_IDENTITY, standing
+from tests.jobs.test_exactly_once import CHECK_IN, SCREEN_IDENTITY, statuses
 from tests.jobs.test_nobody_unseen import LIST, SWITCH, each_account
 from tests.support.fleet import OPEN, check_in_job
 from tests.support.history import History
@@ -33,7 +33,7 @@ ALWAYS_SHOWS = {"verify": {"id": "status"}}
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
     monkeypatch.setattr("dedup.claims.APP_CATCH_UP", timedelta(seconds=0.1))
-    monkeypatch.setattr("jobs.runner.guard.NOT_DONE_SECONDS", 0.1)
+    monkeypatch.setattr("jobs.runner.block_runner.NOT_DONE_SECONDS", 0.1)
     monkeypatch.setattr("jobs.runner.reading.SETTLE_SECONDS", 0)
 
 
@@ -79,7 +79,7 @@ def test_a_skipped_tap_is_not_done_by_the_sign_of_an_account_that_is_not_known(f
 
     job = fleet.run_steps(once(**SIGNS, identity="a", steps=[SKIPPED_TAP])).job
 
-    assert standing(job) == {"missing": ["a"]}
+    assert statuses(job) == {"missing": ["a"]}
 
 
 def test_do_it_again_overrides_what_the_app_shows(fleet):
@@ -98,7 +98,7 @@ def test_a_sign_that_showed_before_the_commit_settles_no_doubt(fleet):
 
     fleet.run(job)
 
-    assert (fleet.actions, standing(job)) == ({}, {"in_doubt": ["a"]})
+    assert (fleet.actions, statuses(job)) == ({}, {"in_doubt": ["a"]})
 
 
 def test_a_sign_that_an_edit_brought_in_settles_no_doubt_by_itself(fleet):
@@ -107,7 +107,7 @@ def test_a_sign_that_an_edit_brought_in_settles_no_doubt_by_itself(fleet):
 
     job = fleet.run_steps(once(**ALWAYS_SHOWS)).job
 
-    assert (fleet.actions, standing(job)) == ({}, {"in_doubt": ["a"]})
+    assert (fleet.actions, statuses(job)) == ({}, {"in_doubt": ["a"]})
 
 
 def test_not_done_counts_only_after_the_whole_timeout(fleet, monkeypatch):
@@ -153,7 +153,7 @@ def test_a_tap_that_went_to_the_account_before_is_a_doubt_and_nobody_acts_twice(
 
     (run,) = fleet.run(job)
     assert (run.status, fleet.actions) == ("failed", {"b": 1, "c": 1})
-    assert standing(job) == {"in_doubt": ["a"], "done": ["b", "c"]}
+    assert statuses(job) == {"in_doubt": ["a"], "done": ["b", "c"]}
     assert "may have gone to c" in str(InboxItem.objects.open().get().text)
 
     fleet.run(job)
@@ -183,7 +183,7 @@ def test_after_an_account_that_was_left_undone_the_next_waits_for_the_app_to_swi
 
     job = fleet.run_steps(LIST, each_account(*SWITCH, once(**SIGNS, identity="${account}"), on_error="continue")).job
 
-    assert (fleet.actions, standing(job)) == ({"b": 1}, {"in_doubt": ["a"], "done": ["b"]})
+    assert (fleet.actions, statuses(job)) == ({"b": 1}, {"in_doubt": ["a"], "done": ["b"]})
 
 
 @pytest.mark.parametrize("signs", [VERIFY, {}], ids=["verify", "no sign"])
@@ -200,7 +200,7 @@ def test_a_label_that_changes_when_it_acts_does_not_act_again(fleet, name, when,
     fleet.run(job)
 
     assert fleet.actions == {name: 1}
-    assert standing(job) == {"done": [f"{name} · 120 pts"], "in_doubt": [f"{name} · 125 pts"]}
+    assert statuses(job) == {"done": [f"{name} · 120 pts"], "in_doubt": [f"{name} · 125 pts"]}
     assert "“pattern”" in str(InboxItem.objects.open().get().text)
 
 
@@ -238,7 +238,7 @@ def test_a_pattern_reads_one_identity_whatever_marks_come_with_it(fleet, shown):
 
     job = fleet.run_steps(once(identity={"id": "account_id", "pattern": r"ID: (\d+)"})).job
 
-    assert standing(job) == {"done": ["10001"]}
+    assert statuses(job) == {"done": ["10001"]}
 
 
 def test_a_doubt_that_another_accounts_tap_settled_puts_that_account_in_doubt(fleet):
@@ -246,13 +246,13 @@ def test_a_doubt_that_another_accounts_tap_settled_puts_that_account_in_doubt(fl
     phone.on_next_tap("account_row", faults.REFUSE)
     phone.on_next_tap("checkin", faults.LOSE_REQUEST)
     fleet.run(job := fleet.load(check_in_job()))
-    assert standing(job) == {"in_doubt": ["b"], "missing": ["a"]}
+    assert statuses(job) == {"in_doubt": ["b"], "missing": ["a"]}
     phone.events.clear()
     troubles.switch_late(phone, lambda: sum(event.name == "account_row" for event in phone.events) > 1)
 
     fleet.run(job)
 
-    assert (fleet.actions, standing(job)) == ({"b": 1}, {"in_doubt": ["a"], "done": ["b"]})
+    assert (fleet.actions, statuses(job)) == ({"b": 1}, {"in_doubt": ["a"], "done": ["b"]})
 
 
 def test_a_commit_that_waited_long_for_the_database_finds_its_element_again(fleet, monkeypatch):
@@ -269,7 +269,7 @@ def test_a_commit_that_waited_long_for_the_database_finds_its_element_again(flee
 
     job = fleet.run_steps(once()).job
 
-    assert ([event for event in phone.events if event.kind == "tap"], standing(job)) == ([], {"missing": ["a"]})
+    assert ([event for event in phone.events if event.kind == "tap"], statuses(job)) == ([], {"missing": ["a"]})
 
 
 def test_old_entries_get_only_the_evidence_that_their_notes_prove(db):

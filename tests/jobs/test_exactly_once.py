@@ -25,10 +25,10 @@ CHECK_IN = {"click_el": {"id": "checkin"}}
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
     monkeypatch.setattr("dedup.claims.APP_CATCH_UP", timedelta(seconds=0.1))
-    monkeypatch.setattr("jobs.runner.guard.NOT_DONE_SECONDS", 0.1)
+    monkeypatch.setattr("jobs.runner.block_runner.NOT_DONE_SECONDS", 0.1)
 
 
-def standing(job):
+def statuses(job):
     return {name: identities for name, identities in Board(job).summary().items() if identities}
 
 
@@ -43,7 +43,7 @@ def test_each_account_acts_once_however_often_the_job_runs(fleet, spelling):
 
     assert fleet.actions == {"a": 1, "b": 1, "c": 1, "shared": 1}
     assert {checkin.note for checkin in fleet.world.checkins} == {"早上好"}
-    assert standing(job) == {"done": ["a", "b", "c", "shared"]}
+    assert statuses(job) == {"done": ["a", "b", "c", "shared"]}
     assert Board(job).complete
 
 
@@ -65,7 +65,7 @@ def test_everyone_acts_again_the_next_day(fleet, set_clock):
 
     set_clock(clock.now() + timedelta(days=1))
     fleet.world.today = lambda: clock.now().date()
-    assert standing(job) == {"missing": ["a", "b"]}
+    assert statuses(job) == {"missing": ["a", "b"]}
     fleet.run(job)
 
     assert fleet.actions == {"a": 2, "b": 2}
@@ -110,13 +110,13 @@ def test_a_tap_with_no_answer_is_in_doubt_until_a_later_run_sees_the_truth(fleet
     job = fleet.load(check_in_job(spelling=spelling))
 
     (run,) = fleet.run(job)
-    assert standing(job) == {"in_doubt": ["a"], "done": ["b"]}
+    assert statuses(job) == {"in_doubt": ["a"], "done": ["b"]}
     assert "unknown" in [row.result for row in fleet.log(run)]
     assert InboxItem.objects.open().get().picture
 
     fleet.run(job)
     assert fleet.actions == {"a": 1, "b": 1}
-    assert standing(job) == {"done": ["a", "b"]}
+    assert statuses(job) == {"done": ["a", "b"]}
     assert not InboxItem.objects.open().exists()
 
 
@@ -127,11 +127,11 @@ def test_without_verify_a_doubt_waits_for_a_person(fleet, fault, acted):
 
     fleet.run(job)
     fleet.run(job)
-    assert (fleet.actions["a"], standing(job)) == (acted, {"in_doubt": ["a"]})
+    assert (fleet.actions["a"], statuses(job)) == (acted, {"in_doubt": ["a"]})
 
     (decisions.confirm if acted else decisions.forget)(job, "a")
     fleet.run(job)
-    assert (fleet.actions["a"], standing(job)) == (1, {"done": ["a"]})
+    assert (fleet.actions["a"], statuses(job)) == (1, {"done": ["a"]})
 
 
 def test_the_absence_of_verify_is_no_evidence(fleet):
@@ -143,7 +143,7 @@ def test_the_absence_of_verify_is_no_evidence(fleet):
     phone.app.hidden.add("status")
     fleet.run(job)
 
-    assert (fleet.actions["a"], standing(job)) == (1, {"in_doubt": ["a"]})
+    assert (fleet.actions["a"], statuses(job)) == (1, {"in_doubt": ["a"]})
 
 
 @pytest.mark.parametrize("why", ["its sender may only be paused", "it was sent to another phone"])
@@ -155,7 +155,7 @@ def test_not_done_is_not_believed_while_the_tap_could_still_land(fleet, why):
 
     fleet.run(job)
 
-    assert (fleet.actions["a"], standing(job)) == (0, {"in_doubt": ["a"]})
+    assert (fleet.actions["a"], statuses(job)) == (0, {"in_doubt": ["a"]})
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_a_tap_that_the_phone_refused_is_never_done_and_missing_only_if_it_canno
 
     (run,) = fleet.run(job)
 
-    assert (fleet.actions["a"], standing(job)) == (acted, {state: ["a"]})
+    assert (fleet.actions["a"], statuses(job)) == (acted, {state: ["a"]})
     assert "developer options" in str(run.reason)
 
 
@@ -206,7 +206,7 @@ def test_a_block_that_ends_without_its_commit_is_not_done(fleet):
 
     run = fleet.run_steps({"once": {"identity": SCREEN_IDENTITY, "steps": [never, {"mark_done": None}]}})
 
-    assert (run.status, standing(run.job)) == ("success", {"missing": ["a"]})
+    assert (run.status, statuses(run.job)) == ("success", {"missing": ["a"]})
 
 
 def test_a_failure_after_the_commit_step_leaves_a_doubt(fleet):
@@ -214,7 +214,7 @@ def test_a_failure_after_the_commit_step_leaves_a_doubt(fleet):
 
     run = fleet.run_steps({"once": {"identity": SCREEN_IDENTITY, "steps": [CHECK_IN, {"wait_el": {"id": "absent"}}]}})
 
-    assert (fleet.actions["a"], standing(run.job)) == (1, {"in_doubt": ["a"]})
+    assert (fleet.actions["a"], statuses(run.job)) == (1, {"in_doubt": ["a"]})
 
 
 def test_an_identity_is_not_read_from_the_screen_that_a_tap_is_leaving(fleet):
@@ -226,7 +226,7 @@ def test_an_identity_is_not_read_from_the_screen_that_a_tap_is_leaving(fleet):
 
     run = fleet.run_steps({"click_el": {"id": "status"}}, block)
 
-    assert (fleet.actions, standing(run.job)) == ({"b": 1}, {"done": ["b"]})
+    assert (fleet.actions, statuses(run.job)) == ({"b": 1}, {"done": ["b"]})
 
 
 def test_nothing_is_sent_if_the_account_on_the_screen_changed_after_the_claim(fleet):
@@ -257,7 +257,7 @@ def test_if_el_acts_on_an_unreadable_identity_but_not_again_by_itself(fleet):
     assert [run.attempt for run in fleet.run(job)] == [2, 2]
 
     assert fleet.actions == {"a": 1, "b": 1}
-    assert standing(job) == {"in_doubt": ["unreadable on one", "unreadable on two"]}
+    assert statuses(job) == {"in_doubt": ["unreadable on one", "unreadable on two"]}
 
 
 def test_an_account_that_acted_unread_does_not_act_again_when_a_retry_can_read_it(fleet):
@@ -270,7 +270,7 @@ def test_an_account_that_acted_unread_does_not_act_again_when_a_retry_can_read_i
     (run,) = fleet.run(job)
 
     assert (run.attempt, fleet.actions) == (2, {"a": 1})
-    assert standing(job) == {"in_doubt": ["unreadable on sim-1"], "missing": ["a"]}
+    assert statuses(job) == {"in_doubt": ["unreadable on sim-1"], "missing": ["a"]}
 
 
 def test_a_doubt_is_not_settled_by_what_the_app_shows_the_next_day(fleet, set_clock):
@@ -294,7 +294,7 @@ def test_with_no_identity_each_phone_acts_once_whatever_it_is_called(fleet):
     phone.device.name = "new"
     phone.device.save()
     fleet.run(job)
-    assert (fleet.actions["a"], standing(job)) == (1, {"done": ["new"]})
+    assert (fleet.actions["a"], statuses(job)) == (1, {"done": ["new"]})
 
     decisions.forget(job, "new")
     fleet.run(job)
@@ -312,7 +312,7 @@ def test_an_identity_can_be_an_account_with_an_item(fleet):
         fleet.run(job)
 
     assert fleet.actions == {"a": 2}
-    assert standing(job) == {"done": ["a | x", "a | y"], "missing": ["z"]}
+    assert statuses(job) == {"done": ["a | x", "a | y"], "missing": ["z"]}
 
 
 def test_a_claim_made_before_midnight_acts_for_the_new_day(fleet, set_clock):
@@ -363,4 +363,4 @@ def test_no_edit_makes_a_finished_account_due_again(fleet, set_clock, edit):
     job = fleet.load(data)
     fleet.run(job)
 
-    assert (fleet.actions, standing(job)) == ({"a": 1}, {"done": ["a"]})
+    assert (fleet.actions, statuses(job)) == ({"a": 1}, {"done": ["a"]})

@@ -29,7 +29,7 @@ def job(*steps, head=""):
 def faults(text):
     with pytest.raises(InvalidJob) as refusal:
         read(text)
-    return [str(fault) for fault in refusal.value.faults]
+    return [str(fault) for fault in refusal.value.errors]
 
 
 def warnings(text):
@@ -225,12 +225,12 @@ def nested(depth):
 
 
 def test_steps_nest_as_deep_as_the_limit_and_no_deeper():
-    assert len(read(nested(review.MAX_NESTING)).places) == review.MAX_NESTING
+    assert len(read(nested(review.MAX_NESTING)).nodes) == review.MAX_NESTING
     assert "Steps are nested more than 20 deep." in faults(nested(review.MAX_NESTING + 1))[0]
 
 
 def test_a_job_has_as_many_steps_as_the_limit_and_no_more():
-    assert len(read(job(*["wait: 1"] * review.MAX_STEPS)).places) == review.MAX_STEPS
+    assert len(read(job(*["wait: 1"] * review.MAX_STEPS)).nodes) == review.MAX_STEPS
     assert faults(job(*["wait: 1"] * (review.MAX_STEPS + 1))) == ["line 2, steps: A job has at most 10000 steps."]
 
 

@@ -7,7 +7,7 @@ from lxml import html
 from jobs.progress import decisions
 from jobs.progress.board import Board
 from simulator import faults
-from tests.jobs.test_exactly_once import CHECK_IN, SCREEN_IDENTITY, standing
+from tests.jobs.test_exactly_once import CHECK_IN, SCREEN_IDENTITY, statuses
 from tests.support.fleet import OPEN, check_in_job
 
 LIST = {"click_el": {"id": "switch_account"}}
@@ -25,7 +25,7 @@ def test_accounts_that_were_listed_and_not_reached_are_missing(fleet):
 
     (run,) = fleet.run(job)
 
-    assert standing(job) == {"in_doubt": ["a"], "missing": ["b", "c"]}
+    assert statuses(job) == {"in_doubt": ["a"], "missing": ["b", "c"]}
     not_tried = f"Not tried: the loop ended at “b”, before its turn. {run.reason.values['reason']}"
     assert [str(line.why) for line in Board(job).lines[1:]] == [str(run.reason), not_tried]
 
@@ -36,10 +36,10 @@ def test_an_account_is_missing_until_its_items_have_been_met(fleet):
     block = {"once": {"identity": ["${account}", "${item}"], "steps": [CHECK_IN]}}
 
     job = fleet.run_steps(LIST, each_account(*SWITCH, {"for_each": {"values": ["x"], "steps": [block]}})).job
-    assert standing(job) == {"missing": ["a", "b"]}
+    assert statuses(job) == {"missing": ["a", "b"]}
 
     fleet.run(job)
-    assert standing(job) == {"done": ["a | x", "b | x"]}
+    assert statuses(job) == {"done": ["a | x", "b | x"]}
 
 
 ONLY_A = {"value": "${account}", "equals": "a"}
@@ -57,7 +57,7 @@ def test_a_row_that_the_job_itself_passes_over_is_not_expected(fleet, way):
 
     job = fleet.run_steps(LIST, PASSING_OVER[way]).job
 
-    assert (standing(job), Board(job).complete) == ({"done": ["a"]}, True)
+    assert (statuses(job), Board(job).complete) == ({"done": ["a"]}, True)
 
 
 def test_an_account_that_fails_before_its_block_is_missing_and_can_be_excused(fleet):
@@ -67,7 +67,7 @@ def test_an_account_that_fails_before_its_block_is_missing_and_can_be_excused(fl
         LIST, each_account(*SWITCH, {"wait_el": {"id": "checkin"}}, BY_VALUE, on_error="continue")
     ).job
 
-    assert standing(job) == {"done": ["a"], "missing": ["out"]}
+    assert statuses(job) == {"done": ["a"], "missing": ["out"]}
     decisions.exempt(job, "out", for_good=False)
     assert Board(job).complete
 

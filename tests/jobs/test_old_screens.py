@@ -7,7 +7,7 @@ import pytest
 
 from jobs.progress.board import Board
 from simulator import faults
-from tests.jobs.test_exactly_once import CHECK_IN, SCREEN_IDENTITY, standing
+from tests.jobs.test_exactly_once import CHECK_IN, SCREEN_IDENTITY, statuses
 from tests.support.fleet import OPEN
 
 NOT_DONE = {"text": "Not checked in yet"}
@@ -18,7 +18,7 @@ BANNER = {"id": "open_profile"}
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
     monkeypatch.setattr("dedup.claims.APP_CATCH_UP", timedelta(seconds=0.1))
-    monkeypatch.setattr("jobs.runner.guard.NOT_DONE_SECONDS", 0.1)
+    monkeypatch.setattr("jobs.runner.block_runner.NOT_DONE_SECONDS", 0.1)
 
 
 def once(**settings):
@@ -45,7 +45,7 @@ def test_a_left_over_verify_does_not_vouch_for_a_tap_that_did_nothing(fleet):
 
     run = fleet.run_steps(once(verify=BANNER))
 
-    assert (fleet.actions, standing(run.job)) == ({}, {"in_doubt": ["a"]})
+    assert (fleet.actions, statuses(run.job)) == ({}, {"in_doubt": ["a"]})
 
 
 def test_a_verify_that_always_shows_does_not_outweigh_not_done(fleet):
@@ -53,7 +53,7 @@ def test_a_verify_that_always_shows_does_not_outweigh_not_done(fleet):
 
     run = fleet.run_steps(once(verify=BANNER, not_done=NOT_DONE))
 
-    assert (fleet.actions, standing(run.job)) == ({}, {"in_doubt": ["a"]})
+    assert (fleet.actions, statuses(run.job)) == ({}, {"in_doubt": ["a"]})
 
 
 def test_a_verify_that_always_shows_does_not_hide_a_swallowed_tap(fleet):
@@ -62,7 +62,7 @@ def test_a_verify_that_always_shows_does_not_hide_a_swallowed_tap(fleet):
 
     run = fleet.run_steps(once(verify=BANNER))
 
-    assert (fleet.actions, standing(run.job)) == ({}, {"missing": ["a"]})
+    assert (fleet.actions, statuses(run.job)) == ({}, {"missing": ["a"]})
 
 
 @pytest.mark.parametrize("doubtful", ["it goes away", "not_done shows too"])
@@ -77,7 +77,7 @@ def test_a_doubt_is_not_settled_by_a_verify_that_is_left_over(fleet, doubtful):
 
     fleet.run(job)
 
-    assert (fleet.actions, standing(job)) == ({}, {"in_doubt": ["a"]})
+    assert (fleet.actions, statuses(job)) == ({}, {"in_doubt": ["a"]})
 
 
 def test_an_identity_that_is_still_loading_is_not_taken_for_unreadable(fleet):
@@ -89,7 +89,7 @@ def test_an_identity_that_is_still_loading_is_not_taken_for_unreadable(fleet):
 
     fleet.run(job)
 
-    assert (fleet.actions, standing(job)) == ({"a": 1}, {"done": ["a"]})
+    assert (fleet.actions, statuses(job)) == ({"a": 1}, {"done": ["a"]})
 
 
 @pytest.mark.parametrize("way_back", [{"press_key": "back"}, OPEN], ids=["a key", "a restart"])
@@ -116,4 +116,4 @@ def test_an_identity_is_not_read_from_the_app_that_was_in_front_before(fleet):
     job = fleet.load({"name": "Two apps", "steps": [OPEN, once(identity=SCREEN_IDENTITY)]})
     fleet.run(job)
 
-    assert standing(job) == {"done": ["10001"]}
+    assert statuses(job) == {"done": ["10001"]}

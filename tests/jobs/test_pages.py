@@ -49,7 +49,7 @@ def press(client, url, label, row=None):
 
 
 def standings(job):
-    return {line.identity: line.standing.value for line in Board(job).lines}
+    return {line.identity: line.status.value for line in Board(job).lines}
 
 
 def test_the_board_puts_first_those_who_need_a_person_and_says_why(admin_client, past):

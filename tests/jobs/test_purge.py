@@ -72,7 +72,7 @@ def test_no_purge_makes_anyone_due_again_inside_a_long_period(purge_on, set_cloc
 
     purge_on(300)
 
-    assert bench.standing == {"done": [who]}
+    assert bench.statuses == {"done": [who]}
 
 
 def test_entries_made_once_ever_stay_even_after_the_job_became_daily(purge_on):

@@ -217,7 +217,7 @@ def test_an_account_that_fails_everywhere_is_not_handed_over_for_ever():
     bench, queued = Bench("one", "two"), []
     for _ in range(finishing.MAX_HANDOVERS + 1):
         holder = bench.take("one")
-        claiming.admit(holder, bench.job.spec.blocks[0], "shared")
+        claiming.claim_identity(holder, bench.job.spec.blocks[0], "shared")
         bench.work("two", met=["shared"])
         bench.end(holder, miss="3.1.4")
         queued.append(bench.queued)
@@ -228,11 +228,11 @@ def test_an_account_that_fails_everywhere_is_not_handed_over_for_ever():
 def test_a_run_that_skips_a_held_account_as_it_is_stopped_is_not_queued_again():
     bench = Bench("one", "two")
     holder, other = bench.take("one"), bench.take("two")
-    claiming.admit(holder, bench.job.spec.blocks[0], "shared")
+    claiming.claim_identity(holder, bench.job.spec.blocks[0], "shared")
     queueing.stop(bench.job)
 
     with pytest.raises(Skipped):
-        claiming.admit(other, bench.job.spec.blocks[0], "shared")
+        claiming.claim_identity(other, bench.job.spec.blocks[0], "shared")
     bench.end(other), bench.end(holder)
 
     assert bench.queued == []

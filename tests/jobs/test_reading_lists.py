@@ -10,7 +10,7 @@ from jobs.progress.board import Board
 from jobs.steps.rows import RowList
 from simulator import troubles
 from simulator.screen.nodes import Rect, widget
-from tests.jobs.test_exactly_once import CHECK_IN, SCREEN_IDENTITY, standing
+from tests.jobs.test_exactly_once import CHECK_IN, SCREEN_IDENTITY, statuses
 from tests.jobs.test_nobody_unseen import BY_VALUE, LIST, SWITCH, each_account
 from tests.support.fleet import check_in_job
 
@@ -52,7 +52,7 @@ def test_scroll_false_takes_only_the_rows_on_the_screen(fleet):
 
     job = fleet.run_steps(LIST, each_account(MEET, scroll=False)).job
 
-    assert standing(job) == {"done": NUMBERS[:12]}
+    assert statuses(job) == {"done": NUMBERS[:12]}
 
 
 @pytest.mark.parametrize(("at_first", "spinner"), [(1, False), (1, True), (14, True)])
@@ -63,7 +63,7 @@ def test_rows_that_come_late_are_read(fleet, monkeypatch, at_first, spinner):
 
     job = fleet.run_steps(LIST, each_account(MEET, timeout=20)).job
 
-    assert (standing(job), Board(job).complete) == ({"done": NUMBERS[: at_first + 3]}, True)
+    assert (statuses(job), Board(job).complete) == ({"done": NUMBERS[: at_first + 3]}, True)
 
 
 @pytest.mark.parametrize("at_first", [2, 14])
@@ -72,7 +72,7 @@ def test_a_list_that_never_stops_loading_is_not_complete(fleet, at_first):
 
     run = fleet.run_steps(LIST, each_account(MEET))
 
-    assert (standing(run.job), Board(run.job).complete) == ({"done": NUMBERS[:at_first]}, False)
+    assert (statuses(run.job), Board(run.job).complete) == ({"done": NUMBERS[:at_first]}, False)
     assert "loading" in str(run.unseen)
 
 
@@ -157,7 +157,7 @@ def test_a_row_whose_label_changed_when_it_acted_does_not_act_again(fleet):
     fleet.run(job)
 
     assert fleet.actions == {"Ann": 1, "Bob": 1}
-    assert standing(job)["in_doubt"] == ["Ann · 5 pts", "Bob · 5 pts"]
+    assert statuses(job)["in_doubt"] == ["Ann · 5 pts", "Bob · 5 pts"]
 
 
 ROW = {"id": "row", "containing": {"text": "${account}"}}
@@ -197,7 +197,7 @@ def test_rows_below_claimed_ones_are_scrolled_to_with_their_buttons(fleet, way):
 
     job = fleet.run_steps(each_account(ASKING_ABOUT_THE_ROW[way])).job
 
-    assert (claimed, standing(job)) == ([*range(6)], {"done": NUMBERS[:6]})
+    assert (claimed, statuses(job)) == ([*range(6)], {"done": NUMBERS[:6]})
 
 
 @pytest.mark.parametrize("count", [2, 6])
@@ -206,18 +206,18 @@ def test_rows_that_are_already_claimed_are_done(fleet, count):
 
     job = fleet.run_steps(each_account(claim_once())).job
 
-    assert (claimed, standing(job)) == ([*range(count)], {"done": NUMBERS[:count]})
+    assert (claimed, statuses(job)) == ([*range(count)], {"done": NUMBERS[:count]})
 
 
 def test_the_last_rows_doubt_is_settled_when_its_button_has_gone(fleet):
     show_claim_rows(phone := fleet.add("a"), 1, claimed := [], label="Wait")
     job = fleet.run_steps(each_account(claim_once(timeout=0.2))).job
-    assert standing(job) == {"in_doubt": NUMBERS[:1]}
+    assert statuses(job) == {"in_doubt": NUMBERS[:1]}
 
     show_claim_rows(phone, 1, claimed)
     fleet.run(job)
 
-    assert (claimed, standing(job)) == ([0], {"done": NUMBERS[:1]})
+    assert (claimed, statuses(job)) == ([0], {"done": NUMBERS[:1]})
 
 
 def test_a_visible_row_without_the_button_is_not_scrolled_for(fleet):

@@ -42,7 +42,7 @@ def open_items():
 
 
 def reasons(bench):
-    return serializers.of_board(bench.board)["why"]
+    return serializers.board_data(bench.board)["why"]
 
 
 @pytest.mark.parametrize("settings", [{}, {"schedule": DAILY}, {"dedup": "all"}, {"dedup": "all", "schedule": DAILY}])
@@ -122,12 +122,12 @@ def test_a_clock_that_was_briefly_ahead_is_reported_and_costs_no_day(at, jumped)
     bench = jumped(20)
 
     assert "dated 2031-03-20 10:00, but the clock says 2031-03-05 10:00" in alerts("clock_jumped")[0]
-    assert (bench.standing, open_items(), len(bench.board.warnings)) == ({"done": ["a"]}, ["clock_jumped"], 1)
+    assert (bench.statuses, open_items(), len(bench.board.warnings)) == ({"done": ["a"]}, ["clock_jumped"], 1)
     for day in (6, 20):
         at(f"{day} 09:00")
-        assert (bench.standing, bench.queued, open_items()) == ({"missing": ["a"]}, ["one"], [])
+        assert (bench.statuses, bench.queued, open_items()) == ({"missing": ["a"]}, ["one"], [])
         bench.work("one", done=["a"])
-        assert bench.standing == {"done": ["a"]}
+        assert bench.statuses == {"done": ["a"]}
 
 
 @pytest.mark.parametrize("day", [6, 20])
@@ -136,7 +136,7 @@ def test_an_entry_is_in_doubt_when_the_clock_goes_straight_to_its_date(at, jumpe
 
     at(f"{day} 09:00")
 
-    assert (bench.standing, bench.queued, open_items()) == ({"in_doubt": ["a"]}, ["one"], ["in_doubt"])
+    assert (bench.statuses, bench.queued, open_items()) == ({"in_doubt": ["a"]}, ["one"], ["in_doubt"])
 
 
 def test_a_clock_that_may_be_behind_waits_for_a_person(at, jumped):
@@ -147,9 +147,9 @@ def test_a_clock_that_may_be_behind_waits_for_a_person(at, jumped):
 
     inbox.settle(InboxItem.objects.open().get(kind="clock_jumped"), "redate")
 
-    assert (bench.standing, bench.board.warnings) == ({"done": ["a"]}, [])
+    assert (bench.statuses, bench.board.warnings) == ({"done": ["a"]}, [])
     at("19 09:00")
-    assert (bench.standing, bench.queued) == ({"missing": ["a"]}, ["one"])
+    assert (bench.statuses, bench.queued) == ({"missing": ["a"]}, ["one"])
 
 
 def test_forget_reaches_an_entry_that_is_dated_ahead(jumped):
@@ -157,7 +157,7 @@ def test_forget_reaches_an_entry_that_is_dated_ahead(jumped):
 
     assert decisions.forget(bench.job, "a") == 2
     bench.work("one", done=["a"])
-    assert bench.standing == {"done": ["a"]}
+    assert bench.statuses == {"done": ["a"]}
 
 
 def test_a_roll_back_that_loses_the_schedule_is_asked_about_and_flagged(admin_client):

@@ -28,7 +28,7 @@ def finish(job, name):
 
 
 def done_blocks(job):
-    return {line.block for line in Board(job).lines if line.standing == "done"}
+    return {line.block for line in Board(job).lines if line.status == "done"}
 
 
 def test_a_draft_runs_only_once_published_and_repeats_nobody(fleet):

@@ -16,7 +16,7 @@ def block(name, button):
 
 
 def done_by_block(bench):
-    return {line.block: line.name for line in bench.board.lines if line.standing == "done"}
+    return {line.block: line.name for line in bench.board.lines if line.status == "done"}
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_what_a_job_names_must_exist(text, expected):
     with pytest.raises(InvalidJob) as refusal:
         load(f"name: A\n{steps}\n{text}")
 
-    assert ([*map(str, refusal.value.faults)], Job.objects.count()) == ([expected], 0)
+    assert ([*map(str, refusal.value.errors)], Job.objects.count()) == ([expected], 0)
 
 
 def test_a_time_that_has_passed_is_warned_of():

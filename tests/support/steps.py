@@ -55,7 +55,7 @@ def stage(fleet, monkeypatch):
     for name in (
         "jobs.steps.conditions.CONDITION_TIMEOUT",
         "jobs.runner.popups.DISMISS_SECONDS",
-        "jobs.runner.popups.PATROL_SECONDS",
+        "jobs.runner.popups.CHECK_SECONDS",
         "jobs.runner.reading.SETTLE_SECONDS",
         "devices.driver.phone.UNLOCK_SECONDS",
     ):

@@ -32,7 +32,7 @@ class Command(base.Command):
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise CommandError(_("Write --time-zone as a name such as Asia/Shanghai or UTC.")) from None
         pairs = (pair.partition("=") for pair in options.into or [])
-        into = {old_id: Job.objects.named(name) for old_id, _sign, name in pairs}
+        into = {old_id: Job.objects.get_by_name(name) for old_id, _sign, name in pairs}
 
         report = importer.move_in(source.read(sources), zone, into=into, preview=options.preview)
 

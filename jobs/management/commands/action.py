@@ -36,10 +36,10 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Print an action as its file."))
     def dump(self, options: Namespace) -> None:
-        data = Action.objects.named(options.name).definition
+        data = Action.objects.get_by_name(options.name).definition
         self.report(data, document.write(data).rstrip("\n"))
 
     @base.described(gettext_lazy("Delete an action that nothing calls."))
     def delete(self, options: Namespace) -> None:
-        actions.delete(Action.objects.named(options.name))
+        actions.delete(Action.objects.get_by_name(options.name))
         self.report({"deleted": options.name}, _("The action was deleted."))

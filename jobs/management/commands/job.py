@@ -55,7 +55,10 @@ class Command(base.Command):
                 raise CommandError(f"{problem} (--copy)") from problem
             saved = saving.save(content, allow_copy=True)
         text = _("Saved %(job)s as revision %(number)s.") if saved.changed else _("%(job)s is unchanged.")
-        data = serializers.of_job(saved.job) | {"created": saved.created, "warnings": self.warn(notes + saved.warnings)}
+        data = serializers.job_data(saved.job) | {
+            "created": saved.created,
+            "warnings": self.warn(notes + saved.warnings),
+        }
         self.report(data, text % {"job": saved.job, "number": saved.job.published.number})
 
     @base.described(gettext_lazy("Check a job file without saving it."))
@@ -64,19 +67,19 @@ class Command(base.Command):
         checked = saving.check(content)
         data = {
             "name": checked.spec.name,
-            "steps": len(checked.spec.places),
+            "steps": len(checked.spec.nodes),
             "warnings": self.warn(notes + checked.warnings),
         }
         self.report(data, _("%(name)s is valid. Steps: %(steps)s.") % data)
 
     @base.described(gettext_lazy("List the jobs that are not archived."))
     def list_jobs(self, options: Namespace) -> None:
-        jobs = map(serializers.of_job, Job.objects.filter(archived_at=None).select_related("revision"))
+        jobs = map(serializers.job_data, Job.objects.filter(archived_at=None).select_related("revision"))
         self.table(jobs, "name", "key", "revision", "enabled", "next_run", "paused", "stalled", empty=_("No jobs yet."))
 
     @base.described(gettext_lazy("Print a job as its file."))
     def dump(self, options: Namespace) -> None:
-        data = saving.dump(Job.objects.named(options.name), whole=not options.no_roster)
+        data = saving.dump(Job.objects.get_by_name(options.name), whole=not options.no_roster)
         if options.no_roster and "roster" in data:
             data["roster"] = dict(STORED)
         text = document.write(data)
@@ -88,7 +91,7 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Queue a run on each target phone."))
     def run(self, options: Namespace) -> None:
-        job = Job.objects.named(options.name)
+        job = Job.objects.get_by_name(options.name)
         device_ids = options.device and [Device.objects.named(name).pk for name in options.device]
         warnings = self.warn(job.spec.run_warnings)
         runs = queueing.run_now(job, only_missing=options.missing, device_ids=device_ids)
@@ -98,60 +101,60 @@ class Command(base.Command):
         if runs and not waiting.worker_is_alive():
             self.stderr.write(_("No worker is running. Start “autocontrol serve”: the runs stay queued for it."))
         text = _("Runs queued or running: %(count)s.") % {"count": len(runs)} if runs else _("Nothing is left to do.")
-        self.report({"runs": [serializers.of_run(run) for run in runs], "warnings": warnings}, text)
+        self.report({"runs": [serializers.run_data(run) for run in runs], "warnings": warnings}, text)
 
     @base.described(gettext_lazy("Stop a job's queued and running runs."))
     def stop(self, options: Namespace) -> None:
-        count = queueing.stop(Job.objects.named(options.name))
+        count = queueing.stop(Job.objects.get_by_name(options.name))
         self.report({"stopped": count}, _("Runs stopped: %(count)s.") % {"count": count})
 
     @base.described(gettext_lazy("Show who is done and who is missing in this period."))
     def progress(self, options: Namespace) -> None:
-        board = Board(Job.objects.named(options.name))
+        board = Board(Job.objects.get_by_name(options.name))
         if not self.as_json and board.lines:
             order = list(ProgressStatus)
             rows = (
-                {"identity": line.name, "block": line.block, "state": line.standing.label, "phone": line.phone}
+                {"identity": line.name, "block": line.block, "state": line.status.label, "phone": line.phone}
                 | {"when": line.when, "why": joined([line.why, verbatim(line.evidence.label if line.evidence else "")])}
-                for line in sorted(board.lines, key=lambda line: order.index(line.standing))
+                for line in sorted(board.lines, key=lambda line: order.index(line.status))
             )
             block = ["block"] if len(board.spec.blocks) > 1 else []
             self.table(rows, "identity", *block, "state", "phone", "when", "why", empty="")
-        self.report(serializers.of_board(board), _headline(board))
+        self.report(serializers.board_data(board), _headline(board))
 
     @base.described(gettext_lazy("Let a job that paused itself go on."))
     def resume(self, options: Namespace) -> None:
-        resumed = pausing.resume(Job.objects.named(options.name))
+        resumed = pausing.resume(Job.objects.get_by_name(options.name))
         self.report({"resumed": resumed}, _("Resumed.") if resumed else _("The job was not paused."))
 
     @base.described(gettext_lazy("Turn a job on, or bring it back from the archive."))
     def enable(self, options: Namespace) -> None:
-        saving.set_state(Job.objects.named(options.name), enabled=True)
+        saving.set_state(Job.objects.get_by_name(options.name), enabled=True)
         self.report({"enabled": True}, _("Enabled."))
 
     @base.described(gettext_lazy("Stop a job and turn its schedule off."))
     def disable(self, options: Namespace) -> None:
-        saving.set_state(Job.objects.named(options.name), enabled=False)
+        saving.set_state(Job.objects.get_by_name(options.name), enabled=False)
         self.report({"enabled": False}, _("Disabled."))
 
     @base.described(gettext_lazy("Put a job away. Its ledger stays."))
     def archive(self, options: Namespace) -> None:
-        saving.set_state(Job.objects.named(options.name), enabled=False, archived=True)
+        saving.set_state(Job.objects.get_by_name(options.name), enabled=False, archived=True)
         self.report({"archived": True}, _("Archived."))
 
     @base.described(gettext_lazy("Let an account, or a phone, off for this period."))
     def excuse(self, options: Namespace) -> None:
-        decisions.exempt(Job.objects.named(options.name), options.identity, for_good=False)
+        decisions.exempt(Job.objects.get_by_name(options.name), options.identity, for_good=False)
         self.report({"excused": options.identity}, _("Excused for this period."))
 
     @base.described(gettext_lazy("Let an identity off for good."))
     def retire(self, options: Namespace) -> None:
-        decisions.exempt(Job.objects.named(options.name), options.identity, for_good=True)
+        decisions.exempt(Job.objects.get_by_name(options.name), options.identity, for_good=True)
         self.report({"retired": options.identity}, _("Retired."))
 
     @base.described(gettext_lazy("Undo excuse or retire."))
     def expect(self, options: Namespace) -> None:
-        decisions.expect_again(Job.objects.named(options.name), options.identity)
+        decisions.expect_again(Job.objects.get_by_name(options.name), options.identity)
         self.report({"expected": options.identity}, _("Expected again."))
 
     def _wait(self, job: Job, started: list[Run], warnings: list[str]) -> None:
@@ -160,11 +163,11 @@ class Command(base.Command):
                 status.update(_("Runs left: %(count)s") % {"count": left})
         job.refresh_from_db()
         runs, board = waiting.last_runs(job, started), Board(job)
-        data = {"runs": [serializers.of_run(run) for run in runs], **serializers.of_board(board)}
+        data = {"runs": [serializers.run_data(run) for run in runs], **serializers.board_data(board)}
         self.report(data | {"warnings": warnings + data["warnings"]}, _headline(board))
         failed = [run for run in runs if run.status != Run.Status.SUCCESS]
         problems = [f"{run.device}: {run.get_status_display()}. {run.reason}" for run in failed]
-        problems += [] if board.complete else [f"{_('The job is not complete.')} {reports.what_is_left(board)}"]
+        problems += [] if board.complete else [f"{_('The job is not complete.')} {reports.describe_outstanding(board)}"]
         if problems:
             raise CommandError("\n".join(problems))
 

@@ -33,15 +33,15 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("List entries, newest first."))
     def list(self, options: Namespace) -> None:
-        entries = Job.objects.named(options.job).ledger if options.job else LedgerEntry.objects.all()
+        entries = Job.objects.get_by_name(options.job).ledger if options.job else LedgerEntry.objects.all()
         entries = entries.filter(state=options.state) if options.state else entries.exclude(state=State.OPEN)
         entries = entries.filter(evidence=options.evidence) if options.evidence else entries
-        rows = map(serializers.of_entry, entries.order_by("-pk")[: options.limit].iterator())
+        rows = map(serializers.entry_data, entries.order_by("-pk")[: options.limit].iterator())
         self.table(rows, "job", "identity", "period", "state", "evidence", "device", "acted_at", empty=_("No entries."))
 
     @base.described(gettext_lazy("Make one identity due again in this period."))
     def forget(self, options: Namespace) -> None:
-        job = Job.objects.named(options.name)
+        job = Job.objects.get_by_name(options.name)
         # Read before asking: it may be settled, and act, while the question is on the screen.
         entry = decisions.entries_of(job, options.identity, options.block).filter(state__in=FINISHED).first()
         self._ask(options, _("Let %(identity)s act again?") % {"identity": options.identity})
@@ -50,12 +50,12 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Say that an action in doubt did happen."))
     def confirm_doubt(self, options: Namespace) -> None:
-        count = decisions.confirm(Job.objects.named(options.name), options.identity, options.block)
+        count = decisions.confirm(Job.objects.get_by_name(options.name), options.identity, options.block)
         self.report({"confirmed": count}, _("Entries confirmed: %(count)s.") % {"count": count})
 
     @base.described(gettext_lazy("Settle all of this period's doubts together, as after an edit or a restore."))
     def settle(self, options: Namespace) -> None:
-        job, happened = Job.objects.named(options.name), options.outcome == "done"
+        job, happened = Job.objects.get_by_name(options.name), options.outcome == "done"
         seen = decisions.version_of_doubts(job)
         if not happened:
             self._ask(options, _("Let them all act? Any that did act before will have acted twice."))
@@ -64,7 +64,7 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Make all of a job's identities due again in this period."))
     def clear(self, options: Namespace) -> None:
-        job = Job.objects.named(options.name)
+        job = Job.objects.get_by_name(options.name)
         self._ask(options, _("Let every account of %(job)s act again?") % {"job": job})
         self._report_forgotten(decisions.clear(job))
 

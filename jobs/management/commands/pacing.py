@@ -19,7 +19,7 @@ class Command(base.Command):
             parser.add_argument(f"--{key.replace('_', '-')}", metavar="VALUE", help=_("an empty value lifts it"))
 
     def pace(self, options: Namespace) -> None:
-        job = Job.objects.named(options.name)
+        job = Job.objects.get_by_name(options.name)
         if given := {key: value for key in Pacing.known_keys() if (value := getattr(options, key)) is not None}:
             job = revisions.set_pacing(job, job.spec.pacing.to_data() | given).job
         data, why = job.spec.pacing.to_data(), pacing.room(job, clock.now()).why_none

@@ -7,4 +7,4 @@ class Command(SheetCommand):
     metavar = "JOB"
 
     def sheet(self, name: str, *, may_be_new: bool = False) -> Sheet:
-        return sheet_editing.roster_of(Job.objects.named(name))
+        return sheet_editing.roster_of(Job.objects.get_by_name(name))

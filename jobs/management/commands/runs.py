@@ -19,8 +19,10 @@ class Command(base.Command):
     def list(self, options: Namespace) -> None:
         runs = Run.objects.select_related("job", "device").order_by("-pk")
         if options.job:
-            runs = runs.filter(job=Job.objects.named(options.job))
+            runs = runs.filter(job=Job.objects.get_by_name(options.job))
         if options.status:
             runs = runs.filter(status=options.status)
-        rows = map(serializers.of_run, runs[: options.limit or (None if self.as_json else SHOWN_TO_PEOPLE)].iterator())
+        rows = map(
+            serializers.run_data, runs[: options.limit or (None if self.as_json else SHOWN_TO_PEOPLE)].iterator()
+        )
         self.table(rows, "id", "job", "device", "attempt", "status", "started_at", "reason", empty=_("No runs yet."))

@@ -16,7 +16,7 @@ class Command(base.Command):
         run = Run.objects.filter(pk=options.run).first()
         if run is None:
             raise CommandError(_("There is no run %(id)s.") % {"id": options.run})
-        rows = map(serializers.of_step, StepRecord.objects.filter(run_id=run.pk).order_by("position"))
+        rows = map(serializers.step_data, StepRecord.objects.filter(run_id=run.pk).order_by("position"))
         self.table(
             rows, "path", "type", "selector", "result", "duration_ms", "detail", empty=_("No steps were logged.")
         )

@@ -54,7 +54,7 @@ class Command(base.Command):
         task = Task(**{name: given[name] for name in task_editing.SETTINGS if name in given and name != "job"})
         task.schedule = {kind: given[kind] for kind in ("every", "daily", "weekly") if kind in given}
         task.source = Source.JOB if options.job else Source.COLLECTOR if options.collector else Source.FILES
-        task.job = Job.objects.named(options.job) if options.job else None
+        task.job = Job.objects.get_by_name(options.job) if options.job else None
         task_editing.save(task, "\n".join(options.target))
         self.report(serializers.task(task), _("Added %(task)s.") % {"task": task})
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from core.db import executor
 from core.phrases import Phrase, joined, phrase
 from devices.driver import OutcomeUnknown
-from jobs.runner import claiming, expected_identities
+from jobs.runner import claiming, loop_identities
 from jobs.runner.outcomes import Failure
 from jobs.runner.steplog import fit_to_store
 from jobs.steps.base import StepFailed
@@ -15,11 +15,11 @@ from jobs.steps.blocks import Block
 from jobs.steps.flow import Container
 
 if TYPE_CHECKING:
-    from jobs.runner.account import Account
+    from jobs.runner.block_identity import BlockIdentity
     from jobs.runner.context import Context
 
 
-class Rounds:
+class LoopRunner:
     """One pass through a loop. `items` are all that it will have, where they are known at the start."""
 
     def __init__(self, context: "Context", loop: Container, variable: str, on_error: str, items: list[str]) -> None:
@@ -27,23 +27,23 @@ class Rounds:
         self._items = items
         self.begun = self.failed = 0
         # The blocks that the current round has entered, each with its identity.
-        self.met: list[tuple[Block, Account]] = []
+        self.met: list[tuple[Block, BlockIdentity]] = []
         # By block and identity, the item whose round met it.
         self._item_of: dict[tuple[str, str], str] = {}
 
     @contextmanager
-    def running(self) -> Iterator["Rounds"]:
+    def running(self) -> Iterator["LoopRunner"]:
         context = self._context
         self.expect()
-        context.rounds.append(self)
+        context.loops.append(self)
         try:
             yield self
         finally:
-            context.rounds.pop()
+            context.loops.pop()
 
     def expect(self) -> None:
         """Put the items' identities on the board."""
-        for block, found in expected_identities.identities_of(self._context, self.loop, self._variable, self._items)[0]:
+        for block, found in loop_identities.identities_of(self._context, self.loop, self._variable, self._items)[0]:
             executor.call(claiming.note_seen_identities, self._context.run, block, found)
 
     def perform(self, item: str) -> None:
@@ -60,7 +60,7 @@ class Rounds:
                 self._explain_the_rest(item, Phrase() if is_own else failure.problem.phrase)
                 raise
             if not named:
-                context.lose_sight_of(phrase("“%(item)s” failed before its account could be read.", item=item))
+                context.note_unseen(phrase("“%(item)s” failed before its account could be read.", item=item))
             self.failed += 1
             context.left_undone = context.left_undone or ""
             if context.first_failure is None:
@@ -79,7 +79,7 @@ class Rounds:
     def _note_whom_it_met(self, item: str) -> None:
         earlier = {self._item_of.setdefault((block.name, account.identity), item) for block, account in self.met}
         if len(earlier) == 1 and item not in earlier and all(account.is_read_from_screen for _, account in self.met):
-            self._context.lose_sight_of(
+            self._context.note_unseen(
                 phrase(
                     "“%(one)s” and “%(other)s” both led to %(identity)s. Either the app did not switch, or two "
                     "accounts read alike.",
@@ -91,10 +91,10 @@ class Rounds:
 
     def _explain(self, item: str, reason: Phrase) -> bool:
         """Give the reason to each block that a failed round did not get to. False if its account is not known."""
-        known, named_all = expected_identities.identities_of(self._context, self.loop, self._variable, [item])
+        known, named_all = loop_identities.identities_of(self._context, self.loop, self._variable, [item])
         if self.met:
             last, account = self.met[-1]
-            blocks = expected_identities.sure_blocks(self.loop)
+            blocks = loop_identities.sure_blocks(self.loop)
             known += [(block, [account.identity]) for block in blocks if block.identity_parts == last.identity_parts]
         entered = {(block.name, account.identity) for block, account in self.met}
         for block, identities in known:
@@ -105,7 +105,7 @@ class Rounds:
     def _explain_the_rest(self, item: str, cause: Phrase) -> None:
         reason = joined([phrase("Not tried: the loop ended at “%(item)s”, before its turn.", item=item), cause])
         rest = self._items[self.begun :]
-        for block, identities in expected_identities.identities_of(self._context, self.loop, self._variable, rest)[0]:
+        for block, identities in loop_identities.identities_of(self._context, self.loop, self._variable, rest)[0]:
             self._pass_over(block, identities, reason)
 
     def _pass_over(self, block: Block, identities: list[str], reason: Phrase) -> None:

@@ -22,7 +22,7 @@ def identities_of(
     context: "Context", loop: Step, variable: str, items: list[str]
 ) -> tuple[list[tuple[Block, list[str]]], bool]:
     """Derive each block's identities for these items, and tell whether all are known without performing any step."""
-    set_inside = {name for place in walk(loop.branches()) for name in place.step.defines()}
+    set_inside = {name for node in walk(loop.branches()) for name in node.step.defines()}
     values = context.spec.parameters | context.variables | {variable: ""}
     known = {name: value for name, value in values.items() if name not in set_inside}
     by_block = []
@@ -38,17 +38,17 @@ def sure_blocks(loop: Step) -> list[Block]:
 
     An item that the job itself passes over, such as a row that says "Add account", would be missing for ever.
     """
-    places = list(walk(loop.branches()))
-    if any(isinstance(place.step, Break | End) for place in places):
+    nodes = list(walk(loop.branches()))
+    if any(isinstance(node.step, Break | End) for node in nodes):
         return []
-    reached = (as_block(place.step) for place in places if _is_always_reached(place))
+    reached = (as_block(node.step) for node in nodes if _is_always_reached(node))
     return [block for block in reached if block and block.identity_parts]
 
 
-def _is_always_reached(place: StepNode) -> bool:
-    around = [outer.step for outer in place.ancestors()]
+def _is_always_reached(node: StepNode) -> bool:
+    around = [outer.step for outer in node.ancestors()]
     is_straight = all(step.type_name in _STRAIGHT and not step.optional for step in around)
-    return is_straight and all(map(_always_runs, [place.step, *around]))
+    return is_straight and all(map(_always_runs, [node.step, *around]))
 
 
 def _always_runs(step: Step) -> bool:

@@ -13,13 +13,13 @@ if TYPE_CHECKING:
     from jobs.runner.context import Context
 
 
-class Account:
+class BlockIdentity:
     """The identity of one visit to a block. Raises `Missed` or `Unreadable` if there is none."""
 
     def __init__(self, context: "Context", block: Block) -> None:
         self._context, self._block, parts = context, block, block.identity_parts or []
         self._parts = [
-            context.reader.read(part, block.patience) if part.value is None else context.fill(part.value)
+            context.reader.read(part, block.wait_seconds) if part.value is None else context.fill(part.value)
             for part in parts
         ]
         self.identity = identities.normalise(*self._parts) if parts else identities.of_phone(context.run.device_id)
@@ -35,15 +35,15 @@ class Account:
 
     def all_present(self) -> set[str] | None:
         """Return every account that the phone shows: a list's rows, or this one outside a loop. None if not known."""
-        if not self._context.rounds:
+        if not self._context.loops:
             return {self.identity} if self.is_read_from_screen and self._is_only_visit() else None
         lists = ({identities.canonical(text) for text in rows.texts} for rows in self._context.row_lists)
         return next((texts for texts in lists if self.identity in texts), None)
 
     def _is_only_visit(self) -> bool:
         """Tell whether a run comes to this block once, so that it can't be going from account to account."""
-        own = (place for place in self._context.spec.places if place.step is self._block)
-        return not any(outer.step.repeats for place in own for outer in place.ancestors())
+        own = (node for node in self._context.spec.nodes if node.step is self._block)
+        return not any(outer.step.repeats for node in own for outer in node.ancestors())
 
     def check_still_shows(self) -> bool:
         """Fail if the reader last noted another account. Return whether it noted this one."""

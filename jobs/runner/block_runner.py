@@ -17,8 +17,8 @@ from devices.driver import NotSent
 from devices.driver.errors import TurnedDown
 from jobs.models.run import Status
 from jobs.runner import claiming, labels
-from jobs.runner.account import Account
-from jobs.runner.app_state import Shown, Signs
+from jobs.runner.app_state import AppState, Shown
+from jobs.runner.block_identity import BlockIdentity
 from jobs.runner.outcomes import Failure, Halt
 from jobs.runner.steplog import fit_to_store
 from jobs.steps.base import Leave, Missed, Skipped, StepFailed
@@ -59,11 +59,11 @@ class _HeldBack(Exception):
         self.halt = halt
 
 
-class Guard:
+class BlockRunner:
     _stage: Stage
 
     def __init__(self, context: "Context", block: Block) -> None:
-        self._context, self._block, self._signs = context, block, Signs(context, block)
+        self._context, self._block, self._app = context, block, AppState(context, block)
         self.commit_step = block.commit_step
         self.account: str | None = None
         # While this is set, Stop waits.
@@ -76,7 +76,7 @@ class Guard:
     def perform(self, first: int) -> Phrase:
         """Run the block's steps, numbered from `first`. Raises `Skipped` if the identity is not due."""
         self._enter()
-        self._context.block = self
+        self._context.open_block = self
         try:
             try:
                 self._context.perform(self._block.guarded, first)
@@ -98,7 +98,7 @@ class Guard:
             self._abandon(problem.phrase, Failure(problem, ""))
             raise
         finally:
-            self._context.block = None
+            self._context.open_block = None
             if self._stage is not Stage.CLOSED and self.account:
                 self._context.left_undone = self.account
 
@@ -106,7 +106,7 @@ class Guard:
         if self._stage is Stage.EXAMINING:
             self._examine()
         # Before the step aims: in an app that is done, its element may be gone or disabled.
-        elif self._follows_undone_account() or (self._signs.tell_state and not self._signs.not_done_shows()):
+        elif self._follows_undone_account() or (self._app.is_readable and not self._app.not_done_shows()):
             self._read_before_commit()
         for _aim in range(MAX_AIMS):
             try:
@@ -130,7 +130,7 @@ class Guard:
         self._account.check_still_shows()
         if self._stage is not Stage.CLAIMED:
             raise StepFailed(phrase("The commit step was reached a second time, and was not sent again."))
-        if self._signs.can_confirm and self._signs.verify_shows():
+        if self._app.can_confirm and self._app.verify_shows():
             raise _AimAgain
         self._waited = time.monotonic() - timeouts.now()
         self._begin_acting()
@@ -144,7 +144,7 @@ class Guard:
             raise
         except TurnedDown:
             # A tap is also turned down when it closes its own window. Only `verify` can tell.
-            if not self._signs.can_confirm:
+            if not self._app.can_confirm:
                 raise
         except _AimAgain:
             self._claim_again(self._claim, Phrase())
@@ -156,7 +156,7 @@ class Guard:
             phone.checkpoint = checkpoint
 
     def mark_done(self) -> None:
-        if self.is_acting and not self._finish_if_verified(self._block.patience):
+        if self.is_acting and not self._finish_if_verified(self._block.wait_seconds):
             raise Missed(phrase("The action was sent, but %(selector)s did not show.", selector=self._block.verify))
         if self._stage is not Stage.CLOSED:
             raise Skipped(phrase("Nothing was marked: no identity has acted."))
@@ -169,8 +169,8 @@ class Guard:
             self._enter_unidentified(error.phrase)
             return
         self._who = identities.describe(self._identity, str(run.device))
-        context.meet(self._block, self._account)
-        admitted = executor.call(claiming.admit, run, self._block, self._identity)
+        context.note_identity(self._block, self._account)
+        admitted = executor.call(claiming.claim_identity, run, self._block, self._identity)
         self.account = claiming.account_in(run, self._block, self._identity)
         self._claim, self._doubt = admitted.claim, admitted.doubt
         self._stage = Stage.EXAMINING if self._doubt else Stage.CLAIMED
@@ -179,12 +179,12 @@ class Guard:
             raise Skipped(self._doubt_as_label_of(earlier))
         if (doubt := self._doubt) and doubt.quiet_from and doubt.acted_at and self._block.not_done:
             # Before the block's steps open the page: one that was loaded earlier may not show a late action.
-            timeout = timedelta(seconds=self._block.patience)
+            timeout = timedelta(seconds=self._block.wait_seconds)
             wait = max(doubt.quiet_from, doubt.acted_at + timeout) - admitted.now
             context.sleep(min(wait, max(timeout, APP_CATCH_UP)).total_seconds())
 
     def _read_identity(self) -> str:
-        self._account = Account(self._context, self._block)
+        self._account = BlockIdentity(self._context, self._block)
         return self._account.identity
 
     def _enter_unidentified(self, why: Phrase) -> None:
@@ -208,9 +208,9 @@ class Guard:
             return
         do_again = executor.call(self._claim.is_to_be_done_again)
         confirmed = executor.call(self._claim.confirmed_on_this_phone)
-        is_final = self._signs.tell_state and not do_again
+        is_final = self._app.is_readable and not do_again
         follows = self._follows_undone_account()
-        shown = self._signs.before_commit(done_matters=is_final or bool(confirmed), may_not_have_switched=follows)
+        shown = self._app.before_commit(done_matters=is_final or bool(confirmed), may_not_have_switched=follows)
         if follows:
             self._context.left_undone = None
         if shown is not Shown.DONE or do_again:
@@ -236,14 +236,14 @@ class Guard:
 
     def _question_first_actions(self, since: datetime | None = None) -> None:
         """An app that switches late gives a tap to the account before. That may be why this one shows as done."""
-        if self.account == self._identity and self._context.rounds:
+        if self.account == self._identity and self._context.loops:
             why = phrase("Its action may have gone to %(other)s, as the app may have switched late.", other=self._who)
             suspects = executor.call(self._claim.question_first_actions, why, since)
             self._context.to_revisit |= {(self._block.name, identity) for identity in suspects}
 
     def _examine(self) -> None:
         """Settle a doubt by what the app shows. Absence is no evidence."""
-        doubt, signs = self._doubt, self._signs
+        doubt, signs = self._doubt, self._app
         assert doubt
         shown = signs.for_doubt(NOT_DONE_SECONDS)
         self._check_screen_is_current(doubt.period_end)
@@ -272,7 +272,7 @@ class Guard:
 
     def _begin_acting(self) -> None:
         """Have the ledger say "acting", if need be after waiting for the next period and claiming again."""
-        context, absent_sign = self._context, self._signs.absent_sign
+        context, absent_sign = self._context, self._app.absent_sign
         while True:
             current, begun = executor.call(claiming.begin_acting, context.run, self._block, self._claim, absent_sign)
             if begun:
@@ -306,7 +306,7 @@ class Guard:
             raise _AimAgain
 
     def _finish_if_verified(self, timeout: float) -> bool:
-        if evidence := self._signs.after_commit(timeout):
+        if evidence := self._app.after_commit(timeout):
             executor.call(self._claim.finish, evidence)
             self._stage = Stage.CLOSED
             self._doubt_changed_label()
@@ -324,7 +324,7 @@ class Guard:
         if self.is_acting and self._block.verify:
             self.outlasts_stop = True
             with suppress(Halt, UserError):
-                self._finish_if_verified(max(0, self._sent_at + self._block.patience - timeouts.now()))
+                self._finish_if_verified(max(0, self._sent_at + self._block.wait_seconds - timeouts.now()))
 
     def _leave(self) -> Phrase:
         if self._stage is Stage.UNIDENTIFIED:
@@ -336,7 +336,7 @@ class Guard:
 
     def _leave_without_commit(self) -> Phrase:
         """The job may have skipped the commit step because the app is done. It may also be on the wrong account."""
-        if self._signs.tell_state and self._signs.verify_shows():
+        if self._app.is_readable and self._app.verify_shows():
             self._context.reader.note_identities()
             try:
                 if self._account.check_still_shows() or not self._block.identity_parts:
