@@ -20,6 +20,12 @@ NATURAL_KEYS = {
     "contenttypes.contenttype": ("app_label", "model"),
     "auth.permission": ("codename", "content_type__app_label", "content_type__model"),
 }
+# Today's label of each model that had another in a release. Old backups and databases have the old one.
+RENAMED = {
+    "devices.errand": "devices.devicetask",
+    "jobs.sighting": "jobs.seenidentity",
+    "jobs.slot": "jobs.scheduleslot",
+}
 
 
 class Coverage:
@@ -46,7 +52,7 @@ class Coverage:
 
     def _why_not(self, model: Model, through: frozenset[str] = frozenset()) -> Phrase | None:
         label = model._meta.label_lower
-        if why := hooks.left_out.get(label) or hooks.left_out.get(model._meta.app_label):
+        if why := hooks.left_out.get(RENAMED.get(label, label)) or hooks.left_out.get(model._meta.app_label):
             return why
         required = set(_targets(field for field in model._meta.local_fields if not field.null))
         for target in sorted(required - NATURAL_KEYS.keys() - through):

@@ -52,7 +52,8 @@ def of(archive: Archive) -> Preview:
     manifest, today = archive.manifest, coverage.Coverage().kept
     foreign_secrets = archive.count_foreign_secrets()
     unknown = sorted(manifest.tables.keys() - archive.coverage.kept.keys())
-    missing = sorted(today.keys() - manifest.tables.keys())
+    rows = {coverage.RENAMED.get(label, label): member.rows for label, member in manifest.tables.items()}
+    missing = sorted(today.keys() - rows.keys())
     return Preview(
         **manifest.model_dump(include={"made_at", "host", "database", "deployment_id", "environment", "left_out"}),
         files=len(manifest.files),
@@ -60,10 +61,10 @@ def of(archive: Archive) -> Preview:
         tables=[
             Count(
                 table=label,
-                backup=manifest.tables[label].rows if label in manifest.tables else None,
+                backup=rows.get(label),
                 today=today[label]._base_manager.count() if label in today else None,
             )
-            for label in sorted({*today, *manifest.tables})
+            for label in sorted({*today, *rows})
         ],
         unknown_tables=unknown,
         missing_tables=missing,

@@ -48,7 +48,7 @@ def test_every_model_has_a_sample_row():
     assert not empty, (
         f"Backups hold {empty}, but no sample row proves that they come back. Save one in make() of "
         "tests/<app>/samples.py (for a many-to-many field, link two rows). If the table is live state that a restore "
-        "must not bring back, call backup.hooks.leave_out() in <app>/restoring.py instead."
+        "must not bring back, call backup.hooks.leave_out() in <app>/backup_hooks.py instead."
     )
 
 
