@@ -11,7 +11,7 @@ from autocontrol.doctor import Finding
 from core.phrases import Phrase, UserError, phrase
 from core.secrets.vault import scrub
 from devices import driver
-from devices.driver import pairing
+from devices.driver import adb
 from devices.models import Device, Transcript
 
 PACKAGES = ("Django", "adbutils", "uiautomator2")
@@ -34,7 +34,7 @@ def _versions() -> Iterator[str]:
     yield f"Python {platform.python_version()} on {platform.platform()}"
     yield ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     with suppress(UserError):  # It is among the findings.
-        yield f"adb protocol {pairing.server_version()}"
+        yield f"adb protocol {adb.server_version()}"
 
 
 def _finding(finding: Finding) -> str:

@@ -17,7 +17,7 @@ from core.monitoring import diagnosis
 from core.phrases import Phrase, UserError, phrase, verbatim
 from devices import hosts
 from devices.discovery import hardware_ids
-from devices.driver import pairing
+from devices.driver import adb
 from devices.health import probes, selftest
 from devices.models import Candidate, Device, State
 from devices.models.device import FAILING
@@ -66,7 +66,7 @@ def _guarded(name: str, check: Callable[[], Iterator[tuple[Level, Phrase]]]) -> 
 
 
 def _adb() -> Iterator[tuple[Level, Phrase]]:
-    if (version := pairing.server_version()) < PROTOCOL_WITH_PAIRING:
+    if (version := adb.server_version()) < PROTOCOL_WITH_PAIRING:
         yield (
             "warning",
             phrase("adb 1.0.%(version)s is old. Install Android's current platform tools.", version=version),

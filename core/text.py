@@ -12,6 +12,9 @@ INVISIBLE_CHARACTERS = (
 # Every Unicode space but the plain one: no-break, thin, ideographic and so on. Tabs and line breaks are not here.
 ODD_SPACES = r"\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000"
 
+# For `str.translate`.
+FULL_WIDTH_TO_ASCII_DIGITS = str.maketrans("０１２３４５６７８９", "0123456789")
+
 _INVISIBLE = re.compile(f"[{INVISIBLE_CHARACTERS}]")
 _ODD_SPACE = re.compile(f"[{ODD_SPACES}]")
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from core.phrases import Phrase, UserError, phrase, verbatim
-from core.text import visible_text
+from core.text import FULL_WIDTH_TO_ASCII_DIGITS, visible_text
 
 MAX_LENGTH = 200
 SEPARATOR = " | "
@@ -15,7 +15,6 @@ _INVISIBLE = {"Cc", "Cf", "Zl", "Zp", "Zs"}
 _FIRST_PART = re.compile(r"(?:\\.|(?! \| ).)*", re.DOTALL)
 _PHONE = re.compile(r"\[(unreadable on )?phone (\d+)\]")
 
-_HALF_WIDTH = str.maketrans("０１２３４５６７８９", "0123456789")
 # Controls, and the tag characters, apart from those that tell one flag from another.
 _HIDDEN = re.compile(r"(\U0001f3f4[\U000e0020-\U000e007f]+)|[\0-\x08\x0e-\x1b\x7f-\x9f\U000e0000-\U000e01ef]")
 # A joiner changes what is drawn between two emoji, and between the letters of Arabic and Indic scripts.
@@ -44,7 +43,7 @@ def canonical(text: str) -> str:
 def _canonical_part(part: str) -> str:
     pieces = _VISIBLE_JOINER.split(_HIDDEN.sub(r"\1", part))
     shown = "".join(piece if at % 2 else visible_text(piece) for at, piece in enumerate(pieces))
-    lines = unicodedata.normalize("NFC", shown.translate(_HALF_WIDTH)).splitlines()
+    lines = unicodedata.normalize("NFC", shown.translate(FULL_WIDTH_TO_ASCII_DIGITS)).splitlines()
     spaced = "\n".join(" ".join(line.split()) for line in lines).strip()
     return _GROUPED_NUMBER.sub(lambda number: number[0].replace(" ", ""), spaced)
 

@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from core.db import executor
 from core.phrases import phrase
 from devices.driver import Phone
-from devices.driver.contents import Contents
+from devices.driver.package_manager import PackageManager
 from devices.models import Device
 from devices.tasks.device_tasks import Answer, Operation
 
@@ -17,17 +17,17 @@ from devices.tasks.device_tasks import Answer, Operation
 def _take_app(phone: Phone, device: Device, package: str) -> Answer:
     from library.packages import assets
 
-    there, limit = Contents(phone), executor.call(assets.largest_bytes)
-    paths = sorted(there.apks_of(package))
+    limit = executor.call(assets.largest_bytes)
+    paths = sorted(PackageManager(phone).apks_of(package))
     with tempfile.TemporaryFile() as file:
         if len(paths) == 1:
-            there.pull(paths[0], file, limit)
+            phone.pull(paths[0], file, limit)
         else:
             # With no dates in it, the same app from another phone is the same file.
             with ZipFile(file, "w") as bundle:
                 for path in paths:
                     with bundle.open(ZipInfo(PurePosixPath(path).name), "w", force_zip64=True) as member:
-                        limit -= there.pull(path, member, limit)
+                        limit -= phone.pull(path, member, limit)
         # On a connection of this thread's own, which the task closes: storing a large file would hold up the shared.
         name = f"{package}.{'apk' if len(paths) == 1 else 'xapk'}"
         asset, _is_new = assets.add(file, name, phrase("Taken from %(phone)s", phone=device))

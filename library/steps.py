@@ -14,8 +14,7 @@ from pydantic import Field
 from core.db import executor
 from core.phrases import NotFound, Phrase, UserError, phrase, verbatim
 from devices import driver
-from devices.driver import contents
-from devices.driver.contents import Contents
+from devices.driver.package_manager import read_traits
 from devices.driver.shell import MAIN_USER
 from jobs.models import Run
 from jobs.spec.types import Text
@@ -42,7 +41,7 @@ class InstallApp(AppStep):
         package, version = context.fill(self.package), context.fill(self.version)
         with _as_step_failure():
             builds = executor.call(lambda: plans.builds_named(App.objects.named(package), version))
-        build = compatibility.best(builds, contents.traits(Contents(context.phone).read_only_device))
+        build = compatibility.best(builds, read_traits(context.phone.read_only()))
         return _deliver(context, package, build, or_newer=not version, user=self.user_id(context))
 
 
@@ -84,7 +83,7 @@ class PullFile(Step):
     def perform(self, context: "Context") -> Phrase:
         path = context.fill(self.path)
         with _as_step_failure(), tempfile.TemporaryFile() as file:
-            size = Contents(context.phone).pull(path, file, executor.call(assets.largest_bytes))
+            size = context.phone.pull(path, file, executor.call(assets.largest_bytes))
             name = get_valid_filename(f"{context.run.pk}_{PurePosixPath(path).name[-60:]}")
             return phrase("Saved as %(file)s. Bytes: %(size)s.", file=pulled.keep(name, File(file)), size=size)
 

@@ -12,7 +12,7 @@ from core.phrases import Phrase, UserError
 from core.worker.services import WorkerContext
 from devices import driver, hosts, preferences
 from devices.discovery import candidates
-from devices.driver import pairing
+from devices.driver import adb
 from devices.models import Source
 
 ADB_RETRY_SECONDS = 2
@@ -48,7 +48,7 @@ def track(worker_context: WorkerContext) -> None:
     while not worker_context.ending.is_set():
         pause = ADB_RETRY_SECONDS
         try:
-            for latest in pairing.track(checkpoint):
+            for latest in adb.track_devices(checkpoint):
                 changed = [serial for serial, state in latest.items() if _listing.get(serial) != state]
                 _listing = latest
                 for serial in changed:

@@ -1,28 +1,28 @@
-"""adb's services on one phone: streams, the shell and files."""
+"""Open streams to one phone through adb, run shell commands on it, and copy files."""
 
 import re
 import stat
 import struct
 import time
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, NamedTuple
+from contextlib import contextmanager
+from typing import IO, Any, NamedTuple
 
 from core.phrases import phrase
 from devices.driver import adb, transcript
-from devices.driver.adb import Broken, Rejected, Stream, TimedOut
 from devices.driver.commands import Command, Line, batch, split_batch
 from devices.driver.errors import NotSent, Refused, Unreachable, outcome_unknown, unauthorized, unreachable
+from devices.driver.transport import Broken, Rejected, Stream, TimedOut, never_stop, no_server, open_stream
 
 CALL_SECONDS = 15.0
 MAX_COMMAND_BYTES = 60_000
 # Before Android 7 a request and its closing NUL must fit in 4096 bytes.
-MAX_OLD_SERVICE_BYTES = 4094
-MAX_OUTPUT_BYTES = 32 * 2**20
+MAX_OLD_SCRIPT_BYTES = 4094 - len("shell:")
 SYNC_CHUNK = 64 * 1024
 
 # The plain shell service, which every Android has, reports no exit code. The marker also proves the output complete.
 _EXIT_MARKER = "X4EXIT:"
-_WRAPPING = f"shell:{{}}; echo {_EXIT_MARKER}$?"
+_ECHO_EXIT_CODE = f"; echo {_EXIT_MARKER}$?"
 
 
 class ShellResult(NamedTuple):
@@ -31,7 +31,7 @@ class ShellResult(NamedTuple):
 
 
 class Identity(NamedTuple):
-    """`fingerprint` is `ro.serialno`. Cheap phones may share one or have none, which `android_id` tells apart."""
+    """A phone's hardware ids. `fingerprint` is `ro.serialno`, which cheap phones may share or lack."""
 
     fingerprint: str
     android_id: str
@@ -45,8 +45,8 @@ class AdbDevice:
         self._adb_port = adb_port
 
     def open(self, seconds: float, *, reconnect: bool = True) -> Stream:
-        """A stream to the phone, ready for the name of a service. Nothing has reached the phone yet."""
-        stream = adb.open_stream(self._adb_port, min(seconds, CALL_SECONDS), self.checkpoint)
+        """Open a stream to the phone, ready for the name of a service. Nothing has reached the phone yet."""
+        stream = open_stream(self._adb_port, min(seconds, CALL_SECONDS), self.checkpoint)
         try:
             stream.request(f"host:transport:{self.serial}")
         except Rejected as error:
@@ -54,12 +54,12 @@ class AdbDevice:
             reason = str(error).partition("\n")[0]
         except Broken as error:
             stream.close()
-            raise adb.no_server(self._adb_port) from error
+            raise no_server(self._adb_port) from error
         except BaseException:
             stream.close()
             raise
         else:
-            stream.allow(seconds)
+            stream.set_deadline(seconds)
             return stream
         if "unauthorized" in reason:
             raise unauthorized(self.serial)
@@ -89,7 +89,7 @@ class AdbDevice:
         self.open(CALL_SECONDS, reconnect=False).close()
 
     def explain(self, error: Broken, program: str) -> NotSent:
-        """Return the error for a read that broke off. The link gets the blame only if it is down."""
+        """Return the error for a read that broke off. The connection gets the blame only if it is down."""
         self.require_reachable()
         if isinstance(error, TimedOut):
             return Unreachable(
@@ -111,50 +111,69 @@ class AdbDevice:
         )
 
     def query(self, line: Line, seconds: float = CALL_SECONDS) -> ShellResult:
-        """Run a command that is harmless to repeat."""
-        program = line.partition(" ")[0][:40]
+        """Run a command that is harmless to repeat, and repeat it once if the connection breaks."""
         try:
-            return self._run_once(line, seconds)
+            return self.query_once(line, seconds)
         except TimedOut as error:
-            raise self.explain(error, program) from error
+            raise self.explain(error, program_of(line)) from error
         except Broken:
             pass
         try:
-            return self._run_once(line, seconds)
+            return self.query_once(line, seconds)
         except Broken as error:
-            raise self.explain(error, program) from error
+            raise self.explain(error, program_of(line)) from error
 
-    def _run_once(self, line: Line, seconds: float) -> ShellResult:
-        service = _shell_service(line)
-        with self.open(seconds) as stream:
-            self._check_fits(service)
-            return _run(stream, service)
+    def query_once(self, line: Line, seconds: float, *, reconnect: bool = True) -> ShellResult:
+        """Run a command that is harmless to repeat, and leave a `Broken` stream to the caller."""
+        script = _with_exit_marker(line)
+        with self._adbutils_device(seconds, reconnect=reconnect) as device:
+            self._check_fits(script)
+            with transcript.exchange("shell", script) as recorded:
+                recorded.reply = device.shell(script, timeout=None, encoding=None)
+        return _parse_output(recorded.reply)
 
-    def _check_fits(self, service: str) -> None:
-        """Asked to send a phone more than it takes, the adb server aborts, and every other phone loses its link."""
-        is_long = len(service.encode(errors="replace")) > MAX_OLD_SERVICE_BYTES
+    @contextmanager
+    def _adbutils_device(self, seconds: float, *, reconnect: bool = True) -> Iterator[Any]:
+        from devices.driver import adbutils_client
+
+        with self.open(seconds, reconnect=reconnect) as stream, adbutils_client.device(stream, self.serial) as device:
+            yield device
+
+    def _check_fits(self, script: str) -> None:
+        """Refuse a command that is too long for the phone: the adb server would abort, and drop every phone."""
+        is_long = len(script.encode()) > MAX_OLD_SCRIPT_BYTES
         if is_long and "shell_v2" not in adb.features(self.serial, self._adb_port):
-            raise _unsendable(MAX_OLD_SERVICE_BYTES - len(_WRAPPING.format("")))
+            raise _unsendable(MAX_OLD_SCRIPT_BYTES - len(_ECHO_EXIT_CODE))
 
-    def command(
-        self, line: Line, seconds: float, before_sending: Callable[[], None], *, private: bool = False
+    def run_once(
+        self,
+        line: Line,
+        seconds: float,
+        before_sending: Callable[[], None],
+        *,
+        private: bool = False,
+        while_waiting: Callable[[], None] = never_stop,
     ) -> ShellResult:
         """Run a command that has an effect, at most once. A `private` one is kept out of logcat."""
-        service, stdin = _shell_service(line), b""
+        script, stdin = _with_exit_marker(line), b""
         with self.open(seconds) as stream:
-            self._check_fits(service)
+            self._check_fits(script)
             # Recent versions of adbd log each service's name. Those before shell_v2 do not, and echo their input.
             if private and "shell_v2" in adb.features(self.serial, self._adb_port):
                 stdin = line.encode(errors="replace")
-                service = _shell_service(Command.RUN_INPUT(size=len(stdin)))
+                script = _with_exit_marker(Command.RUN_INPUT(size=len(stdin)))
             before_sending()
             # From here on, stopping would only hide the outcome.
-            stream.checkpoint = adb.carry_on
-            stream.allow(seconds)
+            stream.checkpoint = while_waiting
+            stream.set_deadline(seconds)
             try:
-                return _run(stream, service, stdin)
+                with transcript.exchange("shell", script) as recorded:
+                    stream.request(f"shell:{script}")
+                    stream.send(stdin)
+                    recorded.reply = stream.read_until_close()
+                return _parse_output(recorded.reply)
             except Broken as error:
-                # Even FAIL proves nothing: adb also says it when the link drops after the command has left.
+                # Even FAIL proves nothing: adb also says it when the connection drops after the command has left.
                 raise outcome_unknown(self.serial, str(error)) from error
 
     def fingerprint(self) -> str:
@@ -169,11 +188,28 @@ class AdbDevice:
     def screencap(self) -> bytes:
         with self.open(CALL_SECONDS) as stream, transcript.exchange("shell", Command.SCREENSHOT()):
             try:
-                return _output(stream, f"exec:{Command.SCREENSHOT()}")
+                stream.request(f"exec:{Command.SCREENSHOT()}")
+                return stream.read_until_close()
             except Broken as error:
                 raise self.explain(error, "screencap") from error
 
-    def push(self, source: BinaryIO, path: str, seconds: float, mode: int = 0o644) -> None:
+    def pull(self, path: str, target: IO[bytes], seconds: float, max_bytes: int) -> int:
+        """Copy a file from the phone, and return its size."""
+        size = 0
+        try:
+            with self._adbutils_device(seconds) as device:
+                for chunk in device.sync.iter_content(path):
+                    self.checkpoint()
+                    size += target.write(chunk)
+                    if size > max_bytes:
+                        raise Refused(phrase("%(name)s is over %(limit)s MB.", name=path, limit=max_bytes // 2**20))
+        except Rejected as error:
+            raise Refused(phrase("The phone did not give %(path)s: %(why)s", path=path, why=error)) from error
+        except Broken as error:
+            raise self.explain(error, "adb pull") from error
+        return size
+
+    def push(self, source: IO[bytes], path: str, seconds: float, mode: int = 0o644) -> None:
         target = f"{path},{stat.S_IFREG | mode}".encode()
         with self.open(seconds) as stream:
             try:
@@ -186,9 +222,9 @@ class AdbDevice:
                     raise
                 except Broken:
                     pass  # A phone that cannot write the file hangs up early; its reason may still be there to read.
-                status, length = struct.unpack("<4sI", stream.take(8))
+                status, length = struct.unpack("<4sI", stream.read_exactly(8))
                 if status != b"OKAY":
-                    raise Rejected(stream.take(min(length, 1024)).decode(errors="replace"))
+                    raise Rejected(stream.read_exactly(min(length, 1024)).decode(errors="replace"))
             except Rejected as error:
                 raise Refused(
                     phrase(
@@ -204,7 +240,7 @@ class AdbDevice:
                 raise unreachable(self.serial, str(error)) from error
 
 
-def _sync_frames(source: BinaryIO, target: bytes) -> Iterator[bytes]:
+def _sync_frames(source: IO[bytes], target: bytes) -> Iterator[bytes]:
     yield struct.pack("<4sI", b"SEND", len(target)) + target
     while chunk := source.read(SYNC_CHUNK):
         yield struct.pack("<4sI", b"DATA", len(chunk)) + chunk
@@ -216,30 +252,22 @@ def _last_line(output: str) -> str:
     return output.removesuffix("\n").rpartition("\n")[2].strip()
 
 
-def _shell_service(line: Line) -> str:
-    if not line or "\0" in line or len(line.encode(errors="replace")) > MAX_COMMAND_BYTES:
+def program_of(line: Line) -> str:
+    return line.partition(" ")[0][:40]
+
+
+def _with_exit_marker(line: Line) -> str:
+    encoded = line.encode(errors="replace")  # adbutils would raise at a lone surrogate.
+    if not line or "\0" in line or len(encoded) > MAX_COMMAND_BYTES:
         raise _unsendable(MAX_COMMAND_BYTES)
-    return _WRAPPING.format(line)
+    return encoded.decode() + _ECHO_EXIT_CODE
 
 
 def _unsendable(limit: int) -> NotSent:
     return NotSent(phrase("A shell command must have 1 to %(limit)s bytes and no NUL character.", limit=limit))
 
 
-def _output(stream: Stream, service: str, stdin: bytes = b"") -> bytes:
-    stream.request(service)
-    stream.send(stdin)
-    received = bytearray()
-    while chunk := stream.read(65536):
-        received += chunk
-        if len(received) > MAX_OUTPUT_BYTES:
-            raise Broken(f"more than {MAX_OUTPUT_BYTES // 2**20} MiB of output")
-    return bytes(received)
-
-
-def _run(stream: Stream, service: str, stdin: bytes = b"") -> ShellResult:
-    with transcript.exchange("shell", service.removeprefix("shell:")) as recorded:
-        received = recorded.reply = _output(stream, service, stdin)
+def _parse_output(received: bytes) -> ShellResult:
     # Before Android 7 the shell is a terminal, which adds carriage returns.
     output, marker, code = received.decode(errors="replace").replace("\r\n", "\n").rpartition(_EXIT_MARKER)
     if not (marker and code.strip().isdecimal()):

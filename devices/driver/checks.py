@@ -12,7 +12,6 @@ from typing import ClassVar, NamedTuple
 from core.phrases import Phrase, UserError, phrase
 from devices.driver import transcript
 from devices.driver.commands import Command, batch, split_batch
-from devices.driver.contents import Contents
 from devices.driver.errors import OutcomeUnknown, Refused, Unreadable
 from devices.driver.phone import Phone
 from devices.driver.shell import MAIN_USER, failure_in
@@ -84,10 +83,10 @@ class Checks:
         return "{} {}, Android {}, API {}".format(*(answer.strip() for answer in answers))
 
     def files(self) -> None:
-        contents, back = Contents(self._phone), io.BytesIO()
+        back = io.BytesIO()
         self._phone.run(Command.MAKE_FOLDER(path=TEST_FOLDER))
-        contents.push(io.BytesIO(SET_TEXT.encode()), TEST_FILE)
-        contents.pull(TEST_FILE, back, 2**20)
+        self._phone.push(io.BytesIO(SET_TEXT.encode()), TEST_FILE)
+        self._phone.pull(TEST_FILE, back, 2**20)
         listed = self._phone.read(Command.LIST_FILES(prefix=f"{TEST_FOLDER}/")).output
         self._phone.run(Command.REMOVE_FILES(paths=[TEST_FILE]))
         if back.getvalue() != SET_TEXT.encode() or TEST_FILE not in listed.split():
@@ -104,7 +103,7 @@ class Checks:
                 raise Refused(phrase("“%(command)s” gave “%(reply)s”.", command=line, reply=failure_in(output)))
 
     def screencap(self) -> str:
-        return f"{len(self._phone._link.screencap()) // 1024} KB"
+        return f"{len(self._phone.adb_device.screencap()) // 1024} KB"
 
     # Reading through the server
 

@@ -27,6 +27,14 @@ class Refused(NotSent):
     """The phone answered that it did not do it."""
 
 
+class InstallRefused(Refused):
+    """A refusal by `pm`. `code` is Android's, such as INSTALL_FAILED_VERSION_DOWNGRADE, or "" if it gave none."""
+
+    def __init__(self, reason: Phrase, code: str = "") -> None:
+        super().__init__(reason)
+        self.code = code
+
+
 class WrongPhone(NotSent):
     """Another phone now answers at this address."""
 

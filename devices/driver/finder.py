@@ -87,7 +87,7 @@ class Finder:
         started = timeouts.now()
         try:
             while not (found := look()) and (waited := timeouts.now() - started) < timeout:
-                self._session.link.checkpoint()
+                self._session.adb_device.checkpoint()
                 _waiting.add(id(self))
                 pause = max(waited * POLL_SHARE, min_pause, len(_waiting) / POLLS_A_SECOND)
                 time.sleep(min(pause, MAX_POLL_SECONDS, timeout - waited))
@@ -154,9 +154,9 @@ class Finder:
         if found := read():
             return found, False
         if not (found := self.poll(read, BLANK_SECONDS, min_pause=0.1)):
-            self._session.stop_server()
+            self._session.server.stop()
             if not (found := read() or self.poll(read, BLANK_SECONDS, min_pause=0.1)):
-                raise unreadable(self._session.link.serial, phrase("no window"))
+                raise unreadable(self._session.adb_device.serial, phrase("no window"))
         return found, True
 
     def _first(
@@ -242,7 +242,7 @@ class Finder:
             labels = {}
             for element in relevant:
                 if element.blurred and element.position is not None:
-                    self._session.link.checkpoint()
+                    self._session.adb_device.checkpoint()
                     if pinned := self.pin(element, screen):
                         labels[element.position] = pinned[0].text, pinned[0].desc
             screen = screen.with_labels(labels) if labels else screen

@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from core.phrases import phrase
-from devices.driver import adb, aiming
+from devices.driver import aiming
 from devices.driver.errors import Locked, NotSent, OutcomeUnknown, Refused, outcome_unknown, turned_down
 from devices.driver.finder import Finder
 from devices.driver.lookups import query
 from devices.driver.shell import ShellCommands
 from devices.driver.text_input import CTRL, KEY_A, TextInput, Typed
+from devices.driver.transport import never_stop
 from devices.screen.dump import Screen
 from devices.screen.elements import Bounds, Element
 from devices.screen.selectors import Selector
@@ -71,7 +72,7 @@ class Phone(ShellCommands):
 
     def __init__(self, serial: str, adb_port: int | None = None) -> None:
         super().__init__(serial, adb_port)
-        self._finder = Finder(self._session, self.screenshot)
+        self._finder = Finder(self.session, self.screenshot)
         self._sizes: dict[tuple[int, Bounds], tuple[int, int]] = {}
 
     # Reading the screen
@@ -104,12 +105,12 @@ class Phone(ShellCommands):
         return self._finder.screen()
 
     def screenshot(self) -> bytes:
-        if encoded := self._session.read("takeScreenshot", 1, JPEG_QUALITY):
+        if encoded := self.session.read("takeScreenshot", 1, JPEG_QUALITY):
             return base64.b64decode(encoded)
         # On some phones the server gets no picture, while Android's slower tool does.
         from PIL import Image
 
-        png, jpeg = io.BytesIO(self._link.screencap()), io.BytesIO()
+        png, jpeg = io.BytesIO(self.adb_device.screencap()), io.BytesIO()
         try:
             Image.open(png, formats=["PNG"]).convert("RGB").save(jpeg, "JPEG", quality=JPEG_QUALITY)
         except OSError as error:
@@ -137,10 +138,10 @@ class Phone(ShellCommands):
     # Touch and keys
 
     def tap(self, x: int, y: int) -> None:
-        self._session.act("click", *_pixels(x, y), TAP_MILLISECONDS)
+        self.session.send_once("click", *_pixels(x, y), TAP_MILLISECONDS)
 
     def long_press(self, x: int, y: int, seconds: float = 1.0) -> None:
-        self._session.act("click", *_pixels(x, y), round(_duration(seconds) * 1000), seconds=seconds)
+        self.session.send_once("click", *_pixels(x, y), round(_duration(seconds) * 1000), seconds=seconds)
 
     def double_tap(self, x: int, y: int) -> None:
         self.tap(x, y)
@@ -167,7 +168,7 @@ class Phone(ShellCommands):
     def _gesture(self, method: str, *params: object, seconds: float) -> None:
         # A busy app takes longer than a frame over each event.
         try:
-            self._session.act(method, *params, seconds=seconds * 5)
+            self.session.send_once(method, *params, seconds=seconds * 5)
         except Refused as error:
             # A gesture is many events, and any one of them may be the one that was forbidden.
             raise turned_down(self.serial) from error
@@ -175,7 +176,7 @@ class Phone(ShellCommands):
     def press_key(self, name: str) -> None:
         if name not in KEYS:
             raise NotSent(phrase("There is no key “%(name)s”. Use one of: %(keys)s.", name=name, keys=", ".join(KEYS)))
-        self._session.act("pressKeyCode", KEYS[name])
+        self.session.send_once("pressKeyCode", KEYS[name])
 
     # Text
 
@@ -189,7 +190,7 @@ class Phone(ShellCommands):
 
     def fill(self, aim: Aim | None, text: str, *, secret: bool = False, reformats: bool = False) -> Typed:
         """Replace the text of the field that was aimed at or, with None, of the one that has the focus."""
-        return TextInput(self, self._session, self._finder, text, secret=secret, reformats=reformats).replace(aim)
+        return TextInput(self, self.session, self._finder, text, secret=secret, reformats=reformats).replace(aim)
 
     def clear_text(self, selector: Selector | None = None, timeout: float = 0) -> Typed | None:
         """Empty a field, by default the focused one. None if there is no such element."""
@@ -197,21 +198,21 @@ class Phone(ShellCommands):
 
     def type_text(self, text: str, *, secret: bool = False, reformats: bool = False) -> Typed | None:
         """Insert text at the cursor of the focused field. If it goes through the clipboard, that is put back."""
-        typing = TextInput(self, self._session, self._finder, text, secret=secret, reformats=reformats)
+        typing = TextInput(self, self.session, self._finder, text, secret=secret, reformats=reformats)
         return typing.insert() if text else None
 
     def erase(self) -> None:
         """Select all and delete, by keys, in whatever has the focus."""
-        self._session.act("pressKeyCode", KEY_A, CTRL)
+        self.session.send_once("pressKeyCode", KEY_A, CTRL)
         self.press_key("delete")
 
     def get_clipboard(self) -> str:
-        return self._session.read("getClipboard") or ""
+        return self.session.read("getClipboard") or ""
 
     def set_clipboard(self, text: str) -> None:
-        self._link.checkpoint()
+        self.adb_device.checkpoint()
         # Setting it twice does no harm, so it may be repeated like a read.
-        self._session.read("setClipboard", None, text)
+        self.session.read("setClipboard", None, text)
         if self.get_clipboard() != text:
             raise Refused(phrase("Phone %(serial)s does not let its clipboard be set.", serial=self.serial))
 
@@ -226,12 +227,12 @@ class Phone(ShellCommands):
         return self.display().on
 
     def wake(self) -> None:
-        self._session.act("wakeUp")
+        self.session.send_once("wakeUp")
 
     def screen_off(self) -> None:
-        self._session.act("sleep")
+        self.session.send_once("sleep")
 
-    def unlock(self, pin: str = "", before_pin: Callable[[], None] = adb.carry_on) -> None:
+    def unlock(self, pin: str = "", before_pin: Callable[[], None] = never_stop) -> None:
         """Wake the phone and get past its lock screen. The PIN is tried once: wrong ones lock or wipe a phone."""
         if not self.is_screen_on():
             self.wake()
@@ -270,9 +271,9 @@ class Phone(ShellCommands):
         if orientation not in ORIENTATIONS:
             raise NotSent(phrase("The orientation must be one of: %(names)s.", names=", ".join(ORIENTATIONS)))
         if orientation == "auto":
-            self._session.act("freezeRotation", False)
+            self.session.send_once("freezeRotation", False)
         else:
-            self._session.act("setOrientation", orientation)
+            self.session.send_once("setOrientation", orientation)
 
     @contextmanager
     def _half_done(self) -> Iterator[None]:

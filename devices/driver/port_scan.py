@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
-from devices.driver import adb
+from devices.driver.transport import Broken, Stream, never_stop
 
 AT_ONCE = 128
 # A phone whose Wi-Fi is saving power can take most of a second to answer.
@@ -37,9 +37,9 @@ def _is_adbd(host: str, port: int) -> bool:
         with socket.socket() as connection:
             connection.settimeout(ANSWER_SECONDS)
             connection.connect((host, port))
-            stream = adb.Stream(connection, ANSWER_SECONDS, adb.carry_on)
+            stream = Stream(connection, ANSWER_SECONDS, never_stop)
             stream.send(_GREETING)
-            command, *_, magic = _HEADER.unpack(stream.take(_HEADER.size))
-    except (OSError, adb.Broken):
+            command, *_, magic = _HEADER.unpack(stream.read_exactly(_HEADER.size))
+    except (OSError, Broken):
         return False
     return command in _ANSWERS and magic == _magic(command)

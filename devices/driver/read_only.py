@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from core.phrases import phrase
-from devices.driver import adb, rpc, server
-from devices.driver.adb import Broken, TimedOut
-from devices.driver.adb_device import CALL_SECONDS, AdbDevice, _run, _shell_service
+from devices.driver import rpc, server
+from devices.driver.adb_device import CALL_SECONDS, AdbDevice, program_of
 from devices.driver.commands import Line, batch, split_batch
 from devices.driver.errors import Refused, Unreachable
+from devices.driver.transport import Broken, TimedOut, never_stop
 
 JPEG_QUALITY = 70
 
@@ -22,26 +22,24 @@ class Unresponsive(Unreachable):
 class ReadOnlyDevice:
     """It needs no lease: it only reads, and it never starts or stops the on-phone server."""
 
-    def __init__(self, serial: str, checkpoint: Callable[[], None] = adb.carry_on) -> None:
+    def __init__(self, serial: str, checkpoint: Callable[[], None] = never_stop) -> None:
         self.serial = serial
-        self._link = AdbDevice(serial, None, checkpoint)
+        self._adb_device = AdbDevice(serial, None, checkpoint)
 
     def read(self, commands: Sequence[Line], seconds: float = CALL_SECONDS, *, reconnect: bool = True) -> list[str]:
         """Run commands that only read in one shell call, and return what each printed."""
-        service = _shell_service(batch(commands))
-        with self._link.open(seconds, reconnect=reconnect) as stream:
-            try:
-                output = _run(stream, service).output
-            except TimedOut as error:
-                raise Unresponsive(
-                    phrase(
-                        "adb lists phone %(serial)s, but it does not answer. Plug it in again or check its Wi-Fi; "
-                        "if that does not help, hold its power button to restart it.",
-                        serial=self.serial,
-                    )
-                ) from error
-            except Broken as error:
-                raise self._link.explain(error, commands[0].partition(" ")[0]) from error
+        try:
+            output = self._adb_device.query_once(batch(commands), seconds, reconnect=reconnect).output
+        except TimedOut as error:
+            raise Unresponsive(
+                phrase(
+                    "adb lists phone %(serial)s, but it does not answer. Plug it in again or check its Wi-Fi; "
+                    "if that does not help, hold its power button to restart it.",
+                    serial=self.serial,
+                )
+            ) from error
+        except Broken as error:
+            raise self._adb_device.explain(error, program_of(commands[0])) from error
         return split_batch(output, len(commands))
 
     def screenshot(self, longest_side: int = 0) -> bytes:
@@ -51,7 +49,7 @@ class ReadOnlyDevice:
         encoded = self._ask_running_server("takeScreenshot", 1, JPEG_QUALITY)
         if encoded and not longest_side:
             return base64.b64decode(encoded)
-        taken, jpeg = base64.b64decode(encoded) if encoded else self._link.screencap(), io.BytesIO()
+        taken, jpeg = base64.b64decode(encoded) if encoded else self._adb_device.screencap(), io.BytesIO()
         try:
             picture = Image.open(io.BytesIO(taken), formats=["PNG", "JPEG"])
             if longest_side:
@@ -68,7 +66,7 @@ class ReadOnlyDevice:
         return self._ask_running_server("dumpWindowHierarchy", False, 50)
 
     def _ask_running_server(self, method: str, *params: object) -> Any:
-        with self._link.open(CALL_SECONDS) as stream:
+        with self._adb_device.open(CALL_SECONDS) as stream:
             try:
                 stream.request(f"tcp:{server.PORT}")
                 return rpc.exchange(stream, rpc.encode((method, params)))[0]

@@ -7,7 +7,7 @@ from typing import Any
 import httptools
 
 from devices.driver import transcript
-from devices.driver.adb import Broken, Stream
+from devices.driver.transport import Broken, Stream
 
 Call = tuple[str, tuple[Any, ...]]
 

@@ -18,11 +18,11 @@ from importlib import resources
 
 from core.phrases import Phrase, phrase
 from core.worker import timeouts
-from devices.driver import adb, rpc, transcript
-from devices.driver.adb import Broken, Rejected, Stream
+from devices.driver import rpc, transcript
 from devices.driver.adb_device import CALL_SECONDS, AdbDevice
 from devices.driver.commands import Command, Line, batch, split_batch
 from devices.driver.errors import ServerExposed, Unreadable
+from devices.driver.transport import SLICE_SECONDS, Broken, Rejected, Stream
 
 PORT = 9008
 JAR_PATH = "/data/local/tmp/u2.jar"
@@ -57,10 +57,10 @@ class Server:
     After a no, none is started until the answer changes or `exposure` is emptied.
     """
 
-    def __init__(self, link: AdbDevice, check_identity: Callable[[], None]) -> None:
+    def __init__(self, adb_device: AdbDevice, check_identity: Callable[[], None]) -> None:
         self.may_run: Callable[[Phrase], bool] = lambda exposure: not exposure
         self.exposure = Phrase()
-        self._link, self._check_identity = link, check_identity
+        self._adb_device, self._check_identity = adb_device, check_identity
         self._stream: Stream | None = None
 
     def is_running(self) -> bool:
@@ -78,8 +78,8 @@ class Server:
         """Kill whatever server is there. One that we did not start, or gave up on, may still hold a tap."""
         self._check_identity()
         # A caller that has lost its right to the phone must not kill the server of the one that has it now.
-        self._link.checkpoint()
-        _kill(self._link, self._link.query(Command.FIND_SERVERS()).output)
+        self._adb_device.checkpoint()
+        _kill(self._adb_device, self._adb_device.query(Command.FIND_SERVERS()).output)
         deadline = timeouts.now() + STOP_SECONDS
         while self._port_is_open():
             if timeouts.now() > deadline:
@@ -90,7 +90,7 @@ class Server:
         """Start a server, after `kill_any`."""
         if self.exposure:
             self._require_consent(self.exposure)  # Not even a failed run's screenshot may open it again.
-        with _turn_to_start(self._link.checkpoint):
+        with _turn_to_start(self._adb_device.checkpoint):
             self._install()
             output = self._launch(WITH_DEX)
             if is_rejected := output is not None and self._rejects_dex():
@@ -117,22 +117,26 @@ class Server:
             return
         if self.is_running():
             self.stop()
-            _kill(self._link, self._link.query(Command.FIND_SERVERS()).output)  # In case it outlives its stream.
+            _kill(
+                self._adb_device, self._adb_device.query(Command.FIND_SERVERS()).output
+            )  # In case it outlives its stream.
         raise ServerExposed(
             phrase(
                 "The automation server on phone %(serial)s can't be kept private, so it was stopped. %(reason)s "
                 "Decide in the inbox, or on the phone's page, whether to go on all the same.",
-                serial=self._link.serial,
+                serial=self._adb_device.serial,
                 reason=exposure,
             )
         )
 
     def _silence_and_inspect(self) -> Phrase:
         """Turn off the server's log tags, and return how it is still exposed, if it is."""
-        sockets, level = split_batch(self._link.query(batch([Command.FIND_LISTENERS(), _READ_LOG_LEVEL])).output, 2)
+        sockets, level = split_batch(
+            self._adb_device.query(batch([Command.FIND_LISTENERS(), _READ_LOG_LEVEL])).output, 2
+        )
         if level.split()[-1:] != ["S"]:
             silence = [Command.SILENCE_LOG(name=f"log.tag.{tag}") for tag in LOG_TAGS]
-            level = self._link.query(batch([*silence, _READ_LOG_LEVEL])).output
+            level = self._adb_device.query(batch([*silence, _READ_LOG_LEVEL])).output
         # One that has died has no socket either, and that is no reason to ask anybody.
         if not self.is_running():
             raise self._failed_to_start("")
@@ -146,17 +150,17 @@ class Server:
 
     def _install(self) -> None:
         files = _files()
-        listed = self._link.query(Command.CHECKSUMS(paths=list(files)))
+        listed = self._adb_device.query(Command.CHECKSUMS(paths=list(files)))
         if listed.exit_code == 127:
-            listed = self._link.query(Command.OLD_CHECKSUMS(paths=list(files)))
+            listed = self._adb_device.query(Command.OLD_CHECKSUMS(paths=list(files)))
         for path, (content, digest) in files.items():
             if digest not in listed.output:
                 # From Android 14, ART may refuse to load code from a file that can be written.
-                self._link.push(io.BytesIO(content), path, PUSH_SECONDS, 0o444 if path == DEX_PATH else 0o644)
+                self._adb_device.push(io.BytesIO(content), path, PUSH_SECONDS, 0o444 if path == DEX_PATH else 0o644)
 
     def _rejects_dex(self) -> bool:
         """Tell whether the jar runs only without the dex. Asked for its usage, it opens no port."""
-        output = self._link.query(batch([Command.SERVER_USAGE(**each) for each in (WITH_DEX, JAR_ALONE)])).output
+        output = self._adb_device.query(batch([Command.SERVER_USAGE(**each) for each in (WITH_DEX, JAR_ALONE)])).output
         return ["usage:" in each for each in split_batch(output, 2)] == [False, True]
 
     def _launch(self, program: dict[str, str]) -> str | None:
@@ -174,7 +178,7 @@ class Server:
 
     def _launch_once(self, line: Line) -> str | None:
         deadline = timeouts.now() + START_SECONDS
-        stream = self._link.open(CALL_SECONDS, reconnect=False)
+        stream = self._adb_device.open(CALL_SECONDS, reconnect=False)
         output = b""
         try:
             stream.request(f"shell:{line}")
@@ -188,14 +192,14 @@ class Server:
                     break
                 self._pause()
         except Broken as error:
-            raise self._link.explain(error, "app_process") from error
+            raise self._adb_device.explain(error, "app_process") from error
         finally:
             if self._stream is None:
                 stream.close()
         return output.decode(errors="replace")
 
     def _answers_ping(self) -> bool:
-        with self._link.open(STOP_SECONDS, reconnect=False) as stream:
+        with self._adb_device.open(STOP_SECONDS, reconnect=False) as stream:
             try:
                 stream.request(f"tcp:{PORT}")
                 return rpc.ping(stream)
@@ -203,26 +207,26 @@ class Server:
                 return False
 
     def _port_is_open(self) -> bool:
-        with self._link.open(CALL_SECONDS, reconnect=False) as stream:
+        with self._adb_device.open(CALL_SECONDS, reconnect=False) as stream:
             try:
                 stream.request(f"tcp:{PORT}")
             except Rejected:
                 return False
             except Broken as error:
-                raise self._link.explain(error, f"tcp:{PORT}") from error
+                raise self._adb_device.explain(error, f"tcp:{PORT}") from error
         return True
 
     def _pause(self, seconds: float = START_POLL_SECONDS) -> None:
-        self._link.checkpoint()
+        self._adb_device.checkpoint()
         time.sleep(seconds)
 
     def _failed_to_start(self, output: str) -> Unreadable:
-        self._link.require_reachable()
+        self._adb_device.require_reachable()
         return Unreadable(
             phrase(
                 "The automation server did not start on phone %(serial)s (%(reason)s). Restart the phone. "
                 "If that does not help, report it with the file from “autocontrol doctor --report FILE”.",
-                serial=self._link.serial,
+                serial=self._adb_device.serial,
                 reason=_cause(output),
             )
         )
@@ -232,19 +236,19 @@ class Server:
             phrase(
                 "Another automation tool is using phone %(serial)s, and Android allows only one. "
                 "Close it (Appium, Maestro, an inspector or ATX), or restart the phone.",
-                serial=self._link.serial,
+                serial=self._adb_device.serial,
             )
         )
 
 
-def kill_if_exposed(link: AdbDevice, before_killing: Callable[[], None]) -> bool:
+def kill_if_exposed(adb_device: AdbDevice, before_killing: Callable[[], None]) -> bool:
     """Kill a server that is open to the network, whoever started it. Return whether there was one."""
     # In this order, a closed server that takes its place meanwhile is not among the processes.
-    found, sockets = split_batch(link.query(batch([Command.FIND_SERVERS(), Command.FIND_LISTENERS()])).output, 2)
+    found, sockets = split_batch(adb_device.query(batch([Command.FIND_SERVERS(), Command.FIND_LISTENERS()])).output, 2)
     if all(address.is_loopback for address in listening_addresses(sockets)):
         return False
     before_killing()
-    return _kill(link, found)
+    return _kill(adb_device, found)
 
 
 def listening_addresses(table: str) -> list[ipaddress.IPv4Address | ipaddress.IPv6Address]:
@@ -259,9 +263,9 @@ def listening_addresses(table: str) -> list[ipaddress.IPv4Address | ipaddress.IP
     return addresses
 
 
-def _kill(link: AdbDevice, found: str) -> bool:
+def _kill(adb_device: AdbDevice, found: str) -> bool:
     if pids := re.findall(r"^/proc/(\d+)/cmdline$", found, re.MULTILINE):
-        link.query(Command.KILL(pids=pids))
+        adb_device.query(Command.KILL(pids=pids))
     return bool(pids)
 
 
@@ -286,7 +290,7 @@ def _files() -> dict[str, tuple[bytes, str]]:
 def _turn_to_start(checkpoint: Callable[[], None]) -> Iterator[None]:
     """Spread out a fleet's start-ups, which share one Wi-Fi or USB hub. Stuck phones cannot block the rest."""
     deadline = timeouts.now() + MAX_TURN_SECONDS
-    while not (admitted := _starting.acquire(timeout=adb.SLICE_SECONDS)) and timeouts.now() < deadline:
+    while not (admitted := _starting.acquire(timeout=SLICE_SECONDS)) and timeouts.now() < deadline:
         checkpoint()
     try:
         yield

@@ -7,8 +7,7 @@ again.
 from typing import Any
 
 from core.phrases import phrase
-from devices.driver import adb, rpc
-from devices.driver.adb import Broken, Stream, TimedOut
+from devices.driver import rpc
 from devices.driver.adb_device import CALL_SECONDS, AdbDevice, Identity, ShellResult
 from devices.driver.commands import Line
 from devices.driver.errors import (
@@ -21,28 +20,23 @@ from devices.driver.errors import (
     turned_down,
     unsupported,
 )
-from devices.driver.reuse import KeptStream
 from devices.driver.rpc import RemoteError
 from devices.driver.server import PORT, Server
+from devices.driver.transport import Broken, Stream, TimedOut, never_stop
 
 
 class Session:
     """Sends calls to one phone, and starts or replaces its server as they need it."""
 
-    def __init__(self, link: AdbDevice) -> None:
-        self.link = link
-        self.server = Server(link, self._check_identity)
+    def __init__(self, adb_device: AdbDevice) -> None:
+        self.adb_device = adb_device
+        self.server = Server(adb_device, self._check_identity)
         self._expected: Identity | None = None
         self._action_pending = False
-        self._kept = KeptStream()
 
     def close(self) -> None:
-        self.stop_server()
-        self._expected = None
-
-    def stop_server(self) -> None:
-        self._kept.close()
         self.server.stop()
+        self._expected = None
 
     def expect(self, identity: Identity) -> None:
         """From now on, refuse any other phone."""
@@ -66,58 +60,51 @@ class Session:
             except RemoteError as error:
                 reason = str(error)
                 if error.never_ran:
-                    raise unsupported(self.link.serial, methods) from error
+                    raise unsupported(self.adb_device.serial, methods) from error
                 if attempt == 1:
-                    self.stop_server()
+                    self.server.stop()
             except Broken as error:
-                self.stop_server()
+                self.server.stop()
                 reason = str(error)
                 if isinstance(error, TimedOut) and attempt:
                     break
-        self.link.require_reachable()
-        raise server_failed(self.link.serial, methods, reason)
+        self.adb_device.require_reachable()
+        raise server_failed(self.adb_device.serial, methods, reason)
 
     def _ask(self, request: bytes) -> list[Any]:
-        if (stream := self._kept.stream) and self._is_running():
-            stream.checkpoint = self.link.checkpoint  # It may have been opened for the run before.
-            stream.allow(CALL_SECONDS)
-            try:
-                return self._kept.exchange(stream, request)
-            except TimedOut:
-                raise
-            except Broken:
-                pass  # The server closes a connection that has been idle for 5 seconds.
-        return self._kept.exchange(self._connect(), request)
+        # Never a kept connection: the server writes its reply in two parts, which stalls a reused one for 40 ms.
+        with self._connect() as stream:
+            return rpc.exchange(stream, request)
 
-    def act(self, method: str, *params: Any, seconds: float = 0) -> None:
+    def send_once(self, method: str, *params: Any, seconds: float = 0) -> None:
         """Call a method that has an effect, at most once. `seconds` is how long the effect itself takes."""
         request = rpc.encode((method, params))
         with self._connect(final_check=True) as stream:
             # From here on, stopping would only hide the outcome.
-            stream.checkpoint = adb.carry_on
-            stream.allow(CALL_SECONDS + seconds)
+            stream.checkpoint = never_stop
+            stream.set_deadline(CALL_SECONDS + seconds)
             try:
                 result = rpc.exchange(stream, request)[0]
             except RemoteError as error:
                 if error.forbidden:
-                    raise input_refused(self.link.serial) from error
+                    raise input_refused(self.adb_device.serial) from error
                 if error.never_ran:
-                    raise unsupported(self.link.serial, method) from error
+                    raise unsupported(self.adb_device.serial, method) from error
                 self._abandon()
-                raise outcome_unknown(self.link.serial, str(error)) from error
+                raise outcome_unknown(self.adb_device.serial, str(error)) from error
             except Broken as error:
                 self._abandon()
-                raise outcome_unknown(self.link.serial, str(error)) from error
+                raise outcome_unknown(self.adb_device.serial, str(error)) from error
         if result is rpc.NOT_FOUND:
-            raise element_gone(self.link.serial)
+            raise element_gone(self.adb_device.serial)
         if result is False:
-            raise turned_down(self.link.serial)
+            raise turned_down(self.adb_device.serial)
 
     def command(
         self, line: Line, seconds: float = CALL_SECONDS, *, changes_screen: bool = True, private: bool = False
     ) -> ShellResult:
         """Run a shell command that has an effect, at most once. A `private` one is kept out of logcat."""
-        checked_by_server = self._is_running()
+        checked_by_server = self.server.is_running()
         if not checked_by_server:
             if changes_screen or self._action_pending:
                 self._take_over()
@@ -125,49 +112,44 @@ class Session:
                 self.confirm_phone()
 
         def before_sending() -> None:
-            self.link.checkpoint()
-            if checked_by_server and not self._is_running():
+            self.adb_device.checkpoint()
+            if checked_by_server and not self.server.is_running():
                 self._check_identity()
 
         try:
-            return self.link.command(line, seconds, before_sending, private=private)
+            return self.adb_device.run_once(line, seconds, before_sending, private=private)
         except OutcomeUnknown:
-            self.stop_server()
+            self.server.stop()
             raise
 
     def query(self, line: Line, seconds: float = CALL_SECONDS) -> ShellResult:
         """Run a shell command that is harmless to repeat."""
         self.confirm_phone()
-        return self.link.query(line, seconds)
+        return self.adb_device.query(line, seconds)
 
     def confirm_phone(self) -> None:
-        if self._expected and not self._is_running():
+        if self._expected and not self.server.is_running():
             self._check_identity()
 
     def _abandon(self) -> None:
         # The action may be stuck in the server, to land on some later screen. It has to die with it.
         self._action_pending = True
-        self.stop_server()
-
-    def _is_running(self) -> bool:
-        if not (is_running := self.server.is_running()):
-            self._kept.close()
-        return is_running
+        self.server.stop()
 
     def _connect(self, *, final_check: bool = False) -> Stream:
         """A stream to our own server, which is started or replaced if need be. Nothing has been sent on it."""
         reason = "connection closed"
         for _ in range(2):
-            if not self._is_running():
+            if not self.server.is_running():
                 self._take_over()
                 self.server.start()
-            stream = self.link.open(CALL_SECONDS)
+            stream = self.adb_device.open(CALL_SECONDS)
             try:
                 stream.request(f"tcp:{PORT}")
                 if final_check:
-                    self.link.checkpoint()
+                    self.adb_device.checkpoint()
                 # Looked at last, so that a link that dropped and came back at any time before now is noticed.
-                if self._is_running() and (not final_check or stream.drain()[1]):
+                if self.server.is_running() and (not final_check or stream.drain()[1]):
                     return stream
             except Broken as error:
                 reason = str(error)
@@ -175,12 +157,12 @@ class Session:
                 stream.close()
                 raise
             stream.close()
-            self.stop_server()
-        self.link.require_reachable()
-        raise server_failed(self.link.serial, f"tcp:{PORT}", reason)
+            self.server.stop()
+        self.adb_device.require_reachable()
+        raise server_failed(self.adb_device.serial, f"tcp:{PORT}", reason)
 
     def _check_identity(self) -> None:
-        found, expected = self.link.identify(), self._expected
+        found, expected = self.adb_device.identify(), self._expected
         if expected and (
             found.fingerprint != expected.fingerprint
             or (found.android_id and expected.android_id and found.android_id != expected.android_id)
@@ -189,7 +171,7 @@ class Session:
                 phrase(
                     "Another phone (%(found)s) now answers at %(serial)s, in place of %(expected)s. Nothing was sent "
                     "to it. Scan for the phone's new address, and give each phone a fixed one in the router.",
-                    serial=self.link.serial,
+                    serial=self.adb_device.serial,
                     found=f"{found.fingerprint} {found.android_id}".strip(),
                     expected=f"{expected.fingerprint} {expected.android_id}".strip(),
                 )

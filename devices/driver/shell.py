@@ -4,11 +4,9 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import takewhile
-from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 from core.phrases import Phrase, phrase
-from devices.driver import adb
 from devices.driver.adb_device import CALL_SECONDS, AdbDevice, Identity, ShellResult
 from devices.driver.commands import Command, Line, batch, chain, split_batch
 from devices.driver.errors import (
@@ -20,13 +18,16 @@ from devices.driver.errors import (
     outcome_unknown,
     unreadable,
 )
+from devices.driver.read_only import ReadOnlyDevice
 from devices.driver.session import Session
+from devices.driver.transport import never_stop
 
 MAIN_USER = 0
 # `am start -W` waits for the app's first screen.
 START_SECONDS = 45.0
 # `input` waits until the app has handled each key.
 KEY_SECONDS = 0.1
+TRANSFER_SECONDS = 3600
 
 _VENDOR_RESTRICTION = re.compile("CLEAR_APP_USER_DATA|GRANT_RUNTIME_PERMISSIONS|clearing user data is forbidden")
 _ERROR = re.compile(r"^(Error(?! type)|Failed|Failure|[\w.]+Exception:).*", re.MULTILINE)
@@ -38,22 +39,22 @@ class ShellCommands:
 
     def __init__(self, serial: str, adb_port: int | None = None) -> None:
         self.serial = serial
-        self._link = AdbDevice(serial, adb_port, adb.carry_on)
-        self._session = Session(self._link)
-        self.server = self._session.server
+        self.adb_device = AdbDevice(serial, adb_port, never_stop)
+        self.session = Session(self.adb_device)
+        self.server = self.session.server
         self._activities: dict[tuple[str, int], str] = {}
         self._users: list[str] = []
 
     @property
     def checkpoint(self) -> Callable[[], None]:
-        return self._link.checkpoint
+        return self.adb_device.checkpoint
 
     @checkpoint.setter
     def checkpoint(self, checkpoint: Callable[[], None]) -> None:
-        self._link.checkpoint = checkpoint
+        self.adb_device.checkpoint = checkpoint
 
     def close(self) -> None:
-        self._session.close()
+        self.session.close()
         self._activities.clear()
 
     def __enter__(self) -> Self:
@@ -65,20 +66,20 @@ class ShellCommands:
     # Which phone it is. The answer becomes the phone that later calls insist on.
 
     def identify(self) -> Identity:
-        identity = self._link.identify()
-        self._session.expect(identity)
+        identity = self.adb_device.identify()
+        self.session.expect(identity)
         return identity
 
     def fingerprint(self) -> str:
-        fingerprint = self._link.fingerprint()
-        self._session.expect(Identity(fingerprint, "", ""))
+        fingerprint = self.adb_device.fingerprint()
+        self.session.expect(Identity(fingerprint, "", ""))
         return fingerprint
 
     # Apps
 
     def open_app(self, package: str, restart: bool = False, user: int = MAIN_USER) -> None:
         """Start an app as its icon would. On a phone with one user it returns without waiting for the first screen."""
-        key = _package(package), user
+        key = checked_package(package), user
         # A remembered activity may have gone with an update, so a miss is looked up afresh.
         if remembered := self._activities.pop(key, None):
             with suppress(Refused):
@@ -110,7 +111,7 @@ class ShellCommands:
         """Start an app on Android 6 or older, which has no `cmd` to name its activity."""
         if restart:
             self.stop_app(package)
-        if "Events injected: 1" not in self._session.command(Command.START_BY_MONKEY(package=package)).output:
+        if "Events injected: 1" not in self.session.command(Command.START_BY_MONKEY(package=package)).output:
             raise self._app_missing(package, MAIN_USER)
 
     def _app_missing(self, package: str, user: int) -> AppMissing:
@@ -134,21 +135,21 @@ class ShellCommands:
         )
 
     def stop_app(self, package: str, user: int = MAIN_USER) -> None:
-        self._run_checked(Command.STOP_APP(user=user, package=_package(package)))
+        self._run_checked(Command.STOP_APP(user=user, package=checked_package(package)))
 
     def open_link(self, url: str, package: str = "", user: int = MAIN_USER, *, private: bool = False) -> None:
         """Open a link, in `package` if one is given. A `private` one is kept out of adbd's log."""
-        only_in = ["-p", _package(package)] if package else []
+        only_in = ["-p", checked_package(package)] if package else []
         line = Command.OPEN_LINK(options=self._wait_option(user), user=user, url=url, only_in=only_in)
         self._run_checked(line, START_SECONDS, private=private)
 
     def clear_app_data(self, package: str, user: int = MAIN_USER) -> None:
-        self._run_checked(Command.CLEAR_APP(user=user, package=_package(package)))
+        self._run_checked(Command.CLEAR_APP(user=user, package=checked_package(package)))
 
     def grant_permission(self, package: str, permission: str, user: int = MAIN_USER) -> None:
         """`CAMERA` is short for `android.permission.CAMERA`."""
         name = permission if "." in permission else f"android.permission.{permission.upper()}"
-        self._run_checked(Command.GRANT_PERMISSION(user=user, package=_package(package), permission=name))
+        self._run_checked(Command.GRANT_PERMISSION(user=user, package=checked_package(package), permission=name))
 
     # Display, keyboard and lock
 
@@ -172,7 +173,7 @@ class ShellCommands:
         return _LOCKED.search(answer.output) is not None
 
     def _dismiss_keyguard(self) -> bool:
-        return not _failure(self._session.command(Command.DISMISS_KEYGUARD()))
+        return not _failure(self.session.command(Command.DISMISS_KEYGUARD()))
 
     def collapse_shade(self) -> None:
         """Close the notification shade and quick settings. Android 6 has no such command, and nothing happens."""
@@ -186,7 +187,7 @@ class ShellCommands:
         parts = [part.replace(" ", "%s") for part in re.split(r"(?<=%)(?=s)", text) if part]
         if not parts:
             return
-        typed = self._session.command(
+        typed = self.session.command(
             chain([Command.TYPE_KEYS(text=part) for part in parts]),
             CALL_SECONDS + len(text) * KEY_SECONDS,
             private=True,
@@ -201,37 +202,44 @@ class ShellCommands:
         # A phone that is going down does not answer.
         with suppress(OutcomeUnknown):
             self._run_checked(Command.REBOOT())
-        self._session.stop_server()
+        self.session.server.stop()
 
     # Shell and files. These leave a server that another process started alone, so a health check can use them.
 
     def run(self, line: Line, timeout: float = CALL_SECONDS) -> ShellResult:
         """Run one of the product's commands at most once."""
-        return self._session.command(line, timeout, changes_screen=False)
+        return self.session.command(line, timeout, changes_screen=False)
 
     def read(self, line: Line, timeout: float = CALL_SECONDS) -> ShellResult:
         """Run one of the product's commands that only reads, so that a failure is `NotSent`."""
-        return self._session.query(line, timeout)
+        return self.session.query(line, timeout)
 
     def shell(self, args: list[str], timeout: float = CALL_SECONDS, *, private: bool = False) -> ShellResult:
         """Run a user's own command at most once. Each argument reaches it as text.
 
         A `private` one is kept out of adbd's log.
         """
-        return self._session.command(Command.USERS_COMMAND(words=args), timeout, changes_screen=False, private=private)
+        return self.session.command(Command.USERS_COMMAND(words=args), timeout, changes_screen=False, private=private)
 
     def query(self, args: list[str], timeout: float = CALL_SECONDS) -> ShellResult:
         """Run a user's own command that only reads."""
         return self.read(Command.USERS_COMMAND(words=args), timeout)
 
-    def push(self, source: Path, path: str, timeout: float = 600) -> None:
+    def push(self, source: IO[bytes], path: str) -> None:
         """Copy a file to the phone. After a failure it is safe to copy it again."""
-        self._session.confirm_phone()
-        with source.open("rb") as content:
-            self._link.push(content, path, timeout)
+        self.session.confirm_phone()
+        self.adb_device.push(source, path, TRANSFER_SECONDS)
+
+    def pull(self, path: str, target: IO[bytes], max_bytes: int) -> int:
+        """Copy a file from the phone, and return its size."""
+        self.session.confirm_phone()
+        return self.adb_device.pull(path, target, TRANSFER_SECONDS, max_bytes)
+
+    def read_only(self) -> ReadOnlyDevice:
+        return ReadOnlyDevice(self.serial, self.checkpoint)
 
     def _run_checked(self, line: Line, seconds: float = CALL_SECONDS, *, private: bool = False) -> None:
-        if reason := _failure(self._session.command(line, seconds, private=private)):
+        if reason := _failure(self.session.command(line, seconds, private=private)):
             raise self._refusal(line, reason)
 
     def _refusal(self, line: Line, reason: str | Phrase) -> Refused:
@@ -261,7 +269,7 @@ def _failure(result: ShellResult) -> str:
     return ""
 
 
-def _package(name: str) -> str:
+def checked_package(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z]\w*(\.\w+)*", name, re.ASCII):
         raise AppMissing(phrase("“%(name)s” is not a package name such as com.example.demo.", name=name))
     return name

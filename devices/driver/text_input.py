@@ -327,7 +327,7 @@ class TextInput:
     def _set(self, text: str) -> Iterator[bool]:
         is_taken = False
         with suppress(TurnedDown, ElementGone):
-            self._session.act("setText", self._asked, text)
+            self._session.send_once("setText", self._asked, text)
             is_taken = True
         yield is_taken
 
@@ -340,7 +340,7 @@ class TextInput:
                 self._phone.set_clipboard(text)
                 is_set = True
             if is_set:
-                self._session.act("pressKeyCode", *key)
+                self._session.send_once("pressKeyCode", *key)
             yield is_set
         finally:
             with suppress(NotSent):

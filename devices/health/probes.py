@@ -18,8 +18,8 @@ from core.phrases import Phrase, phrase
 from devices import driver, notifications, preferences
 from devices.discovery import hardware_ids
 from devices.discovery.hardware_ids import HardwareIds
-from devices.driver.adb import carry_on
 from devices.driver.read_only import ReadOnlyDevice, Unresponsive
+from devices.driver.transport import never_stop
 from devices.health import batteries, device_info
 from devices.health.device_info import DeviceInfo
 from devices.models import Device, State, StateChange
@@ -50,7 +50,7 @@ class Finding:
     vitals: DeviceInfo | None = None
 
 
-def probe(device: Device, *, full: bool = True, checkpoint: Callable[[], None] = carry_on) -> Finding:
+def probe(device: Device, *, full: bool = True, checkpoint: Callable[[], None] = never_stop) -> Finding:
     """Ask the phone itself, and at its second address if the first fails. It does not touch the database."""
     finding = _probe_at(device, device.serial, full, checkpoint)
     if finding.state != State.ONLINE and device.spare_serial:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from core.text import visible_text
+from core.text import FULL_WIDTH_TO_ASCII_DIGITS, visible_text
 from devices.screen.selectors import PLAIN_KEYS, REGEX_KEYS, STATE_KEYS, Selector, regex_matches, shorten
 
 SYSTEM_UI = "com.android.systemui"
@@ -24,12 +24,11 @@ STATES = (
 FIELD_CLASSES = re.compile(".*(?:EditText|AutoCompleteTextView)")
 _BEYOND_BMP = re.compile("[\U00010000-\U0010ffff]")
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufdd0-\ufddf\ufffe\uffff]")
-_FULL_WIDTH_DIGITS = str.maketrans("０１２３４５６７８９", "0123456789")
 
 
 def as_read(text: str) -> str:
     """Return a label as a person would type it: no invisible characters, odd spaces or full-width digits."""
-    return text if text.isascii() else visible_text(text).translate(_FULL_WIDTH_DIGITS)
+    return text if text.isascii() else visible_text(text).translate(FULL_WIDTH_TO_ASCII_DIGITS)
 
 
 def label_has(label: str, value: str, *, partly: bool) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from core.phrases import Phrase, phrase
-from devices.driver.contents import Traits
+from devices.driver.package_manager import Traits
 from library.models import Asset
 
 ABIS = {"armeabi", "armeabi_v7a", "arm64_v8a", "x86", "x86_64", "mips", "mips64", "riscv64"}

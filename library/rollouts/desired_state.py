@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from core.phrases import Phrase, phrase
-from devices.driver.contents import Traits
+from devices.driver.package_manager import Traits
 from devices.models import Device
 from library.models import App, Asset, Inventory, Slot, Subscription
 from library.models.rollout import aim_of

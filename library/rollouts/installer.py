@@ -15,7 +15,7 @@ from core.models import Worker
 from core.phrases import Phrase, UserError, phrase
 from core.worker.services import WorkerContext
 from devices import connections, driver
-from devices.driver.contents import AppsUnreadable
+from devices.driver.package_manager import AppsUnreadable
 from devices.models import Device, Lease
 from devices.models.device import FAILING
 from library import notifications, preferences

@@ -14,8 +14,8 @@ from core.models import Worker
 from core.phrases import UserError, phrase
 from core.worker.services import WorkerContext
 from devices import connections
-from devices.driver import contents
-from devices.driver.contents import Traits
+from devices.driver import gallery
+from devices.driver.package_manager import Traits, installed_versions, read_traits
 from devices.models import Device
 from devices.models.device import FAILING
 from library import notifications, preferences
@@ -52,11 +52,11 @@ def serve(worker_context: WorkerContext) -> None:
         try:
             read_only_device = connections.look_at(device, checkpoint)
             began, packages, media = executor.call(_items)
-            found: dict[str, int | None] = {**contents.versions(read_only_device, packages)}
-            names = contents.gallery(read_only_device) if media else set()
+            found: dict[str, int | None] = {**installed_versions(read_only_device, packages)}
+            names = gallery.file_names(read_only_device) if media else set()
             found |= {str(asset.pk): None for asset in media if delivery.name_in_gallery(asset, names)}
             asked = {*packages, *(str(asset.pk) for asset in media)}
-            executor.call(record, device, began, asked, found, contents.traits(read_only_device))
+            executor.call(record, device, began, asked, found, read_traits(read_only_device))
         except UserError as problem:  # A phone that does not answer has told us nothing.
             logger.debug("Could not scan %s: %s", device, problem)
 

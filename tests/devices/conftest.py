@@ -44,7 +44,7 @@ def _watching(monkeypatch):
     }.items():
         monkeypatch.setattr(f"devices.{name}", seconds)
     # A test that stops its simulated adb server must not get a real one in its place.
-    monkeypatch.setattr("devices.driver.adb._start_server", lambda port: None)
+    monkeypatch.setattr("devices.driver.transport._start_server", lambda port: None)
     work = services.work
 
     monkeypatch.setattr(services, "work", lambda should_stop, only: work(should_stop, [*only, *WATCHING]))

@@ -167,28 +167,7 @@ def test_on_a_busy_host_the_phone_does_the_waiting(sim, phone, monkeypatch):
     assert phone.find(Selector(id="followers_count"), 30).text == "1.5万"
 
 
-@pytest.fixture
-def short_of_cpu(monkeypatch):
-    monkeypatch.setattr("devices.driver.reuse._host_is_busy", lambda: True)
-
-
-@pytest.mark.usefixtures("short_of_cpu")
-@both_doors
-def test_a_host_short_of_cpu_keeps_one_connection_for_reads_and_none_for_actions(world, sim, phone, monkeypatch):
-    point, opened, real = phone.find(CHECKIN).center, [], driver.adb.open_stream
-    monkeypatch.setattr(driver.adb, "open_stream", lambda *given: opened.append(1) or real(*given))
-
-    assert (phone.find(Selector(id="absent"), 0), phone.find(CHECKIN).center, len(opened)) == (None, point, 0)
-    phone.tap(*point)
-    assert (len(world.checkins), len(opened)) == (1, 1)
-
-    sim.on_next(is_call("objInfo"), faults.LOSE_REPLY)
-    assert phone.find(Selector(id="account_id")).text == "ID: 10001"
-    assert len(opened) == 2
-
-
-@pytest.mark.usefixtures("short_of_cpu")
-def test_a_kept_connection_obeys_the_next_runs_stop_and_its_late_reply_is_not_taken_for_another(sim, phone):
+def test_a_read_obeys_the_next_runs_stop_and_its_late_reply_is_not_taken_for_another(sim, phone):
     phone.find(CHECKIN)
     sim.on_next(is_call("objInfo"), faults.delay(5))
     phone.checkpoint = stop
@@ -419,7 +398,7 @@ def test_nothing_is_sent_to_a_phone_that_took_over_the_address(world, sim, phone
     sim.drop_link()
     sim.unlisten()
     other.listen(port=int(phone.serial.rpartition(":")[2]))
-    wait_until(lambda: not phone._session._is_running())
+    wait_until(lambda: not phone.server.is_running())
 
     with pytest.raises(WrongPhone, match="ffff"):
         call(phone)
@@ -512,7 +491,7 @@ def test_a_phone_costs_no_thread_and_is_freed(sim, port):
     with Phone(sim.address, port) as phone:
         phone.size()
         assert set(threading.enumerate()) <= threads
-    survivor = weakref.ref(phone._session)
+    survivor = weakref.ref(phone.session)
 
     del phone
     gc.collect()
@@ -649,7 +628,8 @@ def test_shell_arguments_stay_text_and_files_arrive_whole(sim, phone, tmp_path):
     assert phone.shell(["false"]).exit_code == 1
 
     (tmp_path / "a").write_text(text * 5000, encoding="utf-8")
-    phone.push(tmp_path / "a", "/sdcard/视频 1.txt")
+    with (tmp_path / "a").open("rb") as file:
+        phone.push(file, "/sdcard/视频 1.txt")
     assert phone.query(["cat", "/sdcard/视频 1.txt"]).output == text * 5000
 
 

@@ -16,9 +16,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from devices.discovery import hardware_ids
-from devices.driver import NotSent, Phone, contents
+from devices.driver import NotSent, Phone, gallery, package_manager
 from devices.driver.commands import Command
-from devices.driver.contents import Contents, InstallRefused
+from devices.driver.errors import InstallRefused
+from devices.driver.package_manager import PackageManager
 from devices.driver.read_only import ReadOnlyDevice
 from devices.health import device_info, selftest
 from devices.screen.selectors import Selector
@@ -95,11 +96,12 @@ def test_the_product_has_no_other_way_to_a_shell():
             found.add((name, "USERS_COMMAND"))
         for call in ast.walk(ast.parse(source)) if re.search(r"\.(shell|query)\(", source) else ():
             called = ast.unparse(call.func) if isinstance(call, ast.Call) else ""
-            if re.search(r"\.shell$|(?<!link)(?<!session)(?<!^self)\.query$", called):
+            if re.search(r"\.shell$|(?<!adb_device)(?<!session)(?<!^self)\.query$", called):
                 found.add((name, "words"))
 
     assert found == {
         ("devices/driver/adb_device.py", "service"),
+        ("devices/driver/adb_device.py", "words"),  # adbutils' `shell`, which is given a `Line`.
         ("devices/driver/server.py", "service"),
         ("devices/driver/shell.py", "USERS_COMMAND"),
         ("jobs/steps/shell.py", "words"),
@@ -156,7 +158,7 @@ def test_the_readings(sim, phone):
     # The disk is this computer's, and others write to it meanwhile.
     disk = os.statvfs(sim.real_shell.root)
     assert readings.free_storage == pytest.approx(disk.f_bfree * disk.f_frsize, abs=2**30)
-    assert contents.traits(read_only_device) == (29, ["arm64-v8a", "armeabi-v7a", "armeabi"], 420, "zh")
+    assert package_manager.read_traits(read_only_device) == (29, ["arm64-v8a", "armeabi-v7a", "armeabi"], 420, "zh")
     assert f"inet {sim.ip}/" in phone.read(Command.WIFI_ADDRESS()).output
 
 
@@ -281,21 +283,21 @@ def test_permissions_are_granted_and_cleared(sim, phone):
     *(Command.LIST_SYSTEM_PACKAGES, Command.UNINSTALL, Command.UNINSTALL_FOR_ALL_USERS, Command.REMOVE_FILES),
 )
 def test_an_app_is_installed_copied_and_removed(sim, phone):
-    there, other, apk = Contents(phone), "com.example.other", apks.build(7, "com.example.other")
+    packages, other, apk = PackageManager(phone), "com.example.other", apks.build(7, "com.example.other")
 
-    there.stage(io.BytesIO(apk))
-    there.install()
-    there.unstage()
-    assert (there.version_of(other), sim.packages[other].users) == (7, {0})
+    packages.stage(io.BytesIO(apk))
+    packages.install()
+    packages.unstage()
+    assert (packages.version_of(other), sim.packages[other].users) == (7, {0})
     assert sim.files.names_in("/data/local/tmp") == []
-    there.pull(*there.apks_of(other), pulled := io.BytesIO(), len(apk))
+    phone.pull(*packages.apks_of(other), pulled := io.BytesIO(), len(apk))
     assert pulled.getvalue() == apk
 
-    assert Contents(phone, 999).install_existing(other)
-    there.uninstall(other)
-    assert (there.version_of(other), there.shared_version_of(other)) == (None, 7)
-    there.uninstall_for_all_users(other)
-    assert there.shared_version_of(other) is None
+    assert PackageManager(phone, 999).install_existing(other)
+    packages.uninstall(other)
+    assert (packages.version_of(other), packages.shared_version_of(other)) == (None, 7)
+    packages.uninstall_for_all_users(other)
+    assert packages.shared_version_of(other) is None
 
 
 @covers(
@@ -303,31 +305,31 @@ def test_an_app_is_installed_copied_and_removed(sim, phone):
     *(Command.COMMIT_INSTALL_SESSION, Command.ABANDON_INSTALL_SESSION),
 )
 def test_splits_are_installed_in_a_session_which_a_failure_abandons(sim, phone):
-    there = Contents(phone)
+    packages = PackageManager(phone)
     for split in ("", "config.zh"):
-        there.stage(io.BytesIO(apks.build(2, split=split)))
+        packages.stage(io.BytesIO(apks.build(2, split=split)))
 
-    there.install()
+    packages.install()
     assert sim.packages[PACKAGE].apks == ["base.apk", "split_config.zh.apk"]
 
-    sim.files.remove(contents.STAGING.format(1))
+    sim.files.remove(package_manager.STAGING.format(1))
     with pytest.raises(InstallRefused, match="Unable to open file"):
-        there.install()
+        packages.install()
     assert sim.installer.sessions == {}
 
 
 @covers(Command.LIST_FILES, Command.SCAN_MEDIA, Command.FIND_MEDIA, Command.MAKE_FOLDER)
 def test_pictures_and_expansion_files(sim, phone):
     sim.properties["ro.build.version.sdk"] = "33"
-    there, names = Contents(phone), {"封面 1 $a.png", "b.png"}
-    assert contents.gallery(there.read_only_device) == set()
+    packages, names = PackageManager(phone), {"封面 1 $a.png", "b.png"}
+    assert gallery.file_names(phone.read_only()) == set()
 
     for name in names:
-        there.push(io.BytesIO(b"picture"), f"{contents.GALLERY}/{name}")
-        there.show_in_gallery(name)
-    there.push_expansion(io.BytesIO(b"levels"), PACKAGE, "main.obb")
+        phone.push(io.BytesIO(b"picture"), f"{gallery.FOLDER}/{name}")
+        gallery.scan_file(phone, name)
+    packages.push_expansion(io.BytesIO(b"levels"), PACKAGE, "main.obb")
 
-    assert contents.gallery(there.read_only_device) == names == {path.rpartition("/")[2] for path in sim.gallery}
+    assert gallery.file_names(phone.read_only()) == names == {path.rpartition("/")[2] for path in sim.gallery}
     assert (sim.real_shell.root / f"sdcard/Android/obb/{PACKAGE}/main.obb").read_bytes() == b"levels"
 
 

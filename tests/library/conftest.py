@@ -20,7 +20,7 @@ def _with_the_library(monkeypatch):
     for name, seconds in {"POLL_SECONDS": 0.02, "PLAN_SECONDS": 0, "SETTLE_SECONDS": 0, "RETRY_SECONDS": 0.1}.items():
         monkeypatch.setattr(installer, name, seconds)
     monkeypatch.setattr(scanning, "POLL_SECONDS", 0.05)
-    monkeypatch.setattr("devices.driver.contents.PROMPT_AFTER_SECONDS", 0)
+    monkeypatch.setattr("devices.driver.install_prompts.PROMPT_AFTER_SECONDS", 0)
 
 
 @pytest.fixture

@@ -18,8 +18,7 @@ from hypothesis import strategies as st
 
 from core import clock
 from core.phrases import UserError, verbatim
-from devices.driver import contents
-from devices.driver.contents import Traits
+from devices.driver.package_manager import Traits, install_error
 from devices.models import Device
 from library import notifications, preferences
 from library.models import App, Asset, MediaSet, Slot, Subscription
@@ -143,7 +142,7 @@ def test_the_real_adb_installs_on_a_simulated_phone(adb_server, tmp_path):
     [("no_storage", "is full"), ("signature_mismatch", "another signer"), ("already_exists", "already")],
 )
 def test_real_phones_install_errors_are_put_in_plain_words(name, words):
-    assert words in str(contents.refusal((SAMPLES / f"install_{name}.txt").read_text()))
+    assert words in str(install_error((SAMPLES / f"install_{name}.txt").read_text()))
 
 
 @given(st.data())

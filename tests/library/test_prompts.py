@@ -1,6 +1,7 @@
 import pytest
 
-from devices.driver.contents import InstallRefused, answer_to
+from devices.driver.errors import InstallRefused
+from devices.driver.install_prompts import answer_to
 from devices.screen.dump import Screen
 
 BOX = 'text="已了解应用的风险检测结果" checkable="true"'
