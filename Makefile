@@ -29,7 +29,8 @@ lint: .venv/dev.installed
 	$(BIN)/python -m django makemigrations --check --dry-run --settings tests.support.settings
 
 messages: .venv/test.installed
-	$(BIN)/python -m autocontrol.catalogue
+	$(BIN)/python -m django makemessages --all --settings tests.support.settings
+	cd autocontrol && ../$(BIN)/python -m django compilemessages
 
 .venv/%.installed: $(wildcard requirements/*.txt) | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements/$*.txt

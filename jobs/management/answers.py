@@ -27,7 +27,7 @@ def edit(command: base.Command, options: Namespace, make: Callable[[], T]) -> T:
         with asking(answer):
             return make()
     except NeedsAnswer as needed:
-        if not command.confirm(f"{needed}\n{_('Go ahead?')}"):
+        if not command.confirm(f"{needed}\n" + _("Go ahead?")):
             hints = [_("Nothing was changed. To go ahead, add --yes.")]
             if needed.about_identity:
                 hints.append(_("If the identity reads the same text as before, add --same-identity instead."))

@@ -1,3 +1,4 @@
+import ast
 import json
 import re
 import shutil
@@ -7,10 +8,14 @@ import polib
 import pytest
 from bs4 import BeautifulSoup
 from django.contrib.auth.models import Group
+from django.core.management import call_command
 
-from autocontrol import catalogue, cli
+from autocontrol import PACKAGES, cli
+from autocontrol.environment import BASE_DIR
 from tests.core import walk
 
+PO = BASE_DIR / "autocontrol/locale/zh_Hans/LC_MESSAGES/django.po"
+MARKED_LITERAL = re.compile(r"""\b(_|phrase|\w*gettext\w*)\(['"]""")
 PLACE = re.compile(r"%\(\w+\)[-.\d]*[a-z]|%[sdr%]|\{\w+(?::[^}]*)?\}")
 CHINESE = re.compile("[一-鿿]")
 SENTENCE = re.compile(r"\b[A-Z][a-z']+(?:,? [a-z']+){2,}")
@@ -23,14 +28,57 @@ needs_gettext = pytest.mark.skipif(not shutil.which("xgettext"), reason="gettext
 
 @pytest.fixture(scope="module")
 def entries():
-    return polib.pofile(str(catalogue.PO))
+    return polib.pofile(str(PO))
+
+
+def key(entry):
+    return entry.msgctxt, entry.msgid
+
+
+def translation(entry):
+    return entry.msgstr_plural.get(0, "") if entry.msgid_plural else entry.msgstr
+
+
+def source_files():
+    folders = [BASE_DIR / name for name in (*PACKAGES, "templates")]
+    return [file for folder in folders for pattern in ("*.py", "*.html") for file in folder.rglob(pattern)]
+
+
+@pytest.fixture
+def makemessages(tmp_path, settings, monkeypatch):
+    """Run the command on `tmp_path`, since it writes beside the source, and return the entries that it finds."""
+    settings.LOCALE_PATHS = [tmp_path / "locale"]
+    monkeypatch.chdir(tmp_path)
+
+    def run():
+        call_command("makemessages", "--locale=zh_Hans", verbosity=0)
+        return polib.pofile(str(tmp_path / "locale/zh_Hans/LC_MESSAGES/django.po"))
+
+    return run
 
 
 @needs_gettext
-def test_the_catalogue_holds_the_messages_of_the_source_and_no_others(entries):
-    wanted, held = set(map(catalogue.key, catalogue.updated())), set(map(catalogue.key, entries))
+def test_the_catalogue_holds_the_messages_of_the_source_and_no_others(entries, makemessages, tmp_path):
+    for file in source_files():
+        copy = tmp_path / file.relative_to(BASE_DIR)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, copy)
+
+    wanted, held = set(map(key, makemessages())), set(map(key, entries))
 
     assert {"missing": wanted - held, "stale": held - wanted} == {"missing": set(), "stale": set()}, CURE
+
+
+def test_no_message_is_inside_an_f_string_where_xgettext_would_miss_it():
+    hidden = [
+        f"{file}:{node.lineno}"
+        for file in source_files()
+        if file.suffix == ".py"
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.FormattedValue) and MARKED_LITERAL.search(ast.unparse(node.value))
+    ]
+
+    assert hidden == []
 
 
 def test_every_message_is_translated_and_none_is_fuzzy(entries):
@@ -39,16 +87,18 @@ def test_every_message_is_translated_and_none_is_fuzzy(entries):
 
 def test_a_translation_has_the_places_of_its_message(entries):
     def differs(entry):
-        given = catalogue.translation(entry)
+        given = translation(entry)
         stray_percent = "%(" in entry.msgid and "%" in PLACE.sub("", given)
         return stray_percent or set(PLACE.findall(given)) != set(PLACE.findall(entry.msgid_plural or entry.msgid))
 
     assert [entry.msgid for entry in entries.translated_entries() if differs(entry)] == []
 
 
-@pytest.mark.parametrize("source", [catalogue.PO, catalogue.SCRIPTS_PO], ids=lambda source: source.name)
+@pytest.mark.parametrize("source", [PO, PO.with_name("djangojs.po")], ids=lambda source: source.name)
 def test_the_compiled_catalogue_is_current(source):
-    assert source.with_suffix(".mo").read_bytes() == polib.pofile(str(source)).to_binary(), CURE
+    compiled, written = polib.mofile(str(source.with_suffix(".mo"))), polib.pofile(str(source)).translated_entries()
+
+    assert {key(e): translation(e) for e in compiled} == {key(e): translation(e) for e in written}, CURE
 
 
 def test_the_scripts_of_the_admin_get_the_chinese_that_django_lacks(admin_client):
@@ -58,7 +108,7 @@ def test_the_scripts_of_the_admin_get_the_chinese_that_django_lacks(admin_client
 
 
 @needs_gettext
-def test_messages_are_found_wherever_we_write_them(tmp_path, monkeypatch):
+def test_messages_are_found_wherever_we_write_them(tmp_path, makemessages):
     (tmp_path / "jobs" / "management").mkdir(parents=True)
     (tmp_path / "jobs" / "page.html").write_text('{% translate "In a template" %}')
     (tmp_path / "jobs" / "management" / "sample.py").write_text(
@@ -68,15 +118,11 @@ phrase(
     "lines",
 )
 gettext_noop("Marked")
-f"{_('In an f-string')}"
 print("Not a message")
 """
     )
-    monkeypatch.setattr(catalogue, "BASE_DIR", tmp_path)
 
-    assert {entry.msgid for entry in catalogue.our_messages()} == {
-        *("In a template", "On two lines", "Marked", "In an f-string"),
-    }
+    assert {entry.msgid for entry in makemessages()} == {"In a template", "On two lines", "Marked"}
 
 
 def texts_of(html):

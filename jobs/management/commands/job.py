@@ -51,7 +51,7 @@ class Command(base.Command):
         try:
             saved = answers.edit(self, options, lambda: saving.save(content, allow_copy=options.copy))
         except saving.LooksLikeCopy as problem:
-            if not self.confirm(f"{problem}\n{_('Save it as a second job?')}"):
+            if not self.confirm(f"{problem}\n" + _("Save it as a second job?")):
                 raise CommandError(f"{problem} (--copy)") from problem
             saved = saving.save(content, allow_copy=True)
         text = _("Saved %(job)s as revision %(number)s.") if saved.changed else _("%(job)s is unchanged.")
@@ -167,7 +167,9 @@ class Command(base.Command):
         self.report(data | {"warnings": warnings + data["warnings"]}, _headline(board))
         failed = [run for run in runs if run.status != Run.Status.SUCCESS]
         problems = [f"{run.device}: {run.get_status_display()}. {run.reason}" for run in failed]
-        problems += [] if board.complete else [f"{_('The job is not complete.')} {reports.describe_outstanding(board)}"]
+        problems += (
+            [] if board.complete else [_("The job is not complete.") + f" {reports.describe_outstanding(board)}"]
+        )
         if problems:
             raise CommandError("\n".join(problems))
 
@@ -183,7 +185,7 @@ def _read(options: Namespace) -> tuple[document.Document, list[SpecError]]:
     try:
         return flows.convert(documents, path, read=files.read_text, env=env, skip=options.skip_unsupported)
     except flows.HasUnsupported as problem:
-        raise CommandError(f"{problem}\n{_('To load the flow without them, add --skip-unsupported.')}") from problem
+        raise CommandError(f"{problem}\n" + _("To load the flow without them, add --skip-unsupported.")) from problem
 
 
 def _headline(board: Board) -> str:

@@ -92,7 +92,7 @@ class Command(base.Command):
                     "%(status)s. Posts: %(posts)s read, %(new_posts)s new. Comments: %(comments)s read, "
                     "%(new_comments)s new. Profiles: %(creators)s."
                 )
-                % {**vars(run), "status": f"{run.get_status_display()}{_(' (baseline)') * run.is_baseline}"},
+                % {**vars(run), "status": run.get_status_display() + (_(" (baseline)") if run.is_baseline else "")},
             )
         if not run.went_well:
             raise UserError(run.reason)
