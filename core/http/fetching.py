@@ -1,4 +1,4 @@
-"""The one way to download from an address that came from a feed, a file or a phone.
+"""Download from an address that came from a feed, a file or a phone, refusing private networks (SSRF).
 
 A name is resolved once, and the connection goes to the very address that was checked: a second look-up could give
 another. For the same reason no proxy is used.
@@ -6,15 +6,12 @@ another. For the same reason no proxy is used.
 
 import ipaddress
 import socket
-import ssl
-import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
-from typing import Any
+from contextlib import contextmanager, suppress
 
 import httpx
 
+from core.http.client import Client, NotSent, RequestFailed
 from core.phrases import UserError, phrase
 from core.preferences import PRIVATE_NETWORKS
 
@@ -31,11 +28,11 @@ _PUBLIC_IPV6 = ipaddress.IPv6Network("2000::/3")
 
 
 class NotFetched(UserError):
-    """The download failed, and may work later. No message holds more of the address than its host."""
+    """A download that failed, and may work later. No message holds more of the address than its host."""
 
 
 class Refused(NotFetched):
-    """The address or the size is not allowed, so trying again is of no use."""
+    """A download whose address or size is not allowed, so that trying again is of no use."""
 
 
 class BadStatus(NotFetched):
@@ -47,19 +44,18 @@ class BadStatus(NotFetched):
 class Download:
     """An answer whose body has not been read yet. `url` is where the redirects ended."""
 
-    def __init__(self, response: httpx.Response, url: httpx.URL, max_bytes: int, watch: "_Watch") -> None:
+    def __init__(self, response: httpx.Response, url: httpx.URL, max_bytes: int, client: Client) -> None:
         self.status, self.headers, self.url = response.status_code, response.headers, str(url)
-        self._response, self._host, self._max_bytes, self._watch = response, url.host, max_bytes, watch
+        self._response, self._host, self._max_bytes, self._client = response, url.host, max_bytes, client
         if self.status != 304:
             self._check_size(int(self.headers.get("Content-Length", 0)))
-            # A few kilobytes can unpack to gigabytes.
             if self.headers.get("Content-Encoding", "identity").lower() != "identity":
                 raise Refused(phrase("%(host)s compressed its answer, though asked not to.", host=url.host))
 
     def chunks(self) -> Iterator[bytes]:
         size = 0
-        with self._watch.explaining(self._host):
-            for chunk in self._response.iter_raw():
+        with _explaining_failures(self._host, self._client.seconds):
+            for chunk in self._client.iter_body(self._response):
                 size += len(chunk)
                 self._check_size(size)
                 yield chunk
@@ -89,27 +85,21 @@ def fetch(
     """
     first = target = _parsed(url)
     allowed = [ipaddress.ip_network(line, strict=False) for line in PRIVATE_NETWORKS.get()]
-    with ExitStack() as stack:
-        watch = stack.enter_context(_watching(seconds))
+    with Client(seconds, use_proxy=False) as client:
         for _hop in range(MOST_REDIRECTS + 1):
-            sent = httpx.Headers({"User-Agent": "AutoControl", "Accept": "*/*"})
-            with watch.explaining(target.host):
-                sent.update(headers)
+            with _explaining_failures(target.host, seconds):
+                sent = httpx.Headers(headers)
                 if _origin(target) == _origin(first):
                     sent.update(_password_header(first) | dict(credentials or {}))
-                # One transport for each hop: a pooled connection has proved only the name that it was opened for.
-                transport = stack.enter_context(httpx.HTTPTransport(verify=_certificates()))
-                response = _get(transport, target, sent, allowed, watch)
-            stack.callback(response.close)
+                response = _get(client, target, sent, allowed)
             if not response.has_redirect_location:
                 break
-            response.close()
             target = _parsed(response.headers["Location"], base=target)
         else:
             raise Refused(phrase("%(host)s redirects more than %(most)s times.", host=first.host, most=MOST_REDIRECTS))
         if not response.is_success and response.status_code != 304:
             raise BadStatus(target.host, response.status_code, response.headers)
-        yield Download(response, target, max_bytes, watch)
+        yield Download(response, target, max_bytes, client)
 
 
 def is_allowed(address: Address, allowed: Sequence[Network] = ()) -> bool:
@@ -140,14 +130,7 @@ def _password_header(url: httpx.URL) -> dict[str, str]:
     return {"Authorization": request.headers["Authorization"]}
 
 
-@cache
-def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
-
-
-def _get(
-    transport: httpx.HTTPTransport, url: httpx.URL, headers: httpx.Headers, allowed: Sequence[Network], watch: "_Watch"
-) -> httpx.Response:
+def _get(client: Client, url: httpx.URL, headers: httpx.Headers, allowed: Sequence[Network]) -> httpx.Response:
     name = url.raw_host.decode()
     found = socket.getaddrinfo(name, _origin(url)[2], type=socket.SOCK_STREAM)
     addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
@@ -161,70 +144,31 @@ def _get(
                 setting=PRIVATE_NETWORKS.name,
             )
         )
-    headers.update({"Host": url.netloc.decode(), "Accept-Encoding": "identity"})
-    timeout = httpx.Timeout(SILENCE_SECONDS, connect=min(CONNECT_SECONDS, watch.seconds))
-    extensions = {"sni_hostname": name, "timeout": timeout.as_dict(), "trace": watch.trace}
+    headers["Host"] = url.netloc.decode()
+    timeout = httpx.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS)
+    extensions = {"sni_hostname": name, "timeout": timeout.as_dict()}
 
     def ask(address: str) -> httpx.Response:
-        watch.check(url.host)
-        request = httpx.Request("GET", url.copy_with(host=address), headers=headers, extensions=extensions)
-        return transport.handle_request(request)
+        pinned = url.copy_with(host=address, userinfo=b"")
+        return client.send(httpx.Request("GET", pinned, headers=headers, extensions=extensions))
 
     *others, last = usable[:MOST_ADDRESSES]
     for address in others:
-        with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+        with suppress(NotSent):
             return ask(address)
     return ask(last)
 
 
-class _Watch:
-    """Cuts the connections when the time is up. A timeout on each read would let a server drip bytes for ever."""
-
-    def __init__(self, seconds: float) -> None:
-        self.seconds = seconds
-        self.sockets: list[socket.socket] = []
-        self._expired = False
-
-    def trace(self, event: str, info: dict[str, Any]) -> None:
-        if event == "connection.connect_tcp.complete":
-            # A copy, because TLS takes the original over.
-            self.sockets.append(info["return_value"].get_extra_info("socket").dup())
-            if self._expired:
-                self.expire()
-
-    def expire(self) -> None:
-        self._expired = True
-        for connection in self.sockets:
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-
-    def check(self, host: str) -> None:
-        if self._expired:
-            raise NotFetched(phrase("%(host)s took more than %(seconds)s s.", host=host, seconds=f"{self.seconds:g}"))
-
-    @contextmanager
-    def explaining(self, host: str) -> Iterator[None]:
-        try:
-            yield
-        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
-            self.check(host)
-            # The text of these would quote a header, which may be a credential.
-            quotes = isinstance(error, httpx.LocalProtocolError | UnicodeError)
-            why = type(error).__name__ if quotes else str(error)[:200] or type(error).__name__
-            raise NotFetched(phrase("Could not download from %(host)s: %(why)s", host=host, why=why)) from None
-        self.check(host)  # A body with no stated length looks complete when it is cut.
-
-
 @contextmanager
-def _watching(seconds: float) -> Iterator[_Watch]:
-    watch = _Watch(seconds)
-    timer = threading.Timer(seconds, watch.expire)
-    timer.daemon = True
-    timer.start()
+def _explaining_failures(host: str, seconds: float) -> Iterator[None]:
     try:
-        yield watch
-    finally:
-        timer.cancel()
-        timer.join()
-        for connection in watch.sockets:
-            connection.close()
+        yield
+    except (RequestFailed, httpx.InvalidURL, OSError, UnicodeError) as failure:
+        error = failure.error if isinstance(failure, RequestFailed) else failure
+        if isinstance(error, TimeoutError):
+            reason = phrase("%(host)s took more than %(seconds)s s.", host=host, seconds=f"{seconds:g}")
+            raise NotFetched(reason) from None
+        # The text of these would quote a header, which may be a credential.
+        quotes = isinstance(error, httpx.LocalProtocolError | UnicodeError)
+        why = type(error).__name__ if quotes else str(error)[:200] or type(error).__name__
+        raise NotFetched(phrase("Could not download from %(host)s: %(why)s", host=host, why=why)) from None

@@ -3,7 +3,6 @@
 import json
 import logging
 import re
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -113,21 +112,32 @@ def request(
     """POST JSON, or GET when there is no body. Returns the status, the headers and the start of the reply."""
     import httpx
 
-    deadline, content = time.monotonic() + 2 * TIMEOUT_SECONDS, b""
+    from core.http import client
+
     method, kind = ("GET", {}) if body is None else ("POST", {"Content-Type": "application/json; charset=utf-8"})
+    reply, content = None, b""
     try:
         url = httpx.URL(to.url).copy_merge_params(query) if query else to.url
-        with httpx.stream(
-            method, url, content=body, headers={**kind, **(headers or {})}, timeout=TIMEOUT_SECONDS
-        ) as reply:
-            for chunk in reply.iter_bytes():
+        timeouts = {"timeout": httpx.Timeout(TIMEOUT_SECONDS).as_dict()}
+        sent = httpx.Request(method, url, content=body, headers={**kind, **(headers or {})}, extensions=timeouts)
+        with client.Client(2 * TIMEOUT_SECONDS) as http:
+            reply = http.send(sent)
+            for chunk in http.iter_body(reply):
                 content += chunk
-                if len(content) > LONGEST_REPLY or time.monotonic() > deadline:
+                if len(content) > LONGEST_REPLY:
                     break
-            return reply.status_code, reply.headers, content
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        detail = to.conceal(f"{type(error).__name__}: {error}")
-        raise Busy(phrase("The service did not answer: %(detail)s", detail=detail)) from None
+    except httpx.InvalidURL as error:
+        raise _no_answer(to, error) from None
+    except client.RequestFailed as failure:
+        # A status that has come still counts when the rest of the reply is only slow.
+        if reply is None or not failure.is_past_deadline:
+            raise _no_answer(to, failure.error) from None
+    return reply.status_code, reply.headers, content
+
+
+def _no_answer(to: Destination, error: Exception) -> Busy:
+    detail = to.conceal(f"{type(error).__name__}: {error}".removesuffix(": "))
+    return Busy(phrase("The service did not answer: %(detail)s", detail=detail))
 
 
 def check_status(status: int, headers: Mapping[str, str]) -> None:

@@ -12,7 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from core.http import fetching
+from core.http import client
 from core.http.fetching import BadStatus, NotFetched, Refused, fetch, is_allowed
 from core.phrases import UserError
 from core.preferences import PRIVATE_NETWORKS
@@ -76,7 +76,7 @@ def test_a_name_is_looked_up_once_and_still_sent_as_the_host(server, monkeypatch
     )
 
     assert get(f"http://files.test:{server.server_port}/file") == b"content"
-    assert asked == ["files.test", "127.0.0.1"]
+    assert asked == ["files.test"]
     assert server.requests[0][1]["Host"] == f"files.test:{server.server_port}"
 
 
@@ -91,7 +91,7 @@ def test_a_certificate_must_be_for_the_name_that_was_asked_for(server, tmp_path,
     tls, trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     tls.load_cert_chain(file)
     trusting.load_verify_locations(file)
-    monkeypatch.setattr(fetching, "_certificates", lambda: trusting)
+    monkeypatch.setattr(client, "tls_context", lambda: trusting)
 
     with web_server(tls=tls) as secure:
         secure.pages = server.pages
