@@ -135,7 +135,7 @@ def _phones() -> Iterator[tuple[Level, Phrase]]:
             yield "error", _about(device, reason)
         if device.battery_alarm:
             yield "warning", _about(device, phrase("Its battery is low. Charge it."))
-        for weakness in filter(None, [hardware_ids.warning(device), selftest.first_failure(device.self_test)]):
+        for weakness in filter(None, [hardware_ids.weak_id_warning(device), selftest.first_failure(device.self_test)]):
             yield "warning", _about(device, weakness)
     if waiting := Candidate.objects.filter(ignored=False).count():
         yield "warning", phrase("Found phones that wait: %(count)s. See “autocontrol device found”.", count=waiting)

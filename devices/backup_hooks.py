@@ -13,7 +13,7 @@ hooks.leave_out(
 )
 
 # The surest first: the same record, the same hardware, and then what phones can share or swap.
-_SIGNS: list[Callable[[Device], object]] = [
+_MATCH_KEYS: list[Callable[[Device], object]] = [
     lambda device: (device.pk, device.created_at),
     lambda device: device.fingerprint,
     lambda device: device.android_id,
@@ -21,7 +21,7 @@ _SIGNS: list[Callable[[Device], object]] = [
 ]
 
 
-class Phones:
+class DeviceMatcher:
     """Made before the tables are replaced. Its methods are for afterwards."""
 
     def __init__(self) -> None:
@@ -36,7 +36,7 @@ class Phones:
         """
         restored = Device.objects.in_bulk()
         self._pair(list(restored.values()))
-        _retire_ids(max([highest_known, *needed]))
+        _reserve_ids(max([highest_known, *needed]))
         for device in self._today:
             if device.pk not in self.ids:
                 yield self._keep(device) if device.pk in needed else _gone(device)
@@ -53,14 +53,14 @@ class Phones:
             yield phrase("Phones that only the backup had: %(phones)s.", phones=", ".join(returned))
 
     def _pair(self, restored: list[Device]) -> None:
-        for sign in _SIGNS:
+        for key_of in _MATCH_KEYS:
             taken = set(self.ids.values())
-            free = {sign(device): device for device in restored if device.pk not in taken and sign(device)}
+            free = {key_of(device): device for device in restored if device.pk not in taken and key_of(device)}
             for device in self._today:
-                if device.pk in self.ids or not (twin := free.get(sign(device))):
+                if device.pk in self.ids or not (twin := free.get(key_of(device))):
                     continue
-                if sign is _SIGNS[0] or not _other_hardware(device, twin):
-                    self.ids[device.pk] = free.pop(sign(device)).pk
+                if key_of is _MATCH_KEYS[0] or not _other_hardware(device, twin):
+                    self.ids[device.pk] = free.pop(key_of(device)).pk
 
     def _keep(self, device: Device) -> Phrase:
         old_id, others = device.pk, Device.objects.all()
@@ -85,7 +85,7 @@ def _gone(device: Device) -> Phrase:
     return phrase("The phone %(phone)s is not in the backup, and has left the pool.", phone=device)
 
 
-def _retire_ids(up_to: int) -> None:
+def _reserve_ids(up_to: int) -> None:
     # An id that has been used once is never handed out again. MySQL has no other way to say so in a transaction.
     if up_to > (Device.objects.aggregate(last=Max("pk"))["last"] or 0):
         Device.objects.bulk_create([Device(pk=up_to)])

@@ -37,32 +37,34 @@ def use(device: Device, checkpoint: Callable[[], None]) -> Iterator[driver.Phone
     exposure.supervise(phone, device)
     try:
         # A kept driver knows the Android ID, and asks for it again itself if the link has dropped since.
-        _confirm(
+        _verify_ids(
             device,
-            HardwareIds.of(phone.fingerprint()) if kept and device.fingerprint else HardwareIds.of(*phone.identify()),
+            HardwareIds.clean(phone.fingerprint())
+            if kept and device.fingerprint
+            else HardwareIds.clean(*phone.identify()),
         )
         if not kept:
-            hardware_ids.refuse_double(device)
+            hardware_ids.refuse_duplicate(device)
     except BaseException:
         phone.close()
         raise
     try:
         yield phone
         phone.checkpoint = lambda: None  # The work is over, so a Stop has nothing left to end.
-        privacy.look_again(phone, device)
+        privacy.unblur_if_secret_is_gone(phone, device)
     finally:
         phone.checkpoint = lambda: None
         with _lock:
             _idle[key] = (phone, time.monotonic())
 
 
-def look_at(device: Device, checkpoint: Callable[[], None]) -> ReadOnlyDevice:
+def open_read_only(device: Device, checkpoint: Callable[[], None]) -> ReadOnlyDevice:
     """A read-only view of a phone, which needs no lease."""
     _require_here(device)
     read_only_device = ReadOnlyDevice(device.serial, checkpoint)
-    _confirm(
+    _verify_ids(
         device,
-        HardwareIds.from_answers(read_only_device.read(hardware_ids.QUESTIONS[: 1 if device.fingerprint else 3])),
+        HardwareIds.from_answers(read_only_device.read(hardware_ids.COMMANDS[: 1 if device.fingerprint else 3])),
     )
     return read_only_device
 
@@ -86,8 +88,8 @@ def _require_here(device: Device) -> None:
         raise driver.Unreachable(not_running(device.host))
 
 
-def _confirm(device: Device, who: HardwareIds) -> None:
-    if hardware_ids.is_unmet(device):
-        executor.call(hardware_ids.meet, device, who)
-    elif not hardware_ids.matches(device, who):
-        raise driver.WrongPhone(hardware_ids.displaced(device, who))
+def _verify_ids(device: Device, ids: HardwareIds) -> None:
+    if hardware_ids.was_never_seen(device):
+        executor.call(hardware_ids.save_first_seen, device, ids)
+    elif not hardware_ids.matches(device, ids):
+        raise driver.WrongPhone(hardware_ids.wrong_phone_reason(device, ids))

@@ -9,7 +9,7 @@ from notify.models import InboxItem
 
 @notifications.PHONE_MOVED.handles("claim")
 def use_new_address(item: InboxItem) -> None:
-    candidates.claim(item.data["candidate"])
+    candidates.confirm_move(item.data["candidate"])
 
 
 @notifications.PHONE_FAILING.handles("disable")

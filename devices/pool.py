@@ -28,39 +28,39 @@ HARDWARE = (
 )
 
 
-def probe(typed: str) -> probes.Finding:
+def probe(typed: str) -> probes.ProbeResult:
     return probes.probe(Device(serial=clean_address(typed)))
 
 
 def add(
-    typed: str, *, name: str = "", groups: list[str] | None = None, finding: probes.Finding | None = None
+    typed: str, *, name: str = "", groups: list[str] | None = None, finding: probes.ProbeResult | None = None
 ) -> tuple[Device, Phrase]:
     """Put a phone of this host in the pool, or find it there. The phrase says what a person still has to do on it."""
     address = clean_address(typed)
     finding = finding or probe(address)
     if finding.state not in (State.ONLINE, State.UNAUTHORIZED):
         raise driver.Unreachable(finding.reason)
-    who = finding.who
-    known = hardware_ids.find(who, address) if who else None
-    same_boot = hardware_ids.find_by_boot(who, address) if who and not known else None
+    ids = finding.ids
+    known = hardware_ids.find(ids, address) if ids else None
+    same_boot = hardware_ids.find_by_boot(ids, address) if ids and not known else None
     known = known or same_boot
     elsewhere = hardware_ids.still_at_own_address(known) if known and known.serial != address else None
-    is_twin = bool(who and elsewhere and hardware_ids.are_twins(who, elsewhere))
+    is_twin = bool(ids and elsewhere and hardware_ids.are_twins(ids, elsewhere))
 
     @transaction.atomic
     def enter() -> Device:
         hardware_ids.lock()
-        device = same_boot or (None if is_twin else _record_of(who, address)) or Device(serial=address)
+        device = same_boot or (None if is_twin else _find_record(ids, address)) or Device(serial=address)
         before = {"address": device.serial, "name": device.name} if device.pk else None
         if device.retired_at:
             device.retired_at, device.enabled = None, True
-        device.name = _free_name(name, device) or device.name
+        device.name = _clean_name(name, device) or device.name
         device.save()
-        move(device, settings.HOST_NAME, address, spare=device.serial if elsewhere and not is_twin else "", who=who)
-        if who:
-            hardware_ids.remember(device, who)
+        move(device, settings.HOST_NAME, address, spare=device.serial if elsewhere and not is_twin else "", ids=ids)
+        if ids:
+            hardware_ids.save(device, ids)
         probes.record(device, finding)
-        device.groups.add(*groups_named(groups or []))
+        device.groups.add(*get_or_create_groups(groups or []))
         audit.record(phrase("Added a phone"), device, before=before, after={"address": address, "name": device.name})
         return device
 
@@ -68,20 +68,20 @@ def add(
 
 
 def enroll(address: str, *, fingerprint: str = "", model: str = "") -> Device:
-    """A record for a phone that is known only from a list. Call it in a transaction that holds `identity.lock`.
+    """A record for a phone that is known only from a list. Call it in a transaction that holds `hardware_ids.lock`.
 
     With a fingerprint, only that phone is accepted at the address. Without, it is whichever first answers there.
     """
-    device = listed(address, fingerprint=fingerprint, model=model)
+    device = build_device(address, fingerprint=fingerprint, model=model)
     device.save()
     Candidate.objects.filter(host=device.host, serial=device.serial).delete()
     audit.record(phrase("Added a phone"), device, after={"address": device.serial})
     return device
 
 
-def listed(address: str, *, fingerprint: str, host: str = "", model: str = "") -> Device:
+def build_device(address: str, *, fingerprint: str, host: str = "", model: str = "") -> Device:
     """What `enroll` would save."""
-    number = HardwareIds.of(fingerprint).serial_number or None
+    number = HardwareIds.clean(fingerprint).serial_number or None
     return Device(serial=clean_address(address), host=clean_host(host), model=model[:120], fingerprint=number)
 
 
@@ -91,14 +91,14 @@ def clean_host(typed: str) -> str:
     return typed or settings.HOST_NAME
 
 
-def _record_of(who: HardwareIds | None, address: str) -> Device | None:
-    if who and (known := hardware_ids.find(who, address)):
+def _find_record(ids: HardwareIds | None, address: str) -> Device | None:
+    if ids and (known := hardware_ids.find(ids, address)):
         return known
     here = Device.objects.in_pool().on_host(settings.HOST_NAME).filter(serial=address).order_by("-seen_at")
-    return next((device for device in here if who is None or hardware_ids.is_unmet(device)), None)
+    return next((device for device in here if ids is None or hardware_ids.was_never_seen(device)), None)
 
 
-def move(device: Device, host: str, address: str, *, spare: str = "", who: HardwareIds | None = None) -> None:
+def move(device: Device, host: str, address: str, *, spare: str = "", ids: HardwareIds | None = None) -> None:
     """Give a record the address at which its phone has answered. Call it in a transaction."""
     if (device.host, device.serial) != (host, address):
         device.host, device.serial, device.spare_serial = host, address, spare if spare != address else ""
@@ -107,9 +107,9 @@ def move(device: Device, host: str, address: str, *, spare: str = "", who: Hardw
     Candidate.objects.filter(host=host, serial=address).delete()
     Candidate.objects.filter(known_as=device).delete()
     notifications.PHONE_MOVED.close(str(device.pk))
-    if who:
+    if ids:
         for other in Device.objects.in_pool().on_host(host).filter(serial=address).exclude(pk=device.pk):
-            probes.set_state(other, State.OFFLINE, hardware_ids.displaced(other, who))
+            probes.set_state(other, State.OFFLINE, hardware_ids.wrong_phone_reason(other, ids))
 
 
 @transaction.atomic
@@ -120,7 +120,7 @@ def edit(device: Device, **changed: Any) -> None:
     assign(device, changed)
     device.save(update_fields=list(changed))
     if groups is not None:
-        device.groups.set(groups_named(groups))
+        device.groups.set(get_or_create_groups(groups))
     audit.record_edit(phrase("Changed"), device, before)
 
 
@@ -129,14 +129,14 @@ def assign(device: Device, changed: dict[str, Any], is_taken: Callable[[str], bo
     if changed.get("enabled") and device.retired_at:
         raise UserError(phrase("%(phone)s is retired. Add it again to use it.", phone=device))
     for field, value in changed.items():
-        setattr(device, field, _free_name(value or "", device, is_taken) if field == "name" else value)
+        setattr(device, field, _clean_name(value or "", device, is_taken) if field == "name" else value)
     try:
         device.clean_fields(exclude={field.name for field in Device._meta.fields if field.name not in changed})
     except ValidationError as error:
         raise UserError(phrase("%(phone)s: %(reason)s", phone=device, reason=" ".join(error.messages))) from None
 
 
-def groups_named(names: Iterable[str]) -> list[Group]:
+def get_or_create_groups(names: Iterable[str]) -> list[Group]:
     """Any that is missing is made."""
     return [Group.objects.get_or_create(name=name)[0] for name in list(map(clean_group_name, names))]
 
@@ -225,7 +225,7 @@ def _is_one_line(text: str) -> bool:
     return not any(unicodedata.category(character) in {"Cc", "Cs", "Zl", "Zp"} for character in text)
 
 
-def _free_name(typed: str, device: Device, is_taken: Callable[[str], bool] | None = None) -> str | None:
+def _clean_name(typed: str, device: Device, is_taken: Callable[[str], bool] | None = None) -> str | None:
     if not (name := typed.strip()):
         return None
     if len(name) > 80 or not _is_one_line(name):

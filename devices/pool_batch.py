@@ -20,7 +20,7 @@ _AT_ONCE = 500
 
 
 class Batch:
-    """Save it in a transaction that holds `identity.lock`, and only if `version` is as it was before it was made.
+    """Save it in a transaction that holds `hardware_ids.lock`, and only if `version` is as it was before it was made.
 
     Unsaved records have no hash, hence `id`.
     """
@@ -69,7 +69,7 @@ class Batch:
 
     def enroll(self, address: str, *, fingerprint: str, host: str) -> Device:
         audit.current_actor().require("devices.add_device")
-        phone = pool.listed(address, fingerprint=fingerprint, host=host)
+        phone = pool.build_device(address, fingerprint=fingerprint, host=host)
         self._added.append(phone)
         self._by_address[phone.serial].append(phone)
         if phone.fingerprint:

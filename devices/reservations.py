@@ -29,7 +29,7 @@ def reserve(device: Device, minutes: int = DEFAULT_MINUTES) -> None:
 
 
 @transaction.atomic
-def keep(device: Device, minutes: int) -> None:
+def extend(device: Device, minutes: int) -> None:
     """See that the current actor holds a phone for at least so long. A longer hold of theirs stays as it is."""
     device.refresh_from_db(fields=["reserved_by", "reserved_until"])
     require_access(device, current_actor().name[:200])
@@ -48,8 +48,8 @@ def release(device: Device) -> bool:
     return bool(stored.reservation)
 
 
-def let_go(device: Device, minutes: int) -> None:
-    """Undo `keep`. Somebody else's hold, or a longer one, stays."""
+def release_own(device: Device, minutes: int) -> None:
+    """Undo `extend`. Somebody else's hold, or a longer one, stays."""
     is_mine = device.reserved_by == current_actor().name[:200]
     if is_mine and device.reserved_until and device.reserved_until <= clock.now() + timedelta(minutes=minutes):
         release(device)

@@ -11,7 +11,7 @@ _PLAIN = (
 )
 
 
-def of_device(device: Device) -> dict[str, Any]:
+def device_data(device: Device) -> dict[str, Any]:
     state, reason = device.status
     reserved = bool(device.reservation)
     return {
@@ -28,7 +28,7 @@ def of_device(device: Device) -> dict[str, Any]:
     }
 
 
-def of_found(found: Candidate | Device) -> dict[str, Any]:
+def found_data(found: Candidate | Device) -> dict[str, Any]:
     """What a scan met at an address."""
     row = {"serial": found.serial, "host": found.host, "model": found.model, "fingerprint": found.fingerprint or ""}
     if isinstance(found, Device):

@@ -203,7 +203,7 @@ def _address(row: Row) -> str:
 
 
 def _known_phone(row: Row, address: str, batch: Batch) -> Device | None:
-    number = hardware_ids.HardwareIds.of(row["fingerprint"]).serial_number
+    number = hardware_ids.HardwareIds.clean(row["fingerprint"]).serial_number
     if phone := batch.by_fingerprint.get(number):
         return phone
     if phone := batch.by_name.get(row["name"]):

@@ -15,7 +15,7 @@ from dedup import claims, identities
 from dedup import merging as ledger
 from dedup.models import LedgerEntry
 from dedup.periods import Period
-from devices.backup_hooks import Phones
+from devices.backup_hooks import DeviceMatcher
 from jobs import notifications
 from jobs.models import BlanketDoubt, Exemption, Job, Revision, Run, SeenIdentity
 from jobs.models.run import Status
@@ -60,7 +60,7 @@ def keep_exemptions(restoring: hooks.Restoring) -> Iterator[None]:
 
 @hooks.around_restore
 def carry_the_ledger_over(restoring: hooks.Restoring) -> Iterator[None]:
-    phones, today, report = Phones(), ledger.TodaysLedger(), restoring.findings
+    phones, today, report = DeviceMatcher(), ledger.TodaysLedger(), restoring.findings
     earlier = {
         job.key: Earlier(
             job, job.period(), list(job.revisions.order_by("number")), blanket_doubts.in_force(job, job.period())

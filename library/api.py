@@ -120,8 +120,8 @@ def install(request: HttpRequest, body: RolloutIn, key: IdempotencyKey = None) -
     """Install an app now. With no groups and no devices, on every enabled phone."""
 
     def start() -> dict[str, int]:
-        phones = plans.phones_named(body.groups, body.devices)
-        return {"id": plans.install_now(App.objects.named(body.package), phones, body.version).pk}
+        phones = plans.select_phones(body.groups, body.devices)
+        return {"id": plans.install_now(App.objects.get_by_name(body.package), phones, body.version).pk}
 
     return idempotently(request, key, start)
 

@@ -13,7 +13,7 @@ from library import preferences
 FOLDER = "pulled"
 
 
-def keep(name: str, content: "File[Any]") -> str:
+def save(name: str, content: "File[Any]") -> str:
     return default_storage.save(f"{FOLDER}/{name}", content).removeprefix(f"{FOLDER}/")
 
 

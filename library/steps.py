@@ -40,8 +40,8 @@ class InstallApp(AppStep):
     def perform(self, context: "Context") -> Phrase:
         package, version = context.fill(self.package), context.fill(self.version)
         with _as_step_failure():
-            builds = executor.call(lambda: plans.builds_named(App.objects.named(package), version))
-        build = compatibility.best(builds, read_traits(context.phone.read_only()))
+            builds = executor.call(lambda: plans.find_builds(App.objects.get_by_name(package), version))
+        build = compatibility.best_build(builds, read_traits(context.phone.read_only()))
         return _deliver(context, package, build, or_newer=not version, user=self.user_id(context))
 
 
@@ -67,7 +67,7 @@ class PushMedia(Step):
 
     def perform(self, context: "Context") -> Phrase:
         with _as_step_failure():
-            asset = executor.call(Asset.objects.media_named, context.fill(self.file))
+            asset = executor.call(Asset.objects.get_media, context.fill(self.file))
         return _deliver(context, asset.item, asset)
 
 
@@ -85,7 +85,7 @@ class PullFile(Step):
         with _as_step_failure(), tempfile.TemporaryFile() as file:
             size = context.phone.pull(path, file, executor.call(assets.largest_bytes))
             name = get_valid_filename(f"{context.run.pk}_{PurePosixPath(path).name[-60:]}")
-            return phrase("Saved as %(file)s. Bytes: %(size)s.", file=pulled.keep(name, File(file)), size=size)
+            return phrase("Saved as %(file)s. Bytes: %(size)s.", file=pulled.save(name, File(file)), size=size)
 
 
 def _deliver(

@@ -146,7 +146,7 @@ def report(request: HttpRequest, token: str) -> HttpResponseBase:
 
 def _phone(request: HttpRequest, reference: str) -> Device | None:
     if reference.strip():
-        return Device.objects.named(reference)
+        return Device.objects.get_by_name(reference)
     at_that_address = Device.objects.in_pool().filter(serial__startswith=f"{request.META.get('REMOTE_ADDR')}:")[:2]
     return at_that_address[0] if len(at_that_address) == 1 else None
 

@@ -77,7 +77,7 @@ def hold_phone(conversation: Conversation) -> Device:
             device,
             conversation.made_reservation or not device.reservation,
         )
-        reservations.keep(device, RESERVED_MINUTES)
+        reservations.extend(device, RESERVED_MINUTES)
         conversation.save(update_fields=["device", "made_reservation"])
     return device
 
@@ -132,7 +132,7 @@ def _checked(request: str) -> str:
 
 def _default_phone() -> Device:
     if name := preferences.PHONE.get():
-        return Device.objects.named(name)
+        return Device.objects.get_by_name(name)
     phones = Device.objects.in_pool().filter(enabled=True, lease=None).in_state("online").order_by("pk")
     if free := next((device for device in phones if not device.reservation), None):
         return free

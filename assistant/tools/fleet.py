@@ -43,7 +43,7 @@ class ListPhones(Tool):
         found = [device for device in listed if self.search.casefold() in str(device).casefold()]
         # Not a phone's values or its note, where people keep passwords.
         keys = ("model", "state", "enabled", "groups", "reserved_by")
-        rows = [(device, phones.of_device(device)) for device in found[:MOST_ROWS]]
+        rows = [(device, phones.device_data(device)) for device in found[:MOST_ROWS]]
         shown = [{"phone": str(device)} | {key: row[key] for key in keys} for device, row in rows]
         return Result.of_data({"count": len(found), "phones": shown})
 

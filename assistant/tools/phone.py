@@ -35,7 +35,7 @@ class UsePhone(Tool):
     phone: str = Field(max_length=200, description="Its name or address.")
 
     def run(self, conversation: Conversation) -> Result:
-        device = Device.objects.named(self.phone)
+        device = Device.objects.get_by_name(self.phone)
         if device != conversation.device:
             # Over MCP nobody has chosen a phone, so the first choice is the client's.
             if conversation.device or not conversation.over_mcp or conversations.has_seen_a_screen(conversation):

@@ -61,7 +61,7 @@ class Phones:
             self.by_name[name] = phone
 
     def _known(self, serial: str, fingerprint: str) -> Device | None:
-        number = hardware_ids.HardwareIds.of(fingerprint).serial_number
+        number = hardware_ids.HardwareIds.clean(fingerprint).serial_number
         if number and (phone := Device.objects.filter(fingerprint=number).first()):
             return phone
         there = Device.objects.in_pool().filter(serial=clean_address(serial))
@@ -70,7 +70,7 @@ class Phones:
 
     def _group(self, row: Row, serials: list[str]) -> None:
         is_new = not Group.objects.filter(name=text(row, "name")).exists()
-        (group,) = pool.groups_named([text(row, "name")])
+        (group,) = pool.get_or_create_groups([text(row, "name")])
         # Only what is new joins, so that moving in again undoes nobody's edit.
         phones = [self.by_serial[serial] for serial in serials if serial in self.by_serial]
         group.devices.add(*(phone for phone in phones if is_new or phone in self._new))

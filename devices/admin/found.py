@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core.admin import panel
 from core.templatetags.panel import when
-from devices.admin.pieces import to_results, with_note
+from devices.admin.helpers import to_results, with_note
 from devices.discovery import candidates
 from devices.models import Candidate
 from devices.tasks import bulk, operations

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from core.admin import panel
 from core.templatetags.panel import badge, when
 from devices import hosts
-from devices.admin.pieces import with_note
+from devices.admin.helpers import with_note
 from devices.models import Host
 from devices.models.host import not_running
 

@@ -17,7 +17,7 @@ from core.phrases import UserError
 from core.templatetags.panel import badge
 from devices import pool, tables
 from devices.admin import forms
-from devices.admin.pieces import form_page, to_results, with_note
+from devices.admin.helpers import form_page, to_results, with_note
 from devices.admin.tables import WithTables
 from devices.discovery import hardware_ids
 from devices.health import exposure, probes, selftest
@@ -91,7 +91,7 @@ class DeviceAdmin(WithTables):
             "phone": device,
             "state": state,
             "reason": reason,
-            "weakness": hardware_ids.warning(device),
+            "weakness": hardware_ids.weak_id_warning(device),
             "availability": None if share is None else f"{share:.1%}",
             "history": history[::-1][:HISTORY_SHOWN],
             "self_test": selftest.as_text(device) if device.self_test else "",

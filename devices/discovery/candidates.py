@@ -19,7 +19,7 @@ from devices import driver, notifications, pool, preferences
 from devices.discovery import hardware_ids, subnets
 from devices.discovery.hardware_ids import HardwareIds
 from devices.driver import pairing
-from devices.driver.port_scan import sweep
+from devices.driver.port_scan import scan_port
 from devices.health import probes
 from devices.models import Candidate, Device, Host, Source, State
 from devices.models.device import FAILING
@@ -29,11 +29,11 @@ STILL_PLUGGED_FOR = timedelta(minutes=2)
 
 
 class Reply(NamedTuple):
-    """With no `who`, the phone has not authorized this computer."""
+    """With no `ids`, the phone has not authorized this computer."""
 
     address: str
     source: Source
-    who: HardwareIds | None
+    ids: HardwareIds | None
     to_do: Phrase
 
 
@@ -49,13 +49,13 @@ def scan(
     if port > 65535:
         raise UserError(phrase("A port is a number from 1 to 65535."))
     hosts = subnets.hosts_in(preferences.SUBNETS.get() if ranges is None else ranges)
-    found = dict.fromkeys(sweep(hosts, port, stopping), Source.SCAN)
+    found = dict.fromkeys(scan_port(hosts, port, stopping), Source.SCAN)
     if ranges is None:
         found = listed_sources(driver.adb_devices()) | found
         # Connecting brings up a prompt on the phone, so it waits for a person's request or for scanning to be on.
         if hosts or thorough:
             found |= dict.fromkeys(pairing.advertised(), Source.MDNS)
-    results = investigate(found, thorough=thorough)
+    results = identify(found, thorough=thorough)
     Host.objects.filter(name=settings.HOST_NAME).update(scanned_at=clock.now())
     return results
 
@@ -69,30 +69,30 @@ def listed_sources(listing: dict[str, str]) -> dict[str, Source]:
     }
 
 
-def investigate(found: dict[str, Source], *, thorough: bool) -> list[Candidate | Device]:
+def identify(found: dict[str, Source], *, thorough: bool) -> list[Candidate | Device]:
     """Ask who is at each address. Unless `thorough`, this host's online phones are left to its probes."""
     if not found:
         return []
     settled: dict[str, Candidate | Device] = {}
     # Connecting again would bring back a prompt that was turned down, but a lost phone may have that address now.
     if not Device.objects.filter(enabled=True, state__in=FAILING).exists():
-        settled |= {each.serial: each for each in _here().filter(ignored=True, fingerprint="", android_id="")}
+        settled |= {each.serial: each for each in _on_this_host().filter(ignored=True, fingerprint="", android_id="")}
     for device in Device.objects.in_pool().filter(state=State.ONLINE, host__in=heard_hosts()).defer("self_test"):
         if not thorough if device.host == settings.HOST_NAME else driver.is_address(device.serial):
             settled[device.serial] = device
     asked = {address: source for address, source in found.items() if address not in settled}
     with ThreadPoolExecutor(hardware_ids.ASKED_AT_ONCE, thread_name_prefix="discovery") as threads:
         replies = [reply for reply in threads.map(_ask, asked, asked.values()) if reply]
-    unknown = {each.address: each.who for each in replies if each.who and not hardware_ids.find(each.who, each.address)}
-    same_boot = {address: hardware_ids.find_by_boot(who, address) for address, who in unknown.items()}
-    placed, known = executor.retry_on_database_error(_sort, replies, same_boot) if replies else ([], [])
-    placed += [_place(*each) for each in known]
+    unknown = {each.address: each.ids for each in replies if each.ids and not hardware_ids.find(each.ids, each.address)}
+    same_boot = {address: hardware_ids.find_by_boot(ids, address) for address, ids in unknown.items()}
+    placed, known = executor.retry_on_database_error(_split_new_from_known, replies, same_boot) if replies else ([], [])
+    placed += [_reconcile_address(*each) for each in known]
     return [settled[address] for address in found if address in settled] + placed
 
 
 def _ask(address: str, source: Source) -> Reply | None:
     try:
-        return Reply(address, source, hardware_ids.ask(address), Phrase())
+        return Reply(address, source, hardware_ids.read(address), Phrase())
     except driver.Unauthorized as error:
         return Reply(address, source, None, error.phrase)
     except driver.AdbMissing:
@@ -102,7 +102,7 @@ def _ask(address: str, source: Source) -> Reply | None:
 
 
 @transaction.atomic
-def _sort(
+def _split_new_from_known(
     replies: list[Reply], same_boot: dict[str, Device | None]
 ) -> tuple[list[Candidate | Device], list[tuple[Reply, HardwareIds, Device]]]:
     """List the new phones, and pick out the known ones. Under the lock, or one being added would be listed as new."""
@@ -110,29 +110,29 @@ def _sort(
     placed: list[Candidate | Device] = []
     known = []
     for reply in replies:
-        who = reply.who
-        device = hardware_ids.find(who, reply.address) or same_boot.get(reply.address) if who else None
-        if who and device and not device.retired_at:
-            known.append((reply, who, device))
+        ids = reply.ids
+        device = hardware_ids.find(ids, reply.address) or same_boot.get(reply.address) if ids else None
+        if ids and device and not device.retired_at:
+            known.append((reply, ids, device))
             continue
         there = Device.objects.in_pool().on_host(settings.HOST_NAME).filter(serial=reply.address)
-        expected = next((each for each in there if who is None or hardware_ids.is_unmet(each)), None)
-        placed.append(expected or _list(reply, device))
+        expected = next((each for each in there if ids is None or hardware_ids.was_never_seen(each)), None)
+        placed.append(expected or _save_candidate(reply, device))
     return placed, known
 
 
-def _place(reply: Reply, who: HardwareIds, device: Device) -> Candidate | Device:
+def _reconcile_address(reply: Reply, ids: HardwareIds, device: Device) -> Candidate | Device:
     host, address = settings.HOST_NAME, reply.address
     if device.host in ("", host) and device.serial == address:
         return device
     if elsewhere := hardware_ids.still_at_own_address(device):
-        if hardware_ids.are_twins(who, elsewhere):
-            return _offer(reply, None)
+        if hardware_ids.are_twins(ids, elsewhere):
+            return _offer_move(reply, None)
         # One phone on both USB and Wi-Fi. A third address changes nothing while the second still answers.
         second = Device(**{name: getattr(device, name) for name in pool.HARDWARE} | {"serial": device.spare_serial})
         if device.spare_serial != address and not (device.spare_serial and hardware_ids.still_at_own_address(second)):
             Device.objects.filter(pk=device.pk).update(spare_serial=address)
-        _here().filter(serial=address).delete()
+        _on_this_host().filter(serial=address).delete()
         return device
     if device.host not in ("", host) and device.status[0] in (State.ONLINE, State.BUSY):
         return device
@@ -140,28 +140,28 @@ def _place(reply: Reply, who: HardwareIds, device: Device) -> Candidate | Device
     trusted = reply.source == Source.USB or address in (device.serial, device.spare_serial)
     if trusted or preferences.AUTO_CLAIM.get():
         left = device.serial
-        _follow(device, host, address, who)
+        _move(device, host, address, ids)
         # After a swap the other phone is at the address that this one has left, which no record leads to any more.
         if driver.is_address(left) and Device.objects.in_pool().filter(serial=address).count() > 1:
-            investigate({left: Source.ADB}, thorough=False)
+            identify({left: Source.ADB}, thorough=False)
         return device
-    return _offer(reply, device)
+    return _offer_move(reply, device)
 
 
 @transaction.atomic
-def _follow(device: Device, host: str, address: str, who: HardwareIds) -> None:
+def _move(device: Device, host: str, address: str, ids: HardwareIds) -> None:
     before = {"host": device.host, "address": device.serial}
     # A phone that has left its cable is likely to come back to it, and one that has taken it to leave again.
     keeps_both = driver.is_address(device.serial) != driver.is_address(address)
-    pool.move(device, host, address, spare=device.serial if keeps_both else device.spare_serial, who=who)
+    pool.move(device, host, address, spare=device.serial if keeps_both else device.spare_serial, ids=ids)
     probes.set_state(device, State.ONLINE)
     audit.record(phrase("Moved a phone"), device, before=before, after={"host": host, "address": address})
 
 
 @transaction.atomic
-def _offer(reply: Reply, device: Device | None) -> Candidate:
+def _offer_move(reply: Reply, device: Device | None) -> Candidate:
     hardware_ids.lock()
-    candidate = _list(reply, device)
+    candidate = _save_candidate(reply, device)
     if device and not candidate.ignored:
         text = phrase("The phone at %(address)s is %(phone)s.", address=reply.address, phone=device)
         link = reverse("admin:devices_candidate_changelist")
@@ -169,17 +169,17 @@ def _offer(reply: Reply, device: Device | None) -> Candidate:
     return candidate
 
 
-def _list(reply: Reply, known_as: Device | None) -> Candidate:
-    """Call it under `identity.lock`."""
-    who, now = reply.who or HardwareIds("", "", ""), clock.now()
-    candidate = _here().filter(serial=reply.address).first()
-    if candidate and reply.who and (candidate.fingerprint or candidate.android_id) and not _is(candidate, who):
+def _save_candidate(reply: Reply, known_as: Device | None) -> Candidate:
+    """Call it under `hardware_ids.lock`."""
+    ids, now = reply.ids or HardwareIds("", "", ""), clock.now()
+    candidate = _on_this_host().filter(serial=reply.address).first()
+    if candidate and reply.ids and (candidate.fingerprint or candidate.android_id) and not _has_ids(candidate, ids):
         candidate.delete()
         candidate = None
     # The same phone at another address: it keeps its row, and a cable is preferred while it is plugged in.
     # Containers on one computer share its boot id, so the numbers must agree too.
-    rows = _here().filter(boot_id=who.boot_id, fingerprint=who.serial_number, android_id=who.android_id)
-    same = rows.exclude(serial=reply.address).first() if who.boot_id else None
+    rows = _on_this_host().filter(boot_id=ids.boot_id, fingerprint=ids.serial_number, android_id=ids.android_id)
+    same = rows.exclude(serial=reply.address).first() if ids.boot_id else None
     if same:
         if candidate:
             candidate.delete()
@@ -188,27 +188,27 @@ def _list(reply: Reply, known_as: Device | None) -> Candidate:
         candidate, same.serial, same.source = same, reply.address, reply.source
     if candidate is None:
         candidate = Candidate(host=settings.HOST_NAME, serial=reply.address, source=reply.source, first_seen_at=now)
-        alike = Candidate.objects.filter(ignored=True, fingerprint=who.serial_number, android_id=who.android_id)
+        alike = Candidate.objects.filter(ignored=True, fingerprint=ids.serial_number, android_id=ids.android_id)
         retired = bool(known_as and known_as.retired_at)
-        candidate.ignored = retired or (bool(who.serial_number or who.android_id) and alike.exists())
+        candidate.ignored = retired or (bool(ids.serial_number or ids.android_id) and alike.exists())
     elif reply.source in (Source.SCAN, Source.MDNS):  # Its own connection is what puts a scanned phone in adb's list.
         candidate.source = reply.source
-    if reply.who:
-        candidate.fingerprint, candidate.android_id, candidate.model, candidate.boot_id = who
+    if reply.ids:
+        candidate.fingerprint, candidate.android_id, candidate.model, candidate.boot_id = ids
     candidate.known_as, candidate.to_do, candidate.last_seen_at = known_as, reply.to_do, now
     candidate.save()
     return candidate
 
 
-def _is(candidate: Candidate, who: HardwareIds) -> bool:
-    return (candidate.fingerprint, candidate.android_id) == (who.serial_number, who.android_id)
+def _has_ids(candidate: Candidate, ids: HardwareIds) -> bool:
+    return (candidate.fingerprint, candidate.android_id) == (ids.serial_number, ids.android_id)
 
 
-def _here() -> QuerySet[Candidate]:
+def _on_this_host() -> QuerySet[Candidate]:
     return Candidate.objects.filter(host=settings.HOST_NAME)
 
 
-def named(address: str) -> Candidate:
+def get_by_address(address: str) -> Candidate:
     """The found phone that a person means by an address or a fingerprint, this host's first."""
     address = subnets.clean_address(address)
     alike = Candidate.objects.filter(Q(serial=address) | Q(fingerprint=address)).order_by("-last_seen_at")
@@ -217,13 +217,13 @@ def named(address: str) -> Candidate:
     raise NotFound(phrase("No phone has been found at %(address)s. Scan first, or use “device add”.", address=address))
 
 
-def claim(candidate_id: int) -> None:
+def confirm_move(candidate_id: int) -> None:
     """Take a person's word that a known phone has moved. Each run still checks who answers there."""
     candidate = Candidate.objects.filter(pk=candidate_id).first()
     if candidate is None or candidate.known_as is None:
         raise NotFound(phrase("The phone is no longer at that address."))
-    who = HardwareIds(candidate.fingerprint, candidate.android_id, candidate.model)
-    _follow(candidate.known_as, candidate.host, candidate.serial, who)
+    ids = HardwareIds(candidate.fingerprint, candidate.android_id, candidate.model)
+    _move(candidate.known_as, candidate.host, candidate.serial, ids)
 
 
 @transaction.atomic
@@ -236,7 +236,7 @@ def ignore(candidates: Iterable[Candidate], *, ignored: bool = True) -> None:
         audit.record(action, candidate)
 
 
-def forget_settled(device: Device) -> None:
+def delete_stale(device: Device) -> None:
     """A phone that answers at its own address has not moved, and is not new."""
     stale = Candidate.objects.filter(Q(known_as=device) | Q(host=device.host, serial=device.serial))
     if stale.exists():

@@ -22,14 +22,14 @@ from devices.models import Device
 
 # What phones report when their maker gave them no number of their own.
 PLACEHOLDERS = {"unknown", "null", "0123456789abcdef", "0123456789", "1234567890abcdef", "9774d56d682e549c"}
-QUESTIONS = (
+COMMANDS = (
     Command.PROPERTY(name="ro.serialno"),
     Command.ANDROID_ID(),
     Command.PROPERTY(name="ro.product.model"),
     Command.BOOT_ID(),
 )
-ASK_SECONDS = 10.0
-SECOND_LOOK_SECONDS = 3.0
+READ_SECONDS = 10.0
+RECHECK_SECONDS = 3.0
 ASKED_AT_ONCE = 32
 
 
@@ -43,11 +43,11 @@ class HardwareIds(NamedTuple):
     boot_id: str = ""
 
     @classmethod
-    def of(cls, serial_number: str, android_id: str = "", model: str = "", boot_id: str = "") -> "HardwareIds":
+    def clean(cls, serial_number: str, android_id: str = "", model: str = "", boot_id: str = "") -> "HardwareIds":
         return cls(
-            _telling(serial_number)[:120],
+            _unless_placeholder(serial_number)[:120],
             # While the phone boots, `settings` prints an error instead.
-            _telling(android_id) if re.fullmatch(r"[0-9a-fA-F]{1,64}", android_id) else "",
+            _unless_placeholder(android_id) if re.fullmatch(r"[0-9a-fA-F]{1,64}", android_id) else "",
             model[:120],
             boot_id if re.fullmatch(r"[0-9a-f-]{36}", boot_id) else "",
         )
@@ -55,21 +55,21 @@ class HardwareIds(NamedTuple):
     @classmethod
     def from_answers(cls, answers: Sequence[str]) -> "HardwareIds":
         # Some phones' linkers print warnings before any command's output.
-        return cls.of(*(answer.rpartition("\n")[2].strip() for answer in answers))
+        return cls.clean(*(answer.rpartition("\n")[2].strip() for answer in answers))
 
     def __str__(self) -> str:
         return " ".join(filter(None, [self.model, self.serial_number or self.android_id])) or "?"
 
 
-def _telling(number: str) -> str:
+def _unless_placeholder(number: str) -> str:
     return "" if number.lower() in PLACEHOLDERS or not number.strip("0") else number
 
 
-def ask(address: str, seconds: float = ASK_SECONDS, *, reconnect: bool = True) -> HardwareIds:
-    return HardwareIds.from_answers(ReadOnlyDevice(address).read(QUESTIONS, seconds, reconnect=reconnect))
+def read(address: str, seconds: float = READ_SECONDS, *, reconnect: bool = True) -> HardwareIds:
+    return HardwareIds.from_answers(ReadOnlyDevice(address).read(COMMANDS, seconds, reconnect=reconnect))
 
 
-def is_unmet(device: Device) -> bool:
+def was_never_seen(device: Device) -> bool:
     """It was added before it would answer, so it is whichever phone first does at its address."""
     return not device.is_identified and device.seen_at is None
 
@@ -78,21 +78,21 @@ def serial_number_of(device: Device) -> str:
     return device.fingerprint or device.shared_serial
 
 
-def matches(device: Device, who: HardwareIds) -> bool:
-    if who.serial_number != serial_number_of(device):
+def matches(device: Device, ids: HardwareIds) -> bool:
+    if ids.serial_number != serial_number_of(device):
         return False
-    if not device.android_id or (device.fingerprint and not who.android_id):
+    if not device.android_id or (device.fingerprint and not ids.android_id):
         return True
-    return who.android_id == device.android_id
+    return ids.android_id == device.android_id
 
 
-def find(who: HardwareIds, address: str) -> Device | None:
+def find(ids: HardwareIds, address: str) -> Device | None:
     """The record of the phone that answers at an address, retired or not. Doubt gives None, never a guess."""
-    if who.serial_number:
-        alike = Device.objects.filter(Q(fingerprint=who.serial_number) | Q(shared_serial=who.serial_number))
+    if ids.serial_number:
+        alike = Device.objects.filter(Q(fingerprint=ids.serial_number) | Q(shared_serial=ids.serial_number))
     else:
-        alike = Device.objects.filter(Q(serial=address) | (Q(android_id=who.android_id) & ~Q(android_id="")))
-    possible = [device for device in alike if not is_unmet(device) and matches(device, who)]
+        alike = Device.objects.filter(Q(serial=address) | (Q(android_id=ids.android_id) & ~Q(android_id="")))
+    possible = [device for device in alike if not was_never_seen(device) and matches(device, ids)]
     for device in possible:
         if device.serial == address and device.host in ("", settings.HOST_NAME):
             return device
@@ -105,42 +105,41 @@ def still_at_own_address(device: Device) -> HardwareIds | None:
     if device.host not in ("", settings.HOST_NAME):
         return None
     try:
-        who = ask(device.serial, SECOND_LOOK_SECONDS, reconnect=False)
+        ids = read(device.serial, RECHECK_SECONDS, reconnect=False)
     except driver.PhoneError:
         return None
-    return who if matches(device, who) else None
+    return ids if matches(device, ids) else None
 
 
-def find_by_boot(who: HardwareIds, address: str) -> Device | None:
+def find_by_boot(ids: HardwareIds, address: str) -> Device | None:
     """Find the record that reaches this very phone at another address, where its numbers alone can't tell.
 
     Emulators cloned from one image share both numbers, and adb lists each by name and by port. This asks the
     phones, so call it outside a transaction.
     """
-    return _with_boot_id(_look_alikes(who, address), who.boot_id) if who.boot_id else None
+    return _with_boot_id(_look_alikes(ids, address), ids.boot_id) if ids.boot_id else None
 
 
-def refuse_double(device: Device) -> None:
+def refuse_duplicate(device: Device) -> None:
     """Raise if an older record reaches the same phone at another address, which would make it act twice."""
     if device.fingerprint:
         return
-    who = HardwareIds(device.shared_serial, device.android_id, device.model)
-    older = [other for other in executor.call(_look_alikes, who, device.serial) if other.pk < device.pk]
-    if older and (boot_id := ask(device.serial).boot_id) and (known := _with_boot_id(older, boot_id)):
+    ids = HardwareIds(device.shared_serial, device.android_id, device.model)
+    older = [other for other in executor.call(_look_alikes, ids, device.serial) if other.pk < device.pk]
+    if older and (boot_id := read(device.serial).boot_id) and (known := _with_boot_id(older, boot_id)):
         raise _in_pool_already(device, known)
 
 
-def _look_alikes(who: HardwareIds, address: str) -> list[Device]:
+def _look_alikes(ids: HardwareIds, address: str) -> list[Device]:
     here = Device.objects.in_pool().on_host(settings.HOST_NAME).exclude(serial=address).exclude(seen_at=None)
-    return list(here.filter(fingerprint=None, shared_serial=who.serial_number, android_id=who.android_id))
+    return list(here.filter(fingerprint=None, shared_serial=ids.serial_number, android_id=ids.android_id))
 
 
 def _with_boot_id(devices: list[Device], boot_id: str) -> Device | None:
     def has_it(device: Device) -> bool:
         with suppress(driver.PhoneError):
             return (
-                boot_id
-                in ReadOnlyDevice(device.serial).read([Command.BOOT_ID()], SECOND_LOOK_SECONDS, reconnect=False)[0]
+                boot_id in ReadOnlyDevice(device.serial).read([Command.BOOT_ID()], RECHECK_SECONDS, reconnect=False)[0]
             )
         return False
 
@@ -159,25 +158,25 @@ def lock() -> None:
 
 
 @transaction.atomic
-def remember(device: Device, who: HardwareIds) -> None:
+def save(device: Device, ids: HardwareIds) -> None:
     lock()
-    number, others = who.serial_number, Device.objects.exclude(pk=device.pk)
+    number, others = ids.serial_number, Device.objects.exclude(pk=device.pk)
     # A serial number that two phones share identifies neither: both go by their Android ID from here on.
     shared = bool(number) and others.filter(Q(fingerprint=number) | Q(shared_serial=number)).exists()
     if shared:
         others.filter(fingerprint=number).update(fingerprint=None, shared_serial=number)
     device.fingerprint, device.shared_serial = (None, number) if shared else (number or None, "")
-    device.android_id, device.model, device.seen_at = who.android_id or device.android_id, who.model, clock.now()
+    device.android_id, device.model, device.seen_at = ids.android_id or device.android_id, ids.model, clock.now()
     device.save(update_fields=["fingerprint", "shared_serial", "android_id", "model", "seen_at"])
 
 
 @transaction.atomic
-def meet(device: Device, who: HardwareIds) -> None:
+def save_first_seen(device: Device, ids: HardwareIds) -> None:
     """Record who first answers for an unmet phone, unless the pool has that phone already."""
     lock()
-    if (known := find(who, device.serial)) and known != device:
+    if (known := find(ids, device.serial)) and known != device:
         raise _in_pool_already(device, known)
-    remember(device, who)
+    save(device, ids)
 
 
 def _in_pool_already(device: Device, known: Device) -> driver.WrongPhone:
@@ -190,19 +189,19 @@ def _in_pool_already(device: Device, known: Device) -> driver.WrongPhone:
     )
 
 
-def displaced(device: Device, who: HardwareIds) -> Phrase:
+def wrong_phone_reason(device: Device, ids: HardwareIds) -> Phrase:
     return phrase(
         "Another phone (%(found)s) answers at %(address)s, so nothing is sent there. Scan for the new address of "
         "%(phone)s, or add it again. If it was reset or exchanged, use Replace.",
-        found=str(who),
+        found=str(ids),
         address=device.serial,
         phone=device,
     )
 
 
-def warning(device: Device) -> Phrase:
+def weak_id_warning(device: Device) -> Phrase:
     """What is weak about the way that this phone is recognised."""
-    if device.fingerprint or is_unmet(device):
+    if device.fingerprint or was_never_seen(device):
         return Phrase()
     if device.shared_serial and device.android_id:
         return phrase("Another phone reports the same serial number, so this one goes by its Android ID.")

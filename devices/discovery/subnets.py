@@ -18,7 +18,7 @@ SCANNABLE = [
 
 def clean_address(typed: str) -> str:
     """An address as adb knows it."""
-    address = _narrow(typed)
+    address = _half_width(typed)
     if not address or len(address) > 200 or not address.isprintable():
         raise UserError(phrase("“%(address)s” is neither a USB serial nor IP:port.", address=repr(typed[:60])[1:-1]))
     if found := re.fullmatch(r"(\d{1,3}(?:\.\d{1,3}){3})(?: ?: ?(\d*))?", address, re.ASCII):
@@ -45,7 +45,7 @@ def hosts_in(subnets: Sequence[str]) -> list[str]:
 
 def _network(typed: str) -> ipaddress.IPv4Network:
     try:
-        network = ipaddress.IPv4Network(_narrow(typed), strict=False)
+        network = ipaddress.IPv4Network(_half_width(typed), strict=False)
     except ValueError:
         raise UserError(phrase("“%(subnet)s” is not a subnet such as 192.168.1.0/24.", subnet=typed[:60])) from None
     if not any(network.subnet_of(allowed) for allowed in SCANNABLE):
@@ -58,6 +58,6 @@ def _network(typed: str) -> ipaddress.IPv4Network:
     return network
 
 
-def _narrow(typed: str) -> str:
+def _half_width(typed: str) -> str:
     # A Chinese keyboard types full-width digits, colons and stops.
     return unicodedata.normalize("NFKC", typed).replace("。", ".").strip()

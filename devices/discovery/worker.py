@@ -77,7 +77,7 @@ def notice(worker_context: WorkerContext) -> None:
         while not _to_look_into.empty():
             addresses.add(_to_look_into.get())
         found = candidates.listed_sources({address: _listing.get(address, "") for address in addresses})
-        _investigate(found)
+        _identify(found)
 
 
 def scan(worker_context: WorkerContext) -> None:
@@ -98,9 +98,9 @@ def scan(worker_context: WorkerContext) -> None:
             connection.close()
 
 
-def _investigate(found: dict[str, Source]) -> None:
+def _identify(found: dict[str, Source]) -> None:
     try:
         with suppress(driver.PhoneError):  # adb has gone, which the tracker reports.
-            candidates.investigate(found, thorough=False)
+            candidates.identify(found, thorough=False)
     finally:
         connection.close()

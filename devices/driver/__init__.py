@@ -1,7 +1,7 @@
 """The one way to a phone. adbutils and uiautomator2 are slow to import, so each is loaded where it is first needed."""
 
 from devices.driver.adb import adb_devices, connect, disconnect, is_address
-from devices.driver.adb_device import Identity, ShellResult
+from devices.driver.adb_device import DeviceIds, ShellResult
 from devices.driver.errors import (
     AdbMissing,
     AppMissing,
@@ -23,7 +23,7 @@ __all__ = [
     "ORIENTATIONS",
     "AdbMissing",
     "AppMissing",
-    "Identity",
+    "DeviceIds",
     "Locked",
     "NotSent",
     "OutcomeUnknown",

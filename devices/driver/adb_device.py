@@ -30,7 +30,7 @@ class ShellResult(NamedTuple):
     exit_code: int
 
 
-class Identity(NamedTuple):
+class DeviceIds(NamedTuple):
     """A phone's hardware ids. `fingerprint` is `ro.serialno`, which cheap phones may share or lack."""
 
     fingerprint: str
@@ -179,11 +179,11 @@ class AdbDevice:
     def fingerprint(self) -> str:
         return _last_line(self.query(Command.PROPERTY(name="ro.serialno")).output)
 
-    def identify(self) -> Identity:
+    def identify(self) -> DeviceIds:
         lines = [Command.PROPERTY(name="ro.serialno"), Command.ANDROID_ID(), Command.PROPERTY(name="ro.product.model")]
         fingerprint, android_id, model = map(_last_line, split_batch(self.query(batch(lines)).output, len(lines)))
         # While the phone boots, `settings` prints an error instead.
-        return Identity(fingerprint, android_id if re.fullmatch(r"[0-9a-fA-F]+", android_id) else "", model)
+        return DeviceIds(fingerprint, android_id if re.fullmatch(r"[0-9a-fA-F]+", android_id) else "", model)
 
     def screencap(self) -> bytes:
         with self.open(CALL_SECONDS) as stream, transcript.exchange("shell", Command.SCREENSHOT()):

@@ -135,7 +135,7 @@ class Finder:
                 return None
             return screen if screen.elements or screen.is_opaque or not self.display()[0] else None
 
-        return self._insist(dump)[0]
+        return self._retry_while_blank(dump)[0]
 
     def _was_blind(self) -> bool:
         """Whether a miss has to be looked at again: a server that sees no window at all also reports "not found"."""
@@ -146,10 +146,10 @@ class Finder:
 
         if self._front.active_window.package:
             return False
-        self._insist(sees)
+        self._retry_while_blank(sees)
         return True
 
-    def _insist(self, read: Callable[[], T | None]) -> tuple[T, bool]:
+    def _retry_while_blank(self, read: Callable[[], T | None]) -> tuple[T, bool]:
         """What `read` gives, if need be after a wait and a new server, and whether it failed at first."""
         if found := read():
             return found, False

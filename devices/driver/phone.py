@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from core.phrases import phrase
-from devices.driver import aiming
+from devices.driver import hit_testing
 from devices.driver.errors import Locked, NotSent, OutcomeUnknown, Refused, outcome_unknown, turned_down
 from devices.driver.finder import Finder
 from devices.driver.lookups import query
@@ -84,7 +84,7 @@ class Phone(ShellCommands):
         self, selector: Selector, timeout: float = 0, at: PointIn | None = None, *, thorough: bool = False
     ) -> Aim | None:
         """Find an element, and check that a touch would reach it. `thorough` takes a dump even on a known screen."""
-        return aiming.aim(self._finder, self.serial, selector, timeout, at, thorough=thorough)
+        return hit_testing.aim(self._finder, self.serial, selector, timeout, at, thorough=thorough)
 
     def forget_toasts(self) -> None:
         self._finder.toasts.forget()

@@ -24,10 +24,10 @@ def _magic(command: bytes) -> int:
 _GREETING = _HEADER.pack(b"CNXN", 0x01000001, 256 * 1024, len(_BANNER), sum(_BANNER), _magic(b"CNXN")) + _BANNER
 
 
-def sweep(hosts: Iterable[str], port: int, stopping: Callable[[], bool] = lambda: False) -> list[str]:
+def scan_port(hosts: Iterable[str], port: int, stopping: Callable[[], bool] = lambda: False) -> list[str]:
     """The `IP:port` of each host that speaks adbd's protocol there."""
     hosts = list(hosts)
-    with ThreadPoolExecutor(AT_ONCE, thread_name_prefix="sweep") as threads:
+    with ThreadPoolExecutor(AT_ONCE, thread_name_prefix="port-scan") as threads:
         answers = threads.map(lambda host: not stopping() and _is_adbd(host, port), hosts)
         return [f"{host}:{port}" for host, answered in zip(hosts, answers, strict=True) if answered]
 

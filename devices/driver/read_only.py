@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from core.phrases import phrase
-from devices.driver import rpc, server
+from devices.driver import automation_server, rpc
 from devices.driver.adb_device import CALL_SECONDS, AdbDevice, program_of
 from devices.driver.commands import Line, batch, split_batch
 from devices.driver.errors import Refused, Unreachable
@@ -68,7 +68,7 @@ class ReadOnlyDevice:
     def _ask_running_server(self, method: str, *params: object) -> Any:
         with self._adb_device.open(CALL_SECONDS) as stream:
             try:
-                stream.request(f"tcp:{server.PORT}")
+                stream.request(f"tcp:{automation_server.PORT}")
                 return rpc.exchange(stream, rpc.encode((method, params)))[0]
             except (Broken, rpc.RemoteError):
                 return None

@@ -8,7 +8,8 @@ from typing import Any
 
 from core.phrases import phrase
 from devices.driver import rpc
-from devices.driver.adb_device import CALL_SECONDS, AdbDevice, Identity, ShellResult
+from devices.driver.adb_device import CALL_SECONDS, AdbDevice, DeviceIds, ShellResult
+from devices.driver.automation_server import PORT, AutomationServer
 from devices.driver.commands import Line
 from devices.driver.errors import (
     OutcomeUnknown,
@@ -21,7 +22,6 @@ from devices.driver.errors import (
     unsupported,
 )
 from devices.driver.rpc import RemoteError
-from devices.driver.server import PORT, Server
 from devices.driver.transport import Broken, Stream, TimedOut, never_stop
 
 
@@ -30,20 +30,20 @@ class Session:
 
     def __init__(self, adb_device: AdbDevice) -> None:
         self.adb_device = adb_device
-        self.server = Server(adb_device, self._check_identity)
-        self._expected: Identity | None = None
+        self.server = AutomationServer(adb_device, self._check_ids)
+        self._expected: DeviceIds | None = None
         self._action_pending = False
 
     def close(self) -> None:
         self.server.stop()
         self._expected = None
 
-    def expect(self, identity: Identity) -> None:
+    def expect(self, ids: DeviceIds) -> None:
         """From now on, refuse any other phone."""
         known = self._expected
-        if known and not identity.android_id and known.fingerprint == identity.fingerprint:
+        if known and not ids.android_id and known.fingerprint == ids.fingerprint:
             return
-        self._expected = identity
+        self._expected = ids
 
     def read(self, method: str, *params: Any) -> Any:
         """Call a method that is harmless to repeat. The answer is None if its selector matches nothing."""
@@ -114,7 +114,7 @@ class Session:
         def before_sending() -> None:
             self.adb_device.checkpoint()
             if checked_by_server and not self.server.is_running():
-                self._check_identity()
+                self._check_ids()
 
         try:
             return self.adb_device.run_once(line, seconds, before_sending, private=private)
@@ -129,7 +129,7 @@ class Session:
 
     def confirm_phone(self) -> None:
         if self._expected and not self.server.is_running():
-            self._check_identity()
+            self._check_ids()
 
     def _abandon(self) -> None:
         # The action may be stuck in the server, to land on some later screen. It has to die with it.
@@ -161,7 +161,7 @@ class Session:
         self.adb_device.require_reachable()
         raise server_failed(self.adb_device.serial, f"tcp:{PORT}", reason)
 
-    def _check_identity(self) -> None:
+    def _check_ids(self) -> None:
         found, expected = self.adb_device.identify(), self._expected
         if expected and (
             found.fingerprint != expected.fingerprint

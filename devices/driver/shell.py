@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import IO, Self
 
 from core.phrases import Phrase, phrase
-from devices.driver.adb_device import CALL_SECONDS, AdbDevice, Identity, ShellResult
+from devices.driver.adb_device import CALL_SECONDS, AdbDevice, DeviceIds, ShellResult
 from devices.driver.commands import Command, Line, batch, chain, split_batch
 from devices.driver.errors import (
     AppMissing,
@@ -65,14 +65,14 @@ class ShellCommands:
 
     # Which phone it is. The answer becomes the phone that later calls insist on.
 
-    def identify(self) -> Identity:
-        identity = self.adb_device.identify()
-        self.session.expect(identity)
-        return identity
+    def identify(self) -> DeviceIds:
+        ids = self.adb_device.identify()
+        self.session.expect(ids)
+        return ids
 
     def fingerprint(self) -> str:
         fingerprint = self.adb_device.fingerprint()
-        self.session.expect(Identity(fingerprint, "", ""))
+        self.session.expect(DeviceIds(fingerprint, "", ""))
         return fingerprint
 
     # Apps

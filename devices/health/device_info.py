@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from devices.driver.commands import Command
 
-QUESTIONS = (
+COMMANDS = (
     Command.BATTERY(),
     Command.PROPERTY(name="ro.build.version.release"),
     Command.SCREEN_SIZE(),

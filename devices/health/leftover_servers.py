@@ -11,7 +11,7 @@ from core.db import executor
 from core.phrases import UserError, phrase
 from core.worker.services import WorkerContext
 from devices import connections
-from devices.driver import server
+from devices.driver import automation_server
 from devices.driver.adb_device import AdbDevice
 from devices.health.probes import PROBED_AT_ONCE
 from devices.models import Device, Lease, State
@@ -44,13 +44,13 @@ def _check(worker_context: WorkerContext, device: Device) -> bool:
             raise UserError(phrase("It was cut short because its host is stopping."))
 
     def before_killing() -> None:
-        connections.look_at(device, checkpoint)  # It raises if another phone has the address.
+        connections.open_read_only(device, checkpoint)  # It raises if another phone has the address.
         if executor.call(Lease.objects.filter(device=device).exists):
             raise UserError(phrase("A worker has started to use the phone."))
 
     try:
         checkpoint()
-        if server.kill_if_exposed(AdbDevice(device.serial, None, checkpoint), before_killing):
+        if automation_server.kill_if_exposed(AdbDevice(device.serial, None, checkpoint), before_killing):
             logger.warning("Killed an automation server that was open to the network on %s", device)
     except UserError:
         return False

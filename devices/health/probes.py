@@ -40,17 +40,17 @@ DROPS_IN_AN_HOUR = 5
 
 
 @dataclass(frozen=True)
-class Finding:
-    """What a probe found at one address. `who` may be another phone. A short probe has no `vitals`."""
+class ProbeResult:
+    """What a probe found at one address. `ids` may be another phone. A short probe has no `info`."""
 
     address: str
     state: State
     reason: Phrase = field(default_factory=Phrase)
-    who: HardwareIds | None = None
-    vitals: DeviceInfo | None = None
+    ids: HardwareIds | None = None
+    info: DeviceInfo | None = None
 
 
-def probe(device: Device, *, full: bool = True, checkpoint: Callable[[], None] = never_stop) -> Finding:
+def probe(device: Device, *, full: bool = True, checkpoint: Callable[[], None] = never_stop) -> ProbeResult:
     """Ask the phone itself, and at its second address if the first fails. It does not touch the database."""
     finding = _probe_at(device, device.serial, full, checkpoint)
     if finding.state != State.ONLINE and device.spare_serial:
@@ -60,28 +60,28 @@ def probe(device: Device, *, full: bool = True, checkpoint: Callable[[], None] =
     return finding
 
 
-def _probe_at(device: Device, address: str, full: bool, checkpoint: Callable[[], None]) -> Finding:
-    read_only_device, count = ReadOnlyDevice(address, checkpoint), len(hardware_ids.QUESTIONS)
+def _probe_at(device: Device, address: str, full: bool, checkpoint: Callable[[], None]) -> ProbeResult:
+    read_only_device, count = ReadOnlyDevice(address, checkpoint), len(hardware_ids.COMMANDS)
     try:
         if not full and device.fingerprint:
-            short = HardwareIds.from_answers(read_only_device.read(hardware_ids.QUESTIONS[:1], PROBE_SECONDS))
+            short = HardwareIds.from_answers(read_only_device.read(hardware_ids.COMMANDS[:1], PROBE_SECONDS))
             if hardware_ids.matches(device, short):
-                return Finding(address, State.ONLINE)
-        answers = read_only_device.read([*hardware_ids.QUESTIONS, *device_info.QUESTIONS], PROBE_SECONDS)
+                return ProbeResult(address, State.ONLINE)
+        answers = read_only_device.read([*hardware_ids.COMMANDS, *device_info.COMMANDS], PROBE_SECONDS)
     except driver.Unauthorized as error:
-        return Finding(address, State.UNAUTHORIZED, error.phrase)
+        return ProbeResult(address, State.UNAUTHORIZED, error.phrase)
     except Unresponsive as error:
-        return Finding(address, State.UNRESPONSIVE, error.phrase)
+        return ProbeResult(address, State.UNRESPONSIVE, error.phrase)
     except driver.PhoneError as error:
-        return Finding(address, State.OFFLINE, error.phrase)
-    who = HardwareIds.from_answers(answers[:count])
-    if hardware_ids.is_unmet(device) or hardware_ids.matches(device, who):
-        return Finding(address, State.ONLINE, who=who, vitals=DeviceInfo.from_answers(answers[count:]))
-    return Finding(address, State.OFFLINE, hardware_ids.displaced(device, who), who)
+        return ProbeResult(address, State.OFFLINE, error.phrase)
+    ids = HardwareIds.from_answers(answers[:count])
+    if hardware_ids.was_never_seen(device) or hardware_ids.matches(device, ids):
+        return ProbeResult(address, State.ONLINE, ids=ids, info=DeviceInfo.from_answers(answers[count:]))
+    return ProbeResult(address, State.OFFLINE, hardware_ids.wrong_phone_reason(device, ids), ids)
 
 
 @transaction.atomic
-def record(device: Device, finding: Finding) -> None:
+def record(device: Device, finding: ProbeResult) -> None:
     """Store a finding, unless the record has moved since the probe began. `device` is brought up to date."""
     row = Device.objects.in_pool().filter(pk=device.pk, host=device.host, serial=device.serial)
     if not (stored := row.select_for_update().values("state", "battery_alarm").first()):
@@ -89,14 +89,14 @@ def record(device: Device, finding: Finding) -> None:
     device.state, device.battery_alarm = stored["state"], stored["battery_alarm"]
     if (
         finding.state == State.ONLINE
-        and finding.who
-        and (hardware_ids.is_unmet(device) or _says_more(device, finding.who))
+        and finding.ids
+        and (hardware_ids.was_never_seen(device) or _adds_android_id(device, finding.ids))
     ):
         try:
-            hardware_ids.meet(device, finding.who)
+            hardware_ids.save_first_seen(device, finding.ids)
         except driver.WrongPhone as error:
-            finding = Finding(finding.address, State.OFFLINE, error.phrase)
-    if finding.state == State.ONLINE and (readings := finding.vitals):
+            finding = ProbeResult(finding.address, State.OFFLINE, error.phrase)
+    if finding.state == State.ONLINE and (readings := finding.info):
         fields: dict[str, object] = {
             "host": settings.HOST_NAME,
             "seen_at": clock.now(),
@@ -128,8 +128,8 @@ def current(devices: DeviceQuerySet, *, probing: bool = True) -> list[Device]:
     return phones
 
 
-def _says_more(device: Device, who: HardwareIds) -> bool:
-    return bool(who.android_id and not device.android_id)
+def _adds_android_id(device: Device, ids: HardwareIds) -> bool:
+    return bool(ids.android_id and not device.android_id)
 
 
 def set_state(device: Device, state: State, reason: Phrase | None = None, at: datetime | None = None) -> None:

@@ -12,7 +12,7 @@ from core import clock
 from core.phrases import Phrase, phrase, verbatim
 from devices import driver, notifications
 from devices.driver import transcript
-from devices.driver.checks import OWN_TEXTS, Check, Checks, Skipped
+from devices.driver.selftest_checks import OWN_TEXTS, Check, Checks, Skipped
 from devices.health.redaction import Redactor
 from devices.models import Device, Transcript
 
@@ -72,8 +72,10 @@ def record(device: Device, report: Report) -> None:
 
 
 def as_text(device: Device) -> str:
-    link = "network" if driver.is_address(device.serial) else "USB"
-    lines = [_("Self-test of %(phone)s") % {"phone": device} + f" ({link}, uiautomator2 {version('uiautomator2')})"]
+    connection = "network" if driver.is_address(device.serial) else "USB"
+    lines = [
+        _("Self-test of %(phone)s") % {"phone": device} + f" ({connection}, uiautomator2 {version('uiautomator2')})"
+    ]
     return "\n  ".join([*lines, *map(_line, rows(device.self_test))])
 
 

@@ -15,7 +15,7 @@ from core.worker.services import WorkerContext
 from devices import driver, hosts, preferences
 from devices.discovery import candidates, worker
 from devices.health import probes
-from devices.health.probes import Finding
+from devices.health.probes import ProbeResult
 from devices.models import Device, Lease, State
 from devices.models.host import working_hosts
 
@@ -54,8 +54,8 @@ class HealthWorker:
     def __init__(self, worker_context: WorkerContext) -> None:
         self._shift, self._host = worker_context, worker_context.worker.host
         self._watches: dict[int, Watch] = {}
-        self._arrived: queue.SimpleQueue[tuple[Watch, Device, Finding | None]] = queue.SimpleQueue()
-        self._unsaved: list[tuple[Device, Finding]] = []
+        self._arrived: queue.SimpleQueue[tuple[Watch, Device, ProbeResult | None]] = queue.SimpleQueue()
+        self._unsaved: list[tuple[Device, ProbeResult]] = []
         self._listing: dict[str, str] = {}
         self._device_info_seconds = preferences.BATTERY_SECONDS.default
         self._reloaded = self._saved = float("-inf")
@@ -146,18 +146,18 @@ class HealthWorker:
             watch.due = min(watch.due, now + (min(PROBE_EVERY_SECONDS, self._device_info_seconds) if online else retry))
             if finding is None or (device.host not in ("", self._host) and not (online and device.is_identified)):
                 continue
-            if finding.vitals:
+            if finding.info:
                 watch.device_info_due = now + self._device_info_seconds - TICK_SECONDS
-            if finding.who and not online:
+            if finding.ids and not online:
                 worker.look_into(finding.address)
             news = (finding.state, finding.address, self._host) != (device.state, device.serial, device.host)
-            if news or finding.vitals or finding.reason != device.state_reason:
+            if news or finding.info or finding.reason != device.state_reason:
                 self._unsaved.append((device, finding))
             pressing |= news
         return pressing
 
     @transaction.atomic
-    def _save(self, findings: list[tuple[Device, Finding]]) -> None:
+    def _save(self, findings: list[tuple[Device, ProbeResult]]) -> None:
         for device, finding in sorted(findings, key=lambda each: each[0].pk):
             was_online, former_host = device.state == State.ONLINE, device.host
             if former_host not in ("", self._host) and working_hosts().filter(host=former_host).exists():
@@ -166,7 +166,7 @@ class HealthWorker:
             if former_host not in ("", device.host):
                 audit.record(phrase("Moved a phone"), device, before={"host": former_host}, after={"host": device.host})
             if device.state == State.ONLINE and not was_online:
-                candidates.forget_settled(device)
+                candidates.delete_stale(device)
 
 
 def serve(worker_context: WorkerContext) -> None:

@@ -100,7 +100,7 @@ class DeviceQuerySet(models.QuerySet["Device"]):
         running = Exists(heard_hosts().filter(host=OuterRef("host")))
         return self.select_related("lease").annotate(host_is_running=running)
 
-    def named(self, reference: str) -> "Device":
+    def get_by_name(self, reference: str) -> "Device":
         """The phone that a person means by a name, an address or a fingerprint."""
         likeliest = self.order_by(F("retired_at").desc(nulls_first=True), F("seen_at").desc(nulls_last=True))
         for field in ("name", "serial", "fingerprint"):

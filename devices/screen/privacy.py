@@ -23,7 +23,7 @@ def expect_secret(device: Device) -> None:
     _set(device, True)
 
 
-def look_again(phone: Phone, device: Device) -> None:
+def unblur_if_secret_is_gone(phone: Phone, device: Device) -> None:
     """When a use of the phone ends."""
     if device.may_show_secret:
         with suppress(PhoneError, BadDump):

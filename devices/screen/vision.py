@@ -62,7 +62,7 @@ def find_all(selector: Selector, screenshot: bytes, area: Bounds | None = None) 
         return []
     if selector.image:
         similarity = selector.similarity or DEFAULT_SIMILARITY
-        found = [("", box) for box in _matches(screen, _pixels(picture(selector.image)), similarity)]
+        found = [("", box) for box in _matches(screen, _pixels(load_picture(selector.image)), similarity)]
     else:
         found = list(_lines_with(screen, selector.any_of("ocr")))
     # Things in one row differ by a pixel or two in height.
@@ -79,7 +79,7 @@ def find_all(selector: Selector, screenshot: bytes, area: Bounds | None = None) 
     return [elements[index]] if -len(elements) <= index < len(elements) else []
 
 
-def picture(source: str) -> Any:
+def load_picture(source: str) -> Any:
     """The Pillow image that `image` holds or names."""
     from PIL import Image
 
@@ -120,9 +120,9 @@ def _pixels(image: Any) -> Any:
 
 
 def _matches(screen: Any, wanted: Any, similarity: float) -> list[Bounds]:
-    rough = _apart(_candidates(screen, wanted, similarity - 0.25))
+    rough = _without_overlaps(_candidates(screen, wanted, similarity - 0.25))
     checked = (match for candidate in rough if (match := _refined(screen, wanted, candidate)))
-    return [match.box for match in _apart(match for match in checked if match.score >= similarity)]
+    return [match.box for match in _without_overlaps(match for match in checked if match.score >= similarity)]
 
 
 def _candidates(screen: Any, wanted: Any, least: float) -> Iterator[_Match]:
@@ -182,7 +182,7 @@ def _resized(image: Any, scale: float) -> Any:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
 
 
-def _apart(matches: Iterable[_Match]) -> list[_Match]:
+def _without_overlaps(matches: Iterable[_Match]) -> list[_Match]:
     """The best match at each place."""
     kept: list[_Match] = []
     for match in sorted(matches, reverse=True):

@@ -84,15 +84,15 @@ def _move_to_wifi(phone: driver.Phone, device: Device) -> Answer:
     pairing.listen_on_network(device.serial, port)
     while True:
         try:
-            who = hardware_ids.ask(address)
+            ids = hardware_ids.read(address)
             break
         except driver.PhoneError:
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.5)
-    if not hardware_ids.matches(device, who):
+    if not hardware_ids.matches(device, ids):
         raise driver.WrongPhone(phrase("Another phone answers at %(address)s.", address=address))
-    executor.call(transaction.atomic(pool.move), device, settings.HOST_NAME, address, spare=device.serial, who=who)
+    executor.call(transaction.atomic(pool.move), device, settings.HOST_NAME, address, spare=device.serial, ids=ids)
     return Answer(phrase("It is at %(address)s until it restarts. You can unplug it.", address=address))
 
 

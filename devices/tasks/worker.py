@@ -164,7 +164,7 @@ def _perform(operation: Operation, task: DeviceTask, checkpoint: Callable[[], No
     if (device := task.device) is None:
         return operation.perform(**task.arguments)
     if operation.access is Access.LOOK:
-        return operation.perform(connections.look_at(device, checkpoint), device, **task.arguments)
+        return operation.perform(connections.open_read_only(device, checkpoint), device, **task.arguments)
     with connections.use(device, checkpoint) as phone:
         return operation.perform(phone, device, **task.arguments)
 

@@ -9,7 +9,7 @@ _sources: dict[int, Callable[[], Phrase]] = {}
 
 
 @contextmanager
-def told_by(device_id: int, source: Callable[[], Phrase]) -> Iterator[None]:
+def reporting(device_id: int, source: Callable[[], Phrase]) -> Iterator[None]:
     """`source` is called from another thread, and must neither wait nor use the database."""
     _sources[device_id] = source
     try:
@@ -18,5 +18,5 @@ def told_by(device_id: int, source: Callable[[], Phrase]) -> Iterator[None]:
         _sources.pop(device_id, None)
 
 
-def of(device_id: int) -> Phrase:
+def current(device_id: int) -> Phrase:
     return _sources.get(device_id, Phrase)()

@@ -91,7 +91,7 @@ class Camera:
             ):
                 self._changes[pk] |= {"picture": picture, "digest": digest, "problem": problem}
         for pk, each in wanted.items():
-            if (doing := activity.of(pk)) != self._changes.get(pk, {}).get("activity", each.frame.activity):
+            if (doing := activity.current(pk)) != self._changes.get(pk, {}).get("activity", each.frame.activity):
                 self._changes[pk]["activity"] = doing
         for pk in self._changes.keys() - wanted.keys():
             del self._changes[pk]
@@ -104,7 +104,7 @@ class Camera:
                 raise UserError(phrase("It gave no picture in %(limit)s seconds.", limit=PATIENCE_SECONDS))
 
         try:
-            read_only_device = connections.look_at(wanted.frame.device, checkpoint)
+            read_only_device = connections.open_read_only(wanted.frame.device, checkpoint)
             picture = privacy.screenshot(
                 read_only_device, wanted.frame.device, LARGE_SIDE if wanted.large else TILE_SIDE
             )

@@ -36,7 +36,7 @@ def take(device: Device) -> None:
     """Reserve it, or renew the reservation."""
     if lease := Lease.objects.of_runs().filter(device=device).first():
         raise UserError(phrase("%(phone)s is busy: %(purpose)s.", phone=device, purpose=lease.purpose))
-    reservations.keep(device, RESERVED_MINUTES)
+    reservations.extend(device, RESERVED_MINUTES)
 
 
 @transaction.atomic

@@ -99,7 +99,7 @@ def take_over(asked: OnPhone) -> dict[str, Any]:
 
 @answering(OnPhone)
 def let_go(asked: OnPhone) -> dict[str, Any]:
-    reservations.let_go(asked.device, control.RESERVED_MINUTES)
+    reservations.release_own(asked.device, control.RESERVED_MINUTES)
     return {}
 
 

@@ -100,6 +100,6 @@ def _phones(given: object) -> dict[str, Any]:
         named = []
         for name in target.devices:
             with suppress(NotFound):  # Checking the job reports it.
-                named.append(Device.objects.named(name).pk)
+                named.append(Device.objects.get_by_name(name).pk)
         phones = phones.filter(Q(pk__in=named) | Q(groups__name__in=target.groups)).distinct()
     return {"count": phones.count(), "names": [*map(str, phones[:PHONES_NAMED])]}

@@ -179,7 +179,7 @@ def follow_try(asked: OnTrial) -> dict[str, Any]:
 
 @answering(OnPhone)
 def give_back(asked: OnPhone) -> dict[str, Any]:
-    reservations.let_go(asked.device, trying.RESERVED_MINUTES)
+    reservations.release_own(asked.device, trying.RESERVED_MINUTES)
     return {}
 
 

@@ -157,7 +157,7 @@ def perform(phone: Phone, device: Device, trial_id: int, **plan: Any) -> None:
     run = executor.call(_run_of, trial, device, **plan["job"])
     context = _Try(run, StepRange(run.revision.spec, plan["start"], plan["only"]), plan["sitting"])
     context.phone, phone.checkpoint, context.variables = phone, context.checkpoint, plan["variables"]
-    with activity.told_by(device.pk, context.current_step):
+    with activity.reporting(device.pk, context.current_step):
         status, reason, path = _outcome(context)
     context.note_last_screen()
     variables = {name: scrub(value)[:LONGEST_VARIABLE] for name, value in context.variables.items()}

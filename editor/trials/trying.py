@@ -112,7 +112,7 @@ def start(
         "ledger_names": ledger_names,
     }
     with transaction.atomic():
-        reservations.keep(device, RESERVED_MINUTES)
+        reservations.extend(device, RESERVED_MINUTES)
         trial = Trial(device=device, job_key=key, asked_by=current_actor().name[:200], asked_at=clock.now())
         trial.device_task_id = operations.TRY.send(
             device, trial_id=trial.pk, job=plan, start=path, only=only, variables=given, sitting=sitting

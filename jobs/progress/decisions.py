@@ -112,7 +112,7 @@ def _spellings(typed: str) -> list[str]:
     """What a person may mean: the identity itself, or the phone of that name."""
     identity = identities.normalise(typed)
     try:
-        device = Device.objects.named(identity)
+        device = Device.objects.get_by_name(identity)
     except NotFound:
         return [identity]
     return [identity, identities.of_phone(device.pk), identities.unreadable_on(device.pk)]

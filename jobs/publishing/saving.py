@@ -73,7 +73,7 @@ def check(document: Document) -> Checked:
     devices = []
     for index, name in enumerate(spec.target.devices):
         try:
-            devices.append(Device.objects.named(name))
+            devices.append(Device.objects.get_by_name(name))
         except NotFound as error:
             errors.append(SpecError(error.phrase, ("target", "devices", index)))
     if errors:

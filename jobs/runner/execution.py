@@ -36,7 +36,7 @@ def execute(run: Run, worker_context: WorkerContext, stop: threading.Event, writ
     try:
         context = Context(run, worker_context, stop, log)
         with (
-            activity.told_by(run.device_id, context.current_step),
+            activity.reporting(run.device_id, context.current_step),
             connections.use(run.device, context.checkpoint) as context.phone,
         ):
             outcome.reached_phone = True

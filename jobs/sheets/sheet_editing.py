@@ -264,7 +264,7 @@ def _loosely(heading: str) -> str:
 
 def _checked(sheet: Sheet, rows: Sequence[table_reader.Row], changes: Changes) -> dict[str, dict[str, Any]]:
     """The cells of each identity or item, with a phone's id in place of its name."""
-    phone_id = cache(lambda name: Device.objects.named(name).pk)
+    phone_id = cache(lambda name: Device.objects.get_by_name(name).pk)
     given: dict[str, dict[str, Any]] = {}
     faults: list[Phrase] = []
     for row in rows:

@@ -16,6 +16,6 @@ def errors(spec: JobSpec) -> Iterator[SpecError]:
             try:
                 vision.require("image" if selector.image else "ocr")
                 if selector.image:
-                    vision.picture(selector.image)
+                    vision.load_picture(selector.image)
             except BadSelector as error:
                 yield SpecError(error.phrase, location, path)

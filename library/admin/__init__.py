@@ -1,3 +1,3 @@
-from library.admin import drift, files, policy, rollouts
+from library.admin import drift, files, rollouts, subscriptions
 
-__all__ = ["drift", "files", "policy", "rollouts"]
+__all__ = ["drift", "files", "rollouts", "subscriptions"]

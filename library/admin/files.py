@@ -20,7 +20,7 @@ from core.admin import panel
 from core.phrases import UserError, phrase
 from devices.models import Device, Group
 from library import pulled, store
-from library.admin.policy import Replanning
+from library.admin.subscriptions import Replanning
 from library.models import App, Asset, MediaSet
 from library.operations import TAKE_APP
 from library.packages import assets
@@ -80,7 +80,7 @@ class AppAdmin(Replanning):
     def install(self, request: HttpRequest, app_id: int) -> HttpResponse:
         app = get_object_or_404(App, pk=app_id)
         if request.method == "POST":
-            phones = plans.phones_named(list(filter(None, [request.POST.get("group", "")])))
+            phones = plans.select_phones(list(filter(None, [request.POST.get("group", "")])))
             return redirect(plans.install_now(app, phones, request.POST.get("version", "")))
         versions = dict(app.assets.usable().newest_first().values_list("version_code", "version_name"))
         title = _("Install %(app)s") % {"app": app}

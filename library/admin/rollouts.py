@@ -45,7 +45,7 @@ class RolloutAdmin(panel.OwnPages):
 
 
 def _counts(rollout: Rollout) -> list[tuple[Install.State, int]]:
-    return [(Install.State(state), count) for state, count in plans.tally(rollout).items() if count]
+    return [(Install.State(state), count) for state, count in plans.count_by_state(rollout).items() if count]
 
 
 @admin.register(Install)

@@ -67,7 +67,7 @@ def github(body: bytes, *, prereleases: bool, private: bool) -> list[Offer]:
             # Only the API's address takes a token.
             file.url if private and file.url else file.browser_download_url,
             sha256_in(file.digest or ""),
-            _moment(release.published_at or ""),
+            _parse_date(release.published_at or ""),
         )
         for release in releases
         if not release.draft and (prereleases or not release.prerelease)
@@ -101,7 +101,7 @@ def _enclosures(entry: Any, base: str) -> list[Offer]:
             # Media RSS gives one hash for the whole entry.
             hashes = [file.get("hash", ""), urlsplit(address).fragment, entry.findtext(".//{*}hash", "")]
             sha256 = sha256_in(" ".join(hashes if len(files) == 1 else hashes[:2]))
-            published = _moment(text("pubDate", "published", "updated"))
+            published = _parse_date(text("pubDate", "published", "updated"))
             offers.append(Offer(guid, f"{guid} {name}", text("title") or name, name, address, sha256, published))
     return offers
 
@@ -114,7 +114,7 @@ def sha256_in(text: str) -> str:
     return found[0].lower() if (found := re.search(r"\b[0-9a-fA-F]{64}\b", text)) else ""
 
 
-def _moment(text: str) -> datetime:
+def _parse_date(text: str) -> datetime:
     for parse in (datetime.fromisoformat, parsedate_to_datetime):
         with suppress(ValueError, OverflowError):
             moment = parse(text)

@@ -11,7 +11,7 @@ from core.phrases import NotFound, PhraseField, phrase
 
 
 class AppQuerySet(models.QuerySet["App"]):
-    def named(self, package: str) -> "App":
+    def get_by_name(self, package: str) -> "App":
         if app := self.filter(package=package.strip()).first():
             return app
         raise NotFound(phrase("The library has no app %(package)s. Add its APK first.", package=package))
@@ -48,7 +48,7 @@ class AssetQuerySet(models.QuerySet["Asset"]):
     def newest_first(self) -> Self:
         return self.order_by("-version_code", "-pk")
 
-    def media_named(self, name: str) -> "Asset":
+    def get_media(self, name: str) -> "Asset":
         if asset := self.filter(Q(name=name) | Q(sha256=name), app=None).usable().order_by("pk").last():
             return asset
         raise NotFound(phrase("The library has no picture or video %(name)s.", name=name))

@@ -35,7 +35,8 @@ class Subscription(models.Model):
         verbose_name_plural = _("subscriptions")
 
     def __str__(self) -> str:
-        return f"{self.group or _('All phones')}: {self.pinned or self.app or self.media_set}"
+        group = self.group or _("All phones")
+        return f"{group}: {self.pinned or self.app or self.media_set}"
 
     def clean(self) -> None:
         if bool(self.app_id) == bool(self.media_set_id):

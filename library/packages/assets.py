@@ -18,7 +18,7 @@ from core.phrases import NotFound, Phrase, UserError, phrase
 from library import notifications, preferences
 from library.models import App, Asset, Feed, Install, Inventory, MediaSet, Slot, Subscription
 from library.packages import file_reader
-from library.packages.file_reader import BadFile, Reading
+from library.packages.file_reader import BadFile, FileInfo
 from library.rollouts import planning
 
 FOLDER = "library"
@@ -102,34 +102,34 @@ def _store(file: IO[bytes], draft: Asset) -> str:
         raise UserError(phrase("%(name)s could not be stored: %(why)s", name=draft.name, why=error.strerror)) from error
 
 
-def _register(draft: Asset, found: Reading, feed: Feed | None) -> bool:
+def _register(draft: Asset, found: FileInfo, feed: Feed | None) -> bool:
     if known := Asset.objects.filter(sha256=draft.sha256).first():
         if known.stored_as == draft.stored_as or not is_stored(known):
             Asset.objects.filter(pk=known.pk).update(stored_as=draft.stored_as, presence=Asset.Presence.PRESENT)
             notifications.FILE_MISSING.close(str(known.pk))
         return False
     with suppress(IntegrityError), transaction.atomic():
-        doubt = Phrase()
+        reason = Phrase()
         if found.package:
             draft.app = App.objects.get_or_create(package=found.package, defaults={"label": found.label})[0]
-            doubt = _doubt(draft, draft.app, feed)
-        draft.held = bool(doubt)
+            reason = _why_hold_back(draft, draft.app, feed)
+        draft.held = bool(reason)
         draft.save()
         audit.record(phrase("Added a file to the library"), draft, after={"sha256": draft.sha256})
-        if doubt:
-            notifications.HELD.open(str(draft.pk), doubt, data={"feed": feed and feed.pk})
+        if reason:
+            notifications.HELD.open(str(draft.pk), reason, data={"feed": feed and feed.pk})
         elif draft.app:
             _adopt(draft, draft.app, found)
         return True
     return False
 
 
-def _doubt(asset: Asset, app: App, feed: Feed | None) -> Phrase:
-    doubt = Phrase()
+def _why_hold_back(asset: Asset, app: App, feed: Feed | None) -> Phrase:
+    reason = Phrase()
     earlier = app.assets.filter(held=False, signer=app.signer).values_list("all_signers", flat=True)
     strangers = set(asset.all_signers) - {app.signer}.union(*earlier) if asset.signer == app.signer else {asset.signer}
     if app.signer and strangers:
-        doubt = phrase(
+        reason = phrase(
             "%(file)s is signed by %(new)s, not by %(old)s as before. It may be a forgery, and no phone gets it yet.",
             file=asset,
             new=min(strangers)[:16],
@@ -141,12 +141,12 @@ def _doubt(asset: Asset, app: App, feed: Feed | None) -> Phrase:
             feed=feed,
             new=app.package,
             old=expected.package,
-            more=doubt,
+            more=reason,
         )
-    return doubt
+    return reason
 
 
-def _adopt(asset: Asset, app: App, found: Reading) -> None:
+def _adopt(asset: Asset, app: App, found: FileInfo) -> None:
     App.objects.filter(pk=app.pk).update(signer=asset.signer)
     if app.assets.usable().newest_first().first() == asset:
         App.objects.filter(pk=app.pk).update(label=found.label or app.label, icon=found.icon or app.icon)

@@ -13,7 +13,7 @@ DENSITIES = {"ldpi": 120, "mdpi": 160, "tvdpi": 213, "hdpi": 240, "xhdpi": 320, 
 OLD_LANGUAGES = {"he": "iw", "id": "in", "yi": "ji"}
 
 
-def misfit(asset: Asset, traits: Traits) -> Phrase:
+def incompatibility(asset: Asset, traits: Traits) -> Phrase:
     if 0 < traits.sdk < asset.min_sdk:
         return phrase("It needs Android SDK %(needs)s, and the phone has %(has)s.", needs=asset.min_sdk, has=traits.sdk)
     if asset.abis and traits.abis and set(asset.abis).isdisjoint(traits.abis):
@@ -22,12 +22,12 @@ def misfit(asset: Asset, traits: Traits) -> Phrase:
     return Phrase()
 
 
-def best(builds: Sequence[Asset], traits: Traits) -> Asset:
+def best_build(builds: Sequence[Asset], traits: Traits) -> Asset:
     """The newest that fits, for the phone's best processor. If none fits, the newest."""
 
     def merit(asset: Asset) -> tuple[object, ...]:
         runs = [not asset.abis or abi in asset.abis for abi in traits.abis]
-        return not misfit(asset, traits), asset.version_code, runs, len(asset.abis) or len(ABIS), asset.pk
+        return not incompatibility(asset, traits), asset.version_code, runs, len(asset.abis) or len(ABIS), asset.pk
 
     return max(builds, key=merit)
 

@@ -31,7 +31,7 @@ class BadFile(UserError):
 
 
 @dataclass
-class Reading:
+class FileInfo:
     extension: str
     package: str = ""
     label: str = ""
@@ -47,7 +47,7 @@ class Reading:
     expansions: list[str] = field(default_factory=list)
 
 
-def read(file: IO[bytes], name: str, max_bytes: int) -> Reading:
+def read(file: IO[bytes], name: str, max_bytes: int) -> FileInfo:
     file.seek(0)
     head = file.read(8192)
     try:
@@ -56,7 +56,7 @@ def read(file: IO[bytes], name: str, max_bytes: int) -> Reading:
         if kind := filetype.image_match(head) or filetype.video_match(head):
             if kind.extension in ("jpg", "png", "gif", "webp"):
                 _check_picture(file)
-            return Reading(kind.extension)
+            return FileInfo(kind.extension)
     except UserError:
         raise
     except Exception as error:  # The parsers raise whatever they trip over.
@@ -77,17 +77,17 @@ def _check_picture(file: IO[bytes]) -> None:
         picture.load()
 
 
-def _app(file: IO[bytes], name: str, max_bytes: int) -> Reading:
+def _app(file: IO[bytes], name: str, max_bytes: int) -> FileInfo:
     with ZipFile(file) as archive:
         if MANIFEST not in archive.namelist():
             return _bundle(archive, name, max_bytes)
-    reading = _apk(file, name)
-    if reading.split:
+    info = _apk(file, name)
+    if info.split:
         raise BadFile(phrase("%(name)s is one part of a split app. Add the whole xapk or apks file.", name=name))
-    return reading
+    return info
 
 
-def _bundle(archive: ZipFile, name: str, max_bytes: int) -> Reading:
+def _bundle(archive: ZipFile, name: str, max_bytes: int) -> FileInfo:
     names = sorted(archive.namelist())
     for path in map(PureWindowsPath, names):  # It knows both kinds of slash.
         if path.anchor or ".." in path.parts:
@@ -97,7 +97,7 @@ def _bundle(archive: ZipFile, name: str, max_bytes: int) -> Reading:
     apks = [each for each in apks if each.startswith("splits/")] or apks
     if len(apks) > MOST_PARTS or sum(each.file_size for each in archive.infolist()) > 2 * max_bytes:
         raise BadFile(phrase("%(name)s unpacks to too many files, or too many bytes.", name=name))
-    parts: dict[str, Reading] = {}
+    parts: dict[str, FileInfo] = {}
     members: dict[str, str] = {}
     for member in apks:
         with archive.open(member) as source, tempfile.TemporaryFile() as copy:
@@ -118,7 +118,7 @@ def _bundle(archive: ZipFile, name: str, max_bytes: int) -> Reading:
     return base
 
 
-def _apk(file: IO[bytes], name: str) -> Reading:
+def _apk(file: IO[bytes], name: str) -> FileInfo:
     from pyaxmlparser import APK
 
     with ZipFile(file) as archive:
@@ -130,7 +130,7 @@ def _apk(file: IO[bytes], name: str) -> Reading:
         if not (signers := signers_of(file, archive)):
             raise BadFile(phrase("%(name)s is not signed, so no phone would install it.", name=name))
         libraries = (re.fullmatch(r"lib/([\w-]{1,20})/[^/]+", each) for each in archive.namelist())
-        return Reading(
+        return FileInfo(
             "apk",
             package=apk.package,
             label=_resolved(apk, apk.get_attribute_value("application", "label"))[:200],

@@ -56,7 +56,7 @@ def _install(
     before_sending: Callable[[], None],
 ) -> None:
     traits, may_wipe = read_traits(phone.read_only()), install.action == Install.Action.REPLACE
-    if misfit := compatibility.misfit(asset, traits):
+    if misfit := compatibility.incompatibility(asset, traits):
         raise UserError(misfit)
     if (found or 0) > (asset.version_code or 0) and not may_wipe:
         raise install_error(NEEDS_WIPE[0])

@@ -11,11 +11,11 @@ from library.models import App, Asset, Inventory, Slot, Subscription
 from library.models.rollout import aim_of
 from library.packages import compatibility
 
-StepNode = tuple[int, str]  # A phone's id and an item.
+SlotKey = tuple[int, str]  # A phone's id and an item.
 
 
 @dataclass(frozen=True)
-class Want:
+class Desired:
     """With no asset, the app must not be there."""
 
     asset: Asset | None
@@ -36,54 +36,54 @@ def builds_of(app: App) -> list[Asset]:
     return list(app.assets.usable().filter(signer=app.signer))
 
 
-def current(subscriptions: Sequence[Subscription]) -> dict[StepNode, Want]:
-    wants: dict[StepNode, Want] = {}
+def current(subscriptions: Sequence[Subscription]) -> dict[SlotKey, Desired]:
+    by_slot: dict[SlotKey, Desired] = {}
     rules: defaultdict[tuple[int, App], list[Subscription]] = defaultdict(list)
     for subscription in subscriptions:
         phones = subscription.group.devices.all() if subscription.group else Device.objects.all()
         media = list(subscription.media_set.assets.usable()) if subscription.media_set else []
         for phone in phones.filter(retired_at=None).values_list("pk", flat=True):
-            wants |= {(phone, asset.item): Want(asset) for asset in media}
+            by_slot |= {(phone, asset.item): Desired(asset) for asset in media}
             if subscription.app:
                 rules[phone, subscription.app].append(subscription)
     traits, builds = known_traits(), {app: builds_of(app) for app in {app for _phone, app in rules}}
-    return wants | {
-        (phone, app.package): _of_app(own, builds[app], traits[phone]) for (phone, app), own in rules.items()
+    return by_slot | {
+        (phone, app.package): _desired_build(own, builds[app], traits[phone]) for (phone, app), own in rules.items()
     }
 
 
-def _of_app(subscriptions: list[Subscription], builds: list[Asset], traits: Traits) -> Want:
+def _desired_build(subscriptions: list[Subscription], builds: list[Asset], traits: Traits) -> Desired:
     rules, pins = {each.rule for each in subscriptions}, [each.pinned for each in subscriptions if each.pinned]
     if len(rules) > 1 or len({pin.version_code for pin in pins}) > 1:
-        return Want(None, obstacle=phrase("This phone's subscriptions contradict each other."))
+        return Desired(None, obstacle=phrase("This phone's subscriptions contradict each other."))
     if rules == {Subscription.Rule.LACK}:
-        return Want(None)
+        return Desired(None)
     if pins:
         builds = [each for each in (*pins, *builds) if each.version_code == pins[0].version_code]
     if not (builds := [each for each in builds if each.presence != Asset.Presence.MISSING]):
-        return Want(None, obstacle=phrase("The library has no usable file of this version."))
-    asset = compatibility.best(builds, traits)
-    return Want(asset, bool(pins), compatibility.misfit(asset, traits))
+        return Desired(None, obstacle=phrase("The library has no usable file of this version."))
+    asset = compatibility.best_build(builds, traits)
+    return Desired(asset, bool(pins), compatibility.incompatibility(asset, traits))
 
 
-def judge(slot: Slot, want: Want | None) -> tuple[Slot.State, Phrase]:
-    if want is None:
+def evaluate(slot: Slot, desired: Desired | None) -> tuple[Slot.State, Phrase]:
+    if desired is None:
         return Slot.State.UNMANAGED, Phrase()
-    if want.obstacle:
-        return Slot.State.BLOCKED, want.obstacle
-    state = _compare(slot, want)
-    if state != Slot.State.OK and slot.gave_up_on == want.aim:
+    if desired.obstacle:
+        return Slot.State.BLOCKED, desired.obstacle
+    state = _compare(slot, desired)
+    if state != Slot.State.OK and slot.gave_up_on == desired.aim:
         return Slot.State.FAILED, slot.reason
     return state, Phrase()
 
 
-def _compare(slot: Slot, want: Want) -> Slot.State:
+def _compare(slot: Slot, desired: Desired) -> Slot.State:
     if slot.seen == Slot.Seen.UNKNOWN:
         return Slot.State.UNKNOWN
-    if want.asset is None:
+    if desired.asset is None:
         return Slot.State.UNWANTED if slot.seen == Slot.Seen.PRESENT else Slot.State.OK
     if slot.seen != Slot.Seen.PRESENT:
         return Slot.State.SUSPECTED if slot.seen == Slot.Seen.SUSPECTED else Slot.State.MISSING
-    has, needs = slot.version_code or 0, want.asset.version_code or 0
+    has, needs = slot.version_code or 0, desired.asset.version_code or 0
     # A phone that is ahead of "the latest" is left alone: going back would wipe the app.
-    return Slot.State.OK if has == needs or (has > needs and not want.exactly) else Slot.State.DIFFERENT
+    return Slot.State.OK if has == needs or (has > needs and not desired.exactly) else Slot.State.DIFFERENT

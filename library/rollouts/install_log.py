@@ -28,7 +28,7 @@ def write(install: Install) -> None:
     publish([install])
 
 
-def at_work(install: Install) -> QuerySet[Install]:
+def still_claimed(install: Install) -> QuerySet[Install]:
     """The line, while it is still this worker's."""
     return Install.objects.filter(pk=install.pk, state=Install.State.WORKING, worker=install.worker_id)
 
@@ -37,7 +37,9 @@ def at_work(install: Install) -> QuerySet[Install]:
 def end(install: Install, state: Install.State, message: Phrase, *, main_user: bool = True) -> bool:
     """Close a line. A slot describes the phone's main user, so the change of another user's copy leaves it alone."""
     now = clock.now()
-    if not at_work(install).update(state=state, message=message, from_code=install.from_code, active=None, at=now):
+    if not still_claimed(install).update(
+        state=state, message=message, from_code=install.from_code, active=None, at=now
+    ):
         return False
     install.state = state
     publish([install])

@@ -128,7 +128,7 @@ def _execute(install: Install, worker_context: WorkerContext, ended: threading.E
             raise Interrupted(phrase("It was cut short because its host is stopping."))
 
     def before_sending() -> None:
-        if not executor.call(install_log.at_work(install).update, sent=True, from_code=install.from_code):
+        if not executor.call(install_log.still_claimed(install).update, sent=True, from_code=install.from_code):
             raise Interrupted(phrase("Its worker was given up."))
         install.sent = True
 
@@ -154,7 +154,7 @@ def _execute(install: Install, worker_context: WorkerContext, ended: threading.E
 @transaction.atomic
 def _conclude(install: Install, outcome: UserError | bool) -> None:
     rollout = Rollout.objects.select_for_update().filter(pk=install.rollout_id or 0).first()
-    if not install_log.at_work(install).exists():
+    if not install_log.still_claimed(install).exists():
         return
     if isinstance(outcome, bool):
         install_log.end(install, Install.State.DONE if outcome else Install.State.UNCHANGED, Phrase())
@@ -178,7 +178,7 @@ def _put_back(install: Install, problem: UserError) -> None:
     settle = SETTLE_SECONDS * (1 + (install.asset.size if install.asset else 0) / SETTLE_BYTES)
     needs_time = install.sent or isinstance(problem, AppsUnreadable)
     seconds = settle if needs_time else 0 if isinstance(problem, Interrupted) else RETRY_SECONDS
-    install_log.at_work(install).update(
+    install_log.still_claimed(install).update(
         state=Install.State.WAITING,
         message=problem.phrase,
         wave=None,

@@ -11,7 +11,7 @@ from library import notifications, preferences
 from library.models import Asset, Grant, Install, Rollout, Slot, Subscription
 from library.models.slot import DRIFT
 from library.rollouts import desired_state, install_log, plans
-from library.rollouts.desired_state import StepNode, Want
+from library.rollouts.desired_state import Desired, SlotKey
 from notify.models import InboxItem
 
 MEDIA = "media"
@@ -32,7 +32,7 @@ def refresh() -> None:
     for rollout in unfinished:
         if rollout.state != Rollout.State.PROPOSED:
             _review(rollout, wanted)
-    slots = _judge_slots(wanted)
+    slots = _evaluate_slots(wanted)
     proposed = {each.topic: each for each in unfinished if each.state == Rollout.State.PROPOSED}
     needed = {} if preferences.READ_ONLY.get() else _lines_by_topic(slots, wanted)
     for topic in proposed.keys() - needed.keys():
@@ -50,12 +50,12 @@ def try_again() -> int:
     return count
 
 
-def _judge_slots(wanted: dict[StepNode, Want]) -> list[Slot]:
+def _evaluate_slots(wanted: dict[SlotKey, Desired]) -> list[Slot]:
     new = wanted.keys() - set(Slot.objects.values_list("device", "item"))
     Slot.objects.bulk_create([Slot(device_id=phone, item=item) for phone, item in new], ignore_conflicts=True)
     slots = list(Slot.objects.order_by("device", "item"))
     for slot in slots:
-        state, reason = desired_state.judge(slot, wanted.get((slot.device_id, slot.item)))
+        state, reason = desired_state.evaluate(slot, wanted.get((slot.device_id, slot.item)))
         if (state, reason) != (slot.state, slot.reason):
             slot.state, given_up = state, slot.gave_up_on if state == Slot.State.FAILED else ""
             unchanged = Slot.objects.filter(pk=slot.pk, gave_up_on=slot.gave_up_on)
@@ -63,7 +63,7 @@ def _judge_slots(wanted: dict[StepNode, Want]) -> list[Slot]:
     return slots
 
 
-def _review(rollout: Rollout, wanted: dict[StepNode, Want]) -> None:
+def _review(rollout: Rollout, wanted: dict[SlotKey, Desired]) -> None:
     """An approval holds only for what was approved."""
     waiting = rollout.installs.filter(state=Install.State.WAITING)
     install_log.cancel(waiting.filter(device__retired_at__isnull=False), phrase("The phone was retired."))
@@ -73,16 +73,16 @@ def _review(rollout: Rollout, wanted: dict[StepNode, Want]) -> None:
         plans.finish_if_over(rollout)
 
 
-def _lines_by_topic(slots: list[Slot], wanted: dict[StepNode, Want]) -> dict[str, list[Install]]:
+def _lines_by_topic(slots: list[Slot], wanted: dict[SlotKey, Desired]) -> dict[str, list[Install]]:
     approved = Install.objects.filter(active=True).exclude(rollout__state=Rollout.State.PROPOSED)
     taken, lines = set(approved.values_list("device", "item")), defaultdict(list)
     for slot in slots:
-        if (place := (slot.device_id, slot.item)) in taken or not (want := wanted.get(place)):
+        if (place := (slot.device_id, slot.item)) in taken or not (desired := wanted.get(place)):
             continue
         # A phone that has not been seen yet is in the plan too: every install looks before it acts.
-        if slot.state in DRIFT or (slot.state == Slot.State.UNKNOWN and want.asset):
+        if slot.state in DRIFT or (slot.state == Slot.State.UNKNOWN and desired.asset):
             line = install_log.draft(
-                slot.device_id, slot.item, want.asset, from_code=slot.version_code, or_newer=not want.exactly
+                slot.device_id, slot.item, desired.asset, from_code=slot.version_code, or_newer=not desired.exactly
             )
             lines[MEDIA if line.action == Install.Action.PUSH else slot.item].append(line)
     return lines
@@ -130,7 +130,7 @@ def _share_of(grant: Grant, lines: list[Install], held_up: set[tuple[str, int | 
     return share if grant.spent + len(share) <= grant.budget else []
 
 
-def _withdraw_wipes(slots: list[Slot], wanted: dict[StepNode, Want]) -> None:
+def _withdraw_wipes(slots: list[Slot], wanted: dict[SlotKey, Desired]) -> None:
     """Nobody is asked to wipe an app for a version that the subscriptions have stopped asking for."""
     asked = InboxItem.objects.open().filter(kind=notifications.NEEDS_WIPE.name).values_list("cause", flat=True)
     met = {(slot.device_id, slot.item) for slot in slots if slot.state == Slot.State.OK}
@@ -139,6 +139,6 @@ def _withdraw_wipes(slots: list[Slot], wanted: dict[StepNode, Want]) -> None:
             notifications.NEEDS_WIPE.close(str(line.pk))
 
 
-def _is_wanted(line: Install, wanted: dict[StepNode, Want]) -> bool:
-    want = wanted.get((line.device_id or 0, line.item))
-    return want is not None and want.aim == line.aim
+def _is_wanted(line: Install, wanted: dict[SlotKey, Desired]) -> bool:
+    desired = wanted.get((line.device_id or 0, line.item))
+    return desired is not None and desired.aim == line.aim

@@ -57,7 +57,7 @@ def find(rollout_id: int, *, lock: bool = False) -> Rollout:
     raise NotFound(phrase("There is no rollout %(id)s.", id=rollout_id))
 
 
-def tally(rollout: Rollout) -> dict[str, int]:
+def count_by_state(rollout: Rollout) -> dict[str, int]:
     counts = dict(rollout.installs.values_list("state").annotate(Count("pk")))
     return {state: counts.get(state, 0) for state in Install.State.values}
 
@@ -65,10 +65,10 @@ def tally(rollout: Rollout) -> dict[str, int]:
 @transaction.atomic
 def approve(rollout_id: int, digest: str, grant: Grant | None = None) -> Rollout:
     """`digest` is that of the plan which the person saw."""
-    rollout = _steer(rollout_id, State.PROPOSED)
+    rollout = _lock_in_state(rollout_id, State.PROPOSED)
     if digest != rollout.digest or digest != digest_of(rollout.installs.select_related("asset")):
         raise UserError(phrase("The plan has changed since you saw it. Look at it again."))
-    _enter(rollout, State.RUNNING, grant=grant, approved_by="" if grant else current_actor().name[:200])
+    _set_state(rollout, State.RUNNING, grant=grant, approved_by="" if grant else current_actor().name[:200])
     action = phrase("A standing approval started a rollout") if grant else phrase("Approved a rollout")
     audit.record(action, rollout, after={"digest": digest, "grant": grant})
     return rollout
@@ -76,24 +76,24 @@ def approve(rollout_id: int, digest: str, grant: Grant | None = None) -> Rollout
 
 @transaction.atomic
 def pause(rollout_id: int) -> Rollout:
-    _enter(rollout := _steer(rollout_id, State.RUNNING), State.PAUSED)
+    _set_state(rollout := _lock_in_state(rollout_id, State.RUNNING), State.PAUSED)
     audit.record(phrase("Paused a rollout"), rollout)
     return rollout
 
 
 @transaction.atomic
 def resume(rollout_id: int) -> Rollout:
-    _enter(rollout := _steer(rollout_id, *STOPPED), State.RUNNING, failures=0)
+    _set_state(rollout := _lock_in_state(rollout_id, *STOPPED), State.RUNNING, failures=0)
     audit.record(phrase("Resumed a rollout"), rollout)
     return rollout
 
 
 @transaction.atomic
 def cancel(rollout_id: int) -> Rollout:
-    rollout = _steer(rollout_id, State.PROPOSED, State.RUNNING, *STOPPED)
+    rollout = _lock_in_state(rollout_id, State.PROPOSED, State.RUNNING, *STOPPED)
     why = phrase("Cancelled by %(person)s.", person=current_actor().name)
     _give_up(install_log.cancel(rollout.installs.all(), why), why)
-    _enter(rollout, State.CANCELLED, finished_at=clock.now())
+    _set_state(rollout, State.CANCELLED, finished_at=clock.now())
     audit.record(phrase("Cancelled a rollout"), rollout)
     return rollout
 
@@ -105,7 +105,7 @@ def void(rollout: Rollout, why: Phrase) -> None:
     cancelled = install_log.cancel(rollout.installs.all(), why)
     if rollout.state in STOPPED:
         _give_up(cancelled, why)
-    _enter(rollout, State.VOID, finished_at=clock.now())
+    _set_state(rollout, State.VOID, finished_at=clock.now())
 
 
 def _give_up(lines: Iterable[Install], why: Phrase) -> None:
@@ -127,7 +127,7 @@ def note_failure(rollout: Rollout) -> None:
     rollout.save(update_fields=["failures"])
     goes_on = rollout.state == State.RUNNING and rollout.installs.filter(state=Install.State.WAITING).exists()
     if goes_on and rollout.failures >= preferences.HALT_AFTER.get():
-        _enter(rollout, State.HALTED)
+        _set_state(rollout, State.HALTED)
         text = phrase("%(plan)s halted. Phones that failed: %(count)s.", plan=rollout.title, count=rollout.failures)
         notifications.HALTED.open(str(rollout.pk), text, rollout.get_absolute_url())
         notifications.ROLLOUT_HALTED_EVENT.emit(f"{rollout.pk} {rollout.wave}", text, rollout.get_absolute_url())
@@ -136,8 +136,8 @@ def note_failure(rollout: Rollout) -> None:
 def finish_if_over(rollout: Rollout) -> None:
     if rollout.finished_at or rollout.installs.filter(active=True).exists():
         return
-    _enter(rollout, State.FINISHED, finished_at=clock.now())
-    counts = tally(rollout)
+    _set_state(rollout, State.FINISHED, finished_at=clock.now())
+    counts = count_by_state(rollout)
     text = phrase(
         "%(plan)s has finished. Changed: %(done)s. Failed: %(failed)s.",
         plan=rollout.title,
@@ -147,7 +147,7 @@ def finish_if_over(rollout: Rollout) -> None:
     notifications.ROLLOUT_FINISHED_EVENT.emit(str(rollout.pk), text, rollout.get_absolute_url())
 
 
-def builds_named(app: App, version: str = "") -> list[Asset]:
+def find_builds(app: App, version: str = "") -> list[Asset]:
     """`version` is a version's name or code. With none, all by the trusted signer."""
     named = [each for each in app.assets.usable() if version in (each.version_name, str(each.version_code))]
     if builds := named if version else desired_state.builds_of(app):
@@ -155,24 +155,27 @@ def builds_named(app: App, version: str = "") -> list[Asset]:
     raise NotFound(phrase("The library has no usable file of %(app)s.", app=f"{app.package} {version}".strip()))
 
 
-def phones_named(groups: Sequence[str] = (), devices: Sequence[str] = ()) -> list[Device]:
+def select_phones(groups: Sequence[str] = (), devices: Sequence[str] = ()) -> list[Device]:
     """With neither, all that are enabled."""
     enabled = Device.objects.filter(enabled=True)
     if unknown := set(groups) - set(Group.objects.values_list("name", flat=True)):
         raise NotFound(phrase("There is no phone group %(name)s.", name=min(unknown)))
     if not (groups or devices):
         return list(enabled)
-    named = [Device.objects.named(reference).pk for reference in devices]
+    named = [Device.objects.get_by_name(reference).pk for reference in devices]
     return list((enabled.filter(groups__name__in=groups) | enabled.filter(pk__in=named)).distinct())
 
 
 def install_now(app: App, phones: Sequence[Device], version: str = "") -> Rollout:
     """Asking for exactly this is its approval."""
-    builds, traits = builds_named(app, version), desired_state.known_traits()
+    builds, traits = find_builds(app, version), desired_state.known_traits()
     if not phones:
         raise UserError(phrase("There is no enabled phone to install it on."))
     return _start(
-        [install_log.draft(phone.pk, app.package, compatibility.best(builds, traits[phone.pk])) for phone in phones]
+        [
+            install_log.draft(phone.pk, app.package, compatibility.best_build(builds, traits[phone.pk]))
+            for phone in phones
+        ]
     )
 
 
@@ -205,14 +208,14 @@ def _start(lines: Sequence[Install]) -> Rollout:
     return approve(plan.pk, plan.digest)
 
 
-def _steer(rollout_id: int, *states: State) -> Rollout:
+def _lock_in_state(rollout_id: int, *states: State) -> Rollout:
     rollout = find(rollout_id, lock=True)
     if rollout.state not in states:
         raise UserError(phrase("That can't be done with this rollout now. Look at it again."))
     return rollout
 
 
-def _enter(rollout: Rollout, state: State, **fields: Any) -> None:
+def _set_state(rollout: Rollout, state: State, **fields: Any) -> None:
     """The caller has locked the row."""
     for name, value in {"state": state, **fields}.items():
         setattr(rollout, name, value)

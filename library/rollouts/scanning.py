@@ -50,7 +50,7 @@ def serve(worker_context: WorkerContext) -> None:
 
     def scan(device: Device) -> None:
         try:
-            read_only_device = connections.look_at(device, checkpoint)
+            read_only_device = connections.open_read_only(device, checkpoint)
             began, packages, media = executor.call(_items)
             found: dict[str, int | None] = {**installed_versions(read_only_device, packages)}
             names = gallery.file_names(read_only_device) if media else set()

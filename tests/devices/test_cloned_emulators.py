@@ -57,7 +57,7 @@ def test_a_second_record_of_one_emulator_does_not_act(fleet):
     pool.add(first.serial)
     pool.add(second.serial)
     double = pool.enroll(first.address)
-    hardware_ids.meet(double, hardware_ids.ask(first.address))
+    hardware_ids.save_first_seen(double, hardware_ids.read(first.address))
 
     runs = {run.device_id: run for run in fleet.run(fleet.load(ONCE_A_PHONE))}
 

@@ -243,6 +243,6 @@ def test_finding_one_of_two_swapped_phones_finds_the_other(world_and_pool):
     swap(one, other)
     Device.objects.update(state=State.OFFLINE)
 
-    candidates.investigate({one.address: Source.SCAN}, thorough=False)
+    candidates.identify({one.address: Source.SCAN}, thorough=False)
 
     assert dict(Device.objects.values_list("pk", "serial")) == {each.device.pk: each.address for each in (one, other)}

@@ -107,7 +107,7 @@ def test_another_phone_at_a_known_address_gets_a_record_of_its_own(world):
     assert new != old
     assert (old.state, old.fingerprint) == ("offline", first.fingerprint)
     assert "Another phone" in str(old.state_reason)
-    assert Device.objects.named(address) == new
+    assert Device.objects.get_by_name(address) == new
 
 
 def test_a_retired_phone_comes_back_with_its_record(world):
@@ -228,9 +228,9 @@ def test_a_replacement_takes_the_old_phones_place_and_its_ledger_only_if_asked(f
 
 @pytest.mark.parametrize("name", ["一号\u3000机", "👨\u200d👩\u200d👧"])
 def test_a_name_may_hold_whatever_a_keyboard_types_on_one_line(db, name):
-    assert [group.name for group in pool.groups_named([name])] == [name]
+    assert [group.name for group in pool.get_or_create_groups([name])] == [name]
     with pytest.raises(UserError, match="one line"):
-        pool.groups_named([f"{name}\n{name}"])
+        pool.get_or_create_groups([f"{name}\n{name}"])
 
 
 def test_adding_a_phone_tests_it_and_says_what_to_change_on_it(fleet):

@@ -5,7 +5,7 @@ import threading
 import pytest
 from pydantic import ValidationError
 
-from devices.driver import aiming
+from devices.driver import hit_testing
 from devices.screen.dump import Screen
 from devices.screen.selectors import Selector
 from simulator import PACKAGE
@@ -22,7 +22,7 @@ BOX = Rect(60, 580, 1020, 700)
 
 @pytest.fixture(autouse=True)
 def _no_known_layouts():
-    aiming.layouts.clear()
+    hit_testing.layouts.clear()
 
 
 def both_ways(phone, **keys):

@@ -102,7 +102,7 @@ def test_the_product_has_no_other_way_to_a_shell():
     assert found == {
         ("devices/driver/adb_device.py", "service"),
         ("devices/driver/adb_device.py", "words"),  # adbutils' `shell`, which is given a `Line`.
-        ("devices/driver/server.py", "service"),
+        ("devices/driver/automation_server.py", "service"),
         ("devices/driver/shell.py", "USERS_COMMAND"),
         ("jobs/steps/shell.py", "words"),
     }
@@ -139,12 +139,12 @@ def test_without_namespaces_there_is_no_real_shell(world, tmp_path, monkeypatch)
 @covers(Command.PROPERTY, Command.ANDROID_ID, Command.BOOT_ID, Command.REBOOT)
 def test_a_phone_says_who_it_is_and_a_restart_changes_only_its_boot_id(sim, phone):
     sim.settings["secure"]["android_id"], sim.boot_seconds = "ab12", 0
-    before = hardware_ids.ask(sim.serial)
+    before = hardware_ids.read(sim.serial)
 
     phone.reboot()
     wait_until(lambda: sim.link_up)
 
-    after = hardware_ids.ask(sim.serial)
+    after = hardware_ids.read(sim.serial)
     assert before[:3] == after[:3] == (sim.fingerprint, "ab12", "Simulated phone") == phone.identify()
     assert hardware_ids.are_twins(before, after)
 
@@ -152,7 +152,7 @@ def test_a_phone_says_who_it_is_and_a_restart_changes_only_its_boot_id(sim, phon
 @covers(Command.BATTERY, Command.SCREEN_SIZE, Command.FREE_STORAGE, Command.SCREEN_DENSITY, Command.WIFI_ADDRESS)
 def test_the_readings(sim, phone):
     read_only_device = ReadOnlyDevice(sim.serial)
-    readings = device_info.DeviceInfo.from_answers(read_only_device.read(device_info.QUESTIONS))
+    readings = device_info.DeviceInfo.from_answers(read_only_device.read(device_info.COMMANDS))
 
     assert readings[:3] == ((87, False, 28.5), "10", "1080x1920")
     # The disk is this computer's, and others write to it meanwhile.

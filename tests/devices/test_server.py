@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from devices.driver import NotSent, Phone, ServerExposed, Unreachable, Unreadable, server
+from devices.driver import NotSent, Phone, ServerExposed, Unreachable, Unreadable, automation_server
 from devices.screen.selectors import Selector
 from simulator import PROFILES, World, faults
 from simulator.shell import procfs
@@ -59,7 +59,7 @@ def test_the_server_listens_on_loopback_and_logs_nothing_that_it_is_sent(sim, ph
 
     assert sim.server.address == "127.0.0.1"
     assert not any(SECRET in line for line in sim.logcat)
-    assert sim.files.get(server.DEX_PATH).mode == 0o444
+    assert sim.files.get(automation_server.DEX_PATH).mode == 0o444
 
 
 def test_with_the_dex_alone_typed_text_would_still_be_logged(sim, phone):
@@ -117,7 +117,7 @@ def test_consent_does_not_open_a_server_that_failed_for_another_reason(sim, phon
 
 
 def test_a_damaged_dex_is_copied_again(sim, phone):
-    sim.files.write(server.DEX_PATH, b"half of it", 0o444)
+    sim.files.write(automation_server.DEX_PATH, b"half of it", 0o444)
 
     phone.screen()
 
@@ -138,7 +138,7 @@ def test_a_leftover_server_is_found_through_proc(sim, phone, port):
 def test_a_server_that_cannot_be_killed_is_never_used(sim, phone, port, monkeypatch):
     with Phone(phone.serial, port) as other_tool:
         other_tool.screen()
-        monkeypatch.setattr(server, "STOP_SECONDS", 0.2)
+        monkeypatch.setattr(automation_server, "STOP_SECONDS", 0.2)
         sim.canned["kill"] = ""
 
         with pytest.raises(Unreadable, match="Another automation tool"):
@@ -148,20 +148,22 @@ def test_a_server_that_cannot_be_killed_is_never_used(sim, phone, port, monkeypa
 
 @given(st.ip_addresses(), st.integers(1, 65535))
 def test_any_address_is_read_back_from_the_table_of_sockets(address, other_port):
-    table = procfs._listener(str(address), server.PORT) + procfs._listener("::", other_port)
+    table = procfs._listener(str(address), automation_server.PORT) + procfs._listener("::", other_port)
 
-    found = server.listening_addresses(table)
+    found = automation_server.listening_addresses(table)
 
     assert found[0] == (getattr(address, "ipv4_mapped", None) or address)
-    assert len(found) == 1 + (other_port == server.PORT)
+    assert len(found) == 1 + (other_port == automation_server.PORT)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads Linux's /proc.")
 def test_the_kernels_own_table_is_understood(monkeypatch):
     with socket.create_server(("127.0.0.2", 0)) as listener, socket.create_connection(listener.getsockname()):
-        monkeypatch.setattr(server, "PORT", listener.getsockname()[1])
+        monkeypatch.setattr(automation_server, "PORT", listener.getsockname()[1])
 
-        assert ipaddress.ip_address("127.0.0.2") in server.listening_addresses(Path("/proc/net/tcp").read_text())
+        assert ipaddress.ip_address("127.0.0.2") in automation_server.listening_addresses(
+            Path("/proc/net/tcp").read_text()
+        )
 
 
 # An error names its real cause

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from devices.driver import server
+from devices.driver import automation_server
 from tests.support.dex import JAR, disassemble, needs, run, skip_outside_ci
 
-SOURCE = Path(server.__file__).with_name("loopback")
+SOURCE = Path(automation_server.__file__).with_name("loopback")
 DEX = SOURCE.with_suffix(".dex")
 # It gives the jar's own format, 035, which every Android reads.
 API = "21"
@@ -107,14 +107,14 @@ def visit(theirs, tmp_path_factory):
     (folder / "smali").mkdir()
     for number, name in enumerate(name for name in theirs if name.startswith(ON_THE_JVM)):
         (folder / f"smali/{number}.smali").write_text(theirs[name].replace("/data/local/tmp", str(folder)))
-    jars = {server.JAR_PATH: folder / "theirs.jar", server.DEX_PATH: folder / "ours.jar"}
+    jars = {automation_server.JAR_PATH: folder / "theirs.jar", automation_server.DEX_PATH: folder / "ours.jar"}
     for dex, jar in zip([assemble(folder / "smali", folder / "theirs.dex"), DEX], jars.values(), strict=True):
         # Debian installs enjarify for its own Python, which need not be the first on PATH.
         assert " 0 classes had errors" in run("env", "PYTHON=/usr/bin/python3", "enjarify", "--fast", "-o", jar, dex)
     for name, code in STUBS.items():
         package, _, short = name.rpartition(".")
         (folder / f"{short}.java").write_text(f"package {package}; {code}")
-    run("javac", "-cp", jars[server.JAR_PATH], "-d", folder / "stubs", *folder.glob("*.java"))
+    run("javac", "-cp", jars[automation_server.JAR_PATH], "-d", folder / "stubs", *folder.glob("*.java"))
 
     def visit(program, option="-p9008"):
         classpath = ":".join(str(path) for path in [*map(jars.get, program["classpath"].split(":")), folder / "stubs"])
@@ -166,35 +166,39 @@ def test_every_class_that_logs_more_than_numbers_has_its_tag_silenced(theirs):
         "TouchController",
     }
 
-    assert tags - harmless - {"UiScrollable"} == set(server.LOG_TAGS)
+    assert tags - harmless - {"UiScrollable"} == set(automation_server.LOG_TAGS)
 
 
 def test_the_jar_alone_is_open_to_the_network_and_logs_each_request(visit):
-    seen = visit(server.JAR_ALONE)
+    seen = visit(automation_server.JAR_ALONE)
 
     assert seen.get("from_wifi"), seen["output"]
-    assert [address.is_unspecified for address in server.listening_addresses(seen["sockets"])] == [True]
+    assert [address.is_unspecified for address in automation_server.listening_addresses(seen["sockets"])] == [True]
     assert re.search(f"logcat UIAutomatorStub: .*{SECRET}", seen["output"])
     assert f"logcat uidumper: clipboard changes to:{SECRET}" in seen["output"]
 
 
 def test_with_the_dex_it_answers_on_loopback_only_and_logs_nothing(visit):
-    seen = visit(server.WITH_DEX)
+    seen = visit(automation_server.WITH_DEX)
 
     assert seen.get("reply") == SECRET, seen["output"]
     assert not seen["from_wifi"]
-    assert list(map(str, server.listening_addresses(seen["sockets"]))) == ["127.0.0.1"]
+    assert list(map(str, automation_server.listening_addresses(seen["sockets"]))) == ["127.0.0.1"]
     assert seen["output"] == ""
 
 
 def test_no_server_starts_if_the_jars_classes_win(visit):
-    seen = visit(server.WITH_DEX | {"classpath": f"{server.JAR_PATH}:{server.DEX_PATH}"})
+    seen = visit(
+        automation_server.WITH_DEX | {"classpath": f"{automation_server.JAR_PATH}:{automation_server.DEX_PATH}"}
+    )
 
     assert "reply" not in seen
     assert "ClassCastException" in seen["output"]
 
 
-@pytest.mark.parametrize("program", [server.WITH_DEX, server.JAR_ALONE], ids=["with the dex", "alone"])
+@pytest.mark.parametrize(
+    "program", [automation_server.WITH_DEX, automation_server.JAR_ALONE], ids=["with the dex", "alone"]
+)
 def test_asked_for_its_usage_the_server_ends_without_listening(visit, program):
     seen = visit(program, "-h")
 

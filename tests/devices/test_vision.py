@@ -81,7 +81,7 @@ def test_several_matches_come_in_reading_order_and_an_area_narrows_them(screens)
 )
 def test_a_useless_picture_is_refused_with_its_cause(image, cause):
     with pytest.raises(BadSelector, match=cause):
-        vision.picture(image)
+        vision.load_picture(image)
 
 
 @pytest.mark.parametrize("keys", [{"image": "../a.png"}, {"ocr": "a", "id": "b"}, {"below": {"ocr": "a"}}])

@@ -34,7 +34,7 @@ def bundle(version=2):
 
 
 def start(version="", package=DEMO):
-    return plans.install_now(App.objects.named(package), plans.phones_named(), version)
+    return plans.install_now(App.objects.get_by_name(package), plans.select_phones(), version)
 
 
 def reach(rollout, state=Rollout.State.FINISHED):

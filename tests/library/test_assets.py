@@ -165,7 +165,7 @@ def test_a_phone_gets_the_newest_build_that_fits_it():
     builds = [build(1, 2, ["arm64-v8a"]), build(2, 2, ["armeabi-v7a"]), build(3, 3, [], min_sdk=34)]
     phones = [Traits(33, ["arm64-v8a", "armeabi-v7a"]), Traits(33, ["armeabi-v7a"]), Traits(34, ["x86"])]
 
-    assert [compatibility.best(builds, traits).pk for traits in phones] == [1, 2, 3]
+    assert [compatibility.best_build(builds, traits).pk for traits in phones] == [1, 2, 3]
 
 
 def stored_files():

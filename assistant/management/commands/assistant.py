@@ -23,7 +23,7 @@ class Command(base.Command):
     def score(self, options: Namespace) -> None:
         from assistant.agent import scoring
 
-        rows = scoring.attempt_all(Device.objects.named(options.phone))
+        rows = scoring.attempt_all(Device.objects.get_by_name(options.phone))
         self.table(rows, "task", "passed", "steps", "tokens", "note", empty="")
 
     @base.described(gettext_lazy("Draft a mended selector from a failed run's saved screen. It needs no model."))

@@ -34,7 +34,7 @@ class Command(base.Command):
         has_database = any(each.check == "phones" for each in findings)
         phones: list[Device] = []
         if (options.self_test is not None or options.report) and has_database:
-            named = [Device.objects.named(name) for name in options.self_test or []]
+            named = [Device.objects.get_by_name(name) for name in options.self_test or []]
             phones = named or list(Device.objects.filter(enabled=True))
             findings += doctor.self_test(phones)
         rows = [{"check": each.check, "level": each.level, "message": scrub(str(each.message))} for each in findings]

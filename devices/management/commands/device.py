@@ -80,7 +80,7 @@ class Command(base.Command):
             raise CommandError(_("Give either addresses or --all."))
 
         def accept(wanted: str | Candidate) -> tuple[Device, Phrase]:
-            found = candidates.named(wanted) if isinstance(wanted, str) else wanted
+            found = candidates.get_by_address(wanted) if isinstance(wanted, str) else wanted
             return _outcome(
                 operations.ask_host(operations.ADD_PHONE, found.host, address=found.serial, groups=options.group)
             )
@@ -116,7 +116,7 @@ class Command(base.Command):
             self.stderr.write(f"{failed.subject}: {failed.message}")
 
     def _show(self, devices: Sequence[Device]) -> None:
-        rows = [serializers.of_device(device) for device in devices]
+        rows = [serializers.device_data(device) for device in devices]
         self.table(rows, "name", "serial", "model", "fingerprint", "state", "reason", empty=_("No phones yet."))
 
     @base.described(gettext_lazy("Look for phones from this host. New ones wait to be accepted."))
@@ -131,11 +131,11 @@ class Command(base.Command):
 
     def _show_found(self, found: Iterable[Candidate | Device]) -> None:
         columns = ("serial", "model", "fingerprint", "state", "name", "reason")
-        self.table(map(serializers.of_found, found), *columns, empty=_("No phones were found."))
+        self.table(map(serializers.found_data, found), *columns, empty=_("No phones were found."))
 
     @base.described(gettext_lazy("Stop offering found phones."))
     def ignore(self, options: Namespace) -> None:
-        candidates.ignore([candidates.named(address) for address in options.addresses])
+        candidates.ignore([candidates.get_by_address(address) for address in options.addresses])
         self.report({"ignored": options.addresses}, _("Ignored: %(count)s") % {"count": len(options.addresses)})
 
     @base.described(gettext_lazy("Pair with an Android 11 phone by its code, and add it."))
@@ -147,7 +147,7 @@ class Command(base.Command):
     @base.described(gettext_lazy("Do one thing to several phones, and print each one's result."))
     def do(self, options: Namespace) -> None:
         given = {k.removeprefix("value_"): v for k, v in vars(options).items() if k.startswith("value_") and v}
-        phones = list(dict.fromkeys(Device.objects.named(name) for name in options.phones))
+        phones = list(dict.fromkeys(Device.objects.get_by_name(name) for name in options.phones))
         ended = [device_tasks.wait(each) for each in bulk.results(bulk.named(options.what).start(phones, given))]
         rows = [{"phone": each.subject, "status": each.status, "message": each.message} for each in ended]
         self.table(rows, "phone", "status", "message", empty="")
@@ -158,7 +158,7 @@ class Command(base.Command):
         gettext_lazy("Have a phone of the pool take another's name, groups, values and jobs, and retire that one.")
     )
     def replace(self, options: Namespace) -> None:
-        old, new = Device.objects.named(options.old), Device.objects.named(options.new)
+        old, new = Device.objects.get_by_name(options.old), Device.objects.get_by_name(options.new)
         self._show([pool.replace(old, new, keep_ledger=options.keep_ledger)])
 
     @base.described(gettext_lazy("List the pool, with each phone's state."))

@@ -75,7 +75,7 @@ class Command(base.Command):
         """Through the panel's own filters, so that both give the same rows."""
         given = {name: getattr(options, name, None) for name in form.base_fields}
         given["job"] = options.job and getattr(Job.objects.get_by_name(options.job), form.job_value)
-        given["phone"] = options.phone and Device.objects.named(options.phone).pk
+        given["phone"] = options.phone and Device.objects.get_by_name(options.phone).pk
         request = HttpRequest()
         request.GET.update({name: str(value) for name, value in given.items() if value})
         with timezone.override(clock.zone()):

@@ -92,7 +92,7 @@ class Command(base.Command):
     @base.described(gettext_lazy("Queue a run on each target phone."))
     def run(self, options: Namespace) -> None:
         job = Job.objects.get_by_name(options.name)
-        device_ids = options.device and [Device.objects.named(name).pk for name in options.device]
+        device_ids = options.device and [Device.objects.get_by_name(name).pk for name in options.device]
         warnings = self.warn(job.spec.run_warnings)
         runs = queueing.run_now(job, only_missing=options.missing, device_ids=device_ids)
         if options.wait:

@@ -65,15 +65,15 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Copy an app from a phone into the library."))
     def take(self, options: Namespace) -> None:
-        answer = TAKE_APP.ask(Device.objects.named(options.phone), package=options.package)
+        answer = TAKE_APP.ask(Device.objects.get_by_name(options.phone), package=options.package)
         self.report(answer.data, str(answer.message))
 
     @base.described(gettext_lazy("Install an app on every enabled phone, or on those named."))
     def install(self, options: Namespace) -> None:
-        app, phones = App.objects.named(options.package), plans.phones_named(options.group, options.device)
+        app, phones = App.objects.get_by_name(options.package), plans.select_phones(options.group, options.device)
         rollout = plans.install_now(app, phones, options.wanted)
         if not options.wait:
-            self._say(rollout)
+            self._report_state(rollout)
             return
         console = Console(stderr=True)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
@@ -97,26 +97,26 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Approve a plan, if it is still the one with this digest."))
     def approve(self, options: Namespace) -> None:
-        self._say(plans.approve(options.id, options.digest))
+        self._report_state(plans.approve(options.id, options.digest))
 
     @base.described(gettext_lazy("Start no more installs of a rollout."))
     def pause(self, options: Namespace) -> None:
-        self._say(plans.pause(options.id))
+        self._report_state(plans.pause(options.id))
 
     @base.described(gettext_lazy("Go on with a rollout that is paused or has halted."))
     def resume(self, options: Namespace) -> None:
-        self._say(plans.resume(options.id))
+        self._report_state(plans.resume(options.id))
 
     @base.described(gettext_lazy("Drop the installs of a rollout that have not begun."))
     def cancel(self, options: Namespace) -> None:
-        self._say(plans.cancel(options.id))
+        self._report_state(plans.cancel(options.id))
 
     @base.described(gettext_lazy("Look again at what is on the phones and in storage."))
     def scan(self, options: Namespace) -> None:
         scanning.start(read_only=options.read_only)
         self.report({"read_only": options.read_only}, _("The scan has begun."))
 
-    def _say(self, rollout: Rollout) -> None:
+    def _report_state(self, rollout: Rollout) -> None:
         text = f"{rollout.pk}: {rollout}: {rollout.get_state_display()}"
         self.report({"id": rollout.pk, "state": rollout.state}, text)
 

@@ -34,7 +34,7 @@ class Layout(NamedTuple):
     disabled: int | None
 
     @classmethod
-    def of(cls, screen: Screen, element: Element) -> "Layout | None":
+    def from_dump(cls, screen: Screen, element: Element) -> "Layout | None":
         if not ((targets := screen.tap_targets) and screen.is_in_the_open(element)):
             return None
         disabled = None if "clickable" in element.states else sum("enabled" not in each.states for each in targets)
@@ -48,7 +48,7 @@ class Layout(NamedTuple):
         last = query(clickable=True, instance=self.clickable - 1)
         return [_ALL_ROOTS, ("objInfo", (last,)), *(("count", (each,)) for each in beyond)]
 
-    def holds(self, element: Element, roots: str | None, last: dict[str, Any] | None, *more: int) -> bool:
+    def still_matches(self, element: Element, roots: str | None, last: dict[str, Any] | None, *more: int) -> bool:
         """Compare it with the answers to `checks`."""
         return (
             (element.class_name, element.bounds) == self.element
@@ -75,7 +75,7 @@ def aim(
         element, screen = found.element, found.screen
         # What a screenshot shows is on top.
         is_checked = not element.package and screen is None
-        if is_checked or (known and found.answers and known.holds(element, *found.answers)):
+        if is_checked or (known and found.answers and known.still_matches(element, *found.answers)):
             return Aim(element, at(element.bounds) if at else element.center)
         if screen is None:
             elements, screen = finder.matches(selector, limit=1)
@@ -88,7 +88,7 @@ def aim(
             element = elements[0]
         result = screen.aim(element, at)
         if asked:
-            _remember(key, None if result.is_disabled else Layout.of(screen, element))
+            _remember(key, None if result.is_disabled else Layout.from_dump(screen, element))
         return result
     return None
 

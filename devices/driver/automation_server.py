@@ -47,7 +47,7 @@ _READ_LOG_LEVEL = Command.PROPERTY(name=f"log.tag.{LOG_TAGS[-1]}")
 _starting = threading.BoundedSemaphore(MAX_STARTING)
 
 
-class Server:
+class AutomationServer:
     """The server on one phone. It lives as long as the shell stream that started it, and that as long as the link.
 
     So while the stream is open, the server is ours and the phone is the one that was checked. Once it has closed,
@@ -57,10 +57,10 @@ class Server:
     After a no, none is started until the answer changes or `exposure` is emptied.
     """
 
-    def __init__(self, adb_device: AdbDevice, check_identity: Callable[[], None]) -> None:
+    def __init__(self, adb_device: AdbDevice, check_ids: Callable[[], None]) -> None:
         self.may_run: Callable[[Phrase], bool] = lambda exposure: not exposure
         self.exposure = Phrase()
-        self._adb_device, self._check_identity = adb_device, check_identity
+        self._adb_device, self._check_ids = adb_device, check_ids
         self._stream: Stream | None = None
 
     def is_running(self) -> bool:
@@ -76,7 +76,7 @@ class Server:
 
     def kill_any(self) -> None:
         """Kill whatever server is there. One that we did not start, or gave up on, may still hold a tap."""
-        self._check_identity()
+        self._check_ids()
         # A caller that has lost its right to the phone must not kill the server of the one that has it now.
         self._adb_device.checkpoint()
         _kill(self._adb_device, self._adb_device.query(Command.FIND_SERVERS()).output)
@@ -94,7 +94,7 @@ class Server:
             self._install()
             output = self._launch(WITH_DEX)
             if is_rejected := output is not None and self._rejects_dex():
-                self._check_identity()
+                self._check_ids()
                 self._require_consent(
                     phrase("It rejected the file that closes the server (%(reason)s).", reason=_cause(output))
                 )
@@ -103,7 +103,7 @@ class Server:
                 raise self._failed_to_start(output)
             try:
                 # The link may have dropped since the first check. From this one on, the stream would show it.
-                self._check_identity()
+                self._check_ids()
                 exposure = self._silence_and_inspect()
                 if not is_rejected:
                     self._require_consent(exposure)
