@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core.models import ApiKey, Worker
 from core.phrases import PhraseField
+from core.worker.work_items import WorkItemQuerySet
 from devices.models import Device
 from jobs.models import Job
 from jobs.models.move import BaseMove, parsed
@@ -32,7 +33,7 @@ def new_job_key() -> str:
     return f"assistant-{secrets.token_hex(5)}"
 
 
-class ConversationQuerySet(models.QuerySet["Conversation"]):
+class ConversationQuerySet(WorkItemQuerySet["Conversation"]):
     def open_to(self, user: Any) -> Self:
         kept = self.filter(deleted=False)
         return kept if user.is_superuser else kept.filter(owner=user)

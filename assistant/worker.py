@@ -1,11 +1,12 @@
 """The worker's side of the console: a thread for each conversation that is at work."""
 
 import logging
-import threading
+from collections.abc import Iterator
 
-from django.db import connection, transaction
+from django.db import transaction
 
 from assistant.agent import conversations
+from assistant.agent.loop import Loop
 from assistant.models import Conversation, Decision, Status
 from assistant.safety import approvals
 from core import clock
@@ -13,6 +14,7 @@ from core.access.actors import Actor, acting_as
 from core.models import Route
 from core.phrases import Phrase, phrase
 from core.worker import services
+from core.worker.poller import Poller
 from core.worker.services import WorkerContext
 
 AT_ONCE = 4
@@ -21,48 +23,38 @@ POLL_SECONDS = 0.5
 logger = logging.getLogger(__name__)
 
 
-@services.register
-def serve(worker_context: WorkerContext) -> None:
-    threads: list[threading.Thread] = []
-    while not worker_context.ending.wait(POLL_SECONDS):
-        threads = [thread for thread in threads if thread.is_alive()]
-        if not Conversation.objects.filter(status__in=[Status.QUEUED, Status.RUNNING]).exists():
-            continue
-        for orphan in Conversation.objects.filter(status=Status.RUNNING).exclude(
-            worker__lost_at=None, worker__isnull=False
+class ConversationPoller(Poller[Conversation]):
+    def claim(self) -> Iterator[Conversation]:
+        for conversation in (
+            Conversation.objects.queued().only("pk").order_by("updated_at")[: AT_ONCE - len(self.active)]
         ):
-            _end(orphan, Status.FAILED, phrase("Its worker stopped. Write again to go on."))
-        queued = Conversation.objects.filter(status=Status.QUEUED)
-        for pk in queued.order_by("updated_at").values_list("pk", flat=True)[: AT_ONCE - len(threads)]:
-            if queued.filter(pk=pk).update(status=Status.RUNNING, worker=worker_context.worker):
-                threads.append(
-                    threading.Thread(target=_work, args=(pk, worker_context), name=f"assistant-{pk}", daemon=True)
-                )
-                threads[-1].start()
-    for thread in threads:
-        thread.join()
+            if conversation.row.claim(worker=self.worker):
+                yield conversation
 
-
-def _work(pk: int, worker_context: WorkerContext) -> None:
-    from assistant.agent.loop import Loop
-
-    try:
-        conversation = Conversation.objects.get(pk=pk)
+    def execute(self, claimed: Conversation) -> None:
+        conversation = claimed.row.get()
         owner = conversation.owner
         with acting_as(Actor.of_user(owner) if owner else Actor(conversation.actor, Route.COMMAND)):
             try:
-                outcome = Loop(conversation, worker_context.wait_for_heartbeat).run()
+                outcome = Loop(conversation, self.worker_context.wait_for_heartbeat).run()
             except Exception:
-                logger.exception("Conversation %s failed", pk)
+                logger.exception("Conversation %s failed", conversation.pk)
                 outcome = Status.FAILED, phrase("An internal error ended it. The text log has the details.")
             _end(conversation, *outcome)
-    finally:
-        connection.close()
+
+    def end_orphans(self) -> None:
+        for orphan in Conversation.objects.orphaned(self.worker, self.active):
+            _end(orphan, Status.FAILED, phrase("Its worker stopped. Write again to go on."))
+
+
+@services.register
+def serve(worker_context: WorkerContext) -> None:
+    ConversationPoller(worker_context, POLL_SECONDS).run()
 
 
 @transaction.atomic
 def _end(conversation: Conversation, status: Status, reason: Phrase) -> None:
-    mine = conversation.row.filter(status=Status.RUNNING, worker=conversation.worker_id)
+    mine = conversation.row.running().filter(worker=conversation.worker_id)
     if not (now := mine.select_for_update().first()):
         return
     if status == Status.WAITING and now.stop_requested:

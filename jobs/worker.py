@@ -1,8 +1,13 @@
 """Register the services that run in every host's worker."""
 
-from core.worker import services
+from functools import partial
+
+from core.db import executor
+from core.worker import services, timers
 from jobs.runner import dispatcher
 from jobs.scheduling import scheduler
 
 services.register(dispatcher.serve)
-services.register(scheduler.serve)
+timers.register(partial(executor.call, scheduler.tick))
+# On the scheduler's own connection: boards take a while, and phones wait for the shared ones.
+timers.register(partial(executor.retry_on_database_error, scheduler.review_jobs), every_seconds=30)

@@ -1,8 +1,11 @@
 """Register the services that run in every host's worker."""
 
-from core.worker import services
+from functools import partial
+
+from core.db import executor
+from core.worker import services, timers
 from monitor import scheduler
 from monitor.sources import collector
 
-services.register(scheduler.serve)
+timers.register(partial(executor.retry_on_database_error, scheduler.tick), every_seconds=1)
 services.register(collector.serve)

@@ -1,32 +1,28 @@
-"""The service that empties the outbox. A channel with something to send has a thread, so a slow one delays no other."""
-
-import threading
-
-from django.db import connection
+"""Send the outbox. Each channel with something to send has a thread, so a slow one delays no other."""
 
 from core.db.executor import retry_on_database_error
 from core.worker import services
+from core.worker.poller import Poller
 from core.worker.services import WorkerContext
 from notify import delivery
+from notify.models import Channel
 
 POLL_SECONDS = 1.0
 
 
+class ChannelPoller(Poller[Channel]):
+    # A hanging chat service must not keep this worker from being known as gone.
+    touches_phones = False
+
+    def claim(self) -> list[Channel]:
+        """Return the channels that are due. Each is claimed on its own thread, with a claim that expires by itself."""
+        retry_on_database_error(delivery.route)
+        return [Channel(pk=pk) for pk in retry_on_database_error(delivery.due_channels) if pk not in self.active]
+
+    def execute(self, channel: Channel) -> None:
+        retry_on_database_error(delivery.take_turn, channel.pk)
+
+
 @services.register
 def send_alerts(worker_context: WorkerContext) -> None:
-    turns: dict[int, threading.Thread] = {}
-    # Turns are not waited for at the end: a hanging chat service must not keep this worker from being known as gone.
-    while not worker_context.ending.is_set():
-        retry_on_database_error(delivery.route)
-        turns = {channel: thread for channel, thread in turns.items() if thread.is_alive()}
-        for channel in set(retry_on_database_error(delivery.due_channels)) - turns.keys():
-            turns[channel] = threading.Thread(target=_turn, args=[channel], name=f"channel-{channel}", daemon=True)
-            turns[channel].start()
-        worker_context.ending.wait(POLL_SECONDS)
-
-
-def _turn(channel_id: int) -> None:
-    try:
-        retry_on_database_error(delivery.take_turn, channel_id)
-    finally:
-        connection.close()
+    ChannelPoller(worker_context, POLL_SECONDS).run()

@@ -1,11 +1,10 @@
-from typing import Self
-
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from core import clock
 from core.models import Worker
 from core.phrases import Phrase, PhraseField, phrase
+from core.worker.work_items import WorkItemQuerySet
 from devices.models.device import Device
 
 
@@ -16,21 +15,19 @@ class Status(models.TextChoices):
     FAILED = "failed", _("Failed")
 
 
-class DeviceTaskQuerySet(models.QuerySet["DeviceTask"]):
-    def unfinished(self) -> Self:
-        return self.filter(status__in=[Status.WAITING, Status.RUNNING])
+class DeviceTaskQuerySet(WorkItemQuerySet["DeviceTask"]):
+    queued_status = Status.WAITING
 
     def end(self, status: Status, message: Phrase, **fields: object) -> int:
         # The arguments may be something typed into a phone.
-        return self.unfinished().update(status=status, message=message, arguments={}, finished_at=clock.now(), **fields)
+        return self.finish(status, message=message, arguments={}, finished_at=clock.now(), **fields)
 
     def end_abandoned(self) -> None:
         """Fail those that nobody took in time, and those whose worker is lost. Neither is ever tried again."""
-        late = self.filter(status=Status.WAITING, start_by__lte=clock.now())
+        late = self.queued().filter(start_by__lte=clock.now())
         if late.exists():
             late.end(Status.FAILED, phrase("It could not start in time: the phone was busy, or its host is away."))
-        at_work = models.Q(worker__in=Worker.objects.filter(lost_at=None))
-        if lost := list(self.filter(~at_work, status=Status.RUNNING).values_list("pk", flat=True)):
+        if lost := list(self.orphaned().values_list("pk", flat=True)):
             self.filter(pk__in=lost).end(
                 Status.FAILED, phrase("Its worker died or stopped answering, so it may or may not have happened.")
             )

@@ -1,13 +1,12 @@
 """A host's service that takes tasks and gives each a thread."""
 
 import logging
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 from contextvars import ContextVar
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import F, Q
 
 from core import clock
@@ -17,6 +16,7 @@ from core.models import Route, Worker
 from core.phrases import Phrase, UserError, phrase
 from core.secrets.vault import scrub
 from core.worker import timeouts
+from core.worker.poller import Poller
 from core.worker.services import WorkerContext
 from devices import connections, driver, reservations
 from devices.models import DeviceTask, Lease
@@ -27,7 +27,6 @@ IDLE_POLL_SECONDS = 0.2
 # Tasks come in runs, as when somebody works a phone from the panel.
 BRISK_POLL_SECONDS = 0.02
 BRISK_FOR_SECONDS = 15
-TIDY_SECONDS = 2
 # Touching is limited by the leases.
 MOST_AT_ONCE = {Access.LOOK: 32, Access.HOST: 8}
 
@@ -36,77 +35,62 @@ logger = logging.getLogger(__name__)
 current_worker_context: ContextVar[WorkerContext] = ContextVar("worker_context")
 
 
-class Runner:
-    def __init__(self, worker_context: WorkerContext) -> None:
-        self._shift = worker_context
-        self._at_work: dict[int, tuple[threading.Thread, Access]] = {}
-        self._tidied = self._last_taken = float("-inf")
+class DeviceTaskPoller(Poller[DeviceTask]):
+    orphan_check_seconds = 2
+    _last_claimed = float("-inf")
 
-    @property
-    def pause(self) -> float:
-        return BRISK_POLL_SECONDS if time.monotonic() - self._last_taken < BRISK_FOR_SECONDS else IDLE_POLL_SECONDS
+    def claim(self) -> list[DeviceTask]:
+        running = Counter(operations[task.operation].access for task in self.active.values())
+        if tasks := executor.call(_claim_tasks, self.worker, running):
+            self._last_claimed = time.monotonic()
+        return tasks
 
-    def tick(self) -> None:
-        self._at_work = {pk: work for pk, work in self._at_work.items() if work[0].is_alive()}
-        if time.monotonic() - self._tidied > TIDY_SECONDS:
-            self._tidied = time.monotonic()
-            executor.call(_tidy, self._shift.worker, set(self._at_work))
-        if not self._shift.heartbeat_is_fresh:
-            return
-        running = Counter(access for _, access in self._at_work.values())
-        for task in executor.call(_take_tasks, self._shift.worker, running):
-            thread = threading.Thread(target=_execute, args=(task, self._shift), name=task.lease_holder, daemon=True)
-            thread.start()
-            self._at_work[task.pk] = (thread, operations[task.operation].access)
-            self._last_taken = time.monotonic()
+    def execute(self, task: DeviceTask) -> None:
+        _execute(task, self.worker_context)
 
-    def wait_for_tasks(self) -> None:
-        for thread, _ in self._at_work.values():
-            thread.join()
+    def end_orphans(self) -> None:
+        executor.call(_end_orphans, self.worker, set(self.active))
+
+    def sleep(self) -> None:
+        is_brisk = time.monotonic() - self._last_claimed < BRISK_FOR_SECONDS
+        self.worker_context.ending.wait(BRISK_POLL_SECONDS if is_brisk else self.poll_seconds)
 
 
 def serve(worker_context: WorkerContext) -> None:
-    runner = Runner(worker_context)
-    while not worker_context.ending.wait(runner.pause):
-        try:
-            runner.tick()
-        except Exception:  # A new runner would not know the threads of this one.
-            logger.exception("Could not take tasks")
-            worker_context.ending.wait(1)
-    runner.wait_for_tasks()
+    DeviceTaskPoller(worker_context, IDLE_POLL_SECONDS).run()
 
 
-def _tidy(worker: Worker, at_work: set[int]) -> None:
+def _end_orphans(worker: Worker, active: set[int]) -> None:
     Lease.objects.free_those_of_lost_workers()
     unfinished = DeviceTask.objects.unfinished()
     if unfinished.exists():
         unfinished.end_abandoned()
-        for task in unfinished.filter(status=Status.RUNNING, worker=worker).exclude(pk__in=at_work):
+        for task in unfinished.running().filter(worker=worker).exclude(pk__in=active):
             _finish(task, Status.FAILED, Answer(phrase("Its outcome could not be recorded.")))
 
 
-def _take_tasks(worker: Worker, running: Counter[Access]) -> list[DeviceTask]:
-    if not DeviceTask.objects.filter(status=Status.WAITING).exists():
+def _claim_tasks(worker: Worker, running: Counter[Access]) -> list[DeviceTask]:
+    waiting = DeviceTask.objects.queued()
+    if not waiting.exists():
         return []
-    waiting = DeviceTask.objects.filter(status=Status.WAITING)
     now, running = clock.now(), running.copy()
     here = Q(device__host__in=["", worker.host]) | Q(device=None, host=worker.host)
-    patient = [name for name, operation in operations.items() if operation.waits_for_phone]
+    waits_for_phone = [name for name, operation in operations.items() if operation.waits_for_phone]
     held = Q(device__lease__isnull=False) | Q(device__reserved_until__gt=now) & ~Q(device__reserved_by=F("asked_by"))
     ready = waiting.filter(here, start_by__gt=now, operation__in=list(operations)).exclude(
-        Q(operation__in=patient) & held
+        Q(operation__in=waits_for_phone) & held
     )
     taken = []
     for task in ready.select_related("device").order_by("pk"):
         access = operations[task.operation].access
-        if running[access] < MOST_AT_ONCE.get(access, float("inf")) and _take(task, worker):
+        if running[access] < MOST_AT_ONCE.get(access, float("inf")) and _claim(task, worker):
             running[access] += 1
             taken.append(task)
     return taken
 
 
-def _take(task: DeviceTask, worker: Worker) -> bool:
-    operation, row = operations[task.operation], DeviceTask.objects.filter(pk=task.pk, status=Status.WAITING)
+def _claim(task: DeviceTask, worker: Worker) -> bool:
+    operation, row = operations[task.operation], DeviceTask.objects.queued().filter(pk=task.pk)
     device = task.device if operation.access is Access.TOUCH else None
     if device:
         lease = Lease.objects.filter(device=device).first()
@@ -124,7 +108,7 @@ def _take(task: DeviceTask, worker: Worker) -> bool:
         purpose = phrase("In use by %(person)s", person=task.asked_by)
         if device and not Lease.objects.take(device.pk, holder=task.lease_holder, worker=worker, purpose=purpose):
             return False
-        if row.update(status=Status.RUNNING, worker=worker):
+        if row.claim(worker=worker):
             return True
         transaction.set_rollback(True)
     return False
@@ -152,12 +136,7 @@ def _execute(task: DeviceTask, worker_context: WorkerContext) -> None:
     except Exception as error:
         logger.exception("The task %s crashed", task)
         answer = Answer(phrase("An internal error, which the text log has in full: %(error)s", error=repr(error)))
-    try:
-        executor.call(_finish, task, status, Answer(_scrubbed(answer.message), answer.data, answer.content))
-    except Exception:  # The runner will find a task with no thread, and end it.
-        logger.exception("Could not record the outcome of the task %s", task)
-    finally:
-        connection.close()
+    executor.call(_finish, task, status, Answer(_scrubbed(answer.message), answer.data, answer.content))
 
 
 def _perform(operation: Operation, task: DeviceTask, checkpoint: Callable[[], None]) -> Answer | None:

@@ -1,9 +1,6 @@
 """A host's service that takes queued runs and gives each a thread. The `Run` table is its only queue."""
 
-import logging
 import threading
-import time
-from dataclasses import dataclass
 from functools import cache, partial
 
 from django.db import transaction
@@ -13,69 +10,55 @@ from core import clock
 from core.db import executor
 from core.models import Worker
 from core.phrases import phrase
+from core.worker.poller import Poller
 from core.worker.services import WorkerContext
 from devices.models import Device, Lease
 from jobs.models import Job, Run
-from jobs.models.run import RunQuerySet, Status
+from jobs.models.run import Status
 from jobs.progress.board import Board
-from jobs.runner import finishing
-from jobs.runner.execution import execute
+from jobs.runner import execution, finishing
 from jobs.runner.steplog import Writer
 from jobs.scheduling import pacing
 
 POLL_SECONDS = 0.08
-ORPHAN_CHECK_SECONDS = 1.0
 TAKEN_AT_ONCE = 50
 
-logger = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class _AtWork:
-    thread: threading.Thread
-    stop: threading.Event
-
-
-class Dispatcher:
+class Dispatcher(Poller[Run]):
     def __init__(self, worker_context: WorkerContext, writer: Writer) -> None:
-        self._shift, self._writer = worker_context, writer
-        self._at_work: dict[int, _AtWork] = {}
-        self._orphans_checked = -ORPHAN_CHECK_SECONDS
+        super().__init__(worker_context, POLL_SECONDS)
+        self._writer = writer
+        self._stop_events: dict[int, threading.Event] = {}
 
-    def tick(self) -> None:
-        self._at_work = {pk: work for pk, work in self._at_work.items() if work.thread.is_alive()}
-        if time.monotonic() - self._orphans_checked > ORPHAN_CHECK_SECONDS:
-            self._orphans_checked = time.monotonic()
-            executor.call(finishing.interrupt_orphans, self._shift.worker, set(self._at_work))
-        if self._at_work:
-            for pk in self._at_work.keys() & executor.call(lambda: {run.pk for run in _asked_to_stop()}):
-                self._at_work[pk].stop.set()
-        if self._shift.heartbeat_is_fresh:
-            for run in executor.call(take_runs, self._shift.worker):
-                stop = threading.Event()
-                arguments = (run, self._shift, stop, self._writer)
-                thread = threading.Thread(target=execute, args=arguments, name=f"run-{run.pk}", daemon=True)
-                thread.start()
-                self._at_work[run.pk] = _AtWork(thread, stop)
+    def claim(self) -> list[Run]:
+        runs = executor.call(claim_runs, self.worker)
+        self._stop_events |= {run.pk: threading.Event() for run in runs}
+        return runs
 
-    def wait_for_runs(self) -> None:
-        for work in self._at_work.values():
-            work.thread.join()
+    def execute(self, run: Run) -> None:
+        try:
+            execution.execute(run, self.worker_context, self._stop_events[run.pk], self._writer)
+        finally:
+            del self._stop_events[run.pk]
+
+    def end_orphans(self) -> None:
+        executor.call(finishing.interrupt_orphans, self.worker, set(self.active))
+
+    def poll(self) -> None:
+        if self._stop_events:
+            asked_to_stop = Run.objects.filter(status=Status.RUNNING, stop_requested=True)
+            for pk in executor.call(lambda: list(asked_to_stop.values_list("pk", flat=True))):
+                if event := self._stop_events.get(pk):
+                    event.set()
+        super().poll()
 
 
 def serve(worker_context: WorkerContext) -> None:
     with Writer().running() as writer:
-        dispatcher = Dispatcher(worker_context, writer)
-        while not worker_context.ending.wait(POLL_SECONDS):
-            try:
-                dispatcher.tick()
-            except Exception:  # A new dispatcher would interrupt the runs of this one, not knowing their threads.
-                logger.exception("Could not dispatch runs")
-                worker_context.ending.wait(1)
-        dispatcher.wait_for_runs()
+        Dispatcher(worker_context, writer).run()
 
 
-def take_runs(worker: Worker) -> list[Run]:
+def claim_runs(worker: Worker) -> list[Run]:
     """Give each free phone the queued run whose turn it is, of those that their jobs' pacing lets start."""
     if not Run.objects.filter(status=Status.QUEUED).exists():
         return []
@@ -108,12 +91,12 @@ def take_runs(worker: Worker) -> list[Run]:
         taken: dict[int, Run] = {}
         for run in runs:
             room = rooms.get(run.job_id, TAKEN_AT_ONCE)
-            if room and run.device_id not in taken and _take(run, boards(run.job_id), worker):
+            if room and run.device_id not in taken and _claim(run, boards(run.job_id), worker):
                 taken[run.device_id], rooms[run.job_id] = run, room - 1
         return list(taken.values())
 
 
-def _take(run: Run, board: Board, worker: Worker) -> bool:
+def _claim(run: Run, board: Board, worker: Worker) -> bool:
     end = partial(run.move, Status.QUEUED)
     if not run.device.enabled:
         end(Status.STOPPED, reason=phrase("The phone was disabled."))
@@ -134,7 +117,3 @@ def _take(run: Run, board: Board, worker: Worker) -> bool:
         return True
     Lease.objects.release(run.device_id, holder=run.lease_holder)
     return False
-
-
-def _asked_to_stop() -> RunQuerySet:
-    return Run.objects.filter(status=Status.RUNNING, stop_requested=True).only("pk")

@@ -4,8 +4,6 @@ import logging
 import threading
 from contextlib import suppress
 
-from django.db import connection
-
 from core.db import executor
 from core.phrases import UserError, phrase
 from core.worker.services import WorkerContext
@@ -52,16 +50,11 @@ def execute(run: Run, worker_context: WorkerContext, stop: threading.Event, writ
         logger.exception("Run %s crashed", run.pk)
         outcome.status = Status.FAILED
         outcome.reason = phrase("An internal error, which the text log has in full: %(error)s", error=repr(error))
-    try:
-        outcome.reason = fit_to_store(outcome.reason)
-        outcome.rows = log.close(outcome.failure.unlogged_row if outcome.failure else None)
-        outcome.dropped_rows = log.dropped
-        executor.call(finishing.finish, run, outcome)
-        logger.info("Run %s: %s. %s", run.pk, outcome.status, outcome.reason)
-    except Exception:  # The dispatcher will find a running run with no thread, and interrupt it.
-        logger.exception("Could not record the outcome of run %s", run.pk)
-    finally:
-        connection.close()
+    outcome.reason = fit_to_store(outcome.reason)
+    outcome.rows = log.close(outcome.failure.unlogged_row if outcome.failure else None)
+    outcome.dropped_rows = log.dropped
+    executor.call(finishing.finish, run, outcome)
+    logger.info("Run %s: %s. %s", run.pk, outcome.status, outcome.reason)
 
 
 def _perform(context: Context, outcome: Outcome) -> None:

@@ -3,47 +3,27 @@
 Every host runs this. Each decision is made with the job's row locked, so it is made once.
 """
 
-import logging
-import time
-from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Q
 
 from backup import maintenance
 from core import clock
-from core.db import executor
 from core.phrases import Phrase, phrase
-from core.worker.services import WorkerContext
+from core.worker import timers
 from jobs import notifications
 from jobs.models import Job, Run, ScheduleSlot
-from jobs.models.job import JobQuerySet
 from jobs.models.run import Trigger
 from jobs.progress import blanket_doubts, clock_jumps, reports
 from jobs.progress.board import Board
 from jobs.publishing import stalls
 from jobs.scheduling import queueing
 
-TICK_SECONDS = 0.5
-LOOK_OVER_SECONDS = 30
 # How long after its last run a job with no deadline is still expected to become complete.
 WATCHED_FOR = timedelta(days=7)
 LATE_AFTER = timedelta(seconds=30)
 _INSTANT = timedelta(microseconds=1)
-
-logger = logging.getLogger(__name__)
-
-
-def serve(worker_context: WorkerContext) -> None:
-    looked_over = time.monotonic()
-    while not worker_context.ending.wait(TICK_SECONDS):
-        executor.call(tick)
-        if time.monotonic() - looked_over > LOOK_OVER_SECONDS:
-            looked_over = time.monotonic()
-            # On this thread's own connection: boards take a while, and phones wait for the shared ones.
-            executor.retry_on_database_error(look_over)
-            connection.close()
 
 
 def tick() -> None:
@@ -52,93 +32,78 @@ def tick() -> None:
     now = clock.now()
     if Run.objects.late(now).exists():
         Run.objects.expire(now)
-    _for_each(due_by(now), _attend_to)
+    _TIMERS.fire_due()
 
 
-def look_over() -> None:
+def review_jobs() -> None:
     """Notice what no tick is due for: a changed clock or time zone, lost phones, and what people have settled."""
-    _for_each(Job.objects.in_use(), _realign)
+    timers.for_each(Job.objects.in_use(), _realign)
     recent = Run.objects.filter(queued_at__gte=clock.now() - WATCHED_FOR).values("job")
-    _for_each(Job.objects.in_use().filter(Q(deadline_at__isnull=False) | Q(pk__in=recent)), _say_if_complete)
+    timers.for_each(Job.objects.in_use().filter(Q(deadline_at__isnull=False) | Q(pk__in=recent)), _report_if_complete)
 
 
 def keeps_up() -> bool:
     """For /healthz. It goes by the work, so it also notices one job that fails at every tick."""
-    return not due_by(clock.now() - LATE_AFTER).exists()
-
-
-def due_by(moment: datetime) -> JobQuerySet:
-    due = Q(next_slot_at__lte=moment) | Q(next_rerun_at__lte=moment) | Q(deadline_at__lte=moment)
-    return Job.objects.in_use().filter(due)
-
-
-def _for_each(jobs: Iterable[Job], work: Callable[[int], None]) -> None:
-    for job_id in [job.pk for job in jobs]:
-        try:
-            work(job_id)
-        except Exception:  # One job's trouble must not stop the schedules of the rest.
-            logger.exception("Could not attend to the schedule of job %s", job_id)
+    return not _TIMERS.due_by(clock.now() - LATE_AFTER).exists()
 
 
 @transaction.atomic
-def _realign(job_id: int) -> None:
-    job, now = Job.objects.lock(job_id), clock.now()
+def _realign(unlocked: Job) -> None:
+    job, now = Job.objects.lock(unlocked.pk), clock.now()
     if not job.enabled:
         return
     clock_jumps.review(job)
     stalls.review(job)
     blanket_doubts.close_inbox_item_if_settled(job)
-    schedule, before = job.spec.schedule, _timers(job)
+    schedule, before = job.spec.schedule, _timer_values(job)
     if job.deadline_at and (latest := queueing.deadline_after(job, now)):
         job.deadline_at = min(job.deadline_at, latest)
     if not job.next_slot_at or job.next_slot_at > now:
         job.next_slot_at = schedule.next_after(now, clock.zone())
     if job.next_rerun_at and schedule.until_done:
         job.next_rerun_at = min(job.next_rerun_at, now + timedelta(seconds=schedule.until_done.every))
-    if _timers(job) != before:
+    if _timer_values(job) != before:
         job.save(update_fields=list(before))
 
 
-def _timers(job: Job) -> dict[str, datetime | None]:
-    return {name: getattr(job, name) for name in ("next_slot_at", "next_rerun_at", "deadline_at")}
+def _timer_values(job: Job) -> dict[str, datetime | None]:
+    return {column: getattr(job, column) for column in _TIMERS.handlers}
 
 
-def _say_if_complete(job_id: int) -> None:
-    board = Board(Job.objects.get(pk=job_id))
+def _report_if_complete(job: Job) -> None:
+    board = Board(Job.objects.get(pk=job.pk))
     if board.runs.exists() and not board.job.runs.unfinished().exists():
         # With no deadline to come, this is the only word on runs that never started, and so never finished.
         (reports.report_if_complete if board.period.end else reports.report_outcome)(board)
 
 
-@transaction.atomic
-def _attend_to(job_id: int) -> None:
-    job, now = Job.objects.lock(job_id), clock.now()
+def _lock(job_id: int) -> Job:
+    job = Job.objects.lock(job_id)
     if job.clock_jumped_at:
         clock_jumps.review(job)
-    # The deadline first: at midnight the next slot is due at the same moment, and sets a new one.
-    if job.deadline_at and job.deadline_at <= now:
-        reports.report_deadline(Board(job, job.deadline_at - _INSTANT), job.deadline_at)
-        job.deadline_at = job.next_rerun_at = None
-    if job.next_slot_at and job.next_slot_at <= now:
-        _fire(job, job.next_slot_at, now)
-    if job.next_rerun_at and job.next_rerun_at <= now:
-        _rerun(job, now)
-    job.save(update_fields=["next_slot_at", "next_rerun_at", "deadline_at"])
+    return job
 
 
-def _fire(job: Job, first: datetime, now: datetime) -> None:
+def _report_deadline(job: Job, now: datetime) -> None:
+    assert job.deadline_at
+    reports.report_deadline(Board(job, job.deadline_at - _INSTANT), job.deadline_at)
+    job.deadline_at = job.next_rerun_at = None
+
+
+def _fire_schedule(job: Job, now: datetime) -> None:
     """However many slots went by while nothing was running, the job starts once, if any of them is still in time."""
-    schedule, zone = job.spec.schedule, clock.zone()
+    assert job.next_slot_at
+    schedule, zone, first = job.spec.schedule, clock.zone(), job.next_slot_at
     job.next_slot_at = schedule.next_after(now, zone)
     slot: datetime | None = first
     while slot and slot <= now and (deadline := queueing.deadline_after(job, slot)) and deadline <= now:
         slot = schedule.next_after(deadline - _INSTANT, zone)
     if slot != first:
-        _miss(job, first, phrase("AutoControl was not running, and now its time has passed."))
+        _report_missed(job, first, phrase("AutoControl was not running, and now its time has passed."))
     if not slot or slot > now:
         return
     if job.paused_because:
-        _miss(job, slot, phrase("The job has paused itself."))
+        _report_missed(job, slot, phrase("The job has paused itself."))
         job.deadline_at = queueing.deadline_after(job, now)
     elif ScheduleSlot.objects.get_or_create(job=job, due_at=slot, defaults={"fired": True})[1]:
         board = Board(job)
@@ -146,7 +111,7 @@ def _fire(job: Job, first: datetime, now: datetime) -> None:
         queueing.start(job, set() if board.roster_is_done else board.target_ids, Trigger.SCHEDULE)
 
 
-def _miss(job: Job, slot: datetime, reason: Phrase) -> None:
+def _report_missed(job: Job, slot: datetime, reason: Phrase) -> None:
     ScheduleSlot.objects.get_or_create(job=job, due_at=slot, defaults={"fired": False})
     when = f"{slot.astimezone(clock.zone()):%Y-%m-%d %H:%M}"
     text = phrase("%(job)s did not start at %(when)s. %(reason)s", job=job, when=when, reason=reason)
@@ -160,3 +125,11 @@ def _rerun(job: Job, now: datetime) -> None:
         return
     phones = Board(job).phones_with_work() - queueing.out_of_attempts(job)
     queueing.queue(job, phones, Trigger.UNTIL_DONE, expires_at=job.deadline_at)
+
+
+# The deadline first: at midnight the next slot is due at the same moment, and sets a new one.
+_TIMERS = timers.Timers(
+    Job.objects.in_use(),
+    _lock,
+    {"deadline_at": _report_deadline, "next_slot_at": _fire_schedule, "next_rerun_at": _rerun},
+)

@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from core import clock
 from core.models import Worker
 from core.phrases import PhraseField
+from core.worker.work_items import WorkItemQuerySet
 from devices.models import Device, Group
 from library.models.asset import App, Asset
 
@@ -29,7 +30,8 @@ class Grant(models.Model):
         verbose_name_plural = _("standing approvals")
 
     def __str__(self) -> str:
-        return f"{self.group or _('All phones')}: {self.app or _('All apps and media')}"
+        group, app = self.group or _("All phones"), self.app or _("All apps and media")
+        return f"{group}: {app}"
 
     @property
     def is_in_force(self) -> bool:
@@ -99,6 +101,11 @@ class InstallState(models.TextChoices):
     CANCELLED = "cancelled", _("Cancelled")
 
 
+class InstallQuerySet(WorkItemQuerySet["Install"]):
+    status_field = "state"
+    running_status = InstallState.WORKING
+
+
 class Install(models.Model):
     """One change on one phone: a line of a plan first, and a line of the log afterwards."""
 
@@ -138,6 +145,8 @@ class Install(models.Model):
     setbacks = models.PositiveIntegerField(default=0)
     not_before = models.DateTimeField(null=True)
     at = models.DateTimeField(_("time"), db_index=True)
+
+    objects = InstallQuerySet.as_manager()
 
     class Meta:
         verbose_name = _("install")

@@ -5,14 +5,15 @@ import threading
 import time
 from datetime import timedelta
 
-from django.db import connection, transaction
-from django.db.models import Q, QuerySet
+from django.db import transaction
+from django.db.models import QuerySet
 
 from backup import maintenance
 from core import clock
 from core.db import executor
 from core.models import Worker
 from core.phrases import Phrase, UserError, phrase
+from core.worker.poller import Poller
 from core.worker.services import WorkerContext
 from devices import connections, driver
 from devices.driver.package_manager import AppsUnreadable
@@ -43,48 +44,60 @@ class Interrupted(UserError):
     pass
 
 
-def serve(worker_context: WorkerContext) -> None:
-    at_work: dict[int, threading.Thread] = {}
-    ended, planned, stale = threading.Event(), 0.0, False
-    while not worker_context.ending.is_set():
-        if ended.wait(POLL_SECONDS):
-            ended.clear()
-            stale = True
-        at_work = {pk: thread for pk, thread in at_work.items() if thread.is_alive()}
+class Installer(Poller[Install]):
+    def __init__(self, worker_context: WorkerContext) -> None:
+        super().__init__(worker_context, POLL_SECONDS)
+        self._install_ended = threading.Event()
+        self._plans_are_stale, self._planned = False, 0.0
+
+    def claim(self) -> list[Install]:
+        return executor.call(_claim_installs, self.worker, MOST_AT_ONCE - len(self.active))
+
+    def execute(self, install: Install) -> None:
         try:
-            if worker_context.heartbeat_is_fresh and not worker_context.ending.is_set():
-                for install in executor.call(_take, worker_context.worker, set(at_work)):
-                    at_work[install.pk] = threading.Thread(
-                        target=_execute, args=(install, worker_context, ended), daemon=True
-                    )
-                    at_work[install.pk].start()
-            if stale and time.monotonic() - planned > PLAN_SECONDS:
-                executor.call(planning.refresh)
-                planned, stale = time.monotonic(), False
-        except Exception:  # Starting afresh would forget the threads.
-            logger.exception("Could not advance the rollouts")
-            worker_context.ending.wait(1)
-    for thread in at_work.values():
-        thread.join()
+            _execute(install, self.worker_context)
+        finally:
+            self._install_ended.set()
+
+    def end_orphans(self) -> None:
+        executor.call(_end_orphans, self.worker, set(self.active))
+
+    def poll(self) -> None:
+        super().poll()
+        if self._plans_are_stale and time.monotonic() - self._planned > PLAN_SECONDS:
+            executor.call(planning.refresh)
+            self._plans_are_stale, self._planned = False, time.monotonic()
+
+    def sleep(self) -> None:
+        """Wake as soon as an install ends, since the next wave may be waiting for it."""
+        if self._install_ended.wait(self.poll_seconds):
+            self._install_ended.clear()
+            self._plans_are_stale = True
 
 
-def _take(worker: Worker, at_work: set[int]) -> list[Install]:
-    if Install.objects.filter(state=Install.State.WORKING).exists():
-        orphaned = Q(worker=None) | Q(worker__lost_at__isnull=False) | Q(worker=worker, rollout__isnull=False)
-        for install in Install.objects.filter(orphaned, state=Install.State.WORKING).exclude(pk__in=at_work):
-            _conclude(install, Interrupted(phrase("It was cut short, and may or may not have happened.")))
-    running = [rollout.pk for rollout in _running()]
+def serve(worker_context: WorkerContext) -> None:
+    Installer(worker_context).run()
+
+
+def _end_orphans(worker: Worker, active: set[int]) -> None:
+    # An install with no rollout belongs to a job's step, and runs on that run's thread.
+    for install in Install.objects.orphaned(worker, active).exclude(worker=worker, rollout=None):
+        _conclude(install, Interrupted(phrase("It was cut short, and may or may not have happened.")))
+
+
+def _claim_installs(worker: Worker, threads: int) -> list[Install]:
+    running = list(Rollout.objects.filter(state=Rollout.State.RUNNING).order_by("pk").values_list("pk", flat=True))
     taken: list[Install] = []
     if running and not maintenance.jobs_are_held():
         for rollout_id in running:
             if _ready(rollout_id, worker).exists():
-                taken += _advance(rollout_id, worker, MOST_AT_ONCE - len(at_work) - len(taken))
+                taken += _advance(rollout_id, worker, threads - len(taken))
     return taken
 
 
 def _ready(rollout_id: int, worker: Worker) -> QuerySet[Install]:
     phones = Device.objects.free_for(worker).on_host(worker.host).filter(enabled=True).exclude(state__in=FAILING)
-    waiting = Install.objects.filter(rollout=rollout_id, state=Install.State.WAITING, device__in=phones)
+    waiting = Install.objects.queued().filter(rollout=rollout_id, device__in=phones)
     return waiting.exclude(not_before__gt=clock.now())
 
 
@@ -95,7 +108,7 @@ def _advance(rollout_id: int, worker: Worker, threads: int) -> list[Install]:
         return []
     # Phones go one at a time until one of them has really taken the change.
     size = preferences.WAVE_SIZE.get() if rollout.installs.filter(state=Install.State.DONE).exists() else 1
-    if rollout.installs.filter(state=Install.State.WORKING).exists():
+    if rollout.installs.running().exists():
         size -= rollout.installs.filter(wave=rollout.wave).count()
     else:
         rollout.wave += 1
@@ -122,7 +135,7 @@ def _claim(install: Install, rollout: Rollout, worker: Worker) -> bool:
     return True
 
 
-def _execute(install: Install, worker_context: WorkerContext, ended: threading.Event) -> None:
+def _execute(install: Install, worker_context: WorkerContext) -> None:
     def checkpoint() -> None:
         if not worker_context.wait_for_heartbeat():
             raise Interrupted(phrase("It was cut short because its host is stopping."))
@@ -142,13 +155,7 @@ def _execute(install: Install, worker_context: WorkerContext, ended: threading.E
     except Exception as error:
         logger.exception("The install %s crashed", install.pk)
         outcome = UserError(phrase("An internal error, which the text log has in full: %(error)s", error=repr(error)))
-    try:
-        executor.call(_conclude, install, outcome)
-    except Exception:  # The service will find a line with no thread.
-        logger.exception("Could not record the outcome of the install %s", install.pk)
-    finally:
-        connection.close()
-        ended.set()
+    executor.call(_conclude, install, outcome)
 
 
 @transaction.atomic
@@ -198,7 +205,3 @@ def _ask_about_wiping(install: Install, why: Phrase, rollout: Rollout) -> None:
         why=why,
     )
     notifications.NEEDS_WIPE.open(str(install.pk), text, rollout.get_absolute_url())
-
-
-def _running() -> QuerySet[Rollout]:
-    return Rollout.objects.filter(state=Rollout.State.RUNNING).only("pk").order_by("pk")

@@ -57,10 +57,9 @@ def queue(task: Task, trigger: Trigger, source: str, job_id: int | None = None) 
 def begin(run: TaskRun) -> bool:
     """False if another worker has taken it."""
     task, now = Task.objects.lock(run.task_id), clock.now()
-    waiting = TaskRun.objects.filter(pk=run.pk, status=Status.PENDING)
-    won = waiting.update(status=Status.RUNNING, started_at=now, heard_at=now, is_baseline=not task.has_baseline)
+    won = TaskRun.objects.filter(pk=run.pk).claim(started_at=now, heard_at=now, is_baseline=not task.has_baseline)
     run.refresh_from_db()
-    return bool(won)
+    return won
 
 
 def take_all(run: TaskRun, items: Iterable[Item], progress: Callable[[int], object] = lambda count: None) -> None:

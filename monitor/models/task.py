@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core import clock
 from core.phrases import NotFound, Phrase, PhraseField, phrase
+from core.worker.work_items import WorkItemQuerySet
 from jobs.models import Job
 
 KEY_LENGTH = 128
@@ -139,9 +140,8 @@ class Trigger(models.TextChoices):
     PUSH = "push", _("API")
 
 
-class TaskRunQuerySet(models.QuerySet["TaskRun"]):
-    def unfinished(self) -> Self:
-        return self.filter(status__in=[Status.PENDING, Status.RUNNING])
+class TaskRunQuerySet(WorkItemQuerySet["TaskRun"]):
+    queued_status = Status.PENDING
 
     def collecting(self) -> Self:
         """The unfinished runs that fetch their own data. A task has one at most."""

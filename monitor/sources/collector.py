@@ -48,9 +48,7 @@ def serve(worker_context: WorkerContext) -> None:
 
 
 def run_next(ending: threading.Event) -> TaskRun | None:
-    run = retry_on_database_error(
-        TaskRun.objects.filter(status=Status.PENDING, source=Source.COLLECTOR).order_by("pk").first
-    )
+    run = retry_on_database_error(TaskRun.objects.queued().filter(source=Source.COLLECTOR).order_by("pk").first)
     if not run or not task_runs.begin(run):
         return None
     with tempfile.TemporaryDirectory(prefix=_FOLDER, dir=settings.DATA_DIR, ignore_cleanup_errors=True) as name:

@@ -22,7 +22,7 @@ from jobs.models.run import Trigger
 from jobs.progress import decisions
 from jobs.progress.board import Board
 from jobs.runner import dispatcher
-from jobs.runner.dispatcher import take_runs
+from jobs.runner.dispatcher import claim_runs
 from jobs.scheduling import queueing, scheduler
 from notify import delivery
 from notify.models import Channel, InboxItem, Notice
@@ -190,7 +190,7 @@ def test_nothing_starts_until_the_report_is_seen_and_no_old_slot_fires_then(back
     scheduler.tick()
     assert not Run.objects.unfinished()
     queueing.queue(job, {device.pk}, Trigger.RECOVERY, expires_at=None)
-    assert take_runs(services.WorkerContext().worker) == []
+    assert claim_runs(services.WorkerContext().worker) == []
     assert InboxItem.objects.open().filter(kind="backup")
 
     maintenance.resume(record.pk)

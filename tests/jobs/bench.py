@@ -41,7 +41,7 @@ class Bench:
             queueing.run_now(self.job, device_ids=[device.pk])
         run = self.job.runs.unfinished().get(device=device)
         self.job.refresh_from_db()
-        assert dispatcher._take(run, Board(self.job), self.worker)
+        assert dispatcher._claim(run, Board(self.job), self.worker)
         return run
 
     def work(self, phone, *, done=(), doubted=(), met=(), miss="", offline=False, block=0, evidence=CONFIRMED):

@@ -36,7 +36,7 @@ def queued(name, device_ids=None, **pacing):
 
 
 def started(by):
-    return [run.job.name for run in dispatcher.take_runs(by)]
+    return [run.job.name for run in dispatcher.claim_runs(by)]
 
 
 def finish_all():

@@ -40,11 +40,11 @@ def test_pressing_run_ten_times_at_once_queues_one_run_for_each_phone(transactio
 def test_run_brings_a_delayed_retry_forward():
     bench = Bench("one", retry={"max_attempts": 2, "delay": "1h"})
     bench.work("one", miss="2")
-    assert dispatcher.take_runs(bench.worker) == []
+    assert dispatcher.claim_runs(bench.worker) == []
 
     queueing.run_now(bench.job)
 
-    assert [run.attempt for run in dispatcher.take_runs(bench.worker)] == [2]
+    assert [run.attempt for run in dispatcher.claim_runs(bench.worker)] == [2]
 
 
 @pytest.mark.parametrize(("presses", "queued"), [("stop", []), ("stop run", ["one"]), ("stop run stop", [])])
@@ -94,8 +94,8 @@ def test_a_job_is_reported_complete_when_its_last_phone_turns_out_not_to_be_need
     queueing.run_now(bench.job)
     bench.work("one", done=["a"])
 
-    assert dispatcher.take_runs(bench.worker) == []
-    scheduler.look_over()
+    assert dispatcher.claim_runs(bench.worker) == []
+    scheduler.review_jobs()
 
     assert len(alerts("job_complete")) == 1
 
@@ -243,5 +243,5 @@ def test_a_queued_run_does_not_start_on_a_phone_that_is_no_longer_a_target():
     queueing.run_now(bench.job)
     bench.reload(target={"devices": ["two"]})
 
-    assert [run.device.name for run in dispatcher.take_runs(bench.worker)] == ["two"]
+    assert [run.device.name for run in dispatcher.claim_runs(bench.worker)] == ["two"]
     assert bench.queued == []

@@ -30,7 +30,7 @@ def at(db, monkeypatch):
     def move_to(when):
         moment = datetime.strptime(f"2031-03-{when}Z", "%Y-%m-%d %H:%M%z")
         monkeypatch.setattr(clock, "now", lambda: moment)
-        scheduler.look_over()
+        scheduler.review_jobs()
         scheduler.tick()
 
     move_to("5 08:00")

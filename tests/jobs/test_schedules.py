@@ -98,7 +98,7 @@ def at(db, monkeypatch):
         moment = datetime.strptime(f"2031-03-{when}Z", "%Y-%m-%d %H:%M%z")
         monkeypatch.setattr(clock, "now", lambda: moment)
         if tick:
-            scheduler.look_over()
+            scheduler.review_jobs()
             scheduler.tick()
 
     move_to("5 08:00")
@@ -323,7 +323,7 @@ def test_hosts_that_tick_at_once_fire_once(transactional_db, at, caplog):
     bench = Bench("one", "two", schedule={"daily": "09:00"})
     at("6 10:00", tick=False)
 
-    at_once(*[scheduler.tick, scheduler.look_over] * 3)
+    at_once(*[scheduler.tick, scheduler.review_jobs] * 3)
 
     assert (bench.queued, bench.job.slots.filter(fired=True).count()) == (["one", "two"], 1)
     assert (len(alerts("schedule_missed")), caplog.text) == (1, "")

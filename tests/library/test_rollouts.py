@@ -254,7 +254,7 @@ def test_a_large_install_that_was_cut_short_gets_longer_to_end(db):
     line.rollout = Rollout.objects.create(state="paused", created_at=clock.now())
     line.save()
 
-    installer._take(Worker(pk=1), set())
+    installer._end_orphans(Worker(pk=1), set())
 
     line.refresh_from_db()
     assert (line.state, round((line.not_before - line.at).total_seconds() / 60)) == ("queued", 4)

@@ -1,0 +1,82 @@
+"""Run the one scheduler loop, and fire the timers that rows keep in date-time columns.
+
+Every host runs it. A timer fires with its row locked, so it fires once.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from django.db import connection, models, transaction
+
+from core import clock
+from core.worker import services
+from core.worker.services import WorkerContext
+
+M = TypeVar("M", bound=models.Model)
+
+TICK_SECONDS = 0.5
+
+logger = logging.getLogger(__name__)
+_ticks: list[tuple[Callable[[], object], float]] = []
+
+
+@dataclass(frozen=True)
+class Timers(Generic[M]):
+    """A model's timer columns, each with its handler, in the order in which they fire.
+
+    A handler gets the locked row and the time, and sets its column to when it is next due, or to None.
+    """
+
+    rows: models.QuerySet[M]
+    lock: Callable[[int], M]
+    handlers: dict[str, Callable[[M, datetime], None]]
+
+    def due_by(self, moment: datetime) -> models.QuerySet[M]:
+        due = models.Q()
+        for column in self.handlers:
+            due |= models.Q(**{f"{column}__lte": moment})
+        return self.rows.filter(due)
+
+    def fire_due(self) -> None:
+        for_each(self.due_by(clock.now()), self._fire)
+
+    @transaction.atomic
+    def _fire(self, unlocked: M) -> None:
+        # Read again under the lock: another host may just have fired it.
+        row, now = self.lock(unlocked.pk), clock.now()
+        for column, handler in self.handlers.items():
+            if (due_at := getattr(row, column)) and due_at <= now:
+                handler(row, now)
+        row.save(update_fields=list(self.handlers))
+
+
+def for_each(rows: Iterable[M], handle: Callable[[M], None]) -> None:
+    """Call `handle` for each row, and log a failure: one row's trouble must not stop the schedules of the rest."""
+    for row in rows:
+        try:
+            handle(row)
+        except Exception:
+            logger.exception("The scheduler failed on %s %s", type(row).__name__, row.pk)
+
+
+def register(tick: Callable[[], object], *, every_seconds: float = 0) -> None:
+    """Add, from an app's `worker.py`, a function that the scheduler calls at every tick, or less often."""
+    _ticks.append((tick, every_seconds))
+
+
+@services.register
+def serve(worker_context: WorkerContext) -> None:
+    last_called = [time.monotonic()] * len(_ticks)
+    while not worker_context.ending.wait(TICK_SECONDS):
+        for index, (tick, every_seconds) in enumerate(_ticks):
+            if time.monotonic() - last_called[index] >= every_seconds:
+                last_called[index] = time.monotonic()
+                try:
+                    tick()
+                except Exception:  # One app's trouble must not stop another's schedules.
+                    logger.exception("A tick of the scheduler failed")
+                    connection.close()
