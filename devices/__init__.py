@@ -1,1 +1,1 @@
-"""The pool of phones, the lease on each, and the driver that talks to them."""
+"""Keep the pool of phones and the lease on each, and drive them."""

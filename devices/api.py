@@ -1,3 +1,5 @@
+"""Serve the REST API for phones, found phones, groups and hosts."""
+
 from datetime import datetime
 from typing import Annotated, Any, Literal
 from uuid import UUID
@@ -133,7 +135,7 @@ class HostOut(Schema):
 @router.get("/devices", auth=needs("read"), response=list[DeviceOut])
 @paginated(oldest_first=True)
 def list_devices(request: HttpRequest, state: PhoneState | None = None, group: Name = "") -> QuerySet[Device]:
-    """Retired phones are listed only with `state=retired`."""
+    """List phones. Retired ones are listed only with `state=retired`."""
     devices = Device.objects.in_state(state) if state else Device.objects.in_pool()
     return (devices.filter(groups__name=group) if group else devices).with_status().prefetch_related("groups")
 
@@ -152,7 +154,7 @@ def get_device(request: HttpRequest, device_id: Id) -> Device:
 
 @router.patch("/devices/{device_id}", auth=needs("write"), response=DeviceOut)
 def edit_device(request: HttpRequest, device_id: Id, body: DeviceEdit) -> Device:
-    """Only the fields that are given change."""
+    """Edit a phone. Only the fields that are given change."""
     device = get_object_or_404(Device, pk=device_id)
     pool.edit(device, **body.model_dump(exclude_unset=True))
     return device
@@ -160,21 +162,21 @@ def edit_device(request: HttpRequest, device_id: Id, body: DeviceEdit) -> Device
 
 @router.post("/devices/{device_id}/replace", auth=needs("write"), response=DeviceOut)
 def replace_device(request: HttpRequest, device_id: Id, body: ReplaceIn) -> Device:
-    """Returns the record that goes on."""
+    """Replace a phone with another, and return the record that stays in the pool."""
     old, new = get_object_or_404(Device, pk=device_id), get_object_or_404(Device, pk=body.new_id)
     return pool.replace(old, new, keep_ledger=body.keep_ledger)
 
 
 @router.get("/devices/{device_id}/screenshot", auth=needs("write"))
 def get_screenshot(request: HttpRequest, device_id: Id, size: Query[Annotated[int, Field(ge=0, le=4000)]] = 0) -> Any:
-    """A JPEG, also during a run. `size` limits its longer side."""
+    """Take a JPEG screenshot, also during a run. `size` limits its longer side."""
     answer = operations.SCREENSHOT.ask(get_object_or_404(Device, pk=device_id), longest_side=size)
     return HttpResponse(answer.content, content_type="image/jpeg")
 
 
 @router.post("/device-actions", auth=needs("write"), response=PhoneBatchOut)
 def start_action(request: HttpRequest, body: PhoneActionIn, key: IdempotencyKey = None) -> Any:
-    """One of the panel's bulk actions, such as `wake`, `reboot`, `reserve` (`minutes`) or `join` (`group`)."""
+    """Start a bulk action of the panel, such as `wake`, `reboot`, `reserve` (`minutes`) or `join` (`group`)."""
     devices = _all_of(Device, body.device_ids)
     return idempotently(request, key, lambda: {"batch": str(bulk.named(body.action).start(devices, body.arguments))})
 

@@ -1,4 +1,4 @@
-"""Which of a backup's phones each of today's is. An id alone says nothing: two databases hand out the same ones."""
+"""Match current devices to the devices in a backup. Ids alone can't: two databases hand out the same ones."""
 
 from collections.abc import Callable, Collection, Iterator
 
@@ -22,7 +22,7 @@ _MATCH_KEYS: list[Callable[[Device], object]] = [
 
 
 class DeviceMatcher:
-    """Made before the tables are replaced. Its methods are for afterwards."""
+    """A snapshot of the current devices, taken before a restore and matched against the restored ones after it."""
 
     def __init__(self) -> None:
         self._today = list(Device.objects.all())

@@ -1,4 +1,4 @@
-"""A worker's long-lived driver for each phone, lent to whoever holds the phone's lease."""
+"""Keep each phone's driver alive in a worker, and lend it to the holder of the phone's lease."""
 
 import threading
 import time
@@ -27,7 +27,7 @@ _lock = threading.Lock()
 
 @contextmanager
 def use(device: Device, checkpoint: Callable[[], None]) -> Iterator[driver.Phone]:
-    """The driver for a leased phone, once it is certain that this phone is the one that answers at its address."""
+    """Yield the driver for a leased phone, after checking that this phone is the one at its address."""
     _require_here(device)
     key = (device.pk, device.serial)
     with _lock:
@@ -36,7 +36,7 @@ def use(device: Device, checkpoint: Callable[[], None]) -> Iterator[driver.Phone
     phone.checkpoint = checkpoint
     exposure.supervise(phone, device)
     try:
-        # A kept driver knows the Android ID, and asks for it again itself if the link has dropped since.
+        # A kept driver knows the Android ID, and asks for it again itself if the connection has dropped.
         _verify_ids(
             device,
             HardwareIds.clean(phone.fingerprint())
@@ -59,7 +59,7 @@ def use(device: Device, checkpoint: Callable[[], None]) -> Iterator[driver.Phone
 
 
 def open_read_only(device: Device, checkpoint: Callable[[], None]) -> ReadOnlyDevice:
-    """A read-only view of a phone, which needs no lease."""
+    """Return a read-only view of a phone, which needs no lease."""
     _require_here(device)
     read_only_device = ReadOnlyDevice(device.serial, checkpoint)
     _verify_ids(
@@ -70,7 +70,7 @@ def open_read_only(device: Device, checkpoint: Callable[[], None]) -> ReadOnlyDe
 
 
 def close_idle(worker_context: WorkerContext) -> None:
-    """A service: stop the on-phone servers that nobody has used for a while, and all of them at the end."""
+    """Stop the automation servers that nobody has used for a while, and all of them when the worker stops."""
     while not worker_context.ending.wait(1):
         _close_unused_since(time.monotonic() - LINGER_SECONDS)
     _close_unused_since(float("inf"))

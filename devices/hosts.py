@@ -1,4 +1,4 @@
-"""The computers that drive phones."""
+"""Register, list and monitor the hosts that drive phones."""
 
 import platform
 from datetime import timedelta
@@ -23,7 +23,7 @@ REPORTED_AFTER = timedelta(minutes=2)
 
 @transaction.atomic
 def join(worker: Worker) -> None:
-    """Enter this host. While it was off, nobody knew what its phones were doing."""
+    """Register this host, and mark its phones' state as unknown for the time that it was off."""
     Host.objects.update_or_create(name=worker.host, defaults={"system": platform.platform(terse=True)[:200]})
     earlier = Worker.objects.filter(host=worker.host).exclude(pk=worker.pk).aggregate(last=Max("heartbeat_at"))["last"]
     if earlier and earlier < clock.now() - REPORTED_AFTER:
@@ -40,7 +40,7 @@ def has_adb_trouble() -> bool:
 
 
 def overview() -> QuerySet[Host]:
-    """Hosts with `heard_at`, `is_running` and `phones`."""
+    """List hosts, annotated with `heard_at`, `is_running` and `phones`."""
     beats = Worker.objects.filter(host=OuterRef("name")).order_by("-heartbeat_at").values("heartbeat_at")[:1]
     phones = Device.objects.in_pool().filter(host=OuterRef("name")).order_by().values("host").annotate(n=Count("pk"))
     return Host.objects.annotate(
@@ -52,7 +52,7 @@ def overview() -> QuerySet[Host]:
 
 @transaction.atomic
 def report_stopped() -> None:
-    """A host that has stopped matters while it has phones."""
+    """Report each stopped host that still has enabled phones."""
     stranded = Device.objects.filter(enabled=True).exclude(host="").exclude(host__in=working_hosts(REPORTED_AFTER))
     counts = dict(stranded.order_by().values_list("host").annotate(Count("pk")))
     link = reverse("admin:devices_host_changelist")

@@ -1,4 +1,4 @@
-"""Adding phones to the pool, editing, moving, retiring and replacing them."""
+"""Add phones to the pool, and edit, move, retire and replace them."""
 
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -68,7 +68,7 @@ def add(
 
 
 def enroll(address: str, *, fingerprint: str = "", model: str = "") -> Device:
-    """A record for a phone that is known only from a list. Call it in a transaction that holds `hardware_ids.lock`.
+    """Add a phone from a list, without contacting it. Call it in a transaction that holds `hardware_ids.lock`.
 
     With a fingerprint, only that phone is accepted at the address. Without, it is whichever first answers there.
     """
@@ -80,7 +80,7 @@ def enroll(address: str, *, fingerprint: str = "", model: str = "") -> Device:
 
 
 def build_device(address: str, *, fingerprint: str, host: str = "", model: str = "") -> Device:
-    """What `enroll` would save."""
+    """Build the unsaved record of a phone from a list."""
     number = HardwareIds.clean(fingerprint).serial_number or None
     return Device(serial=clean_address(address), host=clean_host(host), model=model[:120], fingerprint=number)
 
@@ -137,7 +137,7 @@ def assign(device: Device, changed: dict[str, Any], is_taken: Callable[[str], bo
 
 
 def get_or_create_groups(names: Iterable[str]) -> list[Group]:
-    """Any that is missing is made."""
+    """Return the groups with these names, creating any that is missing."""
     return [Group.objects.get_or_create(name=name)[0] for name in list(map(clean_group_name, names))]
 
 

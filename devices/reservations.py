@@ -1,4 +1,4 @@
-"""A person's hold on a phone. It keeps jobs from starting there; a run that has already started goes on."""
+"""Reserve phones for people. A reservation keeps jobs from starting; a run that has already started goes on."""
 
 from datetime import timedelta
 
@@ -16,7 +16,7 @@ LONGEST_MINUTES = 7 * 24 * 60
 
 @transaction.atomic
 def reserve(device: Device, minutes: int = DEFAULT_MINUTES) -> None:
-    """Hold a phone for the current actor, or renew their hold."""
+    """Reserve a phone for the current actor, or renew their reservation."""
     if not 1 <= minutes <= LONGEST_MINUTES:
         raise UserError(phrase("A phone can be reserved for 1 to %(limit)s minutes.", limit=LONGEST_MINUTES))
     person = current_actor().name[:200]
@@ -30,7 +30,7 @@ def reserve(device: Device, minutes: int = DEFAULT_MINUTES) -> None:
 
 @transaction.atomic
 def extend(device: Device, minutes: int) -> None:
-    """See that the current actor holds a phone for at least so long. A longer hold of theirs stays as it is."""
+    """Reserve a phone for the current actor for at least so long. A longer reservation of theirs stays."""
     device.refresh_from_db(fields=["reserved_by", "reserved_until"])
     require_access(device, current_actor().name[:200])
     if not device.reserved_until or device.reserved_until < clock.now() + timedelta(minutes=minutes):
@@ -39,7 +39,7 @@ def extend(device: Device, minutes: int) -> None:
 
 @transaction.atomic
 def release(device: Device) -> bool:
-    """End a hold, whoever's it is: its holder may have gone home. False if there was none."""
+    """End a reservation, whoever's it is: its holder may have gone home. False if there was none."""
     stored = Device.objects.select_for_update().get(pk=device.pk)
     device.reserved_by, device.reserved_until = "", None
     device.save(update_fields=["reserved_by", "reserved_until"])
@@ -49,7 +49,7 @@ def release(device: Device) -> bool:
 
 
 def release_own(device: Device, minutes: int) -> None:
-    """Undo `extend`. Somebody else's hold, or a longer one, stays."""
+    """Undo `extend`. Somebody else's reservation, or a longer one, stays."""
     is_mine = device.reserved_by == current_actor().name[:200]
     if is_mine and device.reserved_until and device.reserved_until <= clock.now() + timedelta(minutes=minutes):
         release(device)

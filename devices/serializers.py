@@ -1,4 +1,4 @@
-"""Phones as the commands and the API give them."""
+"""Serialize phones for the commands and the assistant."""
 
 from typing import Any
 
@@ -29,7 +29,7 @@ def device_data(device: Device) -> dict[str, Any]:
 
 
 def found_data(found: Candidate | Device) -> dict[str, Any]:
-    """What a scan met at an address."""
+    """Serialize the candidate or the known phone that a scan found at an address."""
     row = {"serial": found.serial, "host": found.host, "model": found.model, "fingerprint": found.fingerprint or ""}
     if isinstance(found, Device):
         return row | {"state": "known", "name": str(found), "reason": ""}

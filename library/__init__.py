@@ -1,1 +1,1 @@
-"""The right apps and media on every phone."""
+"""Store apps and media, and keep the right ones on every phone."""

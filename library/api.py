@@ -1,3 +1,5 @@
+"""Serve the REST API for the library's files, scans and rollouts."""
+
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -92,7 +94,7 @@ def list_files(request: HttpRequest, package: Name = "") -> QuerySet[Asset]:
 
 @router.post("/library/files", auth=needs("write"), response=AssetOut)
 def add_file(request: HttpRequest, file: File[UploadedFile]) -> Asset:
-    """An APK, an xapk or apks bundle, a picture or a video. The same bytes again give the same file."""
+    """Add an APK, an xapk or apks bundle, a picture or a video. The same bytes again give the same file."""
     assert file.file
     return assets.add(file.file, file.name or "", phrase("Added by %(person)s", person=current_actor().name))[0]
 
@@ -144,6 +146,6 @@ def steer(request: HttpRequest, rollout_id: Id, verb: Literal["pause", "resume",
 @router.get("/installs", auth=needs("read"), response=list[InstallOut])
 @paginated()
 def list_installs(request: HttpRequest, rollout_id: Id | None = None, device_id: Id | None = None) -> QuerySet[Install]:
-    """The install log. With `rollout_id`, the lines of that plan."""
+    """List the install log. With `rollout_id`, list the lines of that plan."""
     asked = {"rollout": rollout_id, "device": device_id}
     return Install.objects.filter(**{name: value for name, value in asked.items() if value is not None})

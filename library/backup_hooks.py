@@ -1,4 +1,4 @@
-"""After a restore, nothing that the backup says about phones is believed, and no old approval runs on."""
+"""Reset the library after a restore: rescan every phone, and void every old approval."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Something for the demo to show: an update of the simulated app, whose plan waits for approval."""
+"""Seed the demo with an update of the simulated app, whose plan waits for approval."""
 
 import io
 

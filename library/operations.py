@@ -1,4 +1,4 @@
-"""Taking an app from a phone."""
+"""Copy an app from a phone into the library."""
 
 import tempfile
 from pathlib import PurePosixPath
@@ -12,11 +12,10 @@ from devices.driver import Phone
 from devices.driver.package_manager import PackageManager
 from devices.models import Device
 from devices.tasks.device_tasks import Answer, Operation
+from library.packages import assets
 
 
 def _take_app(phone: Phone, device: Device, package: str) -> Answer:
-    from library.packages import assets
-
     limit = executor.call(assets.largest_bytes)
     paths = sorted(PackageManager(phone).apks_of(package))
     with tempfile.TemporaryFile() as file:

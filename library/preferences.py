@@ -1,3 +1,5 @@
+"""Declare the library's settings."""
+
 from django.core.validators import RegexValidator
 from django.utils.translation import gettext_lazy as _
 

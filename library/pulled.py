@@ -1,4 +1,4 @@
-"""The files that `pull_file` has copied from phones. Each name starts with its run's id."""
+"""Store and list the files that `pull_file` copies from phones. Each name starts with its run's id."""
 
 from datetime import timedelta
 from typing import IO, Any
@@ -18,7 +18,7 @@ def save(name: str, content: "File[Any]") -> str:
 
 
 def names() -> list[str]:
-    """The newest run's first."""
+    """List the stored files, the newest run's first."""
     found = default_storage.listdir(FOLDER)[1] if default_storage.exists(FOLDER) else []
     return sorted(found, key=lambda name: (name.find("_"), name), reverse=True)
 

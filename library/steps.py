@@ -1,4 +1,4 @@
-"""The library's step types. Each looks first, so running one again changes nothing."""
+"""Define the library's step types. Each checks the phone first, so running one again changes nothing."""
 
 import tempfile
 from collections.abc import Iterator
@@ -112,7 +112,7 @@ def _deliver(
 
 @contextmanager
 def _as_step_failure() -> Iterator[None]:
-    """A refusal leaves the phone fit to go on, unlike the driver's other errors."""
+    """Raise a refusal as a step's failure: unlike the driver's other errors, it leaves the phone fit to go on."""
     try:
         yield
     except UserError as problem:

@@ -1,4 +1,4 @@
-"""The on-phone store. Its token is part of each address, and opens nothing else."""
+"""Serve the on-phone store. Its token is part of each address, and opens nothing else."""
 
 import secrets
 from collections.abc import Callable
@@ -42,7 +42,7 @@ class Report(BaseModel):
 
 
 def reset_token() -> None:
-    """Turns the store on, and shuts out whoever has the old address."""
+    """Turn the store on with a new token, which shuts out whoever has the old address."""
     preferences.STORE_TOKEN.set(secrets.token_hex(16))
 
 
@@ -51,7 +51,7 @@ def turn_off() -> None:
 
 
 def address() -> str:
-    """The path of its page, or "" while it is off."""
+    """Return the path of the store's page, or "" while it is off."""
     token = preferences.STORE_TOKEN.get()
     return reverse("store:page", args=[token]) if token else ""
 
@@ -75,7 +75,7 @@ def _refusal(why: object, status: int) -> JsonResponse:
 
 
 def _on_offer() -> list[Asset]:
-    """Every build of each app's newest version."""
+    """List every build of each app's newest version."""
     offered = []
     for app in App.objects.filter(in_store=True):
         builds = desired_state.builds_of(app)

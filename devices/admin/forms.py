@@ -1,3 +1,5 @@
+"""Define the forms that add, pair, edit and replace phones."""
+
 import re
 from typing import Any
 
@@ -48,7 +50,7 @@ class DeviceForm(forms.ModelForm):
 
 
 class OnHostForm(forms.Form):
-    """Asks which host, where there is a choice."""
+    """A form with a choice of host, where there is more than one."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -1,3 +1,5 @@
+"""Register the admin page on which found phones are accepted or ignored."""
+
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""Register the admin page for phone groups."""
+
 from django.contrib import admin
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest

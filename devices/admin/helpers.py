@@ -1,4 +1,4 @@
-"""What several of the pages show."""
+"""Build the cells, form pages and redirects that the phones' admin pages share."""
 
 from uuid import UUID
 

@@ -1,3 +1,5 @@
+"""Register the admin page for hosts."""
+
 from typing import Any
 
 from django.contrib import admin

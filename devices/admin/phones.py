@@ -1,3 +1,5 @@
+"""Register the admin pages for phones, with their bulk actions."""
+
 from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
@@ -30,7 +32,7 @@ HISTORY_SHOWN = 10
 
 
 class StateFilter(admin.SimpleListFilter):
-    """Retired phones show only when they are asked for."""
+    """A filter by state, which hides retired phones unless they are asked for."""
 
     title = _("state")
     parameter_name = "state"

@@ -1,4 +1,4 @@
-"""What to make of a phone that answers where the pool has none: a known one that has moved, or a new one."""
+"""Scan for phones, and sort those at unknown addresses into known ones that have moved and new ones."""
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -29,7 +29,7 @@ STILL_PLUGGED_FOR = timedelta(minutes=2)
 
 
 class Reply(NamedTuple):
-    """With no `ids`, the phone has not authorized this computer."""
+    """The reply from one address. With no `ids`, the phone has not authorized this computer."""
 
     address: str
     source: Source
@@ -44,7 +44,7 @@ def scan(
     stopping: Callable[[], bool] = lambda: False,
     thorough: bool = True,
 ) -> list[Candidate | Device]:
-    """Look through the subnets and adb's mDNS from this host. Returns what each address that answered holds."""
+    """Scan the subnets and adb's mDNS from this host, and return the device or candidate at each address."""
     port = port or preferences.SCAN_PORT.get()
     if port > 65535:
         raise UserError(phrase("A port is a number from 1 to 65535."))
@@ -61,7 +61,7 @@ def scan(
 
 
 def listed_sources(listing: dict[str, str]) -> dict[str, Source]:
-    """The phones in adb's own list that are worth a question."""
+    """Pick the usable phones from adb's device list, each with how it is attached."""
     return {
         serial: Source.MDNS if "._adb" in serial else Source.ADB if driver.is_address(serial) else Source.USB
         for serial, state in listing.items()
@@ -70,7 +70,7 @@ def listed_sources(listing: dict[str, str]) -> dict[str, Source]:
 
 
 def identify(found: dict[str, Source], *, thorough: bool) -> list[Candidate | Device]:
-    """Ask who is at each address. Unless `thorough`, this host's online phones are left to its probes."""
+    """Identify the phone at each address. Unless `thorough`, this host's online phones are left to its probes."""
     if not found:
         return []
     settled: dict[str, Candidate | Device] = {}
@@ -170,7 +170,7 @@ def _offer_move(reply: Reply, device: Device | None) -> Candidate:
 
 
 def _save_candidate(reply: Reply, known_as: Device | None) -> Candidate:
-    """Call it under `hardware_ids.lock`."""
+    """Create or update the candidate for a reply. Call it under `hardware_ids.lock`."""
     ids, now = reply.ids or HardwareIds("", "", ""), clock.now()
     candidate = _on_this_host().filter(serial=reply.address).first()
     if candidate and reply.ids and (candidate.fingerprint or candidate.android_id) and not _has_ids(candidate, ids):
@@ -209,7 +209,7 @@ def _on_this_host() -> QuerySet[Candidate]:
 
 
 def get_by_address(address: str) -> Candidate:
-    """The found phone that a person means by an address or a fingerprint, this host's first."""
+    """Find a candidate by its address or fingerprint, this host's first."""
     address = subnets.clean_address(address)
     alike = Candidate.objects.filter(Q(serial=address) | Q(fingerprint=address)).order_by("-last_seen_at")
     if candidate := alike.filter(host=settings.HOST_NAME).first() or alike.first():
@@ -218,7 +218,7 @@ def get_by_address(address: str) -> Candidate:
 
 
 def confirm_move(candidate_id: int) -> None:
-    """Take a person's word that a known phone has moved. Each run still checks who answers there."""
+    """Give a known phone its new address, on a person's word. Each run still checks the phone there."""
     candidate = Candidate.objects.filter(pk=candidate_id).first()
     if candidate is None or candidate.known_as is None:
         raise NotFound(phrase("The phone is no longer at that address."))
@@ -237,7 +237,7 @@ def ignore(candidates: Iterable[Candidate], *, ignored: bool = True) -> None:
 
 
 def delete_stale(device: Device) -> None:
-    """A phone that answers at its own address has not moved, and is not new."""
+    """Delete the candidates of a phone that answers at its own address: it has not moved, and is not new."""
     stale = Candidate.objects.filter(Q(known_as=device) | Q(host=device.host, serial=device.serial))
     if stale.exists():
         stale.delete()

@@ -1,4 +1,4 @@
-"""Telling one phone from another. A phone is its serial number and Android ID, and never its address."""
+"""Identify phones by serial number and Android ID, and never by address."""
 
 import re
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ ASKED_AT_ONCE = 32
 
 
 class HardwareIds(NamedTuple):
-    """What a phone says of itself. A number that identifies nothing is empty."""
+    """The ids that a phone reports. A placeholder that identifies nothing is empty."""
 
     serial_number: str
     android_id: str
@@ -70,7 +70,7 @@ def read(address: str, seconds: float = READ_SECONDS, *, reconnect: bool = True)
 
 
 def was_never_seen(device: Device) -> bool:
-    """It was added before it would answer, so it is whichever phone first does at its address."""
+    """Tell whether a record was added before its phone answered. It goes to the first phone at its address."""
     return not device.is_identified and device.seen_at is None
 
 
@@ -87,7 +87,7 @@ def matches(device: Device, ids: HardwareIds) -> bool:
 
 
 def find(ids: HardwareIds, address: str) -> Device | None:
-    """The record of the phone that answers at an address, retired or not. Doubt gives None, never a guess."""
+    """Find the record of the phone that answers at an address, retired or not. An ambiguous match gives None."""
     if ids.serial_number:
         alike = Device.objects.filter(Q(fingerprint=ids.serial_number) | Q(shared_serial=ids.serial_number))
     else:
@@ -101,7 +101,7 @@ def find(ids: HardwareIds, address: str) -> Device | None:
 
 
 def still_at_own_address(device: Device) -> HardwareIds | None:
-    """Its answer at the address in its record, if this host can hear one."""
+    """Return the phone's ids if it still answers this host at the address in its record."""
     if device.host not in ("", settings.HOST_NAME):
         return None
     try:
@@ -148,12 +148,12 @@ def _with_boot_id(devices: list[Device], boot_id: str) -> Device | None:
 
 
 def are_twins(one: HardwareIds, other: HardwareIds) -> bool:
-    """Whether two answers that were given together, with the same numbers, came from two phones."""
+    """Tell whether two simultaneous answers with the same numbers came from two phones."""
     return bool(one.boot_id and other.boot_id and one.boot_id != other.boot_id)
 
 
 def lock() -> None:
-    """Until the transaction ends, nobody else decides who is who."""
+    """Lock out other processes from matching phones to records, until the transaction ends."""
     Deployment.objects.select_for_update().get(pk=Deployment.objects.current().pk)
 
 
@@ -172,7 +172,7 @@ def save(device: Device, ids: HardwareIds) -> None:
 
 @transaction.atomic
 def save_first_seen(device: Device, ids: HardwareIds) -> None:
-    """Record who first answers for an unmet phone, unless the pool has that phone already."""
+    """Save the ids of the first phone to answer for a record, unless the pool has that phone already."""
     lock()
     if (known := find(ids, device.serial)) and known != device:
         raise _in_pool_already(device, known)
@@ -200,7 +200,7 @@ def wrong_phone_reason(device: Device, ids: HardwareIds) -> Phrase:
 
 
 def weak_id_warning(device: Device) -> Phrase:
-    """What is weak about the way that this phone is recognised."""
+    """Explain what is weak about the way that this phone is identified, if anything."""
     if device.fingerprint or was_never_seen(device):
         return Phrase()
     if device.shared_serial and device.android_id:

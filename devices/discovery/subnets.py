@@ -1,4 +1,4 @@
-"""Addresses as people type them."""
+"""Parse addresses and subnets as people type them."""
 
 import ipaddress
 import re
@@ -17,7 +17,7 @@ SCANNABLE = [
 
 
 def clean_address(typed: str) -> str:
-    """An address as adb knows it."""
+    """Normalize a typed address to the form that adb uses."""
     address = _half_width(typed)
     if not address or len(address) > 200 or not address.isprintable():
         raise UserError(phrase("“%(address)s” is neither a USB serial nor IP:port.", address=repr(typed[:60])[1:-1]))
@@ -30,7 +30,7 @@ def clean_address(typed: str) -> str:
 
 
 def hosts_in(subnets: Sequence[str]) -> list[str]:
-    """Each address in these subnets, once."""
+    """List each IP address in these subnets, once."""
     networks = list(ipaddress.collapse_addresses(map(_network, subnets)))
     if (count := sum(network.num_addresses for network in networks)) > MOST_ADDRESSES:
         raise UserError(

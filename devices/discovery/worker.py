@@ -1,4 +1,4 @@
-"""A host's services that notice phones: one follows adb's own list, and one scans."""
+"""Discover phones in the background, by tracking adb's device list and by scanning."""
 
 import logging
 import queue
@@ -29,7 +29,7 @@ class _Ending(Exception):
 
 
 def listing() -> dict[str, str]:
-    """adb's word for each phone that it lists. Each change makes a new dict."""
+    """Return adb's state for each serial that it lists. Each change makes a new dict."""
     return _listing
 
 

@@ -1,4 +1,8 @@
-"""The one way to a phone. adbutils and uiautomator2 are slow to import, so each is loaded where it is first needed."""
+"""Drive phones: `Phone` is the entry point, and no other package talks to adb.
+
+A tap goes from `Phone.tap` through `Session.send_once` and `rpc.exchange` to a `transport.Stream`. adbutils and
+uiautomator2 are slow to import, so each is loaded where it is first needed.
+"""
 
 from devices.driver.adb import adb_devices, connect, disconnect, is_address
 from devices.driver.adb_device import DeviceIds, ShellResult

@@ -48,10 +48,10 @@ _starting = threading.BoundedSemaphore(MAX_STARTING)
 
 
 class AutomationServer:
-    """The server on one phone. It lives as long as the shell stream that started it, and that as long as the link.
+    """The automation server on one phone. It lives as long as the shell stream that started it.
 
     So while the stream is open, the server is ours and the phone is the one that was checked. Once it has closed,
-    both have to be established again. adb's transport id would not do: it survives adb's own reconnections.
+    both have to be checked again. adb's transport id would not do: it survives adb's own reconnections.
 
     At each start, `may_run` is told how the server is exposed, or the empty phrase, and says whether to use it.
     After a no, none is started until the answer changes or `exposure` is emptied.
@@ -102,7 +102,7 @@ class AutomationServer:
             if output is not None:
                 raise self._failed_to_start(output)
             try:
-                # The link may have dropped since the first check. From this one on, the stream would show it.
+                # The connection may have dropped since the first check. From this one on, the stream would show it.
                 self._check_ids()
                 exposure = self._silence_and_inspect()
                 if not is_rejected:

@@ -1,4 +1,4 @@
-"""A call to a phone is answered, or certainly had no effect (`NotSent`), or may have had one (`OutcomeUnknown`)."""
+"""Define the driver's errors: a call certainly had no effect (`NotSent`), or may have had one (`OutcomeUnknown`)."""
 
 from core.phrases import Phrase, UserError, phrase
 
@@ -8,7 +8,7 @@ class PhoneError(UserError):
 
 
 class NotSent(PhoneError):
-    """The call certainly had no effect. Every failed read is one of these."""
+    """A call that certainly had no effect. Every failed read is one."""
 
 
 class Unreachable(NotSent):
@@ -24,7 +24,7 @@ class AdbMissing(NotSent):
 
 
 class Refused(NotSent):
-    """The phone answered that it did not do it."""
+    """A call that the phone says it did not carry out."""
 
 
 class InstallRefused(Refused):
@@ -36,15 +36,15 @@ class InstallRefused(Refused):
 
 
 class WrongPhone(NotSent):
-    """Another phone now answers at this address."""
+    """Another phone at the expected phone's address."""
 
 
 class Unreadable(NotSent):
-    """The phone answers, but its screen cannot be read."""
+    """A phone that answers, but whose screen cannot be read."""
 
 
 class ServerExposed(NotSent):
-    """The on-phone server would be open to the network, or log what it types, and nobody has allowed that."""
+    """An automation server that would be open to the network, or log what it types, without a person's consent."""
 
 
 class AppMissing(NotSent):
@@ -52,19 +52,19 @@ class AppMissing(NotSent):
 
 
 class Locked(NotSent):
-    """The lock screen is still there, so nothing has reached an app."""
+    """A lock screen that is still there, so that nothing has reached an app."""
 
 
 class OutcomeUnknown(PhoneError):
-    """The action was sent and no trustworthy answer came back. It must not be sent again."""
+    """An action that was sent and got no trustworthy answer. It must not be sent again."""
 
 
 class TurnedDown(OutcomeUnknown):
-    """The phone answered `false`. That speaks of an input's last event, and the app may have acted on the first."""
+    """An input that was answered `false`. That is about its last event, and the app may have acted on the first."""
 
 
 class ElementGone(OutcomeUnknown):
-    """The server did not find the element of an action. Some of its actions tap first, and then look again."""
+    """An action whose element the server did not find. Some of its actions tap first, and then search again."""
 
 
 def element_gone(serial: str) -> ElementGone:

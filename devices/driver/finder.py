@@ -1,4 +1,4 @@
-"""Finding elements on a live phone: by one lookup where the phone can answer exactly, otherwise on a dump."""
+"""Find elements on a live phone: by one lookup where the phone can answer exactly, otherwise on a dump."""
 
 import functools
 import time
@@ -83,7 +83,7 @@ class Finder:
         return bool(is_on), self._front.active_window.package
 
     def poll(self, look: Callable[[], T], timeout: float, min_pause: float = MIN_POLL_SECONDS) -> T:
-        """Look until the answer is true or the time is up, and at least once."""
+        """Call a function until its result is true or the time is up, and at least once."""
         started = timeouts.now()
         try:
             while not (found := look()) and (waited := timeouts.now() - started) < timeout:
@@ -135,10 +135,10 @@ class Finder:
                 return None
             return screen if screen.elements or screen.is_opaque or not self.display()[0] else None
 
-        return self._retry_while_blank(dump)[0]
+        return self._retry_while_blank(dump)
 
     def _was_blind(self) -> bool:
-        """Whether a miss has to be looked at again: a server that sees no window at all also reports "not found"."""
+        """Tell whether a miss needs another try: a server that sees no window at all also reports "not found"."""
 
         def sees() -> bool:
             is_on, app = self.display()
@@ -149,15 +149,13 @@ class Finder:
         self._retry_while_blank(sees)
         return True
 
-    def _retry_while_blank(self, read: Callable[[], T | None]) -> tuple[T, bool]:
-        """What `read` gives, if need be after a wait and a new server, and whether it failed at first."""
-        if found := read():
-            return found, False
-        if not (found := self.poll(read, BLANK_SECONDS, min_pause=0.1)):
+    def _retry_while_blank(self, read: Callable[[], T | None]) -> T:
+        """Retry a read until it gives something, if need be with a new server."""
+        if not (found := read() or self.poll(read, BLANK_SECONDS, min_pause=0.1)):
             self._session.server.stop()
             if not (found := read() or self.poll(read, BLANK_SECONDS, min_pause=0.1)):
                 raise unreadable(self._session.adb_device.serial, phrase("no window"))
-        return found, True
+        return found
 
     def _first(
         self, selector: Selector, plan: Plan, also: Sequence[Call] = (), *, expected: bool = True, wait: float = 0
@@ -212,7 +210,7 @@ class Finder:
         return element if is_preferred and element.bounds.has_area and element.fits(wanted) else None
 
     def matches(self, selector: Selector, limit: int | None = None) -> tuple[list[Element], Screen | None]:
-        """Look once for every match. Those that are not from a screenshot or a toast come with their dump."""
+        """Find every match, without waiting. Those that are not from a screenshot or a toast come with their dump."""
         if not (selector.looks_at_pixels or selector.looks_at_toasts):
             return self._on_dump(selector, limit)
         for wanted in selector.alternatives():
@@ -234,7 +232,7 @@ class Finder:
         return vision.find_all(selector, self._screenshot(), outer.element.bounds if outer else None)
 
     def _on_dump(self, selector: Selector, limit: int | None = None) -> tuple[list[Element], Screen]:
-        """The matches, with their true labels: a dump shows an emoji as two dots, and identities are read from it."""
+        """Match on a dump, with true labels: a dump shows an emoji as two dots, and identities are read from it."""
         for _ in range(2):
             screen = self.screen()
             # If labels decide what matches, then every label has to be right beforehand.
@@ -252,7 +250,7 @@ class Finder:
         raise self._unsteady(unsure[0])
 
     def pin(self, element: Element, screen: Screen) -> tuple[Element, Query] | None:
-        """An element of a dump as the server itself reads it, and the query that found it."""
+        """Look up a dump's element on the phone, and return it with the query that found it."""
         queries = [query(className=element.class_name, instance=screen.ordinal(element))]
         if element.label or element.id:
             queries.insert(0, lookalike_query(element))

@@ -1,4 +1,4 @@
-"""Checking, on a live phone, that a touch would reach its element.
+"""Check, on a live phone, that a touch would reach its element.
 
 Only a dump shows what lies over an element. So that not every tap pays for one, a dump that shows an element in the
 open is remembered by a few facts that the next lookup can check in the same request.
@@ -24,7 +24,10 @@ _ALL_ROOTS: Call = ("dumpWindowHierarchy", (False, 0, False))
 
 
 class Layout(NamedTuple):
-    """A screen with an element in the open. A cover would add a window or a clickable view, or move the last one."""
+    """The summary of a screen whose element is uncovered.
+
+    A cover would add a window or a clickable view, or move the last one.
+    """
 
     element: tuple[str, Bounds]
     windows: list[tuple[str, Bounds]]

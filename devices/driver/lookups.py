@@ -1,4 +1,4 @@
-"""Selectors and elements in the on-phone server's own terms."""
+"""Translate selectors into the automation server's queries, and its replies into elements."""
 
 import functools
 import re
@@ -51,7 +51,7 @@ def query(**fields: Any) -> Query:
 
 
 def native_query(selector: Selector) -> Query | None:
-    """The same question for the phone, which answers far sooner than it dumps. None if it cannot be put exactly."""
+    """Translate a selector into a query, which is far quicker than a dump. None if it has no exact translation."""
     if selector.index not in (None, 0):
         return None
     keys = selector.criteria()
@@ -103,7 +103,7 @@ def narrowed(asked: Query, **fields: Any) -> Query:
 
 
 def lookalike_query(element: Element) -> Query:
-    """Asks for an element of a dump by its labels, in which each dot may have been something else."""
+    """Build a query for a dump's element from its labels, in which each dot may have been something else."""
     fields = {"textMatches": element.text, "descriptionMatches": element.desc}
     patterns = {
         name: _dot_all(".+".join(map(_escape, re.split(r"\.+", text)))) for name, text in fields.items() if text

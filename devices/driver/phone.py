@@ -1,7 +1,6 @@
-"""What can be done with a phone."""
+"""Read a phone's screen, and send it taps, gestures, keys and text."""
 
 import base64
-import io
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from devices.driver import hit_testing
 from devices.driver.errors import Locked, NotSent, OutcomeUnknown, Refused, outcome_unknown, turned_down
 from devices.driver.finder import Finder
 from devices.driver.lookups import query
+from devices.driver.read_only import to_jpeg
 from devices.driver.shell import ShellCommands
 from devices.driver.text_input import CTRL, KEY_A, TextInput, Typed
 from devices.driver.transport import never_stop
@@ -91,7 +91,7 @@ class Phone(ShellCommands):
 
     @property
     def has_old_engine_only(self) -> bool:
-        """Whether lookups have fallen back on the server's UiSelector, as they do from Android 17."""
+        """Tell whether lookups have fallen back on the server's UiSelector, as they do from Android 17."""
         return bool(self._finder.has_old_engine_only)
 
     def find_all(self, selector: Selector, timeout: float = 0) -> list[Element]:
@@ -101,26 +101,17 @@ class Phone(ShellCommands):
         return self._finder.wait_gone(selector, timeout)
 
     def screen(self) -> Screen:
-        """One dump, as it is: see `Element.blurred`."""
+        """Dump the screen's hierarchy, with its labels uncorrected: see `Element.blurred`."""
         return self._finder.screen()
 
     def screenshot(self) -> bytes:
         if encoded := self.session.read("takeScreenshot", 1, JPEG_QUALITY):
             return base64.b64decode(encoded)
         # On some phones the server gets no picture, while Android's slower tool does.
-        from PIL import Image
-
-        png, jpeg = io.BytesIO(self.adb_device.screencap()), io.BytesIO()
-        try:
-            Image.open(png, formats=["PNG"]).convert("RGB").save(jpeg, "JPEG", quality=JPEG_QUALITY)
-        except OSError as error:
-            raise Refused(
-                phrase("Phone %(serial)s gave no screenshot. The app in front may forbid them.", serial=self.serial)
-            ) from error
-        return jpeg.getvalue()
+        return to_jpeg(self.adb_device.screencap(), self.serial, JPEG_QUALITY)
 
     def size(self) -> tuple[int, int]:
-        """Width and height as the screen is turned now."""
+        """Return the screen's width and height in its current rotation."""
         # The server's `deviceInfo` throws from Android 17. A phone that unfolds changes its windows too.
         front = self._finder.front()
         if (seen := (front.rotation, front.active_window.bounds)) not in self._sizes:
@@ -132,7 +123,7 @@ class Phone(ShellCommands):
         return Display(*self._finder.display())
 
     def foreground_app(self) -> str:
-        """The package that owns the active window, or "" while there is none."""
+        """Return the package that owns the active window, or "" while there is none."""
         return self.display().app
 
     # Touch and keys
@@ -277,7 +268,7 @@ class Phone(ShellCommands):
 
     @contextmanager
     def _half_done(self) -> Iterator[None]:
-        """For the later parts of an action, when "nothing happened" is no longer true, even if the caller stops."""
+        """Raise any error as `OutcomeUnknown`, even a stop: the first part of the action has already been sent."""
         try:
             yield
         except OutcomeUnknown:

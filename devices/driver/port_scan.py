@@ -1,4 +1,4 @@
-"""Finds the addresses at which adbd answers. It greets each as adb would, and hangs up before any prompt can show."""
+"""Scan for adbd's port. Each address is greeted as adb would, and dropped before any prompt can show."""
 
 import socket
 import struct
@@ -25,7 +25,7 @@ _GREETING = _HEADER.pack(b"CNXN", 0x01000001, 256 * 1024, len(_BANNER), sum(_BAN
 
 
 def scan_port(hosts: Iterable[str], port: int, stopping: Callable[[], bool] = lambda: False) -> list[str]:
-    """The `IP:port` of each host that speaks adbd's protocol there."""
+    """Return the `IP:port` of each host that speaks adbd's protocol on a port."""
     hosts = list(hosts)
     with ThreadPoolExecutor(AT_ONCE, thread_name_prefix="port-scan") as threads:
         answers = threads.map(lambda host: not stopping() and _is_adbd(host, port), hosts)

@@ -1,4 +1,4 @@
-"""Looking at a phone without disturbing whoever is using it."""
+"""Read from a phone without disturbing whoever is using it."""
 
 import base64
 import io
@@ -16,11 +16,11 @@ JPEG_QUALITY = 70
 
 
 class Unresponsive(Unreachable):
-    """adb lists the phone, and it does not answer."""
+    """A phone that adb lists, and that does not answer."""
 
 
 class ReadOnlyDevice:
-    """It needs no lease: it only reads, and it never starts or stops the on-phone server."""
+    """A phone's read-only view, which needs no lease. It never starts or stops the automation server."""
 
     def __init__(self, serial: str, checkpoint: Callable[[], None] = never_stop) -> None:
         self.serial = serial
@@ -43,26 +43,15 @@ class ReadOnlyDevice:
         return split_batch(output, len(commands))
 
     def screenshot(self, longest_side: int = 0) -> bytes:
-        """A JPEG, made no larger than `longest_side`. It is quicker while the on-phone server is running."""
-        from PIL import Image
-
+        """Take a JPEG no larger than `longest_side`. It is quicker while the automation server is running."""
         encoded = self._ask_running_server("takeScreenshot", 1, JPEG_QUALITY)
         if encoded and not longest_side:
             return base64.b64decode(encoded)
-        taken, jpeg = base64.b64decode(encoded) if encoded else self._adb_device.screencap(), io.BytesIO()
-        try:
-            picture = Image.open(io.BytesIO(taken), formats=["PNG", "JPEG"])
-            if longest_side:
-                picture.thumbnail((longest_side, longest_side))
-            picture.convert("RGB").save(jpeg, "JPEG", quality=JPEG_QUALITY)
-        except OSError as error:
-            raise Refused(
-                phrase("Phone %(serial)s gave no screenshot. The app in front may forbid them.", serial=self.serial)
-            ) from error
-        return jpeg.getvalue()
+        taken = base64.b64decode(encoded) if encoded else self._adb_device.screencap()
+        return to_jpeg(taken, self.serial, JPEG_QUALITY, longest_side)
 
     def hierarchy(self) -> str | None:
-        """The screen as XML. None unless the on-phone server is running, as it is during a run."""
+        """Dump the screen as XML. None unless the automation server is running, as it is during a run."""
         return self._ask_running_server("dumpWindowHierarchy", False, 50)
 
     def _ask_running_server(self, method: str, *params: object) -> Any:
@@ -72,3 +61,19 @@ class ReadOnlyDevice:
                 return rpc.exchange(stream, rpc.encode((method, params)))[0]
             except (Broken, rpc.RemoteError):
                 return None
+
+
+def to_jpeg(screenshot: bytes, serial: str, quality: int, longest_side: int = 0) -> bytes:
+    from PIL import Image
+
+    jpeg = io.BytesIO()
+    try:
+        picture = Image.open(io.BytesIO(screenshot), formats=["PNG", "JPEG"])
+        if longest_side:
+            picture.thumbnail((longest_side, longest_side))
+        picture.convert("RGB").save(jpeg, "JPEG", quality=quality)
+    except OSError as error:
+        raise Refused(
+            phrase("Phone %(serial)s gave no screenshot. The app in front may forbid them.", serial=serial)
+        ) from error
+    return jpeg.getvalue()

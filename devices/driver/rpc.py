@@ -1,4 +1,4 @@
-"""One JSON-RPC call to the on-phone server, over a stream that is already open."""
+"""Encode JSON-RPC calls to the automation server, and exchange them over an open stream."""
 
 import json
 import re
@@ -27,7 +27,7 @@ _NEVER_RAN = (-32700, -32600, -32601, -32602)
 
 
 class RemoteError(Exception):
-    """The server answered with an error. Its text is the Java class alone: the rest may quote what was typed."""
+    """An error reply from the server. Its text is the Java class alone: the rest may quote what was typed."""
 
     def __init__(self, error: dict[str, Any]) -> None:
         super().__init__(re.split(r"[:\n]", str(error.get("message")))[0][:100])
@@ -37,7 +37,7 @@ class RemoteError(Exception):
 
 
 def encode(*calls: Call) -> bytes:
-    """Several calls are performed in order, each whatever came of the one before, so they must all be reads."""
+    """Encode calls as one HTTP request. A batch goes on after a failure, so its calls must all be reads."""
     if unlisted := {(method, len(params)) for method, params in calls} - CALLS:
         raise ValueError(f"{unlisted} is not in CALLS.")
     batch = [

@@ -1,4 +1,4 @@
-"""The checks of the self-test. Together they make every call to the on-phone server that the driver can make.
+"""Define the self-test's checks. Together they make every call that the driver can make to the automation server.
 
 They touch only the top edge of the home screen and the search field of Settings, and put back what they change.
 """
@@ -36,11 +36,14 @@ _SEARCH = re.compile(r"^(search|搜索|搜尋)|:id/(?!.*(voice|mic))\w*search", 
 
 
 class Skipped(UserError):
-    """The check can't be made harmlessly on this phone."""
+    """A check that can't be made harmlessly on this phone."""
 
 
 class Check(NamedTuple):
-    """`perform` returns a detail, such as the fallback that it took. It runs only if the checks in `needs` passed."""
+    """One check of the self-test, which runs only if those in `needs` passed.
+
+    `perform` returns a detail, such as the fallback that it took.
+    """
 
     name: str
     perform: Callable[[], object]
@@ -48,7 +51,7 @@ class Check(NamedTuple):
 
 
 class _ReadingSelector(Selector):
-    """As in a step that reads a text, the lookup also counts the matches."""
+    """A selector whose lookup also counts the matches, as in a step that reads a text."""
 
     reads_text: ClassVar[bool] = True
 

@@ -1,4 +1,4 @@
-"""Calls to a phone, with the rules that keep an action from happening twice or on the wrong phone.
+"""Send calls to a phone, so that no action happens twice or on the wrong phone.
 
 uiautomator2 supplies the on-phone server. Its client is not used, because it answers a failure by sending the call
 again.
@@ -26,7 +26,7 @@ from devices.driver.transport import Broken, Stream, TimedOut, never_stop
 
 
 class Session:
-    """Sends calls to one phone, and starts or replaces its server as they need it."""
+    """The sender of one phone's calls, which starts or replaces its automation server as they need it."""
 
     def __init__(self, adb_device: AdbDevice) -> None:
         self.adb_device = adb_device
@@ -39,7 +39,7 @@ class Session:
         self._expected = None
 
     def expect(self, ids: DeviceIds) -> None:
-        """From now on, refuse any other phone."""
+        """Refuse any phone but this one from now on."""
         known = self._expected
         if known and not ids.android_id and known.fingerprint == ids.fingerprint:
             return
@@ -50,7 +50,7 @@ class Session:
         return self.read_all((method, params))[0]
 
     def read_all(self, *calls: rpc.Call) -> list[Any]:
-        """Like `read`, for several calls in one request."""
+        """Call several methods that are harmless to repeat, in one request."""
         request = rpc.encode(*calls)
         methods, reason = ", ".join(method for method, _ in calls), ""
         # A node that vanishes while it is being read throws, and asking again cures that. Then try a new server.
@@ -137,7 +137,7 @@ class Session:
         self.server.stop()
 
     def _connect(self, *, final_check: bool = False) -> Stream:
-        """A stream to our own server, which is started or replaced if need be. Nothing has been sent on it."""
+        """Open a stream to our own server, which is started or replaced if need be. Nothing has been sent on it."""
         reason = "connection closed"
         for _ in range(2):
             if not self.server.is_running():
@@ -148,7 +148,7 @@ class Session:
                 stream.request(f"tcp:{PORT}")
                 if final_check:
                     self.adb_device.checkpoint()
-                # Looked at last, so that a link that dropped and came back at any time before now is noticed.
+                # Checked last, so that a connection that dropped and came back at any time before now is noticed.
                 if self.server.is_running() and (not final_check or stream.drain()[1]):
                     return stream
             except Broken as error:

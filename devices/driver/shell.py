@@ -1,4 +1,4 @@
-"""The operations on a phone that go through its shell: apps, the lock screen, commands and files."""
+"""Operate a phone through its shell: apps, the lock screen, commands and files."""
 
 import re
 from collections.abc import Callable
@@ -35,7 +35,7 @@ _LOCKED = re.compile(r"\b(mShowingLockscreen|mDreamingLockscreen|isStatusBarKeyg
 
 
 class ShellCommands:
-    """The base of `Phone`, which adds the operations that go through the on-phone server."""
+    """The shell-based operations of a phone. `Phone` adds those that go through the automation server."""
 
     def __init__(self, serial: str, adb_port: int | None = None) -> None:
         self.serial = serial
@@ -147,7 +147,7 @@ class ShellCommands:
         self._run_checked(Command.CLEAR_APP(user=user, package=checked_package(package)))
 
     def grant_permission(self, package: str, permission: str, user: int = MAIN_USER) -> None:
-        """`CAMERA` is short for `android.permission.CAMERA`."""
+        """Grant a runtime permission. `CAMERA` is short for `android.permission.CAMERA`."""
         name = permission if "." in permission else f"android.permission.{permission.upper()}"
         self._run_checked(Command.GRANT_PERMISSION(user=user, package=checked_package(package), permission=name))
 

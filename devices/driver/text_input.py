@@ -1,4 +1,4 @@
-"""Putting text into a field and reading it back, so that typing is right or fails.
+"""Type text into a field and read it back, so that typing is right or fails.
 
 The ways, in order: set the text through accessibility, paste it, press its keys. A secret tries keys before the
 clipboard. The next way is tried only when the field shows that the last one did not work.
@@ -46,14 +46,14 @@ class Way(StrEnum):
 
 
 class Typed(NamedTuple):
-    """How the text went in, and whether the field then showed it."""
+    """The result of typing: how the text went in, and whether the field then showed it."""
 
     way: Way
     read_back: bool = True
 
 
 class TextRefused(OutcomeUnknown):
-    """The field does not show the text. It may hold a part of it."""
+    """A field that does not show the text. It may hold a part of it."""
 
 
 def shows(shown: str, text: str) -> bool:
@@ -207,7 +207,7 @@ class TextInput:
             return is_taken and self._finder.poll(has_changed, READ_BACK_SECONDS)
 
     def _used_up(self, way: Way, field: Element) -> Typed:
-        """Judge a field that emptied itself. A password's does that when it submits; another may have refused."""
+        """Handle a field that emptied itself. A password's does that when it submits; another may have refused."""
         own = _relocated(field, self._finder.screen())
         if own and "password" not in own.states:
             raise self._refused(field)

@@ -1,4 +1,4 @@
-"""Finding toasts. A toast is no element: the on-phone server only remembers the text of the last one."""
+"""Match toasts. A toast is no element: the automation server only remembers the text of the last one."""
 
 import time
 
@@ -17,7 +17,7 @@ class Toasts:
         self._text, self._seen_at = "", 0.0
 
     def forget(self) -> None:
-        """From now on, match only the toasts that are still to come."""
+        """Clear the last toast, so that only later ones match."""
         self._session.read("clearLastToast")
         self._text = ""
 

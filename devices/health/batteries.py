@@ -1,4 +1,4 @@
-"""Battery alerts, one for each crossing, and the level that a job can require."""
+"""Send a battery alert for each crossing of a threshold, and check the level that a job requires."""
 
 from core import clock
 from core.phrases import UserError, phrase
@@ -24,7 +24,7 @@ def alarm_after(alarm: int, battery: Battery, *, low: int, critical: int, skip_c
 
 
 def announce(device: Device, battery: Battery) -> None:
-    """Call it in a transaction, with each new reading."""
+    """Send the alert that a new reading calls for, if any. Call it in a transaction."""
     alarm = alarm_after(
         device.battery_alarm,
         battery,

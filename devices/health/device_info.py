@@ -1,4 +1,4 @@
-"""A phone's battery, version, screen and storage, from its shell. What can't be read is None or empty, never 0."""
+"""Parse a phone's battery, version, screen size and storage. What can't be read is None or empty, never 0."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""A host's service that kills automation servers left open to the network, as by an earlier release.
+"""Kill automation servers that were left open to the network, as by an earlier release.
 
 A run kills any server that it finds. This is for the phones that are not about to run anything.
 """

@@ -1,4 +1,4 @@
-"""Probing a phone, and keeping its state, its history and the reports of those that keep failing."""
+"""Probe phones, store their state and its history, and report those that keep failing."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -41,7 +41,7 @@ DROPS_IN_AN_HOUR = 5
 
 @dataclass(frozen=True)
 class ProbeResult:
-    """What a probe found at one address. `ids` may be another phone. A short probe has no `info`."""
+    """The result of probing one address. `ids` may be another phone's. A short probe has no `info`."""
 
     address: str
     state: State
@@ -51,13 +51,13 @@ class ProbeResult:
 
 
 def probe(device: Device, *, full: bool = True, checkpoint: Callable[[], None] = never_stop) -> ProbeResult:
-    """Ask the phone itself, and at its second address if the first fails. It does not touch the database."""
-    finding = _probe_at(device, device.serial, full, checkpoint)
-    if finding.state != State.ONLINE and device.spare_serial:
+    """Probe a phone, at its second address if the first fails. It does not touch the database."""
+    result = _probe_at(device, device.serial, full, checkpoint)
+    if result.state != State.ONLINE and device.spare_serial:
         second = _probe_at(device, device.spare_serial, True, checkpoint)
         if second.state == State.ONLINE:
             return second
-    return finding
+    return result
 
 
 def _probe_at(device: Device, address: str, full: bool, checkpoint: Callable[[], None]) -> ProbeResult:
@@ -81,46 +81,46 @@ def _probe_at(device: Device, address: str, full: bool, checkpoint: Callable[[],
 
 
 @transaction.atomic
-def record(device: Device, finding: ProbeResult) -> None:
-    """Store a finding, unless the record has moved since the probe began. `device` is brought up to date."""
+def record(device: Device, result: ProbeResult) -> None:
+    """Store a probe's result, unless the record has moved since the probe began. `device` is brought up to date."""
     row = Device.objects.in_pool().filter(pk=device.pk, host=device.host, serial=device.serial)
     if not (stored := row.select_for_update().values("state", "battery_alarm").first()):
         return
     device.state, device.battery_alarm = stored["state"], stored["battery_alarm"]
     if (
-        finding.state == State.ONLINE
-        and finding.ids
-        and (hardware_ids.was_never_seen(device) or _adds_android_id(device, finding.ids))
+        result.state == State.ONLINE
+        and result.ids
+        and (hardware_ids.was_never_seen(device) or _adds_android_id(device, result.ids))
     ):
         try:
-            hardware_ids.save_first_seen(device, finding.ids)
+            hardware_ids.save_first_seen(device, result.ids)
         except driver.WrongPhone as error:
-            finding = ProbeResult(finding.address, State.OFFLINE, error.phrase)
-    if finding.state == State.ONLINE and (readings := finding.info):
+            result = ProbeResult(result.address, State.OFFLINE, error.phrase)
+    if result.state == State.ONLINE and (info := result.info):
         fields: dict[str, object] = {
             "host": settings.HOST_NAME,
             "seen_at": clock.now(),
-            "android_version": readings.android_version or device.android_version,
-            "screen_size": readings.screen_size or device.screen_size,
-            "free_storage": readings.free_storage,
-            **{f"battery_{name}": value for name, value in readings.battery._asdict().items()},
+            "android_version": info.android_version or device.android_version,
+            "screen_size": info.screen_size or device.screen_size,
+            "free_storage": info.free_storage,
+            **{f"battery_{name}": value for name, value in info.battery._asdict().items()},
         }
-        if finding.address != device.serial:
-            fields |= {"serial": finding.address, "spare_serial": device.serial}
+        if result.address != device.serial:
+            fields |= {"serial": result.address, "spare_serial": device.serial}
         row.update(**fields)
         vars(device).update(fields)
         if device.enabled:
-            batteries.announce(device, readings.battery)
-    set_state(device, finding.state, finding.reason)
+            batteries.announce(device, info.battery)
+    set_state(device, result.state, result.reason)
 
 
 def current(devices: DeviceQuerySet, *, probing: bool = True) -> list[Device]:
-    """For a command: the phones with their status. This host's are probed now, unless its worker is doing that."""
+    """List phones with their status, for a command. This host's are probed now, unless its worker does that."""
     here = list(devices.in_pool().on_host(settings.HOST_NAME))
     if probing and not Worker.objects.alive(clock.now()).filter(host=settings.HOST_NAME).exists():
         with ThreadPoolExecutor(PROBED_AT_ONCE) as threads:
-            for device, finding in zip(here, threads.map(probe, here), strict=True):
-                record(device, finding)
+            for device, result in zip(here, threads.map(probe, here), strict=True):
+                record(device, result)
     phones = list(devices.with_status().prefetch_related("groups"))
     for device in phones:
         if device.host == settings.HOST_NAME:
@@ -148,7 +148,7 @@ def set_state(device: Device, state: State, reason: Phrase | None = None, at: da
 
 
 def availability(history: Sequence[StateChange], now: datetime) -> float | None:
-    """The share of the last week that a phone was online, out of the time that it was watched."""
+    """Compute the share of the last week that a phone was online, out of the time that it was watched."""
     watched = online = timedelta()
     for change, following in pairwise([*history, StateChange(at=now)]):
         lasted = max(following.at - max(change.at, now - AVAILABILITY_OVER), timedelta())

@@ -37,7 +37,7 @@ _PERSONAL = re.compile(r"""\S+@\w\S*\.\w+|(?<![\w.:])\+?\d[\d -]{2,}\d\b|"[^"]*"
 
 
 class Redactor:
-    """Redacts one self-test. `ours` are the texts that it typed, and `private` those that name the phone."""
+    """The redactor of one self-test. `ours` are the texts that it typed, and `private` those that name the phone."""
 
     def __init__(self, exchanges: Sequence[Exchange], ours: Collection[str], private: Collection[str]) -> None:
         self._ours, self._masked = set(ours), set(private)
@@ -49,7 +49,7 @@ class Redactor:
         self._hidden = re.compile(rf"(?<![\w.])(?:{'|'.join(map(re.escape, texts)) or '(?!)'})(?!\w)", re.ASCII)
 
     def transcript(self, exchanges: Sequence[Exchange]) -> Iterator[str]:
-        """Word each exchange. One that was repeated, as in a wait, is given once."""
+        """Format each exchange. One that was repeated, as in a wait, is given once."""
         for (sent, reply), group in groupby(exchanges, self._exchange):
             times = [each.ms for each in group]
             yield f"> {sent}\n[{len(times)} × up to {max(times)} ms]\n{reply}".rstrip()

@@ -1,4 +1,4 @@
-"""Run the self-test of a phone, store its results, and word them."""
+"""Run the self-test of a phone, store its results, and format them."""
 
 import time
 from importlib.metadata import version
@@ -49,7 +49,7 @@ def _perform(check: Check) -> tuple[str, Phrase]:
 
 
 def rows(report: Report) -> Report:
-    """The report with each detail as a `Phrase`."""
+    """Return the report's rows, with each detail as a `Phrase`."""
     return [row | {"detail": Phrase.from_data(row["detail"])} for row in report]
 
 

@@ -1,3 +1,5 @@
+"""Define the models for phones, hosts and leases."""
+
 from devices.models.candidate import Candidate, Source
 from devices.models.device import Device, Group, State, StateChange
 from devices.models.device_task import DeviceTask

@@ -1,3 +1,5 @@
+"""Store the phones that a scan has found."""
+
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 

@@ -1,3 +1,5 @@
+"""Store phones, their groups and the history of their state."""
+
 import re
 from datetime import timedelta
 from typing import Self
@@ -74,7 +76,7 @@ class DeviceQuerySet(models.QuerySet["Device"]):
         return self.filter(reserved_until__gt=clock.now())
 
     def free_for(self, worker: Worker) -> Self:
-        """The phones on which this worker may start something now.
+        """Filter to the phones on which this worker may start something now.
 
         Offline phones are among them, and so are those of a host that is gone: their runs fail, with the reason.
         """
@@ -82,7 +84,7 @@ class DeviceQuerySet(models.QuerySet["Device"]):
         return self.filter(reachable, lease=None).exclude(reserved_until__gt=clock.now())
 
     def in_state(self, state: str) -> Self:
-        """The phones whose `status` is this one."""
+        """Filter to the phones whose `status` is this one."""
         if state == State.RETIRED:
             return self.exclude(retired_at=None)
         watched, busy = Q(host="") | Q(host__in=heard_hosts()), Q(lease__isnull=False) & ~Q(state__in=FAILING)
@@ -101,7 +103,7 @@ class DeviceQuerySet(models.QuerySet["Device"]):
         return self.select_related("lease").annotate(host_is_running=running)
 
     def get_by_name(self, reference: str) -> "Device":
-        """The phone that a person means by a name, an address or a fingerprint."""
+        """Find a phone by its name, address or fingerprint."""
         likeliest = self.order_by(F("retired_at").desc(nulls_first=True), F("seen_at").desc(nulls_last=True))
         for field in ("name", "serial", "fingerprint"):
             if device := likeliest.filter(**{field: reference.strip()}).first():
@@ -181,7 +183,7 @@ class Device(models.Model):
 
     @property
     def reservation(self) -> Phrase:
-        """Who has reserved it, or the empty phrase."""
+        """Describe the current reservation, or return the empty phrase."""
         if not self.reserved_until or self.reserved_until <= clock.now():
             return Phrase()
         until = f"{self.reserved_until.astimezone(clock.zone()):%m-%d %H:%M}"
@@ -189,7 +191,7 @@ class Device(models.Model):
 
     @property
     def status(self) -> tuple[State, Phrase]:
-        """The state to show, with its cure or with what the phone is doing."""
+        """Return the state to show, with its remedy or with what the phone is doing."""
         if self.retired_at:
             return State.RETIRED, Phrase()
         running = self.host_is_running

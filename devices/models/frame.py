@@ -1,3 +1,5 @@
+"""Store each phone's latest picture for the wall."""
+
 from django.db import models
 
 from core.phrases import PhraseField

@@ -1,3 +1,5 @@
+"""Store hosts, and tell from their workers' heartbeats which are running."""
+
 from datetime import timedelta
 from typing import Any
 
@@ -11,7 +13,7 @@ from core.phrases import Phrase, PhraseField, phrase
 
 
 def heard_hosts(within: timedelta = SILENCE_LIMIT) -> models.QuerySet[Worker, Any]:
-    """The names of the hosts that are running. One whose worker is only being replaced still counts."""
+    """List the names of the running hosts. One whose worker is only being replaced still counts."""
     return Worker.objects.filter(heartbeat_at__gte=clock.now() - within).values_list("host", flat=True)
 
 

@@ -1,3 +1,5 @@
+"""Take and release leases, so that one holder at a time drives a phone."""
+
 from typing import Self
 
 from django.db import models
@@ -12,7 +14,7 @@ from devices.models.device import Device
 
 class LeaseQuerySet(models.QuerySet["Lease"]):
     def of_runs(self) -> Self:
-        """All but the tasks', which are what people ask for by hand."""
+        """Exclude the leases of device tasks, which people start by hand."""
         return self.exclude(holder__startswith="task:")
 
 
@@ -23,7 +25,7 @@ class LeaseManager(models.Manager["Lease"]):
         return bool(bulk.insert(Lease, list(row), [list(row.values())], skip_existing=True))
 
     def release(self, device_id: int, *, holder: str) -> None:
-        """Only the holder frees a phone: a late clean-up must not take it from the next one."""
+        """Free a phone, but only for its holder: a late clean-up must not take it from the next one."""
         self.filter(device=device_id, holder=holder).delete()
 
     def free_those_of_lost_workers(self) -> None:

@@ -1,3 +1,5 @@
+"""Store the transcript of each phone's last self-test."""
+
 from django.db import models
 
 from devices.models.device import Device

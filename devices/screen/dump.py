@@ -1,4 +1,4 @@
-"""A dump of what a phone shows, and the meaning of a selector on it."""
+"""Parse a dump of a phone's screen, and match selectors on it."""
 
 import copy
 import re
@@ -97,7 +97,7 @@ class Screen:
 
     @property
     def windows(self) -> list[Element]:
-        """The root of each window."""
+        """List the root element of each window."""
         return [root.element for root in self._roots]
 
     @property
@@ -106,28 +106,28 @@ class Screen:
 
     @property
     def rotation(self) -> int:
-        """In quarter turns."""
+        """Return the screen's rotation, in quarter turns."""
         return int(turns) if (turns := self._root.get("rotation", "")).isdecimal() else 0
 
     @property
     def app_elements(self) -> list[Element]:
-        """The elements of the active app's windows, without bars, keyboards and notifications."""
+        """List the elements of the active app's windows, without bars, keyboards and notifications."""
         return [node.element for node in self._visible if self._is_of_the_app(node)]
 
     @property
     def is_opaque(self) -> bool:
-        """Whether the active app hides its tree, or draws everything itself as a game does."""
+        """Tell whether the active app hides its tree, or draws everything itself as a game does."""
         said = (each.label or each.is_field or "scrollable" in each.states for each in self.app_elements)
         return bool(self.active_window.package) and not any(said)
 
     @property
     def has_hints(self) -> bool:
-        """Whether it is from Android 8 or later, which reports a field's hint, and a password as dots."""
+        """Tell whether it is from Android 8 or later, which reports a field's hint, and a password as dots."""
         return len(self._root) > 0 and self._root[0].get("hint") is not None
 
     @property
     def tap_targets(self) -> list[Element]:
-        """The clickable nodes of the active window, in the order of the server's `instance`."""
+        """List the clickable nodes of the active window, in the order of the server's `instance`."""
         return [node.element for node in self._nodes if node.window == self._active and node.has("clickable")]
 
     def _is_of_the_app(self, node: Node) -> bool:
@@ -135,7 +135,7 @@ class Screen:
 
     @property
     def elements(self) -> list[Element]:
-        """Every element that can match: not hidden, and not of zero size."""
+        """List every element that can match: not hidden, and not of zero size."""
         return [node.element for node in self._visible]
 
     def find_all(self, selector: Selector) -> list[Element]:
@@ -145,7 +145,7 @@ class Screen:
         return next(iter(self.find_all(selector)), None)
 
     def nearest(self, selector: Selector, n: int = 3) -> list[Element]:
-        """The elements most like what the selector asks for, to explain why nothing matched."""
+        """List the elements most like what the selector asks for, to explain why nothing matched."""
         wanted = [
             (key, value.rpartition(":id/")[2].casefold())
             for alternative in selector.alternatives()
@@ -166,7 +166,7 @@ class Screen:
         return sorted(named, key=likeness, reverse=True)[:n]
 
     def around(self, element: Element) -> list[Element]:
-        """The visible elements that enclose one of this dump's, the nearest first."""
+        """List the visible ancestors of one of this dump's elements, the nearest first."""
         own = self._nodes[element.position or 0]
         return [node.element for node in self._visible if node.encloses(own)]
 
@@ -178,11 +178,11 @@ class Screen:
         return [node.element for node in self._visible if own.encloses(node)]
 
     def aim(self, element: Element, at: PointIn | None = None) -> Aim:
-        """Say where to touch one of this dump's elements, and what would keep the touch from it."""
+        """Choose where to touch one of this dump's elements, and find what would keep the touch from it."""
         return self._stack.aim(self._nodes[element.position or 0], at)
 
     def cover_of(self, element: Element, point: tuple[int, int] | None = None) -> Element | None:
-        """What would take a tap meant for one of this dump's elements, at its middle or at a point."""
+        """Find what would take a tap meant for one of this dump's elements, at its middle or at a point."""
         return self.aim(element, lambda box: point or box.center).cover
 
     def is_in_the_open(self, element: Element) -> bool:
@@ -192,7 +192,7 @@ class Screen:
         return own.window == self._active and not (any(map(element.bounds.overlaps, others)) or self._stack.covers(own))
 
     def rewritten(self, text_of: Callable[[Element], str]) -> str:
-        """The dump, with each element's text replaced."""
+        """Return the dump's XML, with each element's text replaced."""
         root = copy.deepcopy(self._root)
         for tag, node in zip(root.iterdescendants(), self._nodes, strict=True):
             if node.element.text:
@@ -200,14 +200,14 @@ class Screen:
         return etree.tostring(root, encoding="unicode")
 
     def ordinal(self, element: Element) -> int:
-        """How many nodes of the element's class come before it in its window: the server's `instance`."""
+        """Count the nodes of the element's class that come before it in its window: the server's `instance`."""
         assert element.position is not None
         window = self._nodes[element.position].window
         earlier = self._nodes[: element.position]
         return sum(node.window == window and node.element.class_name == element.class_name for node in earlier)
 
     def with_labels(self, labels: Mapping[int, tuple[str, str]]) -> "Screen":
-        """A copy in which the elements at these positions have their true text and description."""
+        """Return a copy in which the elements at these positions have their true text and description."""
         screen = Screen(self.xml, self._root)
         for node, earlier in zip(screen._nodes, self._nodes, strict=True):
             node.element = earlier.element
@@ -295,7 +295,7 @@ class Screen:
 
 
 def _distance(direction: str, anchor: Node, node: Node) -> tuple[int, int] | None:
-    """The gap from the anchor and the offset from its middle, or None if the node does not lie in that direction."""
+    """Measure the gap from the anchor and the offset from its middle. None if the node is not in that direction."""
     if node.window != anchor.window or node.encloses(anchor) or anchor.encloses(node):
         return None
     origin, other = _facing_down(anchor.element.bounds, direction), _facing_down(node.element.bounds, direction)
@@ -307,7 +307,7 @@ def _distance(direction: str, anchor: Node, node: Node) -> tuple[int, int] | Non
 
 
 def _facing_down(bounds: Bounds, direction: str) -> Bounds:
-    """The box on a screen turned so that the direction points down."""
+    """Rotate a box so that the direction points down."""
     left, top, right, bottom = bounds
     match direction:
         case "above":

@@ -1,4 +1,4 @@
-"""One element of a phone's screen, and whether it fits a selector's own keys."""
+"""Describe one element of a screen, and match it against a selector's own keys."""
 
 import re
 from dataclasses import dataclass, field
@@ -38,7 +38,7 @@ def label_has(label: str, value: str, *, partly: bool) -> bool:
 
 
 def blur(text: str) -> str:
-    """The text as the on-phone server writes it in a dump: a dot for each half of an emoji."""
+    """Rewrite text as the automation server does in a dump: a dot for each half of an emoji."""
     return NOT_XML.sub(".", _BEYOND_BMP.sub("..", text))
 
 
@@ -102,7 +102,7 @@ class Element:
 
     @property
     def label(self) -> str:
-        """What a person reads: Flutter and icon buttons have only a description."""
+        """Return its text, or else its description, which is all that Flutter and icon buttons have."""
         return self.text or self.desc
 
     @property
@@ -114,7 +114,7 @@ class Element:
         return FIELD_CLASSES.fullmatch(self.class_name) is not None
 
     def fits(self, selector: Selector, criteria: list[str] | None = None) -> bool:
-        """Whether the selector's keys about the element itself hold. XPath and relations need the `Screen`."""
+        """Tell whether the selector's keys about the element itself hold. XPath and relations need the `Screen`."""
         for key in selector.criteria() if criteria is None else criteria:
             if key == "package":
                 if self.package not in selector.any_of(key):

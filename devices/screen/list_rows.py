@@ -105,7 +105,7 @@ def _is_list(element: Element) -> bool:
 
 
 def _kind(element: Element) -> tuple[str, str]:
-    """Rows may number their ids, as in row_1 and row_2."""
+    """Return an element's class and id, without the number of an id such as row_1."""
     return element.class_name, re.sub(r"\d+$", "", lasting_id(element))
 
 

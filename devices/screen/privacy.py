@@ -1,4 +1,4 @@
-"""Keeping a secret that a step typed out of the pictures that are taken of a phone from the side.
+"""Blur the wall's and the API's screenshots of a phone while a typed secret may be on its screen.
 
 Painting over it would take the screen's elements, which an idle phone does not give and a run can't spare the time for.
 So the whole picture is blurred, from before the secret is sent until the screen has been read and found clean.
@@ -19,12 +19,12 @@ BLURRED_PIXELS = 32
 
 
 def expect_secret(device: Device) -> None:
-    """Call it before the secret can reach the phone, where the database may be used."""
+    """Start blurring. Call it before the secret can reach the phone, where the database may be used."""
     _set(device, True)
 
 
 def unblur_if_secret_is_gone(phone: Phone, device: Device) -> None:
-    """When a use of the phone ends."""
+    """Clear `may_show_secret` if the screen shows no secret. Call it when a use of the phone ends."""
     if device.may_show_secret:
         with suppress(PhoneError, BadDump):
             labels = "\n".join(f"{each.text}\n{each.desc}" for each in phone.screen().elements)

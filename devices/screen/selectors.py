@@ -1,4 +1,4 @@
-"""What a job file says about the element that it wants. `devices.screen.dump` decides what matches."""
+"""Define and validate selectors, by which a job names an element. `devices.screen.dump` decides what matches."""
 
 import functools
 import math
@@ -27,7 +27,6 @@ PLAIN_KEYS = ("id", "text", "text_contains", "desc", "desc_contains", "class_nam
 REGEX_KEYS = ("text_matches", "label_matches", "id_matches")
 TOAST_KEYS = ("toast", "toast_contains")
 VALUE_KEYS = (*PLAIN_KEYS, *REGEX_KEYS, "package", "xpath", "ocr", *TOAST_KEYS)
-VISUAL_KEYS = ("image", "ocr")
 STATE_KEYS = ("is_enabled", "is_checked", "is_selected", "is_focused")
 DIRECTION_KEYS = ("below", "above", "left_of", "right_of")
 RELATION_KEYS = (*DIRECTION_KEYS, "inside", "containing")
@@ -56,7 +55,7 @@ def compile_regex(pattern: str) -> regex.Pattern[str]:
 
 
 def regex_matches(pattern: str, text: str) -> bool:
-    """Whether the pattern covers the whole text."""
+    """Tell whether the pattern matches the whole text."""
     try:
         return compile_regex(pattern).fullmatch(text, timeout=REGEX_SECONDS) is not None
     except TimeoutError:
@@ -119,7 +118,7 @@ def _as_tuple(value: str | tuple[str, ...] | None) -> tuple[str, ...]:
 
 
 def _validator(check: Callable[[Any], Any], accepts: Any) -> BeforeValidator:
-    """One check for a field with several shapes, so that a mistake gives one error, located at the field."""
+    """Make one validator for a field of several types, so that a mistake gives one error, located at the field."""
 
     def validate(value: Any) -> Any:
         try:
@@ -191,7 +190,7 @@ Nested = Annotated["Selector", AfterValidator(_not_empty)]
 
 
 class Selector(BaseModel):
-    """Every key that is given must hold, and a list means any of its values.
+    """A description of an element. Every key that is given must hold, and a list means any of its values.
 
     Steps subclass this to add their own keys to the same mapping, so methods here name the keys that they look at.
     """
@@ -280,20 +279,20 @@ class Selector(BaseModel):
         return [*filter(None, (getattr(self, key) for key in RELATION_KEYS)), *self.fallbacks]
 
     def any_of(self, key: str) -> tuple[str, ...]:
-        """The values given for one of `VALUE_KEYS`."""
+        """Return the values given for one of `VALUE_KEYS`."""
         return _as_tuple(getattr(self, key))
 
     def criteria(self) -> list[str]:
-        """The keys in use, apart from `index` and `fallbacks`."""
+        """List the keys in use, apart from `index` and `fallbacks`."""
         values = vars(self)
         return [key for key in CRITERIA if values[key] is not None]
 
     def all_criteria(self) -> set[str]:
-        """The keys in use here or in any nested selector."""
+        """Collect the keys in use here or in any nested selector."""
         return set(self.criteria()).union(*(nested.all_criteria() for nested in self._nested()))
 
     def alternatives(self) -> Iterator["Selector"]:
-        """This selector and then its fallbacks. Each stands for its own criteria only."""
+        """Yield this selector and then its fallbacks. Each stands for its own criteria only."""
         if self.criteria():
             yield self
         for fallback in self.fallbacks:
@@ -308,7 +307,7 @@ class Selector(BaseModel):
         return set().union(*map(placeholders.names, texts), *(Selector.variables(nested) for nested in self._nested()))
 
     def fill(self, lookup: Lookup) -> Self:
-        """A copy with every `${name}` replaced. Inside a regular expression or an XPath, a value stays text."""
+        """Return a copy with every `${name}` replaced. Inside a regular expression or an XPath, a value stays text."""
         changes: dict[str, Any] = {}
         for key in self.criteria():
             given = getattr(self, key)
@@ -339,6 +338,6 @@ class Selector(BaseModel):
 
 
 def shorten(value: str, limit: int = 80) -> str:
-    """A value for a one-line message, quoted unless it is a single word."""
+    """Shorten a value for a one-line message, and quote it unless it is a single word."""
     value = re.sub(r"\s", " ", value if len(value) <= limit else value[: limit - 1] + "…")
     return value if re.fullmatch(r"[\w.:/${}-]+", value) else f'"{value}"'

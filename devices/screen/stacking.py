@@ -55,7 +55,7 @@ class Node:
 
 
 class Aim(NamedTuple):
-    """Where to touch an element. With a `cover`, or when it is disabled, the touch would not reach it."""
+    """The point at which to touch an element. With a `cover`, or when it is disabled, the touch would miss."""
 
     element: Element
     point: Point

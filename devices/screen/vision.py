@@ -1,4 +1,4 @@
-"""Finding things in a screenshot, for games and canvases. Its libraries are optional, and loaded on first use."""
+"""Find images and text in a screenshot, for games and canvases. The libraries are optional, and load on first use."""
 
 import base64
 import binascii
@@ -54,7 +54,7 @@ def require(key: str) -> None:
 
 
 def find_all(selector: Selector, screenshot: bytes, area: Bounds | None = None) -> list[Element]:
-    """The matches of `image` or `ocr`, from the top down."""
+    """Find the matches of `image` or `ocr`, from the top down."""
     require("image" if selector.image else "ocr")
     screen = _pixels(_opened(screenshot))
     left, top = (max(area.left, 0), max(area.top, 0)) if area else (0, 0)
@@ -80,7 +80,7 @@ def find_all(selector: Selector, screenshot: bytes, area: Bounds | None = None) 
 
 
 def load_picture(source: str) -> Any:
-    """The Pillow image that `image` holds or names."""
+    """Load the Pillow image that `image` holds or names."""
     from PIL import Image
 
     try:
@@ -183,7 +183,7 @@ def _resized(image: Any, scale: float) -> Any:
 
 
 def _without_overlaps(matches: Iterable[_Match]) -> list[_Match]:
-    """The best match at each place."""
+    """Keep the best match at each place."""
     kept: list[_Match] = []
     for match in sorted(matches, reverse=True):
         if len(kept) < MAX_MATCHES and not any(other.box.contains(*match.box.center) for other in kept):
@@ -192,7 +192,7 @@ def _without_overlaps(matches: Iterable[_Match]) -> list[_Match]:
 
 
 def _lines_with(screen: Any, texts: tuple[str, ...]) -> Iterator[tuple[str, Bounds]]:
-    """Each line that holds one of the texts, and where in the line that text stands."""
+    """Yield each OCR line that holds one of the texts, with the bounds of that text."""
     with _reading:
         result = _engine()(screen, use_cls=False)
     for line, corners in zip(result.txts or (), () if result.boxes is None else result.boxes, strict=True):

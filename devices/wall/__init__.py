@@ -1,1 +1,1 @@
-"""Live pictures of the fleet, and working one phone by hand."""
+"""Show live pictures of the fleet, and let a person control one phone by hand."""

@@ -1,4 +1,4 @@
-"""What each of this host's phones is doing. Whoever works a phone says how to find out, and only the wall asks."""
+"""Tell the wall what each of this host's phones is doing, through callbacks that their users register."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ _sources: dict[int, Callable[[], Phrase]] = {}
 
 @contextmanager
 def reporting(device_id: int, source: Callable[[], Phrase]) -> Iterator[None]:
-    """`source` is called from another thread, and must neither wait nor use the database."""
+    """Register a phone's `source` for the block. Another thread calls it: it must not wait or use the database."""
     _sources[device_id] = source
     try:
         yield

@@ -1,4 +1,4 @@
-"""Working a phone by hand. Nothing here waits for the phone: a gesture is a task, and is sent at most once."""
+"""Send a person's gestures to a phone. Each is a device task, sent at most once, and nothing here waits for it."""
 
 from typing import Annotated, Any, Literal
 
@@ -22,7 +22,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Gesture(BaseModel):
-    """Points are fractions of the picture that the person saw, and `landscape` is how that was turned."""
+    """One gesture. Its points are fractions of the picture that the person saw, and `landscape` is how that lay."""
 
     kind: Literal["tap", "long_press", "swipe", "key", "text", "wake"]
     start: tuple[Share, Share] = (0, 0)
@@ -33,7 +33,7 @@ class Gesture(BaseModel):
 
 
 def take(device: Device) -> None:
-    """Reserve it, or renew the reservation."""
+    """Reserve a phone for control by hand, or renew the reservation."""
     if lease := Lease.objects.of_runs().filter(device=device).first():
         raise UserError(phrase("%(phone)s is busy: %(purpose)s.", phone=device, purpose=lease.purpose))
     reservations.extend(device, RESERVED_MINUTES)

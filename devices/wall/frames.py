@@ -1,4 +1,4 @@
-"""The viewers' side of the wall. It only reads and marks rows, so no phone can keep a web thread waiting."""
+"""Serve stored frames to the wall's viewers. It only reads and marks rows, so no phone can block a web thread."""
 
 from collections.abc import Collection, Mapping
 from datetime import timedelta
@@ -15,7 +15,7 @@ KEPT_FOR = timedelta(minutes=1)
 
 
 def watch(devices: Collection[Device], *, large: bool = False) -> dict[int, Frame]:
-    """Their frames as they are, without pictures. Their hosts keep them fresh for the next few seconds."""
+    """Return the devices' frames without pictures, and have their hosts keep them fresh for a few seconds."""
     now, rows = clock.now(), Frame.objects.filter(device__in=devices)
     frames = rows.defer("picture").in_bulk()
     if new := [Frame(device=device) for device in devices if device.pk not in frames]:
@@ -27,12 +27,12 @@ def watch(devices: Collection[Device], *, large: bool = False) -> dict[int, Fram
 
 
 def pictures(frames: Mapping[int, Frame], known: Mapping[int, str]) -> dict[int, tuple[str, bytes]]:
-    """The digest and the picture of each that differs from the one that a viewer has."""
+    """Fetch the digest and the picture of each frame that differs from the one that a viewer has."""
     changed = [pk for pk, frame in frames.items() if frame.digest != known.get(pk)]
     rows = Frame.objects.filter(pk__in=changed).values_list("pk", "digest", "picture")
     return {pk: (digest, bytes(picture or b"")) for pk, digest, picture in rows}
 
 
 def purge() -> None:
-    """A screen is private, and an old picture would pass for a live one."""
+    """Delete unwatched frames: a screen is private, and an old picture would pass for a live one."""
     Frame.objects.filter(Q(wanted_until__lt=clock.now() - KEPT_FOR) | Q(wanted_until=None)).delete()

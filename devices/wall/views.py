@@ -1,4 +1,4 @@
-"""The wall's page, and what its script asks."""
+"""Render the wall's page, and answer its script's requests."""
 
 import base64
 from typing import Annotated, Any

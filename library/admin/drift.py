@@ -1,4 +1,4 @@
-"""The matrix of phones by apps."""
+"""Show the drift matrix of phones by apps, and its dashboard card."""
 
 from collections import defaultdict
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""Apps, files and media sets, with the ways to add to them."""
+"""Register the admin pages for apps, files and media sets, with upload and download."""
 
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""Register the admin pages for rollouts and the install log."""
+
 from django.contrib import admin
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse

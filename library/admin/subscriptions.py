@@ -1,4 +1,4 @@
-"""What should be on phones, where it comes from, and what is approved in advance."""
+"""Register the admin pages for subscriptions, standing approvals and feeds."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from library.rollouts import planning
 
 
 class Replanning(panel.ModelAdmin):
-    """For records whose every change may change a plan."""
+    """A ModelAdmin that refreshes the rollout plans after every change."""
 
     def save_related(self, *args: Any, **kwargs: Any) -> None:
         super().save_related(*args, **kwargs)
@@ -75,7 +75,7 @@ class Releases(TabularInline):
 
 class FeedForm(forms.ModelForm):
     def clean(self) -> None:
-        """Or whoever may edit a feed could read its token, by pointing it at a server of their own."""
+        """Require the token again for a new host, or an editor could read it by naming a server of their own."""
         now = Feed(kind=self.cleaned_data.get("kind", ""), address=self.cleaned_data.get("address", ""))
         is_kept = self.instance.token and "token" not in self.changed_data
         if is_kept and now.address and access.has_moved(self.instance, now):

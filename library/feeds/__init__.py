@@ -1,1 +1,1 @@
-"""Where new files come from."""
+"""Poll release feeds, and download their new files."""

@@ -1,4 +1,4 @@
-"""Requests on a feed's behalf. Its token goes to its own host, and to no other."""
+"""Make a feed's HTTP requests. Its token goes to its own host, and to no other."""
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -27,7 +27,7 @@ def get(
 
 
 def without_token(feed: Feed, address: str) -> str:
-    """A private feed repeats its key in each link. That is not to be stored in the clear."""
+    """Replace the token in an address with a placeholder. A private feed repeats it in each link."""
     token = feed.token.reveal()
     return address.replace(quote(token, safe=""), PLACE).replace(token, PLACE) if token else address
 

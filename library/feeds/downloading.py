@@ -1,4 +1,4 @@
-"""From a release to a file in the library. What has arrived is kept outside it, to be resumed."""
+"""Download a release into the library. A partial download is kept outside it, to be resumed."""
 
 import hashlib
 import time

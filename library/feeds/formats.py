@@ -1,4 +1,4 @@
-"""The files that a page of a feed offers."""
+"""Parse GitHub, RSS and Atom feeds into the files that they offer."""
 
 import re
 from contextlib import suppress
@@ -18,7 +18,7 @@ UNDATED = datetime.min.replace(tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Offer:
-    """`entry` names the release that the file belongs to, and `key` the file itself."""
+    """A file that a feed offers. `entry` names its release, and `key` the file itself."""
 
     entry: str
     key: str
@@ -47,7 +47,7 @@ class _GitHubRelease(BaseModel):
 
 
 def github_address(address: str) -> str:
-    """The API's address for a repository's page. Any other, as for GitHub Enterprise, is the API's already."""
+    """Turn a repository's page into its API address. Any other, as for GitHub Enterprise, is the API's already."""
     if page := re.match(r"https?://(?:www\.)?github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?(?:[/?#]|$)", address):
         return f"https://api.github.com/repos/{page[1]}/releases"
     return address
@@ -76,7 +76,7 @@ def github(body: bytes, *, prereleases: bool, private: bool) -> list[Offer]:
 
 
 def rss(body: bytes, base: str) -> tuple[list[Offer], str]:
-    """RSS or Atom, with the address of the next page if there is one."""
+    """Parse RSS or Atom into offers, and the address of the next page if there is one."""
     try:
         root = etree.fromstring(body.lstrip(), etree.XMLParser(resolve_entities=False, no_network=True))
         if etree.QName(root).localname not in ("rss", "feed"):

@@ -1,4 +1,4 @@
-"""Checking feeds when they are due, and leaving alone those that fail or ask for a rest."""
+"""Poll feeds when they are due, and back off from those that fail or are rate-limited."""
 
 import hashlib
 import logging
@@ -70,7 +70,7 @@ def check_due(checkpoint: Callable[[], None] = lambda: None) -> None:
 
 @transaction.atomic
 def check_soon(feed: Feed) -> None:
-    """Also tries its refused files again. It does not cut short a rest that the server asked for."""
+    """Make a feed due now, and retry its refused files. It does not cut short a wait that the server asked for."""
     Feed.objects.filter(pk=feed.pk).update(due_at=None, conditions={})
     feed.releases.filter(state=Release.State.REFUSED).delete()
     audit.record(phrase("Asked for a check of a feed"), feed)
@@ -115,7 +115,7 @@ def _note_failure(feed: Feed, problem: UserError) -> None:
 
 
 def _rest_asked(status: int, headers: Mapping[str, str]) -> int:
-    """In seconds, or 0."""
+    """Return the seconds that a rate-limited reply asks us to wait, or 0."""
     after, reset = headers.get("Retry-After", "")[:12], headers.get("X-RateLimit-Reset", "")[:12]
     if after.isdecimal():
         rest = int(after)

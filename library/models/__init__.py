@@ -1,3 +1,5 @@
+"""Define the models for apps, files, feeds, subscriptions and rollouts."""
+
 from library.models.asset import App, Asset, MediaSet
 from library.models.feed import Feed, Release
 from library.models.rollout import Grant, Install, Rollout

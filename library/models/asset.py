@@ -1,3 +1,5 @@
+"""Store apps, their files, and media sets."""
+
 import re
 from pathlib import PurePosixPath
 from typing import Self
@@ -101,7 +103,7 @@ class Asset(models.Model):
 
     @property
     def item(self) -> str:
-        """What a slot calls it. No package name starts with a digit."""
+        """Return its key in a slot: the package, or else its id. No package name starts with a digit."""
         return self.app.package if self.app else str(self.pk)
 
     @property

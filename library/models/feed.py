@@ -1,3 +1,5 @@
+"""Store release feeds and the files that they have offered."""
+
 import re
 from urllib.parse import urlsplit
 

@@ -1,3 +1,5 @@
+"""Store subscriptions, and what each phone was seen to have."""
+
 from typing import TypeAlias
 
 from django.core.exceptions import ValidationError
@@ -48,7 +50,7 @@ class Subscription(models.Model):
 
 
 class Inventory(models.Model):
-    """How far the scan has got with a phone. It is what lets a scan go on after a restart."""
+    """The scan's progress on one phone, which lets a scan go on after a restart."""
 
     device = models.OneToOneField(Device, models.CASCADE, primary_key=True, related_name="inventory")
     traits = models.JSONField(default=dict)

@@ -1,4 +1,4 @@
-"""Taking files into the library, and letting them go."""
+"""Add files to the library, hold back suspicious ones, and prune old versions."""
 
 import hashlib
 import os
@@ -50,7 +50,7 @@ def digest_of(file: IO[bytes]) -> str:
 def add(
     file: IO[bytes], name: str, origin: Phrase, *, feed: Feed | None = None, media_set: MediaSet | None = None
 ) -> tuple[Asset, bool]:
-    """Returns the asset, and whether it is new. The same bytes again bring back a file that has gone missing."""
+    """Store a file, and return its asset and whether it is new. The same bytes again restore a missing file."""
     name = "".join(filter(str.isprintable, PureWindowsPath(name).name))[-200:] or "file"
     if (size := file.seek(0, os.SEEK_END)) > largest_bytes():
         raise BadFile(phrase("%(name)s is over %(limit)s MB.", name=name, limit=preferences.LARGEST_MB.get()))
@@ -153,7 +153,7 @@ def _adopt(asset: Asset, app: App, found: FileInfo) -> None:
 
 
 def accept(asset_id: str, feed_id: int | None) -> None:
-    """A person trusts the new signer or package from now on."""
+    """Release a file that was held back, and trust its signer or package from now on."""
     for asset in Asset.objects.filter(pk=asset_id, held=True):
         Asset.objects.filter(pk=asset.pk).update(held=False)
         App.objects.filter(assets=asset).update(signer=asset.signer)

@@ -1,4 +1,4 @@
-"""Which build of an app, and which of its splits, a phone should get."""
+"""Choose the build of an app, and the splits, that fit a phone."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -23,7 +23,7 @@ def incompatibility(asset: Asset, traits: Traits) -> Phrase:
 
 
 def best_build(builds: Sequence[Asset], traits: Traits) -> Asset:
-    """The newest that fits, for the phone's best processor. If none fits, the newest."""
+    """Choose the newest build that fits, for the phone's best processor. If none fits, choose the newest."""
 
     def merit(asset: Asset) -> tuple[object, ...]:
         runs = [not asset.abis or abi in asset.abis for abi in traits.abis]
@@ -33,7 +33,7 @@ def best_build(builds: Sequence[Asset], traits: Traits) -> Asset:
 
 
 def splits_for(splits: Iterable[str], traits: Traits) -> list[str]:
-    """The base and every feature, each with one processor's code, one density's pictures and the phone's language."""
+    """Choose the base and every feature, each with one processor's code, one density and the phone's language."""
     parts = {name: re.fullmatch(r"(.*?)config\.(\w+)", name) for name in sorted(splits)}
 
     def is_wanted(module: str, option: str) -> bool:

@@ -1,4 +1,4 @@
-"""What a file is, judged by its content: an APK, a bundle of split APKs, a picture or a video."""
+"""Identify a file by its content, and read its metadata: an APK, a bundle of split APKs, a picture or a video."""
 
 import base64
 import io
@@ -27,7 +27,7 @@ PACKAGE = re.compile(r"[A-Za-z]\w*(\.\w+)*", re.ASCII)
 
 
 class BadFile(UserError):
-    """The same bytes will never do."""
+    """An invalid file, which no retry with the same bytes can cure."""
 
 
 @dataclass
@@ -146,7 +146,7 @@ def _apk(file: IO[bytes], name: str) -> FileInfo:
 
 
 def _resolved(apk: Any, value: str | None) -> str:
-    """A manifest's value may point into the resources, where the one for no particular language counts."""
+    """Resolve a manifest value that may point into the resources, by the one for no particular language."""
     if not re.fullmatch(r"@[0-9A-Fa-f]{8}", value or ""):
         return value or ""
     with suppress(Exception):  # Resources that are scrambled on purpose still install.

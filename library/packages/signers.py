@@ -1,4 +1,4 @@
-"""Whose certificates an APK carries, read without loading the file. Android verifies the signature when it installs."""
+"""Read an APK's signing certificates without loading the file. Android verifies the signature when it installs."""
 
 import hashlib
 import io
@@ -19,7 +19,7 @@ _JAR_SIGNATURE = re.compile(r"META-INF/[^/]+\.(RSA|DSA|EC)")
 
 
 def signers_of(file: IO[bytes], archive: ZipFile) -> list[str]:
-    """The SHA-256 of each signer's certificate, as `apksigner` prints it. The newest Android goes by the first.
+    """List the SHA-256 of each signer's certificate, as `apksigner` prints it. The newest Android goes by the first.
 
     An older one ignores the schemes that it does not know, so a forger could put a copied certificate in those.
     """
@@ -44,7 +44,7 @@ def _from_signing_block(file: IO[bytes], directory_at: int) -> Iterator[bytes]:
 
 
 def _fields(data: bytes) -> Iterator[bytes]:
-    """Each has its length before it."""
+    """Split a run of length-prefixed fields."""
     stream = io.BytesIO(data)
     while header := stream.read(4):
         yield stream.read(struct.unpack("<I", header)[0])

@@ -1,4 +1,4 @@
-"""Making one change on a phone. It always looks first, so doing it again after a crash repeats nothing."""
+"""Carry out one install, uninstall or push. It checks the phone first, so a retry after a crash repeats nothing."""
 
 from collections.abc import Callable
 from pathlib import PurePosixPath
@@ -15,7 +15,10 @@ NEEDS_WIPE = ("INSTALL_FAILED_VERSION_DOWNGRADE", "INSTALL_FAILED_UPDATE_INCOMPA
 
 
 def deliver(phone: Phone, install: Install, before_sending: Callable[[], None], user: int = MAIN_USER) -> bool:
-    """False if there was nothing to do. It notes on `install` the version that it found. `asset.app` is not read."""
+    """Apply an install to a phone, and return False if there was nothing to do.
+
+    It notes on `install` the version that it found. `asset.app` is not read.
+    """
     packages, asset = PackageManager(phone, user), install.asset
     if install.action != Install.Action.UNINSTALL and asset is None:
         raise UserError(phrase("That version is no longer in the library."))
@@ -90,7 +93,7 @@ def _install(
 
 
 def name_in_gallery(asset: Asset, names: set[str]) -> str:
-    """Known by its ending, so that renaming a file in the library does not send it again."""
+    """Find an asset in the gallery by its ending, so that renaming it in the library does not send it again."""
     return next((name for name in names if name.endswith(asset.gallery_ending) and "'" not in name), "")
 
 

@@ -1,4 +1,4 @@
-"""What the subscriptions ask of each phone, and how a slot compares with that."""
+"""Derive each phone's desired state from the subscriptions, and compare slots with it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ SlotKey = tuple[int, str]  # A phone's id and an item.
 
 @dataclass(frozen=True)
 class Desired:
-    """With no asset, the app must not be there."""
+    """The desired state of one slot. With no asset, the app must not be there."""
 
     asset: Asset | None
     exactly: bool = False
@@ -32,7 +32,7 @@ def known_traits() -> defaultdict[int, Traits]:
 
 
 def builds_of(app: App) -> list[Asset]:
-    """Those by the trusted signer. A build by an earlier one is used only where it is named."""
+    """List an app's builds by the trusted signer. A build by an earlier one is used only where it is named."""
     return list(app.assets.usable().filter(signer=app.signer))
 
 

@@ -1,4 +1,4 @@
-"""The install log. A line's end, its slot and the change feed are written together."""
+"""Write the install log. A line's end, its slot and the change feed are written together."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -29,7 +29,7 @@ def write(install: Install) -> None:
 
 
 def still_claimed(install: Install) -> QuerySet[Install]:
-    """The line, while it is still this worker's."""
+    """Select the line, if this worker still has it."""
     return Install.objects.filter(pk=install.pk, state=Install.State.WORKING, worker=install.worker_id)
 
 
@@ -58,7 +58,7 @@ def end(install: Install, state: Install.State, message: Phrase, *, main_user: b
 
 
 def cancel(installs: QuerySet[Install], why: Phrase) -> list[Install]:
-    """Of these, the lines that have not begun."""
+    """Cancel those of the lines that have not begun, and return them."""
     cancelled = []
     for install in installs.filter(state=Install.State.WAITING).select_related("asset"):
         install.state = Install.State.CANCELLED

@@ -1,4 +1,4 @@
-"""From subscriptions and slots to plans. It changes no phone, and may run at any time."""
+"""Plan rollouts from subscriptions and slots. It changes no phone, and may run at any time."""
 
 from collections import defaultdict
 
@@ -64,7 +64,7 @@ def _evaluate_slots(wanted: dict[SlotKey, Desired]) -> list[Slot]:
 
 
 def _review(rollout: Rollout, wanted: dict[SlotKey, Desired]) -> None:
-    """An approval holds only for what was approved."""
+    """Void or finish an approved rollout as needed: an approval holds only for what was approved."""
     waiting = rollout.installs.filter(state=Install.State.WAITING)
     install_log.cancel(waiting.filter(device__retired_at__isnull=False), phrase("The phone was retired."))
     if rollout.topic and not all(_is_wanted(line, wanted) for line in waiting.select_related("asset")):
@@ -89,7 +89,7 @@ def _lines_by_topic(slots: list[Slot], wanted: dict[SlotKey, Desired]) -> dict[s
 
 
 def _propose(topic: str, lines: list[Install], plan: Rollout | None) -> Rollout | None:
-    """Standing approvals start their shares of the lines. Returns the plan of the rest, which waits for a person."""
+    """Start the lines that standing approvals cover, and return the plan of the rest, which waits for a person."""
     stopped = Install.objects.filter(rollout__state__in=plans.STOPPED)
     held_up = stopped.values_list("item", "asset__version_code").distinct()  # Read once, by the first grant to ask.
     for grant in Grant.objects.order_by("pk"):
@@ -109,7 +109,7 @@ def _propose(topic: str, lines: list[Install], plan: Rollout | None) -> Rollout 
 
 
 def _show_versions(plan: Rollout, lines: list[Install]) -> None:
-    """A scan may have found out what the phones have now. That is no change to the plan."""
+    """Update the versions that a plan shows the phones as having. That is no change to the plan."""
     shown = set(plan.installs.values_list("device", "item", "from_code"))
     for line in lines:
         if (line.device_id, line.item, line.from_code) not in shown:
@@ -117,7 +117,7 @@ def _show_versions(plan: Rollout, lines: list[Install]) -> None:
 
 
 def _share_of(grant: Grant, lines: list[Install], held_up: set[tuple[str, int | None]]) -> list[Install]:
-    """All that is within its scope, or nothing if its budget does not reach. Never a version that is held up."""
+    """Pick the lines that a grant covers, or none if its budget is too small. A held-up version is left out."""
     phones = set((grant.group.devices if grant.group else Device.objects).values_list("pk", flat=True))
     share = [
         line
@@ -131,7 +131,7 @@ def _share_of(grant: Grant, lines: list[Install], held_up: set[tuple[str, int | 
 
 
 def _withdraw_wipes(slots: list[Slot], wanted: dict[SlotKey, Desired]) -> None:
-    """Nobody is asked to wipe an app for a version that the subscriptions have stopped asking for."""
+    """Close the requests to wipe an app for a version that the subscriptions no longer ask for."""
     asked = InboxItem.objects.open().filter(kind=notifications.NEEDS_WIPE.name).values_list("cause", flat=True)
     met = {(slot.device_id, slot.item) for slot in slots if slot.state == Slot.State.OK}
     for line in Install.objects.filter(pk__in=list(asked)).exclude(rollout__topic="").select_related("asset"):

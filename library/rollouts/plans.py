@@ -1,4 +1,4 @@
-"""A plan's life: written, approved, paused, resumed, halted, cancelled or finished."""
+"""Write, approve, pause, resume, halt, cancel and finish rollouts."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -64,7 +64,7 @@ def count_by_state(rollout: Rollout) -> dict[str, int]:
 
 @transaction.atomic
 def approve(rollout_id: int, digest: str, grant: Grant | None = None) -> Rollout:
-    """`digest` is that of the plan which the person saw."""
+    """Approve a plan, if `digest` shows that it is still the one which the person saw."""
     rollout = _lock_in_state(rollout_id, State.PROPOSED)
     if digest != rollout.digest or digest != digest_of(rollout.installs.select_related("asset")):
         raise UserError(phrase("The plan has changed since you saw it. Look at it again."))
@@ -109,7 +109,7 @@ def void(rollout: Rollout, why: Phrase) -> None:
 
 
 def _give_up(lines: Iterable[Install], why: Phrase) -> None:
-    """Or the next scan would plan them again, and a grant approve them."""
+    """Mark the lines' slots as stopped, or the next scan would plan them again and a grant approve them."""
     for line in lines:
         slot = Slot.objects.filter(device=line.device_id, item=line.item).exclude(state=Slot.State.UNMANAGED)
         slot.update(gave_up_on=line.aim, reason=why, state=Slot.State.FAILED)
@@ -148,7 +148,7 @@ def finish_if_over(rollout: Rollout) -> None:
 
 
 def find_builds(app: App, version: str = "") -> list[Asset]:
-    """`version` is a version's name or code. With none, all by the trusted signer."""
+    """Find an app's builds by a version's name or code. With none, return all by the trusted signer."""
     named = [each for each in app.assets.usable() if version in (each.version_name, str(each.version_code))]
     if builds := named if version else desired_state.builds_of(app):
         return builds
@@ -156,7 +156,7 @@ def find_builds(app: App, version: str = "") -> list[Asset]:
 
 
 def select_phones(groups: Sequence[str] = (), devices: Sequence[str] = ()) -> list[Device]:
-    """With neither, all that are enabled."""
+    """Select the enabled phones by group and by name. With neither, return all."""
     enabled = Device.objects.filter(enabled=True)
     if unknown := set(groups) - set(Group.objects.values_list("name", flat=True)):
         raise NotFound(phrase("There is no phone group %(name)s.", name=min(unknown)))
@@ -167,7 +167,7 @@ def select_phones(groups: Sequence[str] = (), devices: Sequence[str] = ()) -> li
 
 
 def install_now(app: App, phones: Sequence[Device], version: str = "") -> Rollout:
-    """Asking for exactly this is its approval."""
+    """Start a rollout of an app at once: the request is its approval."""
     builds, traits = find_builds(app, version), desired_state.known_traits()
     if not phones:
         raise UserError(phrase("There is no enabled phone to install it on."))
@@ -180,7 +180,7 @@ def install_now(app: App, phones: Sequence[Device], version: str = "") -> Rollou
 
 
 def replace(failed_id: int) -> Rollout:
-    """Get past one phone's downgrade or signature clash, at the price of the app's data."""
+    """Uninstall and reinstall on one phone, to get past a downgrade or a signature clash. It wipes the data."""
     failed = Install.objects.filter(pk=failed_id, asset__isnull=False).first()
     if not failed:
         raise UserError(phrase("That version is no longer in the library."))
@@ -216,7 +216,7 @@ def _lock_in_state(rollout_id: int, *states: State) -> Rollout:
 
 
 def _set_state(rollout: Rollout, state: State, **fields: Any) -> None:
-    """The caller has locked the row."""
+    """Move a rollout to a state, and publish the change. The caller has locked the row."""
     for name, value in {"state": state, **fields}.items():
         setattr(rollout, name, value)
     rollout.save()

@@ -1,4 +1,4 @@
-"""Finding out what is on phones and in storage. Each phone and file has its own due time, so a scan resumes."""
+"""Scan phones and storage for what they hold. Each phone and file has its own due time, so a scan resumes."""
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
@@ -35,7 +35,7 @@ logger = logging.getLogger(__name__)
 
 @transaction.atomic
 def start(*, read_only: bool) -> None:
-    """Look at everything again. After a read-only scan, nothing is planned until one that is not."""
+    """Make everything due for a scan. After a read-only scan, nothing is planned until one that is not."""
     preferences.READ_ONLY.set(read_only)
     Inventory.objects.update(due_at=None)
     Asset.objects.update(checked_at=None)
@@ -111,7 +111,7 @@ def record(device: Device, began: datetime, asked: set[str], found: dict[str, in
 
 
 def check_storage() -> bool:
-    """True if anything has changed."""
+    """Check that the files which are due are still in storage, and return whether anything changed."""
     now, changed = clock.now(), False
     suspected = Q(presence=Asset.Presence.SUSPECTED, checked_at__lte=now - SECOND_LOOK)
     for asset in Asset.objects.filter(Q(checked_at=None) | Q(checked_at__lt=now - STORAGE_EVERY) | suspected)[:BATCH]:

@@ -1,4 +1,4 @@
-"""Following a rollout from a terminal."""
+"""Follow a rollout from a terminal."""
 
 import time
 from collections.abc import Callable
@@ -14,7 +14,7 @@ NO_WORKER_SECONDS = 10
 
 
 def wait(rollout: Rollout, show: Callable[[int], None]) -> None:
-    """Until it stops running, or only phones that are away remain. `show` is told how many lines have ended."""
+    """Wait until a rollout stops, or only unreachable phones remain. `show` is told how many lines have ended."""
     heard = time.monotonic()
     while Rollout.objects.filter(pk=rollout.pk, state=Rollout.State.RUNNING).exists():
         remaining = list(rollout.installs.filter(active=True))
@@ -31,7 +31,7 @@ def wait(rollout: Rollout, show: Callable[[int], None]) -> None:
 
 
 def obstacle(line: Install, phone: Device) -> Phrase:
-    """Why a line may have to wait for long."""
+    """Explain why a line may have to wait for long, if it does."""
     if line.state != Install.State.WAITING:
         return Phrase()
     if not phone.enabled:

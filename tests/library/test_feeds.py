@@ -73,8 +73,8 @@ def test_only_the_newest_release_is_downloaded_and_only_once(web):
 
 
 def test_pages_are_followed_until_one_has_a_file(web):
-    publish(web, {"tag_name": "docs", "assets": []}, AdbDevice=f'<{web.url}/2>; rel="next"')
-    publish(web, release(web, 2), path="/2", AdbDevice=f'<{web.url}/3>; rel="next"')
+    publish(web, {"tag_name": "docs", "assets": []}, Link=f'<{web.url}/2>; rel="next"')
+    publish(web, release(web, 2), path="/2", Link=f'<{web.url}/3>; rel="next"')
 
     check(web)
 
