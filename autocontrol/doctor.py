@@ -155,7 +155,7 @@ def self_test(phones: Sequence[Device]) -> Iterator[Finding]:
             if idle_here and device.host in ("", settings.HOST_NAME):
                 operations.self_test_without_worker(device)
             else:
-                device_tasks.answer_of(device_tasks.wait(operations.SELF_TEST.send(device)))
+                device_tasks.get_answer(device_tasks.wait(operations.SELF_TEST.send(device)))
         except UserError as problem:
             device.refresh_from_db()
             ran = device.self_tested_at != before

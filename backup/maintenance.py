@@ -98,7 +98,7 @@ def wait_for_workers() -> None:
 
 
 def _may_live(worker: Worker) -> bool:
-    return worker.host != settings.HOST_NAME or services.process_of(worker) is not None
+    return worker.host != settings.HOST_NAME or services.find_process(worker) is not None
 
 
 def _ask_server(question: str) -> bool:

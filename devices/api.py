@@ -178,7 +178,9 @@ def get_screenshot(request: HttpRequest, device_id: Id, size: Query[Annotated[in
 def start_action(request: HttpRequest, body: PhoneActionIn, key: IdempotencyKey = None) -> Any:
     """Start a bulk action of the panel, such as `wake`, `reboot`, `reserve` (`minutes`) or `join` (`group`)."""
     devices = _all_of(Device, body.device_ids)
-    return idempotently(request, key, lambda: {"batch": str(bulk.named(body.action).start(devices, body.arguments))})
+    return idempotently(
+        request, key, lambda: {"batch": str(bulk.get_action(body.action).start(devices, body.arguments))}
+    )
 
 
 @router.get("/device-actions/{batch}", auth=needs("read"), response=list[PhoneResultOut])

@@ -1,5 +1,3 @@
-from importlib import import_module
-
 from django.apps import AppConfig
 from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
@@ -11,10 +9,9 @@ class DevicesConfig(AppConfig):
 
     def ready(self) -> None:
         from core.access import roles
+        from devices.tasks import bulk  # noqa: F401
+        from devices.wall import control  # noqa: F401
 
-        import_module("devices.tasks.bulk")
-        import_module("devices.wall.control")
-        import_module("devices.tasks.operations")
         autodiscover_modules("operations")
 
         viewing = [f"devices.view_{model}" for model in ("device", "group", "candidate", "host")]

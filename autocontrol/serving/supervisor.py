@@ -120,7 +120,7 @@ class Supervisor:
 
 def _a_worker_is_alive() -> bool:
     workers = Worker.objects.alive(clock.now()).filter(host=settings.HOST_NAME)
-    return any(map(services.process_of, workers)) and signs.is_held(signs.WORKING)
+    return any(map(services.find_process, workers)) and signs.is_held(signs.WORKING)
 
 
 def _in_background(target: Callable[..., None], *args: object) -> None:

@@ -179,7 +179,7 @@ def _workers() -> QuerySet[Worker]:
 
 
 def _living_workers() -> dict[Worker, psutil.Process]:
-    return {worker: process for worker in _workers() if (process := services.process_of(worker))}
+    return {worker: process for worker in _workers() if (process := services.find_process(worker))}
 
 
 def _kill(process: psutil.Process, why: str) -> None:

@@ -124,7 +124,7 @@ def work(should_stop: Callable[[], bool] = lambda: False, only: Sequence[Service
     try:
         while not worker_context.ending.is_set() and not should_stop() and not _paused():
             retry_on_database_error(worker_context.beat)
-            retry_on_database_error(notice_lost_workers, worker_context)
+            retry_on_database_error(mark_lost_workers, worker_context)
             worker_context.ending.wait(BEAT_SECONDS)
     finally:
         worker_context.ending.set()
@@ -135,16 +135,16 @@ def work(should_stop: Callable[[], bool] = lambda: False, only: Sequence[Service
         worker_context.end(gone=not any(thread.is_alive() for thread in threads))
 
 
-def notice_lost_workers(worker_context: WorkerContext) -> None:
+def mark_lost_workers(worker_context: WorkerContext) -> None:
     now = clock.now()
     for worker in Worker.objects.filter(gone_at=None).exclude(pk=worker_context.worker.pk):
-        if worker.host == worker_context.worker.host and process_of(worker) is None:
+        if worker.host == worker_context.worker.host and find_process(worker) is None:
             Worker.objects.filter(pk=worker.pk, gone_at=None).update(lost_at=worker.lost_at or now, gone_at=now)
         elif worker.lost_at is None and worker.heartbeat_at < now - SILENCE_LIMIT and worker_context.may_take_over:
             Worker.objects.filter(pk=worker.pk, gone_at=None, heartbeat_at=worker.heartbeat_at).update(lost_at=now)
 
 
-def process_of(worker: Worker) -> psutil.Process | None:
+def find_process(worker: Worker) -> psutil.Process | None:
     """The process of a worker of this host, while it lives."""
     try:
         process = psutil.Process(worker.pid)

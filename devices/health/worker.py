@@ -52,7 +52,7 @@ class Watch:
 
 class HealthWorker:
     def __init__(self, worker_context: WorkerContext) -> None:
-        self._shift, self._host = worker_context, worker_context.worker.host
+        self._worker_context, self._host = worker_context, worker_context.worker.host
         self._watches: dict[int, Watch] = {}
         self._arrived: queue.SimpleQueue[tuple[Watch, Device, ProbeResult | None]] = queue.SimpleQueue()
         self._unsaved: list[tuple[Device, ProbeResult]] = []
@@ -63,8 +63,8 @@ class HealthWorker:
 
     def tick(self) -> None:
         now = time.monotonic()
-        pressing = self._collect(now)
-        if self._unsaved and (pressing or now - self._saved > SAVE_SECONDS):
+        urgent = self._collect(now)
+        if self._unsaved and (urgent or now - self._saved > SAVE_SECONDS):
             unsaved, self._unsaved, self._saved = self._unsaved, [], now
             executor.call(self._save, unsaved)
         if now - self._reloaded > RELOAD_SECONDS:
@@ -74,7 +74,7 @@ class HealthWorker:
             self._reported = now
             executor.call(probes.report_failing)
             executor.call(hosts.report_stopped)
-        self._heed_adb()
+        self._probe_adb_changes()
         due = [watch for watch in self._watches.values() if watch.due <= now and not watch.probing]
         for watch in sorted(due, key=lambda watch: watch.due)[:STARTED_AT_ONCE]:
             watch.probing, watch.due = True, float("inf")
@@ -104,7 +104,7 @@ class HealthWorker:
             watch.device = device
         self._watches = watches
 
-    def _heed_adb(self) -> None:
+    def _probe_adb_changes(self) -> None:
         """Whatever adb says has changed is probed at once."""
         if (listing := worker.listing()) is self._listing:
             return
@@ -121,7 +121,7 @@ class HealthWorker:
         finding = None
         try:
             finding = probes.probe(device, full=full, checkpoint=self._checkpoint)
-            # A dead Wi-Fi link stays in adb's list until it is dropped. A run's own deadlines look after its link.
+            # A dead Wi-Fi connection stays in adb's list until it is dropped. A run has deadlines of its own.
             stuck = finding.state == State.UNRESPONSIVE and watch.failures and driver.is_address(device.serial)
             if stuck and not executor.call(Lease.objects.filter(device=device).exists):
                 candidates.disconnect_quietly(device.serial)
@@ -132,12 +132,12 @@ class HealthWorker:
         self._arrived.put((watch, device, finding))
 
     def _checkpoint(self) -> None:
-        if self._shift.ending.is_set():
+        if self._worker_context.ending.is_set():
             raise Ending
 
     def _collect(self, now: float) -> bool:
         """Plan each finished probe's successor. True if one has news that must not wait."""
-        pressing = False
+        urgent = False
         while not self._arrived.empty():
             watch, device, finding = self._arrived.get()
             online = finding is not None and finding.state == State.ONLINE
@@ -153,8 +153,8 @@ class HealthWorker:
             news = (finding.state, finding.address, self._host) != (device.state, device.serial, device.host)
             if news or finding.info or finding.reason != device.state_reason:
                 self._unsaved.append((device, finding))
-            pressing |= news
-        return pressing
+            urgent |= news
+        return urgent
 
     @transaction.atomic
     def _save(self, findings: list[tuple[Device, ProbeResult]]) -> None:
@@ -171,7 +171,7 @@ class HealthWorker:
 
 def serve(worker_context: WorkerContext) -> None:
     executor.call(hosts.join, worker_context.worker)
-    watcher = HealthWorker(worker_context)
+    health_worker = HealthWorker(worker_context)
     while not worker_context.ending.wait(TICK_SECONDS):
         if worker_context.heartbeat_is_fresh:
-            watcher.tick()
+            health_worker.tick()

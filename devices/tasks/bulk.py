@@ -58,12 +58,12 @@ class Action:
         else:
             results = perform(devices, **form.cleaned_data)
             DeviceTask.objects.bulk_create(
-                _ended(self.name, device, batch, result) for device, result in results.items()
+                _finished_task(self.name, device, batch, result) for device, result in results.items()
             )
         return batch
 
 
-def named(name: str) -> Action:
+def get_action(name: str) -> Action:
     if name in actions:
         return actions[name]
     raise NotFound(phrase("There is no action “%(name)s”. Actions: %(known)s.", name=name, known=", ".join(actions)))
@@ -94,7 +94,7 @@ def scan_from_every_host() -> UUID:
     return batch
 
 
-def each(verb: Callable[..., Phrase]) -> Callable[..., Results]:
+def for_each_device(verb: Callable[..., Phrase]) -> Callable[..., Results]:
     """An action's `perform`, from a verb for one phone."""
 
     def perform(devices: Sequence[Device], **values: Any) -> Results:
@@ -115,13 +115,13 @@ def _send(operation: Operation, target: Device | str, batch: UUID, **arguments: 
     except Forbidden:
         raise
     except UserError as problem:
-        _ended(operation.name, target, batch, problem, arguments).save()
+        _finished_task(operation.name, target, batch, problem, arguments).save()
 
 
-def _ended(
+def _finished_task(
     name: str, target: Device | str, batch: UUID, result: Phrase | UserError, arguments: Mapping[str, Any] | None = None
 ) -> DeviceTask:
-    task = device_tasks.draft(name, target, batch, arguments)
+    task = device_tasks.build_task(name, target, batch, arguments)
     task.arguments, task.finished_at = {}, task.asked_at
     task.status, task.message = (
         (Status.FAILED, result.phrase) if isinstance(result, UserError) else (Status.DONE, result)
@@ -185,12 +185,18 @@ for _operation in (operations.WAKE, operations.IDENTIFY, operations.SELF_TEST):
     Action(_operation.name, _operation.label, _operation.permission, _operation)
 for _operation in (operations.REBOOT, operations.MOVE_TO_WIFI):
     Action(_operation.name, _operation.label, _operation.permission, _operation, asks_first=True)
-Action("reserve", _("Reserve"), operations.CONTROL, each(_reserve), ReserveForm)
-Action("release", _("Release"), operations.CONTROL, each(_release))
-Action("join", _("Put in a group"), CHANGE, each(_join), GroupForm)
-Action("leave", _("Take out of a group"), CHANGE, each(_leave), GroupForm)
-Action("enable", _("Enable"), CHANGE, each(_enable))
-Action("disable", _("Disable"), CHANGE, each(_disable))
-Action("allow_exposed_server", _("Allow an exposed automation server"), CHANGE, each(exposure.allow), asks_first=True)
-Action("forbid_exposed_server", _("Forbid an exposed automation server"), CHANGE, each(exposure.forbid))
-Action("retire", _("Retire"), "devices.delete_device", each(_retire), asks_first=True)
+Action("reserve", _("Reserve"), operations.CONTROL, for_each_device(_reserve), ReserveForm)
+Action("release", _("Release"), operations.CONTROL, for_each_device(_release))
+Action("join", _("Put in a group"), CHANGE, for_each_device(_join), GroupForm)
+Action("leave", _("Take out of a group"), CHANGE, for_each_device(_leave), GroupForm)
+Action("enable", _("Enable"), CHANGE, for_each_device(_enable))
+Action("disable", _("Disable"), CHANGE, for_each_device(_disable))
+Action(
+    "allow_exposed_server",
+    _("Allow an exposed automation server"),
+    CHANGE,
+    for_each_device(exposure.allow),
+    asks_first=True,
+)
+Action("forbid_exposed_server", _("Forbid an exposed automation server"), CHANGE, for_each_device(exposure.forbid))
+Action("retire", _("Retire"), "devices.delete_device", for_each_device(_retire), asks_first=True)

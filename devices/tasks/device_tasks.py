@@ -31,9 +31,9 @@ class Access(Enum):
 
     # (Phone, Device), under the phone's lease.
     TOUCH = "touch"
-    # (Onlooker, Device), with no lease: it works during a run, and on a phone that somebody else has reserved.
+    # (ReadOnlyDevice, Device), with no lease: it works during a run, and on a phone that somebody else has reserved.
     LOOK = "look"
-    # Nothing. It is sent to a host's name, and it alone may use the database without `database.call`.
+    # Nothing. It is sent to a host's name, and it alone may use the database without `executor.call`.
     HOST = "host"
 
 
@@ -75,7 +75,7 @@ class Operation:
                 raise UserError(phrase("%(phone)s is retired. Add it again to use it.", phone=target))
             if self.access is Access.TOUCH and not self.waits_for_phone:
                 reservations.require_access(target, current_actor().name)
-        task = draft(self.name, target, batch, arguments, self.start_within)
+        task = build_task(self.name, target, batch, arguments, self.start_within)
         if not (heard_hosts().filter(host=task.host) if task.host else heard_hosts()).exists():
             raise UserError(not_running(task.host or "—"))
         task.save()
@@ -85,13 +85,13 @@ class Operation:
         """Ask and wait. Not inside a transaction: the host would never see the task."""
         task = self.send(target, **arguments)
         try:
-            return answer_of(wait(task))
+            return get_answer(wait(task))
         finally:
             # A running one stays, for its host to end.
             DeviceTask.objects.filter(pk=task.pk).exclude(status=Status.RUNNING).delete()
 
 
-def draft(
+def build_task(
     operation: str,
     target: Device | str,
     batch: UUID | None,
@@ -118,20 +118,20 @@ def wait(task: DeviceTask) -> DeviceTask:
     """The task once it has ended, which it does even when its host dies."""
     if task.finished_at:
         return task
-    row, began, tidied = DeviceTask.objects.filter(pk=task.pk), time.monotonic(), time.monotonic()
+    row, began, checked = DeviceTask.objects.filter(pk=task.pk), time.monotonic(), time.monotonic()
     limit = (task.start_by - task.asked_at).total_seconds() + operations[task.operation].seconds + 30
     while row.unfinished().exists():
         waited = time.monotonic() - began
         if waited > limit:
             row.end(Status.FAILED, phrase("Its worker died or stopped answering, so it may or may not have happened."))
-        elif time.monotonic() - tidied > 1:
-            tidied = time.monotonic()
+        elif time.monotonic() - checked > 1:
+            checked = time.monotonic()
             row.end_abandoned()
         time.sleep(min(0.01 + waited / 20, 0.25))
     return row.get()
 
 
-def answer_of(task: DeviceTask) -> Answer:
+def get_answer(task: DeviceTask) -> Answer:
     """A failure is raised as the driver's error that it was, such as `OutcomeUnknown`, or else as a `UserError`."""
     if task.status == Status.FAILED:
         # With no word from its worker, one that had started may have acted.

@@ -29,7 +29,7 @@ GAP_SECONDS = {(False, False): 2.0, (False, True): 5.0, (True, False): 0.2, (Tru
 # For all the tiles of a host together. Decoding a screenshot takes the processor that runs need.
 TILES_A_SECOND, TILES_A_SECOND_DURING_RUNS = 12.0, 2.0
 MOST_AT_ONCE = 24
-PATIENCE_SECONDS = 10
+TIMEOUT_SECONDS = 10
 AFTER_A_FAILURE_SECONDS = 15
 # Tiles' changes are stored together, because on SQLite every write makes a run's ledger wait.
 STORE_SECONDS = 1.0
@@ -46,7 +46,7 @@ class _Wanted:
 
 class Camera:
     def __init__(self, worker_context: WorkerContext) -> None:
-        self._shift = worker_context
+        self._worker_context = worker_context
         self._taking: set[int] = set()
         self._taken: queue.SimpleQueue[tuple[int, bytes, Phrase]] = queue.SimpleQueue()
         self._taken_at: dict[int, float] = {}
@@ -55,7 +55,7 @@ class Camera:
 
     def tick(self) -> bool:
         """False while nobody is watching."""
-        wanted, has_runs = executor.call(_wanted, self._shift.worker.host)
+        wanted, has_runs = executor.call(_wanted, self._worker_context.worker.host)
         now = time.monotonic()
         self._collect(wanted, now)
         if self._changes and (now - self._stored > STORE_SECONDS or any(wanted[pk].large for pk in self._changes)):
@@ -97,11 +97,11 @@ class Camera:
             del self._changes[pk]
 
     def _take(self, wanted: _Wanted) -> None:
-        deadline, picture, problem = time.monotonic() + PATIENCE_SECONDS, b"", Phrase()
+        deadline, picture, problem = time.monotonic() + TIMEOUT_SECONDS, b"", Phrase()
 
         def checkpoint() -> None:
-            if self._shift.ending.is_set() or time.monotonic() > deadline:
-                raise UserError(phrase("It gave no picture in %(limit)s seconds.", limit=PATIENCE_SECONDS))
+            if self._worker_context.ending.is_set() or time.monotonic() > deadline:
+                raise UserError(phrase("It gave no picture in %(limit)s seconds.", limit=TIMEOUT_SECONDS))
 
         try:
             read_only_device = connections.open_read_only(wanted.frame.device, checkpoint)

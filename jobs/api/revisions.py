@@ -125,4 +125,4 @@ def _draft(draft: Draft) -> dict[str, Any]:
 
 
 def _pacing(job: Job) -> dict[str, Any]:
-    return job.spec.pacing.to_data() | {"held_back_because": pacing.room(job, clock.now()).why_none}
+    return job.spec.pacing.to_data() | {"held_back_because": pacing.capacity(job, clock.now()).why_none}

@@ -37,7 +37,7 @@ class MissingReasons:
         if not (unfinished and self._board.is_current):
             return {}
         now = clock.now()
-        paced = pacing.room(self._board.job, now).why_none
+        paced = pacing.capacity(self._board.job, now).why_none
         leases = {lease.device_id: lease.purpose for lease in Lease.objects.all()}
         hosts = set(heard_hosts())
         reasons = {}

@@ -73,12 +73,12 @@ def claim_runs(worker: Worker) -> list[Run]:
     runs = [
         run
         for job in jobs.values()
-        if (room := pacing.room(job, now).runs)
+        if (room := pacing.capacity(job, now).runs)
         for run in ready.filter(job=job)
         .select_related("device")
         .order_by("not_before", "pk")[: min(room, TAKEN_AT_ONCE)]
     ]
-    runs.sort(key=lambda run: (pacing.turn(jobs[run.job_id], run.not_before), run.pk))
+    runs.sort(key=lambda run: (pacing.queue_position(jobs[run.job_id], run.not_before), run.pk))
     runs = runs[:TAKEN_AT_ONCE]
     if not runs:
         return []
@@ -87,7 +87,7 @@ def claim_runs(worker: Worker) -> list[Run]:
         counted = sorted({run.job_id for run in runs if pacing.is_counted(jobs[run.job_id])})
         jobs |= {job_id: Job.objects.lock(job_id) for job_id in counted}
         boards = cache(lambda job_id: Board(jobs[job_id] if job_id in counted else Job.objects.get(pk=job_id)))
-        rooms = {job_id: pacing.room(jobs[job_id], clock.now()).runs for job_id in counted}
+        rooms = {job_id: pacing.capacity(jobs[job_id], clock.now()).runs for job_id in counted}
         taken: dict[int, Run] = {}
         for run in runs:
             room = rooms.get(run.job_id, TAKEN_AT_ONCE)
@@ -113,7 +113,7 @@ def _claim(run: Run, board: Board, worker: Worker) -> bool:
         return False
     run.revision, run.status, run.started_at = job.published, Status.RUNNING, clock.now()
     if run.move(Status.QUEUED, Status.RUNNING, revision=run.revision_id, started_at=run.started_at, worker=worker.pk):
-        pacing.note_start(job, run.started_at)
+        pacing.record_start(job, run.started_at)
         return True
     Lease.objects.release(run.device_id, holder=run.lease_holder)
     return False

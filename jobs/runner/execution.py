@@ -80,11 +80,11 @@ def _clean_up(context: Context, outcome: Outcome) -> None:
     spec = context.spec
     context.variables.setdefault(ERROR_VARIABLE, str(fit_to_store(outcome.reason)) if outcome.failure else "")
     if outcome.failure:
-        _perform_aside(context, outcome, spec.on_failure, first=len(spec.steps) + 1)
-    _perform_aside(context, outcome, spec.finally_steps, first=len(spec.steps) + len(spec.on_failure) + 1)
+        _perform_clean_up_steps(context, outcome, spec.on_failure, first=len(spec.steps) + 1)
+    _perform_clean_up_steps(context, outcome, spec.finally_steps, first=len(spec.steps) + len(spec.on_failure) + 1)
 
 
-def _perform_aside(context: Context, outcome: Outcome, steps: list[Step], first: int) -> None:
+def _perform_clean_up_steps(context: Context, outcome: Outcome, steps: list[Step], first: int) -> None:
     """The run's result stands whatever happens here: a retry for the sake of tidying up would do the work again."""
     context.extend_deadline(CLEAN_UP_SECONDS)
     try:

@@ -14,26 +14,26 @@ HEAD_START = timedelta(minutes=30)
 
 
 @dataclass(frozen=True)
-class Room:
+class Capacity:
     runs: int
     why_none: Phrase = field(default_factory=Phrase)
 
 
-def room(job: Job, now: datetime) -> Room:
+def capacity(job: Job, now: datetime) -> Capacity:
     pacing = job.spec.pacing
     if not pacing.allows(now.astimezone(clock.zone()).time()):
-        return Room(0, phrase("The job starts runs only during %(hours)s.", hours=", ".join(pacing.hours)))
+        return Capacity(0, phrase("The job starts runs only during %(hours)s.", hours=", ".join(pacing.hours)))
     free = sys.maxsize
     if pacing.phones_at_once:
         free = pacing.phones_at_once - job.runs.unfinished().filter(status=Status.RUNNING).count()
         if free <= 0:
-            return Room(0, phrase("The job runs on at most %(count)s phones at once.", count=pacing.phones_at_once))
+            return Capacity(0, phrase("The job runs on at most %(count)s phones at once.", count=pacing.phones_at_once))
     if not pacing.gap:
-        return Room(free)
+        return Capacity(free)
     # Either way round, or a clock that was set back a day would hold the job up for a day.
     if job.last_start_at and abs(now - job.last_start_at) < timedelta(seconds=pacing.gap):
-        return Room(0, phrase("The job leaves %(seconds)s s between starts.", seconds=f"{pacing.gap:g}"))
-    return Room(1)
+        return Capacity(0, phrase("The job leaves %(seconds)s s between starts.", seconds=f"{pacing.gap:g}"))
+    return Capacity(1)
 
 
 def is_counted(job: Job) -> bool:
@@ -41,12 +41,12 @@ def is_counted(job: Job) -> bool:
     return bool(job.spec.pacing.phones_at_once or job.spec.pacing.gap)
 
 
-def note_start(job: Job, moment: datetime) -> None:
+def record_start(job: Job, moment: datetime) -> None:
     if job.spec.pacing.gap:
         job.last_start_at = moment
         job.save(update_fields=["last_start_at"])
 
 
-def turn(job: Job, ready_since: datetime) -> datetime:
+def queue_position(job: Job, ready_since: datetime) -> datetime:
     """Of the runs that want one phone, the one with the earliest turn gets it."""
     return ready_since - job.spec.pacing.priority * HEAD_START

@@ -25,7 +25,7 @@ def unfinished_counts(job: Job) -> Iterator[int]:
     heard = time.monotonic() - (0 if worker_is_expected() else NO_WORKER_SECONDS / 2)
     while left := retry_on_database_error(job.runs.unfinished().count):
         yield left
-        retry_on_database_error(_say_if_only_reserved_phones_remain, job)
+        retry_on_database_error(_raise_if_only_reserved_phones_remain, job)
         if retry_on_database_error(worker_is_expected):
             heard = time.monotonic()
         elif time.monotonic() - heard > NO_WORKER_SECONDS:
@@ -33,7 +33,7 @@ def unfinished_counts(job: Job) -> Iterator[int]:
         time.sleep(POLL_SECONDS)
 
 
-def _say_if_only_reserved_phones_remain(job: Job) -> None:
+def _raise_if_only_reserved_phones_remain(job: Job) -> None:
     held = job.runs.filter(status=Run.Status.QUEUED, device__in=Device.objects.reserved()).select_related("device")
     if (run := held.first()) and not job.runs.unfinished().exclude(pk__in=held.values("pk")).exists():
         reason = run.device.reservation

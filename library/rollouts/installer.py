@@ -82,7 +82,7 @@ def serve(worker_context: WorkerContext) -> None:
 def _end_orphans(worker: Worker, active: set[int]) -> None:
     # An install with no rollout belongs to a job's step, and runs on that run's thread.
     for install in Install.objects.orphaned(worker, active).exclude(worker=worker, rollout=None):
-        _conclude(install, Interrupted(phrase("It was cut short, and may or may not have happened.")))
+        _finish(install, Interrupted(phrase("It was cut short, and may or may not have happened.")))
 
 
 def _claim_installs(worker: Worker, threads: int) -> list[Install]:
@@ -91,7 +91,7 @@ def _claim_installs(worker: Worker, threads: int) -> list[Install]:
     if running and not maintenance.jobs_are_held():
         for rollout_id in running:
             if _ready(rollout_id, worker).exists():
-                taken += _advance(rollout_id, worker, threads - len(taken))
+                taken += _claim_wave(rollout_id, worker, threads - len(taken))
     return taken
 
 
@@ -102,7 +102,7 @@ def _ready(rollout_id: int, worker: Worker) -> QuerySet[Install]:
 
 
 @transaction.atomic
-def _advance(rollout_id: int, worker: Worker, threads: int) -> list[Install]:
+def _claim_wave(rollout_id: int, worker: Worker, threads: int) -> list[Install]:
     rollout = plans.find(rollout_id, lock=True)
     if rollout.state != Rollout.State.RUNNING or plans.void_if_grant_is_gone(rollout):
         return []
@@ -155,18 +155,18 @@ def _execute(install: Install, worker_context: WorkerContext) -> None:
     except Exception as error:
         logger.exception("The install %s crashed", install.pk)
         outcome = UserError(phrase("An internal error, which the text log has in full: %(error)s", error=repr(error)))
-    executor.call(_conclude, install, outcome)
+    executor.call(_finish, install, outcome)
 
 
 @transaction.atomic
-def _conclude(install: Install, outcome: UserError | bool) -> None:
+def _finish(install: Install, outcome: UserError | bool) -> None:
     rollout = Rollout.objects.select_for_update().filter(pk=install.rollout_id or 0).first()
     if not install_log.still_claimed(install).exists():
         return
     if isinstance(outcome, bool):
         install_log.end(install, Install.State.DONE if outcome else Install.State.UNCHANGED, Phrase())
-    elif rollout and not rollout.finished_at and _may_pass(install, outcome):
-        _put_back(install, outcome)
+    elif rollout and not rollout.finished_at and _is_transient(install, outcome):
+        _requeue(install, outcome)
     elif install_log.end(install, Install.State.FAILED, outcome.phrase) and rollout:
         plans.note_failure(rollout)
         if getattr(outcome, "code", "") in delivery.NEEDS_WIPE:
@@ -176,12 +176,12 @@ def _conclude(install: Install, outcome: UserError | bool) -> None:
         plans.finish_if_over(rollout)
 
 
-def _may_pass(install: Install, problem: UserError) -> bool:
+def _is_transient(install: Install, problem: UserError) -> bool:
     is_setback = isinstance(problem, _SETBACKS) and install.setbacks < MOST_SETBACKS
     return is_setback or isinstance(problem, (*_AWAY, Interrupted))
 
 
-def _put_back(install: Install, problem: UserError) -> None:
+def _requeue(install: Install, problem: UserError) -> None:
     settle = SETTLE_SECONDS * (1 + (install.asset.size if install.asset else 0) / SETTLE_BYTES)
     needs_time = install.sent or isinstance(problem, AppsUnreadable)
     seconds = settle if needs_time else 0 if isinstance(problem, Interrupted) else RETRY_SECONDS

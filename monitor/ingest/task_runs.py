@@ -33,7 +33,7 @@ def ingest(
         run = queue(task, trigger, Source.FILES)
         begin(run)
     try:
-        take_all(run, items, progress)
+        store_all(run, items, progress)
     except NothingToRead as problem:
         return finish(run, Status.FAILED, problem.phrase, Type.NO_DATA_FOUND)
     except UserError as problem:
@@ -62,14 +62,14 @@ def begin(run: TaskRun) -> bool:
     return won
 
 
-def take_all(run: TaskRun, items: Iterable[Item], progress: Callable[[int], object] = lambda count: None) -> None:
+def store_all(run: TaskRun, items: Iterable[Item], progress: Callable[[int], object] = lambda count: None) -> None:
     items = iter(items)
     for batch in in_turns(iter(lambda: list(islice(items, BATCH_SIZE)), [])):
-        progress(retry_on_database_error(take, run.pk, run.task_id, batch).records)
+        progress(retry_on_database_error(store_batch, run.pk, run.task_id, batch).records)
 
 
 @transaction.atomic
-def take(run_id: int, task_id: int, items: list[Item]) -> TaskRun:
+def store_batch(run_id: int, task_id: int, items: list[Item]) -> TaskRun:
     """Store records with their events and alerts, so that a crash loses none of the three without the others."""
     task = Task.objects.lock(task_id)
     run = task.runs.get(pk=run_id)

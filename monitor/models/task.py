@@ -31,7 +31,7 @@ class Period(models.TextChoices):
 
 
 class TaskQuerySet(models.QuerySet["Task"]):
-    def named(self, name: str) -> "Task":
+    def get_by_name(self, name: str) -> "Task":
         if task := self.filter(name=name.strip()).first():
             return task
         known = ", ".join(self.values_list("name", flat=True)[:20]) or "—"

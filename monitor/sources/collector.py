@@ -58,7 +58,7 @@ def run_next(ending: threading.Event) -> TaskRun | None:
             status, reason = _collect(run, output, ending)
             # What was written before a failure is as good as any.
             with suppress(task_runs.NothingToRead):
-                task_runs.take_all(run, files.read(files.at([output]), run.task.platform))
+                task_runs.store_all(run, files.read(files.at([output]), run.task.platform))
         except UserError as problem:
             status, reason = Status.FAILED, problem.phrase
     return task_runs.finish(run, status, reason)
@@ -67,7 +67,7 @@ def run_next(ending: threading.Event) -> TaskRun | None:
 def _collect(run: TaskRun, output: Path, ending: threading.Event) -> tuple[Status | None, Phrase | None]:
     log = output.with_name("log")
     started = heard = time.monotonic()
-    with _kept(_command(run, output), log) as process:
+    with _supervised(_command(run, output), log) as process:
         while process.poll() is None:
             if time.monotonic() - started > run.task.timeout:
                 return Status.TIMEOUT, phrase("The collector was ended after %(seconds)s s.", seconds=run.task.timeout)
@@ -114,7 +114,7 @@ def _command(run: TaskRun, output: Path) -> list[str]:
 
 
 @contextmanager
-def _kept(command: list[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
+def _supervised(command: list[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
     """The collector. Neither it nor a child of it outlives the block, or this process."""
     mark = uuid.uuid4().hex
     script = [sys.executable, "-P", keeper.__file__, mark]

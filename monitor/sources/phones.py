@@ -18,7 +18,7 @@ def run_for(job_id: int, task_name: str | None) -> TaskRun:
     """The run that a step's records belong to. A job that no task has started opens one of its own."""
     running = TaskRun.objects.filter(status=Status.RUNNING, job_id=job_id).select_related("task")
     if task_name:
-        task = Task.objects.named(task_name)
+        task = Task.objects.get_by_name(task_name)
     elif run := running.first():
         return run
     elif len(users := Task.objects.filter(job_id=job_id)[:2]) == 1:

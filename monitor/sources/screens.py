@@ -151,7 +151,7 @@ class Session:
             reader = Reader(self._task.platform, lambda number: phrase("Row %(number)s of the screen", number=number))
             timed = (line | {"observed_at": self._now.isoformat()} for line in lines)
             items: list[Item] = [*self._faults.values(), *reader.items(enumerate(timed, 1))]
-            task_runs.take(self._run.pk, self._task.pk, items)
+            task_runs.store_batch(self._run.pk, self._task.pk, items)
 
         with _failing_the_step():
             executor.call(store)

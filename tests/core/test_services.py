@@ -57,7 +57,7 @@ def test_a_dead_worker_is_gone_but_a_silent_one_is_only_lost():
         another_worker(host="far", pid=ended.pid),
     ]
 
-    services.notice_lost_workers(services.WorkerContext())
+    services.mark_lost_workers(services.WorkerContext())
 
     states = [(bool(worker.get().lost_at), bool(worker.get().gone_at)) for worker in workers]
     assert states == [(True, True), (True, True), (True, False), (True, False), (False, False)]
@@ -106,13 +106,13 @@ def test_after_a_stall_of_the_database_the_others_get_their_full_time_before_a_t
     cut_off(worker_context, 60)
 
     worker_context.beat()
-    services.notice_lost_workers(worker_context)
+    services.mark_lost_workers(worker_context)
     assert worker_context.heartbeat_is_fresh
     assert other.get().lost_at is None
     assert "far" in working_hosts()
 
     worker_context._cut_off_at -= services.SILENCE_LIMIT.total_seconds()
-    services.notice_lost_workers(worker_context)
+    services.mark_lost_workers(worker_context)
     assert other.get().lost_at
     assert "far" not in working_hosts()
 

@@ -27,20 +27,20 @@ def world_and_pool(db, monkeypatch):
 
 @pytest.fixture
 def _watching(monkeypatch):
-    """Adds the watcher and the lookout, with short intervals, to whatever services a worker is given."""
+    """Adds the health and discovery workers, with short intervals, to whatever services a worker is given."""
     for name, seconds in {
-        "watcher.TICK_SECONDS": 0.02,
-        "watcher.PROBE_EVERY_SECONDS": 0.15,
-        "watcher.FIRST_RETRY_SECONDS": 0.05,
-        "watcher.LAST_RETRY_SECONDS": 0.2,
-        "watcher.RELOAD_SECONDS": 0.05,
-        "watcher.SAVE_SECONDS": 0.05,
-        "watcher.REPORT_SECONDS": 0.1,
-        "watcher.TAKE_OVER_AFTER_SECONDS": 0.05,
-        "lookout.WAKE_SECONDS": 0.05,
-        "lookout.ADB_RETRY_SECONDS": 0.05,
-        "lookout.NO_ADB_RETRY_SECONDS": 0.05,
-        "task_runner.IDLE_POLL_SECONDS": 0.02,
+        "health.worker.TICK_SECONDS": 0.02,
+        "health.worker.PROBE_EVERY_SECONDS": 0.15,
+        "health.worker.FIRST_RETRY_SECONDS": 0.05,
+        "health.worker.LAST_RETRY_SECONDS": 0.2,
+        "health.worker.RELOAD_SECONDS": 0.05,
+        "health.worker.SAVE_SECONDS": 0.05,
+        "health.worker.REPORT_SECONDS": 0.1,
+        "health.worker.TAKE_OVER_AFTER_SECONDS": 0.05,
+        "discovery.worker.WAKE_SECONDS": 0.05,
+        "discovery.worker.ADB_RETRY_SECONDS": 0.05,
+        "discovery.worker.NO_ADB_RETRY_SECONDS": 0.05,
+        "tasks.worker.IDLE_POLL_SECONDS": 0.02,
     }.items():
         monkeypatch.setattr(f"devices.{name}", seconds)
     # A test that stops its simulated adb server must not get a real one in its place.

@@ -14,4 +14,4 @@ def make():
     seen = {"first_seen_at": clock.now(), "last_seen_at": clock.now()}
     Candidate.objects.create(host=settings.HOST_NAME, serial="found", source="usb", known_as=device, **seen)
     # Disabled, so that the other apps' sample jobs have only their own phones.
-    return {"batch": str(bulk.named("disable").start([device], {}))}
+    return {"batch": str(bulk.get_action("disable").start([device], {}))}

@@ -131,7 +131,7 @@ import django, pathlib, sys
 django.setup()
 from monitor.sources import collector, keeper
 keeper.__file__ = {keeper.__file__ if keeper_is_up else str(late)!r}
-with collector._kept([sys.executable, "-S", "-c", {A_FAMILY!r}], pathlib.Path({str(log)!r})) as process:
+with collector._supervised([sys.executable, "-S", "-c", {A_FAMILY!r}], pathlib.Path({str(log)!r})) as process:
     print(flush=True)
     process.wait()"""
     with subprocess.Popen([sys.executable, "-c", work], stdout=subprocess.PIPE) as worker:

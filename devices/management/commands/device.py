@@ -148,7 +148,7 @@ class Command(base.Command):
     def do(self, options: Namespace) -> None:
         given = {k.removeprefix("value_"): v for k, v in vars(options).items() if k.startswith("value_") and v}
         phones = list(dict.fromkeys(Device.objects.get_by_name(name) for name in options.phones))
-        ended = [device_tasks.wait(each) for each in bulk.results(bulk.named(options.what).start(phones, given))]
+        ended = [device_tasks.wait(each) for each in bulk.results(bulk.get_action(options.what).start(phones, given))]
         rows = [{"phone": each.subject, "status": each.status, "message": each.message} for each in ended]
         self.table(rows, "phone", "status", "message", empty="")
         if failed := [each.subject for each in ended if each.status == DeviceTask.Status.FAILED]:

@@ -22,6 +22,6 @@ class Command(base.Command):
         job = Job.objects.get_by_name(options.name)
         if given := {key: value for key in Pacing.known_keys() if (value := getattr(options, key)) is not None}:
             job = revisions.set_pacing(job, job.spec.pacing.to_data() | given).job
-        data, why = job.spec.pacing.to_data(), pacing.room(job, clock.now()).why_none
+        data, why = job.spec.pacing.to_data(), pacing.capacity(job, clock.now()).why_none
         text = document.write(data) if data else _("The job has no pacing.")
         self.report(data | {"held_back_because": why}, f"{text}{why}".strip())

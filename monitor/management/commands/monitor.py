@@ -65,14 +65,14 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Add links, share texts or ids to a task, and list its targets."))
     def target(self, options: Namespace) -> None:
-        task = Task.objects.named(options.name)
+        task = Task.objects.get_by_name(options.name)
         task_editing.add_targets(task, "\n".join(options.targets))
         rows = task.targets.order_by("pk").values("key", "kind", "link", "raw", "label", "enabled")
         self.table(rows, "key", "kind", "label", "enabled", empty=_("There are no targets."))
 
     @base.described(gettext_lazy("Read jsonl, json, csv or xlsx files, or folders of them."))
     def ingest(self, options: Namespace) -> None:
-        task = Task.objects.named(options.name)
+        task = Task.objects.get_by_name(options.name)
         items = files.read(files.at(options.paths), task.platform)
         with Console(stderr=True).status(_("Reading")) as status:
             run = task_runs.ingest(
@@ -99,12 +99,12 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Queue a run of the task's job or of the collector."))
     def run(self, options: Namespace) -> None:
-        run = task_editing.run_now(Task.objects.named(options.name))
+        run = task_editing.run_now(Task.objects.get_by_name(options.name))
         self.report(serializers.run(run), _("Run %(run)s is %(status)s.") % {"run": run, "status": run.status})
 
     @base.described(gettext_lazy("List a task's posts, newest first."))
     def posts(self, options: Namespace) -> None:
-        task = Task.objects.named(options.name)
+        task = Task.objects.get_by_name(options.name)
         rows = serializers.posts(task, task.posts.newest_first().iterator())
         if not self.as_json:
             rows = (row | {"liked": "—" if row["liked"] is None else row["raw_liked"]} for row in rows)
@@ -112,12 +112,12 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("List a task's comments."))
     def comments(self, options: Namespace) -> None:
-        rows = map(serializers.comment, Task.objects.named(options.name).comments.order_by("post_key", "key"))
+        rows = map(serializers.comment, Task.objects.get_by_name(options.name).comments.order_by("post_key", "key"))
         self.table(rows, "post_id", "comment_id", "published_at", "content", empty=_("There are no comments."))
 
     @base.described(gettext_lazy("List what has changed, oldest first."))
     def events(self, options: Namespace) -> None:
-        events = Task.objects.named(options.name).events.order_by("pk")
+        events = Task.objects.get_by_name(options.name).events.order_by("pk")
         rows = [serializers.event(event) for event in (events.filter(is_read=False) if options.unread else events)]
         self.table(rows, "created_at", "type", "text", empty=_("Nothing has changed."))
         if options.mark_read and rows:
@@ -125,10 +125,10 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("List a task's runs, oldest first."))
     def runs(self, options: Namespace) -> None:
-        rows = map(serializers.run, Task.objects.named(options.name).runs.order_by("pk"))
+        rows = map(serializers.run, Task.objects.get_by_name(options.name).runs.order_by("pk"))
         self.table(rows, "id", "queued_at", "status", "posts", "new_posts", "reason", empty=_("There are no runs."))
 
     @base.described(gettext_lazy("Read the stored text of every count again."))
     def reparse(self, options: Namespace) -> None:
-        changed = reparsing.reparse(Task.objects.named(options.name))
+        changed = reparsing.reparse(Task.objects.get_by_name(options.name))
         self.report({"changed": changed}, _("Counts that changed: %(changed)s.") % {"changed": changed})

@@ -28,7 +28,7 @@ def fleet(fleet):
 
 
 def do(action, *phones, **typed):
-    batch = bulk.named(action).start([Device.objects.get(pk=phone.device.pk) for phone in phones], typed)
+    batch = bulk.get_action(action).start([Device.objects.get(pk=phone.device.pk) for phone in phones], typed)
     return [(each.status, str(each.message)) for each in map(device_tasks.wait, bulk.results(batch))]
 
 
@@ -116,13 +116,13 @@ def test_a_task_needs_its_permission_and_a_running_host(fleet):
 def test_the_lease_and_the_task_of_a_lost_worker_are_ended(fleet):
     device, long_ago = fleet.add().device, clock.now() - timedelta(hours=1)
     lost = Worker.objects.create(host="attic", pid=1, process_created=0, started_at=long_ago, heartbeat_at=long_ago)
-    task = device_tasks.draft("reboot", device, None)
+    task = device_tasks.build_task("reboot", device, None)
     task.status, task.worker = "running", lost
     task.save()
     Lease.objects.take(device.pk, holder=task.lease_holder, worker=lost, purpose=phrase("Testing"))
 
     with pytest.raises(driver.OutcomeUnknown):
-        device_tasks.answer_of(device_tasks.wait(task))
+        device_tasks.get_answer(device_tasks.wait(task))
     wait_until(lambda: not Lease.objects.exists(), "the lease to be freed")
 
 
