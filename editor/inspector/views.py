@@ -42,7 +42,7 @@ class OnScreen(BaseModel):
     @property
     def snapshot(self) -> Snapshot:
         if self.source == "task":
-            return snapshots.of_answer(waiting.answer_of(self.task))
+            return snapshots.of_answer(waiting.get_answer(self.task))
         if run := Run.objects.filter(pk=self.id).first():
             return snapshots.of_run(run)
         raise NotFound(phrase("There is no run %(id)s.", id=self.id))

@@ -110,7 +110,7 @@ def pacing(request: HttpRequest, job_id: int) -> HttpResponse:
         else:
             messages.success(request, _("The pacing was saved."))
             return redirect(request.path)
-    return _render(request, "pacing", job, values=values, problem=problem, room=pace.room(job, clock.now()))
+    return _render(request, "pacing", job, values=values, problem=problem, room=pace.capacity(job, clock.now()))
 
 
 def _save(request: HttpRequest, job: Job, save: Callable[[], saving.Saved]) -> HttpResponse:
