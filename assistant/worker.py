@@ -1,4 +1,4 @@
-"""The worker's side of the console: a thread for each conversation that is at work."""
+"""Run each queued conversation of the console in a thread of the worker."""
 
 import logging
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What every process does before it uses the database."""
+"""Check and migrate the database, and import the site, when a process starts."""
 
 import gc
 from collections.abc import Callable, Iterator
@@ -42,7 +42,7 @@ def check() -> None:
 
 
 def prepare(*, upgrade: bool = False) -> None:
-    """Check, and fill an empty database. One that is in use is changed only with `upgrade`."""
+    """Check the database, and migrate an empty one. One that is in use is migrated only with `upgrade`."""
     with alone():
         check()
         executor = MigrationExecutor(connection)
@@ -58,7 +58,7 @@ def prepare(*, upgrade: bool = False) -> None:
 
 @contextmanager
 def loading() -> Iterator[None]:
-    """Around imports. What they make lives for good, and looking for garbage in it takes a quarter of their time."""
+    """Turn off garbage collection around imports. What they make lives for good, and it takes a quarter of the time."""
     gc.disable()
     try:
         yield
@@ -83,7 +83,7 @@ def load_everything() -> None:
 
 @contextmanager
 def alone() -> Iterator[None]:
-    """Keep out every other process of the site that is setting the database up."""
+    """Hold the site-wide lock that keeps out every other process that is setting the database up."""
     if connection.vendor == "sqlite":
         with FileLock(settings.DATA_DIR / "run" / "set-up.lock"):
             yield

@@ -1,6 +1,6 @@
-"""Starts tasks on their schedules, sends reports, and notices runs and tasks that have gone silent.
+"""Fire monitor tasks' schedules, send their reports, and notice runs and tasks that have gone silent.
 
-Every host runs this. Each decision is made with the task's row locked, so it is made once.
+`core.worker.timers` calls this on every host. Each decision is made with the task's row locked, so it is made once.
 """
 
 from datetime import datetime, timedelta

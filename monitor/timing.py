@@ -1,4 +1,4 @@
-"""When a task next runs, next reports, and counts as having gone quiet."""
+"""Work out when a monitor task next runs, next reports, and counts as having gone quiet."""
 
 from datetime import datetime, timedelta
 
@@ -20,7 +20,7 @@ def next_report_at(task: Task) -> datetime | None:
 
 
 def quiet_at(task: Task) -> datetime | None:
-    """A task that has neither a schedule nor any data yet is not waiting for anything."""
+    """Return when the task counts as quiet. One with neither a schedule nor any data yet never does."""
     now, hours = clock.now(), QUIET_HOURS.get()
     if not (task.enabled and hours and (task.schedule or task.observed_to)):
         return None

@@ -1,3 +1,5 @@
+"""Record each worker process and its heartbeat."""
+
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -13,7 +15,7 @@ class WorkerQuerySet(models.QuerySet["Worker"]):
 
 
 class Worker(models.Model):
-    """One life of the process that runs a host's services.
+    """A process that runs a host's services. Each restart gets a new row.
 
     Lost means that its work may be taken over. Gone means more: it is known to be unable to touch a phone again.
     A paused process is lost without being gone.

@@ -1,1 +1,1 @@
-"""The site's own health checks and metrics."""
+"""Report the site's own health checks and metrics."""

@@ -1,4 +1,4 @@
-"""Names what is wrong with the database file, the disk or the encryption keys, with the cure.
+"""Diagnose what is wrong with the database file, the disk or the encryption keys, and give the remedy.
 
 The panel, `/healthz`, `doctor` and the commands all take their words from here.
 """

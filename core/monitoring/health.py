@@ -1,4 +1,4 @@
-"""`/healthz`. Anyone may ask, so it says what fails and leaves paths and raw errors to the text log."""
+"""Serve `/healthz`. Anyone may ask, so it says what fails and leaves paths and raw errors to the text log."""
 
 import logging
 from collections.abc import Callable
@@ -49,7 +49,7 @@ _checks: dict[str, Callable[[], bool]] = {
 
 
 def middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """Answers ahead of the other middleware, which needs the database and would send a local probe to HTTPS."""
+    """Answer ahead of the other middleware, which needs the database and would send a local probe to HTTPS."""
 
     def respond(request: HttpRequest) -> HttpResponse:
         if request.path.rstrip("/") != "/healthz":

@@ -1,4 +1,4 @@
-"""Prometheus metrics. They are read from the database at each scrape, so any host gives the whole site's."""
+"""Export Prometheus metrics. They are read from the database at each scrape, so any host gives the whole site's."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -26,7 +26,7 @@ def register(collector: Collector) -> Collector:
 
 
 def gauge(name: str, meaning: str, label: str, values: dict[str, float]) -> "Metric":
-    """`autocontrol_<name>`, with one sample for each value of `label`."""
+    """Build the gauge `autocontrol_<name>`, with one sample for each value of `label`."""
     from prometheus_client.core import GaugeMetricFamily  # Only a scrape needs it, and every command would wait for it.
 
     family = GaugeMetricFamily(f"autocontrol_{name}", meaning, labels=[label])

@@ -1,1 +1,1 @@
-"""A host's worker: its services, periodic tasks and retention."""
+"""Run a host's worker: its services, pollers, scheduler, periodic tasks and retention."""

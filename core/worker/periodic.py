@@ -8,7 +8,7 @@ from core import startup
 
 @dataclass(frozen=True)
 class PeriodicTask:
-    """A function's schedule. `path` is what django-q2 imports, and `name` is English text for `gettext`."""
+    """A scheduled function. `path` is what django-q2 imports, and `name` is English text for `gettext`."""
 
     path: str
     name: str

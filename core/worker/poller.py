@@ -42,7 +42,7 @@ class Poller(ABC, Generic[M]):
 
     @property
     def active(self) -> dict[int, M]:
-        """The items that had a live thread when this poll began, or have been given one since, by id."""
+        """Return, by id, the items that had a live thread when this poll began or have been given one since."""
         return {item.pk: item for item in self._threads.values()}
 
     def run(self) -> None:

@@ -1,4 +1,4 @@
-"""The long-lived django-q2 task of a host. It runs each registered service in a thread and keeps the heartbeat."""
+"""Run each registered service in a thread, and keep the heartbeat. This is a host's long-lived django-q2 task."""
 
 import logging
 import os
@@ -50,7 +50,7 @@ def _paused() -> bool:
 
 
 class WorkerContext:
-    """One worker's life, as its services see it."""
+    """The worker's row, heartbeat and stop signal, passed to each service."""
 
     def __init__(self) -> None:
         self.ending = threading.Event()
@@ -68,7 +68,7 @@ class WorkerContext:
 
     @property
     def heartbeat_is_fresh(self) -> bool:
-        """False when the others may have given this worker up, as after a pause: it must not touch a phone then."""
+        """Tell whether this worker may touch a phone. After a pause, the others may have given it up."""
         # The monotonic clock stands still while a machine sleeps, and the wall clock can be set back.
         silence = max(time.monotonic() - self._heard[0], time.time() - self._heard[1])
         return not self.lost and silence < HEARTBEAT_FRESH_SECONDS
@@ -145,7 +145,7 @@ def mark_lost_workers(worker_context: WorkerContext) -> None:
 
 
 def find_process(worker: Worker) -> psutil.Process | None:
-    """The process of a worker of this host, while it lives."""
+    """Return the process of a worker of this host, or None if it has ended."""
     try:
         process = psutil.Process(worker.pid)
         same = abs(process.create_time() - worker.process_created) < 2

@@ -1,4 +1,4 @@
-"""The clock for a thread's timeouts. It stands still while the thread waits for its own host.
+"""Measure a thread's timeouts with a clock that stops while the thread waits for its own host.
 
 A timeout says how long a phone or an app may take, so a slow or locked database must not use it up.
 """

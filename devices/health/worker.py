@@ -1,4 +1,4 @@
-"""A host's service that probes its phones, and those that a stopped host has left within its reach."""
+"""Probe this host's phones, and those that a stopped host has left within its reach."""
 
 import logging
 import queue
@@ -105,7 +105,7 @@ class HealthWorker:
         self._watches = watches
 
     def _probe_adb_changes(self) -> None:
-        """Whatever adb says has changed is probed at once."""
+        """Make a probe due at once for each phone whose entry in adb's device list has changed."""
         if (listing := worker.listing()) is self._listing:
             return
         for watch in self._watches.values():
@@ -136,7 +136,7 @@ class HealthWorker:
             raise Ending
 
     def _collect(self, now: float) -> bool:
-        """Plan each finished probe's successor. True if one has news that must not wait."""
+        """Schedule the next probe after each finished one. Return True if a change of state must be saved at once."""
         urgent = False
         while not self._arrived.empty():
             watch, device, finding = self._arrived.get()

@@ -1,3 +1,5 @@
+"""Store device tasks. The table is their queue."""
+
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
@@ -23,7 +25,7 @@ class DeviceTaskQuerySet(WorkItemQuerySet["DeviceTask"]):
         return self.finish(status, message=message, arguments={}, finished_at=clock.now(), **fields)
 
     def end_abandoned(self) -> None:
-        """Fail those that nobody took in time, and those whose worker is lost. Neither is ever tried again."""
+        """Fail the tasks that nobody claimed in time, and those whose worker is lost. Neither is ever tried again."""
         late = self.queued().filter(start_by__lte=clock.now())
         if late.exists():
             late.end(Status.FAILED, phrase("It could not start in time: the phone was busy, or its host is away."))
@@ -34,7 +36,7 @@ class DeviceTaskQuerySet(WorkItemQuerySet["DeviceTask"]):
 
 
 class DeviceTask(models.Model):
-    """Something that a host has been asked to do, and its answer."""
+    """An operation that a host has been asked to do, and its answer."""
 
     Status = Status
 

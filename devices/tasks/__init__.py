@@ -1,1 +1,1 @@
-"""Device tasks: work that any process asks of a phone's own host."""
+"""Run device tasks: work that any process asks of a phone's own host."""

@@ -1,4 +1,4 @@
-"""Doing one thing to many phones, with a result for each. A higher app adds its actions in its `operations.py`."""
+"""Apply one action to many phones, with a result for each. A higher app adds its actions in its `operations.py`."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ actions: dict[str, "Action"] = {}
 
 @dataclass(frozen=True)
 class Action:
-    """`perform` is an operation for each phone's host, or a function of all the phones and the form's values."""
+    """A bulk action. `perform` is an operation for each phone's host, or a function of the phones and form values."""
 
     name: str
     label: "StrOrPromise"
@@ -43,7 +43,7 @@ class Action:
             raise ValueError(f"Two bulk actions are named {self.name!r}.")
 
     def start(self, devices: Sequence[Device], typed: Mapping[str, Any]) -> UUID:
-        """Returns the batch, whose tasks hold the results."""
+        """Start the action, and return the id of the batch whose tasks hold the results."""
         current_actor().require(self.permission)
         form, batch, perform = self.form(typed), uuid4(), self.perform
         if unknown := sorted(typed.keys() - form.fields.keys()):
@@ -78,7 +78,7 @@ def results(batch: UUID) -> list[DeviceTask]:
 
 
 def accept(candidates: Iterable[Candidate]) -> UUID:
-    """Each is added by its own host, which asks the phone again who it is."""
+    """Add discovered phones to the pool. Each is added by its own host, which reads its hardware ids again."""
     batch = uuid4()
     for candidate in candidates:
         _send(operations.ADD_PHONE, candidate.host, batch, address=candidate.serial)
@@ -95,7 +95,7 @@ def scan_from_every_host() -> UUID:
 
 
 def for_each_device(verb: Callable[..., Phrase]) -> Callable[..., Results]:
-    """An action's `perform`, from a verb for one phone."""
+    """Turn a function of one phone into an action's `perform`."""
 
     def perform(devices: Sequence[Device], **values: Any) -> Results:
         outcomes: dict[Device, Phrase | UserError] = {}

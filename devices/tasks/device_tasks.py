@@ -1,4 +1,4 @@
-"""Having a phone's own host do something, from any process, and getting the answer.
+"""Send a task to a phone's own host, from any process, and get the answer.
 
 An app declares its operations at the top level of its `operations.py`. A task is tried at most once.
 """
@@ -27,7 +27,7 @@ operations: dict[str, "Operation"] = {}
 
 
 class Access(Enum):
-    """What `perform` is given before the task's own arguments."""
+    """The kind of access to a phone, which decides what `perform` is given before the task's own arguments."""
 
     # (Phone, Device), under the phone's lease.
     TOUCH = "touch"
@@ -39,7 +39,7 @@ class Access(Enum):
 
 @dataclass(frozen=True)
 class Answer:
-    """`data` is JSON. `content` is for a picture or the like, of a few megabytes at most."""
+    """A task's result. `data` is JSON. `content` is for a picture or the like, of a few megabytes at most."""
 
     message: Phrase = field(default_factory=Phrase)
     data: Any = None
@@ -48,7 +48,9 @@ class Answer:
 
 @dataclass(frozen=True)
 class Operation:
-    """`perform` runs on a thread of the host's worker, as the actor who asked. A `UserError` fails the task.
+    """A kind of device task, which registers itself by name.
+
+    `perform` runs on a thread of the host's worker, as the actor who asked. A `UserError` fails the task.
 
     `seconds` limits the work, and `start_within` the wait before it. A phone that is in a run is refused at once,
     unless `waits_for_phone`.
@@ -68,7 +70,7 @@ class Operation:
             raise ValueError(f"Two operations are named {self.name!r}.")
 
     def send(self, target: Device | str, /, *, batch: UUID | None = None, **arguments: Any) -> DeviceTask:
-        """Ask, without waiting. `target` is a phone or, for `Access.HOST`, a host's name. The arguments are JSON."""
+        """Queue a task. `target` is a phone or, for `Access.HOST`, a host's name. The arguments are JSON."""
         current_actor().require(self.permission)
         if isinstance(target, Device):
             if target.retired_at:
@@ -82,7 +84,7 @@ class Operation:
         return task
 
     def ask(self, target: Device | str, /, **arguments: Any) -> Answer:
-        """Ask and wait. Not inside a transaction: the host would never see the task."""
+        """Queue a task and wait for its answer. Not inside a transaction: the host would never see the task."""
         task = self.send(target, **arguments)
         try:
             return get_answer(wait(task))
@@ -115,7 +117,7 @@ def build_task(
 
 
 def wait(task: DeviceTask) -> DeviceTask:
-    """The task once it has ended, which it does even when its host dies."""
+    """Wait for the task to end, which it does even when its host dies, and return it."""
     if task.finished_at:
         return task
     row, began, checked = DeviceTask.objects.filter(pk=task.pk), time.monotonic(), time.monotonic()
@@ -132,7 +134,7 @@ def wait(task: DeviceTask) -> DeviceTask:
 
 
 def get_answer(task: DeviceTask) -> Answer:
-    """A failure is raised as the driver's error that it was, such as `OutcomeUnknown`, or else as a `UserError`."""
+    """Return a finished task's answer, or raise the driver's error that failed it, or else a `UserError`."""
     if task.status == Status.FAILED:
         # With no word from its worker, one that had started may have acted.
         kind = task.result or ("OutcomeUnknown" if task.worker_id else "NotSent")

@@ -1,4 +1,4 @@
-"""What a host can be asked to do with its phones."""
+"""Define the device tasks that a host can be asked to do with its phones."""
 
 import re
 import time
@@ -61,7 +61,7 @@ def _self_test(phone: driver.Phone, device: Device) -> Answer:
 
 
 def self_test_without_worker(device: Device) -> None:
-    """For `doctor` before `serve` has started. With no worker there is no lease to take, so it yields to any."""
+    """Run the self-test for `doctor` before `serve` has started. It has no lease, so it yields to any worker's."""
 
     def checkpoint() -> None:
         if Lease.objects.filter(device=device, worker__in=Worker.objects.alive(clock.now())).exists():
@@ -143,7 +143,7 @@ def _advertised_at(ip: str) -> str:
 
 
 def ask_host(operation: Operation, host: str, **arguments: object) -> Answer:
-    """An operation of a host's. This host's own needs no worker, so a command works before `serve` has started."""
+    """Run an operation on a host. This host's own needs no worker, so a command works before `serve` has started."""
     if host not in ("", settings.HOST_NAME):
         return operation.ask(host, **arguments)
     current_actor().require(operation.permission)

@@ -1,4 +1,4 @@
-"""A host's service that takes tasks and gives each a thread."""
+"""Claim this host's device tasks, and run each in a thread."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""A host's service that takes the pictures which viewers want. It never starts or keeps an on-phone server."""
+"""Take the screenshots that viewers of the wall want. This service never starts or keeps an on-phone server."""
 
 import hashlib
 import logging
@@ -54,7 +54,7 @@ class Camera:
         self._allowance, self._ticked, self._stored = 0.0, time.monotonic(), 0.0
 
     def tick(self) -> bool:
-        """False while nobody is watching."""
+        """Store finished screenshots and start those that are due. Return False while nobody is watching."""
         wanted, has_runs = executor.call(_wanted, self._worker_context.worker.host)
         now = time.monotonic()
         self._collect(wanted, now)
@@ -71,7 +71,7 @@ class Camera:
         return bool(wanted)
 
     def _due(self, wanted: dict[int, _Wanted], now: float) -> list[_Wanted]:
-        """Those that have waited longest come first."""
+        """Return the frames that are due for a screenshot, those that have waited longest first."""
         waited = {pk: now - self._taken_at.get(pk, float("-inf")) for pk in wanted.keys() - self._taking}
         return [
             each
@@ -123,7 +123,7 @@ def serve(worker_context: WorkerContext) -> None:
 
 
 def _wanted(host: str) -> tuple[dict[int, _Wanted], bool]:
-    """The frames that this host is to keep fresh, and whether any of its phones is in a run."""
+    """Return the frames that this host is to keep fresh, and whether any of its phones is in a run."""
     now = clock.now()
     if not Frame.objects.filter(wanted_until__gt=now).exists():
         return {}, False

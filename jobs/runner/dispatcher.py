@@ -1,4 +1,4 @@
-"""A host's service that takes queued runs and gives each a thread. The `Run` table is its only queue."""
+"""Claim queued runs, and execute each in a thread. The `Run` table is the only queue."""
 
 import threading
 from functools import cache, partial
@@ -59,7 +59,7 @@ def serve(worker_context: WorkerContext) -> None:
 
 
 def claim_runs(worker: Worker) -> list[Run]:
-    """Give each free phone the queued run whose turn it is, of those that their jobs' pacing lets start."""
+    """Claim the next queued run for each free phone, of those that their jobs' pacing lets start."""
     if not Run.objects.filter(status=Status.QUEUED).exists():
         return []
     now = clock.now()

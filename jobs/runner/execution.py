@@ -1,4 +1,4 @@
-"""One run, from its first command to its recorded outcome, on a thread of its own."""
+"""Execute one run, from its first command to its recorded outcome, on a thread of its own."""
 
 import logging
 import threading
@@ -85,7 +85,7 @@ def _clean_up(context: Context, outcome: Outcome) -> None:
 
 
 def _perform_clean_up_steps(context: Context, outcome: Outcome, steps: list[Step], first: int) -> None:
-    """The run's result stands whatever happens here: a retry for the sake of tidying up would do the work again."""
+    """Run `on_failure` or `finally` steps. The run's result stands: a retry for their sake would do the work again."""
     context.extend_deadline(CLEAN_UP_SECONDS)
     try:
         with suppress(RunEnded):

@@ -1,4 +1,4 @@
-"""Whether a job may start more runs now. The answer holds across hosts while the job's row is locked."""
+"""Decide whether a job may start more runs now. The answer holds across hosts while the job's row is locked."""
 
 import sys
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ def capacity(job: Job, now: datetime) -> Capacity:
 
 
 def is_counted(job: Job) -> bool:
-    """Whether one start changes the room for the next."""
+    """Tell whether one start changes the capacity for the next."""
     return bool(job.spec.pacing.phones_at_once or job.spec.pacing.gap)
 
 
@@ -48,5 +48,5 @@ def record_start(job: Job, moment: datetime) -> None:
 
 
 def queue_position(job: Job, ready_since: datetime) -> datetime:
-    """Of the runs that want one phone, the one with the earliest turn gets it."""
+    """Return a run's sort key. Of the runs that want one phone, the one with the earliest gets it."""
     return ready_since - job.spec.pacing.priority * HEAD_START

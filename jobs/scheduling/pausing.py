@@ -1,4 +1,4 @@
-"""A job pauses itself when one step misses on many phones, as after an update of its app."""
+"""Pause a job when one step misses on many phones, as after an update of its app, and resume it."""
 
 from datetime import timedelta
 
@@ -16,7 +16,7 @@ LOOK_BACK = timedelta(hours=6)
 
 
 def pause_if_broken(job: Job, run: Run) -> None:
-    """Call it with the job locked, after `run` has failed."""
+    """Pause the job if the step that failed `run` has missed on most phones. The job must be locked."""
     needed = PAUSE_AFTER_PHONES.get()
     if not (needed and run.step_looks_broken and run.revision_id == job.revision_id) or job.paused_because:
         return

@@ -1,4 +1,4 @@
-"""Starting and stopping a job. A queued `Run` is all that a worker needs."""
+"""Start and stop a job, by queueing and cancelling runs. A queued `Run` is all that a worker needs."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -22,7 +22,7 @@ from jobs.scheduling import pausing
 def run_now(
     job: Job, *, only_missing: bool = False, device_ids: Iterable[int] | None = None, seen: str | None = None
 ) -> list[Run]:
-    """A person's Run. Returns the runs that are now queued or running: none if there is nothing left to do.
+    """Start a job by hand. Return the runs that are now queued or running: none if there is nothing left to do.
 
     With `seen`, from `version_of_runs`, it is refused if the job has been run since.
     """
@@ -79,7 +79,7 @@ def start(job: Job, device_ids: set[int], trigger: Trigger) -> None:
 def queue(
     job: Job, device_ids: set[int], trigger: Trigger, *, expires_at: datetime | None, attempt: int = 1, delay: float = 0
 ) -> None:
-    """One run for each phone that has none unfinished. The job must be locked."""
+    """Queue one run for each phone that has none unfinished. The job must be locked."""
     now = clock.now()
     busy = set(job.runs.unfinished().values_list("device", flat=True))
     Run.objects.bulk_create(
@@ -99,7 +99,7 @@ def queue(
 
 
 def out_of_attempts(job: Job) -> set[int]:
-    """The phones that `until_done` has given up on for this period."""
+    """Return the phones that `until_done` has given up on for this period."""
     if not (until_done := job.spec.schedule.until_done):
         return set()
     attempts = job.runs.filter(queued_at__gte=job.period().start).attempts().values("device").annotate(n=Count("pk"))
@@ -107,7 +107,7 @@ def out_of_attempts(job: Job) -> set[int]:
 
 
 def deadline_after(job: Job, moment: datetime) -> datetime | None:
-    """When work that began at `moment` is too late: at `until`, or else at the end of the period."""
+    """Return the deadline of work that began at `moment`: `until`, or else the end of the period."""
     return min(
         filter(None, [job.period(moment).end, job.spec.schedule.deadline_after(moment, clock.zone())]), default=None
     )
@@ -115,7 +115,7 @@ def deadline_after(job: Job, moment: datetime) -> datetime | None:
 
 @transaction.atomic
 def stop(job: Job) -> int:
-    """Stop every run, and queue no more until the job is started again. Returns how many there were."""
+    """Stop every run, and queue no more until the job is started again. Return how many there were."""
     job = Job.objects.lock(job.pk)
     job.next_rerun_at = None
     job.save(update_fields=["next_rerun_at"])

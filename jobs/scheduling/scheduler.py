@@ -1,6 +1,6 @@
-"""Starts jobs on their schedules, goes after what is left, and reports what a deadline finds missing.
+"""Fire jobs' schedules and `until_done` reruns, and report what is missing at a deadline.
 
-Every host runs this. Each decision is made with the job's row locked, so it is made once.
+`core.worker.timers` calls this on every host. Each decision is made with the job's row locked, so it is made once.
 """
 
 from datetime import datetime, timedelta
@@ -36,14 +36,14 @@ def tick() -> None:
 
 
 def review_jobs() -> None:
-    """Notice what no tick is due for: a changed clock or time zone, lost phones, and what people have settled."""
+    """Check for what no timer covers: a changed clock or time zone, lost phones, and what people have settled."""
     timers.for_each(Job.objects.in_use(), _realign)
     recent = Run.objects.filter(queued_at__gte=clock.now() - WATCHED_FOR).values("job")
     timers.for_each(Job.objects.in_use().filter(Q(deadline_at__isnull=False) | Q(pk__in=recent)), _report_if_complete)
 
 
 def keeps_up() -> bool:
-    """For /healthz. It goes by the work, so it also notices one job that fails at every tick."""
+    """Tell /healthz whether no timer is overdue. This also notices one job that fails at every tick."""
     return not _TIMERS.due_by(clock.now() - LATE_AFTER).exists()
 
 
@@ -91,7 +91,7 @@ def _report_deadline(job: Job, now: datetime) -> None:
 
 
 def _fire_schedule(job: Job, now: datetime) -> None:
-    """However many slots went by while nothing was running, the job starts once, if any of them is still in time."""
+    """Start the job once, if any of the slots that went by while nothing was running is still in time."""
     assert job.next_slot_at
     schedule, zone, first = job.spec.schedule, clock.zone(), job.next_slot_at
     job.next_slot_at = schedule.next_after(now, zone)

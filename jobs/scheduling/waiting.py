@@ -1,4 +1,4 @@
-"""Following a job's runs to their end, retries and handovers included."""
+"""Wait for a job's runs to end, retries and handovers included."""
 
 import time
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ def worker_is_alive() -> bool:
 
 
 def unfinished_counts(job: Job) -> Iterator[int]:
-    """How many runs are left, again and again, until none is."""
+    """Yield how many runs are left, again and again, until none is."""
     heard = time.monotonic() - (0 if worker_is_expected() else NO_WORKER_SECONDS / 2)
     while left := retry_on_database_error(job.runs.unfinished().count):
         yield left
@@ -41,7 +41,7 @@ def _raise_if_only_reserved_phones_remain(job: Job) -> None:
 
 
 def last_runs(job: Job, started: list[Run]) -> list[Run]:
-    """Each phone's last run, of `started` and those that followed from them."""
+    """Return each phone's last run, of `started` and those that followed from them."""
     if not started:
         return []
     followed = job.runs.filter(pk__gt=started[-1].pk) | job.runs.filter(pk__in=[run.pk for run in started])

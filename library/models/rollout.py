@@ -1,3 +1,5 @@
+"""Store rollouts, their installs, and the approvals given in advance."""
+
 from typing import Self, TypeAlias
 
 from django.db import models
@@ -13,7 +15,7 @@ from library.models.asset import App, Asset
 
 
 class Grant(models.Model):
-    """Approval in advance. It never covers an uninstall."""
+    """An approval of rollouts in advance. It never covers an uninstall."""
 
     group = models.ForeignKey(
         Group, models.CASCADE, verbose_name=_("phone group"), null=True, blank=True, help_text=_("Empty: all phones.")
@@ -59,7 +61,7 @@ class RolloutState(models.TextChoices):
 
 
 class Rollout(models.Model):
-    """A plan, whose lines are its installs, and its progress."""
+    """A plan of installs, and its progress."""
 
     State: TypeAlias = RolloutState
 
@@ -107,7 +109,7 @@ class InstallQuerySet(WorkItemQuerySet["Install"]):
 
 
 class Install(models.Model):
-    """One change on one phone: a line of a plan first, and a line of the log afterwards."""
+    """One change on one phone: part of a rollout first, and a row of the install log afterwards."""
 
     class Action(models.TextChoices):
         INSTALL = "install", _("Install")
@@ -170,5 +172,5 @@ class Install(models.Model):
 
 
 def aim_of(asset: Asset | None) -> str:
-    """What a slot should end up with."""
+    """Return what a slot should end up holding: the asset's digest, or "nothing"."""
     return asset.sha256 if asset else "nothing"

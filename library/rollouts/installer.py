@@ -1,4 +1,4 @@
-"""A host's service that carries out rollouts: a canary, then waves, with a thread and the lease for each phone."""
+"""Carry out rollouts: one canary phone, then waves, with a thread and the lease for each phone."""
 
 import logging
 import threading

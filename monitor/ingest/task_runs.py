@@ -1,4 +1,4 @@
-"""The life of a run, whatever its source: queue, begin, take records, finish."""
+"""Queue and begin a monitor run, store its records, and finish it, whatever its source."""
 
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -22,13 +22,13 @@ MOST_FAULTS_KEPT = 100
 
 
 class NothingToRead(UserError):
-    """The place that records should have been in is not there, or holds no file of theirs."""
+    """The error for a folder of records that is missing or holds no file of records."""
 
 
 def ingest(
     task: Task, items: Iterable[Item], trigger: Trigger, progress: Callable[[int], object] = lambda count: None
 ) -> TaskRun:
-    """A whole run over records that are at hand. A `UserError` from `items` ends it as failed."""
+    """Do a whole run over records that are at hand. A `UserError` from `items` ends it as failed."""
     with transaction.atomic():
         run = queue(task, trigger, Source.FILES)
         begin(run)
@@ -55,7 +55,7 @@ def queue(task: Task, trigger: Trigger, source: str, job_id: int | None = None) 
 
 @transaction.atomic
 def begin(run: TaskRun) -> bool:
-    """False if another worker has taken it."""
+    """Claim a pending run. Return False if another worker has claimed it."""
     task, now = Task.objects.lock(run.task_id), clock.now()
     won = TaskRun.objects.filter(pk=run.pk).claim(started_at=now, heard_at=now, is_baseline=not task.has_baseline)
     run.refresh_from_db()
@@ -90,7 +90,7 @@ def store_batch(run_id: int, task_id: int, items: list[Item]) -> TaskRun:
 def finish(
     run: TaskRun, status: Status | None = None, reason: Phrase | None = None, kind: Type | None = None
 ) -> TaskRun:
-    """With no `status`, the source says that all went well, and what it delivered decides."""
+    """End the run. With no `status`, the source reported no failure, and the records that it delivered decide."""
     task = Task.objects.lock(run.task_id)
     run = task.runs.get(pk=run.pk)
     if run.finished_at:

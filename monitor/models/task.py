@@ -1,3 +1,5 @@
+"""Store monitor tasks, their targets and their runs."""
+
 from datetime import datetime
 from typing import Self
 
@@ -38,7 +40,7 @@ class TaskQuerySet(models.QuerySet["Task"]):
         raise NotFound(phrase("There is no monitor task “%(name)s”. Tasks: %(known)s.", name=name, known=known))
 
     def lock(self, task_id: int) -> "Task":
-        """Whatever writes a task's runs or content holds its row, so that each sees what the last one did."""
+        """Lock a task's row. Whatever writes its runs or content holds it, so that each sees what the last one did."""
         if task := self.select_for_update().filter(pk=task_id).first():
             return task
         raise NotFound(phrase("The monitor task has been deleted."))
@@ -144,7 +146,7 @@ class TaskRunQuerySet(WorkItemQuerySet["TaskRun"]):
     queued_status = Status.PENDING
 
     def collecting(self) -> Self:
-        """The unfinished runs that fetch their own data. A task has one at most."""
+        """Filter to the unfinished runs that fetch their own data. A task has one at most."""
         return self.unfinished().exclude(source=Source.FILES)
 
 

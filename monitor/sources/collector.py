@@ -1,4 +1,4 @@
-"""Runs the program that the server's operator has named in the environment, and reads the files that it leaves."""
+"""Run the collector program that the operator has named in the environment, and read the files that it leaves."""
 
 import json
 import os
@@ -38,7 +38,7 @@ def is_set() -> bool:
 
 
 def serve(worker_context: WorkerContext) -> None:
-    """One run at a time on each host: a collector usually has one browser and one sign-in."""
+    """Do one collector run at a time on each host: a collector usually has one browser and one sign-in."""
     for left_by_a_killed_worker in settings.DATA_DIR.glob(f"{_FOLDER}*"):
         shutil.rmtree(left_by_a_killed_worker, ignore_errors=True)
     if not is_set():
@@ -89,7 +89,7 @@ def _collect(run: TaskRun, output: Path, ending: threading.Event) -> tuple[Statu
 
 
 def _command(run: TaskRun, output: Path) -> list[str]:
-    """It is split before anything is filled in, so no target can become an argument of its own."""
+    """Build the command line. It is split before it is filled in, so no target can become an argument of its own."""
     task, targets = run.task, task_editing.targets_of(run)
     values = {
         "platform": task.platform,
@@ -115,7 +115,7 @@ def _command(run: TaskRun, output: Path) -> list[str]:
 
 @contextmanager
 def _supervised(command: list[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
-    """The collector. Neither it nor a child of it outlives the block, or this process."""
+    """Start the collector. Neither it nor a child of it outlives the block, or this process."""
     mark = uuid.uuid4().hex
     script = [sys.executable, "-P", keeper.__file__, mark]
     with subprocess.Popen(script, stdin=subprocess.PIPE, text=True, start_new_session=True) as keeping:
