@@ -7,6 +7,7 @@ import locale
 import logging
 import os
 import sys
+from contextlib import suppress
 from gettext import gettext as _
 from pathlib import Path
 
@@ -19,11 +20,12 @@ from django.db import InterfaceError, OperationalError
 from django.utils import translation
 
 from autocontrol import __version__, command_list, environment
-from autocontrol.serving import open_files
 from core.management.terminal import strip_control_characters
 
 # Django's own commands that change the database. Ours check for themselves.
 CHECKED_FIRST = {"migrate", "loaddata", "flush", "createsuperuser", "changepassword", "qcluster"}
+# The most that macOS is sure to allow. A terminal starts with 256 there, and with 1024 on Linux.
+OPEN_FILES = 10_240
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +56,7 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
     if isinstance(sys.stdin, io.TextIOWrapper) and not sys.stdin.isatty():
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="strict")
-    open_files.raise_limit()
+    _raise_open_file_limit()
     _translate_standard_library()
     try:
         _run(sys.argv)
@@ -76,6 +78,19 @@ def language() -> str:
     # Windows sets none of these, and calls the language “Chinese (Simplified)_China”.
     name = next(filter(None, names), None) or locale.setlocale(locale.LC_CTYPE)
     return "zh-hans" if name.lower().startswith(("zh", "chinese")) and "--json" not in sys.argv else "en"
+
+
+def _raise_open_file_limit() -> None:
+    """Allow the several sockets that each phone takes, here and in the adb server, which inherits the limit."""
+    if sys.platform == "win32":  # Sockets have no such limit there.
+        return
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _translate_standard_library() -> None:

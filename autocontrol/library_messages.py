@@ -139,3 +139,22 @@ AXES = [
     gettext_noop("access log"),
     gettext_noop("access logs"),
 ]
+
+# Its own Chinese is incomplete, and calls a task what we call a job.
+DJANGO_Q = [
+    gettext_noop("Scheduled task"),
+    gettext_noop("Scheduled tasks"),
+    gettext_noop("Failed task"),
+    gettext_noop("Failed tasks"),
+    gettext_noop("Cron"),
+    gettext_noop("Function"),
+    gettext_noop("Next Run"),
+    gettext_noop("Started at"),
+    gettext_noop("Stopped at"),
+    gettext_noop("Dotted import path to the callable, e.g. myapp.tasks.job."),
+    gettext_noop("When the worker started executing the task."),
+    gettext_noop("When the worker finished (success or failure)."),
+    gettext_noop("e.g. module.tasks.function"),
+    gettext_noop("Cron expression"),
+    gettext_noop("When this schedule runs next (stored in UTC)."),
+]

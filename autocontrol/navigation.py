@@ -127,6 +127,8 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
             Records("core.Secret", "password"),
             Records("core.ApiKey", "key"),
             Records("backup.Restore", "backup"),
+            Records("django_q.Schedule", "schedule"),
+            Records("django_q.Failure", "error"),
             Records("core.AuditEntry", "history", _("Audit log")),
         ],
     ),

@@ -6,6 +6,8 @@ import socket
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from django.utils.translation import gettext_lazy
+
 from autocontrol import PACKAGES, environment
 from autocontrol.environment import BASE_DIR, variable
 
@@ -166,8 +168,9 @@ SHORT_TASK_WORKERS = 2
 Q_CLUSTER = {
     # A queue for each key: a host would throw away the tasks that another key has signed.
     "name": f"autocontrol-{hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]}",
+    "label": gettext_lazy("Background work"),
     "orm": "default",
-    "broker_class": "autocontrol.serving.broker.Broker",
+    "broker_class": "autocontrol.serving.django_q_internals.Broker",
     "workers": SHORT_TASK_WORKERS + 2,  # One runs the host's services, and one stays free for the canary.
     "queue_limit": 1,
     "poll": 0.1,

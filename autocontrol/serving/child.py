@@ -1,30 +1,76 @@
-"""The entry point of the supervisor's children: `SUPERVISOR_PID cluster` or `SUPERVISOR_PID web HOST:PORT`."""
+"""Run a child of the supervisor: `SUPERVISOR_PID cluster` or `SUPERVISOR_PID web HOST:PORT`.
 
+Each role imports its own libraries, once Django has started.
+"""
+
+import gc
 import logging
+import os
 import sys
+import threading
+import time
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import django
+import psutil
+from django.conf import settings
+from django.db import connections
 
-from autocontrol.serving import parent_watchdog
+from autocontrol.serving.address import LOOPBACK, Address
 from core import startup
+from core.worker import lock_files
+
+WEB_THREADS = 8
 
 
 def main(supervisor: str, role: str, bind: str = "") -> None:
-    parent_watchdog.hold(int(supervisor))
+    start_parent_watchdog(int(supervisor))
     with startup.loading():
         django.setup()
     try:
         if role == "web":
-            from autocontrol.serving import web
-
-            web.run(bind)
+            run_web_server(bind)
         else:
-            from autocontrol.serving import cluster
-
-            cluster.run(int(supervisor))
+            run_cluster(int(supervisor))
     except Exception:
         logging.getLogger("autocontrol").exception("The %s process failed", role)
         sys.exit(1)
+
+
+def run_web_server(bind: str) -> None:
+    import waitress
+
+    from autocontrol.wsgi import application
+
+    connections.close_all()
+    options: dict[str, Any] = {"threads": WEB_THREADS, "ident": "AutoControl"}
+    if settings.BEHIND_HTTPS:
+        options |= {"url_scheme": "https", "trusted_proxy": LOOPBACK, "trusted_proxy_headers": "x-forwarded-for"}
+    lock_files.starting("web").unlink(missing_ok=True)
+    waitress.serve(application, sockets=[Address.parse(bind).listen()], **options)
+
+
+def run_cluster(supervisor: int) -> None:
+    from autocontrol.serving.django_q_internals import Cluster
+
+    startup.check()
+    gc.freeze()  # Or the collector would write to, and so copy, the memory that forked workers share.
+    Cluster(on_start=partial(start_parent_watchdog, supervisor, os.getpid())).start()
+
+
+def start_parent_watchdog(*pids: int) -> None:
+    """End this process when one of `pids` dies, even by `kill -9`, so that no orphan goes on touching phones."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            parents = [psutil.Process(pid) for pid in pids]
+            while all(parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE for parent in parents):
+                time.sleep(0.4)
+        os._exit(1)
+
+    threading.Thread(target=watch, name="parent-watchdog", daemon=True).start()
 
 
 if __name__ == "__main__":

@@ -13,15 +13,15 @@ from django_q.models import OrmQ
 from filelock import FileLock, Timeout
 
 from autocontrol import admin_user
-from autocontrol.serving import schedules, signs
+from autocontrol.serving import schedules
 from autocontrol.serving.address import Address
-from autocontrol.serving.broker import HOST_QUEUE
+from autocontrol.serving.django_q_internals import HOST_QUEUE
 from autocontrol.serving.supervisor import Supervisor
 from core import clock, startup
 from core.db import executor
 from core.models import Deployment, Worker
 from core.phrases import UserError, phrase, verbatim
-from core.worker import services
+from core.worker import lock_files, services
 from devices.driver import adb_devices
 
 Say = Callable[[str], object]
@@ -33,7 +33,7 @@ def serve(bind: str | None, *, say: Say, on_ready: Callable[[Supervisor], None] 
     """Run until Ctrl-C, SIGTERM or `supervisor.stop()`. With no `bind` there is no web server."""
     with ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(signs.SERVING, timeout=0.5))
+            stack.enter_context(FileLock(lock_files.SERVING, timeout=0.5))
         except Timeout:
             raise UserError(
                 phrase("AutoControl is already running with the data folder %(folder)s", folder=settings.DATA_DIR)
@@ -71,8 +71,8 @@ def _prepare(say: Say, *, web: bool) -> None:
             say(_("The password is shown only now. `autocontrol reset-password` makes a new one."))
     say(_("Time zone: %(zone)s") % {"zone": clock.zone().key})
     executor.retry_on_database_error(OrmQ.objects.filter(key=HOST_QUEUE).delete)
-    executor.retry_on_database_error(schedules.schedule)
-    executor.retry_on_database_error(schedules.enqueue_those_for_the_start)
+    executor.retry_on_database_error(schedules.sync)
+    executor.retry_on_database_error(schedules.enqueue_startup_tasks)
     connection.close()
 
 

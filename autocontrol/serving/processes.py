@@ -10,7 +10,7 @@ from contextlib import suppress
 import psutil
 from django.conf import settings
 
-from autocontrol.serving import signs
+from core.worker import lock_files
 from core.worker.services import WIND_DOWN_SECONDS
 
 RESTART_PAUSE_SECONDS = 2
@@ -36,7 +36,7 @@ class Child:
             self.start()
 
     def start(self) -> None:
-        signs.starting(self.role).touch()
+        lock_files.starting(self.role).touch()
         self._process = subprocess.Popen(
             self._command,
             cwd=settings.BASE_DIR,
@@ -66,13 +66,13 @@ class Cluster(Child):
         super().__init__("cluster")
 
     def start(self) -> None:
-        signs.clear()
+        lock_files.clear_markers()
         super().start()
 
     def stop(self) -> None:
         """The services wind down first. Short tasks are safe to cut off, and a frozen cluster hears nothing."""
-        signs.STOP.touch()
+        lock_files.STOP.touch()
         deadline = time.monotonic() + WIND_DOWN_SECONDS + 2
-        while signs.is_held(signs.WORKING) and time.monotonic() < deadline:
+        while lock_files.is_held(lock_files.WORKING) and time.monotonic() < deadline:
             time.sleep(0.05)
         super().stop()

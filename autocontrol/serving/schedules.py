@@ -1,18 +1,17 @@
 """Turn the tasks of `core.worker.periodic` into django-q2 schedules, and fire them."""
 
 from django.utils import timezone
-from django_q.conf import Conf
 from django_q.models import OrmQ, Schedule
-from django_q.scheduler import scheduler
 from django_q.tasks import async_task
 
+from autocontrol.serving import django_q_internals
 from core import clock, startup
 from core.worker import periodic
 
 
-def schedule() -> None:
+def sync() -> None:
     """Make the `Schedule` table match the periodic tasks."""
-    Conf.TIME_ZONE = clock.zone().key  # Where django-q2 looks for the zone of every cron line.
+    django_q_internals.set_time_zone(clock.zone().key)
     tasks = periodic.discover()
     with startup.alone():
         _drop_obsolete(set(Schedule.objects.exclude(func__in=tasks).values_list("func", flat=True)))
@@ -31,15 +30,15 @@ def _drop_obsolete(paths: set[str]) -> None:
         Schedule.objects.filter(func__in=paths).delete()
 
 
-def enqueue_those_for_the_start() -> None:
+def enqueue_startup_tasks() -> None:
     for task in periodic.discover().values():
         if task.at_start:
             async_task(task.path, group=task.name)
 
 
 def fire_due() -> None:
-    """The scheduler locks the rows that it fires, so of several hosts only one does."""
-    if clock.zone().key != Conf.TIME_ZONE:
-        schedule()
+    """Queue the periodic tasks that are due, in the time zone that the site has now."""
+    if clock.zone().key != django_q_internals.get_time_zone():
+        sync()
     if Schedule.objects.filter(next_run__lt=timezone.now()).exists():
-        scheduler()
+        django_q_internals.fire_due_schedules()

@@ -8,15 +8,22 @@ from itertools import chain
 from django.conf import settings
 from django.db import Error, close_old_connections, connection
 
-from autocontrol.serving import schedules, signs
+from autocontrol.serving import schedules
 from autocontrol.serving.address import Address
 from autocontrol.serving.processes import Child, Cluster
-from autocontrol.serving.watchdogs import CanaryWatch, HeartbeatWatch, StartWatch, Watch, WebWatch, WorkerWatch
+from autocontrol.serving.watchdogs import (
+    CanaryWatchdog,
+    HeartbeatWatchdog,
+    StartWatchdog,
+    Watchdog,
+    WebWatchdog,
+    WorkerWatchdog,
+)
 from core import clock
 from core.db import executor
 from core.models import Worker
 from core.phrases import UserError, phrase
-from core.worker import services
+from core.worker import lock_files, services
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
 SCHEDULES_EVERY_SECONDS = 5
@@ -34,11 +41,11 @@ class Supervisor:
         self.address = address
         self.stopping = False
         self._cluster = Cluster()
-        self._watches: dict[Child, list[Watch]] = {
-            self._cluster: [WorkerWatch(), HeartbeatWatch(), CanaryWatch(), StartWatch("cluster")]
+        self._watchdogs: dict[Child, list[Watchdog]] = {
+            self._cluster: [WorkerWatchdog(), HeartbeatWatchdog(), CanaryWatchdog(), StartWatchdog("cluster")]
         }
         if address:
-            self._watches[Child("web", str(address))] = [WebWatch(address), StartWatch("web")]
+            self._watchdogs[Child("web", str(address))] = [WebWatchdog(address), StartWatchdog("web")]
         self._failure: Exception | None = None
 
     def run(self, on_ready: Callable[[], None]) -> None:
@@ -46,17 +53,17 @@ class Supervisor:
         for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: self.stop())
         try:
-            self._mind_children()
-            for watch in chain(*self._watches.values()):
-                _in_background(self._repeat, watch.look, watch.every)
+            self._supervise_children()
+            for watchdog in chain(*self._watchdogs.values()):
+                _in_background(self._repeat, watchdog.check, watchdog.every)
             _in_background(self._repeat, schedules.fire_due, SCHEDULES_EVERY_SECONDS)
             _in_background(self._announce, on_ready)
             while not self.stopping:
-                self._mind_children()
+                self._supervise_children()
                 time.sleep(0.1)
         finally:
             self.stop()
-            for child in self._watches:
+            for child in self._watchdogs:
                 child.stop()
         if self._failure:
             raise self._failure
@@ -64,36 +71,36 @@ class Supervisor:
     def stop(self) -> None:
         self.stopping = True
 
-    def _mind_children(self) -> None:
-        for child, watches in self._watches.items():
+    def _supervise_children(self) -> None:
+        for child, watchdogs in self._watchdogs.items():
             starts = child.starts
-            if hung := any(watch.gave_up for watch in watches):
+            if hung := any(watchdog.gave_up for watchdog in watchdogs):
                 logger.warning("The %s process has stopped answering and will start again", child.role)
                 child.stop()
             child.keep_running()
             if hung or child.starts != starts:
-                self._excuse(child)
+                self._reset_misses(child)
 
-    def _excuse(self, child: Child) -> None:
-        for watch in self._watches[child]:
-            watch.misses = 0
+    def _reset_misses(self, child: Child) -> None:
+        for watchdog in self._watchdogs[child]:
+            watchdog.misses = 0
 
-    def _repeat(self, duty: Callable[[], None], every: float) -> None:
+    def _repeat(self, function: Callable[[], None], every: float) -> None:
         failing = False
         while not self.stopping:
             try:
                 close_old_connections()
-                duty()
+                function()
                 failing = False
             except Error as error:
                 if not failing:
                     logger.warning("Waiting for the database: %s", error)
                 failing = True
                 if not executor.is_locked(error):  # A lock may be a hung worker's own.
-                    self._excuse(self._cluster)
+                    self._reset_misses(self._cluster)
                 connection.close()
             except Exception:
-                logger.exception("The supervisor failed at %s", duty.__qualname__)
+                logger.exception("The supervisor failed at %s", function.__qualname__)
             time.sleep(every)
 
     def _announce(self, on_ready: Callable[[], None]) -> None:
@@ -111,16 +118,16 @@ class Supervisor:
     def _wait_for(self, condition: Callable[[], bool]) -> None:
         deadline = time.monotonic() + START_SECONDS
         while not self.stopping and not condition():
-            if any(signs.is_starting(child.role) for child in self._watches):
+            if any(lock_files.is_starting(child.role) for child in self._watchdogs):
                 deadline = time.monotonic() + START_SECONDS
-            if time.monotonic() > deadline or any(child.starts > START_ATTEMPTS for child in self._watches):
+            if time.monotonic() > deadline or any(child.starts > START_ATTEMPTS for child in self._watchdogs):
                 raise UserError(phrase("AutoControl could not start. The cause is in %(log)s", log=settings.LOG_FILE))
             time.sleep(0.1)
 
 
 def _a_worker_is_alive() -> bool:
     workers = Worker.objects.alive(clock.now()).filter(host=settings.HOST_NAME)
-    return any(map(services.find_process, workers)) and signs.is_held(signs.WORKING)
+    return any(map(services.find_process, workers)) and lock_files.is_held(lock_files.WORKING)
 
 
 def _in_background(target: Callable[..., None], *args: object) -> None:

@@ -8,10 +8,9 @@ from django_q.models import OrmQ
 from django_q.tasks import async_task
 from filelock import FileLock, Timeout
 
-from autocontrol.serving import signs
-from autocontrol.serving.broker import HOST_QUEUE
+from autocontrol.serving.django_q_internals import HOST_QUEUE
 from core.db import executor
-from core.worker import services
+from core.worker import lock_files, services
 
 NO_TIME_LIMIT = -1
 
@@ -27,23 +26,23 @@ def enqueue(task: Callable[[], None]) -> bool:
 def work() -> None:
     """Run the host's services, unless another worker already does."""
     # The supervisor takes the lock for an instant to see whether it is free, hence the short wait.
-    with suppress(Timeout), FileLock(signs.WORKING, timeout=0.2), _pulsing():
-        if not signs.STOP.exists():
+    with suppress(Timeout), FileLock(lock_files.WORKING, timeout=0.2), _pulsing():
+        if not lock_files.STOP.exists():
             _load()
-            services.work(should_stop=signs.STOP.exists)
+            services.work(should_stop=lock_files.STOP.exists)
 
 
 def canary() -> None:
-    signs.CANARY.touch()
+    lock_files.CANARY.touch()
 
 
 def _load() -> None:
-    sign = signs.starting("cluster", "services")
-    sign.touch()
+    marker = lock_files.starting("cluster", "services")
+    marker.touch()
     try:
         services.load()
     finally:
-        sign.unlink(missing_ok=True)
+        marker.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -55,7 +54,7 @@ def _pulsing() -> Iterator[None]:
         while not ended.wait(services.BEAT_SECONDS):
             if not executor.is_hung():
                 with suppress(OSError):
-                    signs.PULSE.touch()
+                    lock_files.PULSE.touch()
 
     threading.Thread(target=pulse, name="pulse", daemon=True).start()
     try:

@@ -1,6 +1,6 @@
 """The supervisor's watchdogs, which tell a hung child from one that is slow or waiting.
 
-Patience is counted in looks and not in seconds, so that a sleeping machine is not held against a child. A look at a
+Patience is counted in checks and not in seconds, so that a sleeping machine is not held against a child. A check at a
 child that has a reason to be silent counts for a fraction, so that it is still replaced if the silence never ends.
 """
 
@@ -14,11 +14,11 @@ from django.conf import settings
 from django.db import OperationalError
 from django.db.models import F, QuerySet
 
-from autocontrol.serving import signs, tasks
+from autocontrol.serving import tasks
 from autocontrol.serving.address import Address
 from core.db import executor
 from core.models import Worker
-from core.worker import services
+from core.worker import lock_files, services
 
 # How long a process may take to load, or wait for a locked database.
 LONGEST_WAIT_SECONDS = executor.LOCK_PATIENCE_SECONDS
@@ -27,12 +27,12 @@ SLOW_WRITE_SECONDS = 1.0
 logger = logging.getLogger(__name__)
 
 
-class Watch:
+class Watchdog:
     every: float
     limit: float
     misses: float = 0
 
-    def look(self) -> None:
+    def check(self) -> None:
         raise NotImplementedError
 
     @property
@@ -51,8 +51,8 @@ class Watch:
         self.misses += 1 if waited < SLOW_WRITE_SECONDS else self.limit * (waited + self.every) / LONGEST_WAIT_SECONDS
 
 
-class StartWatch(Watch):
-    """Limits how long a child may load. Its other watches leave it alone meanwhile."""
+class StartWatchdog(Watchdog):
+    """Limits how long a child may load. Its other watchdogs leave it alone meanwhile."""
 
     every = 1.0
     limit = LONGEST_WAIT_SECONDS / every
@@ -60,11 +60,11 @@ class StartWatch(Watch):
     def __init__(self, role: str) -> None:
         self._role = role
 
-    def look(self) -> None:
-        self.misses = self.misses + 1 if signs.is_starting(self._role) else 0
+    def check(self) -> None:
+        self.misses = self.misses + 1 if lock_files.is_starting(self._role) else 0
 
 
-class WebWatch(Watch):
+class WebWatchdog(Watchdog):
     """Asks the web server for a file. Patient for a minute, since a restart cuts off every upload and download."""
 
     every = 5.0
@@ -74,23 +74,23 @@ class WebWatch(Watch):
     def __init__(self, address: Address) -> None:
         self._address = address
 
-    def look(self) -> None:
+    def check(self) -> None:
         if self._address.is_silent(self.patience):
             self.miss_unless_database_is_busy()
         else:
             self.misses = 0
 
 
-class CanaryWatch(Watch):
+class CanaryWatchdog(Watchdog):
     """Sends a task through the queue, again and again."""
 
     every = 3.0
     limit = 7
     rest, longest_rest = 10, 30.0
 
-    def look(self) -> None:
-        if signs.CANARY.exists() or signs.is_starting("cluster"):
-            signs.CANARY.unlink(missing_ok=True)
+    def check(self) -> None:
+        if lock_files.CANARY.exists() or lock_files.is_starting("cluster"):
+            lock_files.CANARY.unlink(missing_ok=True)
             self.misses = 0
         else:
             self.miss_unless_database_is_busy()
@@ -100,7 +100,7 @@ class CanaryWatch(Watch):
         time.sleep(min(self.rest * (time.monotonic() - began), self.longest_rest))
 
 
-class HeartbeatWatch(Watch):
+class HeartbeatWatchdog(Watchdog):
     """Ends a worker that runs, but records no heartbeat although the database takes writes."""
 
     every = 3.0
@@ -109,21 +109,25 @@ class HeartbeatWatch(Watch):
     def __init__(self) -> None:
         self._heartbeat: datetime | None = None
 
-    def look(self) -> None:
+    def check(self) -> None:
         living = _living_workers()
         heartbeat = max((worker.heartbeat_at for worker in living), default=None)
-        if heartbeat != self._heartbeat or signs.is_starting("cluster") or not signs.is_held(signs.WORKING):
+        if (
+            heartbeat != self._heartbeat
+            or lock_files.is_starting("cluster")
+            or not lock_files.is_held(lock_files.WORKING)
+        ):
             self._heartbeat, self.misses = heartbeat, 0
             return
         self.miss_unless_database_is_busy()
-        # A look early, because past the limit the whole cluster is replaced. That is for when no process is to blame.
+        # A check early, because past the limit the whole cluster is replaced. That is for when no process is to blame.
         if living and self.misses > self.limit - 1:
             self.misses = 0
             for process in living.values():
                 _kill(process, "its heartbeat has stopped")
 
 
-class WorkerWatch(Watch):
+class WorkerWatchdog(Watchdog):
     """Keeps the long-lived task running, and ends a worker that is paused or frozen.
 
     While the task runs this only reads, since a paused worker may hold the write lock.
@@ -141,17 +145,20 @@ class WorkerWatch(Watch):
         self._cpu_seconds = 0.0
         self._asked_at = float("-inf")
 
-    def look(self) -> None:
+    def check(self) -> None:
         # Read before the lock is tried, so that a worker that starts in between is not taken for a leftover.
         living = _living_workers()
-        if not signs.is_held(signs.WORKING):
+        if not lock_files.is_held(lock_files.WORKING):
             self.misses = 0
             for worker, process in living.items():
                 if _workers().filter(pk=worker.pk).exists():
                     _kill(process, "it has left threads behind")
             self._ask_for_a_worker()
             return
-        pulse = ([worker.heartbeat_at for worker in living], signs.PULSE.exists() and signs.PULSE.stat().st_mtime_ns)
+        pulse = (
+            [worker.heartbeat_at for worker in living],
+            lock_files.PULSE.exists() and lock_files.PULSE.stat().st_mtime_ns,
+        )
         if pulse != self._pulse:
             self._pulse, self.misses = pulse, 0
             return
@@ -162,7 +169,7 @@ class WorkerWatch(Watch):
                 _kill(process, "it is paused or frozen")
 
     def _is_busy(self, process: psutil.Process) -> bool:
-        """Tell whether the process has computed since the last look, or waits for the disk."""
+        """Tell whether the process has computed since the last check, or waits for the disk."""
         with suppress(psutil.NoSuchProcess):
             times = process.cpu_times()
             before, self._cpu_seconds = self._cpu_seconds, times.user + times.system
@@ -170,7 +177,7 @@ class WorkerWatch(Watch):
         return False
 
     def _ask_for_a_worker(self) -> None:
-        if time.monotonic() - self._asked_at > 1.5 and not signs.STOP.exists() and tasks.enqueue(tasks.work):
+        if time.monotonic() - self._asked_at > 1.5 and not lock_files.STOP.exists() and tasks.enqueue(tasks.work):
             self._asked_at = time.monotonic()
 
 

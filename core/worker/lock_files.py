@@ -1,12 +1,21 @@
-"""Lock files that tell which processes of this host run. The system releases one however its holder dies."""
+"""Signal between the processes of one host with lock files and marker files, which work while the database is away.
+
+The system releases a lock however its holder dies.
+"""
 
 from pathlib import Path
 
+import psutil
 from django.conf import settings
 from filelock import FileLock, Timeout
 
 FOLDER: Path = settings.DATA_DIR / "run"
 SERVING = FOLDER / "serve.lock"
+WORKING = FOLDER / "work.lock"
+STOP = FOLDER / "stop"
+CANARY = FOLDER / "canary"
+# The worker touches it every second, whether or not it can reach the database.
+PULSE = FOLDER / "pulse"
 
 
 def is_held(lock: Path) -> bool:
@@ -15,3 +24,26 @@ def is_held(lock: Path) -> bool:
             return False
     except Timeout:
         return True
+
+
+def starting(role: str, part: str = "main") -> Path:
+    """Return the file that exists while a process of the `web` or `cluster` role is loading."""
+    return FOLDER / f"starting.{role}.{part}"
+
+
+def is_starting(role: str) -> bool:
+    return any(FOLDER.glob(starting(role, "*").name))
+
+
+def busy(pid: int) -> Path:
+    """Return the file that exists while that worker runs a short task."""
+    return FOLDER / f"busy.{pid}"
+
+
+def count_busy() -> int:
+    return sum(psutil.pid_exists(int(marker.suffix[1:])) for marker in FOLDER.glob("busy.*"))
+
+
+def clear_markers() -> None:
+    for marker in [STOP, CANARY, *FOLDER.glob("busy.*"), *FOLDER.glob(starting("cluster", "*").name)]:
+        marker.unlink(missing_ok=True)

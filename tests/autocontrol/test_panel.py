@@ -1,11 +1,15 @@
 import re
 
 import pytest
+from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth.models import User
+from django_q.models import Failure, Schedule
 
 from autocontrol.navigation import sidebar
 from core.models import Deployment
+from core.secrets import vault
+from tests.autocontrol import samples
 
 pytestmark = pytest.mark.django_db
 
@@ -28,8 +32,32 @@ def test_the_sidebar_leaves_out_what_a_user_may_not_see(client):
     assert "/admin/auth/user/" not in client.get("/admin/").text
 
 
-def test_the_task_queue_has_no_admin_pages():
-    assert [model for model in admin.site._registry if model._meta.app_label == "django_q"] == []
+def test_the_task_queue_can_be_seen_and_not_changed(admin_client):
+    samples.make()
+    pages = {
+        model.__name__ for model in apps.get_app_config("django_q").get_models() if admin.site.is_registered(model)
+    }
+
+    assert pages == {"Schedule", "Failure"}
+    for model, shown in ((Schedule, "Delete expired data"), (Failure, "disk &lt;full&gt;")):
+        url, before = f"/admin/django_q/{model._meta.model_name}/", list(model.objects.values())
+        row = f"{url}{model.objects.get().pk}/"
+        assert shown in admin_client.get(url).text
+        assert shown in admin_client.get(f"{row}change/").text
+        for target in (f"{url}add/", f"{row}change/", f"{row}delete/"):
+            assert admin_client.post(target, {"func": "os.getcwd", "post": "yes"}).status_code == 403
+        assert list(model.objects.values()) == before
+
+
+def test_a_failed_task_shows_no_secret(admin_client):
+    samples.make()
+    vault.store("token", "hunter2-hunter2")
+    Failure.objects.update(result="Refused hunter2-hunter2 : Traceback")
+
+    for url in ("/admin/django_q/failure/", f"/admin/django_q/failure/{Failure.objects.get().pk}/change/"):
+        page = admin_client.get(url).text
+        assert "Refused" in page
+        assert "hunter2" not in page
 
 
 def test_static_files_are_served_without_being_collected(client):

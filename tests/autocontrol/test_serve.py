@@ -11,7 +11,7 @@ import pytest
 from autocontrol.serving.address import Address
 from autocontrol.serving.processes import Child
 from autocontrol.serving.supervisor import Supervisor
-from autocontrol.serving.watchdogs import WebWatch
+from autocontrol.serving.watchdogs import WebWatchdog
 from tests.support.browser import log_in, screenshot
 from tests.support.databases import ServerDatabase
 from tests.support.mariadb import SERVER, MariaDB
@@ -143,7 +143,7 @@ def test_behind_an_https_proxy_the_deployment_checks_pass_and_logging_in_works(s
     assert all("Secure" in cookie for cookie in answer.headers.get_list("set-cookie"))
 
 
-def test_chores_fire_by_the_clock_of_the_site(site):
+def test_periodic_tasks_fire_by_the_clock_of_the_site(site):
     site.env["TIME_ZONE"] = "Asia/Shanghai"
     site.set_clock(datetime(2030, 5, 1, 20, 0, tzinfo=UTC))
     site.serve()
@@ -228,17 +228,17 @@ def test_the_cluster_also_works_with_spawned_processes_as_on_windows_and_macos(s
 @pytest.mark.django_db
 def test_a_web_server_that_listens_and_never_answers_is_replaced(monkeypatch):
     stopped = []
-    monkeypatch.setattr(WebWatch, "patience", 0.01)
+    monkeypatch.setattr(WebWatchdog, "patience", 0.01)
     monkeypatch.setattr(Child, "keep_running", lambda child: None)
     monkeypatch.setattr(Child, "stop", lambda child: stopped.append(child.role))
     address = Address.parse("0").tried()
     supervisor = Supervisor(address)
-    watch, _start = next(watches for child, watches in supervisor._watches.items() if child.role == "web")
+    watchdog, _start = next(watchdogs for child, watchdogs in supervisor._watchdogs.items() if child.role == "web")
 
     def mind():
-        for _look in range(WebWatch.limit + 1):
-            watch.look()
-            supervisor._mind_children()
+        for _look in range(WebWatchdog.limit + 1):
+            watchdog.check()
+            supervisor._supervise_children()
 
     mind()
     assert stopped == [], "one that is still starting is left alone"

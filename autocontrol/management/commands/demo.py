@@ -11,11 +11,11 @@ from django.utils.translation import gettext as _
 
 from autocontrol.demo import farm
 from autocontrol.demo.auto_login import open_doorway
-from autocontrol.serving import signs
 from autocontrol.serving.address import DEFAULT_BIND, LOOPBACK
 from autocontrol.serving.launch import serve
 from autocontrol.serving.supervisor import Supervisor
 from core.management import base
+from core.worker import lock_files
 from jobs.progress.board import Board
 from jobs.scheduling import queueing, waiting
 from simulator import ASSUMED, Costs
@@ -38,7 +38,7 @@ class Command(base.Command):
         # The demo wipes its data folder, which the entry point has to have chosen before Django started.
         if not self.from_shell or settings.DATA_DIR.name != "demo":
             raise CommandError(_("Start the demo with “autocontrol demo” or “python manage.py demo”."))
-        if signs.is_held(signs.SERVING):
+        if lock_files.is_held(lock_files.SERVING):
             raise CommandError(_("The demo is already running."))
 
     def start(self, options: Namespace) -> None:

@@ -11,7 +11,7 @@ from django_q.signing import SignedPackage
 from django_q.tasks import async_task
 
 from autocontrol.serving import schedules
-from autocontrol.serving.broker import Broker
+from autocontrol.serving.django_q_internals import Broker
 from core import clock
 from core.models import Deployment
 from core.worker import periodic, retention
@@ -20,30 +20,30 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 
 @pytest.fixture(autouse=True)
-def two_chores(monkeypatch):
+def two_periodic_tasks(monkeypatch):
     monkeypatch.setattr(Conf, "TIME_ZONE", "UTC")
     periodic.discover()
     monkeypatch.setattr(periodic, "_tasks", {})
     periodic.register(time.time, "Tell the time", cron="30 3 * * *")
     periodic.register(gc.isenabled, "Ask the collector", cron="0 5 * * *", at_start=True)
-    schedules.schedule()
+    schedules.sync()
 
 
 def queued():
     return [SignedPackage.loads(message.payload)["func"] for message in OrmQ.objects.all()]
 
 
-def test_a_chore_missed_for_days_fires_once_after_a_restart():
+def test_a_periodic_task_missed_for_days_fires_once_after_a_restart():
     Schedule.objects.filter(func="time.time").update(next_run=timezone.now() - timedelta(days=5))
 
-    schedules.schedule()
+    schedules.sync()
     schedules.fire_due()
     schedules.fire_due()
 
     assert queued() == ["time.time"]
 
 
-def test_chores_follow_a_change_of_time_zone():
+def test_periodic_tasks_follow_a_change_of_time_zone():
     Deployment.objects.update(time_zone="Asia/Shanghai")
     clock.forget()
 
@@ -52,10 +52,10 @@ def test_chores_follow_a_change_of_time_zone():
     assert f"{Schedule.objects.get(func='time.time').next_run.astimezone(ZoneInfo('Asia/Shanghai')):%H:%M}" == "03:30"
 
 
-def test_a_chore_that_is_gone_loses_its_schedule():
+def test_a_periodic_task_that_is_gone_loses_its_schedule():
     del periodic.discover()["time.time"]
 
-    schedules.schedule()
+    schedules.sync()
 
     assert [row.func for row in Schedule.objects.all()] == ["gc.isenabled"]
 
@@ -67,7 +67,7 @@ def test_an_earlier_releases_schedules_are_replaced_and_their_queued_calls_dropp
     async_task("time.time")
     OrmQ.objects.create(key="of another secret key", payload="unreadable")
 
-    schedules.schedule()
+    schedules.sync()
 
     assert {row.name for row in Schedule.objects.all()} == {"Tell the time", "Ask the collector"}
     assert [message.func() for message in OrmQ.objects.order_by("pk")] == ["time.time", None]
@@ -75,7 +75,7 @@ def test_an_earlier_releases_schedules_are_replaced_and_their_queued_calls_dropp
 
 def test_a_task_is_delivered_once_and_never_to_another_host():
     Broker("host:another").enqueue("theirs")
-    schedules.enqueue_those_for_the_start()
+    schedules.enqueue_startup_tasks()
 
     [(_, payload)] = Broker().dequeue()
 

@@ -1,4 +1,4 @@
-"""The watchdogs count looks, so each test looks as often as a long wait would take."""
+"""The watchdogs count checks, so each test checks as often as a long wait would take."""
 
 import os
 import subprocess
@@ -13,34 +13,37 @@ from django.db import connection, connections
 from django_q.models import OrmQ
 from filelock import FileLock
 
-from autocontrol.serving import signs, watchdogs
-from autocontrol.serving.watchdogs import CanaryWatch, HeartbeatWatch, StartWatch, WebWatch, WorkerWatch
+from autocontrol.serving import watchdogs
+from autocontrol.serving.watchdogs import CanaryWatchdog, HeartbeatWatchdog, StartWatchdog, WebWatchdog, WorkerWatchdog
 from core import clock
 from core.models import Worker
-from core.worker import services
+from core.worker import lock_files, services
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
 @pytest.fixture(autouse=True)
-def _no_signs():
-    signs.clear()
+def _no_markers():
+    lock_files.clear_markers()
     yield
-    signs.clear()
+    lock_files.clear_markers()
 
 
 @pytest.fixture
 def quick_writes(monkeypatch):
     """Every write counts as quick, however loaded the machine is."""
     monkeypatch.setattr(watchdogs, "SLOW_WRITE_SECONDS", 600)
-    monkeypatch.setattr(CanaryWatch, "rest", 0)
+    monkeypatch.setattr(CanaryWatchdog, "rest", 0)
 
 
 @contextmanager
 def worker_running():
     """A process that stands for the worker, and shows neither heartbeat nor pulse."""
-    with subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]) as process, FileLock(signs.WORKING):
+    with (
+        subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]) as process,
+        FileLock(lock_files.WORKING),
+    ):
         made = psutil.Process(process.pid).create_time()
         Worker.objects.filter(pk=services.WorkerContext().worker.pk).update(pid=process.pid, process_created=made)
         try:
@@ -68,71 +71,71 @@ def database_locked(monkeypatch):
         connection.close()
 
 
-def look_for(seconds, watch, each_time=lambda: None):
-    for _ in range(round(seconds / watch.every)):
+def check_for(seconds, watchdog, each_time=lambda: None):
+    for _ in range(round(seconds / watchdog.every)):
         each_time()
-        watch.look()
-        if watch.gave_up:
+        watchdog.check()
+        if watchdog.gave_up:
             return "gave up"
     return "waits"
 
 
 def test_a_loading_cluster_gets_minutes_and_no_backlog_but_not_for_ever(quick_writes):
-    signs.starting("cluster", "Process-1").touch()
-    start, canary = StartWatch("cluster"), CanaryWatch()
+    lock_files.starting("cluster", "Process-1").touch()
+    start, canary = StartWatchdog("cluster"), CanaryWatchdog()
 
-    assert (look_for(600, start), look_for(600, canary)) == ("waits", "waits")
+    assert (check_for(600, start), check_for(600, canary)) == ("waits", "waits")
     assert OrmQ.objects.count() == 1
-    assert look_for(600, start) == "gave up"
+    assert check_for(600, start) == "gave up"
 
-    signs.clear()
-    assert look_for(30, canary) == "gave up"
+    lock_files.clear_markers()
+    assert check_for(30, canary) == "gave up"
 
 
 def test_a_worker_that_is_loading_has_no_heartbeat_to_miss(quick_writes):
-    with FileLock(signs.WORKING):
-        signs.starting("cluster", "services").touch()
-        assert (look_for(300, HeartbeatWatch()), look_for(100, WorkerWatch())) == ("waits", "waits")
+    with FileLock(lock_files.WORKING):
+        lock_files.starting("cluster", "services").touch()
+        assert (check_for(300, HeartbeatWatchdog()), check_for(100, WorkerWatchdog())) == ("waits", "waits")
 
-        signs.clear()
-        assert look_for(60, HeartbeatWatch()) == "gave up"
+        lock_files.clear_markers()
+        assert check_for(60, HeartbeatWatchdog()) == "gave up"
 
 
 def test_a_worker_that_waits_for_a_lock_is_left_alone_but_not_for_ever(monkeypatch):
     with worker_running() as process, database_locked(monkeypatch):
-        watch = HeartbeatWatch()
-        look_for(300, watch)
+        watchdog = HeartbeatWatchdog()
+        check_for(300, watchdog)
         assert process.poll() is None
 
-        look_for(700, watch)
+        check_for(700, watchdog)
         assert process.wait(60)
 
 
 def test_a_web_server_whose_threads_wait_for_a_lock_is_left_alone(monkeypatch):
     with worker_running(), database_locked(monkeypatch):
-        assert look_for(300, WebWatch(SimpleNamespace(is_silent=lambda seconds: True))) == "waits"
+        assert check_for(300, WebWatchdog(SimpleNamespace(is_silent=lambda seconds: True))) == "waits"
 
 
 def test_a_worker_is_ended_if_it_has_no_heartbeat_while_the_database_takes_writes(quick_writes):
     with worker_running() as process:
-        watch = HeartbeatWatch()
-        look_for(120, watch, lambda: Worker.objects.update(heartbeat_at=clock.now()))
+        watchdog = HeartbeatWatchdog()
+        check_for(120, watchdog, lambda: Worker.objects.update(heartbeat_at=clock.now()))
         assert process.poll() is None
 
-        assert look_for(36, watch) == "waits", "the rest of the cluster stays"
+        assert check_for(36, watchdog) == "waits", "the rest of the cluster stays"
         assert process.wait(60)
 
 
 def test_a_worker_with_a_pulse_lives_and_a_paused_one_is_ended_even_under_a_lock(monkeypatch):
     with worker_running() as process, database_locked(monkeypatch):
-        watch, ticks = WorkerWatch(), count()
-        signs.PULSE.touch()
-        look_for(30, watch, lambda: os.utime(signs.PULSE, (next(ticks),) * 2))
+        watchdog, ticks = WorkerWatchdog(), count()
+        lock_files.PULSE.touch()
+        check_for(30, watchdog, lambda: os.utime(lock_files.PULSE, (next(ticks),) * 2))
         assert process.poll() is None
 
         psutil.Process(process.pid).suspend()
         wait_until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
-        look_for(14, watch)
+        check_for(14, watchdog)
         assert process.wait(60)
 
 
@@ -140,9 +143,9 @@ def test_a_worker_inside_one_long_computation_gets_longer_but_not_for_ever(monke
     ticks = count()
     monkeypatch.setattr(psutil.Process, "cpu_times", lambda process: SimpleNamespace(user=next(ticks), system=1))
     with worker_running() as process:
-        watch = WorkerWatch()
-        look_for(100, watch)
+        watchdog = WorkerWatchdog()
+        check_for(100, watchdog)
         assert process.poll() is None
 
-        look_for(25, watch)
+        check_for(25, watchdog)
         assert process.wait(60)
