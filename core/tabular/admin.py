@@ -1,14 +1,27 @@
 """Add export and import pages to a ModelAdmin."""
 
+from contextlib import suppress
 from typing import Any
 
+from django import forms
+from django.contrib import messages
 from django.contrib.admin.options import IncorrectLookupParameters
+from django.core import signing
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect
 from django.urls import URLPattern
+from django.utils.translation import gettext as _
+from import_export.tmp_storages import TempFolderStorage
 
+from core.access.actors import Forbidden
 from core.admin import panel
 from core.phrases import UserError, phrase
+from core.tabular.importing import Changes, ImportResource, UnclearColumn
+from core.tabular.table_reader import MAX_BYTES
+
+MAX_WARNINGS_SHOWN = 50
+UPLOAD_VALID_SECONDS = 24 * 3600
 
 
 class ExportAdmin(panel.ModelAdmin):
@@ -33,3 +46,94 @@ class ExportAdmin(panel.ModelAdmin):
         except IncorrectLookupParameters:
             raise UserError(phrase("The filters could not be read. Set them again.")) from None
         return self.resource_class().download(queryset, str(self.opts.verbose_name_plural), as_csv=as_csv)
+
+
+class ImportExportAdmin(ExportAdmin):
+    """An admin that also has an `import/` page. Its `resource_class` is an `ImportResource`."""
+
+    def extra_urls(self) -> list[URLPattern]:
+        permission = f"{self.opts.app_label}.change_{self.opts.model_name}"
+        return [*super().extra_urls(), self.route("import/", self.upload, permission)]
+
+    def upload(self, request: HttpRequest) -> HttpResponse:
+        title = _("Import %(what)s") % {"what": self.opts.verbose_name_plural}
+        changelist = f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist"
+        return import_page(request, self.resource_class(), title, changelist)
+
+
+class _ConfirmForm(forms.Form):
+    """The signed name of the upload, which waits in a temporary file between the preview and the import."""
+
+    upload = forms.CharField(widget=forms.HiddenInput)
+
+
+def import_page(request: HttpRequest, resource: ImportResource, title: str, success_url: str) -> HttpResponse:
+    """Take a file and preview its changes. Once they are confirmed, import it and redirect."""
+
+    def page(**shown: object) -> HttpResponse:
+        return panel.page(request, "panel/import/page.html", title, resource=resource, **shown)
+
+    if request.method != "POST":
+        return page()
+    salt, signed = f"import:{request.path}:{request.user.pk}", request.POST.get("upload")
+    storage = TempFolderStorage(read_mode="rb")
+    try:
+        if signed:
+            storage.name = signing.loads(signed, salt=salt, max_age=UPLOAD_VALID_SECONDS)
+            content = storage.read()
+        else:
+            content = forms.FileField().clean(request.FILES.get("import_file")).read(MAX_BYTES + 1)
+    except (signing.BadSignature, FileNotFoundError):
+        return page(problem=phrase("That upload was already imported, or is gone. Choose the file again."))
+    except forms.ValidationError as error:
+        return page(problem=" ".join(error.messages))
+
+    shown = try_import(request, resource, content, preview=not signed or "preview" in request.POST)
+    if shown and ("summary" in shown or "choices" in shown):
+        if not signed:
+            storage.save(content)
+        return page(**shown, confirm=_ConfirmForm(initial={"upload": signing.dumps(storage.name, salt=salt)}))
+    if signed:
+        with suppress(FileNotFoundError):  # The button was pressed twice.
+            storage.remove()
+    return page(**shown) if shown else redirect(success_url)
+
+
+def try_import(
+    request: HttpRequest, resource: ImportResource, content: bytes | str, *, preview: bool
+) -> dict[str, Any] | None:
+    """Return the context of `panel/import/preview.html`, or None once the rows are saved and messages say so."""
+    try:
+        changes = resource.import_file(content, preview=preview)
+    except Forbidden:
+        raise
+    except UnclearColumn as problem:
+        return {"problem": problem.cause, "choices": problem.choices}
+    except UserError as problem:
+        return {"problem": problem}
+    warnings = changes.warnings[:MAX_WARNINGS_SHOWN]
+    if preview:
+        examples = _examples(resource, changes)
+        return {
+            "summary": changes.summary,
+            "warnings": warnings,
+            "examples": examples,
+            "choices": changes.column_choices,
+        }
+    messages.success(request, str(changes.summary))
+    for warning in warnings:
+        messages.warning(request, str(warning))
+    return None
+
+
+def _examples(resource: ImportResource, changes: Changes) -> list[tuple[str, str, list[str]]]:
+    kinds = [
+        (_("Removed"), "bad", changes.removed),
+        (_("Updated"), "warn", changes.updated),
+        (_("Added"), "good", changes.added),
+    ]
+    return [
+        (change, tone, resource.preview_cells(record))
+        for change, tone, records in kinds
+        for record in records[: resource.previewed_rows]
+    ]

@@ -7,14 +7,14 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from devices import tables
-from devices.admin.tables import WithTables
+from core.tabular.admin import ImportExportAdmin
 from devices.models import Group
+from devices.resources import GroupResource
 
 
 @admin.register(Group)
-class GroupAdmin(WithTables):
-    lines_of, put = staticmethod(tables.of_groups), staticmethod(tables.put_groups)
+class GroupAdmin(ImportExportAdmin):
+    resource_class = GroupResource
     list_before_template = "devices/group_toolbar.html"
     list_display = ["name", "phones", "description"]
     search_fields = ["name"]

@@ -16,14 +16,15 @@ from django.utils.translation import pgettext_lazy
 from core import clock
 from core.admin import panel
 from core.phrases import UserError
+from core.tabular.admin import ImportExportAdmin
 from core.templatetags.panel import badge
-from devices import pool, tables
+from devices import pool
 from devices.admin import forms
 from devices.admin.helpers import form_page, to_results, with_note
-from devices.admin.tables import WithTables
 from devices.discovery import hardware_ids
 from devices.health import exposure, probes, selftest
 from devices.models import Device, DeviceTask, State
+from devices.resources import PhoneResource
 from devices.tasks import bulk, device_tasks, operations
 from devices.tasks.device_tasks import Operation
 from devices.wall import views as wall
@@ -52,8 +53,8 @@ class StateFilter(admin.SimpleListFilter):
 
 
 @admin.register(Device)
-class DeviceAdmin(WithTables):
-    lines_of, put = staticmethod(tables.of_phones), staticmethod(tables.put_phones)
+class DeviceAdmin(ImportExportAdmin):
+    resource_class = PhoneResource
     form = forms.DeviceForm
     list_display = ["phone", "condition", "address", "battery", "in_groups", "enabled"]
     list_filter = [StateFilter, "enabled", "groups", "host"]

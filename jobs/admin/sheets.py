@@ -1,6 +1,5 @@
 """The pages of rosters and work lists. A roster is reached by its job, and a work list by its own id."""
 
-from functools import partial
 from typing import Any
 
 from django.contrib import admin, messages
@@ -12,16 +11,15 @@ from django.urls import URLPattern
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from core.access.actors import Forbidden
 from core.admin import panel
-from core.phrases import UserError
-from core.tabular import formats, table_writer
+from core.tabular import table_writer
+from core.tabular.admin import import_page, try_import
 from jobs.models import Job, Sheet
 from jobs.models.sheet import SheetRowQuerySet
-from jobs.sheets import sheet_editing, sheet_import
+from jobs.resources import SheetResource, resource_for
+from jobs.sheets import sheet_editing
 
 PER_PAGE = 100
-PREVIEWED = 20
 
 
 @admin.register(Sheet)
@@ -56,44 +54,31 @@ def add(request: HttpRequest) -> HttpResponse:
 def rows(request: HttpRequest, **which: int) -> HttpResponse:
     sheet, words = _sheet(**which), request.GET.get("q", "").strip()[:200]
     page = Paginator(_matching(sheet, words), PER_PAGE).get_page(request.GET.get("page"))
-    lines = [(row, sheet_editing.line_of(sheet, row)) for row in page]
+    lines = list(zip(page, resource_for(sheet).stream(page)[1], strict=True))
     return _render(request, "rows", sheet, page=page, lines=lines, words=words, header=_headings(sheet))
 
 
 def export(request: HttpRequest, **which: int) -> HttpResponseBase:
     sheet = _sheet(**which)
     found = _matching(sheet, request.GET.get("q", "").strip()[:200])
-    kind = table_writer.kind_for(found, as_csv="csv" in request.GET)
-    return table_writer.download(str(sheet), sheet_editing.header_of(sheet), sheet_editing.lines_of(sheet, found), kind)
+    return resource_for(sheet).download(found, str(sheet), as_csv="csv" in request.GET)
 
 
 def paste(request: HttpRequest, **which: int) -> HttpResponse:
-    sheet, text, outcome = _sheet(**which), request.POST.get("text", ""), dict[str, Any]()
-    replace, preview = "replace" in request.POST, "save" not in request.POST
-    column = request.POST.get("column", "")
+    sheet, text = _sheet(**which), request.POST.get("text", "")
+    resource = _resource(request, sheet)
     if request.method == "POST":
-        try:
-            changes = sheet_editing.put_table(sheet, text, column=column, replace=replace, preview=preview)
-            if not preview:
-                return _changed(request, sheet, changes)
-            outcome = {"changes": changes}
-        except Forbidden:
-            raise
-        except UserError as problem:
-            outcome = {"problem": problem}
-    elif keys := request.GET.getlist("key"):
-        chosen = sheet_editing.lines_of(sheet, sheet_editing.rows_of(sheet).filter(key__in=keys[:PER_PAGE]))
-        text = b"".join(table_writer.csv_chunks(sheet_editing.header_of(sheet), chosen)).decode("utf-8-sig")
-    return _render(request, "paste", sheet, text=text, replace=replace, **_preview(**outcome))
+        shown = try_import(request, resource, text, preview="save" not in request.POST)
+        return _render(request, "paste", sheet, resource=resource, text=text, **shown) if shown else redirect(sheet)
+    if keys := request.GET.getlist("key"):
+        chosen = sheet.current_rows().filter(key__in=keys[:PER_PAGE])
+        text = b"".join(table_writer.csv_chunks(*resource.stream(chosen))).decode("utf-8-sig")
+    return _render(request, "paste", sheet, resource=resource, text=text)
 
 
 def upload(request: HttpRequest, **which: int) -> HttpResponse:
-    sheet, replace = _sheet(**which), "replace" in request.POST
-    put = partial(sheet_editing.put_table, sheet, column=request.POST.get("column", ""), replace=replace)
-    outcome = formats.Upload(Sheet, put, curable=(sheet_import.UnclearColumn,)).answer(request)
-    if outcome.get("saved"):
-        return _changed(request, sheet, outcome["changes"])
-    return _render(request, "import", sheet, replace=replace, **_preview(**outcome))
+    sheet = _sheet(**which)
+    return import_page(request, _resource(request, sheet), capfirst(str(sheet)), sheet.get_absolute_url())
 
 
 def remove(request: HttpRequest, **which: int) -> HttpResponse:
@@ -108,7 +93,7 @@ def drop(request: HttpRequest, **which: int) -> HttpResponse:
 
 
 def _matching(sheet: Sheet, words: str) -> SheetRowQuerySet:
-    found = sheet_editing.rows_of(sheet)
+    found = sheet.current_rows()
     return found.filter(Q(key__icontains=words) | Q(name__icontains=words)) if words else found
 
 
@@ -123,23 +108,8 @@ def _headings(sheet: Sheet) -> list[str]:
     return [*own, *sheet.columns]
 
 
-def _preview(changes: sheet_editing.Changes | None = None, problem: object = None, **context: Any) -> dict[str, Any]:
-    if changes is None:
-        if isinstance(problem, sheet_import.UnclearColumn):
-            return context | {"problem": problem.cause, "choices": problem.choices}
-        return context | {"problem": problem}
-    kinds = [(_("Removed"), "bad", changes.removed), (_("Updated"), "warn", changes.updated)]
-    kinds += [(_("Added"), "good", changes.added)]
-    examples = [(title, tone, row) for title, tone, some in kinds for row in some[:PREVIEWED]]
-    shown = {"summary": changes.summary, "warnings": changes.warnings, "examples": examples}
-    return context | shown | {"choices": changes.column_choices}
-
-
-def _changed(request: HttpRequest, sheet: Sheet, changes: sheet_editing.Changes) -> HttpResponse:
-    messages.success(request, str(changes.summary))
-    for warning in changes.warnings:
-        messages.warning(request, str(warning))
-    return redirect(sheet)
+def _resource(request: HttpRequest, sheet: Sheet) -> SheetResource:
+    return resource_for(sheet, column=request.POST.get("column", ""), replace="replace" in request.POST)
 
 
 def _render(request: HttpRequest, name: str, sheet: Sheet, **context: Any) -> HttpResponse:

@@ -69,7 +69,7 @@ class ListOut(Schema):
 @router.get("/jobs/{int:job_id}/roster", auth=needs("read"), response=list[RowOut])
 @paginated(oldest_first=True)
 def list_roster(request: HttpRequest, job_id: Id) -> QuerySet[SheetRow]:
-    return sheet_editing.rows_of(_roster(job_id))
+    return _roster(job_id).current_rows()
 
 
 @router.post("/jobs/{int:job_id}/roster", auth=needs("write"), response=RowChangesOut)
@@ -110,7 +110,7 @@ def make_work_list(request: HttpRequest, body: ListIn) -> Sheet:
 @router.get("/lists/{int:sheet_id}/rows", auth=needs("read"), response=list[RowOut])
 @paginated(oldest_first=True)
 def list_work_items(request: HttpRequest, sheet_id: Id) -> QuerySet[SheetRow]:
-    return sheet_editing.rows_of(_list(sheet_id))
+    return _list(sheet_id).current_rows()
 
 
 @router.post("/lists/{int:sheet_id}/rows", auth=needs("write"), response=RowChangesOut)
@@ -149,6 +149,4 @@ def _lists() -> QuerySet[Sheet]:
 
 
 def _put(sheet: Sheet, body: RowsIn) -> dict[str, Any]:
-    return sheet_editing.put(
-        sheet, sheet_editing.numbered(sheet, body.rows), replace=body.replace, preview=body.preview
-    ).to_data()
+    return sheet_editing.put_rows(sheet, body.rows, replace=body.replace, preview=body.preview).to_data()

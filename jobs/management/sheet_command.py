@@ -8,8 +8,10 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from core.management import base
-from core.tabular import table_reader, table_writer
+from core.tabular import table_reader
+from core.tabular.importing import Changes
 from jobs.models import Sheet
+from jobs.resources import resource_for
 from jobs.sheets import sheet_editing
 
 
@@ -40,8 +42,8 @@ class SheetCommand(base.Command):
     @base.described(gettext_lazy("List the rows."))
     def show(self, options: Namespace) -> None:
         sheet = self.sheet(options.name)
-        header = sheet_editing.header_of(sheet)
-        rows = (dict(zip(header, line, strict=True)) for line in sheet_editing.lines_of(sheet))
+        header, lines = resource_for(sheet).stream(sheet.current_rows())
+        rows = (dict(zip(header, line, strict=True)) for line in lines)
         self.table(rows, *header, empty=_("No rows."))
 
     @base.described(gettext_lazy("Add and update rows from a table."))
@@ -55,13 +57,13 @@ class SheetCommand(base.Command):
     @base.described(gettext_lazy("Save the rows as a table."))
     def export(self, options: Namespace) -> None:
         sheet = self.sheet(options.name)
-        table_writer.save(options.file, sheet_editing.header_of(sheet), sheet_editing.lines_of(sheet))
+        resource_for(sheet).save(sheet.current_rows(), options.file)
         self.report({"file": str(options.file)}, _("Saved %(path)s.") % {"path": options.file})
 
     @base.described(gettext_lazy("Add rows that have no further columns."))
     def add(self, options: Namespace) -> None:
         sheet = self.sheet(options.name, may_be_new=True)
-        self._report(sheet_editing.put(sheet, sheet_editing.numbered(sheet, options.keys)))
+        self._report(sheet_editing.put_rows(sheet, options.keys))
 
     @base.described(gettext_lazy("Remove rows."))
     def remove(self, options: Namespace) -> None:
@@ -75,6 +77,6 @@ class SheetCommand(base.Command):
         sheet_editing.drop(sheet)
         self.report({"dropped": True}, _("Removed."))
 
-    def _report(self, changes: sheet_editing.Changes, before: str = "") -> None:
+    def _report(self, changes: Changes, before: str = "") -> None:
         self.warn(changes.warnings)
         self.report(changes.to_data(), f"{before} {changes.summary}".strip())

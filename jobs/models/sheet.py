@@ -67,6 +67,10 @@ class Sheet(models.Model):
     def key_column(self) -> str:
         return "identity" if self.is_roster else "item"
 
+    def current_rows(self) -> "SheetRowQuerySet":
+        """Return the rows in their order. An unsaved sheet has none."""
+        return SheetRow.objects.current().filter(sheet=self.pk or 0).select_related("device").order_by("pk")
+
 
 class SheetRowQuerySet(models.QuerySet["SheetRow"]):
     def current(self) -> Self:

@@ -8,7 +8,6 @@ from dedup.models import MAY_HAVE_ACTED
 from jobs.models import Job, Sheet
 from jobs.publishing.edit_safety import may_share_an_app, same_action
 from jobs.publishing.identity_sources import IdentitySource
-from jobs.sheets import sheet_editing
 from jobs.spec.job import JobSpec
 
 
@@ -79,4 +78,4 @@ def _rosters_are_apart(spec: JobSpec, other: Job) -> bool:
     if not (theirs := Sheet.objects.roster_in_force(other.pk)):
         return False
     ours = {row if isinstance(row, str) else row["identity"] for row in spec.roster}
-    return ours.isdisjoint(sheet_editing.rows_of(theirs).values_list("key", flat=True))
+    return ours.isdisjoint(theirs.current_rows().values_list("key", flat=True))

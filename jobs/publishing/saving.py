@@ -12,6 +12,7 @@ from core.access import audit
 from core.phrases import NotFound, Phrase, UserError, phrase
 from core.secrets import vault
 from core.tabular import table_reader
+from core.tabular.importing import Changes
 from dedup import claims
 from devices.models import Device, Group
 from jobs.models import Action, Job, Revision, Sheet
@@ -153,7 +154,7 @@ def dump(job: Job, *, whole: bool = False) -> dict[str, Any]:
         data["target"] = {key: value for key, value in names.items() if value} or data["target"]
     data.pop("roster", None)
     if sheet := Sheet.objects.roster_in_force(job.pk):
-        stored = sheet_editing.rows_of(sheet)
+        stored = sheet.current_rows()
         editable = stored.count() <= ROWS_IN_AN_EDITOR and not stored.filter(from_file=False).exists()
         rows = sheet_editing.as_data(sheet) if whole or editable else []
         inline = [row if len(row) > 1 else row["identity"] for row in rows]
@@ -244,7 +245,7 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
     changed = previous is None or (previous.source, previous.surroundings) != (source, checked.resolver.to_text())
     if changed:
         warnings += _publish(job, spec, source, checked.resolver, note, restoring)
-    roster = sheet_editing.Changes() if restoring else _follow_roster(job, spec)
+    roster = Changes() if restoring else _follow_roster(job, spec)
     warnings += [SpecError(reason, ("roster",)) for reason in roster.warnings]
     warnings += _unknown_columns(job, spec)
     # A slot that came due while nothing was running must survive a reload of the same schedule.
@@ -289,7 +290,7 @@ def _publish(
     return warnings + [warning for _receiver, more in answers for warning in more]
 
 
-def _follow_roster(job: Job, spec: JobSpec) -> sheet_editing.Changes:
+def _follow_roster(job: Job, spec: JobSpec) -> Changes:
     try:
         return sheet_editing.follow_file(job, spec.roster)
     except UserError as problem:

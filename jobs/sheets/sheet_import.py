@@ -8,16 +8,10 @@ from itertools import takewhile, zip_longest
 from core.phrases import Phrase, phrase
 from core.tabular import table_reader
 from core.tabular.heuristics import count_titles, has_digits, is_id, is_total, passed_over
-from core.tabular.table_reader import BadTable, Column, fold
+from core.tabular.importing import Choices, UnclearColumn
+from core.tabular.table_reader import Column, fold
 from dedup.identities import canonical
 from devices.models import Device
-
-_NAME = Column("name", ["display name", "nickname", "名称", "昵称", "姓名", "显示名称", "名字"])
-_PHONE = Column("phone", ["device", "手机", "设备"])
-_IDENTITY = ["account", "身份", "账号", "帐号", "账户", "账号ID", "用户ID", "account id", "user id", "uid", "id"]
-_ITEM = ["条目", "link", "链接", "url", "网址", "项目", "id"]
-ROSTER_COLUMNS = [Column("identity", _IDENTITY, required=True, is_id=True), _NAME, _PHONE]
-LIST_COLUMNS = [Column("item", _ITEM, required=True, is_id=True), _NAME]
 
 # Folded headings that are taken for the key column only where no other could be.
 _LIKELY = {
@@ -33,27 +27,6 @@ _MOBILE_NUMBER = re.compile(r"[+(]*\d[\d ()*,-]{6,}(?:\.0+)?|\d\.\d+E\+\d+")
 _MAX_CHOICES = 50
 # Above a single column, more lines than this are accounts and no title.
 _TITLE_ROWS = 1
-
-# Each value that picks a key column, with its label.
-Choices = list[tuple[str, Phrase]]
-
-
-class UnclearColumn(BadTable):
-    """A refusal that picking the key column cures."""
-
-    def __init__(self, cause: Phrase, choices: Choices, *, may_be_headless: bool) -> None:
-        reason = phrase(
-            "%(cause)s Give --column (in the API, column) one of these: %(values)s.",
-            cause=cause,
-            values=", ".join(f"“{value[:40]}”" for value, _label in choices),
-        )
-        if may_be_headless:
-            reason = phrase("%(reason)s A number says that the table has no header.", reason=reason)
-        super().__init__(reason)
-        self.cause, self.choices = cause, choices
-
-    def details(self) -> dict[str, list[str]]:
-        return {"columns": [value for value, _label in self.choices]}
 
 
 def read(
@@ -185,8 +158,8 @@ class _Layout:
         if not fold(header[place]):
             header[place] = key
         for at, name in enumerate(map(fold, header)):
-            if at != place and self._known.get(name) == _PHONE.key and self._has_mobile_numbers(at):
-                header[at] = "mobile" if name == _PHONE.key else header[at]
+            if at != place and self._known.get(name) == "phone" and self._has_mobile_numbers(at):
+                header[at] = "mobile" if name == "phone" else header[at]
                 others = [replace(own, aliases=[a for a in own.aliases if fold(a) != name]) for own in others]
         # The key is last, so that it wins a heading that another column knows too.
         return self._grid.table(header, self._start, [*others, replace(self._key, aliases=[header[place]])])

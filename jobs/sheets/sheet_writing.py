@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from itertools import chain
 from operator import attrgetter
-from typing import TYPE_CHECKING
 
 from django.db import IntegrityError, transaction
 
@@ -13,25 +12,33 @@ from core import clock
 from core.access import audit
 from core.db import bulk, executor
 from core.phrases import UserError, phrase
+from core.tabular.importing import Changes
 from jobs.models import Sheet, SheetRow
 
-if TYPE_CHECKING:
-    from jobs.sheets.sheet_editing import Changes
-
+MAX_KEYS_IN_A_QUERY = 500
 _FIELDS = ("id", "key", "name", "device_id", "values", "from_file", "added_at", "removed_at", "present")
 
 
-def change(sheet: Sheet, compare: Callable[[], "Changes"], *, in_force: bool = True) -> "Changes":
-    """Store the changes that `compare` finds, and return them. Only the writing holds the lock."""
+def require_change(sheet: Sheet) -> None:
+    audit.current_actor().require("jobs.change_sheet" if sheet.pk or sheet.is_roster else "jobs.add_sheet")
+
+
+def change(
+    sheet: Sheet, compare: Callable[[], Changes], *, columns: Callable[[], list[str]] = list, in_force: bool = True
+) -> Changes:
+    """Store the changes that `compare` finds, and return them. Only the writing holds the lock.
+
+    `columns` is asked after each comparison, for the further columns with any that the new rows bring.
+    """
 
     def version() -> int:
         if sheet.pk:
             sheet.refresh_from_db()
         return sheet.version
 
-    def attempt(take_lock: Callable[[], None]) -> "Changes":
+    def attempt(take_lock: Callable[[], None]) -> Changes:
         changes = compare()
-        now, columns = clock.now(), _columns_after(sheet, changes)
+        now, columns_after = clock.now(), _columns_after(sheet, changes, columns() or sheet.columns)
         for row in changes.removed:
             row.present, row.removed_at = None, now
         rows = [*map(attrgetter(*_FIELDS), chain(changes.removed, changes.updated, changes.added))]
@@ -40,7 +47,7 @@ def change(sheet: Sheet, compare: Callable[[], "Changes"], *, in_force: bool = T
             set_in_force(sheet, in_force)
             if changes:
                 insert(sheet_id=sheet.pk)
-                _record(sheet, changes, columns)
+                _record(sheet, changes, columns_after)
         return changes
 
     return executor.optimistically(attempt, partial(lock, sheet), version)
@@ -63,7 +70,7 @@ def set_in_force(sheet: Sheet, in_force: bool) -> None:
         audit.record(phrase("Turned a roster on") if in_force else phrase("Turned a roster off"), sheet)
 
 
-def _record(sheet: Sheet, changes: "Changes", columns: list[str]) -> None:
+def _record(sheet: Sheet, changes: Changes, columns: list[str]) -> None:
     sheet.columns, sheet.version = columns, secrets.randbits(31)
     sheet.save(update_fields=["columns", "version"])
     keys = {"first_added": changes.added, "first_updated": changes.updated, "first_removed": changes.removed}
@@ -71,12 +78,12 @@ def _record(sheet: Sheet, changes: "Changes", columns: list[str]) -> None:
     audit.record(phrase("Changed rows"), sheet, after=changes.counts | examples)
 
 
-def _columns_after(sheet: Sheet, changes: "Changes") -> list[str]:
+def _columns_after(sheet: Sheet, changes: Changes, columns: list[str]) -> list[str]:
     """Return the further columns. One that is left empty by the removal of rows goes with them."""
     if not changes.removed:
-        return changes.columns or sheet.columns
+        return columns
     touched = {row.pk for row in chain(changes.removed, changes.updated)}
     stored = sheet.rows.current().values_list("pk", "values").iterator()
     filled = {column for pk, values in stored if pk not in touched for column in values}
     filled |= {column for row in chain(changes.updated, changes.added) for column in row.values}
-    return [column for column in changes.columns or sheet.columns if column in filled]
+    return [column for column in columns if column in filled]

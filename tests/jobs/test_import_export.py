@@ -11,9 +11,11 @@ from django.utils import timezone, translation
 
 from core.models import AuditEntry
 from core.tabular import exporting, table_writer
+from core.tabular.importing import BadRows
 from dedup.models import LedgerEntry
-from devices import pool, tables
+from devices import pool
 from devices.models import Device, Group
+from devices.resources import PhoneResource
 from jobs.models import StepRecord
 from jobs.scheduling import queueing
 from tests.jobs.test_commands import as_json, command
@@ -49,20 +51,20 @@ def add_entries(*identities, state="done"):
     ids=["clean", "gbk", "utf-16"],
 )
 def test_phones_import_the_same_however_the_table_was_saved(content):
-    assert tables.put_phones(content).counts == {"added": 2, "updated": 0, "unchanged": 0}
+    assert PhoneResource().import_file(content).counts == {"added": 2, "updated": 0, "unchanged": 0}
 
     assert [(row[:2], row[4], *row[6:]) for row in pool_as_data()] == [
         (("007", "192.168.1.20:5555"), False, {"city": "北京"}, "北区"),
         (("007", "192.168.1.20:5555"), False, {"city": "北京"}, "南区"),
         ((None, "USB2"), True, {}, None),
     ]
-    assert tables.put_phones(content).counts == {"added": 0, "updated": 0, "unchanged": 2}
+    assert PhoneResource().import_file(content).counts == {"added": 0, "updated": 0, "unchanged": 2}
 
 
 def test_a_column_of_ports_is_joined_to_the_addresses():
     text = "IP,端口\n127.0.0.1,32601\n\u202a127.0.0.1\u202c,３２６０２\n127.0.0.2:7,7\n127.0.0.3,\ndesk.local,9\n合计,5"
 
-    tables.put_phones(text.encode())
+    PhoneResource().import_file(text.encode())
 
     assert sorted(Device.objects.values_list("serial", flat=True)) == [
         "127.0.0.1:32601",
@@ -71,8 +73,8 @@ def test_a_column_of_ports_is_joined_to_the_addresses():
         "127.0.0.3:5555",
         "desk.local:9",
     ]
-    with pytest.raises(tables.BadRows, match=r"(?s)Row 2: .* another port than 8.*Row 3: “70000” is not a port"):
-        tables.put_phones(b"ip,port\n127.0.0.2:7,8\n127.0.0.4,70000")
+    with pytest.raises(BadRows, match=r"(?s)Row 2: .* another port than 8.*Row 3: “70000” is not a port"):
+        PhoneResource().import_file(b"ip,port\n127.0.0.2:7,8\n127.0.0.4,70000")
 
 
 def test_every_bad_row_is_named_and_nothing_is_saved():
@@ -87,8 +89,8 @@ def test_every_bad_row_is_named_and_nothing_is_saved():
         "g,U,",
     ]
 
-    with pytest.raises(tables.BadRows) as refusal:
-        tables.put_phones("\n".join(rows).encode())
+    with pytest.raises(BadRows) as refusal:
+        PhoneResource().import_file("\n".join(rows).encode())
 
     assert [str(fault)[:5] for fault in refusal.value.faults] == [f"Row {number}" for number in (3, 4, 5, 6, 7)]
     assert not Device.objects.exists()
@@ -119,19 +121,21 @@ def test_an_old_table_does_not_send_a_phone_back_to_its_old_address():
     pool.edit(pool.enroll("10.0.0.9", fingerprint="F1"), name="a")
     Device.objects.update(seen_at=timezone.now())
 
-    changes = tables.put_phones(b"name,address,note\na,10.0.0.1,new")
+    changes = PhoneResource().import_file(b"name,address,note\na,10.0.0.1,new")
 
     assert list(Device.objects.values_list("serial", "note")) == [("10.0.0.9:5555", "new")]
     assert "stays at 10.0.0.9" in str(changes.warnings[0])
 
 
 def test_an_import_passes_a_name_on_moves_regroups_and_audits_each_phone_once():
-    tables.put_phones(b"name,address,fingerprint,groups\na,U1,F1,x\nb,U2,F2,x")
+    PhoneResource().import_file(b"name,address,fingerprint,groups\na,U1,F1,x\nb,U2,F2,x")
     entries = AuditEntry.objects.count()
 
-    changes = tables.put_phones(b"name,address,fingerprint,groups\nc,U1,F1,x\na,U9,F2,y\nb,U2,F3,x;y")
+    resource = PhoneResource()
+    changes = resource.import_file(b"name,address,fingerprint,groups\nc,U1,F1,x\na,U9,F2,y\nb,U2,F3,x;y")
 
-    assert changes.updated == {"c": ["name"], "a": ["name", "groups", "address"]}
+    changed = {str(phone): resource.changed_fields[phone.pk] for phone in changes.updated}
+    assert changed == {"c": ["name"], "a": ["name", "groups", "address"]}
     assert [(row[0], row[1], row[3], row[7]) for row in pool_as_data()] == [
         *(("c", "U1", "F1", "x"), ("b", "U2", "F3", "x"), ("b", "U2", "F3", "y"), ("a", "U9", "F2", "y"))
     ]
@@ -145,14 +149,14 @@ def test_a_new_phone_costs_one_query_and_an_unchanged_one_none(django_assert_max
 
     for most in (230, 15):
         with django_assert_max_num_queries(most):
-            tables.put_phones(table.encode())
+            PhoneResource().import_file(table.encode())
 
     assert Group.objects.get(name="g1").devices.count() == 100
 
 
 def test_an_imported_phone_runs_jobs(fleet):
     fleet.world.add_phone("sim-9", accounts=["10001"])
-    tables.put_phones(b"address,phone.word\nsim-9,hello")
+    PhoneResource().import_file(b"address,phone.word\nsim-9,hello")
 
     run = fleet.run_steps({"input_text": {"id": "note", "value": "${phone.word}"}}, {"click_el": {"id": "checkin"}})
 
@@ -161,7 +165,7 @@ def test_an_imported_phone_runs_jobs(fleet):
 
 def test_the_panel_previews_then_imports_then_exports_what_is_filtered(admin_client):
     url = reverse("admin:devices_device_upload")
-    upload = {"format": "0", "resource": "0", "import_file": SimpleUploadedFile("a.csv", PHONES.encode("gbk"))}
+    upload = {"import_file": SimpleUploadedFile("a.csv", PHONES.encode("gbk"))}
 
     preview = admin_client.post(url, upload)
     assert "2 added" in preview.text and not Device.objects.exists() and not Group.objects.exists()
@@ -175,7 +179,7 @@ def test_somebody_who_may_only_change_phones_cannot_add_them_by_import(client):
     user = User.objects.create_user("editor", is_staff=True)
     user.user_permissions.add(Permission.objects.get(codename="change_device"))
     client.force_login(user)
-    upload = {"format": "0", "resource": "0", "import_file": SimpleUploadedFile("a.csv", b"address\nUSB1")}
+    upload = {"import_file": SimpleUploadedFile("a.csv", b"address\nUSB1")}
 
     assert client.post(reverse("admin:devices_device_upload"), upload).status_code == 403
 

@@ -7,9 +7,11 @@ import pytest
 from django.db import connection
 
 from core.db import bulk, executor
-from devices import pool, tables
+from devices import pool
 from devices.models import Device
+from devices.resources import PhoneResource
 from jobs.models import Sheet, SheetRow
+from jobs.resources import SheetResource
 from jobs.sheets import sheet_editing
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -26,7 +28,7 @@ def put(text, **options):
 
 def stored():
     sheet = Sheet.objects.work_list("Posts")
-    return sheet.columns, [(row.key, row.values) for row in sheet_editing.rows_of(sheet)]
+    return sheet.columns, [(row.key, row.values) for row in sheet.current_rows()]
 
 
 def meanwhile(monkeypatch, module, name, work):
@@ -64,7 +66,7 @@ def test_rows_are_added_changed_and_removed_in_their_order():
 def test_a_change_made_while_an_import_compares_is_not_lost(monkeypatch, tries):
     monkeypatch.setattr(executor, "TRIES_WITHOUT_LOCK", tries)
     put("item,city\na,Ayr")
-    meanwhile(monkeypatch, sheet_editing, "_compare", lambda: put("item,desk\na,1\nb,2"))
+    meanwhile(monkeypatch, SheetResource, "compare", lambda: put("item,desk\na,1\nb,2"))
 
     changes = put("item,city\na,Aix\nb,Bonn\nc,Cork")
 
@@ -87,10 +89,15 @@ def test_an_import_that_fails_while_it_writes_changes_nothing(monkeypatch):
 
 
 def test_a_phone_edited_while_an_import_compares_keeps_the_edit(monkeypatch):
-    tables.put_phones(b"name,address\none,S1\ntwo,S2")
-    meanwhile(monkeypatch, tables, "_edits", lambda: pool.edit(Device.objects.get(name="one"), values={"desk": "7"}))
+    PhoneResource().import_file(b"name,address\none,S1\ntwo,S2")
+    meanwhile(
+        monkeypatch,
+        PhoneResource,
+        "import_instance",
+        lambda: pool.edit(Device.objects.get(name="one"), values={"desk": "7"}),
+    )
 
-    tables.put_phones(b"name,address,phone.city\none,S9,Ayr\nthree,S3,Cork")
+    PhoneResource().import_file(b"name,address,phone.city\none,S9,Ayr\nthree,S3,Cork")
 
     assert list(Device.objects.values_list("name", "serial", "values")) == [
         ("one", "S9", {"desk": "7", "city": "Ayr"}),

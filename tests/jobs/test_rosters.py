@@ -115,7 +115,7 @@ def test_a_roster_past_the_limits_of_a_job_is_dumped_and_loaded_whole(options, m
     job = load(check_in_job())
     notes = ["", "No", "a: b # c", 'x\n"y"\\', "早🌱", "a\x7f\x85\u2028\u202e\uffffz"]
     rows = [{"identity": f"{number:03}", "note": notes[number % 6]} for number in range(300)]
-    sheet_editing.put(sheet_editing.roster_of(job), sheet_editing.numbered(sheet_editing.roster_of(job), rows))
+    sheet_editing.put_rows(sheet_editing.roster_of(job), rows)
     before = sheet_editing.as_data(sheet_editing.roster_of(job))
     with (path := tmp_path / "job").open("w", encoding="utf-8") as file:
         call_command("job", "dump", job.name, *options, stdout=file)
@@ -127,7 +127,7 @@ def test_a_roster_past_the_limits_of_a_job_is_dumped_and_loaded_whole(options, m
 
 
 def test_rows_times_columns_are_limited_in_one_table_and_over_several(monkeypatch):
-    monkeypatch.setattr(sheet_editing, "MAX_CELLS", 4)
+    monkeypatch.setattr("jobs.resources.MAX_CELLS", 4)
     sheet = sheet_editing.list_called("Wide")
     with pytest.raises(UserError, match="With 2 further columns, a roster or list has at most 2 rows"):
         sheet_editing.put_table(sheet, "item,a,b\n1,x,x\n2,x,x\n3,x,x")

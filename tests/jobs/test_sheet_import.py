@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 
 from core.access import apikeys
 from core.tabular import table_writer
+from core.tabular.importing import Changes, UnclearColumn
 from core.tabular.table_reader import BadTable
 from devices.models import Device
+from jobs.resources import RosterResource
 from jobs.sheets import sheet_editing, sheet_import
 from tests.jobs.test_job_data_routes import command
 from tests.support.browser import assert_accessible, log_in, screenshot
@@ -34,7 +36,7 @@ def put(sheet, text, **options):
 
 
 def keys(sheet):
-    return [row.key for row in sheet_editing.rows_of(sheet_editing.roster_of(sheet.job) if sheet.is_roster else sheet)]
+    return [row.key for row in (sheet_editing.roster_of(sheet.job) if sheet.is_roster else sheet).current_rows()]
 
 
 def test_marks_wide_digits_and_excels_ways_to_keep_zeros_are_not_part_of_an_account(roster):
@@ -102,7 +104,7 @@ def test_a_table_gives_its_accounts_and_says_what_it_assumed(roster, text, said)
 )
 def test_the_account_column_is_found_or_asked_for(roster, text, expected):
     if expected is None:
-        with pytest.raises(sheet_import.UnclearColumn, match=r"which column has the accounts.*--column"):
+        with pytest.raises(UnclearColumn, match=r"which column has the accounts.*--column"):
             put(roster, text)
     else:
         put(roster, text)
@@ -154,17 +156,17 @@ def test_a_roster_that_went_by_row_numbers_is_not_given_other_accounts_unasked(r
     text = "ID,Username\n1,ann\n2,bo"
     put(roster, text, column="ID")
 
-    with pytest.raises(sheet_import.UnclearColumn):
+    with pytest.raises(UnclearColumn):
         put(roster, text)
 
 
 @pytest.mark.parametrize(("heading", "stored"), [("手机", "手机"), ("Phone", "mobile")])
 def test_mobile_numbers_are_a_further_column_and_export_as_one(roster, heading, stored):
     rows, warnings = put(roster, f"账号,{heading}\n1,138 0001 0001\n2,\n3,无\n4,+86-13800010002\n5,13800010003.0")
-    exported = table_writer.xlsx(sheet_editing.header_of(roster), list(sheet_editing.lines_of(roster)))
+    exported = table_writer.xlsx(*RosterResource(roster).stream(roster.current_rows()))
 
     assert (rows[0], warnings) == ({"identity": "1", stored: "138 0001 0001"}, "")
-    assert sheet_editing.put_table(roster, exported).to_data() | {"unchanged": 0} == sheet_editing.Changes().to_data()
+    assert sheet_editing.put_table(roster, exported).to_data() | {"unchanged": 0} == Changes().to_data()
 
 
 def test_phones_that_are_named_after_their_numbers_are_still_phones(roster):
@@ -197,7 +199,7 @@ def test_a_work_list_gives_its_items(text, expected):
 )
 def test_any_text_is_read_or_refused_with_a_cause(pieces, picked):
     try:
-        table, _choices = sheet_import.read("".join(pieces), sheet_import.ROSTER_COLUMNS, picked=picked, stored=[])
+        table, _choices = sheet_import.read("".join(pieces), RosterResource.columns(), picked=picked, stored=[])
         assert all("identity" in row.cells for row in table)
     except BadTable as refusal:
         assert str(refusal)

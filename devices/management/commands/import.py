@@ -1,5 +1,4 @@
 from argparse import Namespace
-from collections.abc import Callable
 from pathlib import Path
 
 from django.utils.translation import gettext as _
@@ -7,7 +6,7 @@ from django.utils.translation import gettext_lazy
 
 from core.management import base
 from core.tabular.table_reader import MAX_BYTES
-from devices import tables
+from devices.resources import GroupResource, PhoneResource, PoolResource
 
 
 class Command(base.Command):
@@ -19,17 +18,17 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Add and update phones. None is contacted."))
     def devices(self, options: Namespace) -> None:
-        self._put(tables.put_phones, options)
+        self._import(PhoneResource(), options)
 
     @base.described(gettext_lazy("Add and update groups."))
     def groups(self, options: Namespace) -> None:
-        self._put(tables.put_groups, options)
+        self._import(GroupResource(), options)
 
-    def _put(self, put: Callable[..., tables.Changes], options: Namespace) -> None:
-        changes = put(base.read_file(options.file, MAX_BYTES), preview=options.preview)
+    def _import(self, resource: PoolResource, options: Namespace) -> None:
+        changes = resource.import_file(base.read_file(options.file, MAX_BYTES), preview=options.preview)
         lines = [str(changes.summary)]
         if options.preview:
-            lines += [f"+ {name}" for name in changes.added]
-            lines += [f"~ {name}: {', '.join(fields)}" for name, fields in changes.updated.items()]
+            lines += [f"+ {record}" for record in changes.added]
+            lines += [f"~ {record}: {', '.join(resource.changed_fields[record.pk])}" for record in changes.updated]
             lines.append(_("Nothing is saved yet."))
         self.report(changes.counts | {"warnings": self.warn(changes.warnings)}, "\n".join(lines))

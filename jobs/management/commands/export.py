@@ -1,5 +1,4 @@
 from argparse import Namespace
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,11 @@ from django.utils.translation import gettext_lazy
 
 from core import clock
 from core.management import base
-from core.tabular import table_writer
 from core.tabular.exporting import ExportResource
 from dedup.models import LedgerEntry, State
 from dedup.resources import LedgerResource
-from devices import tables
 from devices.models import Device, Group
+from devices.resources import GroupResource, PhoneResource
 from jobs.admin.filters import ByJobAndPhone
 from jobs.admin.ledger import LedgerFilters
 from jobs.admin.runs import RunFilters
@@ -51,11 +49,11 @@ class Command(base.Command):
         phones = Device.objects.in_pool()
         if options.group and not Group.objects.filter(name=options.group).exists():
             raise CommandError(_("There is no group named “%(name)s”.") % {"name": options.group})
-        self._save(options, *tables.of_phones(phones.filter(groups__name=options.group) if options.group else phones))
+        self._save(options, PhoneResource(), phones.filter(groups__name=options.group) if options.group else phones)
 
     @base.described(gettext_lazy("The groups. Their members are in the table of phones."))
     def groups(self, options: Namespace) -> None:
-        self._save(options, *tables.of_groups(Group.objects.all()))
+        self._save(options, GroupResource(), Group.objects.all())
 
     @base.described(gettext_lazy("Runs, newest first."))
     def runs(self, options: Namespace) -> None:
@@ -79,8 +77,8 @@ class Command(base.Command):
         request = HttpRequest()
         request.GET.update({name: str(value) for name, value in given.items() if value})
         with timezone.override(clock.zone()):
-            self._save(options, *resource.stream(form(request).matching(rows)))
+            self._save(options, resource, form(request).matching(rows))
 
-    def _save(self, options: Namespace, header: Sequence[str], rows: table_writer.Rows) -> None:
-        table_writer.save(options.file, header, rows)
+    def _save(self, options: Namespace, resource: ExportResource, rows: QuerySet[Any]) -> None:
+        resource.save(rows, options.file)
         self.report({"file": str(options.file)}, _("Saved %(path)s.") % {"path": options.file})
