@@ -1,1 +1,1 @@
-"""Backs up and restores whatever models are installed. Apps take part through their `restoring.py`."""
+"""Back up and restore every installed model. Apps take part through their `backup_hooks.py`."""

@@ -1,3 +1,5 @@
+"""Serve the Backups pages: make, download, preview and restore."""
+
 from typing import Any
 
 from django import forms
@@ -10,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 
 from backup import background, backup_store, maintenance, preferences
-from backup.background import BackgroundTask, State
+from backup.background import BackgroundTask, TaskState
 from backup.format import passphrase
 from backup.models import Restore
 from core.access import audit
@@ -45,7 +47,7 @@ class RestoreForm(forms.Form):
 
 @admin.register(Restore)
 class BackupAdmin(panel.ModelAdmin):
-    """A backup holds every password hash and a restore replaces every user, so no permission is enough."""
+    """The Backups pages, for superusers only: a backup holds every password hash, and a restore replaces every user."""
 
     def get_urls(self) -> list[URLPattern]:
         return [
@@ -83,11 +85,11 @@ class BackupAdmin(panel.ModelAdmin):
             "backup/list.html",
             _("Backups"),
             opts=self.opts,
-            backups=backup_store.listed(),
+            backups=backup_store.list_backups(),
             folder=backup_store.folder(),
             form=BackupForm(),
             upload=UploadForm(use_required_attribute=False),
-            unseen=list(Restore.objects.unseen().order_by("-pk")),
+            unacknowledged=list(Restore.objects.unacknowledged().order_by("-pk")),
         )
 
     def make(self, request: HttpRequest) -> HttpResponse:
@@ -98,7 +100,7 @@ class BackupAdmin(panel.ModelAdmin):
         passphrase.check(chosen["passphrase"])
         largest = None if chosen["large_files"] else preferences.LARGEST_FILE_MB.get() * 10**6
         options = {"logs": chosen["logs"], "largest_file": largest, "passphrase": chosen["passphrase"]}
-        return _started(BackgroundTask.new(), State(verb="backup"), **options)
+        return _start_and_redirect(BackgroundTask.new(), TaskState(verb="backup"), **options)
 
     def download(self, request: HttpRequest, name: str) -> FileResponse:
         path = backup_store.find(name)
@@ -108,7 +110,7 @@ class BackupAdmin(panel.ModelAdmin):
     def discard(self, request: HttpRequest, name: str) -> HttpResponse:
         backup_store.find(name).unlink()
         audit.record(phrase("Deleted a backup"), name)
-        return _to_the_list()
+        return _redirect_to_list()
 
     def preview(self, request: HttpRequest) -> HttpResponse:
         upload = request.FILES.get("file")
@@ -116,23 +118,23 @@ class BackupAdmin(panel.ModelAdmin):
             if not request.POST.get("name"):
                 raise UserError(phrase("Choose a backup file first."))
             source = backup_store.find(request.POST["name"])
-            return _started(BackgroundTask.new(), State(verb="preview", source=source))
-        if (upload.size or 0) > background.LARGEST_UPLOAD:
+            return _start_and_redirect(BackgroundTask.new(), TaskState(verb="preview", source=source))
+        if (upload.size or 0) > background.MAX_UPLOAD_BYTES:
             raise UserError(
                 phrase("An upload may have 1 GB. Copy a larger one to %(folder)s.", folder=backup_store.folder())
             )
         task = BackgroundTask.new()
-        return _started(task, State(verb="preview", source=task.stage(upload)))
+        return _start_and_redirect(task, TaskState(verb="preview", source=task.stage(upload)))
 
     def task(self, request: HttpRequest, token: str) -> HttpResponse:
         try:
             state = BackgroundTask.find(token).read()
         except UserError as problem:
             messages.error(request, str(problem))
-            return _to_the_list()
+            return _redirect_to_list()
         if state.finished and not state.error and state.verb != "preview":
             messages.success(request, _("The backup is made.") if state.verb == "backup" else _("Restored."))
-            return _to_the_list()
+            return _redirect_to_list()
         title = _("Back up") if state.verb == "backup" else _("Restore")
         context = {"opts": self.opts, "state": state, "token": token, "form": RestoreForm()}
         return panel.page(request, "backup/task.html", title, **context)
@@ -141,20 +143,20 @@ class BackupAdmin(panel.ModelAdmin):
         task = BackgroundTask.find(token)
         last = task.read()
         # Only after a preview, and not again on a second click.
-        if last.seen and last.finished and (last.verb == "preview" or last.error):
-            state = State(verb="restore", source=last.source, seen=last.seen)
-            return _started(task, state, passphrase=request.POST.get("passphrase", ""))
+        if last.preview and last.finished and (last.verb == "preview" or last.error):
+            state = TaskState(verb="restore", source=last.source, preview=last.preview)
+            return _start_and_redirect(task, state, passphrase=request.POST.get("passphrase", ""))
         return redirect("admin:backup_restore_task", token)
 
     def resume(self, request: HttpRequest, restore_id: int) -> HttpResponse:
         maintenance.resume(restore_id)
-        return _to_the_list()
+        return _redirect_to_list()
 
 
-def _started(task: BackgroundTask, state: State, **options: Any) -> HttpResponse:
+def _start_and_redirect(task: BackgroundTask, state: TaskState, **options: Any) -> HttpResponse:
     task.start(state, **options)
     return redirect("admin:backup_restore_task", task.token)
 
 
-def _to_the_list() -> HttpResponse:
+def _redirect_to_list() -> HttpResponse:
     return redirect("admin:backup_restore_changelist")

@@ -1,4 +1,7 @@
-"""The panel's long work. Each task has a folder, and a process that outlives its request and the cluster."""
+"""Run the panel's backups, previews and restores in the background.
+
+Each task has a folder, and a process that outlives its request and the cluster.
+"""
 
 import json
 import logging
@@ -8,8 +11,7 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,10 +20,11 @@ from django.core.files.uploadedfile import UploadedFile
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from backup import backup_store, processes
+from backup import backup_store
 from backup.format import writing
-from backup.format.archive import opened
-from backup.restore import applying, preview
+from backup.format.archive import open_archive
+from backup.restore import applying, migrating, preview
+from backup.restore.preview import Preview
 from core.access import audit
 from core.access.actors import Actor, Route, acting_as, current_actor
 from core.phrases import NotFound, Phrase, UserError, phrase, verbatim
@@ -30,18 +33,18 @@ Verb = Literal["backup", "preview", "restore"]
 
 EXPIRY_SECONDS = 30 * 60
 START_SECONDS = 60
-LARGEST_UPLOAD = 10**9
+MAX_UPLOAD_BYTES = 10**9
 
 logger = logging.getLogger(__name__)
 
 
-class State(BaseModel):
+class TaskState(BaseModel):
     verb: Verb
     source: Path | None = None
     stage: Phrase = Phrase()
     finished: bool = False
     error: Phrase = Phrase()
-    seen: preview.Preview | None = None
+    preview: Preview | None = None
 
 
 class BackgroundTask:
@@ -71,29 +74,29 @@ class BackgroundTask:
             raise UserError(phrase("Can't write %(path)s: %(cause)s", path=path, cause=error.strerror)) from error
         return path
 
-    def start(self, state: State, **options: Any) -> None:
+    def start(self, state: TaskState, **options: Any) -> None:
         self.save(state)
         try:
-            process = processes.start(__name__, self.token, stdin=subprocess.PIPE)
+            process = migrating.start_process(__name__, self.token, stdin=subprocess.PIPE)
         except OSError as error:
             raise UserError(phrase("The work could not be started: %(cause)s", cause=error)) from error
         # Through a pipe, so that the passphrase is on no disk and in no list of processes.
-        order = json.dumps({"actor": current_actor().name, "options": options})
-        threading.Thread(target=process.communicate, args=[order], daemon=True).start()
+        request = json.dumps({"actor": current_actor().name, "options": options})
+        threading.Thread(target=process.communicate, args=[request], daemon=True).start()
 
-    def read(self) -> State:
+    def read(self) -> TaskState:
         abandoned = self.idle_seconds() > START_SECONDS and not self.is_running()
-        state = State.model_validate_json(self._state_file.read_bytes())
+        state = TaskState.model_validate_json(self._state_file.read_bytes())
         if abandoned and not state.finished:
             state.finished, state.error = True, phrase("The work was cut short.")
         return state
 
-    def save(self, state: State) -> None:
-        draft = self.folder / "state.new"
-        draft.write_text(state.model_dump_json(), encoding="utf-8")
+    def save(self, state: TaskState) -> None:
+        temporary = self.folder / "state.new"
+        temporary.write_text(state.model_dump_json(), encoding="utf-8")
         for _ in range(50):
             with suppress(PermissionError):  # Windows replaces no file while a page is reading it.
-                draft.replace(self._state_file)
+                temporary.replace(self._state_file)
                 return
             time.sleep(0.1)
 
@@ -102,15 +105,13 @@ class BackgroundTask:
 
     def is_running(self) -> bool:
         try:
-            with self.running(wait=0):
+            with self.lock(wait=0):
                 return False
         except Timeout:
             return True
 
-    @contextmanager
-    def running(self, wait: float) -> Iterator[None]:
-        with FileLock(_root() / f"{self.token}.lock", timeout=wait):
-            yield
+    def lock(self, wait: float) -> FileLock:
+        return FileLock(self.folder.with_suffix(".lock"), timeout=wait)
 
     @property
     def _state_file(self) -> Path:
@@ -126,8 +127,8 @@ def purge() -> None:
 
 
 def main(token: str) -> None:
-    task, order = BackgroundTask(token), json.load(sys.stdin)
-    with task.running(wait=1), acting_as(Actor(order["actor"], Route.PANEL)):
+    task, request = BackgroundTask(token), json.load(sys.stdin)
+    with task.lock(wait=1), acting_as(Actor(request["actor"], Route.PANEL)):
         state = task.read()
         if state.finished:  # A second click started this process, and the first has done the work.
             return
@@ -137,7 +138,7 @@ def main(token: str) -> None:
             task.save(state)
 
         try:
-            _carry_out(state, order["options"], show)
+            _run(state, request["options"], show)
         except Exception as error:
             logger.exception("The %s failed", state.verb)
             state.error = error.phrase if isinstance(error, UserError) else verbatim(error)
@@ -145,16 +146,14 @@ def main(token: str) -> None:
         task.save(state)
 
 
-def _carry_out(state: State, options: dict[str, Any], progress: writing.Progress) -> None:
+def _run(state: TaskState, options: dict[str, Any], progress: writing.Progress) -> None:
     if state.source is None:
-        audit.record(
-            phrase("Made a backup"),
-            backup_store.add(backup_store.Kind.MANUAL, writing.Options(**options), progress).name,
-        )
+        path = backup_store.add(backup_store.Kind.MANUAL, writing.Options(**options), progress)
+        audit.record(phrase("Made a backup"), path.name)
     elif state.verb == "preview":
         progress(phrase("Checking the backup"))
-        with opened(state.source) as archive:
-            state.seen = preview.of(archive)
+        with open_archive(state.source) as archive:
+            state.preview = preview.build(archive)
     else:
         applying.restore(state.source, options["passphrase"], progress)
 

@@ -1,4 +1,4 @@
-"""The part of Django's own apps and of `core`, which can't import this one."""
+"""Declare the backup hooks of Django's own apps and of `core`, which can't import this app."""
 
 from collections.abc import Iterator
 
@@ -19,13 +19,13 @@ hooks.leave_out(
 
 @hooks.around_restore
 def keep_the_audit_log(restoring: hooks.Restoring) -> Iterator[None]:
-    """Or a restore would be a way to erase what one did."""
+    """Merge today's audit entries into the restored ones, so that a restore can't erase what somebody did."""
     today = hooks.set_aside(AuditEntry.objects.all())
     yield
     for entries in today:
         same_moment = AuditEntry.objects.filter(at__in=[entry.at for entry in entries])
-        known = set(map(_essence, same_moment))
-        missing = [entry for entry in entries if _essence(entry) not in known]
+        known = set(map(_comparison_key, same_moment))
+        missing = [entry for entry in entries if _comparison_key(entry) not in known]
         for entry in missing:
             entry.pk = None
         AuditEntry.objects.bulk_create(missing)
@@ -40,13 +40,13 @@ def keep_keys_revoked(restoring: hooks.Restoring) -> Iterator[None]:
 
 
 @hooks.around_restore
-def lose_every_cursor(restoring: hooks.Restoring) -> Iterator[None]:
-    """The feed can't say what a restore changed, so its readers are told to read the lists again."""
+def invalidate_change_cursors(restoring: hooks.Restoring) -> Iterator[None]:
+    """Invalidate the change feed's cursors. It can't say what a restore changed, so its readers must start again."""
     yield
     after_all = changes.latest() + 1
     Change.objects.all().delete()
     ChangeFeed.objects.update(numbered_to=after_all, purged_to=after_all)
 
 
-def _essence(entry: AuditEntry) -> tuple[object, ...]:
+def _comparison_key(entry: AuditEntry) -> tuple[object, ...]:
     return entry.at, entry.actor, entry.action.template, entry.target_type, entry.target_id

@@ -1,4 +1,4 @@
-"""The backups in this host's data folder."""
+"""List, add and prune the backups in this host's data folder."""
 
 import logging
 import time
@@ -27,7 +27,7 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Shelved:
+class StoredBackup:
     name: str
     size: int
     saved_at: datetime
@@ -39,24 +39,24 @@ def folder() -> Path:
     return path
 
 
-def listed() -> list[Shelved]:
-    """The newest first."""
+def list_backups() -> list[StoredBackup]:
+    """List the backups, the newest first."""
     found = ((path.name, path.stat()) for path in folder().glob("*.zip") if path.is_file())
-    shelved = [Shelved(name, stat.st_size, datetime.fromtimestamp(stat.st_mtime, UTC)) for name, stat in found]
-    return sorted(shelved, key=lambda backup: (backup.saved_at, backup.name), reverse=True)
+    backups = [StoredBackup(name, stat.st_size, datetime.fromtimestamp(stat.st_mtime, UTC)) for name, stat in found]
+    return sorted(backups, key=lambda backup: (backup.saved_at, backup.name), reverse=True)
 
 
 def find(name: str) -> Path:
-    if name not in {backup.name for backup in listed()}:
+    if name not in {backup.name for backup in list_backups()}:
         raise NotFound(phrase("There is no backup named %(name)s on this host.", name=name))
     return folder() / name
 
 
-def add(kind: Kind, options: writing.Options, progress: writing.Progress = writing.quietly) -> Path:
-    for draft in folder().glob(f".*{writing.DRAFT}"):
+def add(kind: Kind, options: writing.Options, progress: writing.Progress = writing.ignore_progress) -> Path:
+    for temporary in folder().glob(f".*{writing.TEMP_SUFFIX}"):
         with suppress(OSError):
-            if draft.stat().st_mtime < time.time() - ABANDONED_AFTER_SECONDS:
-                draft.unlink()
+            if temporary.stat().st_mtime < time.time() - ABANDONED_AFTER_SECONDS:
+                temporary.unlink()
     stem = f"{kind}-{datetime.now(UTC):%Y%m%d-%H%M%S}Z"
     while (path := folder() / f"{stem}.zip").exists():
         stem += "+"
@@ -67,16 +67,16 @@ def add(kind: Kind, options: writing.Options, progress: writing.Progress = writi
 def make_daily() -> None:
     if not preferences.DAILY.get():
         return
-    trouble = Phrase()
+    failure = Phrase()
     try:
         largest = preferences.LARGEST_FILE_MB.get() * 10**6
         add(Kind.DAILY, writing.Options(preferences.WITH_LOGS.get(), largest, _daily_passphrase()))
-        _thin_out()
+        _delete_oldest()
     except Exception as error:
         logger.exception("The daily backup failed")
-        trouble = error.phrase if isinstance(error, UserError) else verbatim(error)
-    for tell in hooks.daily_watchers:
-        tell(trouble)
+        failure = error.phrase if isinstance(error, UserError) else verbatim(error)
+    for hook in hooks.daily_backup_hooks:
+        hook(failure)
 
 
 def _daily_passphrase() -> str:
@@ -87,8 +87,8 @@ def _daily_passphrase() -> str:
         return ""
 
 
-def _thin_out() -> None:
+def _delete_oldest() -> None:
     for kind in set(Kind) - {Kind.MANUAL}:
-        names = [backup.name for backup in listed() if backup.name.startswith(f"{kind}-")]
+        names = [backup.name for backup in list_backups() if backup.name.startswith(f"{kind}-")]
         for name in names[preferences.KEEP.get() :]:
             (folder() / name).unlink(missing_ok=True)

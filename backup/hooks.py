@@ -1,4 +1,4 @@
-"""What an app declares at the top level of its `restoring.py`. A model that nobody mentions is backed up whole."""
+"""Register the hooks that apps declare in `backup_hooks.py`. A model that no hook mentions is backed up whole."""
 
 import pickle
 import tempfile
@@ -19,7 +19,7 @@ SET_ASIDE_AT_ONCE = 500
 
 @dataclass
 class Restoring:
-    """A restore in progress, as a hook sees it."""
+    """A restore in progress, as it is passed to each hook."""
 
     backup_made_at: datetime
     # This database made the backup, and so also knows what happened after it.
@@ -31,8 +31,8 @@ class Restoring:
 left_out: dict[str, Phrase] = {}
 logs: set[str] = set()
 merges: list[Callable[[Restoring], AbstractContextManager[None]]] = []
-resumptions: list[Callable[[], None]] = []
-daily_watchers: list[Callable[[Phrase], None]] = []
+resume_hooks: list[Callable[[], None]] = []
+daily_backup_hooks: list[Callable[[Phrase], None]] = []
 
 
 def leave_out(*labels: str, because: Phrase) -> None:
@@ -44,12 +44,12 @@ def leave_out(*labels: str, because: Phrase) -> None:
 
 
 def is_log(label: str) -> None:
-    """A bulky table that nothing points at, and that a person may choose to do without."""
+    """Mark a bulky table as a log, which a person may leave out of a backup. Nothing may point at it."""
     logs.add(label.lower())
 
 
 def around_restore(hook: Callable[[Restoring], Iterator[None]]) -> None:
-    """Decorates a generator, which sees today's rows before its `yield` and the backup's after it.
+    """Register a generator that sees today's rows before its `yield` and the backup's after it.
 
     Both halves run in the restore's transaction. The second halves run from the highest app to the lowest.
     """
@@ -57,13 +57,13 @@ def around_restore(hook: Callable[[Restoring], Iterator[None]]) -> None:
 
 
 def on_resume(hook: Callable[[], None]) -> None:
-    """Runs in the transaction in which a person lets jobs start again."""
-    resumptions.append(hook)
+    """Register a function to run in the transaction in which a person resumes jobs."""
+    resume_hooks.append(hook)
 
 
 def after_daily_backup(hook: Callable[[Phrase], None]) -> None:
-    """Is told why the daily backup failed, or the empty phrase."""
-    daily_watchers.append(hook)
+    """Register a function that is given the daily backup's error, or the empty phrase."""
+    daily_backup_hooks.append(hook)
 
 
 def set_aside(rows: models.QuerySet[M]) -> Iterator[list[M]]:

@@ -1,4 +1,4 @@
-"""Holds work back: all of it while a restore runs, and jobs until a person has seen the report.
+"""Pause all work while a restore runs, and pause jobs until a person has read its report.
 
 A running restore is known by a lock and not by a row, so that one which is killed holds nothing back.
 """
@@ -26,7 +26,7 @@ _SERVER_LOCK = "CONCAT('restoring:', LEFT(DATABASE(), 50))"
 
 def jobs_are_held() -> bool:
     # In this order, because a restore writes its row before it lets go of the lock.
-    return restore_is_running() or Restore.objects.unseen().exists()
+    return restore_is_running() or Restore.objects.unacknowledged().exists()
 
 
 def refuse_while_held() -> None:
@@ -41,22 +41,22 @@ def refuse_while_held() -> None:
 
 @transaction.atomic
 def resume(up_to: int) -> None:
-    """A person has seen the reports of the restores up to this one."""
-    if Restore.objects.unseen().filter(pk__lte=up_to).update(resumed_at=clock.now()):
-        for hook in hooks.resumptions:
+    """Resume jobs: a person has read the reports of the restores up to this one."""
+    if Restore.objects.unacknowledged().filter(pk__lte=up_to).update(resumed_at=clock.now()):
+        for hook in hooks.resume_hooks:
             hook()
         audit.record(phrase("Resumed jobs after a restore"), "")
 
 
 def restore_is_running() -> bool:
     if connection.vendor != "sqlite":
-        return _ask_server(f"SELECT IS_USED_LOCK({_SERVER_LOCK})")
-    # Trying the lock takes it for an instant, which another process would mistake for a restore: hence the sign.
-    if not _sign().exists():
+        return _query_flag(f"SELECT IS_USED_LOCK({_SERVER_LOCK})")
+    # Trying the lock takes it for an instant, which another process would mistake for a restore: hence the marker.
+    if not _marker_file().exists():
         return False
     try:
         with _file_lock(wait=0):
-            _sign().unlink(missing_ok=True)
+            _marker_file().unlink(missing_ok=True)
     except Timeout:
         return True
     return False
@@ -64,15 +64,15 @@ def restore_is_running() -> bool:
 
 @contextmanager
 def restoring() -> Iterator[None]:
-    """While this lasts, every host's services wind down and stay down."""
+    """Take the restore lock. While it is held, every host's services stop and stay stopped."""
     busy = UserError(phrase("Another restore is running."))
     if connection.vendor != "sqlite":
-        if not _ask_server(f"SELECT GET_LOCK({_SERVER_LOCK}, 1)"):
+        if not _query_flag(f"SELECT GET_LOCK({_SERVER_LOCK}, 1)"):
             raise busy
         try:
             yield
         finally:
-            _ask_server(f"SELECT RELEASE_LOCK({_SERVER_LOCK})")
+            _query_flag(f"SELECT RELEASE_LOCK({_SERVER_LOCK})")
         return
     lock = _file_lock(wait=1)
     try:
@@ -80,36 +80,36 @@ def restoring() -> Iterator[None]:
     except Timeout:
         raise busy from None
     try:
-        _sign().touch()
+        _marker_file().touch()
         yield
     finally:
-        _sign().unlink(missing_ok=True)
+        _marker_file().unlink(missing_ok=True)
         lock.release()
 
 
 def wait_for_workers() -> None:
-    """Return once no worker may touch a phone. One that is silent has lost that right, and is told so."""
+    """Wait until no worker may touch a phone. One whose heartbeat is stale is marked as lost."""
     deadline = time.monotonic() + STOP_WAIT_SECONDS
-    while working := [worker for worker in Worker.objects.alive(clock.now()) if _may_live(worker)]:
+    while working := [worker for worker in Worker.objects.alive(clock.now()) if _may_be_running(worker)]:
         if time.monotonic() > deadline:
             raise UserError(phrase("The runs on %(host)s did not stop. Stop `serve` there.", host=working[0].host))
         time.sleep(0.1)
     Worker.objects.filter(lost_at=None).update(lost_at=clock.now())
 
 
-def _may_live(worker: Worker) -> bool:
+def _may_be_running(worker: Worker) -> bool:
     return worker.host != settings.HOST_NAME or services.find_process(worker) is not None
 
 
-def _ask_server(question: str) -> bool:
+def _query_flag(query: str) -> bool:
     with connection.cursor() as cursor:
-        cursor.execute(question)
+        cursor.execute(query)
         return bool(cursor.fetchone()[0])
 
 
-def _sign() -> Path:
+def _marker_file() -> Path:
     return Path(settings.DATA_DIR) / "run" / "restoring"
 
 
 def _file_lock(wait: float) -> FileLock:
-    return FileLock(_sign().with_suffix(".lock"), timeout=wait)
+    return FileLock(_marker_file().with_suffix(".lock"), timeout=wait)

@@ -1,3 +1,5 @@
+"""Record each restore and its report."""
+
 from typing import Self
 
 from django.db import models
@@ -7,12 +9,12 @@ from core.phrases import Phrase
 
 
 class RestoreQuerySet(models.QuerySet["Restore"]):
-    def unseen(self) -> Self:
+    def unacknowledged(self) -> Self:
         return self.filter(resumed_at=None)
 
 
 class Restore(models.Model):
-    """A restore that happened. No job starts until a person has seen its report."""
+    """A completed restore. No job starts until a person has read its report."""
 
     uid = models.UUIDField(unique=True)
     restored_at = models.DateTimeField(_("restored"))

@@ -1,3 +1,5 @@
+"""Declare the settings of automatic backups."""
+
 from django.utils.translation import gettext_lazy as _
 
 from backup.format import passphrase

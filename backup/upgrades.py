@@ -1,4 +1,4 @@
-"""What stands between a release and a database that another release left."""
+"""Refuse a database from a newer release, and back up an older one before it is migrated."""
 
 import logging
 

@@ -2,8 +2,9 @@
 
 from django.utils.translation import gettext_lazy as _
 
-from notify.events import Event, Severity
+from notify.events import Event
 from notify.inbox import Choice, Kind, do_nothing
+from notify.models import Severity
 
 PHONE_FAILING_EVENT = Event("phone_failing", _("A phone keeps failing"))
 PHONE_BACK_EVENT = Event("phone_back", _("A failing phone is back"), Severity.INFO)

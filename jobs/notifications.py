@@ -2,8 +2,9 @@
 
 from django.utils.translation import gettext_lazy as _
 
-from notify.events import Event, Severity
+from notify.events import Event
 from notify.inbox import Choice, Kind
+from notify.models import Severity
 
 RUN_FAILED_EVENT = Event("run_failed", _("A run failed for good"))
 JOB_PAUSED_EVENT = Event("job_paused", _("A job paused itself"))

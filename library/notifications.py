@@ -2,8 +2,9 @@
 
 from django.utils.translation import gettext_lazy as _
 
-from notify.events import Event, Severity
+from notify.events import Event
 from notify.inbox import Choice, Kind, do_nothing
+from notify.models import Severity
 
 ROLLOUT_HALTED_EVENT = Event("rollout_halted", _("A rollout has halted"))
 ROLLOUT_FINISHED_EVENT = Event("rollout_finished", _("A rollout has finished"), Severity.INFO)

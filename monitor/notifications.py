@@ -3,7 +3,8 @@
 from django.utils.translation import gettext_lazy as _
 
 from monitor.models.event import Type
-from notify.events import Event, Severity
+from notify.events import Event
+from notify.models import Severity
 
 _SEVERITIES = {
     Type.RUN_FAILED: Severity.ERROR,

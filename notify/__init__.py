@@ -1,1 +1,1 @@
-"""Telling people: the outbox and its channels, and the inbox of decisions that wait for a person."""
+"""Send alerts through channels, and keep the inbox of decisions that wait for a person."""

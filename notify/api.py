@@ -1,3 +1,5 @@
+"""Serve the inbox, alerts and channels in the REST API."""
+
 from datetime import datetime
 from typing import Any
 
@@ -7,7 +9,7 @@ from django.shortcuts import get_object_or_404
 from ninja import Router, Schema, Status
 
 from core.api.rest import Id, Text, needs, paginated
-from notify import channels, inbox, pictures
+from notify import channels, inbox
 from notify.models import Channel, InboxItem, Message, Notice
 
 router = Router(tags=["alerts"])
@@ -28,10 +30,6 @@ class ItemOut(Schema):
     @staticmethod
     def resolve_choices(item: InboxItem) -> list[str]:
         return [choice.name for choice in inbox.choices_for(item)]
-
-    @staticmethod
-    def resolve_has_picture(item: InboxItem) -> bool:
-        return pictures.exists(item)
 
 
 class ChoiceIn(Schema):
@@ -72,7 +70,10 @@ class MessageOut(Schema):
 @router.get("/inbox", auth=needs("read"), response=list[ItemOut])
 @paginated()
 def list_items(request: HttpRequest, closed: bool = False) -> QuerySet[InboxItem]:
-    """What needs a person or, with `closed`, what did. A key sees only the kinds that its scope allows."""
+    """List the open inbox items or, with `closed`, the closed ones.
+
+    A key sees only the kinds that its scope allows.
+    """
     return inbox.history() if closed else inbox.visible().open()
 
 
@@ -83,7 +84,7 @@ def get_item(request: HttpRequest, item_id: Id) -> InboxItem:
 
 @router.get("/inbox/{item_id}/picture", auth=needs("read"))
 def get_picture(request: HttpRequest, item_id: Id) -> FileResponse:
-    return pictures.response(inbox.find(item_id))
+    return inbox.picture_response(inbox.find(item_id))
 
 
 @router.post("/inbox/{item_id}/settle", auth=needs("write"), response=ItemOut)
@@ -106,7 +107,7 @@ def list_channels(request: HttpRequest) -> list[dict[str, Any]]:
 @router.get("/channels/{channel_id}/messages", auth=needs("read"), response=list[MessageOut])
 @paginated()
 def list_messages(request: HttpRequest, channel_id: Id) -> QuerySet[Message]:
-    """The channel's delivery log."""
+    """List the channel's delivery log."""
     return get_object_or_404(Channel, pk=channel_id).messages.all()
 
 

@@ -1,4 +1,4 @@
-"""Restored alerts are history and are not sent again. A restore and a failed backup each need a person."""
+"""Keep restored alerts from being sent again, and tell a person of a restore or a failed backup."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from notify.notifications import BACKUP, BACKUP_EVENT
 
 
 @hooks.around_restore
-def silence_the_outbox(restoring: hooks.Restoring) -> Iterator[None]:
+def cancel_restored_alerts(restoring: hooks.Restoring) -> Iterator[None]:
     yield
     Notice.objects.filter(routed=False).update(routed=True)
     Delivery.objects.filter(message=None).delete()
@@ -20,23 +20,23 @@ def silence_the_outbox(restoring: hooks.Restoring) -> Iterator[None]:
         state=Message.State.FAILED, error=phrase("Restored from a backup, and not sent again.")
     )
     Channel.objects.update(claimed_until=None)
-    _tell("restore", phrase("A backup was restored. Jobs are paused until a superuser has read the report."))
+    _alert("restore", phrase("A backup was restored. Jobs are paused until a superuser has read the report."))
 
 
 @hooks.on_resume
-def close_the_reminder() -> None:
+def close_restore_item() -> None:
     BACKUP.close("restore")
 
 
 @hooks.after_daily_backup
-def tell_of_a_failed_backup(trouble: Phrase) -> None:
-    if trouble:
-        _tell("daily", phrase("The daily backup failed. %(cause)s", cause=trouble))
+def report_daily_backup(failure: Phrase) -> None:
+    if failure:
+        _alert("daily", phrase("The daily backup failed. %(cause)s", cause=failure))
     else:
         BACKUP.close("daily")
 
 
-def _tell(cause: str, text: Phrase) -> None:
+def _alert(cause: str, text: Phrase) -> None:
     link = reverse("admin:backup_restore_changelist")
     BACKUP.open(cause, text, link=link)
     BACKUP_EVENT.emit(f"{cause}:{clock.now()}", text, link=link)

@@ -1,4 +1,4 @@
-"""What people do to channels: save, test, resume and remove."""
+"""Save, test, resume and remove alert channels."""
 
 from datetime import timedelta
 from typing import Any
@@ -18,7 +18,7 @@ from notify.notifications import CHANNEL_FAILING
 from notify.senders.base import NotSent
 
 TESTS_PER_MINUTE = 5
-SHAPING_SETTINGS = ["service", "url", "secret", "keyword", "language"]
+SETTINGS_THAT_AFFECT_TEXT = ["service", "url", "secret", "keyword", "language"]
 
 
 @transaction.atomic
@@ -36,8 +36,8 @@ def save(channel: Channel) -> None:
         return
     channel.save(update_fields=Channel.SETTINGS)
     audit.record_edit(phrase("Changed"), channel, audit.snapshot(stored))
-    if any(getattr(channel, name) != getattr(stored, name) for name in SHAPING_SETTINGS):
-        # What waits was written for the old settings. Its alerts are owed again, and get a new digest.
+    if any(getattr(channel, name) != getattr(stored, name) for name in SETTINGS_THAT_AFFECT_TEXT):
+        # What waits was written for the old settings. Its alerts get a new digest.
         Channel.objects.filter(pk=channel.pk).update(claimed_until=None)
         channel.messages.filter(state=Message.State.WAITING).delete()
         resume(channel.pk)
@@ -79,7 +79,7 @@ def send_test(channel: Channel) -> None:
         message = channel.messages.create(
             purpose=Message.Purpose.TEST,
             state=Message.State.FAILED,
-            text=rendering.trial_text(channel),
+            text=rendering.test_text(channel),
             attempts=1,
             created_at=now,
             tried_at=now,
@@ -94,13 +94,13 @@ def send_test(channel: Channel) -> None:
     resume(channel.pk)
 
 
-def ask_for_help(channel: Channel, reason: Phrase) -> None:
+def open_failure_item(channel: Channel, reason: Phrase) -> None:
     text = phrase("The channel %(name)s fails, and its alerts are waiting. %(reason)s", name=channel, reason=reason)
     CHANNEL_FAILING.open(str(channel.pk), text, link=reverse("admin:notify_channel_change", args=[channel.pk]))
 
 
 def describe(channel: Channel) -> dict[str, Any]:
-    """A channel as commands and the API give it."""
+    """Serialize a channel for commands and the API."""
     return {
         "id": channel.pk,
         "name": channel.name,

@@ -1,4 +1,4 @@
-"""Turns any number of alerts into a few messages of a given size. What has no room is counted, never just dropped."""
+"""Combine any number of alerts into a few messages of a given size. What has no room is counted, not dropped."""
 
 import json
 import re
@@ -10,12 +10,12 @@ from urllib.parse import urljoin
 from django.utils.translation import gettext as _
 
 from core.phrases import Phrase
-from notify.escaping import inert_phrase
-from notify.events import label_of
+from notify.escaping import escape_phrase, for_chat
+from notify.events import event_label
 from notify.models import Notice, Severity
 
-MOST_PARTS = 8
-MOST_LINKS = 3
+MAX_PARTS = 8
+MAX_LINKS = 3
 FOLD_FROM = 5
 BULLET = "• "
 AFTER_A_SEPARATOR = re.compile(r"(?<=, )|(?<=; )|(?<=[、，；。])")
@@ -30,7 +30,10 @@ class Layout:
     list_path: str = ""
 
     def link(self, path: str) -> str:
-        """A path is of no use in a chat, so there are no links until the panel's address is known."""
+        """Make a path absolute.
+
+        A bare path is of no use in a chat, so it is "" while the panel's address is unknown.
+        """
         return urljoin(self.panel_address, path) if self.panel_address and path else ""
 
 
@@ -39,23 +42,23 @@ def size(text: str) -> int:
 
 
 def compose(notices: Sequence[Notice], layout: Layout) -> list[str]:
-    """The messages, in the active language. Each starts with a line that can serve as its subject."""
+    """Write the messages in the active language. Each starts with a line that can serve as its subject."""
     by_event: dict[str, list[Notice]] = defaultdict(list)
     for notice in notices:
         by_event[notice.event].append(notice)
     # The rare events go first, so that a flood of one kind can't push out the one alert that matters.
     groups = sorted(by_event.values(), key=lambda group: (len(group), -Severity.values.index(group[0].severity)))
-    subject = label_of(notices[0].event) if len(notices) == 1 else _("%(count)d alerts") % {"count": len(notices)}
+    subject = event_label(notices[0].event) if len(notices) == 1 else _("%(count)d alerts") % {"count": len(notices)}
     heading = f"{layout.title} {subject}"
-    room = layout.capacity - size(f"{heading} ({MOST_PARTS}/{MOST_PARTS})\n")
+    room = layout.capacity - size(f"{heading} ({MAX_PARTS}/{MAX_PARTS})\n")
 
     lines = [(layout.note, 0)] if layout.note else []
     for group in groups:
         if len(notices) > 1:
-            lines.append((f"{label_of(group[0].event)} ({len(group)})", 0))
+            lines.append((f"{event_label(group[0].event)} ({len(group)})", 0))
         lines += [(BULLET * (len(notices) > 1) + text, count) for text, count in _fold(group)]
         paths = dict.fromkeys(notice.link for notice in group)
-        links = map(layout.link, paths if len(paths) <= MOST_LINKS else [layout.list_path])
+        links = map(layout.link, paths if len(paths) <= MAX_LINKS else [layout.list_path])
         lines += [(link, 0) for link in links if link]
 
     bodies = _fill(lines, room, layout.link(layout.list_path))
@@ -65,10 +68,10 @@ def compose(notices: Sequence[Notice], layout: Layout) -> list[str]:
 
 
 def _fold(notices: Sequence[Notice]) -> Iterator[tuple[str, int]]:
-    """Alerts that differ in one value, usually the phone, share a line that lists them. Yields lines and counts."""
+    """Merge alerts that differ in one value, usually the phone, into one line. Yields lines and their counts."""
     by_template: dict[str, list[Phrase]] = defaultdict(list)
     for notice in notices:
-        by_template[notice.text.template].append(inert_phrase(notice.text))
+        by_template[notice.text.template].append(escape_phrase(notice.text, for_chat))
     for template, texts in by_template.items():
         if len(texts) < FOLD_FROM:
             yield from ((str(text), 1) for text in texts)
@@ -107,16 +110,16 @@ def _fill(lines: Sequence[tuple[str, int]], room: int, list_link: str) -> list[s
         used += size(piece)
 
     bodies = ["".join(piece for _number, piece in part).strip() for part in parts]
-    if len(parts) <= MOST_PARTS:
+    if len(parts) <= MAX_PARTS:
         return bodies
-    first_left_out = parts[MOST_PARTS - 1][0][0]
+    first_left_out = parts[MAX_PARTS - 1][0][0]
     left_out = sum(count for _line, count in lines[first_left_out:])
     rest = _("Alerts that had no room to be shown in full: %(count)d. Read them in the panel, under Alerts.")
-    return [*bodies[: MOST_PARTS - 1], f"{rest % {'count': left_out}}\n{list_link}".strip()]
+    return [*bodies[: MAX_PARTS - 1], f"{rest % {'count': left_out}}\n{list_link}".strip()]
 
 
 def _pieces(line: str, room: int) -> Iterator[str]:
-    """A line whole if it is short. Otherwise cut between names, and inside one only if no message could hold it."""
+    """Split a long line between names, and inside a name only if no message could hold it."""
     if size(line) <= room // 2:
         yield line
         return

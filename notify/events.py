@@ -1,17 +1,15 @@
-"""The events that channels can be told of. An app declares its own at the top level of its `notifications.py`."""
+"""Register events and write them to the outbox. An app declares its own in `notifications.py`."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from core import clock
 from core.phrases import Phrase
+from notify.escaping import escape_phrase, for_storage, hash_key
 from notify.models import Notice, Severity
-from notify.storing import digest, storable, storable_phrase
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
-
-__all__ = ["Event", "Severity", "events", "label_of"]
 
 events: dict[str, "Event"] = {}
 
@@ -36,18 +34,18 @@ class Event:
         if self.has_had(key):
             return False
         Notice.objects.create(
-            key=digest(self.name, key),
+            key=hash_key(self.name, key),
             event=self.name,
             severity=self.severity,
-            text=storable_phrase(text),
-            link=storable(link),
+            text=escape_phrase(text, for_storage),
+            link=for_storage(link),
             created_at=clock.now(),
         )
         return True
 
     def has_had(self, key: str) -> bool:
-        return Notice.objects.filter(key=digest(self.name, key)).exists()
+        return Notice.objects.filter(key=hash_key(self.name, key)).exists()
 
 
-def label_of(name: str) -> str:
+def event_label(name: str) -> str:
     return str(events[name].label) if name in events else name

@@ -1,4 +1,4 @@
-"""Tells an outside service that all is well. A system that is down can't send an alert, but its silence can."""
+"""Ping an outside monitor while all is well. A system that is down can't send an alert, but its silence can."""
 
 import logging
 from datetime import timedelta

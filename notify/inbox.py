@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from django.core.exceptions import ImproperlyConfigured
+from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Case, Value, When
+from django.http import FileResponse
 from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext
 
@@ -18,10 +20,9 @@ from core import clock
 from core.access import audit
 from core.access.actors import Actor, current_actor
 from core.phrases import NotFound, Phrase, UserError, phrase
-from notify import pictures
+from notify.escaping import escape_phrase, for_storage, hash_key
 from notify.models import InboxItem
 from notify.models.inbox import InboxItemQuerySet
-from notify.storing import digest, storable, storable_phrase
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
@@ -32,7 +33,7 @@ kinds: dict[str, "Kind"] = {}
 
 
 class AlreadyClosed(UserError):
-    """Somebody else was first, or the cause went away."""
+    """The error for an item that somebody else settled first, or whose cause went away."""
 
 
 def do_nothing(item: InboxItem) -> None:
@@ -41,7 +42,7 @@ def do_nothing(item: InboxItem) -> None:
 
 @dataclass
 class Choice:
-    """A button. Its handler runs in the transaction that closes the item: a `UserError` leaves the item open."""
+    """A button on an item. Its handler runs in the transaction that closes the item; a `UserError` leaves it open."""
 
     name: str
     label: "StrOrPromise"
@@ -50,7 +51,10 @@ class Choice:
 
 @dataclass(frozen=True)
 class Kind:
-    """The lowest priority comes first. `permission` shows and settles an item; `view_permission` only shows it."""
+    """A type of inbox item.
+
+    The lowest priority comes first. `permission` shows and settles an item; `view_permission` only shows it.
+    """
 
     name: str
     label: "StrOrPromise"
@@ -74,40 +78,41 @@ class Kind:
 
         return attach
 
-    def shown_to(self, actor: Actor) -> bool:
+    def is_visible_to(self, actor: Actor) -> bool:
         return any(actor.has_perm(permission) for permission in (self.permission, self.view_permission) if permission)
 
     def open(
         self, cause: str, text: Phrase, link: str = "", picture: str = "", data: Mapping[str, Any] | None = None
     ) -> bool:
         """Open an item in the caller's transaction, or bring the cause's open one up to date. True if it is new."""
-        key = digest(self.name, cause)
-        given = {"text": storable_phrase(text), "link": storable(link), "picture": picture, "data": dict(data or {})}
+        key = hash_key(self.name, cause)
+        text, link = escape_phrase(text, for_storage), for_storage(link)
+        given = {"text": text, "link": link, "picture": picture, "data": dict(data or {})}
         last = InboxItem.objects.filter(cause_key=key).order_by("round").last()
         if last and last.closed_at is None:
             if changed := {name: value for name, value in given.items() if value and value != getattr(last, name)}:
                 InboxItem.objects.filter(pk=last.pk).open().update(**changed)
             return False
-        new = {"kind": self.name, "cause": storable(cause), "opened_at": clock.now(), **given}
+        new = {"kind": self.name, "cause": for_storage(cause), "opened_at": clock.now(), **given}
         return InboxItem.objects.get_or_create(cause_key=key, round=last.round + 1 if last else 1, defaults=new)[1]
 
     def close(self, cause: str) -> bool:
-        """The cause has gone. True if it had an open item."""
+        """Close the item of a cause that has gone. True if one was open."""
         return bool(
-            _close(InboxItem.objects.open().filter(cause_key=digest(self.name, cause)).values_list("pk", flat=True))
+            _close(InboxItem.objects.open().filter(cause_key=hash_key(self.name, cause)).values_list("pk", flat=True))
         )
 
     def close_all_but(self, causes: Iterable[str]) -> int:
-        """Only these causes remain. Returns how many items that closed."""
-        remaining = {digest(self.name, cause) for cause in causes}
+        """Close every item of this kind whose cause is not listed, and return how many."""
+        remaining = {hash_key(self.name, cause) for cause in causes}
         items = InboxItem.objects.open().filter(kind=self.name).values_list("pk", "cause_key")
         return _close(pk for pk, key in items if key not in remaining)
 
 
 def visible() -> InboxItemQuerySet:
-    """The items that the current actor may see, the most pressing first."""
+    """Return the items that the current actor may see, the most urgent first."""
     actor = current_actor()
-    shown = [kind for kind in kinds.values() if kind.shown_to(actor)]
+    shown = [kind for kind in kinds.values() if kind.is_visible_to(actor)]
     priority = Case(*(When(kind=kind.name, then=kind.priority) for kind in shown), default=Value(0))
     return InboxItem.objects.filter(kind__in=[kind.name for kind in shown]).order_by(priority, "pk")
 
@@ -122,13 +127,19 @@ def find(item_id: int) -> InboxItem:
     raise NotFound(phrase("There is no inbox item %(id)s.", id=item_id))
 
 
+def picture_response(item: InboxItem) -> FileResponse:
+    if not item.has_picture:
+        raise NotFound(phrase("This item has no picture on this host."))
+    return FileResponse(default_storage.open(item.picture), content_type=item.picture_type)
+
+
 def choices_for(item: InboxItem) -> Sequence[Choice]:
-    """What the current actor can do about it now."""
+    """Return the choices that the current actor can make on an item now."""
     kind = kinds[item.kind]
     return kind.choices if item.closed_at is None and current_actor().has_perm(kind.permission) else ()
 
 
-def outcome_of(item: InboxItem) -> str:
+def outcome_label(item: InboxItem) -> str:
     if item.closed_at is None:
         return ""
     labels = {choice.name: choice.label for choice in kinds[item.kind].choices}
@@ -136,13 +147,13 @@ def outcome_of(item: InboxItem) -> str:
 
 
 def describe(item: InboxItem) -> dict[str, Any]:
-    """An item as commands and the API give it."""
+    """Serialize an item for the `inbox` command."""
     return {
         "id": item.pk,
         "kind": item.kind,
         "text": str(item.text),
         "link": item.link,
-        "has_picture": pictures.exists(item),
+        "has_picture": item.has_picture,
         "choices": [choice.name for choice in choices_for(item)],
         "opened_at": item.opened_at,
         "closed_at": item.closed_at,

@@ -2,8 +2,9 @@
 
 from django.utils.translation import gettext_lazy as _
 
-from notify.events import Event, Severity
+from notify.events import Event
 from notify.inbox import Choice, Kind
+from notify.models import Severity
 
 BACKUP_EVENT = Event("backup", _("A backup failed, or a restore has paused the jobs"), Severity.ERROR)
 

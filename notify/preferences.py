@@ -1,3 +1,5 @@
+"""Declare the settings of alerts."""
+
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -7,13 +9,13 @@ from core.phrases import UserError, phrase
 from core.site_settings import Preference
 from notify.senders.base import check_web_address
 
-LONGEST_PANEL_ADDRESS = 200
+MAX_PANEL_ADDRESS_LENGTH = 200
 
 
 def _check_panel_address(address: str) -> None:
     check_web_address(address)
     parts = urlsplit(address)
-    if parts.username or parts.query or parts.fragment or len(address) > LONGEST_PANEL_ADDRESS:
+    if parts.username or parts.query or parts.fragment or len(address) > MAX_PANEL_ADDRESS_LENGTH:
         raise UserError(phrase("Enter only the start of the panel's address, such as http://192.168.1.10:8000"))
 
 

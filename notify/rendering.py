@@ -1,4 +1,4 @@
-"""What a channel is sent, in its language."""
+"""Render a channel's messages in its language."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from core import clock
 from notify.digest import Layout, compose
-from notify.escaping import inert_phrase
+from notify.escaping import escape_phrase, for_chat
 from notify.models import Channel, Message, Notice
 from notify.preferences import PANEL_ADDRESS
 from notify.senders.base import Letter
@@ -27,14 +27,14 @@ def digest_texts(channel: Channel, notices: Sequence[Notice]) -> list[str]:
 
 
 def replacement_text(channel: Channel) -> str:
-    """With no link and no inserted value, since either may be what the service objected to."""
+    """Render the stand-in for a refused message. It has no link or value, since either may have been the cause."""
     with translation.override(channel.language):
         subject = _("A message was refused")
         body = _("This service refused the text of an alert. Read it in the panel, under Alerts.")
         return f"{_title(channel)} {subject}\n{body}"
 
 
-def trial_text(channel: Channel) -> str:
+def test_text(channel: Channel) -> str:
     with translation.override(channel.language):
         subject, body = _("Test"), _("This channel works. Alerts will arrive here.")
         return f"{_title(channel)} {subject}\n{body}\n{PANEL_ADDRESS.get()}".strip()
@@ -55,7 +55,7 @@ def _as_data(notice: Notice, layout: Layout) -> dict[str, Any]:
         "event": notice.event,
         "severity": notice.severity,
         "time": notice.created_at.isoformat(),
-        "text": str(inert_phrase(notice.text)),
+        "text": str(escape_phrase(notice.text, for_chat)),
         "values": {name: str(value) for name, value in notice.text.values.items()},
         "link": layout.link(notice.link),
     }

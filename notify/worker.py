@@ -20,7 +20,7 @@ class ChannelPoller(Poller[Channel]):
         return [Channel(pk=pk) for pk in retry_on_database_error(delivery.due_channels) if pk not in self.active]
 
     def execute(self, channel: Channel) -> None:
-        retry_on_database_error(delivery.take_turn, channel.pk)
+        retry_on_database_error(delivery.send_next, channel.pk)
 
 
 @services.register

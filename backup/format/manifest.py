@@ -1,4 +1,4 @@
-"""What a backup says about itself, and the limits of the format."""
+"""Define a backup's manifest, its member names and the limits of the format."""
 
 from pathlib import PureWindowsPath
 
@@ -7,11 +7,11 @@ from pydantic import AwareDatetime, BaseModel
 from backup.format.coverage import Migrations
 
 FORMAT = 1
-MANIFEST, SEAL, SECRETS = "manifest.json", "manifest.sha256", "secrets.bin"
+MANIFEST, MANIFEST_CHECKSUM, SECRETS = "manifest.json", "manifest.sha256", "secrets.bin"
 
-MOST_BYTES = 100 * 10**9
-MOST_MEMBERS = 200_000
-LONGEST_RECORD = 64 * 2**20
+MAX_BYTES = 100 * 10**9
+MAX_MEMBERS = 200_000
+MAX_RECORD_BYTES = 64 * 2**20
 
 
 class Member(BaseModel):
@@ -41,7 +41,7 @@ class Manifest(BaseModel):
         return frozenset(self.migrations)
 
     def members(self) -> dict[str, Member]:
-        """By their names in the zip."""
+        """Map each name in the zip to its size and checksum."""
         return {
             **{table_path(label): member for label, member in self.tables.items()},
             **{file_path(name): member for name, member in self.files.items()},
@@ -57,7 +57,7 @@ def file_path(name: str) -> str:
     return f"files/{name}"
 
 
-def stays_inside(name: str) -> bool:
-    """Whether a name leads into its folder on every system."""
+def is_safe_path(name: str) -> bool:
+    """Check that a relative path stays inside its folder on every operating system."""
     parts = name.replace("\\", "/").split("/")
     return not any(part.strip(". ") == "" or PureWindowsPath(part).drive for part in parts)

@@ -1,4 +1,4 @@
-"""Makes secrets portable. The tables keep them as stored, and a second copy is locked with the passphrase."""
+"""Encrypt a copy of the secrets with a passphrase, for another machine. The tables keep them as stored."""
 
 import base64
 import json
@@ -15,11 +15,11 @@ from core.phrases import UserError, phrase
 from core.secrets import keyring
 
 SALT_BYTES = 16
-SHORTEST = 8
+MIN_LENGTH = 8
 
 
 @sensitive_variables()
-def lock(tokens: Iterable[str], passphrase: str) -> bytes:
+def encrypt_secrets(tokens: Iterable[str], passphrase: str) -> bytes:
     texts = {}
     for token in tokens:
         with suppress(UserError):  # Its key is lost already, which is no reason to have no backup.
@@ -29,17 +29,17 @@ def lock(tokens: Iterable[str], passphrase: str) -> bytes:
 
 
 @sensitive_variables()
-def unlock(locked: bytes, passphrase: str) -> dict[str, str]:
-    """Each secret's text, by its stored form."""
+def decrypt_secrets(encrypted: bytes, passphrase: str) -> dict[str, str]:
+    """Decrypt the copy, and map each secret's stored form to its text."""
     try:
-        return json.loads(_cipher(passphrase, locked[:SALT_BYTES]).decrypt(locked[SALT_BYTES:]))
+        return json.loads(_cipher(passphrase, encrypted[:SALT_BYTES]).decrypt(encrypted[SALT_BYTES:]))
     except InvalidToken:
         raise UserError(phrase("The passphrase is wrong.")) from None
 
 
 def check(passphrase: str) -> None:
-    if 0 < len(passphrase) < SHORTEST:
-        raise UserError(phrase("A passphrase has at least %(count)s characters.", count=SHORTEST))
+    if 0 < len(passphrase) < MIN_LENGTH:
+        raise UserError(phrase("A passphrase has at least %(count)s characters.", count=MIN_LENGTH))
 
 
 @sensitive_variables()

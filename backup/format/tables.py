@@ -1,4 +1,4 @@
-"""A table to and from Django's JSON Lines fixture format.
+"""Dump and load a table in Django's JSON Lines fixture format.
 
 It works on the database's own rows, since building a model instance for each takes ten times as long as all the rest.
 """
@@ -17,7 +17,7 @@ from backup.format.coverage import NATURAL_KEYS, Coverage, target_of
 Convert = Callable[[Any], Any]
 
 ROWS_AT_ONCE = 1000
-_AS_THEY_ARE = (models.IntegerField, models.FloatField, models.CharField, models.TextField, models.FileField)
+_UNCONVERTED = (models.IntegerField, models.FloatField, models.CharField, models.TextField, models.FileField)
 _LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NAIVE_UTC
 
 
@@ -31,7 +31,7 @@ class Table:
         self._columns = [connection.ops.quote_name(str(field.column)) for field in [*self._fields, self._pk]]
 
     def dump(self) -> Iterator[list[bytes]]:
-        """The lines, in batches. By primary key, because MySQL's driver reads a whole result into memory."""
+        """Yield the lines in batches. It pages by primary key, because MySQL's driver buffers a whole result."""
         label, names = self.label, [field.name for field in self._fields]
         writers = [(field.name, write) for field in self._fields if (write := self._writer(field))]
         write_pk = self._writer(self._pk)
@@ -85,7 +85,7 @@ class Table:
             if target in NATURAL_KEYS:
                 return self._natural_keys(target).get
             return self._writer(field.target_field) if target in self._coverage.kept else lambda value: None
-        if isinstance(field, (*_AS_THEY_ARE, models.DateTimeField)):
+        if isinstance(field, (*_UNCONVERTED, models.DateTimeField)):
             return None
         if isinstance(field, models.BooleanField):
             return bool
@@ -107,7 +107,7 @@ class Table:
                 ids = {key: pk for pk, key in self._natural_keys(target).items()}
                 return lambda key: ids.get(tuple(key))
             return self._reader(field.target_field) if target in self._coverage.kept else lambda value: None
-        if isinstance(field, (*_AS_THEY_ARE, models.BooleanField)):
+        if isinstance(field, (*_UNCONVERTED, models.BooleanField)):
             return None
         if isinstance(field, models.DateTimeField):
             return lambda text: str(datetime.fromisoformat(text.removesuffix("+00:00")))

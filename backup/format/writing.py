@@ -1,4 +1,4 @@
-"""Makes a backup: one snapshot, streamed into a draft that takes its name only when it is whole."""
+"""Write a backup: one snapshot, streamed into a temporary file that is renamed only when it is complete."""
 
 import hashlib
 import os
@@ -17,17 +17,16 @@ from django.utils import translation
 from backup import hooks
 from backup.format import manifest as layout
 from backup.format import passphrase
-from backup.format.coverage import Coverage, applied_migrations
+from backup.format.coverage import Coverage, applied_migrations, stored_files
 from backup.format.manifest import Manifest, Member
 from backup.format.tables import Table
-from backup.restore import files
 from core import clock
 from core.encrypted import EncryptedField
 from core.phrases import Phrase, UserError, phrase
 
 Progress = Callable[[Phrase], object]
 
-DRAFT = ".draft"
+TEMP_SUFFIX = ".draft"
 
 
 @dataclass(frozen=True)
@@ -38,32 +37,32 @@ class Options:
     passphrase: str = field(default="", repr=False)
 
 
-def quietly(stage: Phrase) -> None:
-    """Progress that nobody watches."""
+def ignore_progress(stage: Phrase) -> None:
+    """Discard a progress message."""
 
 
-def write(path: Path, options: Options, progress: Progress = quietly) -> Manifest:
-    """It also works on a database that an earlier release left, and holds that release's tables then."""
+def write(path: Path, options: Options, progress: Progress = ignore_progress) -> Manifest:
+    """Write a backup to `path`. From a database that an earlier release left, it holds that release's tables."""
     passphrase.check(options.passphrase)
-    draft = path.parent / f".{path.name}.{uuid.uuid4().hex[:8]}{DRAFT}"
+    temporary = path.parent / f".{path.name}.{uuid.uuid4().hex[:8]}{TEMP_SUFFIX}"
     try:
-        draft.touch(mode=0o600)
-        with draft.open("wb") as file:
+        temporary.touch(mode=0o600)
+        with temporary.open("wb") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                 manifest = _fill(archive, options, progress)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     except OSError as error:
         raise UserError(phrase("Can't write %(path)s: %(cause)s", path=path, cause=error.strerror or error)) from error
     finally:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
     return manifest
 
 
 def _fill(archive: zipfile.ZipFile, options: Options, progress: Progress) -> Manifest:
-    coverage = Coverage.at(applied_migrations())
+    coverage = Coverage.at_migrations(applied_migrations())
     manifest = _describe(coverage)
     left_out = dict(coverage.left_out)
     if not options.logs:
@@ -75,17 +74,17 @@ def _fill(archive: zipfile.ZipFile, options: Options, progress: Progress) -> Man
             progress(phrase("Saving %(table)s", table=label))
             manifest.tables[label] = _add(archive, layout.table_path(label), Table(label, coverage).dump())
         if options.passphrase:
-            locked = passphrase.lock(_tokens(coverage), options.passphrase)
+            locked = passphrase.encrypt_secrets(_tokens(coverage), options.passphrase)
             manifest.secrets = _add(archive, layout.SECRETS, [[locked]])
         if options.largest_file != 0:
             progress(phrase("Saving files"))
             _add_files(archive, manifest, options.largest_file)
     members = manifest.members()
-    if len(members) > layout.MOST_MEMBERS or sum(member.size for member in members.values()) > layout.MOST_BYTES:
+    if len(members) > layout.MAX_MEMBERS or sum(member.size for member in members.values()) > layout.MAX_BYTES:
         raise UserError(phrase("This backup would be too large to restore. Leave out the step log or large files."))
     text = manifest.model_dump_json(indent=1).encode()
     archive.writestr(layout.MANIFEST, text)
-    archive.writestr(layout.SEAL, hashlib.sha256(text).hexdigest())
+    archive.writestr(layout.MANIFEST_CHECKSUM, hashlib.sha256(text).hexdigest())
     return manifest
 
 
@@ -110,7 +109,7 @@ def _describe(coverage: Coverage) -> Manifest:
 
 @contextmanager
 def _snapshot() -> Iterator[None]:
-    """Every table as of one moment, while writers carry on."""
+    """Read every table as of one moment, without blocking writers."""
     if connection.in_atomic_block:
         yield
     elif connection.vendor == "sqlite":
@@ -140,9 +139,9 @@ def _add(archive: zipfile.ZipFile, name: str, batches: Iterable[list[bytes]]) ->
 
 
 def _add_files(archive: zipfile.ZipFile, manifest: Manifest, largest: int | None) -> None:
-    for name in files.stored():
+    for name in stored_files():
         with suppress(FileNotFoundError):  # Purged since it was listed.
-            if not layout.stays_inside(name) or (largest is not None and default_storage.size(name) > largest):
+            if not layout.is_safe_path(name) or (largest is not None and default_storage.size(name) > largest):
                 manifest.files_left_out += 1
                 continue
             with default_storage.open(name) as file:
@@ -153,8 +152,5 @@ def _tokens(coverage: Coverage) -> Iterator[str]:
     for model in coverage.kept.values():
         for column in model._meta.local_fields:
             if isinstance(column, EncryptedField):
-                yield from (
-                    encrypted.token
-                    for encrypted in model._base_manager.values_list(column.name, flat=True)
-                    if encrypted
-                )
+                values = model._base_manager.values_list(column.name, flat=True)
+                yield from (value.token for value in values if value)

@@ -1,4 +1,4 @@
-"""What `backup` and `restore` share on a terminal."""
+"""Show progress and ask for the passphrase, for the `backup` and `restore` commands."""
 
 import sys
 
@@ -14,7 +14,7 @@ def show(stage: Phrase) -> None:
 
 
 def ask_passphrase(*, twice: bool = False) -> str:
-    """Never an argument, which other users of the machine could read."""
+    """Prompt for the passphrase. It is never an argument, which other users of the machine could read."""
     given = ask_secret(_("Passphrase: "))
     if given and twice and sys.stdin.isatty() and ask_secret(_("Again: ")) != given:
         raise UserError(phrase("The two passphrases differ."))

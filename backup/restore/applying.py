@@ -1,4 +1,4 @@
-"""A restore, from stopping the runs to the report."""
+"""Apply a restore: stop the runs, make a safety backup, load the rows and files, and save the report."""
 
 import uuid
 from collections.abc import Mapping
@@ -11,8 +11,8 @@ from django.views.decorators.debug import sensitive_variables
 
 from backup import backup_store, hooks, maintenance
 from backup.format import writing
-from backup.format.archive import Archive, opened
-from backup.format.coverage import Coverage
+from backup.format.archive import Archive, open_archive
+from backup.format.coverage import Coverage, stored_files
 from backup.models import Restore
 from backup.restore import files, loading, migrating, preview
 from core import clock, site_settings
@@ -24,32 +24,32 @@ from core.secrets import encrypted_columns, keyring
 
 
 @sensitive_variables()
-def restore(path: Path, given_passphrase: str = "", progress: writing.Progress = writing.quietly) -> Restore:
+def restore(path: Path, given_passphrase: str = "", progress: writing.Progress = writing.ignore_progress) -> Restore:
     progress(phrase("Checking the backup"))
-    with opened(path) as archive:
+    with open_archive(path) as archive:
         return restore_opened(archive, path, given_passphrase, progress)
 
 
 @sensitive_variables()
 def restore_opened(archive: Archive, path: Path, given_passphrase: str, progress: writing.Progress) -> Restore:
     secrets = archive.secrets(given_passphrase)
-    with migrating.up_to_date(archive, path, progress) as rows, maintenance.restoring():
+    with migrating.upgraded_archive(archive, path, progress) as rows, maintenance.restoring():
         progress(phrase("Stopping runs on all hosts"))
         maintenance.wait_for_workers()
         progress(phrase("Making a safety backup"))
         # A restore deletes no file, so the safety backup needs none but for those that it overwrites.
-        overwrites = not archive.manifest.files.keys().isdisjoint(files.stored())
+        overwrites = not archive.manifest.files.keys().isdisjoint(stored_files())
         safety = backup_store.add(
             backup_store.Kind.BEFORE_RESTORE, writing.Options(largest_file=None if overwrites else 0)
         )
         try:
-            with loading.all_or_nothing():
+            with loading.unchecked_transaction():
                 record = _apply(archive, rows, secrets, safety.name, progress)
                 audit.record(phrase("Restored a backup"), path.name, after={"made_at": record.backup_made_at})
         except (OSError, DatabaseError) as error:
             raise UserError(phrase("The restore failed, and nothing was changed: %(cause)s", cause=error)) from error
         finally:
-            files.settle()
+            files.finish_staging()
             for cached in (clock, site_settings, encrypted_columns):
                 cached.forget()
     return record
@@ -60,16 +60,16 @@ def _apply(
     archive: Archive, rows: Archive, secrets: Mapping[str, str], safety_backup: str, progress: writing.Progress
 ) -> Restore:
     manifest, uid = archive.manifest, uuid.uuid4()
-    restoring = hooks.Restoring(manifest.made_at, preview.made_here(manifest))
+    restoring = hooks.Restoring(manifest.made_at, preview.is_from_this_deployment(manifest))
     with ExitStack() as merging:
         for merge in hooks.merges:
             merging.enter_context(merge(restoring))
         loading.replace_rows(rows, Coverage(), progress)
-        # Periods and schedules mean what they meant in the backup. The stamp beside it stays.
+        # Periods and schedules mean what they meant in the backup. The environment stamp stays.
         Deployment.objects.update(time_zone=ZoneInfo(manifest.time_zone).key)
         clock.forget()
         roles.sync()
-        if unreadable := _rekey(secrets):
+        if unreadable := _reencrypt_secrets(secrets):
             restoring.findings.append(
                 phrase("Secrets that can't be read here, and must be entered again: %(count)s.", count=unreadable)
             )
@@ -86,14 +86,14 @@ def _apply(
 
 
 @sensitive_variables()
-def _rekey(secrets: Mapping[str, str]) -> int:
+def _reencrypt_secrets(secrets: Mapping[str, str]) -> int:
     """Encrypt another machine's secrets with this one's key. Returns how many stay unreadable."""
-    foreign = [
-        found
-        for found in encrypted_columns.all_encrypted_values()
-        if found[2] and not keyring.can_decrypt(found[2].token)
-    ]
-    for row, column, encrypted in foreign:
+    unreadable = 0
+    for row, column, encrypted in list(encrypted_columns.all_encrypted_values()):
+        if not encrypted or keyring.can_decrypt(encrypted.token):
+            continue
         if encrypted.token in secrets:
             row.update(**{column: EncryptedValue.of(secrets[encrypted.token])})
-    return sum(encrypted.token not in secrets for _row, _column, encrypted in foreign)
+        else:
+            unreadable += 1
+    return unreadable

@@ -1,4 +1,4 @@
-"""Stored files, which must change with the database or not at all.
+"""Restore the stored files, atomically with the database.
 
 A storage inside the database shares the restore's transaction. For one on the disk, the files are unpacked into a
 hidden folder and renamed into place after the commit. That needs no room, and the next start finishes it after a crash.
@@ -6,7 +6,6 @@ hidden folder and renamed into place after the commit. That needs no room, and t
 
 import shutil
 import uuid
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,28 +15,15 @@ from django.core.files.storage import FileSystemStorage, default_storage
 from django.db import connection
 
 from backup import maintenance
+from backup.format.coverage import STAGING
 from backup.models import Restore
 
 if TYPE_CHECKING:
     from backup.format.archive import Archive
 
-STAGING = ".restoring-"
-
-
-def stored(folder: str = "") -> Iterator[str]:
-    try:
-        folders, names = default_storage.listdir(folder)
-    except FileNotFoundError:
-        return
-    prefix = f"{folder}/" if folder else ""
-    yield from (prefix + name for name in sorted(names))
-    for below in sorted(folders):
-        if not below.startswith(STAGING):
-            yield from stored(prefix + below)
-
 
 def unpack(archive: "Archive", restore_uid: uuid.UUID) -> None:
-    """Call it inside the restore's transaction, and `settle` after it, whatever its outcome."""
+    """Unpack a backup's files. Call it inside the restore's transaction, and `finish_staging` after it in any case."""
     for name, member in archive.manifest.files.items():
         with archive.file(name) as source:
             if isinstance(default_storage, FileSystemStorage):
@@ -52,8 +38,8 @@ def unpack(archive: "Archive", restore_uid: uuid.UUID) -> None:
                 default_storage.save(name, content)
 
 
-def settle() -> None:
-    """Put in place the files of a restore that was committed, and drop those of one that was not."""
+def finish_staging() -> None:
+    """Move the staged files of a committed restore into place, and delete those of one that rolled back."""
     for staging in _stagings():
         if Restore.objects.filter(uid=staging.name.removeprefix(STAGING)).exists():
             for staged in [path for path in staging.rglob("*") if path.is_file()]:
@@ -70,7 +56,7 @@ def finish_interrupted() -> None:
         and Restore._meta.db_table in connection.introspection.table_names()
     ):
         with maintenance.restoring():
-            settle()
+            finish_staging()
 
 
 def _root() -> Path:

@@ -1,4 +1,4 @@
-"""What a restore would do, for a person to read first."""
+"""Describe what a restore would do, for a person to read first."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -15,7 +15,7 @@ from core.phrases import Phrase, phrase
 
 
 class Count(BaseModel):
-    """Rows of one table. None where the table does not exist."""
+    """The row counts of one table. None where the table does not exist."""
 
     table: str
     backup: int | None
@@ -48,7 +48,7 @@ class Preview(BaseModel):
         )
 
 
-def of(archive: Archive) -> Preview:
+def build(archive: Archive) -> Preview:
     manifest, today = archive.manifest, coverage.Coverage().kept
     foreign_secrets = archive.count_foreign_secrets()
     unknown = sorted(manifest.tables.keys() - archive.coverage.kept.keys())
@@ -72,14 +72,14 @@ def of(archive: Archive) -> Preview:
     )
 
 
-def made_here(manifest: Manifest) -> bool:
+def is_from_this_deployment(manifest: Manifest) -> bool:
     return manifest.deployment_id == str(Deployment.objects.current().stamp_id)
 
 
 def _warnings(manifest: Manifest, unknown: list[str], missing: list[str], foreign_secrets: int) -> Iterator[Phrase]:
     here = Deployment.objects.current()
     yield phrase("A backup holds sensitive data: accounts, screenshots and password hashes. Its users replace today's.")
-    if not made_here(manifest):
+    if not is_from_this_deployment(manifest):
         yield phrase("It comes from another deployment. Stop that one first, or both will run the same jobs.")
     if manifest.environment != here.environment:
         yield phrase(

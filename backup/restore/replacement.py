@@ -1,4 +1,4 @@
-"""A restore over a SQLite file that is damaged, empty or missing.
+"""Restore over a SQLite file that is damaged, empty or missing.
 
 It runs on a new file, which starts with whatever can be read from the old one, so that today's ledger is merged as
 in any restore. The old file is moved aside only once the new one is complete.
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from django.core.management import call_command
 from django.db import connection
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from backup.format import writing
 from backup.format.archive import Archive
@@ -65,12 +65,12 @@ class Replacement:
 
 
 @contextmanager
-def prepared(broken: integrity.BrokenDatabase) -> Iterator[Replacement]:
+def salvaged_database(broken: integrity.BrokenDatabase) -> Iterator[Replacement]:
     """Point this process at a new database, made from what is left of the broken one."""
     old = integrity.database_file()
     has_content = integrity.size() > integrity.BLANK_BYTES
     connection.close()
-    with _without_serve(broken), tempfile.TemporaryDirectory(prefix=".salvage-", dir=old.parent) as folder:
+    with _lock_out_serve(broken), tempfile.TemporaryDirectory(prefix=".salvage-", dir=old.parent) as folder:
         new = Path(folder) / old.name
         incomplete = salvage.copy_readable_rows(old, new) if has_content else None
         with _connected_to(new):
@@ -88,20 +88,14 @@ def _describe(incomplete: set[str] | None) -> Phrase:
     return phrase("Its records could be read, except for some in: %(tables)s.", tables=", ".join(sorted(incomplete)))
 
 
-@contextmanager
-def _without_serve(broken: integrity.BrokenDatabase) -> Iterator[None]:
+def _lock_out_serve(broken: integrity.BrokenDatabase) -> AcquireReturnProxy:
     """Keep `serve` from running: its processes would go on using the old file."""
-    lock = FileLock(lock_files.SERVING, timeout=1)
     try:
-        lock.acquire()
+        return FileLock(lock_files.SERVING, timeout=1).acquire()
     except Timeout:
         raise UserError(
             phrase("%(what)s Stop AutoControl, which still has it open, and restore again.", what=broken.what)
         ) from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Copies what can still be read from a damaged SQLite file into a new one."""
+"""Copy what can still be read from a damaged SQLite file into a new one."""
 
 import sqlite3
 from contextlib import closing

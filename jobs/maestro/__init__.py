@@ -1,1 +1,1 @@
-"""Maestro flows as jobs. `flows.convert` is the way in."""
+"""Convert Maestro flows to jobs. The entry point is `flows.convert`."""

@@ -1,4 +1,4 @@
-"""The Maestro commands that hold no others, as steps. `flows` has those that do."""
+"""Convert simple Maestro commands to steps. `flows` converts those that contain other commands."""
 
 from collections.abc import Callable
 from functools import partial
@@ -28,19 +28,19 @@ _PERMISSIONS = {
 }
 
 
-def _settled(command: Command, *steps: Data) -> list[Data]:
-    """Flows count on Maestro's pause after each action: without it, a check would pass on the old screen."""
+def _then_wait_still(command: Command, *steps: Data) -> list[Data]:
+    """Append a wait for a still screen. Flows rely on Maestro's own, or a check would pass on the old screen."""
     seconds = command.seconds("waitToSettleTimeoutMs", SETTLE_SECONDS)
     return [*steps, {"wait_still": {"timeout": seconds, "quiet": 0.3}}]
 
 
-def _patience(command: Command) -> int:
+def _lookup_timeout(command: Command) -> int:
     return OPTIONAL_SECONDS if command.part(command.options).flag("optional") else LOOKUP_SECONDS
 
 
 def _touch(kind: str, command: Command) -> list[Data]:
     where = selectors.clickable_first(selectors.take_selector(command))
-    settings = where | ({"timeout": _patience(command)} if where else {})
+    settings = where | ({"timeout": _lookup_timeout(command)} if where else {})
     if "point" in command.options:
         settings["at"] = command.word("point")
     if kind == "long_press":
@@ -50,7 +50,7 @@ def _touch(kind: str, command: Command) -> list[Data]:
     if (times := command.number("repeat", 1)) != 1:
         step = {"loop": {"times": times, "steps": [step, {"wait": {"seconds": command.seconds("delay", 0.1)}}]}}
     command.ignore("delay")
-    return _settled(command, step)
+    return _then_wait_still(command, step)
 
 
 def _check(kind: str, command: Command) -> list[Data]:
@@ -63,13 +63,15 @@ def _wait_until(command: Command) -> list[Data]:
 
 def _launch(command: Command) -> list[Data]:
     app = command.text("appId", command.app)
-    steps = [_wipe(command, app)] if command.flag("clearState") else []
+    steps = [_clear_state(command, app)] if command.flag("clearState") else []
     steps += _grants(command, app, command.take("permissions") or {"all": "allow"})
     command.ignore("clearKeychain")
-    return _settled(command, *steps, {"open_app": {"package": app, "restart": command.flag("stopApp", default=True)}})
+    return _then_wait_still(
+        command, *steps, {"open_app": {"package": app, "restart": command.flag("stopApp", default=True)}}
+    )
 
 
-def _wipe(command: Command, app: str) -> Data:
+def _clear_state(command: Command, app: str) -> Data:
     reason = phrase(
         "“clearState” wipes the data of %(app)s on every phone that runs this job, and so signs out its accounts.",
         app=app,
@@ -79,9 +81,9 @@ def _wipe(command: Command, app: str) -> Data:
 
 
 def _grants(command: Command, app: str, permissions: object) -> list[Data]:
-    wishes, names = command.part(permissions), []
-    for name in list(wishes.options):
-        if wishes.word(name) != "allow":
+    requested, names = command.part(permissions), []
+    for name in list(requested.options):
+        if requested.word(name) != "allow":
             raise Unsupported(phrase("A job can grant a permission, but can't take “%(name)s” away.", name=name))
         if name == "all":
             command.warn(phrase("Maestro grants the app all its permissions. Here, add grant_permission steps."))
@@ -111,7 +113,7 @@ def _erase(command: Command) -> list[Data]:
 
 def _press(command: Command) -> list[Data]:
     name = command.word("key").replace(" ", "_")
-    return _settled(command, {"press_key": {"key": _KEYS.get(name, name.removeprefix("remote_dpad_"))}})
+    return _then_wait_still(command, {"press_key": {"key": _KEYS.get(name, name.removeprefix("remote_dpad_"))}})
 
 
 def _swipe(command: Command, direction: str = "") -> list[Data]:
@@ -122,7 +124,7 @@ def _swipe(command: Command, direction: str = "") -> list[Data]:
     else:
         start, end = _SWIPES.get(direction) or (command.word("start"), command.word("end"))
         line = {"from": start, "to": end}
-    return _settled(command, {"swipe": line | {"duration": command.seconds("duration", SWIPE_SECONDS)}})
+    return _then_wait_still(command, {"swipe": line | {"duration": command.seconds("duration", SWIPE_SECONDS)}})
 
 
 def _scroll_until(command: Command) -> list[Data]:
@@ -133,18 +135,18 @@ def _scroll_until(command: Command) -> list[Data]:
 
 
 def _copy(command: Command) -> list[Data]:
-    return [{"read_el": selectors.take_selector(command) | {"as": COPIED, "timeout": _patience(command)}}]
+    return [{"read_el": selectors.take_selector(command) | {"as": COPIED, "timeout": _lookup_timeout(command)}}]
 
 
 def _open_link(command: Command) -> list[Data]:
     command.ignore("autoVerify")
     browser = {"package": "com.android.chrome"} if command.flag("browser") else {}
-    return _settled(command, {"open_link": {"url": command.text("link"), **browser}})
+    return _then_wait_still(command, {"open_link": {"url": command.text("link"), **browser}})
 
 
 def _rotate(command: Command) -> list[Data]:
     name = command.word("orientation")
-    return _settled(command, {"rotate": {"to": _ORIENTATIONS.get(name, name)}})
+    return _then_wait_still(command, {"rotate": {"to": _ORIENTATIONS.get(name, name)}})
 
 
 def _script(command: Command) -> list[Data]:
@@ -163,16 +165,16 @@ COMMANDS: dict[str, tuple[str, Callable[[Command], list[Data]]]] = {
     "launchApp": ("appId", _launch),
     "stopApp": ("appId", _stop),
     "killApp": ("appId", _kill),
-    "clearState": ("appId", lambda c: [_wipe(c, c.text("appId", c.app))]),
+    "clearState": ("appId", lambda c: [_clear_state(c, c.text("appId", c.app))]),
     "setPermissions": ("", lambda c: _grants(c, c.text("appId", c.app), c.take("permissions"))),
     "inputText": ("text", lambda c: [{"type_text": {"value": c.text("text")}}]),
     "eraseText": ("charactersToErase", _erase),
-    "hideKeyboard": ("", lambda c: _settled(c, {"hide_keyboard": {}})),
+    "hideKeyboard": ("", lambda c: _then_wait_still(c, {"hide_keyboard": {}})),
     "copyTextFrom": ("text", _copy),
     "setClipboard": ("text", lambda c: [{"set_var": {"as": COPIED, "value": c.text("text")}}]),
     "pasteText": ("", lambda c: [{"type_text": {"value": f"${{{COPIED}}}"}}]),
     "pressKey": ("key", _press),
-    "back": ("", lambda c: _settled(c, {"press_key": {"key": "back"}})),
+    "back": ("", lambda c: _then_wait_still(c, {"press_key": {"key": "back"}})),
     "swipe": ("", _swipe),
     "scroll": ("", partial(_swipe, direction="up")),
     "scrollUntilVisible": ("", _scroll_until),

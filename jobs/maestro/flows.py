@@ -1,4 +1,4 @@
-"""A flow, with its sub-flows and its env, as one job. Whatever is not kept is named with its file and line."""
+"""Convert a flow, with its sub-flows and env, to one job. What is not kept is reported with its file and line."""
 
 import os
 import re
@@ -29,9 +29,9 @@ _HEADER_KEYS = {"appId", "env", "onFlowStart", "onFlowComplete", "name", "tags",
 
 
 class HasUnsupported(UserError):
-    def __init__(self, faults: list[SpecError]) -> None:
-        self.faults = faults
-        listed = "\n".join(f"  {fault}" for fault in faults)
+    def __init__(self, errors: list[SpecError]) -> None:
+        self.errors = errors
+        listed = "\n".join(f"  {spec_error}" for spec_error in errors)
         super().__init__(phrase("These parts of the Maestro flow have no equivalent:\n%(all)s", all=listed))
 
 
@@ -47,10 +47,10 @@ def convert(
     env: Mapping[str, str] | None = None,
     skip: bool = False,
 ) -> tuple[Document, list[SpecError]]:
-    """The job and its warnings. `read` fetches sub-flows. With `skip`, what is unsupported becomes a warning."""
+    """Return the job and its warnings. `read` fetches sub-flows; `skip` turns what is unsupported into warnings."""
     conversion = _Conversion(path.parent, read)
     job = conversion.job(documents, path, env or {})
-    unsupported = _in_order(conversion.unsupported)
+    unsupported = _sorted_unique(conversion.unsupported)
     if unsupported and not skip:
         raise HasUnsupported(unsupported)
     if not job["steps"]:
@@ -58,22 +58,27 @@ def convert(
     if unsupported:
         job["description"] = str(phrase("Left out of the Maestro flow:\n%(all)s", all="\n".join(map(str, unsupported))))
         job["description"] = job["description"][:10_000]
-    left_out = [replace(fault, reason=phrase("Left out: %(what)s", what=fault.reason)) for fault in unsupported]
-    return Document(job), left_out + _in_order(conversion.warnings)
+    left_out = [
+        replace(spec_error, reason=phrase("Left out: %(what)s", what=spec_error.reason)) for spec_error in unsupported
+    ]
+    return Document(job), left_out + _sorted_unique(conversion.warnings)
 
 
 def _has_secret(text: str) -> bool:
     return any(map(variables.is_secret, placeholders.names(text)))
 
 
-def _in_order(faults: list[SpecError]) -> list[SpecError]:
-    """Once each, though a sub-flow may be used many times."""
-    return sorted({str(fault): fault for fault in faults}.values(), key=lambda fault: (fault.file, fault.line or 0))
+def _sorted_unique(errors: list[SpecError]) -> list[SpecError]:
+    """Sort errors by file and line, without the duplicates of a sub-flow that is used many times."""
+    return sorted(
+        {str(spec_error): spec_error for spec_error in errors}.values(),
+        key=lambda spec_error: (spec_error.file, spec_error.line or 0),
+    )
 
 
 @dataclass(frozen=True)
 class _Flow:
-    """Where commands stand."""
+    """The context of a list of commands: its file, variables, app and depth."""
 
     # This file, after those that called it.
     paths: tuple[Path, ...]
@@ -102,12 +107,12 @@ class _Conversion:
                 "give it the value ${secret.NAME}.",
                 name=name,
             )
-            self.warnings.append(self._fault(flow, None, reason, "env"))
+            self.warnings.append(self._error_at(flow, None, reason, "env"))
         flow = replace(flow, scope=Scope({**names, **{name: f"${{{name}}}" for name in parameters}}, parameters))
         try:
             flow, steps, last = self._file(documents, flow)
         except Unsupported as error:
-            raise InvalidJob(self._fault(flow, None, error.phrase)) from None
+            raise InvalidJob(self._error_at(flow, None, error.phrase)) from None
         name = str(header.get("name") or path.stem.strip("-") or header["appId"]).strip()[:120]
         # A key of its own, so that a flow never overwrites a job that merely has its name.
         job = {"name": name, "key": f"maestro:{name}:{flow.scope.fixed(header['appId'])}"[:120]}
@@ -121,18 +126,18 @@ class _Conversion:
                 flow = replace(flow, scope=flow.scope.including(one))
             except Unsupported as error:
                 line = next((line for name, line in flow.lines.get(id(env), {}).items() if name in (one or ())), None)
-                self.unsupported.append(self._fault(flow, line, error.phrase, "env"))
+                self.unsupported.append(self._error_at(flow, line, error.phrase, "env"))
         return flow
 
     def _file(self, documents: list[Document], flow: _Flow) -> tuple[_Flow, list[Data], list[Data]]:
-        """Its steps, and those that run last whatever happens."""
+        """Convert one flow file to its steps, and those that run last whatever happens."""
         if not is_flow(documents) or len(documents) < 2:
             raise Unsupported(phrase("A flow has a header with “appId”, then “---”, then its commands."))
         header = documents[0].data
         flow = replace(flow, app=flow.scope.text(header["appId"]))
         for key in header.keys() - _HEADER_KEYS:
             line = flow.lines.get(id(header), {}).get(key)
-            self.warnings.append(self._fault(flow, line, phrase("“%(key)s” has no effect here.", key=key)))
+            self.warnings.append(self._error_at(flow, line, phrase("“%(key)s” has no effect here.", key=key)))
         lists = [header.get("onFlowStart") or [], *(body.data for body in documents[1:])]
         steps = [step for commands in lists for step in self._steps(commands, flow)]
         return flow, steps, self._steps(header.get("onFlowComplete") or [], flow)
@@ -149,17 +154,19 @@ class _Conversion:
                     count=MAX_STEPS,
                     depth=MAX_NESTING,
                 )
-                raise InvalidJob(self._fault(flow, line, reason))
-            (name, value), *beside = given.items() if isinstance(given, dict) and given else [(str(given)[:60], None)]
-            said: list[Phrase] = []
+                raise InvalidJob(self._error_at(flow, line, reason))
+            (name, value), *extra_keys = (
+                given.items() if isinstance(given, dict) and given else [(str(given)[:60], None)]
+            )
+            warnings: list[Phrase] = []
             try:
-                if beside:
-                    raise Unsupported(phrase("“%(key)s” stands beside it. Indent it further.", key=beside[0][0]))
-                steps += self._command(name, value, flow, said.append)
+                if extra_keys:
+                    raise Unsupported(phrase("“%(key)s” stands beside it. Indent it further.", key=extra_keys[0][0]))
+                steps += self._command(name, value, flow, warnings.append)
             except Unsupported as error:
-                self.unsupported.append(self._fault(flow, line, error.phrase, name))
+                self.unsupported.append(self._error_at(flow, line, error.phrase, name))
             else:
-                self.warnings += [self._fault(flow, line, reason, name) for reason in said]
+                self.warnings += [self._error_at(flow, line, reason, name) for reason in warnings]
         return steps
 
     def _command(self, name: str, value: Any, flow: _Flow, warn: Callable[[Phrase], None]) -> list[Data]:
@@ -226,7 +233,7 @@ class _Conversion:
         command.options.setdefault("label", name)
         return steps + last
 
-    def _fault(self, flow: _Flow, line: int | None, reason: Phrase, command: str = "") -> SpecError:
+    def _error_at(self, flow: _Flow, line: int | None, reason: Phrase, command: str = "") -> SpecError:
         path = flow.paths[-1]
         file = Path(os.path.relpath(path, self._folder)).as_posix() if path.anchor == self._folder.anchor else str(path)
         return SpecError(reason, (command,) if command else (), line=line, file=file if path.stem.strip("-") else "")

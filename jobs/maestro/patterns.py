@@ -1,4 +1,4 @@
-"""Maestro's regular expressions, which are Java's, in the dialect of our selectors."""
+"""Translate Maestro's regular expressions, which are Java's, to the dialect of our selectors."""
 
 import re
 
@@ -29,14 +29,14 @@ _SPACE = r"[ \n]"
 
 
 def for_text(pattern: str) -> str | list[str]:
-    """For `label_matches`. A label that equals the pattern matches too, so “Price (USD)” finds itself."""
+    """Translate a pattern for `label_matches`. An equal label matches too, so “Price (USD)” finds itself."""
     translated = for_id(pattern)
     is_plain = not _SPECIAL.search(placeholders.PLACEHOLDER.sub("", pattern).replace(".", ""))
     return translated if is_plain or translated.endswith(_literal(pattern)) else [translated, _literal(pattern)]
 
 
 def for_id(pattern: str) -> str:
-    """A pattern that does not compile is plain text."""
+    """Translate a pattern for `id_matches`. One that does not compile is taken as plain text."""
     try:
         translated = _translate(pattern)
         compile_regex(placeholders.fill(translated, lambda name: "1"))

@@ -1,4 +1,4 @@
-"""Maestro's selectors and conditions as ours."""
+"""Convert Maestro's selectors and conditions to ours."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ _DIRECTIONS = {"below": "below", "above": "above", "leftOf": "left_of", "rightOf
 
 
 def take_selector(command: Command) -> Data:
-    """Takes the selector's keys out of the command, and leaves the others."""
+    """Convert and remove the command's selector keys, and leave its other options."""
     selector: Data = {}
     if "text" in command.options:
         selector["label_matches"] = patterns.for_text(_pattern(command, "text"))
@@ -57,7 +57,7 @@ def nested(command: Command, value: Any) -> Data:
 
 
 def clickable_first(selector: Data) -> Data:
-    """As Maestro chooses among several matches, so that a “Login” button wins over a “Login” heading."""
+    """Prefer a clickable match, as Maestro does, so that a “Login” button wins over a “Login” heading."""
     if not selector or "index" in selector:
         return selector
     return selector | {"xpath": "//*[@clickable='true']", "fallbacks": [selector]}
@@ -69,7 +69,7 @@ def take_visibility(command: Command) -> Data:
 
 
 def condition(command: Command, value: Any) -> Data | None:
-    """For `when` and `while`: empty if it always holds, and None if it never does on Android."""
+    """Convert a `when` or `while`. The result is empty if it always holds, and None if it never does on Android."""
     part = command.part(value)
     holds = part.word("platform", "android") == "android" and part.flag("true", default=True)
     asked = take_visibility(part)

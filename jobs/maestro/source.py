@@ -1,4 +1,4 @@
-"""One command as it stands in a flow: its options, its variables, and where to report what can't be kept."""
+"""Read one Maestro command's options, and evaluate the variables in them."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -19,7 +19,7 @@ _NAME_WITH_DEFAULT = re.compile(
 
 
 class Unsupported(UserError):
-    """The command has no equivalent."""
+    """The error for a command that has no equivalent in a job."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Scope:
         return _EXPRESSION.sub(self._evaluate, value)
 
     def fixed(self, value: Any) -> str:
-        """For a place that takes no variables, such as a number."""
+        """Evaluate a value now, for a place that takes no variables, such as a number."""
 
         def parameter(name: str) -> str:
             if variables.is_secret(name):
@@ -72,7 +72,7 @@ class Scope:
 
 @dataclass
 class Command:
-    """Each option is taken once, so that whatever is left over at the end is known to be unsupported."""
+    """A Maestro command's options. Reading one removes it, so those left at the end are known to be unsupported."""
 
     options: dict[str, Any]
     scope: Scope
@@ -80,7 +80,7 @@ class Command:
     warn: Callable[[Phrase], None]
 
     def part(self, value: Any, shorthand: str = "") -> "Command":
-        """A mapping inside this one, such as a selector or a condition."""
+        """Wrap a nested mapping, such as a selector or a condition."""
         options = dict(value) if isinstance(value, dict) else {} if value is None else {shorthand or str(value): value}
         return Command(options, self.scope, self.app, self.warn)
 
@@ -109,7 +109,7 @@ class Command:
         return int(word)
 
     def seconds(self, key: str, default: float) -> float:
-        """Maestro counts in milliseconds."""
+        """Read an option that is in milliseconds, as seconds."""
         return self.number(key, round(default * 1000)) / 1000
 
     def ignore(self, *keys: str) -> None:

@@ -14,7 +14,7 @@ from monitor.ingest.storing import Batch
 from monitor.models import Task, TaskRun
 from monitor.models.event import Type
 from monitor.models.task import Source, Status, Trigger
-from notify.storing import storable_phrase
+from notify.escaping import escape_phrase, for_storage
 
 # Each batch is a transaction, short enough that the ledger never waits long for SQLite's one write lock.
 BATCH_SIZE = 1000
@@ -80,7 +80,9 @@ def store_batch(run_id: int, task_id: int, items: list[Item]) -> TaskRun:
     change_log.add_changes(task, run, batch.changes)
     faults = [item for item in items if isinstance(item, Phrase)]
     run.fault_count += len(faults)
-    run.fault_data += [storable_phrase(f).to_data() for f in faults[: MOST_FAULTS_KEPT - len(run.fault_data)]]
+    run.fault_data += [
+        escape_phrase(f, for_storage).to_data() for f in faults[: MOST_FAULTS_KEPT - len(run.fault_data)]
+    ]
     run.heard_at = clock.now()
     run.save()
     return run
@@ -97,7 +99,7 @@ def finish(
         return run
     if status is None:
         status, reason, kind = _verdict(task, run)
-    run.status, run.reason, run.finished_at = status, storable_phrase(reason or Phrase()), clock.now()
+    run.status, run.reason, run.finished_at = status, escape_phrase(reason or Phrase(), for_storage), clock.now()
     run.is_baseline = run.is_baseline and run.went_well
     run.save()
 

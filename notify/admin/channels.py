@@ -1,3 +1,5 @@
+"""Edit and test alert channels in the admin."""
+
 from typing import Any
 
 from django import forms
@@ -13,7 +15,7 @@ from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from core.admin import panel
 from notify import channels
-from notify.admin.text import wrapped
+from notify.admin.logs import wrapped
 from notify.events import events
 from notify.models import Channel
 from notify.models.channel import ChannelState

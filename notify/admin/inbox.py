@@ -1,3 +1,5 @@
+"""Show inbox items as cards, and settle them."""
+
 from typing import Any
 
 from django.contrib import admin, messages
@@ -10,7 +12,7 @@ from core.access.actors import Forbidden
 from core.admin import panel
 from core.phrases import UserError
 from core.secrets.vault import scrub
-from notify import inbox, pictures
+from notify import inbox
 from notify.models import InboxItem
 from notify.models.inbox import InboxItemQuerySet
 
@@ -40,7 +42,7 @@ class InboxAdmin(panel.LogAdmin):
         return _cards(request, inbox.history(), history=True)
 
     def picture(self, request: HttpRequest, item_id: int) -> HttpResponseBase:
-        return pictures.response(inbox.find(item_id))
+        return inbox.picture_response(inbox.find(item_id))
 
     def settle(self, request: HttpRequest, item_id: int) -> HttpResponseBase:
         item, refusal = inbox.find(item_id), ""
@@ -51,7 +53,7 @@ class InboxAdmin(panel.LogAdmin):
         except UserError as problem:
             refusal = scrub(str(problem))
         item.refresh_from_db()
-        outcome = " · ".join(filter(None, [refusal, inbox.outcome_of(item), item.settled_by]))
+        outcome = " · ".join(filter(None, [refusal, inbox.outcome_label(item), item.settled_by]))
         if request.headers.get("Accept") == "application/json":
             return JsonResponse({"closed": bool(item.closed_at), "outcome": outcome, "open": self.badge(request)})
         messages.add_message(request, messages.ERROR if refusal else messages.SUCCESS, outcome)
@@ -70,7 +72,6 @@ def _card(item: InboxItem) -> dict[str, Any]:
         "item": item,
         "label": kind.label,
         "closes_by_itself": not kind.choices,
-        "has_picture": pictures.exists(item),
         "choices": inbox.choices_for(item),
-        "outcome": inbox.outcome_of(item),
+        "outcome": inbox.outcome_label(item),
     }

@@ -1,3 +1,5 @@
+"""List alerts and the delivery log in the admin."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -8,11 +10,15 @@ from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
 
 from core.admin import panel
-from notify.admin.text import wrapped
-from notify.events import events, label_of
+from notify.events import event_label, events
 from notify.models import Message, Notice
 
 LINK = '<a class="text-primary-600 dark:text-primary-500" href="{}">{}</a>'
+
+
+def wrapped(text: object) -> str:
+    """Render text with its line breaks, and break a long word rather than widen the table."""
+    return format_html('<span style="white-space: pre-line; overflow-wrap: anywhere">{}</span>', text)
 
 
 class EventFilter(admin.SimpleListFilter):
@@ -20,7 +26,7 @@ class EventFilter(admin.SimpleListFilter):
     parameter_name = "event"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(name, label_of(name)) for name in events]
+        return [(name, event_label(name)) for name in events]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Notice]) -> QuerySet[Notice]:
         return queryset.filter(event=self.value()) if self.value() else queryset
@@ -36,7 +42,7 @@ class NoticeAdmin(panel.LogAdmin):
 
     @display(description=_("event"), label={"info": "info", "warning": "warning", "error": "danger"})
     def what(self, notice: Notice) -> tuple[str, str]:
-        return notice.severity, label_of(notice.event)
+        return notice.severity, event_label(notice.event)
 
     @admin.display(description=_("text"))
     def details(self, notice: Notice) -> str:

@@ -1,3 +1,5 @@
+"""Define channels, their messages, and the deliveries that link them to alerts."""
+
 import uuid
 from contextlib import suppress
 from datetime import datetime
@@ -21,13 +23,13 @@ def languages() -> list[tuple[str, str]]:
 
 
 class ChannelQuerySet(models.QuerySet["Channel"]):
-    def named(self, name: str) -> "Channel":
+    def get_by_name(self, name: str) -> "Channel":
         if channel := self.filter(name__iexact=name).first():
             return channel
         raise NotFound(phrase("No channel is named %(name)s.", name=name))
 
     def free(self, now: datetime) -> Self:
-        """Those that may send now, and that no host is sending to."""
+        """Filter to the channels that may send now and that no host has claimed."""
         return self.filter(
             Q(rests_until=None) | Q(rests_until__lte=now),
             Q(claimed_until=None) | Q(claimed_until__lte=now),
@@ -92,12 +94,12 @@ class Channel(models.Model):
             raise ValidationError({"url": str(problem)}) from None
         if self.secret and not self.sender.signs:
             raise ValidationError({"secret": _("This service has no signing secret.")})
-        # Each channel keeps within a robot's rate limit on its own; two together would not.
+        # Each channel keeps within a webhook's rate limit on its own; two together would not.
         for other in Channel.objects.exclude(pk=self.pk):
             with suppress(UserError):  # Its encryption key may be lost.
                 if other.url.reveal() == self.url.reveal():
-                    twin = _("The channel %(name)s already has this address.")
-                    raise ValidationError({"url": twin % {"name": other}})
+                    duplicate = _("The channel %(name)s already has this address.")
+                    raise ValidationError({"url": duplicate % {"name": other}})
 
     @property
     def sender(self) -> Sender:
@@ -119,7 +121,7 @@ class Channel(models.Model):
         return ChannelState.RETRYING if self.failures else ChannelState.READY
 
     def waiting(self) -> int:
-        """How many alerts it has yet to be told."""
+        """Count the alerts that have yet to be sent to it."""
         return self.deliveries.filter(Q(message=None) | Q(message__state=Message.State.WAITING)).count()
 
 
@@ -131,7 +133,7 @@ class ChannelState(models.TextChoices):
 
 
 class Message(models.Model):
-    """One text for one channel, kept as written so that every attempt sends the same. Together, the delivery log."""
+    """One text for one channel, and a row of the delivery log. It is stored so that every attempt sends the same."""
 
     class State(models.TextChoices):
         WAITING = "waiting", _("Waiting")
@@ -168,7 +170,7 @@ class Message(models.Model):
 
 
 class Delivery(models.Model):
-    """A channel is owed an alert. It points at the last part of its digest: once that is sent, all parts are."""
+    """One alert for one channel. It points at the last part of its digest: once that is sent, all parts are."""
 
     channel = models.ForeignKey(Channel, models.CASCADE, "deliveries")
     notice = models.ForeignKey(Notice, models.CASCADE, "deliveries")

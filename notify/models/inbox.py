@@ -1,10 +1,17 @@
+"""Define the inbox item."""
+
+from pathlib import PurePosixPath
 from typing import Self
 
+from django.core.files.storage import default_storage
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from core import clock
 from core.phrases import PhraseField
+
+# Only formats that can't hold a script.
+PICTURE_TYPES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".webp": "image/webp"}
 
 
 class InboxItemQuerySet(models.QuerySet["InboxItem"]):
@@ -16,7 +23,7 @@ class InboxItemQuerySet(models.QuerySet["InboxItem"]):
 
 
 class InboxItem(models.Model):
-    """Something that needs a person. Closed with no choice, it means that its cause went away."""
+    """A matter that needs a person. If it is closed with no choice, its cause went away."""
 
     kind = models.CharField(_("kind"), max_length=50)
     cause = models.TextField(_("cause"))
@@ -44,3 +51,11 @@ class InboxItem(models.Model):
 
     def __str__(self) -> str:
         return str(self.text)
+
+    @property
+    def picture_type(self) -> str | None:
+        return PICTURE_TYPES.get(PurePosixPath(self.picture).suffix.lower())
+
+    @property
+    def has_picture(self) -> bool:
+        return bool(self.picture_type) and default_storage.exists(self.picture)

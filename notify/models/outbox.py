@@ -1,3 +1,5 @@
+"""Define the outbox of alerts."""
+
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
@@ -11,9 +13,9 @@ class Severity(models.TextChoices):
 
 
 class Notice(models.Model):
-    """One thing that happened, written in the transaction that made it happen."""
+    """An alert: one occurrence of an event, written in the transaction that caused it."""
 
-    # Not unique: writers waiting on a unique index deadlock on MariaDB if the first rolls back. Routing drops twins.
+    # Not unique: writers waiting on a unique index deadlock on MariaDB if the first rolls back. Routing drops copies.
     key = models.CharField(max_length=64, db_index=True, editable=False)
     event = models.CharField(_("event"), max_length=50)
     severity = models.CharField(_("severity"), max_length=10, choices=Severity)

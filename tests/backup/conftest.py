@@ -11,9 +11,9 @@ from core.access import roles
 @pytest.fixture(autouse=True)
 def _own_folders(settings, tmp_path, monkeypatch):
     settings.MEDIA_ROOT = tmp_path / "files"
-    shelf = tmp_path / "backups"
-    shelf.mkdir()
-    monkeypatch.setattr("backup.backup_store.folder", lambda: shelf)
+    store = tmp_path / "backups"
+    store.mkdir()
+    monkeypatch.setattr("backup.backup_store.folder", lambda: store)
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import models
 
+from backup.format import coverage
 from backup.format.coverage import NATURAL_KEYS, Coverage, target_of
-from backup.restore import files
 from core.models import Setting
 from core.phrases import verbatim
 from dedup.models import LIVE, LedgerEntry
@@ -34,16 +34,15 @@ def fill():
 
 
 def rows():
-    coverage = Coverage()
+    kept = Coverage().kept
     return {
-        label: {str(row.pk): _fields(row, coverage) for row in model._base_manager.all()}
-        for label, model in coverage.kept.items()
+        label: {str(row.pk): _fields(row, kept) for row in model._base_manager.all()} for label, model in kept.items()
     }
 
 
 def stored_files():
     found = {}
-    for name in files.stored():
+    for name in coverage.stored_files():
         with default_storage.open(name) as file:
             found[name] = file.read().hex()
     return found
@@ -53,8 +52,8 @@ def everything():
     return json.loads(json.dumps({"rows": rows(), "files": stored_files()}))
 
 
-def _fields(row, coverage):
-    fields = [f for f in row._meta.local_concrete_fields if target_of(f) in {"", *coverage.kept, *NATURAL_KEYS}]
+def _fields(row, kept):
+    fields = [f for f in row._meta.local_concrete_fields if target_of(f) in {"", *kept, *NATURAL_KEYS}]
     return {field.name: _value(row, field) for field in fields}
 
 

@@ -80,12 +80,12 @@ def test_a_spoiled_backup_is_refused_and_nothing_changes(back_up, tmp_path):
             applying.restore(path)
 
     assert contents.everything() == before
-    assert not Restore.objects.unseen()
+    assert not Restore.objects.unacknowledged()
 
 
 def test_a_backup_past_the_limit_is_neither_read_nor_written(back_up, monkeypatch):
     path = back_up()
-    monkeypatch.setattr("backup.format.manifest.MOST_BYTES", 100)
+    monkeypatch.setattr("backup.format.manifest.MAX_BYTES", 100)
 
     with pytest.raises(UserError, match="too large"):
         applying.restore(path)
@@ -151,11 +151,11 @@ files.{step} = lambda *arguments: (arguments and real(*arguments), psutil.Proces
 applying.restore(pathlib.Path({path!r}))
 """
 LOOK = """
-from backup import maintenance as hold; from backup.restore import files
+from backup import maintenance; from backup.format import coverage; from backup.restore import files
 from core import startup
 from devices.models import Group
 startup.check()
-print(Group.objects.exists(), "sample.png" in files.stored(), hold.jobs_are_held(), files._stagings())
+print(Group.objects.exists(), "sample.png" in coverage.stored_files(), maintenance.jobs_are_held(), files._stagings())
 """
 
 
@@ -168,7 +168,7 @@ def test_a_killed_restore_happens_whole_or_not_at_all(back_up, site):
         return site.python(LOOK)
 
     assert killed_at("unpack") == "False False False []"
-    assert killed_at("settle") == "True True True []"
+    assert killed_at("finish_staging") == "True True True []"
 
 
 @pytest.mark.parametrize("field", ["format", "made_at", "migrations", "files"])
@@ -177,5 +177,5 @@ def test_a_manifest_with_a_field_of_the_wrong_kind_is_refused(field, tmp_path):
         (path := tmp_path / "odd.zip").write_bytes((Path(__file__).parent / "formats/format-1.zip").read_bytes())
         rewrite(path, lambda _, manifest, value=value: manifest.update({field: value}), reseal=True)
 
-        with pytest.raises(UserError, match="not an AutoControl backup"), archive.opened(path):
+        with pytest.raises(UserError, match="not an AutoControl backup"), archive.open_archive(path):
             pass

@@ -21,7 +21,7 @@ def test_no_permission_stands_in_for_being_a_superuser(client):
 
 def test_a_staged_upload_expires_after_30_minutes():
     task = background.BackgroundTask.new()
-    task.save(background.State(verb="preview", finished=True))
+    task.save(background.TaskState(verb="preview", finished=True))
 
     def age(minutes):
         os.utime(task.folder, (time.time() - minutes * 60,) * 2)

@@ -9,7 +9,7 @@ from django.db import connection
 
 from backup import backup_store, hooks, preferences
 from backup.format import writing
-from backup.format.archive import opened
+from backup.format.archive import open_archive
 from backup.format.coverage import Coverage
 from backup.format.tables import Table
 from backup.restore import applying, preview
@@ -134,8 +134,8 @@ def test_a_backup_is_one_moment_and_holds_up_no_writer(back_up, tmp_path):
 def test_what_is_left_out_is_named_and_previewed(back_up):
     contents.fill()
 
-    with opened(back_up(logs=False, largest_file=100_000)) as archive:
-        seen, manifest = preview.of(archive), archive.manifest
+    with open_archive(back_up(logs=False, largest_file=100_000)) as archive:
+        seen, manifest = preview.build(archive), archive.manifest
 
     assert {"sessions.session", "django_q.task", "core.worker", "devices.lease", "jobs.steprecord"} < {*seen.left_out}
     assert seen.missing_tables == sorted(hooks.logs)
@@ -150,8 +150,8 @@ def test_the_target_keeps_its_stamp_and_takes_the_time_zone(back_up):
     Deployment.objects.update(time_zone="Asia/Shanghai", environment="prod")
     path = back_up()
     Deployment.objects.update(time_zone="UTC", environment="dev", stamp_id="0" * 32)
-    with opened(path) as archive:
-        warnings = " ".join(map(str, preview.of(archive).warnings))
+    with open_archive(path) as archive:
+        warnings = " ".join(map(str, preview.build(archive).warnings))
 
     applying.restore(path)
 
@@ -202,5 +202,5 @@ def test_daily_backups_are_thinned_out_and_a_failure_reaches_the_inbox(back_up, 
     for _ in range(3):
         backup_store.make_daily()
 
-    assert [backup.name.partition("-")[0] for backup in backup_store.listed()] == ["daily", "daily", "manual"]
+    assert [backup.name.partition("-")[0] for backup in backup_store.list_backups()] == ["daily", "daily", "manual"]
     assert not InboxItem.objects.open()

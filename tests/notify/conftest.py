@@ -42,7 +42,7 @@ class Time:
             self.skip(every)
             delivery.route()
             for channel in delivery.due_channels():
-                delivery.take_turn(channel)
+                delivery.send_next(channel)
 
 
 @pytest.fixture

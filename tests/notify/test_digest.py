@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core.phrases import phrase, verbatim
-from notify.digest import MOST_PARTS, Layout, compose, size
-from notify.escaping import inert
+from notify.digest import MAX_PARTS, Layout, compose, size
+from notify.escaping import for_chat
 from notify.models import Notice
 
 LAYOUT = Layout(2048, "[AutoControl]", panel_address="http://panel.example", list_path="/alerts/")
@@ -44,7 +44,7 @@ def test_a_long_list_of_accounts_is_split_between_names():
 def test_a_list_too_long_for_a_digest_says_so_and_links_to_the_rest():
     text = phrase("Missing: %(names)s", names=", ".join(map(str, range(10_000))))
     parts = compose([Notice(event="missing", severity="warning", text=text)], LAYOUT)
-    assert len(parts) == MOST_PARTS
+    assert len(parts) == MAX_PARTS
     assert "shown in full: 1." in parts[-1]
     assert parts[-1].endswith("http://panel.example/alerts/")
 
@@ -60,12 +60,12 @@ def test_a_flood_is_counted_and_does_not_push_out_a_rare_alert():
 @given(st.lists(st.tuples(st.text(), st.text(), st.integers(1, 400)), min_size=1, max_size=12), st.integers(1000, 2048))
 def test_any_text_fits_the_limit_and_mentions_nobody(rows, capacity):
     parts = compose([failure(phone, reason * times) for phone, reason, times in rows], Layout(capacity, "AutoControl"))
-    assert 1 <= len(parts) <= MOST_PARTS
+    assert 1 <= len(parts) <= MAX_PARTS
     assert all(len(part.encode()) <= size(part) <= capacity for part in parts)
     assert not re.search(r"[@<>\[\]]", "".join(parts))
 
 
 def test_inserted_text_stays_readable_but_is_no_mention_link_markup_or_new_line():
-    assert inert("@all <b>") == "＠all ＜b＞"
-    assert inert("[a](http://x)\n**b** _c_") == "［a］(http：//x) ＊＊b＊＊ ＿c＿"
-    assert inert("user_01 张三-7 👩‍💻") == "user_01 张三-7 👩‍💻"
+    assert for_chat("@all <b>") == "＠all ＜b＞"
+    assert for_chat("[a](http://x)\n**b** _c_") == "［a］(http：//x) ＊＊b＊＊ ＿c＿"
+    assert for_chat("user_01 张三-7 👩‍💻") == "user_01 张三-7 👩‍💻"

@@ -61,7 +61,7 @@ def test_a_cause_has_one_open_item_which_is_kept_up_to_date(doubt, item):
 
 def test_a_cause_that_comes_back_opens_a_new_item(doubt, item):
     assert [doubt.close("10001"), doubt.close("10001"), doubt.open("10001", verbatim("Back"))] == [True, False, True]
-    assert inbox.outcome_of(inbox.history().get()) == "Closed by itself"
+    assert inbox.outcome_label(inbox.history().get()) == "Closed by itself"
 
 
 def test_closing_all_but_some_leaves_those_and_other_kinds(doubt, item):

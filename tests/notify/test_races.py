@@ -90,7 +90,7 @@ def test_hosts_that_work_at_once_send_each_alert_once(connect, time, failed):
 
     def work(number):
         delivery.route()
-        delivery.take_turn(wecom.channel.pk)
+        delivery.send_next(wecom.channel.pk)
 
     at_once(work)
     assert (wecom.requests, wecom.said.count("＜")) == (1, 20)

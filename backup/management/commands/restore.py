@@ -5,7 +5,7 @@ from pathlib import Path
 from django.utils.translation import gettext as _
 
 from backup import backup_store, maintenance
-from backup.format.archive import opened
+from backup.format.archive import open_archive
 from backup.management import terminal
 from backup.models import Restore
 from backup.restore import applying, preview, replacement
@@ -30,14 +30,14 @@ class Command(base.Command):
         parser.add_argument("--passphrase", action="store_true", help=_("ask for the backup's passphrase"))
 
     def prepare(self) -> None:
-        """Nothing yet: only a report needs a database that works."""
+        """Skip the usual checks: only a report needs a database that works."""
 
     def restore(self, given: Namespace) -> None:
         if given.report or given.resume:
             super().prepare()
             return self._show_report(resume=given.resume and not given.preview)
         if broken := integrity.find_problem():
-            with replacement.prepared(broken) as new:
+            with replacement.salvaged_database(broken) as new:
                 path = given.file or new.back_up()
                 self._preview_and_restore(path, given, new.restore, new.warnings)
         elif given.salvage:
@@ -51,11 +51,11 @@ class Command(base.Command):
         self, path: Path, given: Namespace, restore: Callable[..., object], warnings: list[Phrase]
     ) -> None:
         path = path.expanduser()
-        with opened(path) as archive:
-            seen = preview.of(archive)
-            seen.warnings += warnings
+        with open_archive(path) as archive:
+            summary = preview.build(archive)
+            summary.warnings += warnings
             if given.preview or not self.as_json:
-                self.report(seen.model_dump() | {"warnings": seen.warnings}, _describe(seen))
+                self.report(summary.model_dump() | {"warnings": summary.warnings}, _describe(summary))
             if given.preview:
                 return
             if not (given.yes or self.confirm(_("Replace today's records with this backup?"))):
@@ -63,7 +63,7 @@ class Command(base.Command):
             restore(archive, path, terminal.ask_passphrase() if given.passphrase else "", terminal.show)
 
     def _show_report(self, *, resume: bool) -> None:
-        restores = list(Restore.objects.unseen().order_by("pk"))
+        restores = list(Restore.objects.unacknowledged().order_by("pk"))
         if not restores:
             return self.report({"paused": False, "report": []}, _("No restore is holding jobs back."))
         if resume:
@@ -81,7 +81,7 @@ class Command(base.Command):
         )
 
 
-def _describe(seen: preview.Preview) -> str:
-    counts = ([row.table, *("—" if n is None else str(n) for n in (row.backup, row.today))] for row in seen.tables)
-    warnings = (_("Warning: %(warning)s") % {"warning": warning} for warning in seen.warnings)
-    return "\n".join([str(seen.origin), aligned([["table", "backup", "today"], *counts]), *warnings])
+def _describe(summary: preview.Preview) -> str:
+    counts = ([row.table, *("—" if n is None else str(n) for n in (row.backup, row.today))] for row in summary.tables)
+    warnings = (_("Warning: %(warning)s") % {"warning": warning} for warning in summary.warnings)
+    return "\n".join([str(summary.origin), aligned([["table", "backup", "today"], *counts]), *warnings])

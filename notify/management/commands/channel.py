@@ -39,22 +39,22 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Change a channel."))
     def set(self, options: Namespace) -> None:
-        self._save(Channel.objects.named(options.name), options)
+        self._save(Channel.objects.get_by_name(options.name), options)
 
     @base.described(gettext_lazy("Send a test message now. If it gets through, a halted channel resumes."))
     def test(self, options: Namespace) -> None:
-        channels.send_test(Channel.objects.named(options.name))
+        channels.send_test(Channel.objects.get_by_name(options.name))
         self.report({"sent": True}, _("The service took the test message."))
 
     @base.described(gettext_lazy("Show a channel's latest messages."))
     def log(self, options: Namespace) -> None:
-        latest = Channel.objects.named(options.name).messages.order_by("-pk")[:LOG_LENGTH]
+        latest = Channel.objects.get_by_name(options.name).messages.order_by("-pk")[:LOG_LENGTH]
         rows = map(channels.describe_message, latest)
         self.table(rows, "created_at", "state", "attempts", "subject", "error", empty=_("Nothing has been sent yet."))
 
     @base.described(gettext_lazy("Delete a channel with its delivery log."))
     def remove(self, options: Namespace) -> None:
-        channel = Channel.objects.named(options.name)
+        channel = Channel.objects.get_by_name(options.name)
         if self.confirm(_("Delete the channel %(channel)s and its delivery log?") % {"channel": channel}) is False:
             return self.report({"removed": False}, _("Kept."))
         channels.remove(channel)
@@ -77,7 +77,7 @@ class Command(base.Command):
         for field in ("url", "secret"):
             if field in options:
                 given = getattr(options, field)
-                setattr(channel, field, (_ask(field) if given == "-" else given).strip())
+                setattr(channel, field, (ask_secret(f"{field}: ") if given == "-" else given).strip())
         if "events" in options:
             channels.mute_all_but(channel, options.events)
         channels.save(channel)
@@ -85,7 +85,3 @@ class Command(base.Command):
             channels.describe(channel),
             _("Saved %(channel)s. Try it with: channel test %(channel)s") % {"channel": channel},
         )
-
-
-def _ask(field: str) -> str:
-    return ask_secret(f"{field}: ")

@@ -30,5 +30,5 @@ class Command(base.Command):
     def settle(self, options: Namespace) -> None:
         item = inbox.settle(inbox.find(options.id), options.choice)
         self.report(
-            inbox.describe(item), _("Item %(id)s: %(outcome)s") % {"id": item.pk, "outcome": inbox.outcome_of(item)}
+            inbox.describe(item), _("Item %(id)s: %(outcome)s") % {"id": item.pk, "outcome": inbox.outcome_label(item)}
         )
