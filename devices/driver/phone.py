@@ -72,37 +72,37 @@ class Phone(ShellCommands):
 
     def __init__(self, serial: str, adb_port: int | None = None) -> None:
         super().__init__(serial, adb_port)
-        self._finder = Finder(self.session, self.screenshot)
+        self.finder = Finder(self.session, self.screenshot)
         self._sizes: dict[tuple[int, Bounds], tuple[int, int]] = {}
 
     # Reading the screen
 
     def find(self, selector: Selector, timeout: float = 0) -> Element | None:
-        return found.element if (found := self._finder.find(selector, timeout)) else None
+        return found.element if (found := self.finder.find(selector, timeout)) else None
 
     def aim(
         self, selector: Selector, timeout: float = 0, at: PointIn | None = None, *, thorough: bool = False
     ) -> Aim | None:
         """Find an element, and check that a touch would reach it. `thorough` takes a dump even on a known screen."""
-        return hit_testing.aim(self._finder, self.serial, selector, timeout, at, thorough=thorough)
+        return hit_testing.aim(self.finder, self.serial, selector, timeout, at, thorough=thorough)
 
     def forget_toasts(self) -> None:
-        self._finder.toasts.forget()
+        self.finder.toasts.forget()
 
     @property
     def has_old_engine_only(self) -> bool:
         """Tell whether lookups have fallen back on the server's UiSelector, as they do from Android 17."""
-        return bool(self._finder.has_old_engine_only)
+        return bool(self.finder.has_old_engine_only)
 
     def find_all(self, selector: Selector, timeout: float = 0) -> list[Element]:
-        return self._finder.find_all(selector, timeout)
+        return self.finder.find_all(selector, timeout)
 
     def wait_gone(self, selector: Selector, timeout: float = 0) -> bool:
-        return self._finder.wait_gone(selector, timeout)
+        return self.finder.wait_gone(selector, timeout)
 
     def screen(self) -> Screen:
         """Dump the screen's hierarchy, with its labels uncorrected: see `Element.blurred`."""
-        return self._finder.screen()
+        return self.finder.screen()
 
     def screenshot(self) -> bytes:
         if encoded := self.session.read("takeScreenshot", 1, JPEG_QUALITY):
@@ -113,14 +113,14 @@ class Phone(ShellCommands):
     def size(self) -> tuple[int, int]:
         """Return the screen's width and height in its current rotation."""
         # The server's `deviceInfo` throws from Android 17. A phone that unfolds changes its windows too.
-        front = self._finder.front()
+        front = self.finder.front()
         if (seen := (front.rotation, front.active_window.bounds)) not in self._sizes:
             width, height = self.natural_size()
             self._sizes[seen] = (height, width) if front.rotation % 2 else (width, height)
         return self._sizes[seen]
 
     def display(self) -> Display:
-        return Display(*self._finder.display())
+        return Display(*self.finder.display())
 
     def foreground_app(self) -> str:
         """Return the package that owns the active window, or "" while there is none."""
@@ -181,7 +181,7 @@ class Phone(ShellCommands):
 
     def fill(self, aim: Aim | None, text: str, *, secret: bool = False, reformats: bool = False) -> Typed:
         """Replace the text of the field that was aimed at or, with None, of the one that has the focus."""
-        return TextInput(self, self.session, self._finder, text, secret=secret, reformats=reformats).replace(aim)
+        return TextInput(self, self.session, self.finder, text, secret=secret, reformats=reformats).replace(aim)
 
     def clear_text(self, selector: Selector | None = None, timeout: float = 0) -> Typed | None:
         """Empty a field, by default the focused one. None if there is no such element."""
@@ -189,7 +189,7 @@ class Phone(ShellCommands):
 
     def type_text(self, text: str, *, secret: bool = False, reformats: bool = False) -> Typed | None:
         """Insert text at the cursor of the focused field. If it goes through the clipboard, that is put back."""
-        typing = TextInput(self, self.session, self._finder, text, secret=secret, reformats=reformats)
+        typing = TextInput(self, self.session, self.finder, text, secret=secret, reformats=reformats)
         return typing.insert() if text else None
 
     def erase(self) -> None:
@@ -255,7 +255,7 @@ class Phone(ShellCommands):
         )
 
     def _unlocks(self) -> bool:
-        return self._finder.poll(lambda: not self.is_locked(), UNLOCK_SECONDS, min_pause=0.1)
+        return self.finder.poll(lambda: not self.is_locked(), UNLOCK_SECONDS, min_pause=0.1)
 
     def rotate(self, orientation: str) -> None:
         """Turn the screen and hold it so. `auto` gives control back to the sensor."""

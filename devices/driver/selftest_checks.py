@@ -194,10 +194,10 @@ class Checks:
         self._phone.open_app(SETTINGS_APP, restart=True)
 
     def set_text(self) -> Phrase | None:
-        if not (search := self._phone._finder.poll(self._search_box, SCREEN_SECONDS, min_pause=0.2)):
+        if not (search := self._phone.finder.poll(self._search_box, SCREEN_SECONDS, min_pause=0.2)):
             raise Skipped(phrase("No search field was found in Settings."))
         self._phone.tap(*search.center)
-        if not self._phone._finder.poll(self._has_search_focus, SCREEN_SECONDS, min_pause=0.2):
+        if not self._phone.finder.poll(self._has_search_focus, SCREEN_SECONDS, min_pause=0.2):
             raise Skipped(phrase("No search field was found in Settings."))
         return _fallback(self._phone.fill(None, SET_TEXT), Way.SET)
 

@@ -28,7 +28,7 @@ NOT_HARMLESS_OR_NOT_NEEDED = {
 
 @pytest.fixture
 def world(monkeypatch):
-    for name in ("text_input.READ_BACK_SECONDS", "checks.SCREEN_SECONDS", "phone.UNLOCK_SECONDS"):
+    for name in ("text_input.READ_BACK_SECONDS", "selftest_checks.SCREEN_SECONDS", "phone.UNLOCK_SECONDS"):
         monkeypatch.setattr(f"devices.driver.{name}", 0)
     with World() as world:
         monkeypatch.setenv("ANDROID_ADB_SERVER_PORT", str(world.serve_adb_server()))
