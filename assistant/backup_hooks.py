@@ -10,7 +10,7 @@ hooks.leave_out("assistant.Approval", because=phrase("An approval holds only for
 
 
 @hooks.around_restore
-def end_conversations(restoring: hooks.Restoring) -> Iterator[None]:
+def end_conversations(restoring: hooks.RestoreContext) -> Iterator[None]:
     yield
     unfinished = Conversation.objects.filter(status__in=[*BUSY, Status.WAITING])
     unfinished.update(status=Status.STOPPED, reason=phrase("A backup was restored."))

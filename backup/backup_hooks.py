@@ -18,9 +18,9 @@ hooks.leave_out(
 
 
 @hooks.around_restore
-def keep_the_audit_log(restoring: hooks.Restoring) -> Iterator[None]:
+def keep_the_audit_log(restoring: hooks.RestoreContext) -> Iterator[None]:
     """Merge today's audit entries into the restored ones, so that a restore can't erase what somebody did."""
-    today = hooks.set_aside(AuditEntry.objects.all())
+    today = hooks.spool_to_disk(AuditEntry.objects.all())
     yield
     for entries in today:
         same_moment = AuditEntry.objects.filter(at__in=[entry.at for entry in entries])
@@ -32,7 +32,7 @@ def keep_the_audit_log(restoring: hooks.Restoring) -> Iterator[None]:
 
 
 @hooks.around_restore
-def keep_keys_revoked(restoring: hooks.Restoring) -> Iterator[None]:
+def keep_keys_revoked(restoring: hooks.RestoreContext) -> Iterator[None]:
     revoked = list(ApiKey.objects.exclude(revoked_at=None).values_list("key_hash", "revoked_at"))
     yield
     for key_hash, revoked_at in revoked:
@@ -40,7 +40,7 @@ def keep_keys_revoked(restoring: hooks.Restoring) -> Iterator[None]:
 
 
 @hooks.around_restore
-def invalidate_change_cursors(restoring: hooks.Restoring) -> Iterator[None]:
+def invalidate_change_cursors(restoring: hooks.RestoreContext) -> Iterator[None]:
     """Invalidate the change feed's cursors. It can't say what a restore changed, so its readers must start again."""
     yield
     after_all = changes.latest() + 1

@@ -14,11 +14,11 @@ from core.phrases import Phrase
 
 M = TypeVar("M", bound=models.Model)
 
-SET_ASIDE_AT_ONCE = 500
+SPOOL_BATCH_SIZE = 500
 
 
 @dataclass
-class Restoring:
+class RestoreContext:
     """A restore in progress, as it is passed to each hook."""
 
     backup_made_at: datetime
@@ -30,7 +30,7 @@ class Restoring:
 
 left_out: dict[str, Phrase] = {}
 logs: set[str] = set()
-merges: list[Callable[[Restoring], AbstractContextManager[None]]] = []
+restore_hooks: list[Callable[[RestoreContext], AbstractContextManager[None]]] = []
 resume_hooks: list[Callable[[], None]] = []
 daily_backup_hooks: list[Callable[[Phrase], None]] = []
 
@@ -43,17 +43,17 @@ def leave_out(*labels: str, because: Phrase) -> None:
     left_out.update(dict.fromkeys(map(str.lower, labels), because))
 
 
-def is_log(label: str) -> None:
+def mark_as_log(label: str) -> None:
     """Mark a bulky table as a log, which a person may leave out of a backup. Nothing may point at it."""
     logs.add(label.lower())
 
 
-def around_restore(hook: Callable[[Restoring], Iterator[None]]) -> None:
+def around_restore(hook: Callable[[RestoreContext], Iterator[None]]) -> None:
     """Register a generator that sees today's rows before its `yield` and the backup's after it.
 
     Both halves run in the restore's transaction. The second halves run from the highest app to the lowest.
     """
-    merges.append(contextmanager(hook))
+    restore_hooks.append(contextmanager(hook))
 
 
 def on_resume(hook: Callable[[], None]) -> None:
@@ -66,11 +66,11 @@ def after_daily_backup(hook: Callable[[Phrase], None]) -> None:
     daily_backup_hooks.append(hook)
 
 
-def set_aside(rows: models.QuerySet[M]) -> Iterator[list[M]]:
+def spool_to_disk(rows: models.QuerySet[M]) -> Iterator[list[M]]:
     """Copy rows to the disk now, to be read in batches once their table has been replaced."""
     file = tempfile.TemporaryFile()  # noqa: SIM115
     count, remaining = 0, rows.order_by("pk")
-    while batch := list(remaining[:SET_ASIDE_AT_ONCE]):
+    while batch := list(remaining[:SPOOL_BATCH_SIZE]):
         pickle.dump(batch, file)
         count, remaining = count + 1, rows.order_by("pk").filter(pk__gt=batch[-1].pk)
 

@@ -24,13 +24,14 @@ STOP_WAIT_SECONDS = 60
 _SERVER_LOCK = "CONCAT('restoring:', LEFT(DATABASE(), 50))"
 
 
-def jobs_are_held() -> bool:
+def is_active() -> bool:
+    """Tell whether jobs must wait: a restore is running, or its report is unread."""
     # In this order, because a restore writes its row before it lets go of the lock.
     return restore_is_running() or Restore.objects.unacknowledged().exists()
 
 
-def refuse_while_held() -> None:
-    if jobs_are_held():
+def refuse_if_active() -> None:
+    if is_active():
         raise UserError(
             phrase(
                 "Jobs are paused after a restore. A superuser resumes them under Backups, "

@@ -25,7 +25,7 @@ class TodaysLedger:
         acted = LedgerEntry.objects.filter(state__in=MAY_HAVE_ACTED)
         self.job_keys = set(acted.values_list("job_key", flat=True).distinct())
         self.phone_ids = phones_named()
-        self._batches = hooks.set_aside(acted)
+        self._batches = hooks.spool_to_disk(acted)
         self._pictures = dict(_open_items().values_list("cause", "picture"))
 
     def merge(self, translate: Translate) -> int:

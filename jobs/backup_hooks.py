@@ -29,8 +29,8 @@ from jobs.scheduling import queueing
 if TYPE_CHECKING:
     from jobs.steps.blocks import Block
 
-hooks.is_log("jobs.StepRecord")
-hooks.is_log("jobs.StepTally")
+hooks.mark_as_log("jobs.StepRecord")
+hooks.mark_as_log("jobs.StepTally")
 hooks.leave_out("jobs.Trial", "jobs.EditorMove", because=phrase("It is live state."))
 
 
@@ -46,7 +46,7 @@ class Earlier:
 
 # Declared first, so that its second half also sees the jobs that the next hook keeps.
 @hooks.around_restore
-def keep_exemptions(restoring: hooks.Restoring) -> Iterator[None]:
+def keep_exemptions(restoring: hooks.RestoreContext) -> Iterator[None]:
     """An account is often excused because somebody did its work by hand."""
     today = list(Exemption.objects.in_force(clock.now()).select_related("job"))
     yield
@@ -59,7 +59,7 @@ def keep_exemptions(restoring: hooks.Restoring) -> Iterator[None]:
 
 
 @hooks.around_restore
-def carry_the_ledger_over(restoring: hooks.Restoring) -> Iterator[None]:
+def carry_the_ledger_over(restoring: hooks.RestoreContext) -> Iterator[None]:
     phones, today, report = DeviceMatcher(), ledger.TodaysLedger(), restoring.findings
     earlier = {
         job.key: Earlier(
@@ -196,7 +196,7 @@ def _end_runs() -> None:
     LedgerEntry.objects.filter(run_id__gt=last_run).update(run_id=None)  # A new run would take these for its own.
 
 
-def _gaps(restoring: hooks.Restoring, jobs: list[Job]) -> Iterator[Phrase]:
+def _gaps(restoring: hooks.RestoreContext, jobs: list[Job]) -> Iterator[Phrase]:
     if restoring.same_deployment:
         yield phrase("This database made the backup, so its ledger also covers the time since then.")
     for job in jobs:

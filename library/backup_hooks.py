@@ -10,7 +10,7 @@ from library.rollouts import plans
 
 
 @hooks.around_restore
-def _rescan_after_restore(restoring: hooks.Restoring) -> Iterator[None]:
+def _rescan_after_restore(restoring: hooks.RestoreContext) -> Iterator[None]:
     yield
     if Asset.objects.exists():
         start_afresh()

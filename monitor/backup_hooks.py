@@ -10,7 +10,7 @@ from monitor.models.task import Status
 
 
 @hooks.around_restore
-def end_runs(restoring: hooks.Restoring) -> Iterator[None]:
+def end_runs(restoring: hooks.RestoreContext) -> Iterator[None]:
     yield
     reason = phrase("It was unfinished in the backup that was restored.")
     TaskRun.objects.unfinished().update(status=Status.INTERRUPTED, reason=reason, finished_at=clock.now())

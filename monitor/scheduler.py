@@ -22,7 +22,7 @@ UNCLAIMED = timedelta(minutes=1)
 
 
 def tick() -> None:
-    if maintenance.jobs_are_held():
+    if maintenance.is_active():
         return
     _TIMERS.fire_due()
     timers.for_each(TaskRun.objects.unfinished().order_by("pk"), _check_run)

@@ -12,7 +12,7 @@ from notify.notifications import BACKUP, BACKUP_EVENT
 
 
 @hooks.around_restore
-def cancel_restored_alerts(restoring: hooks.Restoring) -> Iterator[None]:
+def cancel_restored_alerts(restoring: hooks.RestoreContext) -> Iterator[None]:
     yield
     Notice.objects.filter(routed=False).update(routed=True)
     Delivery.objects.filter(message=None).delete()

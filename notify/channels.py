@@ -86,7 +86,7 @@ def send_test(channel: Channel) -> None:
         )
         audit.record(phrase("Tested a channel"), channel)
     try:
-        channel.sender.send(channel.destination, rendering.letter_for(channel, message))
+        channel.sender.send(channel.destination, rendering.outgoing_message(channel, message))
     except NotSent as failure:
         tests.filter(pk=message.pk).update(error=failure.phrase)
         raise

@@ -87,7 +87,7 @@ class _Attempt:
         message = None
         try:
             if message := self.waiting.first() or self.write_digest(channel):
-                channel.sender.send(channel.destination, rendering.letter_for(channel, message))
+                channel.sender.send(channel.destination, rendering.outgoing_message(channel, message))
                 retry_on_database_error(self.record, message, None)
         except NotSent as failure:
             logger.warning("Channel %s: %s", channel, failure)

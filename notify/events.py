@@ -31,7 +31,7 @@ class Event:
         It waits for no other transaction. Two that overlap may both hear True; channels are still told once.
         `link` is a path in the panel.
         """
-        if self.has_had(key):
+        if self.was_emitted(key):
             return False
         Notice.objects.create(
             key=hash_key(self.name, key),
@@ -43,7 +43,7 @@ class Event:
         )
         return True
 
-    def has_had(self, key: str) -> bool:
+    def was_emitted(self, key: str) -> bool:
         return Notice.objects.filter(key=hash_key(self.name, key)).exists()
 
 

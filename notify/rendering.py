@@ -40,7 +40,7 @@ def test_text(channel: Channel) -> str:
         return f"{_title(channel)} {subject}\n{body}\n{PANEL_ADDRESS.get()}".strip()
 
 
-def letter_for(channel: Channel, message: Message) -> Letter:
+def outgoing_message(channel: Channel, message: Message) -> Letter:
     events = []
     if channel.sender.wants_events and message.purpose == Message.Purpose.ALERTS:
         layout = _layout(channel)

@@ -60,10 +60,10 @@ def _apply(
     archive: Archive, rows: Archive, secrets: Mapping[str, str], safety_backup: str, progress: writing.Progress
 ) -> Restore:
     manifest, uid = archive.manifest, uuid.uuid4()
-    restoring = hooks.Restoring(manifest.made_at, preview.is_from_this_deployment(manifest))
-    with ExitStack() as merging:
-        for merge in hooks.merges:
-            merging.enter_context(merge(restoring))
+    restoring = hooks.RestoreContext(manifest.made_at, preview.is_from_this_deployment(manifest))
+    with ExitStack() as stack:
+        for hook in hooks.restore_hooks:
+            stack.enter_context(hook(restoring))
         loading.replace_rows(rows, Coverage(), progress)
         # Periods and schedules mean what they meant in the backup. The environment stamp stays.
         Deployment.objects.update(time_zone=ZoneInfo(manifest.time_zone).key)

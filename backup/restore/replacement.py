@@ -100,6 +100,10 @@ def _lock_out_serve(broken: integrity.BrokenDatabase) -> AcquireReturnProxy:
 
 @contextmanager
 def _connected_to(file: Path) -> Iterator[None]:
+    """Point the default connection at another file, in the way that Django's test runner does.
+
+    A second alias would not serve, because migrations and restore hooks query the default one.
+    """
     before = connection.settings_dict["NAME"]
     connection.settings_dict["NAME"] = str(file)
     try:

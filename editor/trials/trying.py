@@ -201,7 +201,7 @@ def _ledger_names(route: StepRange, job: Job | None, *, confirmed: bool, is_foll
             path=route.commits[0].path,
         )
         raise UserError(reason)
-    maintenance.refuse_while_held()
+    maintenance.refuse_if_active()
     if not job:
         saving.refuse_clashes(Job(key=spec.key or spec.name), spec, allow_copy=False)
         names = {block.name: block.name for block in spec.blocks}

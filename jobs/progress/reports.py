@@ -22,7 +22,7 @@ def report_final_failure(job: Job, run: Run) -> None:
 
 def report_if_complete(board: Board) -> None:
     job, key = board.job, f"{board.job.key}:{board.period.label}"
-    if not notifications.JOB_COMPLETE_EVENT.has_had(key) and board.complete:
+    if not notifications.JOB_COMPLETE_EVENT.was_emitted(key) and board.complete:
         counts = board.counts
         text = phrase(
             "%(job)s is complete for %(period)s: %(done)s done, %(excused)s excused.",

@@ -64,7 +64,7 @@ def claim_runs(worker: Worker) -> list[Run]:
         return []
     now = clock.now()
     ready = Run.objects.filter(status=Status.QUEUED, not_before__lte=now).exclude(expires_at__lte=now)
-    if not ready.exists() or maintenance.jobs_are_held():
+    if not ready.exists() or maintenance.is_active():
         return []
     ready = ready.filter(device__in=Device.objects.free_for(worker))
     job_ids = set(ready.order_by().values_list("job", flat=True).distinct())

@@ -26,7 +26,7 @@ def run_now(
 
     With `seen`, from `version_of_runs`, it is refused if the job has been run since.
     """
-    maintenance.refuse_while_held()
+    maintenance.refuse_if_active()
     job = Job.objects.lock(job.pk)
     if job.archived_at or not job.enabled:
         raise UserError(phrase("%(job)s is archived or disabled. Enable it first.", job=job))

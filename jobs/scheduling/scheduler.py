@@ -27,7 +27,7 @@ _INSTANT = timedelta(microseconds=1)
 
 
 def tick() -> None:
-    if maintenance.jobs_are_held():
+    if maintenance.is_active():
         return
     now = clock.now()
     if Run.objects.late(now).exists():

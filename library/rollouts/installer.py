@@ -88,7 +88,7 @@ def _end_orphans(worker: Worker, active: set[int]) -> None:
 def _claim_installs(worker: Worker, threads: int) -> list[Install]:
     running = list(Rollout.objects.filter(state=Rollout.State.RUNNING).order_by("pk").values_list("pk", flat=True))
     taken: list[Install] = []
-    if running and not maintenance.jobs_are_held():
+    if running and not maintenance.is_active():
         for rollout_id in running:
             if _ready(rollout_id, worker).exists():
                 taken += _claim_wave(rollout_id, worker, threads - len(taken))

@@ -155,7 +155,7 @@ from backup import maintenance; from backup.format import coverage; from backup.
 from core import startup
 from devices.models import Group
 startup.check()
-print(Group.objects.exists(), "sample.png" in coverage.stored_files(), maintenance.jobs_are_held(), files._stagings())
+print(Group.objects.exists(), "sample.png" in coverage.stored_files(), maintenance.is_active(), files._stagings())
 """
 
 

@@ -483,9 +483,9 @@ class TestPlans:
 
         Grant.objects.create()
         subscribe(app=self.app)
-        restoring = hooks.Restoring(clock.now(), True, [verbatim("earlier")])
+        restoring = hooks.RestoreContext(clock.now(), True, [verbatim("earlier")])
 
-        with next(hook for hook in hooks.merges if hook.__module__ == "library.backup_hooks")(restoring):
+        with next(hook for hook in hooks.restore_hooks if hook.__module__ == "library.backup_hooks")(restoring):
             pass
         planning.refresh()
 
