@@ -1,7 +1,7 @@
 """The panel's pages over large tables, beside a stock ModelAdmin with the same filters, rows and indexes.
 
-A tenth of the size by default; with --full, 5 million step-log rows and 1 million ledger rows. It makes a database of
-its own. For MariaDB: python -m tests.support.mariadb python -m benchmarks.pages
+A tenth of the size by default; with --full, 5 million each of step-log rows, ledger rows and runs. It makes a database
+of its own. For MariaDB: python -m tests.support.mariadb python -m benchmarks.pages
 """
 
 import statistics
@@ -65,14 +65,14 @@ class Rows:
 
 
 def fill(scale):
-    """Fifty jobs. The first has 50,000 accounts for three days, and the others 100 each for half a year."""
+    """Create fifty jobs. The first has 50,000 accounts for three days, and the others 100 each for 990 days."""
     from dedup.models import LedgerEntry
     from devices.models import Device
     from jobs.models import Run, SeenIdentity, StepRecord
     from jobs.progress import statistics as tallies
     from tests.support.fleet import check_in_job, load
 
-    steps, many, days = int(5_000_000 * scale), int(50_000 * scale), round(174 * scale)
+    steps, many, days = int(5_000_000 * scale), int(50_000 * scale), round(990 * scale)
     rows = Rows(steps)
     phones = [Device.objects.create(name=f"phone-{n}", serial=f"serial-{n}") for n in range(1, PHONES + 1)]
     jobs = [load(check_in_job(name=f"Job {n}", key=f"job-{n}"), allow_copy=True) for n in range(1, JOBS + 1)]
@@ -83,8 +83,8 @@ def fill(scale):
         job_id, device_id = f"1 + {number} % {JOBS}", f"1 + {rows.over(number, JOBS)} % {PHONES}"
         return {"job_id": job_id, "device_id": device_id}
 
-    runs = steps // STEPS_PER_RUN
-    at = rows.ago(rows.over(f"({runs} - n) * {14 * DAY}", runs))
+    runs = steps
+    at = rows.ago(rows.over(f"({runs} - n) * {STEPS_PER_RUN * 14 * DAY}", runs))
     run = Run.objects.create(
         job=job, revision=job.revision, device=phone, status="success", unfinished=None, queued_at=now, not_before=now
     )
@@ -132,6 +132,7 @@ def fill(scale):
             device_name=rows.text("phone-", who["device_id"]),
             period=f"DATE({at})",
             state="CASE WHEN n % 5003 = 0 THEN 'in_doubt' WHEN n % 41 = 0 THEN 'open' ELSE 'done' END",
+            evidence="CASE WHEN n % 5003 = 0 OR n % 41 = 0 THEN NULL ELSE 'confirmed' END",
         )
     if not rows.sqlite:  # InnoDB does this by itself, some seconds later.
         rows.run("ANALYZE TABLE jobs_steprecord, jobs_run, jobs_seenidentity, dedup_ledgerentry")
