@@ -148,6 +148,7 @@ def pages():
 
     day = timezone.now().date() - timedelta(days=7)
     steps, ledger, runs = "jobs/steprecord/?", "dedup/ledgerentry/?", "jobs/run/?"
+    far = f"last_time={day - timedelta(days=6)}&last_id=1"
     return [
         ("Dashboard", "", None),
         ("Jobs", "jobs/job/", None),
@@ -167,7 +168,16 @@ def pages():
         ("… run, result", f"{steps}run=5000&result=ok", "run_id=5000&result__exact=ok"),
         ("… job, step, result", f"{steps}job=7&step=3&result=miss", "job_name=Job 7&path=3&result__exact=miss"),
         ("… a week ago", f"{steps}until={day}", f"started_at__lt={day} 00:00Z"),
+        ("… far page", f"{steps}{far}", "p=2000"),
+        ("… search", f"{steps}q=phone-9", "q=phone-9"),
+        ("… search, run", f"{steps}q=5000", "q=5000"),
         ("Ledger", ledger, ""),
+        ("… far page", f"{ledger}{far}", "p=500"),
+        ("… a week ago", f"{ledger}until={day}", f"counts_at__lt={day} 00:00Z"),
+        ("… largest job", f"{ledger}job=job-1", "job_name=Job 1"),
+        ("… rare evidence", f"{ledger}evidence=person", "evidence__exact=person"),
+        ("… job, rare evidence", f"{ledger}job=job-7&evidence=person", "job_name=Job 7&evidence__exact=person"),
+        ("… job, usual evidence", f"{ledger}job=job-7&evidence=confirmed", "job_name=Job 7&evidence__exact=confirmed"),
         ("… job, state", f"{ledger}job=job-7&state=in_doubt", "job_name=Job 7&state__exact=in_doubt"),
         ("… phone, state", f"{ledger}phone=109&state=done", "device_name=phone-109&state__exact=done"),
         ("… job, phone, no match", f"{ledger}job=job-7&phone=109", "job_name=Job 7&device_name=phone-109"),
@@ -177,6 +187,12 @@ def pages():
         ("… search, no match", f"{ledger}q=nobody", "q=nobody"),
         ("Runs", runs, ""),
         ("… job, status", f"{runs}job=7&status=failed", "job__id__exact=7&status__exact=failed"),
+        ("… far page", f"{runs}{far}", "p=2000"),
+        ("… phone", f"{runs}phone=9", "device__id__exact=9"),
+        ("… job, phone", f"{runs}job=7&phone=9", "job__id__exact=7&device__id__exact=9"),
+        ("… job, rare status", f"{runs}job=7&status=expired", "job__id__exact=7&status__exact=expired"),
+        ("… phone, rare status", f"{runs}phone=9&status=expired", "device__id__exact=9&status__exact=expired"),
+        ("… search", f"{runs}q=Job 7", "q=Job 7"),
         ("One run", "jobs/run/5000/change/", None),
     ]
 
@@ -195,13 +211,13 @@ def stock_lists():
     names = ["job_name", "device_name"]
     return {
         "jobs/steprecord/": stock(
-            StepRecord, ["path", *names, "result", "started_at"], [*names, "result", "started_at"]
+            StepRecord, ["path", *names, "result", "started_at"], [*names, "result", "started_at"], ["=run_id", *names]
         ),
         "dedup/ledgerentry/": stock(
             LedgerEntry, ["identity", *names, "state", "acted_at"], [*names, "state", "counts_at"], ["identity"]
         ),
         "jobs/run/": stock(
-            Run, ["id", "job", "device", "status", "queued_at"], ["job", "device", "status", "queued_at"]
+            Run, ["id", "job", "device", "status", "queued_at"], ["job", "device", "status", "queued_at"], ["job__name"]
         ),
     }
 

@@ -135,7 +135,9 @@ class Claim:
         return entries.filter(state__in=MAY_HAVE_ACTED).exclude(acted_at=None).exclude(scope_key=self.scope.key)
 
     def confirmed_on_this_phone(self) -> list[str]:
-        return list(self.acted_on_this_phone().filter(evidence=Evidence.CONFIRMED).values_list("identity", flat=True))
+        # Not in the WHERE clause: SQLite would take the index on evidence, and read every phone's entries.
+        acted = self.acted_on_this_phone().values_list("identity", "evidence")
+        return [identity for identity, evidence in acted if evidence == Evidence.CONFIRMED]
 
     def is_to_be_done_again(self) -> bool:
         return self._block_entries.filter(identity=self.scope.identity, do_again=True).exists()

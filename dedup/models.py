@@ -106,6 +106,7 @@ class LedgerEntry(models.Model):
             models.Index(fields=["state", "counts_at"]),
             models.Index(fields=["device_id", "counts_at"]),
             models.Index(fields=["run_id"]),
+            models.Index(fields=["evidence", "counts_at"]),
         ]
         constraints = [models.CheckConstraint(name="ledger_state", condition=models.Q(state__in=State.values))]
 

@@ -35,6 +35,10 @@ def badge(status: str, label: object) -> str:
     return format_html('<span class="ac-badge {}">{}</span>', tone(status), label)
 
 
+def with_subtitle(title: object, subtitle: object) -> str:
+    return format_html('{}<span class="ac-small">{}</span>', title, subtitle)
+
+
 @register.simple_tag
 def icon(name: str) -> str:
     return format_html('<span class="material-symbols-outlined" aria-hidden="true">{}</span>', name)

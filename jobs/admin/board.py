@@ -7,10 +7,10 @@ from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from core import clock
-from core.admin import listing, panel
+from core.admin import panel
+from core.admin.changelist import TimeField
 from core.phrases import UserError, phrase
 from dedup.models import Evidence
 from jobs.models import Job
@@ -24,10 +24,10 @@ _ALWAYS_COUNTED = (ProgressStatus.DONE, ProgressStatus.WORKING, ProgressStatus.I
 
 
 class _Query(forms.Form):
-    at = listing.Moment()
-    standing = listing.Choice("", ProgressStatus.choices)
+    at = TimeField(required=False)
+    standing = forms.ChoiceField(choices=ProgressStatus.choices, required=False)
     unconfirmed = forms.BooleanField(required=False)
-    q = listing.Search(gettext_lazy("Search"))
+    q = forms.CharField(max_length=200, required=False)
 
 
 def board(request: HttpRequest, job_id: int) -> HttpResponse:

@@ -8,7 +8,8 @@ from django.db.models import Count
 from django.http import HttpRequest
 
 from core import cards
-from core.admin import listing, panel
+from core.admin import panel
+from core.admin.changelist import filtered_url
 from jobs.models import Job, Run, StepRecord
 from jobs.models.run import Status
 from jobs.progress import progress_cache, statistics
@@ -16,8 +17,8 @@ from jobs.progress import progress_cache, statistics
 MOST_JOBS = 50
 TOP = 5
 
-_runs_link = partial(listing.link, "admin:jobs_run_changelist")
-_steps_link = partial(listing.link, "admin:jobs_steprecord_changelist")
+_runs_link = partial(filtered_url, "admin:jobs_run_changelist")
+_steps_link = partial(filtered_url, "admin:jobs_steprecord_changelist")
 
 
 @cards.register("jobs/cards/today.html", permission="jobs.view_run", order=10)

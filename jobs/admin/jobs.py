@@ -11,7 +11,7 @@ from django.utils.translation import ngettext
 from core.admin import panel
 from dedup import corrections
 from jobs.admin import board, revisions
-from jobs.models import Job
+from jobs.models import Job, Run
 from jobs.progress import progress_cache
 from jobs.publishing import saving
 from jobs.scheduling import pausing, queueing
@@ -76,12 +76,16 @@ def run_missing(request: HttpRequest, job_id: int) -> HttpResponse:
 
 def _start(request: HttpRequest, job_id: int, *, only_missing: bool) -> HttpResponse:
     job = get_object_or_404(Job, pk=job_id)
-    if runs := queueing.run_now(job, only_missing=only_missing, seen=request.GET.get("seen")):
+    report_started(request, queueing.run_now(job, only_missing=only_missing, seen=request.GET.get("seen")))
+    return panel.back(request)
+
+
+def report_started(request: HttpRequest, runs: list[Run]) -> None:
+    if runs:
         text = ngettext("Started on %(count)d phone.", "Started on %(count)d phones.", len(runs))
         messages.success(request, text % {"count": len(runs)})
     else:
         messages.info(request, _("No phone has anything left to do in this period."))
-    return panel.back(request)
 
 
 def stop(request: HttpRequest, job_id: int) -> HttpResponse:

@@ -2,39 +2,57 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.core.paginator import Paginator
+from django.db import transaction
+from django.db.models import QuerySet
 from django.db.models.fields.files import FieldFile
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
+from django.utils.text import Truncator
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, pgettext_lazy
 
-from core.admin import listing, panel
+from core.admin import panel
+from core.admin.changelist import ChoiceFilter, LargeTableAdmin, SinceFilter, UntilFilter
 from core.phrases import UserError, phrase
-from jobs.admin.filters import ByJobAndPhone
+from core.templatetags.panel import badge, duration, when, with_subtitle
+from jobs.admin.filters import SEARCH_HELP, JobFilter, PhoneFilter, search_by_name
+from jobs.admin.jobs import report_started
 from jobs.models import Run, StepRecord
+from jobs.models.run import RunQuerySet
 from jobs.resources import RunResource
 from jobs.scheduling import queueing
 
 STEPS_PER_PAGE = 250
 
 
-class RunFilters(ByJobAndPhone):
-    time_field = "queued_at"
-    columns = {"job": "job", "phone": "device", "status": "status"}
-
-    status = listing.Choice(gettext_lazy("Status"), Run.Status.choices)
+class StatusFilter(ChoiceFilter):
+    title = gettext_lazy("Status")
+    parameter_name = lookup = "status"
 
 
 @admin.register(Run)
-class RunAdmin(panel.OwnPages):
+class RunAdmin(LargeTableAdmin):
+    time_field = "queued_at"
+    resource_class = RunResource
+    live_seconds = 4
+    list_display = ["number_and_job", "status_badge", "device", "started_by", "queued", "took", "why"]
+    list_filter = [JobFilter, PhoneFilter, StatusFilter, SinceFilter, UntilFilter]
+    search_fields = ["=id", "=job__name", "=device__name"]
+    search_help_text = SEARCH_HELP
+    actions = ["stop_selected", "run_selected_again", "export_selected"]
+    action_questions = {
+        "run_selected_again": gettext_lazy("Run these jobs again on these phones? A job with no guard will act again.")
+    }
+
     def extra_urls(self) -> list[URLPattern]:
         return [
-            self.route("", changelist, "jobs.view_run", methods=["GET"]),
-            self.route("export/", export, "jobs.view_run", methods=["GET"]),
+            *super().extra_urls(),
             self.route("<int:run_id>/change/", change, "jobs.view_run", methods=["GET"]),
             self.route("<int:run_id>/screenshot/", screenshot, "jobs.view_run", methods=["GET"]),
             self.route("<int:run_id>/hierarchy/", hierarchy, "jobs.view_run", methods=["GET"]),
@@ -42,16 +60,55 @@ class RunAdmin(panel.OwnPages):
             self.route("<int:run_id>/again/", again, "jobs.run_job", methods=["POST"]),
         ]
 
+    def has_run_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("jobs.run_job")
 
-def changelist(request: HttpRequest) -> HttpResponse:
-    filters = RunFilters(request)
-    # With a join, MySQL starts from the small table and sorts every run.
-    found = filters.slice(Run.objects.prefetch_related("job", "device"))
-    return panel.page(request, "jobs/runs.html", _("Runs"), filters=filters, slice=found)
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
+        return Run.objects.prefetch_related("job", "device")
 
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> Any:
+        if not (term := search_term.strip()):
+            return queryset, False
+        found = search_by_name(queryset, term)
+        return queryset.filter(pk=panel.whole_number(term.lstrip("#"))) if found is None else found, False
 
-def export(request: HttpRequest) -> HttpResponseBase:
-    return RunFilters(request).download(RunResource(), Run.objects.all())
+    @admin.display(description=pgettext_lazy("noun", "Run"))
+    def number_and_job(self, run: Run) -> str:
+        return f"{run} {run.job}"
+
+    @admin.display(description=gettext_lazy("Status"))
+    def status_badge(self, run: Run) -> str:
+        return badge(run.status, run.get_status_display())
+
+    @admin.display(description=gettext_lazy("Started by"))
+    def started_by(self, run: Run) -> str:
+        attempt = _("Attempt %(number)s") % {"number": run.attempt} if run.attempt > 1 else ""
+        return with_subtitle(run.get_trigger_display(), attempt)
+
+    @admin.display(description=pgettext_lazy("time", "Queued"))
+    def queued(self, run: Run) -> str:
+        return when(run.queued_at)
+
+    @admin.display(description=gettext_lazy("Took"))
+    def took(self, run: Run) -> str:
+        return duration(run.duration_ms)
+
+    @admin.display(description=gettext_lazy("Why"))
+    def why(self, run: Run) -> str:
+        return Truncator(str(run.reason)).chars(200)
+
+    @admin.action(description=gettext_lazy("Stop"), permissions=["run"])
+    def stop_selected(self, request: HttpRequest, runs: RunQuerySet) -> None:
+        count = sum(queueing.stop_runs(runs.filter(pk=run.pk), run) for run in runs.unfinished())
+        messages.success(request, _("Runs told to stop: %(count)d") % {"count": count})
+
+    @admin.action(description=gettext_lazy("Run again"), permissions=["run"])
+    @transaction.atomic
+    def run_selected_again(self, request: HttpRequest, runs: RunQuerySet) -> None:
+        started: list[Run] = []
+        for job, its_runs in groupby(runs.order_by("job_id"), lambda run: run.job):
+            started += queueing.run_now(job, device_ids={run.device_id for run in its_runs})
+        report_started(request, started)
 
 
 def change(request: HttpRequest, run_id: int) -> HttpResponse:

@@ -1,50 +1,94 @@
+"""Show the step log in the admin."""
+
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.db.models import Max, Min, QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.urls import URLPattern
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
-from core.admin import listing, panel
-from jobs.admin.filters import ByJobAndPhone
+from core.admin import panel
+from core.admin.changelist import ID_FIELD, ChoiceFilter, InputFilter, LargeTableAdmin, SinceFilter, UntilFilter
+from core.templatetags.panel import badge, duration, when, with_subtitle
+from jobs.admin.filters import SEARCH_HELP, JobFilter, PhoneFilter, search_by_name
 from jobs.models import StepRecord
 from jobs.resources import StepResource
+from jobs.templatetags.job_pages import step_title
 
 
-class StepFilters(ByJobAndPhone):
-    time_field = "started_at"
-    columns = {"job": "job_id", "phone": "device_id", "run": "run_id", "result": "result", "step": "path"}
+class ResultFilter(ChoiceFilter):
+    title = _("Result")
+    parameter_name = lookup = "result"
 
-    result = listing.Choice(_("Result"), StepRecord.Result.choices)
-    run = listing.Id(_("Run number"))
-    step = listing.Search(_("Step"), "2.1.3")
 
-    def clean(self) -> None:
-        if self.cleaned_data.get("step") and not (self.cleaned_data.get("job") or self.cleaned_data.get("run")):
-            raise forms.ValidationError({"step": _("Choose a job too: each job numbers its own steps.")})
+class RunFilter(InputFilter):
+    title = _("Run number")
+    parameter_name = "run"
+    field = ID_FIELD
+    input_type = "number"
 
-    def narrow(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        if (run := self.cleaned_data["run"]) is not None:
-            # With the run's span of time, it is quick by whichever index the database picks.
-            span = rows.filter(run_id=run).aggregate(first=Min("started_at"), last=Max("started_at"))
-            rows = rows.filter(started_at__range=(span["first"], span["last"])) if span["first"] else rows.none()
-        return super().narrow(rows)
+    def apply(self, queryset: QuerySet[Any], value: int) -> QuerySet[Any]:
+        return _filter_by_run(queryset, value)
+
+
+class StepFilter(InputFilter):
+    title = _("Step")
+    parameter_name = "step"
+    lookup = "path"
+    placeholder = "2.1.3"
+
+    def clean(self, request: HttpRequest) -> Any:
+        if (path := super().clean(request)) and not any(map(request.GET.get, ["job", "run", "q"])):
+            raise forms.ValidationError(_("Choose a job too: each job numbers its own steps."))
+        return path
 
 
 @admin.register(StepRecord)
-class StepRecordAdmin(panel.OwnPages):
-    def extra_urls(self) -> list[URLPattern]:
-        return [
-            self.route("", self.changelist, "jobs.view_steprecord", methods=["GET"]),
-            self.route("export/", self.export, "jobs.view_steprecord", methods=["GET"]),
-        ]
+class StepRecordAdmin(LargeTableAdmin):
+    time_field = "started_at"
+    resource_class = StepResource
+    list_display = ["step", "result_badge", "detail", "job_name", "device_name", "run", "time", "took"]
+    list_filter = [JobFilter, PhoneFilter, ResultFilter, RunFilter, StepFilter, SinceFilter, UntilFilter]
+    search_fields = ["=run_id", "=job_name", "=device_name"]
+    search_help_text = SEARCH_HELP
+    actions = ["export_selected"]
+    fields = list_display
 
-    def export(self, request: HttpRequest) -> HttpResponseBase:
-        return StepFilters(request).download(StepResource(), StepRecord.objects.all())
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> Any:
+        if not (term := search_term.strip()):
+            return queryset, False
+        found = search_by_name(queryset, term)
+        return _filter_by_run(queryset, panel.whole_number(term.lstrip("#"))) if found is None else found, False
 
-    def changelist(self, request: HttpRequest) -> HttpResponse:
-        filters = StepFilters(request)
-        found = filters.slice(StepRecord.objects.all())
-        return panel.page(request, "jobs/steplog.html", _("Step log"), filters=filters, slice=found)
+    @admin.display(description=_("Step"))
+    def step(self, step: StepRecord) -> str:
+        return with_subtitle(f"{step.path} {step.label or step_title(step.type)}", step.selector)
+
+    @admin.display(description=_("Result"))
+    def result_badge(self, step: StepRecord) -> str:
+        return badge(step.result, step.get_result_display())
+
+    @admin.display(description=pgettext_lazy("noun", "Run"))
+    def run(self, step: StepRecord) -> str:
+        url = reverse("admin:jobs_run_change", args=[step.run_id])
+        return format_html('<a class="ac-link" href="{}">#{}</a>', url, step.run_id)
+
+    @admin.display(description=_("Time"))
+    def time(self, step: StepRecord) -> str:
+        return when(step.started_at, "seconds")
+
+    @admin.display(description=_("Took"))
+    def took(self, step: StepRecord) -> str:
+        return duration(step.duration_ms)
+
+
+def _filter_by_run(steps: QuerySet[Any], run_id: int) -> QuerySet[Any]:
+    # With the run's span of time, it is quick by whichever index the database picks.
+    span = StepRecord.objects.filter(run_id=run_id).aggregate(first=Min("started_at"), last=Max("started_at"))
+    if span["first"] is None:
+        return steps.none()
+    return steps.filter(run_id=run_id, started_at__range=(span["first"], span["last"]))

@@ -148,6 +148,12 @@ class Run(models.Model):
         return self.pk < 0
 
     @property
+    def duration_ms(self) -> float | None:
+        if not (self.started_at and self.finished_at):
+            return None
+        return (self.finished_at - self.started_at).total_seconds() * 1000
+
+    @property
     def lease_holder(self) -> str:
         return f"run:{self.pk}"
 

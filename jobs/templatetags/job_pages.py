@@ -5,15 +5,13 @@ from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext
 
 from core.templatetags.panel import tone
-from dedup import corrections
 from devices.models import Group
-from jobs.models import Job, Run
+from jobs.models import Job
 from jobs.progress.board import ProgressStatus
 from jobs.publishing import stalls
 from jobs.scheduling import queueing
 
 register = template.Library()
-register.filter("version", corrections.version_of)
 
 _IN_THE_BAR = (ProgressStatus.DONE, ProgressStatus.WORKING, ProgressStatus.IN_DOUBT, ProgressStatus.MISSING)
 
@@ -32,11 +30,6 @@ def step_title(type_name: str) -> str:
     from jobs.steps.base import step_types  # Building the step classes would slow the start of every command.
 
     return gettext(step_types[type_name].title) if type_name in step_types else type_name
-
-
-@register.filter
-def milliseconds_of(run: Run) -> float | None:
-    return (run.finished_at - run.started_at).total_seconds() * 1000 if run.finished_at and run.started_at else None
 
 
 @register.inclusion_tag("jobs/without_phones.html")

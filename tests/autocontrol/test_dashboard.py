@@ -23,7 +23,7 @@ def links(client, **options):
 
 
 def listed(client, url):
-    return client.get(url).context["slice"].rows
+    return client.get(url).context["cl"].result_list
 
 
 def test_an_empty_installation_shows_what_to_do_until_something_has_run(admin_client):

@@ -10,10 +10,10 @@ from django.test.utils import CaptureQueriesContext
 from lxml import html
 
 from core import clock
-from core.admin import listing
+from core.admin.changelist import LargeTableAdmin
 from core.phrases import verbatim
+from dedup import admin as ledger
 from devices.models import Device
-from jobs.admin import ledger
 from jobs.models import Job
 from jobs.progress import progress_cache
 from jobs.progress.board import Board
@@ -198,26 +198,98 @@ def test_the_ledger_counts_today_and_corrects_one_entry_or_one_job(admin_client,
     assert admin_client.post(f"{LEDGER}{entries[0].pk}/change/").status_code == 405
 
 
+def ticked(client, url, action, *records):
+    """What the list's form posts for an action on these rows."""
+    (form,) = html.fromstring(client.get(url).text).xpath("//form[@id='changelist-form']")
+    assert action in form.inputs["action"].value_options
+    return dict(form.form_values()) | {"action": action, "index": 0, "_selected_action": [row.pk for row in records]}
+
+
+def states(past):
+    return list(past.job.ledger.order_by("identity").values_list("state", flat=True))
+
+
+def test_the_ledgers_actions_change_only_the_ticked_entries(admin_client, past):
+    done, doubt, _other = past.act("a"), past.act("b", in_doubt=True), past.act("c", in_doubt=True)
+
+    admin_client.post(LEDGER, ticked(admin_client, LEDGER, "confirm_selected", done, doubt))
+    assert states(past) == ["done", "done", "in_doubt"]
+    admin_client.post(LEDGER, ticked(admin_client, LEDGER, "forget_selected", doubt))
+    assert states(past) == ["done", "open", "in_doubt"]
+    whole_table = ticked(admin_client, LEDGER, "forget_selected", doubt) | {"select_across": 1}
+    assert (admin_client.post(LEDGER, whole_table).status_code, states(past)) == (403, ["done", "open", "in_doubt"])
+
+
+def test_an_action_from_a_stale_ledger_page_changes_nothing(admin_client, past):
+    url = f"{LEDGER}?state=in_doubt"
+    stale = ticked(admin_client, url, "forget_selected", past.act("a", in_doubt=True), past.act("b", in_doubt=True))
+    press(admin_client, url, "It happened", "b")
+    before = states(past)
+
+    assert "nothing was changed" in admin_client.post(url, stale, follow=True).text
+    assert states(past) == before == ["in_doubt", "done"]
+
+
+def test_ticked_runs_are_stopped_and_run_again(admin_client, past):
+    tablet = Device.objects.create(serial="tablet")
+    Device.objects.create(serial="other")
+    failed, running = past.run("failed", device=tablet), past.run("running")
+
+    admin_client.post(RUNS, ticked(admin_client, RUNS, "stop_selected", failed, running))
+    assert list(past.job.runs.filter(stop_requested=True)) == [running]
+    admin_client.post(RUNS, ticked(admin_client, RUNS, "run_selected_again", failed))
+    assert [run.device for run in past.job.runs.filter(status="queued")] == [tablet]
+
+
+def test_a_reader_can_export_ticked_rows_but_change_none(client, past):
+    entry, run = past.act("a"), past.run("running")
+    past.log(run, "1")
+    reader = User.objects.create(username="reader", is_staff=True)
+    reader.groups.add(Group.objects.get(name="Read-only"))
+    client.force_login(reader)
+
+    client.post(LEDGER, {"action": "forget_selected", "index": 0, "_selected_action": entry.pk})
+    client.post(RUNS, {"action": "stop_selected", "index": 0, "_selected_action": run.pk})
+    assert (states(past), past.job.runs.filter(stop_requested=True).exists()) == (["done"], False)
+    assert ".xlsx" in client.post(RUNS, ticked(client, RUNS, "export_selected", run))["Content-Disposition"]
+
+
+@pytest.mark.parametrize("url", [STEPS, RUNS])
+def test_runs_and_steps_are_searched_by_run_number_job_or_phone(admin_client, past, url):
+    other = History(name="Other", key="other")
+    runs = [past.run(), past.run(device=Device.objects.create(serial="USB1", name="Tablet")), other.run()]
+    for run in runs:
+        past.log(run, "1") if run.job == past.job else other.log(run, "1")
+
+    def found(term):
+        return [getattr(row, "run_id", row.pk) for row in admin_client.get(url, {"q": term}).context["cl"].result_list]
+
+    assert found(f"#{runs[0].pk}") == found(runs[0].pk) == [runs[0].pk]
+    assert found("tablet") == found("USB1") == [runs[1].pk]
+    assert found(" other ") == [runs[2].pk]
+    assert found("nobody") == found("9" * 30) == []
+
+
 def test_paging_shows_each_row_once_even_when_their_times_are_equal(admin_client, past):
-    paths = [str(number) for number in range(2 * listing.PER_PAGE + 3)]
+    paths = [str(number) for number in range(2 * LargeTableAdmin.list_per_page + 3)]
     past.log(past.run(), *paths)
     seen, query = [], "?result=ok"
 
     while query:
-        found = admin_client.get(STEPS + query).context["slice"]
-        seen, query = seen + [row.path for row in found.rows], found.older
+        found = admin_client.get(STEPS + query).context["cl"]
+        seen, query = seen + [row.path for row in found.result_list], found.next_page_url
 
     assert seen == paths[::-1]
 
 
 def test_a_search_of_the_ledger_is_paged_and_filtered_by_time(admin_client, past, monkeypatch):
-    monkeypatch.setattr(listing, "PER_PAGE", 2)
+    monkeypatch.setattr(LargeTableAdmin, "list_per_page", 2)
     for days_ago in (4, 3, 2, 1):
         past.act(f"a{days_ago}", days_ago)
 
     first = admin_client.get(LEDGER, {"q": "a", "since": (clock.now() - timedelta(days=3)).date()})
 
-    assert (rows(first), rows(admin_client.get(LEDGER + first.context["slice"].older))) == (["a1", "a2"], ["a3"])
+    assert (rows(first), rows(admin_client.get(LEDGER + first.context["cl"].next_page_url))) == (["a1", "a2"], ["a3"])
 
 
 def test_the_step_log_is_filtered_by_job_phone_run_result_and_time(admin_client, past):

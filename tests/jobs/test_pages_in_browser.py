@@ -27,7 +27,7 @@ def look_at(page, url, name, looks):
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size({"width": width, "height": 850})
         page.goto(url)
-        expect(page.locator("main")).to_be_visible(timeout=LONG)
+        expect(page.locator("main, #changelist")).to_be_visible(timeout=LONG)
         screenshot(page, f"{name}-{look}")
         assert page.evaluate("document.documentElement.scrollWidth") <= width, name
         assert_accessible(page)
@@ -134,3 +134,28 @@ def test_a_long_reason_does_not_break_an_account_s_number(panel, live_server):
     }""")
 
     assert lines == 1
+
+
+@pytest.mark.parametrize("language", ["en", "zh-hans"])
+def test_the_runs_update_by_themselves_and_are_filtered_and_run_again(panel, live_server, settings, language):
+    past, questions = History(), []
+    past.run("failed")
+    panel.context.add_cookies([{"name": settings.LANGUAGE_COOKIE_NAME, "value": language, "url": live_server.url}])
+    panel.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.accept()))
+    panel.goto(f"{live_server.url}/admin/jobs/run/")
+
+    panel.click("#changelist a:has-text('filter_list')")
+    panel.select_option("[name=status]", "failed")
+    screenshot(panel, f"runs-filters-{language}")
+    panel.click("#filter-form [type=submit]")
+    panel.wait_for_url("**status=failed**")
+    past.run("failed", device=Device.objects.create(serial="tablet"))
+    past.run("success")
+    expect(panel.locator("#rows tbody tr")).to_have_count(2, timeout=LONG)
+    panel.check(".action-toggle")
+    panel.select_option("select[name=action]", "run_selected_again")
+    screenshot(panel, f"runs-ticked-{language}")
+    with panel.expect_navigation():
+        panel.click("button[name=index]")
+
+    assert (len(questions), past.job.runs.filter(status="queued").count()) == (1, 2)

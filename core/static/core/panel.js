@@ -25,6 +25,8 @@
     if (shown.nodeName !== fresh.nodeName) return shown.replaceWith(fresh);
     if (shown.nodeType !== Node.ELEMENT_NODE) return void (shown.nodeValue = fresh.nodeValue);
     if (shown.isEqualNode(fresh)) return;
+    // unfold wraps a changelist's table in a scroll bar of its own, which the server's HTML does not have.
+    if (shown.matches("[data-simplebar=init]")) return morph(shown.querySelector("table"), fresh.querySelector("table"));
     for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
       if (name === "open" || shown.getAttribute(name) === fresh.getAttribute(name)) continue;
       if (fresh.hasAttribute(name)) shown.setAttribute(name, fresh.getAttribute(name));
@@ -72,8 +74,21 @@
 
   addEventListener("DOMContentLoaded", keepUpdating);
   addEventListener("submit", (event) => {
-    const question = event.submitter?.dataset.confirm;
+    const action = event.target.querySelector("select[name=action]")?.value;
+    const asker = action ? event.target.querySelector(`[data-action="${action}"]`) : event.submitter;
+    const question = asker?.dataset.confirm;
     if (question && !confirm(question)) event.preventDefault();
+  });
+  // The admin's script knows only the rows that were there when the page loaded.
+  let knownRows = 0;
+  document.addEventListener("panel:updated", () => {
+    const boxes = document.querySelectorAll("[data-live] tr input.action-select");
+    if (boxes.length === knownRows) return;
+    knownRows = boxes.length;
+    if (!knownRows) return;
+    const parent = boxes[0].closest(".result-list-wrapper");
+    parent.querySelector("[data-actions-icnt]").dataset.actionsIcnt = knownRows;
+    window.Actions(boxes, { parent });
   });
   addEventListener("change", (event) => {
     if (event.target.matches(".ac-filters select")) event.target.form.requestSubmit();

@@ -2,8 +2,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from django.contrib import admin
+from django.contrib.auth.models import AnonymousUser
 from django.core.management.base import CommandError
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -13,15 +15,11 @@ from core import clock
 from core.management import base
 from core.tabular.exporting import ExportResource
 from dedup.models import LedgerEntry, State
-from dedup.resources import LedgerResource
 from devices.models import Device, Group
 from devices.resources import GroupResource, PhoneResource
-from jobs.admin.filters import ByJobAndPhone
-from jobs.admin.ledger import LedgerFilters
-from jobs.admin.runs import RunFilters
-from jobs.admin.steplog import StepFilters
 from jobs.models import Job, Run, StepRecord
-from jobs.resources import RunResource, StepResource
+
+_FILTERS = ("since", "until", "status", "state", "q", "result", "run")
 
 
 class Command(base.Command):
@@ -57,27 +55,30 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Runs, newest first."))
     def runs(self, options: Namespace) -> None:
-        self._save_filtered(options, RunResource(), Run.objects.all(), RunFilters)
+        self._save_filtered(options, Run)
 
     @base.described(gettext_lazy("Ledger entries, newest first."))
     def ledger(self, options: Namespace) -> None:
-        self._save_filtered(options, LedgerResource(), LedgerEntry.objects.all(), LedgerFilters)
+        self._save_filtered(options, LedgerEntry)
 
     @base.described(gettext_lazy("The step log, newest first."))
     def steps(self, options: Namespace) -> None:
-        self._save_filtered(options, StepResource(), StepRecord.objects.all(), StepFilters)
+        self._save_filtered(options, StepRecord)
 
-    def _save_filtered(
-        self, options: Namespace, resource: ExportResource, rows: QuerySet[Any], form: type[ByJobAndPhone]
-    ) -> None:
-        """Through the panel's own filters, so that both give the same rows."""
-        given = {name: getattr(options, name, None) for name in form.base_fields}
-        given["job"] = options.job and getattr(Job.objects.get_by_name(options.job), form.job_value)
+    def _save_filtered(self, options: Namespace, model: type[Model]) -> None:
+        """Export through the admin's own filters, so that both give the same rows."""
+        admin.autodiscover()
+        model_admin: Any = admin.site.get_model_admin(model)
+        given = {name: getattr(options, name, None) for name in _FILTERS}
+        if options.job:
+            job = Job.objects.get_by_name(options.job)
+            given["job"] = job.key if model is LedgerEntry else job.pk
         given["phone"] = options.phone and Device.objects.get_by_name(options.phone).pk
         request = HttpRequest()
+        request.user = AnonymousUser()
         request.GET.update({name: str(value) for name, value in given.items() if value})
         with timezone.override(clock.zone()):
-            self._save(options, resource, form(request).matching(rows))
+            self._save(options, model_admin.resource_class(), model_admin.get_export_queryset(request))
 
     def _save(self, options: Namespace, resource: ExportResource, rows: QuerySet[Any]) -> None:
         resource.save(rows, options.file)
