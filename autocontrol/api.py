@@ -61,22 +61,25 @@ class StorableJson(Parser):
 
 
 class Api(NinjaAPI):
+    """Ninja's API, whose OpenAPI schema also gives each route's scope and the shape of a refusal."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.scopes: dict[str, str] = {}
+
     def get_openapi_operation_id(self, operation: Any) -> str:
-        return f"{operation.view_func.__module__.partition('.')[0]}_{operation.view_func.__name__}"
+        name = f"{operation.view_func.__module__.partition('.')[0]}_{operation.view_func.__name__}"
+        # This is the only public hook that is given each operation.
+        if operation.auth_callbacks and isinstance(operation.auth_callbacks[0], BearerKey):
+            self.scopes[name] = operation.auth_callbacks[0].scope
+        return name
 
     def get_openapi_schema(self, **options: Any) -> Any:
         schema = super().get_openapi_schema(**options)
-        scopes = {
-            operation.operation_id or self.get_openapi_operation_id(operation): operation.auth_callbacks[0].scope
-            for router in self._get_bound_routers()
-            for view in router.path_operations.values()
-            for operation in view.operations
-            if operation.auth_callbacks and isinstance(operation.auth_callbacks[0], BearerKey)
-        }
         for path in schema["paths"].values():
             for described in path.values():
                 described["responses"]["4XX"] = REFUSAL
-                if scope := scopes.get(described["operationId"]):
+                if scope := self.scopes.get(described["operationId"]):
                     described["description"] = f"{described.get('description', '')}\n\nScope: `{scope}`".strip()
         return schema
 

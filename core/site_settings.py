@@ -3,7 +3,7 @@
 import copy
 import difflib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_origin
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -68,7 +68,7 @@ class Preference(Generic[T]):
         validate: Callable[[T], object] | None = None,
     ) -> None:
         self.name, self.default, self.label, self.help = name, default, label, help
-        self.kind: Any = getattr(kind, "__origin__", kind)
+        self.kind: Any = get_origin(kind) or kind
         self.ge, self.le, self.secret, self.validate = ge, le, secret, validate
         self.choices: Sequence[tuple[Any, Any]] = list(dict(choices or ()).items())
         if self.kind not in (bool, int, float, str, list) or (secret and self.kind is not str):
