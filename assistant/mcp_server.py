@@ -91,7 +91,7 @@ def _server(caller: Caller) -> Server[Any]:
 
 
 def _actor(key: ApiKey | None) -> Actor:
-    return apikeys.actor_of(key) if key else Actor.of_command()
+    return apikeys.get_actor(key) if key else Actor.for_command()
 
 
 def _listed(caller: Caller) -> list[types.Tool]:

@@ -34,7 +34,7 @@ class ConversationPoller(Poller[Conversation]):
     def execute(self, claimed: Conversation) -> None:
         conversation = claimed.row.get()
         owner = conversation.owner
-        with acting_as(Actor.of_user(owner) if owner else Actor(conversation.actor, Route.COMMAND)):
+        with acting_as(Actor.for_user(owner) if owner else Actor(conversation.actor, Route.COMMAND)):
             try:
                 outcome = Loop(conversation, self.worker_context.wait_for_heartbeat).run()
             except Exception:

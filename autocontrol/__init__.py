@@ -1,4 +1,4 @@
-"""The Django project: settings, URLs and the commands that start it."""
+"""Configure and start the Django project: settings, URLs and commands."""
 
 __version__ = "0.1.0"
 

@@ -1,4 +1,4 @@
-"""The way into the panel for somebody who has a shell on the machine."""
+"""Create the first administrator, and reset passwords from the command line."""
 
 from django.contrib.auth.models import User
 from django.utils.crypto import get_random_string
@@ -14,7 +14,7 @@ ALPHABET = "abcdefghijkmnpqrstuvwxyzABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 
 
 def create_first_admin() -> str | None:
-    """Return the password, or None on a site that has users already."""
+    """Create the administrator and return the password. Return None on a site that has users already."""
     with startup.alone():
         if User.objects.exists():
             return None
@@ -24,7 +24,7 @@ def create_first_admin() -> str | None:
 
 
 def reset_password(username: str | None) -> tuple[str, str]:
-    """Return the name and new password of a user: by default, of the longest-standing administrator."""
+    """Reset a user's password, by default the first administrator's. Return the name and the new password."""
     if username in {None, FIRST_ADMIN} and (password := create_first_admin()):
         return FIRST_ADMIN, password
     users = User.objects.filter(username=username) if username else User.objects.filter(is_superuser=True)

@@ -1,4 +1,4 @@
-"""The REST API: every app's `api.router`, behind one way of reading requests and of saying no."""
+"""Mount every app's `api.router` as the REST API, with one JSON parser and one error handler."""
 
 import json
 from importlib import import_module
@@ -46,7 +46,7 @@ REFUSAL = {
 
 
 class StorableJson(Parser):
-    """Python reads more than JSON allows, and more than a database can hold."""
+    """A strict JSON parser. Python's reads more than JSON allows, and more than a database can hold."""
 
     def parse_body(self, request: HttpRequest) -> Any:
         data = json.loads(request.body)
@@ -84,7 +84,7 @@ class Api(NinjaAPI):
         return schema
 
 
-def nobody(request: HttpRequest) -> NoReturn:
+def deny_by_default(request: HttpRequest) -> NoReturn:
     raise Forbidden(phrase("This route names no scope, so no key may use it."))
 
 
@@ -111,13 +111,13 @@ def refuse(request: HttpRequest, error: Any) -> HttpResponse:
 
 
 def build(namespace: str) -> Api:
-    """An API with no routes yet."""
+    """Build an API with no routes yet."""
     built = Api(
         title="AutoControl",
         version="1",
         description="Make a key with `autocontrol apikey create NAME --scope read`, and enter it under Authorize.",
         urls_namespace=namespace,
-        auth=nobody,
+        auth=deny_by_default,
         parser=StorableJson(),
         docs=Swagger(settings={"validatorUrl": None}),  # Or the page would send its address to swagger.io.
     )

@@ -18,9 +18,9 @@ PACKAGES = ("Django", "adbutils", "uiautomator2")
 
 
 def write(path: Path, findings: Sequence[Finding], phones: Sequence[Device]) -> None:
-    lines = [*_versions(), "", "# Findings", *map(_finding, findings)]
+    lines = [*_versions(), "", "# Findings", *map(_format_finding, findings)]
     for number, device in enumerate(phones, 1):
-        lines += ["", f"# Phone {number}", *_phone(device)]
+        lines += ["", f"# Phone {number}", *_describe_phone(device)]
     try:
         path.write_text(scrub("\n".join(lines)) + "\n", encoding="utf-8")
     except OSError as error:
@@ -37,18 +37,18 @@ def _versions() -> Iterator[str]:
         yield f"adb protocol {adb.server_version()}"
 
 
-def _finding(finding: Finding) -> str:
-    """Word a finding in English and without its values, which name people's phones, hosts and folders."""
-    said = finding.message
+def _format_finding(finding: Finding) -> str:
+    """Format a finding in English and without its values, which name people's phones, hosts and folders."""
+    message = finding.message
     # A finding about one phone wraps the message that matters.
-    if isinstance(reason := said.values.get("reason"), Phrase):
-        said = reason
+    if isinstance(reason := message.values.get("reason"), Phrase):
+        message = reason
     is_version = (finding.check, finding.level) == ("database", "ok")
-    text = str(said) if is_version else said.template.removeprefix("%(text)s")
+    text = str(message) if is_version else message.template.removeprefix("%(text)s")
     return f"{finding.level:<8}{finding.check:<10}{text}".rstrip()
 
 
-def _phone(device: Device) -> Iterator[str]:
+def _describe_phone(device: Device) -> Iterator[str]:
     link = "network" if driver.is_address(device.serial) else "USB"
     yield f"{device.model}, Android {device.android_version}, over {link}, {device.state}"
     if recorded := Transcript.objects.filter(device=device).first():

@@ -1,4 +1,4 @@
-"""The first page: what to do on a new installation, and then the cards that the apps have registered."""
+"""Fill the admin's index page: the first steps of a new installation, and then the apps' cards."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +24,7 @@ class FirstStep:
     link: str
 
 
-def fill(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
+def get_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
     steps = _first_steps(request)
     next_step = next((step for step in steps if not step.done), None)
     return context | {

@@ -1,4 +1,4 @@
-"""What `doctor` looks at. Each finding that is not good says what to do."""
+"""Run the checks of the `doctor` command. Each finding that is not good says what to do."""
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -38,18 +38,23 @@ class Finding:
     message: Phrase
 
 
-def examine() -> Iterator[Finding]:
-    yield from _guarded("adb", _adb)
-    yield from _guarded("disk", _disk)
-    about_database = list(_guarded("database", _database))
+def run_checks() -> Iterator[Finding]:
+    yield from _run_check("adb", _check_adb)
+    yield from _run_check("disk", _check_disk)
+    about_database = list(_run_check("database", _check_database))
     yield from about_database
     # On a full disk the workers and phones would only seem to be down, and their cures would mislead.
     if about_database[0].level != "error" and not diagnosis.disk_problem():
-        for name, check in (("keys", _keys), ("clock", _clock), ("workers", _workers), ("phones", _phones)):
-            yield from _guarded(name, check)
+        for name, check in (
+            ("keys", _check_keys),
+            ("clock", _check_clock),
+            ("workers", _check_workers),
+            ("phones", _check_phones),
+        ):
+            yield from _run_check(name, check)
 
 
-def _guarded(name: str, check: Callable[[], Iterator[tuple[Level, Phrase]]]) -> Iterator[Finding]:
+def _run_check(name: str, check: Callable[[], Iterator[tuple[Level, Phrase]]]) -> Iterator[Finding]:
     try:
         for level, message in check():
             yield Finding(name, level, message)
@@ -65,7 +70,7 @@ def _guarded(name: str, check: Callable[[], Iterator[tuple[Level, Phrase]]]) -> 
             raise
 
 
-def _adb() -> Iterator[tuple[Level, Phrase]]:
+def _check_adb() -> Iterator[tuple[Level, Phrase]]:
     if (version := adb.server_version()) < PROTOCOL_WITH_PAIRING:
         yield (
             "warning",
@@ -75,7 +80,7 @@ def _adb() -> Iterator[tuple[Level, Phrase]]:
         yield "ok", verbatim(f"1.0.{version}")
 
 
-def _disk() -> Iterator[tuple[Level, Phrase]]:
+def _check_disk() -> Iterator[tuple[Level, Phrase]]:
     if problem := diagnosis.disk_problem():
         raise problem
     for folder in diagnosis.folders():
@@ -87,20 +92,20 @@ def _disk() -> Iterator[tuple[Level, Phrase]]:
             yield "ok", phrase("%(folder)s has %(free)s MB free.", **words)
 
 
-def _database() -> Iterator[tuple[Level, Phrase]]:
+def _check_database() -> Iterator[tuple[Level, Phrase]]:
     if problem := integrity.find_problem():
         raise problem
     startup.prepare()
     yield "ok", verbatim(f"{connection.display_name} {'.'.join(map(str, connection.get_database_version()))}")
 
 
-def _keys() -> Iterator[tuple[Level, Phrase]]:
+def _check_keys() -> Iterator[tuple[Level, Phrase]]:
     if problem := diagnosis.key_problem():
         raise problem
     yield "ok", phrase("Every secret can be read.")
 
 
-def _clock() -> Iterator[tuple[Level, Phrase]]:
+def _check_clock() -> Iterator[tuple[Level, Phrase]]:
     now = clock.now()
     if (skew := abs((now - timezone.now()).total_seconds())) > MOST_SKEW_SECONDS:
         yield (
@@ -114,7 +119,7 @@ def _clock() -> Iterator[tuple[Level, Phrase]]:
         yield "ok", verbatim(f"{now.astimezone(clock.zone()):%Y-%m-%d %H:%M} {clock.zone()}")
 
 
-def _workers() -> Iterator[tuple[Level, Phrase]]:
+def _check_workers() -> Iterator[tuple[Level, Phrase]]:
     running = set(Worker.objects.alive(clock.now()).values_list("host", flat=True))
     for name in sorted(running):
         yield "ok", phrase("The host %(host)s is running.", host=name)
@@ -127,7 +132,7 @@ def _workers() -> Iterator[tuple[Level, Phrase]]:
             yield "error", _about(host, host.adb_trouble)
 
 
-def _phones() -> Iterator[tuple[Level, Phrase]]:
+def _check_phones() -> Iterator[tuple[Level, Phrase]]:
     phones = probes.current(Device.objects.filter(enabled=True))
     for device in phones:
         state, reason = device.status
@@ -146,7 +151,7 @@ def _phones() -> Iterator[tuple[Level, Phrase]]:
 
 
 def self_test(phones: Sequence[Device]) -> Iterator[Finding]:
-    """Through each phone's host or, where that is this one and it is not running, directly."""
+    """Self-test each phone through its host or, where that is this one and it is not running, directly."""
     idle_here = not Worker.objects.alive(clock.now()).filter(host=settings.HOST_NAME).exists()
 
     def test(device: Device) -> Finding:

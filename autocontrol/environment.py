@@ -1,4 +1,4 @@
-"""Turns environment variables and the data folder into settings, and says what is wrong with them."""
+"""Turn environment variables and the data folder into settings, and say what is wrong with them."""
 
 import io
 import os
@@ -28,7 +28,7 @@ _ENV_LINE = re.compile(
 
 
 def variable(name: str) -> str:
-    """An empty variable counts as not set, which is how a process overrules a line of `.env`."""
+    """Read an environment variable. An empty one counts as not set, so a process can overrule `.env`."""
     return os.environ.get(name, "").strip()
 
 
@@ -52,13 +52,13 @@ def open_data_folder() -> Path:
 
 
 def switch_to_demo_site() -> None:
-    """Call it before Django starts. This process and its children then stay away from the user's own records."""
+    """Point this process and its children at the demo's data folder. Call it before Django starts."""
     folder = open_data_folder() / "demo"
     os.environ.update(AUTOCONTROL_DATA=str(folder), DATABASE_URL="", AUTOCONTROL_URL="", DEPLOY_ENV="")
 
 
-def kept(path: Path, first_value: str) -> str:
-    """The text of a file that only its owner may read. The first process to ask writes `first_value` there."""
+def read_or_create(path: Path, first_value: str) -> str:
+    """Read a file that only its owner may read. The first process to ask writes `first_value` there."""
     if not path.exists():
         with FileLock(path.parent / "run" / "first-start.lock"):
             if not path.exists():
@@ -74,8 +74,8 @@ def kept(path: Path, first_value: str) -> str:
 
 
 def host_name(folder: Path, machine_name: str) -> str:
-    """Phones belong to a host by name, and a laptop's own name can change with the network that it joins."""
-    name = variable("AUTOCONTROL_HOST") or kept(folder / "host-name", machine_name[:LONGEST_HOST_NAME])
+    """Return this host's stored name. Phones belong to a host by name, and a laptop's can change with its network."""
+    name = variable("AUTOCONTROL_HOST") or read_or_create(folder / "host-name", machine_name[:LONGEST_HOST_NAME])
     if len(name) > LONGEST_HOST_NAME:
         raise ImproperlyConfigured(f"AUTOCONTROL_HOST is longer than {LONGEST_HOST_NAME} characters.")
     return name

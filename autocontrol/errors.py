@@ -1,4 +1,4 @@
-"""The answer to a request that failed unexpectedly."""
+"""Render the error page for a request that failed unexpectedly."""
 
 import sys
 
@@ -12,14 +12,14 @@ from core.monitoring import diagnosis
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    """Name the cause if it is a broken database or a full disk."""
+    """Handle a 500, naming the cause if it is a broken database or a full disk."""
     error = sys.exception()
     problem = diagnosis.problem_behind(error) if error else None
     return storage_error(request, problem) if problem else defaults.server_error(request)
 
 
 def storage_error(request: HttpRequest, problem: StorageProblem) -> HttpResponse:
-    """Give the cure to anyone who asks, since logging in may be what fails."""
+    """Show the advice to anyone who asks, since logging in may be what fails."""
     if request.path.startswith("/api/"):
         with translation.override("en"):
             return JsonResponse({"detail": str(problem.advice)}, status=503)

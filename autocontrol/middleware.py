@@ -1,3 +1,5 @@
+"""Check each request's host name, and activate the site's time zone."""
+
 import ipaddress
 from collections.abc import Callable
 

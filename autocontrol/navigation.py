@@ -1,4 +1,4 @@
-"""The sidebar, grouped by what the user came to do. Icons are Material Symbols, which unfold ships."""
+"""Build the sidebar, grouped by what the user came to do. Icons are Material Symbols, which unfold ships."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""Nothing here needs editing: docs/install.md lists the environment variables that change it."""
+"""Configure Django. Nothing here needs editing: docs/install.md lists the environment variables that change it."""
 
 import hashlib
 import secrets
@@ -15,7 +15,9 @@ from autocontrol.environment import BASE_DIR, variable
 
 DATA_DIR = environment.open_data_folder()
 HOST_NAME = environment.host_name(DATA_DIR, socket.gethostname())
-SECRET_KEY = variable("AUTOCONTROL_SECRET_KEY") or environment.kept(DATA_DIR / "secret-key", secrets.token_urlsafe(48))
+SECRET_KEY = variable("AUTOCONTROL_SECRET_KEY") or environment.read_or_create(
+    DATA_DIR / "secret-key", secrets.token_urlsafe(48)
+)
 DEBUG = False
 DEPLOY_ENV = variable("DEPLOY_ENV")
 DEPLOY_DATABASE = variable("DEPLOY_DATABASE")
@@ -97,7 +99,7 @@ UNFOLD = {
     "SITE_SYMBOL": "smartphone",
     "SITE_URL": None,
     "SHOW_LANGUAGES": True,
-    "DASHBOARD_CALLBACK": "autocontrol.dashboard.fill",
+    "DASHBOARD_CALLBACK": "autocontrol.dashboard.get_context",
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": lambda request: "/static/core/icon.svg"}],
     "STYLES": [lambda request: "/static/core/panel.css"],
     "SCRIPTS": [lambda request: "/static/core/panel.js"],

@@ -1,3 +1,5 @@
+"""Route the panel, the API, the metrics and the app store."""
+
 from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView

@@ -1,3 +1,5 @@
+"""Expose the WSGI application."""
+
 import os
 from contextlib import suppress
 

@@ -1,1 +1,1 @@
-"""What every other app stands on: the clock, settings, secrets, the audit log and the background services."""
+"""Provide what every other app uses: the clock, settings, secrets, the audit log and the background services."""

@@ -1,4 +1,4 @@
-"""The change feed.
+"""Publish and read the API's change feed.
 
 Ids are handed out when rows are inserted, not when they commit, so a cursor over ids would pass a row whose
 transaction is slow. Writers therefore only insert. Readers number the rows that have committed, one reader at a time,
@@ -22,11 +22,11 @@ BATCH = 900
 
 
 class CursorLost(UserError):
-    """The feed can't say what followed this cursor."""
+    """The error for a cursor that the feed no longer has."""
 
 
 def publish(kind: str, id: object, data: Mapping[str, object] | None = None) -> None:
-    """Call it inside the transaction that makes the change. Any key can read `data`: pass ids and states."""
+    """Add a change to the feed, inside the transaction that makes it. Any key can read `data`: pass ids and states."""
     publish_all(kind, {id: data or {}})
 
 
@@ -37,7 +37,7 @@ def publish_all(kind: str, data_by_id: Mapping[Any, Mapping[str, object]]) -> No
 
 
 def read(after: int | None, limit: int) -> tuple[list[Change], int]:
-    """The changes that follow the cursor `after`, or the oldest that are kept, and the next cursor."""
+    """Return the changes that follow the cursor `after`, or the oldest that are kept, and the next cursor."""
     _number_committed()
     start = _feed().purged_to if after is None else after
     found = list(Change.objects.filter(position__gt=start).order_by("position")[:limit])
@@ -48,7 +48,7 @@ def read(after: int | None, limit: int) -> tuple[list[Change], int]:
 
 
 def latest() -> int:
-    """The cursor that follows everything so far."""
+    """Return the cursor that follows everything so far."""
     _number_committed()
     return _feed().numbered_to
 
@@ -75,7 +75,7 @@ def _number_committed() -> None:
             feed = ChangeFeed.objects.select_for_update().get(pk=1)
             # By id, because an UPDATE of all unnumbered rows would wait for the writers that are still open.
             if ids := list(waiting[:BATCH]):
-                shift = feed.numbered_to + 1 - ids[0]
-                Change.objects.filter(pk__in=ids).update(position=F("pk") + shift)
-                ChangeFeed.objects.update(numbered_to=ids[-1] + shift)
+                offset = feed.numbered_to + 1 - ids[0]
+                Change.objects.filter(pk__in=ids).update(position=F("pk") + offset)
+                ChangeFeed.objects.update(numbered_to=ids[-1] + offset)
         more = len(ids) == BATCH

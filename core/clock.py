@@ -1,4 +1,4 @@
-"""One clock and one time zone for every host: the database's."""
+"""Read the time and the time zone from the database, so that every host has the same."""
 
 import time
 from datetime import UTC, datetime, timedelta
@@ -14,19 +14,19 @@ TRUSTED_FOR_SECONDS = 5
 
 
 def now() -> datetime:
-    """The time that periods, schedules and heartbeats go by."""
+    """Return the time that periods, schedules and heartbeats go by."""
     if connection.vendor == "sqlite":  # It runs inside this process, so it has this clock.
         return timezone.now()
     return timezone.now() + _server_offset(_tick())
 
 
 def zone() -> ZoneInfo:
-    """The site's time zone."""
+    """Return the site's time zone."""
     return _stored_zone(_tick())
 
 
 def forget() -> None:
-    """Drop what was read, for the process that has just changed it."""
+    """Clear the cached time zone, in the process that has just changed it."""
     _stored_zone.cache_clear()
 
 

@@ -1,4 +1,4 @@
-"""Counts as apps show them: `1,234`, `3.4k`, `1.2万`, `5.3w`, `10万+`."""
+"""Parse counts as apps show them: `1,234`, `3.4k`, `1.2万`, `5.3w`, `10万+`."""
 
 import re
 import unicodedata
@@ -59,7 +59,7 @@ class Count:
 
 
 def parse(text: str) -> Count | None:
-    """The count in a label such as `1.5万观看`. None if there is none, or several, or it is negative or a fraction."""
+    """Parse the count in a label such as `1.5万观看`. Return None for no number, several, a negative or a fraction."""
     matches = _matches(text)
     if len(matches) != 1:
         return None
@@ -72,7 +72,7 @@ def parse(text: str) -> Count | None:
 
 
 def numbers(text: str) -> list[Decimal]:
-    """Every number in a text, with its sign, fraction and unit."""
+    """Return every number in a text, with its sign, fraction and unit."""
     return [_value(match) for match in _matches(text)]
 
 

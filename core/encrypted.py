@@ -1,4 +1,4 @@
-"""A model field whose text is encrypted at rest, and the form field that never shows it again."""
+"""Encrypt a model field's text at rest, and edit it in a form without showing it again."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -29,7 +29,7 @@ class EncryptedValue:
 
     @classmethod
     @sensitive_variables()
-    def of(cls, text: "str | EncryptedValue | None") -> "EncryptedValue":
+    def encrypt(cls, text: "str | EncryptedValue | None") -> "EncryptedValue":
         if isinstance(text, EncryptedValue):
             return text
         if not text:
@@ -47,7 +47,7 @@ class EncryptedValue:
         return bool(self.token)
 
     def __repr__(self) -> str:
-        return "<Sealed>"
+        return "<EncryptedValue>"
 
     def __str__(self) -> str:
         if not self:
@@ -87,7 +87,7 @@ class BoundSecret(forms.BoundField):
 
 
 class SecretFormField(forms.CharField):
-    """Cleans to a `EncryptedValue`: what was typed or, when left blank, the initial one."""
+    """A form field for an `EncryptedValue`: what was typed or, when left blank, the initial one."""
 
     widget = SecretInput
     bound_field_class = BoundSecret
@@ -95,7 +95,7 @@ class SecretFormField(forms.CharField):
     def clean(self, value: Any) -> EncryptedValue:
         if isinstance(value, EncryptedValue) and value:
             return value
-        return EncryptedValue.of(super().clean(value or ""))
+        return EncryptedValue.encrypt(super().clean(value or ""))
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         return data is not initial and bool(initial or data)
@@ -109,11 +109,14 @@ else:
 
 class EncryptingAttribute(DeferredAttribute):
     def __set__(self, instance: models.Model, value: EncryptedValue | str | None) -> None:
-        instance.__dict__[self.field.attname] = EncryptedValue.of(value)
+        instance.__dict__[self.field.attname] = EncryptedValue.encrypt(value)
 
 
 class EncryptedField(_TextField):
-    """Assign a `str`, and read a `EncryptedValue`: `channel.url.reveal()`. Fixtures hold the encrypted form."""
+    """A text column that is encrypted at rest, and in fixtures.
+
+    Assign a `str`, and read an `EncryptedValue`: `channel.url.reveal()`.
+    """
 
     descriptor_class = EncryptingAttribute
 
@@ -124,7 +127,7 @@ class EncryptedField(_TextField):
         return value if isinstance(value, EncryptedValue) else EncryptedValue(value or "")
 
     def get_prep_value(self, value: Any) -> str:
-        return EncryptedValue.of(value).token
+        return EncryptedValue.encrypt(value).token
 
     def value_to_string(self, obj: models.Model) -> str:
         return self.get_prep_value(self.value_from_object(obj))

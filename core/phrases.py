@@ -1,4 +1,4 @@
-"""Messages that are translated when they are read, because a worker can't know its reader's language."""
+"""Store messages and translate them when they are read, because a worker can't know its reader's language."""
 
 import json
 from collections.abc import Iterable
@@ -13,6 +13,8 @@ _VERBATIM = "%(text)s"
 
 @dataclass(frozen=True)
 class Phrase:
+    """An English template and its values. `str` translates it into the active language."""
+
     template: str = ""
     values: dict[str, "str | Phrase"] = field(default_factory=dict)
 
@@ -35,12 +37,12 @@ class Phrase:
 
 
 def phrase(template: str, /, **values: object) -> Phrase:
-    """A message with `%(name)s` places. Translations are extracted from these calls, so pass a literal."""
+    """Build a message with `%(name)s` placeholders. `makemessages` collects these calls, so pass a literal."""
     return Phrase(template, {name: v if isinstance(v, Phrase) else str(v) for name, v in values.items()})
 
 
 def verbatim(text: object) -> Phrase:
-    """Text that has no translation, such as what a phone showed."""
+    """Wrap text that has no translation, such as what a phone showed."""
     return Phrase(_VERBATIM, {"text": str(text)}) if text != "" else Phrase()
 
 
@@ -63,12 +65,12 @@ class UserError(Exception):
         return str(self.phrase)
 
     def details(self) -> dict[str, Any]:
-        """What the API adds to its refusal."""
+        """Return the fields that the API adds to its refusal."""
         return {}
 
 
 class NotFound(UserError):
-    """The record that the user named does not exist."""
+    """The error for a record that the user named and that does not exist."""
 
 
 if TYPE_CHECKING:
@@ -78,7 +80,7 @@ else:
 
 
 class PhraseField(_TextField):
-    """Stores a `Phrase`. The column is empty for the empty phrase."""
+    """A text column for a `Phrase`. It is empty for the empty phrase."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **{"blank": True, "default": Phrase, "editable": False, **kwargs})

@@ -1,4 +1,4 @@
-"""The `${name}` syntax of job files: plain substitution in one pass, never code. `$${` is a literal `${`."""
+"""Substitute the `${name}` placeholders of job files: in one pass, and never code. `$${` is a literal `${`."""
 
 import re
 from collections.abc import Callable
@@ -19,7 +19,7 @@ def malformed(text: str) -> list[str]:
 
 
 def sole_name(text: str) -> str | None:
-    """The variable, if the text is one placeholder and nothing else."""
+    """Return the variable's name, if the text is one placeholder and nothing else."""
     found = PLACEHOLDER.fullmatch(text.strip())
     return found[1] if found else None
 

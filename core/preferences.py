@@ -1,4 +1,4 @@
-"""Core's own settings. Other apps declare theirs in a `preferences.py`, the name that the registry has here."""
+"""Declare core's settings."""
 
 import ipaddress
 from datetime import timedelta

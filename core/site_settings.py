@@ -1,4 +1,4 @@
-"""Typed settings. An app declares each once, in its `preferences.py`; the pages and the command come from that."""
+"""Validate and store typed settings. An app declares each in its `preferences.py`, for the pages and the command."""
 
 import copy
 import difflib
@@ -24,7 +24,7 @@ registry: dict[str, "Preference[Any]"] = {}
 
 
 class SwitchField(forms.BooleanField):
-    """Django's own takes any word but "false" for yes."""
+    """A strict boolean field. Django's own takes any word but "false" for yes."""
 
     def to_python(self, value: Any) -> bool:
         word = str(value).strip().lower()
@@ -85,7 +85,7 @@ class Preference(Generic[T]):
         return value.reveal() if self.secret else value
 
     def shown(self) -> Any:
-        """The value as people may see it: a secret one stays `EncryptedValue`."""
+        """Return the value as people may see it: a secret one stays `EncryptedValue`."""
         # A transaction must see its own changes, and the other threads must not.
         stored = (_read() if connection.in_atomic_block else _recent.get()).get(self.name)
         if self.secret:
@@ -94,11 +94,11 @@ class Preference(Generic[T]):
 
     def describe(self) -> dict[str, Any]:
         value = str(self.shown()) if self.secret else self.shown()
-        words = {"label": str(self.label), "help": str(self.help)}
-        return {"name": self.name, "value": value, "default": self.default, **words}
+        texts = {"label": str(self.label), "help": str(self.help)}
+        return {"name": self.name, "value": value, "default": self.default, **texts}
 
     def set(self, value: T | str | EncryptedValue) -> None:
-        """Take a value, or the text that a person typed for it."""
+        """Validate and store a value, or the text that a person typed for it."""
         if isinstance(value, list) and self.kind is not list:
             raise UserError(phrase("%(name)s takes one value.", name=self.name))
         try:
@@ -119,20 +119,20 @@ class Preference(Generic[T]):
         return cleaned
 
     def form_field(self) -> forms.Field:
-        words: dict[str, Any] = {"label": self.label, "help_text": self.help}
+        texts: dict[str, Any] = {"label": self.label, "help_text": self.help}
         if self.secret:
-            return SecretFormField(required=False, max_length=LONGEST, **words)
+            return SecretFormField(required=False, max_length=LONGEST, **texts)
         if self.choices and self.kind is list:
-            return forms.MultipleChoiceField(choices=self.choices, required=False, **words)
+            return forms.MultipleChoiceField(choices=self.choices, required=False, **texts)
         if self.choices:
             required = "" not in dict(self.choices)
-            return forms.TypedChoiceField(choices=self.choices, coerce=self.kind, required=required, **words)
+            return forms.TypedChoiceField(choices=self.choices, coerce=self.kind, required=required, **texts)
         if self.kind is bool:
-            return SwitchField(required=False, **words)
+            return SwitchField(required=False, **texts)
         if self.kind in (int, float):
             number: Any = forms.IntegerField if self.kind is int else forms.FloatField
-            return number(min_value=self.ge, max_value=self.le, **words)
-        return (LinesField if self.kind is list else forms.CharField)(required=False, max_length=LONGEST, **words)
+            return number(min_value=self.ge, max_value=self.le, **texts)
+        return (LinesField if self.kind is list else forms.CharField)(required=False, max_length=LONGEST, **texts)
 
     @transaction.atomic
     def _store(self, value: Any) -> None:
@@ -147,7 +147,7 @@ class Preference(Generic[T]):
         transaction.on_commit(forget)
 
 
-def named(name: str) -> Preference[Any]:
+def get_by_name(name: str) -> Preference[Any]:
     if name in registry:
         return registry[name]
     for nearest in difflib.get_close_matches(name, registry, n=1):

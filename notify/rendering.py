@@ -13,7 +13,7 @@ from notify.digest import Layout, compose
 from notify.escaping import escape_phrase, for_chat
 from notify.models import Channel, Message, Notice
 from notify.preferences import PANEL_ADDRESS
-from notify.senders.base import Letter
+from notify.senders.base import OutgoingMessage
 
 LATE = timedelta(minutes=5)
 
@@ -40,13 +40,13 @@ def test_text(channel: Channel) -> str:
         return f"{_title(channel)} {subject}\n{body}\n{PANEL_ADDRESS.get()}".strip()
 
 
-def outgoing_message(channel: Channel, message: Message) -> Letter:
+def outgoing_message(channel: Channel, message: Message) -> OutgoingMessage:
     events = []
     if channel.sender.wants_events and message.purpose == Message.Purpose.ALERTS:
         layout = _layout(channel)
         with translation.override(channel.language):
             events = [_as_data(n, layout) for n in Notice.objects.filter(deliveries__message=message).order_by("pk")]
-    return Letter(str(message.uid), message.text, message.severity, events)
+    return OutgoingMessage(str(message.uid), message.text, message.severity, events)
 
 
 def _as_data(notice: Notice, layout: Layout) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""The product on simulated phones, in a data folder of its own."""
+"""Run the product on simulated phones, in a data folder of its own."""

@@ -1,4 +1,4 @@
-"""A link that logs one browser in to the demo, without the panel itself having any way past its login page."""
+"""Log one browser in to the demo, without giving the panel itself any way past its login page."""
 
 import secrets
 import threading
@@ -11,8 +11,8 @@ from django.test import Client
 from autocontrol.serving.address import LOOPBACK
 
 
-def open_doorway(user: User, destination: str) -> str:
-    """The link works once. Browsers share a host's cookies between its ports, so another port can set the session."""
+def create_login_link(user: User, destination: str) -> str:
+    """Return a link that logs in once. Browsers share a host's cookies between its ports, so another can set them."""
     client = Client()
     client.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
     cookie = f"{settings.SESSION_COOKIE_NAME}={client.session.session_key}; Path=/; HttpOnly; SameSite=Lax"
@@ -30,7 +30,7 @@ def open_doorway(user: User, destination: str) -> str:
             self.end_headers()
 
         def log_message(self, *_arguments: object) -> None:
-            """The path is a credential."""
+            """Log nothing: the path is a credential."""
 
     server = HTTPServer((LOOPBACK, 0), Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()

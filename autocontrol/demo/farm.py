@@ -1,4 +1,4 @@
-"""The demo's phones and records: five phones of five accounts, one account on two, and one phone that drops off."""
+"""Set up the demo: five phones of five accounts, one account on two, and one phone that drops off."""
 
 import os
 import shutil
@@ -27,7 +27,7 @@ SHARED_ACCOUNT = "10001"
 
 @contextmanager
 def simulated_phones(costs: Costs) -> Iterator[World]:
-    """While this lasts, this process and its children see these phones and no others."""
+    """Start the simulated phones. Meanwhile this process and its children see these phones and no others."""
     with World(costs) as world:
         os.environ["ANDROID_ADB_SERVER_PORT"] = str(world.serve_adb_server())
         for number in range(PHONES):
@@ -38,8 +38,8 @@ def simulated_phones(costs: Costs) -> Iterator[World]:
         yield world
 
 
-def start_afresh(world: World) -> Job:
-    """New phones remember nothing, so neither may the ledger."""
+def reset_site(world: World) -> Job:
+    """Recreate the demo's database and return its job. New phones remember nothing, so neither may the ledger."""
     for file in settings.DATA_DIR.glob(f"{Path(settings.DATABASES['default']['NAME']).name}*"):
         file.unlink()
     shutil.rmtree(settings.MEDIA_ROOT, ignore_errors=True)
@@ -58,7 +58,7 @@ def start_afresh(world: World) -> Job:
 
 
 def drop_off_at_first_tap(world: World, *, back_after: float | None) -> None:
-    """The worst moment: the tap lands, and its reply never comes."""
+    """Disconnect the last phone at the worst moment: the tap lands, and its reply never comes."""
     phone = world.phones[-1]
 
     def drop(_request: object) -> faults.Fault:
@@ -71,8 +71,8 @@ def drop_off_at_first_tap(world: World, *, back_after: float | None) -> None:
     phone.on_next_tap("checkin", drop)
 
 
-def recorded(world: World) -> dict[str, list[str]]:
-    """For each account, the phone of each check-in, as the phones have it."""
+def checkins_by_account(world: World) -> dict[str, list[str]]:
+    """Return, for each account, the phone of each check-in, as the phones have it."""
     phones = defaultdict(list)
     for checkin in world.checkins:
         phones[checkin.account].append(checkin.serial)

@@ -1,4 +1,4 @@
-"""The whole move, in one transaction. It only adds: what is here already stays as it is."""
+"""Import the older system's data in one transaction. It only adds: what is here already stays as it is."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -25,12 +25,15 @@ from jobs.spec.job import Retry
 
 @transaction.atomic
 def move_in(tables: Tables, zone: ZoneInfo, *, into: Mapping[str, Job] | None = None, preview: bool = False) -> Report:
-    """`zone` is that of the older system's clock. `into` gives, by old id, jobs that were already made here by hand."""
+    """Import phones, groups, actions, jobs and done marks.
+
+    `zone` is that of the older system's clock. `into` gives, by old id, jobs that were already made here by hand.
+    """
     hardware_ids.lock()
     report, into = Report(), into or {}
-    (phones := Phones(report)).bring(tables)
+    (phones := Phones(report)).import_all(tables)
     for row in tables.get("custom_action", []):
-        _bring_action(row, report)
+        _import_action(row, report)
 
     marks, marks_of = Marks(phones, zone, report), defaultdict(list)
     for mark in tables.get("done_mark", []):
@@ -42,14 +45,14 @@ def move_in(tables: Tables, zone: ZoneInfo, *, into: Mapping[str, Job] | None = 
         own = marks_of[old_id]
         job = into.get(old_id) or Job.objects.filter(key=_key(old_id)).first()
         if job is None and old_id in old_jobs:
-            job = _bring_job(old_jobs[old_id], own, [mark for mark in own if not marks.is_of_a_phone(mark)], report)
+            job = _import_job(old_jobs[old_id], own, [mark for mark in own if not marks.is_of_a_phone(mark)], report)
         name = job.name if job else text(own[0], "job_name") or old_id
         if job is None:
             report.note(
                 name, phrase("This job was deleted. Its marks are kept under the key %(key)s.", key=_key(old_id))
             )
         if own:
-            marks.bring(own, job.key if job else _key(old_id), name, job)
+            marks.import_all(own, job.key if job else _key(old_id), name, job)
 
     if "done_mark" not in tables:
         report.notes.append(phrase("This source has no done marks, so nothing here knows who has already acted."))
@@ -70,7 +73,7 @@ def _key(old_id: str) -> str:
     return f"auto_control:{old_id}"[:120]
 
 
-def _bring_action(row: Row, report: Report) -> None:
+def _import_action(row: Row, report: Report) -> None:
     origin = _key(text(row, "id"))
     if Action.objects.filter(source_request=origin).exists():
         return
@@ -86,7 +89,7 @@ def _bring_action(row: Row, report: Report) -> None:
         report.note(name, to_do)
 
 
-def _bring_job(row: Row, marks: list[Row], of_accounts: list[Row], report: Report) -> Job:
+def _import_job(row: Row, marks: list[Row], of_accounts: list[Row], report: Report) -> Job:
     name, params = _free_name(row, Job.objects.all()), parsed(row, "params") or {}
     params = params if isinstance(params, dict) else {"params": params}
     if Job.objects.filter(name=text(row, "name")).exclude(key__startswith=_key("")).exists():
@@ -124,7 +127,7 @@ def _bring_job(row: Row, marks: list[Row], of_accounts: list[Row], report: Repor
 
 
 def _settings(row: Row, params: Row, marks: list[Row], outline: Outline) -> dict[str, Any]:
-    """Everything but the name and the steps, with a to-do for each setting whose meaning is not known."""
+    """Convert a job's settings, with a to-do for each setting whose meaning is not known."""
     data: dict[str, Any] = {}
     unknown = {key: value for key, value in params.items() if key not in {"steps", "dedup_reset"}}
     plain = {"target": {"mode": "all"}, "schedule": {"mode": "once"}, "task_type": "generic_steps"}
@@ -144,6 +147,6 @@ def _settings(row: Row, params: Row, marks: list[Row], outline: Outline) -> dict
 
 
 def _free_name(row: Row, here: QuerySet[Any]) -> str:
-    """The older system let two have one name."""
+    """Return a name that is not taken. The older system let two have one name."""
     name = text(row, "name")[:120]
     return name if name and not here.filter(name=name).exists() else f"{name[:80]} ({text(row, 'id')[:32]})".strip()

@@ -1,4 +1,4 @@
-"""The older system's done marks as ledger entries. Where one is unclear, it errs towards done."""
+"""Import the older system's done marks as ledger entries. Where one is unclear, err towards done."""
 
 import re
 from collections import Counter
@@ -37,7 +37,7 @@ class Marks:
     def is_of_a_phone(self, mark: Row) -> bool:
         return (identity := identity_of(mark)) == text(mark, "serial") or identity in self._phones.by_serial
 
-    def bring(self, marks: list[Row], key: str, name: str, job: Job | None) -> None:
+    def import_all(self, marks: list[Row], key: str, name: str, job: Job | None) -> None:
         blocks, before = _blocks_of(job), LedgerEntry.objects.filter(job_key=key, state=State.DONE).count()
         if job and not job.spec.blocks:
             self._report.note(name, phrase("It has done marks, but no block to heed them. Add a “once” with no name."))
@@ -88,14 +88,18 @@ class Marks:
             found = {self._phones.by_name.get(text(mark, "device_name")), self._phones.by_serial.get(identity)}
             phones = {identities.of_phone(phone.pk) for phone in found if phone}
             if len(phones) > 1:
-                self._odd(phrase("%(address)s and its name now mean two phones, so both are done.", address=identity))
+                self._report_oddity(
+                    phrase("%(address)s and its name now mean two phones, so both are done.", address=identity)
+                )
             if phones:
                 return phones
-            self._odd(phrase("No phone has the address %(address)s, so none is done for it.", address=identity))
+            self._report_oddity(
+                phrase("No phone has the address %(address)s, so none is done for it.", address=identity)
+            )
         try:
             return {identities.normalise(identity)}
         except identities.Unreadable as error:
-            self._odd(phrase("Left out: %(what)s", what=error.phrase))
+            self._report_oddity(phrase("Left out: %(what)s", what=error.phrase))
             return set()
 
     def _time_of(self, mark: Row) -> datetime:
@@ -103,10 +107,10 @@ class Marks:
             day = re.search(r"\|\D*(\d{4})-?(\d\d)-?(\d\d)[^|]*$", text(mark, "scope_key"))
             if when := self._read_time("{}-{}-{} 12:00".format(*day.groups())) if day else None:
                 return when
-            self._odd(phrase("A mark whose time can't be read counts as made just now."))
+            self._report_oddity(phrase("A mark whose time can't be read counts as made just now."))
             return self._now
         if when > self._now + _CLOCKS_MAY_DIFFER:
-            self._odd(phrase("Some marks lie in the future. Check --time-zone."))
+            self._report_oddity(phrase("Some marks lie in the future. Check --time-zone."))
         self.newest = max(self.newest or when, when)
         return when
 
@@ -116,12 +120,12 @@ class Marks:
                 return wall.replace(tzinfo=wall.tzinfo or self._zone, fold=1).astimezone(UTC)
         return None
 
-    def _odd(self, what: Phrase) -> None:
+    def _report_oddity(self, what: Phrase) -> None:
         self._oddities[str(what)] += 1
 
 
 def _blocks_of(job: Job | None) -> list[str]:
-    """A mark names no block, so it holds for each one that the job arrived with, or for those that replaced them."""
+    """Return the blocks that a mark holds for: those that the job arrived with, or those that replaced them."""
     if job is None:
         return [""]
     first, now = (set(revision.ledger_names.values()) for revision in (job.revisions.get(number=1), job.published))

@@ -1,4 +1,4 @@
-"""The older system's phones and groups. It knew a phone by its address; here the record outlives the address."""
+"""Import the older system's phones and groups. It knew a phone by its address, which here the record outlives."""
 
 from django.db import transaction
 
@@ -22,7 +22,7 @@ class Phones:
         self._report, self._new = report, set[Device]()
         self._moved_in = {phone.values.get(OLD_ADDRESS): phone for phone in Device.objects.all()}
 
-    def bring(self, tables: Tables) -> None:
+    def import_all(self, tables: Tables) -> None:
         groups = [(row, self._members(row)) for row in tables.get("device_group", [])]
         only_in_groups = [{"serial": serial} for _row, serials in groups for serial in serials]
         for row in tables.get("device", only_in_groups):

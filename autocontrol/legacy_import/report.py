@@ -1,3 +1,5 @@
+"""Count what a legacy import added, and collect its notes."""
+
 from collections import Counter
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""Reading the older system's database or JSON files. Nothing is written to them."""
+"""Read the older system's database or JSON files. Nothing is written to them."""
 
 import json
 import re
@@ -51,7 +51,7 @@ def text(row: Row, column: str) -> str:
 
 
 def parsed(row: Row, column: str) -> Any:
-    """A column of JSON. Text that is none comes back as it is, to be reported."""
+    """Parse a JSON column. Text that is not JSON comes back as it is, to be reported."""
     value = row.get(column)
     try:
         return json.loads(value) if isinstance(value, str) and value else value or None

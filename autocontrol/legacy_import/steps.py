@@ -1,4 +1,4 @@
-"""The older system's steps. Only its done check and its mark are known field by field; the rest become to-dos."""
+"""Convert the older system's steps. Only its done check and its mark are known; the rest become to-dos."""
 
 import json
 from typing import Any
@@ -20,7 +20,7 @@ def quoted(value: Any) -> str:
 
 
 class Outline:
-    """Keeps the order and the nesting. A to-do ends the run as failed, so an unfinished job can't act."""
+    """A job's steps, in their order and nesting. A to-do fails the run, so an unfinished job can't act."""
 
     def __init__(self) -> None:
         self.to_dos: list[Phrase] = []
@@ -37,7 +37,7 @@ class Outline:
         return [new for at, step in enumerate(old, 1) for new in self._step(step, f"{path}{at}", in_block)]
 
     def block(self, identity: Any, then: list[Step], otherwise: list[Step]) -> Step:
-        """Its commit step is a stand-in. The block itself is what the done marks belong to."""
+        """Build the `once` block that the done marks belong to. Its commit step is a placeholder."""
         self.blocks += 1
         self.to_dos.append(phrase("Put the action that must happen once in place of the step with “commit: true”."))
         mark: Step = {"mark_done": {}}

@@ -1,1 +1,1 @@
-"""Django's MySQL backend, made to compare text as SQLite does."""
+"""Make Django's MySQL backend compare text as SQLite does."""

@@ -1,3 +1,5 @@
+"""Use a binary collation on MySQL and MariaDB, and keep searches case-insensitive."""
+
 from functools import cached_property
 
 from django.db.backends.mysql import base, operations, schema
@@ -17,7 +19,7 @@ class Operations(operations.DatabaseOperations):
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
-    """Django leaves it to the collation to ignore case in searches, and a binary one does not."""
+    """A connection whose searches ignore case. Django leaves that to the collation, and a binary one does not."""
 
     SchemaEditorClass = SchemaEditor
     ops_class = Operations

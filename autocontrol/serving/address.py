@@ -1,4 +1,4 @@
-"""Where the web server listens."""
+"""Parse, bind and probe the web server's address."""
 
 import errno
 import socket
@@ -27,7 +27,7 @@ class Address:
 
     @classmethod
     def parse(cls, text: str) -> "Address":
-        """Either half may be left out."""
+        """Parse HOST:PORT. Either half may be left out."""
         try:
             parts = urlsplit(f"//:{text}" if text.isdecimal() else f"//{text}")
             if text and not parts.path:
@@ -50,14 +50,14 @@ class Address:
                 reason = phrase("Can't listen on %(address)s: %(cause)s", address=self, cause=error.strerror)
             raise UserError(reason) from error
 
-    def tried(self) -> "Address":
-        """The address in numbers, with a real port for port 0, once it has proved to be free."""
+    def resolve(self) -> "Address":
+        """Return the address in numbers, with a real port for port 0, once it has proved to be free."""
         with self.listen() as listener:
             return Address(*listener.getsockname()[:2])
 
     @property
     def local(self) -> "Address":
-        """How this machine reaches it."""
+        """Return the address by which this machine reaches it."""
         return Address({"0.0.0.0": LOOPBACK, "::": "::1"}.get(self.host, self.host), self.port)
 
     def from_other_machines(self) -> list["Address"]:
@@ -70,20 +70,20 @@ class Address:
         ]
 
     def is_silent(self, seconds: float) -> bool:
-        """Whether something listens here and does not answer. A static file takes a web thread, and no database."""
+        """Tell whether something listens here and does not answer. A static file takes a thread, and no database."""
         try:
-            self._status_of(f"{settings.STATIC_URL}core/icon.svg", seconds)
+            self._get_status(f"{settings.STATIC_URL}core/icon.svg", seconds)
         except (OSError, HTTPException) as error:
             return isinstance(error, TimeoutError)
         return False
 
     def shows_login_page(self) -> bool:
         try:
-            return self._status_of("/admin/login/", 60) == 200
+            return self._get_status("/admin/login/", 60) == 200
         except (OSError, HTTPException):
             return False
 
-    def _status_of(self, path: str, seconds: float) -> int:
+    def _get_status(self, path: str, seconds: float) -> int:
         with closing(HTTPConnection(self.local.host, self.port, timeout=seconds)) as connection:
             connection.request("GET", path)
             return connection.getresponse().status

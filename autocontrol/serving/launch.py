@@ -1,4 +1,4 @@
-"""What `serve` does, from taking the data folder to saying that it is ready."""
+"""Start the site: lock the data folder, migrate, run the supervisor and report that it is ready."""
 
 import logging
 import time
@@ -24,12 +24,12 @@ from core.phrases import UserError, phrase, verbatim
 from core.worker import lock_files, services
 from devices.driver import adb_devices
 
-Say = Callable[[str], object]
+Write = Callable[[str], object]
 
 logger = logging.getLogger(__name__)
 
 
-def serve(bind: str | None, *, say: Say, on_ready: Callable[[Supervisor], None] = lambda supervisor: None) -> None:
+def serve(bind: str | None, *, write: Write, on_ready: Callable[[Supervisor], None] = lambda supervisor: None) -> None:
     """Run until Ctrl-C, SIGTERM or `supervisor.stop()`. With no `bind` there is no web server."""
     with ExitStack() as stack:
         try:
@@ -38,46 +38,46 @@ def serve(bind: str | None, *, say: Say, on_ready: Callable[[Supervisor], None] 
             raise UserError(
                 phrase("AutoControl is already running with the data folder %(folder)s", folder=settings.DATA_DIR)
             ) from None
-        address = None if bind is None else Address.parse(bind).tried()
-        say(_("Data folder: %(folder)s") % {"folder": settings.DATA_DIR})
-        _prepare(say, web=address is not None)
+        address = None if bind is None else Address.parse(bind).resolve()
+        write(_("Data folder: %(folder)s") % {"folder": settings.DATA_DIR})
+        _prepare(write, web=address is not None)
         supervisor = Supervisor(address)
 
         def ready() -> None:
-            _say_ready(say, address)
-            _look_for_adb(say)
+            _report_ready(write, address)
+            _warn_if_adb_is_missing(write)
             on_ready(supervisor)
 
         # What the supervisor has to repair is worth showing to whoever watches the terminal.
         logging.getLogger("autocontrol.serving").addHandler(logging.StreamHandler())
         supervisor.run(ready)
-    say(_("Stopped."))
+    write(_("Stopped."))
 
 
-def _prepare(say: Say, *, web: bool) -> None:
+def _prepare(write: Write, *, web: bool) -> None:
     # The checks that a site's own settings can fail. The rest are about the code, and would load all of it here.
     messages = checks.run_checks(tags=[checks.Tags.compatibility, checks.Tags.database], databases=["default"])
     if errors := [message for message in messages if message.is_serious() and not message.is_silenced()]:
         raise UserError(verbatim(errors[0]))
     startup.prepare(upgrade=True)
-    _refuse_a_namesake()
+    _refuse_duplicate_host_name()
     if web:
         _adopt_time_zone()
         if password := admin_user.create_first_admin():
-            say(
+            write(
                 _("User: %(username)s\nPassword: %(password)s")
                 % {"username": admin_user.FIRST_ADMIN, "password": password}
             )
-            say(_("The password is shown only now. `autocontrol reset-password` makes a new one."))
-    say(_("Time zone: %(zone)s") % {"zone": clock.zone().key})
+            write(_("The password is shown only now. `autocontrol reset-password` makes a new one."))
+    write(_("Time zone: %(zone)s") % {"zone": clock.zone().key})
     executor.retry_on_database_error(OrmQ.objects.filter(key=HOST_QUEUE).delete)
     executor.retry_on_database_error(schedules.sync)
     executor.retry_on_database_error(schedules.enqueue_startup_tasks)
     connection.close()
 
 
-def _refuse_a_namesake() -> None:
-    """Two hosts with one name would each take the other's worker for a dead one of its own."""
+def _refuse_duplicate_host_name() -> None:
+    """Refuse a name that another host uses: each would take the other's worker for a dead one of its own."""
     heartbeats = Worker.objects.alive(clock.now()).filter(host=settings.HOST_NAME).values_list("heartbeat_at")
     if connection.vendor != "sqlite" and (before := set(heartbeats.all())):
         time.sleep(2 * services.BEAT_SECONDS)
@@ -100,22 +100,22 @@ def _adopt_time_zone() -> None:
         clock.forget()
 
 
-def _say_ready(say: Say, address: Address | None) -> None:
-    """“Ready on” is never translated: scripts wait for it."""
+def _report_ready(write: Write, address: Address | None) -> None:
+    """Print the addresses. “Ready on” is never translated: scripts wait for it."""
     if address is None:
-        say(f"Ready on {settings.HOST_NAME}, with no web server")
+        write(f"Ready on {settings.HOST_NAME}, with no web server")
     elif settings.BEHIND_HTTPS:
-        say(_("Your proxy should forward to %(url)s") % {"url": f"http://{address.local}"})
-        say(f"Ready on {settings.PUBLIC_URL}")
+        write(_("Your proxy should forward to %(url)s") % {"url": f"http://{address.local}"})
+        write(f"Ready on {settings.PUBLIC_URL}")
     else:
         for other in address.from_other_machines():
-            say(_("From another PC: %(url)s") % {"url": f"http://{other}"})
-        say(f"Ready on http://{address.local}")
+            write(_("From another PC: %(url)s") % {"url": f"http://{other}"})
+        write(f"Ready on http://{address.local}")
 
 
-def _look_for_adb(say: Say) -> None:
-    """No reason to stop: the panel works without it, and it can be installed meanwhile."""
+def _warn_if_adb_is_missing(write: Write) -> None:
+    """Warn, and go on: the panel works without it, and it can be installed meanwhile."""
     try:
         adb_devices()
     except UserError as problem:
-        say(_("Warning: %(warning)s") % {"warning": problem})
+        write(_("Warning: %(warning)s") % {"warning": problem})

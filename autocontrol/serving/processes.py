@@ -1,4 +1,4 @@
-"""The supervisor's hold on its children."""
+"""Start, restart and stop the supervisor's child processes."""
 
 import logging
 import os
@@ -70,7 +70,7 @@ class Cluster(Child):
         super().start()
 
     def stop(self) -> None:
-        """The services wind down first. Short tasks are safe to cut off, and a frozen cluster hears nothing."""
+        """Let the services wind down, then kill. Short tasks are safe to cut off, and it may be frozen."""
         lock_files.STOP.touch()
         deadline = time.monotonic() + WIND_DOWN_SECONDS + 2
         while lock_files.is_held(lock_files.WORKING) and time.monotonic() < deadline:

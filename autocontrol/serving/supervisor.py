@@ -1,3 +1,5 @@
+"""Keep the web server and the django-q2 cluster running, and replace one that hangs."""
+
 import logging
 import signal
 import threading
@@ -35,7 +37,7 @@ logger = logging.getLogger(__name__)
 
 
 class Supervisor:
-    """Its main thread minds processes and signals. The database, which can block, is left to other threads."""
+    """The parent process. Its main thread handles children and signals, and leaves the database to other threads."""
 
     def __init__(self, address: Address | None) -> None:
         self.address = address
@@ -49,7 +51,7 @@ class Supervisor:
         self._failure: Exception | None = None
 
     def run(self, on_ready: Callable[[], None]) -> None:
-        """Return once stopped. `on_ready` has a thread of its own; what it raises stops all and is raised here."""
+        """Run until stopped. `on_ready` has a thread of its own; what it raises stops all and is raised here."""
         for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: self.stop())
         try:

@@ -1,4 +1,4 @@
-"""The two tasks of a host's own queue."""
+"""Define the two django-q2 tasks of a host's own queue: its long-lived worker, and a canary."""
 
 import threading
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""The supervisor's watchdogs, which tell a hung child from one that is slow or waiting.
+"""Detect a hung child of the supervisor, and tell it from one that is slow or waiting.
 
 Patience is counted in checks and not in seconds, so that a sleeping machine is not held against a child. A check at a
 child that has a reason to be silent counts for a fraction, so that it is still replaced if the silence never ends.
@@ -52,7 +52,7 @@ class Watchdog:
 
 
 class StartWatchdog(Watchdog):
-    """Limits how long a child may load. Its other watchdogs leave it alone meanwhile."""
+    """A limit on how long a child may load. Its other watchdogs leave it alone meanwhile."""
 
     every = 1.0
     limit = LONGEST_WAIT_SECONDS / every
@@ -65,7 +65,7 @@ class StartWatchdog(Watchdog):
 
 
 class WebWatchdog(Watchdog):
-    """Asks the web server for a file. Patient for a minute, since a restart cuts off every upload and download."""
+    """A probe that asks the web server for a file. It waits a minute, since a restart cuts off every transfer."""
 
     every = 5.0
     patience = 10.0
@@ -82,7 +82,7 @@ class WebWatchdog(Watchdog):
 
 
 class CanaryWatchdog(Watchdog):
-    """Sends a task through the queue, again and again."""
+    """A probe that sends a task through the queue, again and again."""
 
     every = 3.0
     limit = 7
@@ -101,7 +101,7 @@ class CanaryWatchdog(Watchdog):
 
 
 class HeartbeatWatchdog(Watchdog):
-    """Ends a worker that runs, but records no heartbeat although the database takes writes."""
+    """A watchdog that kills a worker that runs, but records no heartbeat although the database takes writes."""
 
     every = 3.0
     limit = 10
@@ -128,7 +128,7 @@ class HeartbeatWatchdog(Watchdog):
 
 
 class WorkerWatchdog(Watchdog):
-    """Keeps the long-lived task running, and ends a worker that is paused or frozen.
+    """A watchdog that keeps the long-lived task running, and kills a worker that is paused or frozen.
 
     While the task runs this only reads, since a paused worker may hold the write lock.
     """

@@ -93,7 +93,7 @@ def _reencrypt_secrets(secrets: Mapping[str, str]) -> int:
         if not encrypted or keyring.can_decrypt(encrypted.token):
             continue
         if encrypted.token in secrets:
-            row.update(**{column: EncryptedValue.of(secrets[encrypted.token])})
+            row.update(**{column: EncryptedValue.encrypt(secrets[encrypted.token])})
         else:
             unreadable += 1
     return unreadable

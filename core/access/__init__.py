@@ -1,1 +1,1 @@
-"""Who may do what: actors, roles, API keys, logins and the audit log."""
+"""Control access with actors, roles, API keys, logins and the audit log."""

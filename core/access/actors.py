@@ -1,4 +1,4 @@
-"""Who is acting now, so that a verb needs no request to check a permission or to write the audit log."""
+"""Track the current user or API key, so that a verb needs no request to check a permission or write the audit log."""
 
 import getpass
 from collections.abc import Callable, Iterator
@@ -15,22 +15,24 @@ from core.phrases import UserError, phrase
 
 
 class Forbidden(UserError):
-    """The actor lacks a permission."""
+    """The error for an actor that lacks a permission."""
 
 
 @dataclass(frozen=True)
 class Actor:
+    """The user, API key or command on whose behalf code runs."""
+
     name: str
     route: Route
     user: User | None = None
     has_perm: Callable[[str], bool] = lambda permission: True
 
     @classmethod
-    def of_user(cls, user: Any) -> "Actor":
+    def for_user(cls, user: Any) -> "Actor":
         return cls(user.get_username(), Route.PANEL, user if user.is_authenticated else None, user.has_perm)
 
     @classmethod
-    def of_command(cls) -> "Actor":
+    def for_command(cls) -> "Actor":
         try:
             return cls(getpass.getuser(), Route.COMMAND)
         except (KeyError, OSError):  # A container may run under a user id that has no name.
@@ -62,7 +64,7 @@ def acting_as(actor: Actor | Callable[[], Actor]) -> Iterator[None]:
 def middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def respond(request: HttpRequest) -> HttpResponse:
         # The API's authentication runs later, inside the view, and leaves `request.actor`.
-        with acting_as(lambda: getattr(request, "actor", None) or Actor.of_user(request.user)):
+        with acting_as(lambda: getattr(request, "actor", None) or Actor.for_user(request.user)):
             return get_response(request)
 
     return respond

@@ -1,4 +1,7 @@
-"""API keys. A scope stands for a set of permissions, and a key has it only while the key's maker holds them all."""
+"""Create, revoke and authenticate API keys.
+
+A scope stands for a set of permissions, and a key has it only while the key's maker holds them all.
+"""
 
 import hashlib
 import secrets
@@ -32,7 +35,7 @@ class State(models.TextChoices):
 @sensitive_variables()
 @transaction.atomic
 def create(name: str, scopes: Iterable[str], *, days: int | None = None) -> tuple[ApiKey, str]:
-    """A new key of the current actor's, and its text, which is kept nowhere."""
+    """Create a key for the current actor. Return it with its token, which is kept nowhere."""
     actor, name, scopes = current_actor(), name.strip(), set(scopes)
     if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
         raise UserError(phrase("A key's name has 1 to %(most)s printable characters.", most=LONGEST_NAME))
@@ -58,7 +61,7 @@ def create(name: str, scopes: Iterable[str], *, days: int | None = None) -> tupl
     return key, token
 
 
-def named(name: str) -> ApiKey:
+def get_by_name(name: str) -> ApiKey:
     key = ApiKey.objects.filter(name=name, revoked_at=None).first()
     if key is None:
         raise NotFound(phrase("No key named %(name)s is in use.", name=name))
@@ -92,7 +95,7 @@ def authenticate(token: str) -> ApiKey | None:
 
 
 def scopes_within(has_perm: Callable[[str], bool]) -> list[Scope]:
-    """The scopes that allow nothing beyond `has_perm`."""
+    """Return the scopes that allow nothing beyond `has_perm`."""
     needed = {
         Scope.READ: roles.permissions_of(Scope.READ),
         Scope.RUN: roles.permissions_of(Scope.RUN) | roles.granted(roles.Role.TASKS),
@@ -102,22 +105,22 @@ def scopes_within(has_perm: Callable[[str], bool]) -> list[Scope]:
     return [scope for scope, permissions in needed.items() if all(map(has_perm, permissions))]
 
 
-def scopes_of(key: ApiKey) -> list[Scope]:
-    """What the key may do now. Admin includes every scope, and every scope includes read."""
+def effective_scopes(key: ApiKey) -> list[Scope]:
+    """Return the scopes that the key has now. Admin includes every scope, and every scope includes read."""
     included = Scope.values if Scope.ADMIN in key.scopes else [Scope.READ, *key.scopes]
     return [scope for scope in (scopes_within(key.owner.has_perm) if key.owner else Scope) if scope in included]
 
 
 def require(key: ApiKey, scope: Scope) -> None:
-    if scope in scopes_of(key):
+    if scope in effective_scopes(key):
         return
     if scope in key.scopes:
         raise Forbidden(phrase("This key's maker no longer has what the scope %(scope)s needs.", scope=scope.value))
     raise Forbidden(phrase("This needs a key with the scope %(scope)s.", scope=scope.value))
 
 
-def actor_of(key: ApiKey) -> Actor:
-    scopes = scopes_of(key)
+def get_actor(key: ApiKey) -> Actor:
+    scopes = effective_scopes(key)
     allowed = {permission for scope in scopes for permission in roles.permissions_of(scope)}
     name = f"{key.name} ({key.owner})" if key.owner else key.name
     return Actor(name, Route.API, key.owner, lambda permission: Scope.ADMIN in scopes or permission in allowed)

@@ -1,4 +1,4 @@
-"""The audit log. A verb calls `record` inside its transaction, so the entry and the change stand or fall together."""
+"""Write the audit log. A verb calls `record` inside its transaction, so the entry commits with the change."""
 
 from collections.abc import Mapping
 from datetime import date, time
@@ -7,43 +7,43 @@ from typing import Any
 from django.db import models
 
 from core import clock
-from core.access.actors import Actor, acting_as, current_actor
+from core.access.actors import current_actor
 from core.encrypted import EncryptedValue
-from core.models import AuditEntry, Route
+from core.models import AuditEntry
 from core.phrases import Phrase
 from core.secrets.encrypted_columns import scrub
 from core.secrets.scrubbing import MASK
 
-__all__ = ["Actor", "Route", "acting_as", "current_actor", "entry", "record", "record_edit", "snapshot"]
+__all__ = ["current_actor", "entry", "record", "record_edit", "snapshot"]
 
 HASH_FIELDS = {"password", "key_hash"}
 
 
 def record(action: Phrase, target: models.Model | str, before: object = None, after: object = None) -> AuditEntry:
-    made = entry(action, target, before, after)
-    made.save()
-    return made
+    row = entry(action, target, before, after)
+    row.save()
+    return row
 
 
 def entry(action: Phrase, target: models.Model | str, before: object = None, after: object = None) -> AuditEntry:
-    """Unsaved, for a verb that writes many at once."""
+    """Build an unsaved entry, for a verb that writes many at once."""
     actor = current_actor()
-    made = AuditEntry(
+    row = AuditEntry(
         at=clock.now(),
         actor=actor.name[:200],
         route=actor.route,
-        action=Phrase.from_data([action.template, _plain(action.to_data()[1])]),
+        action=Phrase.from_data([action.template, _to_json(action.to_data()[1])]),
         target=scrub(str(target))[:300],
-        before=_plain(before),
-        after=_plain(after),
+        before=_to_json(before),
+        after=_to_json(after),
     )
     if isinstance(target, models.Model):
-        made.target_type, made.target_id = target._meta.label_lower, str(target.pk or "")[:64]
-    return made
+        row.target_type, row.target_id = target._meta.label_lower, str(target.pk or "")[:64]
+    return row
 
 
 def snapshot(instance: models.Model) -> dict[str, object]:
-    """What a person can edit in a saved record, as `before` or `after`."""
+    """Return the editable fields of a saved record, for `before` or `after`."""
     fields = [f for f in instance._meta.concrete_fields if f.editable and not f.auto_created]
     values = {field.name: getattr(instance, field.name) for field in fields if field.name not in HASH_FIELDS}
     for field in instance._meta.many_to_many:
@@ -58,17 +58,17 @@ def record_edit(action: Phrase, target: models.Model, before: Mapping[str, objec
         record(action, target, {name: before[name] for name in after}, after)
 
 
-def _plain(value: Any) -> Any:
-    """`value` as JSON data, with no secret in it."""
+def _to_json(value: Any) -> Any:
+    """Return `value` as JSON data, with no secret in it."""
     match value:
         case None | bool() | int() | float():
             return value
         case EncryptedValue():
             return MASK if value else ""
         case Mapping():
-            return {scrub(str(key)): _plain(item) for key, item in value.items()}
+            return {scrub(str(key)): _to_json(item) for key, item in value.items()}
         case list() | tuple() | set() | frozenset():
-            return [_plain(item) for item in value]
+            return [_to_json(item) for item in value]
         case date() | time():
             return value.isoformat()
         case _:

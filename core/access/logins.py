@@ -1,4 +1,4 @@
-"""Logins in the audit log, and the lock-out that django-axes keeps."""
+"""Record logins in the audit log, and show and lift django-axes' lock-outs."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ from core.preferences import LOCKOUT_MINUTES
 
 @receiver(user_logged_in)
 def record_login(request: HttpRequest, user: User, **_signal: Any) -> None:
-    with acting_as(Actor.of_user(user)):
+    with acting_as(Actor.for_user(user)):
         audit.record(phrase("Logged in"), user, after={"address": request.META.get("REMOTE_ADDR", "")})
 
 

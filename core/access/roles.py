@@ -1,4 +1,4 @@
-"""The ready groups. Each app says, from `AppConfig.ready`, which of its permissions go to which."""
+"""Keep the built-in permission groups in sync. Each app grants them its permissions from `AppConfig.ready`."""
 
 from collections import defaultdict
 from enum import StrEnum
@@ -43,7 +43,7 @@ def granted(*roles: Role | Scope) -> set[str]:
 
 
 def permissions_of(scope: Scope) -> set[str]:
-    """What an API key with this scope, other than admin, may do."""
+    """Return the permissions of an API key's scope, other than admin."""
     if scope == Scope.WRITE:
         return (granted(*Role) - granted(Scope.RUN)) | granted(Role.READ_ONLY)
     return granted(Role.READ_ONLY, scope)

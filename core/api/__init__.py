@@ -1,4 +1,4 @@
-"""Core's own routes, and what every app's routes are written with."""
+"""Serve core's API routes, and provide the helpers for every app's."""
 
 from core.api.routes import router
 

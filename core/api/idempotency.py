@@ -1,4 +1,4 @@
-"""Lets a client repeat a POST whose reply it lost."""
+"""Handle the Idempotency-Key header, so that a client can repeat a POST whose reply it lost."""
 
 import hashlib
 import json
@@ -27,7 +27,7 @@ IdempotencyKey = Annotated[
 
 
 def idempotently(request: HttpRequest, key: str | None, work: Callable[[], object]) -> Any:
-    """What `work` returns (a schema, or JSON data), running it once for each key of each API key.
+    """Run `work` once for each key of each API key, and return its first result (a schema, or JSON data).
 
     The work and its reply are committed together, so `work` must use only the database. If it fails, nothing is kept
     and the key may be used again.

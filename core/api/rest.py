@@ -1,4 +1,4 @@
-"""What each app's `api.py` is written with. Its `router` is mounted under /api/."""
+"""Provide authentication, pagination and field types for each app's `api.py`, whose `router` goes under /api/."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -35,17 +35,17 @@ class BearerKey(HttpBearer):
         key = apikeys.authenticate(token.strip())
         if key:
             apikeys.require(key, self.scope)
-            request.actor = apikeys.actor_of(key)  # type: ignore[attr-defined]
+            request.actor = apikeys.get_actor(key)  # type: ignore[attr-defined]
         return key
 
 
 def needs(scope: str) -> BearerKey:
-    """A route's `auth`: `needs("read")`. A route without one is refused to every key."""
+    """Return a route's `auth`: `needs("read")`. A route without one is refused to every key."""
     return BearerKey(Scope(scope))
 
 
 class ByCursor(PaginationBase):
-    """Pages by id, so that a page costs the same at any depth and new rows shift nothing."""
+    """Pagination by id, so that a page costs the same at any depth and new rows shift nothing."""
 
     class Input(Schema):
         cursor: Id | None = Field(None, description="The `next` of the page before.")
@@ -68,5 +68,5 @@ class ByCursor(PaginationBase):
 
 
 def paginated(*, oldest_first: bool = False) -> Callable[..., Any]:
-    """Goes under `@router.get(..., response=list[X])`, on a route that returns a QuerySet."""
+    """Paginate a route that returns a QuerySet. Put it under `@router.get(..., response=list[X])`."""
     return paginate(ByCursor, oldest_first=oldest_first)

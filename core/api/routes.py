@@ -1,3 +1,5 @@
+"""Serve the API's routes for keys, the change feed, the audit log, settings and secrets."""
+
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -77,7 +79,7 @@ class SecretIn(Schema):
 def this_key(request: HttpRequest) -> dict[str, Any]:
     """The key that made this request, and what it may do."""
     key = request.auth  # type: ignore[attr-defined]
-    return {"name": key.name, "scopes": apikeys.scopes_of(key), "expires_at": key.expires_at}
+    return {"name": key.name, "scopes": apikeys.effective_scopes(key), "expires_at": key.expires_at}
 
 
 @router.get("/changes", auth=needs("read"), response=ChangesOut)
@@ -106,7 +108,7 @@ def list_settings(request: HttpRequest) -> list[dict[str, Any]]:
 
 @router.put("/settings/{setting}", auth=needs("admin"), response=SettingOut)
 def change_setting(request: HttpRequest, setting: str, body: SettingIn) -> dict[str, Any]:
-    preference = site_settings.named(setting)
+    preference = site_settings.get_by_name(setting)
     preference.set(body.value)
     return preference.describe()
 

@@ -1,1 +1,1 @@
-"""Outgoing HTTP requests."""
+"""Send outgoing HTTP requests."""

@@ -42,7 +42,7 @@ class BadStatus(NotFetched):
 
 
 class Download:
-    """An answer whose body has not been read yet. `url` is where the redirects ended."""
+    """A response whose body has not been read yet. `url` is where the redirects ended."""
 
     def __init__(self, response: httpx.Response, url: httpx.URL, max_bytes: int, client: Client) -> None:
         self.status, self.headers, self.url = response.status_code, response.headers, str(url)
@@ -83,7 +83,7 @@ def fetch(
     `headers`, such as Range or If-None-Match, follow redirects. `credentials` are headers too, but like a password in
     `url` they go only to the scheme, host and port of `url`.
     """
-    first = target = _parsed(url)
+    first = target = _parse_url(url)
     allowed = [ipaddress.ip_network(line, strict=False) for line in PRIVATE_NETWORKS.get()]
     with Client(seconds, use_proxy=False) as client:
         for _hop in range(MOST_REDIRECTS + 1):
@@ -94,7 +94,7 @@ def fetch(
                 response = _get(client, target, sent, allowed)
             if not response.has_redirect_location:
                 break
-            target = _parsed(response.headers["Location"], base=target)
+            target = _parse_url(response.headers["Location"], base=target)
         else:
             raise Refused(phrase("%(host)s redirects more than %(most)s times.", host=first.host, most=MOST_REDIRECTS))
         if not response.is_success and response.status_code != 304:
@@ -110,7 +110,7 @@ def is_allowed(address: Address, allowed: Sequence[Network] = ()) -> bool:
     return is_public or any(address in network for network in allowed)
 
 
-def _parsed(url: str, base: httpx.URL | None = None) -> httpx.URL:
+def _parse_url(url: str, base: httpx.URL | None = None) -> httpx.URL:
     with suppress(httpx.InvalidURL, ValueError):
         parsed = base.join(url) if base else httpx.URL(url.strip())
         names_a_host = parsed.host and "%" not in parsed.host

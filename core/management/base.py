@@ -93,7 +93,7 @@ class Command(BaseCommand):
         self.as_json: bool = options["json"]
         try:
             self.prepare()
-            with acting_as(Actor.of_command()):
+            with acting_as(Actor.for_command()):
                 options["action"](argparse.Namespace(**options))
         except UserError as problem:
             raise CommandError(str(problem)) from problem

@@ -1,4 +1,4 @@
-"""Terminal input and output. What a phone or a file supplied must not move the cursor."""
+"""Read secrets from a terminal, and format text for it. What a phone or a file supplied must not move the cursor."""
 
 import getpass
 import re
@@ -28,7 +28,7 @@ def ask_secret(prompt: str, *, characters: int | None = None) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """A line per row, in columns that stay straight with Chinese and emoji."""
+    """Format a line for each row, in columns that stay straight with Chinese and emoji."""
     cells = [[strip_control_characters(cell).replace("\n", r"\n").replace("\t", r"\t") for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(

@@ -1,3 +1,5 @@
+"""Export core's models."""
+
 from core.models.access import ApiKey, ReadyGroup, RememberedReply, Scope
 from core.models.audit import AuditEntry, Route
 from core.models.change import Change, ChangeFeed

@@ -1,3 +1,5 @@
+"""Store roles' groups, API keys and idempotent replies."""
+
 from django.conf import settings
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -11,7 +13,7 @@ class Scope(models.TextChoices):
 
 
 class ReadyGroup(models.Model):
-    """What a role's group was last given. The group may have been renamed, edited or deleted since."""
+    """A role's group and the permissions last given to it. It may have been renamed, edited or deleted since."""
 
     role = models.CharField(max_length=20, unique=True)
     group = models.OneToOneField("auth.Group", null=True, on_delete=models.SET_NULL, related_name="+")

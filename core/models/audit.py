@@ -1,3 +1,5 @@
+"""Store the append-only audit log."""
+
 from typing import Any, NoReturn
 
 from django.db import models
@@ -26,7 +28,7 @@ class AuditQuerySet(models.QuerySet["AuditEntry"]):
 
 
 class AuditEntry(models.Model):
-    """Who did what. It holds names and no foreign keys, so that it outlives the user and the record."""
+    """One line of the audit log. It holds names and no foreign keys, so that it outlives the user and the record."""
 
     at = models.DateTimeField(_("time"), db_index=True)
     actor = models.CharField(_("who"), max_length=200)

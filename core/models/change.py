@@ -1,3 +1,5 @@
+"""Store the change feed."""
+
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 

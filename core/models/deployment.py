@@ -1,3 +1,5 @@
+"""Store the installation's time zone and environment stamp."""
+
 from django.conf import settings
 from django.db import models
 from django.utils.translation import gettext_lazy as _

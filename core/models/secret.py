@@ -1,3 +1,5 @@
+"""Store named secrets."""
+
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator, MinLengthValidator, RegexValidator
 from django.db import models

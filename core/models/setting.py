@@ -1,3 +1,5 @@
+"""Store the settings that differ from their defaults."""
+
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 

@@ -1,3 +1,5 @@
+"""Store files in the database, in chunks."""
+
 from django.db import models
 
 

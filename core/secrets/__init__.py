@@ -1,1 +1,1 @@
-"""Named secrets, the keys that encrypt them, and hiding them in text."""
+"""Store named secrets, keep the keys that encrypt them, and mask them in text."""

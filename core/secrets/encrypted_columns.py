@@ -1,4 +1,4 @@
-"""Finds the secrets of every app through the model registry, so that they can be hidden and re-encrypted."""
+"""Find every app's encrypted columns, so that their secrets can be masked and re-encrypted."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,7 +19,7 @@ _sufficient_keys: set[int] = set()
 
 
 def scrub(text: str) -> str:
-    """`text` without any secret, plain or escaped."""
+    """Return `text` without any secret, plain or escaped."""
     with suppress(DatabaseError):  # What this process has handled itself is hidden even then.
         _stored.get()
     return scrubbing.hide(text)
@@ -39,7 +39,7 @@ def encrypted_fields() -> list[EncryptedField]:
 
 
 def all_encrypted_values() -> Iterator[tuple[models.QuerySet[Any], str, EncryptedValue]]:
-    """Each stored secret, after a query for its row and its field's name."""
+    """Yield a query for the row, the field's name and the value of each stored secret."""
     for field in encrypted_fields():
         for pk, encrypted in _rows_with(field).values_list("pk", field.name):
             yield field.model._base_manager.filter(pk=pk), field.name, encrypted

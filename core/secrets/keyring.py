@@ -1,4 +1,4 @@
-"""The keys that encrypt secrets. The first one encrypts, and all of them decrypt.
+"""Keep the keys that encrypt secrets. The first one encrypts, and all of them decrypt.
 
 Each key is a file of its own, so adding one can't damage another, and two processes that both make the first key
 lose nothing.

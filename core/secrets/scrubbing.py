@@ -1,4 +1,4 @@
-"""Takes the secrets that this process has handled out of text. It never touches the database, so logging may use it."""
+"""Mask the secrets that this process has handled. This never touches the database, so logging may use it."""
 
 import base64
 import html
@@ -32,7 +32,7 @@ def remember(value: str) -> None:
         return
     with _lock:
         # Longest first, so that a secret which contains another is hidden whole.
-        _spellings = sorted({*_spellings, *_spell(value)}, key=len, reverse=True)
+        _spellings = sorted({*_spellings, *_escaped_forms(value)}, key=len, reverse=True)
         _values.add(value)
 
 
@@ -79,7 +79,7 @@ def filter_every_log() -> None:
     logging.setLogRecordFactory(make_filtered_record)
 
 
-def _spell(value: str) -> set[str]:
+def _escaped_forms(value: str) -> set[str]:
     escaped = {
         value,
         quote(value),

@@ -1,28 +1,17 @@
-"""Secrets: the named ones that jobs refer to, and what applies to every `EncryptedField` of every app."""
+"""Store the named secrets that jobs refer to, and rotate the key of every app's `EncryptedField`."""
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.views.decorators.debug import sensitive_variables
 
 from core.access import audit
-from core.encrypted import EncryptedField, EncryptedValue
+from core.encrypted import EncryptedValue
 from core.models import Secret
 from core.phrases import NotFound, UserError, phrase, verbatim
 from core.secrets import keyring
 from core.secrets.encrypted_columns import all_encrypted_values, describe, forget, scrub
 
-__all__ = [
-    "EncryptedField",
-    "EncryptedValue",
-    "Secret",
-    "delete",
-    "forget",
-    "names",
-    "reveal",
-    "rotate",
-    "scrub",
-    "store",
-]
+__all__ = ["delete", "forget", "names", "reveal", "rotate", "scrub", "store"]
 
 
 def names() -> list[str]:
@@ -30,7 +19,7 @@ def names() -> list[str]:
 
 
 def reveal(name: str) -> str:
-    return _named(name).value.reveal()
+    return _get_by_name(name).value.reveal()
 
 
 @sensitive_variables()
@@ -49,7 +38,7 @@ def store(name: str, value: str) -> Secret:
 
 @transaction.atomic
 def delete(name: str) -> None:
-    secret = _named(name)
+    secret = _get_by_name(name)
     audit.record(phrase("Deleted"), secret)
     secret.delete()
 
@@ -65,7 +54,7 @@ def rotate(*, drop_old_keys: bool = False) -> int:
         keyring.add_key()
     count = 0
     for row, field, encrypted in all_encrypted_values():
-        renewed = EncryptedValue.of(encrypted.reveal())
+        renewed = EncryptedValue.encrypt(encrypted.reveal())
         # If somebody has changed the value meanwhile, theirs stays, and has the new key already.
         count += row.filter(**{field: encrypted}).update(**{field: renewed})
     if drop_old_keys and not keyring.in_environment():
@@ -74,7 +63,7 @@ def rotate(*, drop_old_keys: bool = False) -> int:
     return count
 
 
-def _named(name: str) -> Secret:
+def _get_by_name(name: str) -> Secret:
     # Names ignore case on MySQL, so they do everywhere.
     secret = Secret.objects.filter(name__iexact=name).first()
     if secret is None:

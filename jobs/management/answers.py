@@ -1,4 +1,4 @@
-"""Put an edit's questions to the person at the terminal, or take the answer from the options."""
+"""Ask for an edit's confirmation on the terminal, or take the answer from the options."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable

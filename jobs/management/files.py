@@ -1,4 +1,4 @@
-"""The files that commands are given. `-` is standard input."""
+"""Read the job files that commands are given. `-` is standard input."""
 
 from pathlib import Path
 

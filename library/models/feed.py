@@ -9,8 +9,8 @@ from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
+from core.encrypted import EncryptedField
 from core.phrases import PhraseField
-from core.secrets.vault import EncryptedField
 from library.models.asset import App, Asset, MediaSet
 
 

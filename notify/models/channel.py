@@ -11,8 +11,8 @@ from django.db import models
 from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext_lazy as _
 
+from core.encrypted import EncryptedField
 from core.phrases import NotFound, PhraseField, UserError, phrase
-from core.secrets.vault import EncryptedField
 from notify.models.outbox import Notice, Severity
 from notify.senders import SENDERS
 from notify.senders.base import Destination, Refused, Sender

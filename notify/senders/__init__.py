@@ -1,4 +1,4 @@
-"""One sender for each kind of service. Senders know nothing of the database."""
+"""Send alerts, with one sender for each kind of service. Senders know nothing of the database."""
 
 from notify.senders.apprise_urls import Apprise
 from notify.senders.base import Sender

@@ -1,10 +1,10 @@
-"""E-mail, Telegram, Slack, ntfy and the rest, through apprise."""
+"""Send to e-mail, Telegram, Slack, ntfy and the rest, through apprise."""
 
 import logging
 from typing import TYPE_CHECKING
 
 from core.phrases import phrase
-from notify.senders.base import Busy, Destination, Letter, Refused, Sender
+from notify.senders.base import Busy, Destination, OutgoingMessage, Refused, Sender
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
@@ -24,24 +24,24 @@ class Apprise(Sender):
     def capacity(self, to: Destination) -> int:
         return min(max(_plugin(to.url).body_maxlen, LEAST_CAPACITY), MOST_CAPACITY)
 
-    def send(self, to: Destination, letter: Letter) -> None:
+    def send(self, to: Destination, message: OutgoingMessage) -> None:
         import apprise
 
         plugin = _plugin(to.url)
         plugin.overflow_mode = apprise.OverflowMode.SPLIT
-        title, _, body = letter.text.partition("\n")
+        title, _, body = message.text.partition("\n")
         with apprise.Apprise(plugin).notify(
             body=body,
             title=title,
-            notify_type=NOTIFY_TYPES[letter.severity],
+            notify_type=NOTIFY_TYPES[message.severity],
             body_format=apprise.NotifyFormat.TEXT,
             timeout=TIMEOUT_SECONDS,
             log_level=logging.WARNING,
         ) as result:
             if not result:
                 # Apprise doesn't tell a passing fault from a lasting one.
-                said = " ".join(entry.message for entry in result.logs())
-                raise Busy(phrase("Apprise could not send: %(said)s", said=to.conceal(said)))
+                detail = " ".join(entry.message for entry in result.logs())
+                raise Busy(phrase("Apprise could not send: %(said)s", said=to.conceal(detail)))
 
 
 def _plugin(url: str) -> "NotifyBase":

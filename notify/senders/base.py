@@ -1,4 +1,4 @@
-"""What all senders share: the ways that sending fails, and an HTTP request that gives no credential away."""
+"""Define the senders' base class and errors, and make HTTP requests whose errors give no credential away."""
 
 import json
 import logging
@@ -15,7 +15,7 @@ LONGEST_REPLY = 64 * 1024
 LONGEST_REASON = 300
 PUBLIC_URL_PARTS = {"webhook", "access_token", "open-apis", "cgi-bin"}
 
-# These log the URL of each request, and a robot's URL is its password.
+# These log the URL of each request, and a webhook's URL is its password.
 for library in ("httpx", "httpcore", "urllib3"):
     logging.getLogger(library).setLevel(logging.ERROR)
 # Apprise's warnings are read from its result instead, and concealed.
@@ -24,11 +24,11 @@ logging.getLogger("apprise").propagate = False
 
 
 class NotSent(UserError):
-    """The service did not confirm the message."""
+    """A message that the service did not confirm."""
 
 
 class Busy(NotSent):
-    """It may work later, but not sooner than `wait` seconds."""
+    """A temporary failure. It may work later, but not sooner than `wait` seconds."""
 
     def __init__(self, reason: Phrase, wait: float = 0) -> None:
         super().__init__(reason)
@@ -36,11 +36,11 @@ class Busy(NotSent):
 
 
 class Unwelcome(NotSent):
-    """The service objects to this text, and may take another."""
+    """A refusal of this text only. The service may take another."""
 
 
 class Refused(NotSent):
-    """Nothing will get through until a person changes something."""
+    """A permanent failure. Nothing will get through until a person changes something."""
 
 
 @dataclass(frozen=True)
@@ -48,21 +48,21 @@ class Destination:
     url: str = field(repr=False)
     secret: str = field(default="", repr=False)
 
-    def conceal(self, said: object) -> str:
-        """What a service or a library said, without any part of the credentials that it may have quoted."""
+    def conceal(self, detail: object) -> str:
+        """Return an error's text without any part of the credentials that it may have quoted."""
         parts = {part for part in re.split(r"[/?&=:@#,]", self.url.partition("://")[2]) if len(part) >= 6}
         passwords = re.findall(r"//[^/:@]*:([^/@]+)@", self.url)
         hidden = {self.url, self.secret, *passwords, *(parts - PUBLIC_URL_PARTS)} - {""}
         spellings = {spelling for part in hidden for spelling in (part, unquote(part), quote(part, safe=""))}
-        text = re.sub(r"\bsign=[^&\s]+", "sign=***", str(said))  # A signature is good for an hour.
+        text = re.sub(r"\bsign=[^&\s]+", "sign=***", str(detail))  # A signature is good for an hour.
         for spelling in sorted(spellings, key=len, reverse=True):
             text = text.replace(spelling, "***")
         return text[:LONGEST_REASON].encode(errors="replace").decode()
 
 
 @dataclass(frozen=True)
-class Letter:
-    """`id` is the same on every attempt. `events` repeats the text as data, for a program to read."""
+class OutgoingMessage:
+    """A rendered alert. `id` is the same on every attempt. `events` repeats the text as data, for programs."""
 
     id: str
     text: str
@@ -80,11 +80,11 @@ class Sender:
         check_web_address(url)
 
     def capacity(self, to: Destination) -> int:
-        """How much text one message holds, in bytes of UTF-8 once escaped for JSON."""
+        """Return how much text one message holds, in bytes of UTF-8 once escaped for JSON."""
         raise NotImplementedError
 
-    def send(self, to: Destination, letter: Letter) -> None:
-        """Return only when the service has confirmed the message. Otherwise raise a kind of `NotSent`."""
+    def send(self, to: Destination, message: OutgoingMessage) -> None:
+        """Send the message, and raise a kind of `NotSent` unless the service confirms it."""
         raise NotImplementedError
 
 
@@ -109,7 +109,7 @@ def request(
     query: Mapping[str, str] | None = None,
     headers: Mapping[str, str] | None = None,
 ) -> tuple[int, Mapping[str, str], bytes]:
-    """POST JSON, or GET when there is no body. Returns the status, the headers and the start of the reply."""
+    """POST JSON, or GET when there is no body. Return the status, the headers and the start of the reply."""
     import httpx
 
     from core.http import client

@@ -1,4 +1,4 @@
-"""The group robots of WeCom, DingTalk and Feishu. All get plain text, which has the least that could be markup."""
+"""Post to the group webhooks of WeCom, DingTalk and Feishu, in plain text, which has the least markup."""
 
 import base64
 import hmac
@@ -13,7 +13,7 @@ from core.phrases import Phrase, UserError, phrase
 from notify.senders.base import (
     Busy,
     Destination,
-    Letter,
+    OutgoingMessage,
     Refused,
     Sender,
     Unwelcome,
@@ -25,8 +25,8 @@ from notify.senders.base import (
 GONE = phrase("The robot was removed or disabled, or its address is wrong.")
 
 
-class Robot(Sender):
-    """A robot refuses inside HTTP 200, so only a code that is present and zero counts as delivered."""
+class ChatWebhook(Sender):
+    """A chat service's webhook. It refuses inside HTTP 200, so only a code of zero counts as delivered."""
 
     example: str
     shape: str
@@ -35,7 +35,7 @@ class Robot(Sender):
     reason_field = "errmsg"
     waits: Mapping[str, int]
     unwelcome: set[str]
-    cures: Mapping[str, Phrase]
+    remedies: Mapping[str, Phrase]
 
     def check(self, url: str) -> None:
         super().check(url)
@@ -48,22 +48,22 @@ class Robot(Sender):
         return self.text_bytes
 
     def wrap(self, text: str, secret: str) -> tuple[dict[str, Any], dict[str, str]]:
-        """The body and the query of a request, signed now."""
+        """Return the body and the query of a request, signed now."""
         return {"msgtype": "text", "text": {"content": text}}, {}
 
-    def send(self, to: Destination, letter: Letter) -> None:
-        body, query = self.wrap(letter.text, to.secret)
+    def send(self, to: Destination, message: OutgoingMessage) -> None:
+        body, query = self.wrap(message.text, to.secret)
         status, headers, content = request(to, encode(body), query=query)
-        code, said = self._read(content)
+        code, detail = self._read(content)
         if code in {None, "0"} or status == 429 or status >= 500:
             check_status(status, headers)
         if code is None:
             raise Busy(phrase("The reply is not a robot's. A proxy or a sign-in page may be in the way."))
         if code == "0":
             return
-        reason = phrase("The service answered %(code)s: %(said)s", code=to.conceal(code), said=to.conceal(said))
-        if code in self.cures:
-            raise Refused(phrase("%(cure)s %(reason)s", cure=self.cures[code], reason=reason))
+        reason = phrase("The service answered %(code)s: %(said)s", code=to.conceal(code), said=to.conceal(detail))
+        if code in self.remedies:
+            raise Refused(phrase("%(cure)s %(reason)s", cure=self.remedies[code], reason=reason))
         if code in self.waits:
             raise Busy(reason, wait=self.waits[code])
         raise Unwelcome(reason) if code in self.unwelcome else Refused(reason)
@@ -77,23 +77,23 @@ class Robot(Sender):
         return code, str(reply.get(self.reason_field, ""))
 
 
-class WeCom(Robot):
+class WeCom(ChatWebhook):
     example = "https://qyapi.weixin.qq.com/cgi-bin/webhook/send?key=…"
     shape = r"[?&]key=[^&]"
     signs = False
     text_bytes = 2048
     waits = {"-1": 0, "45009": 60}
     unwelcome = {"40058"}
-    cures = {"93000": GONE}
+    remedies = {"93000": GONE}
 
 
-class DingTalk(Robot):
+class DingTalk(ChatWebhook):
     example = "https://oapi.dingtalk.com/robot/send?access_token=…"
     shape = r"[?&]access_token=[^&]"
     text_bytes = 19_000  # The whole body may have 20,000.
     waits = {"-1": 0, "410100": 600, "130101": 600}
     unwelcome = {"460101", "101002", "430101", "430102", "430103", "430104"}
-    cures = {
+    remedies = {
         **dict.fromkeys(["400101", "300001", "300005", "400102", "400106", "400013"], GONE),
         "310000": phrase("Check the signing secret, the keyword, the robot's IP list and this machine's clock."),
         "90030": phrase("The robot's message allowance is used up."),
@@ -109,7 +109,7 @@ class DingTalk(Robot):
         return _signature(key=secret, message=f"{milliseconds}\n{secret}")
 
 
-class Feishu(Robot):
+class Feishu(ChatWebhook):
     example = "https://open.feishu.cn/open-apis/bot/v2/hook/…"
     shape = r"/hook/[^/?]"
     text_bytes = 19_000  # The whole body may have 20 KB.
@@ -117,7 +117,7 @@ class Feishu(Robot):
     reason_field = "msg"
     waits = {"11232": 60, "99991400": 60}
     unwelcome = {"9499", "19036"}
-    cures = {
+    remedies = {
         "19001": GONE,
         "19021": phrase("Check the signing secret and this machine's clock."),
         "19022": phrase("Add this machine's public address to the robot's IP list."),

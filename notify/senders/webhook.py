@@ -1,9 +1,9 @@
-"""Signed JSON for a program of the user's own."""
+"""Post signed JSON to a program of the user's own."""
 
 import hmac
 import time
 
-from notify.senders.base import Destination, Letter, Sender, check_status, encode, request
+from notify.senders.base import Destination, OutgoingMessage, Sender, check_status, encode, request
 
 
 class Webhook(Sender):
@@ -13,10 +13,10 @@ class Webhook(Sender):
     def capacity(self, to: Destination) -> int:
         return 100_000
 
-    def send(self, to: Destination, letter: Letter) -> None:
-        body = encode({"id": letter.id, "severity": letter.severity, "text": letter.text, "events": letter.events})
+    def send(self, to: Destination, message: OutgoingMessage) -> None:
+        body = encode({"id": message.id, "severity": message.severity, "text": message.text, "events": message.events})
         now = str(int(time.time()))
-        headers = {"X-AutoControl-Id": letter.id, "X-AutoControl-Timestamp": now}
+        headers = {"X-AutoControl-Id": message.id, "X-AutoControl-Timestamp": now}
         if to.secret:
             signature = hmac.digest(to.secret.encode(), f"{now}.".encode() + body, "sha256")
             headers["X-AutoControl-Signature"] = f"sha256={signature.hex()}"

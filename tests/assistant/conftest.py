@@ -35,7 +35,7 @@ def with_assistant(monkeypatch):
 
 class Console:
     def __init__(self, model, fleet, user):
-        self.model, self.fleet, self.actor = model, fleet, Actor.of_user(user)
+        self.model, self.fleet, self.actor = model, fleet, Actor.for_user(user)
         self.phone = fleet.add("10001", "10012", name="one")
 
     def start(self, *script, request="Check in once a day"):

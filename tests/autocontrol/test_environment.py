@@ -23,7 +23,7 @@ def folder(tmp_path, monkeypatch):
 
 def test_racing_first_starts_agree_on_one_key_that_only_the_owner_can_read(folder):
     with ThreadPoolExecutor(16) as pool:
-        keys = set(pool.map(lambda number: environment.kept(folder / "key", f"key {number}"), range(16)))
+        keys = set(pool.map(lambda number: environment.read_or_create(folder / "key", f"key {number}"), range(16)))
 
     assert len(keys) == 1
     assert os.name == "nt" or (folder / "key").stat().st_mode & 0o777 == 0o600

@@ -203,7 +203,7 @@ def test_a_restart_of_the_database_is_survived(site, make_site):
 
 
 def test_with_adb_there_is_no_warning_and_a_callback_can_stop_the_site(adb_server, site):
-    code = "from autocontrol.serving.launch import serve; serve('0', say=print, on_ready=lambda it: it.stop())"
+    code = "from autocontrol.serving.launch import serve; serve('0', write=print, on_ready=lambda it: it.stop())"
 
     lines = site.python(code).splitlines()
 
@@ -231,7 +231,7 @@ def test_a_web_server_that_listens_and_never_answers_is_replaced(monkeypatch):
     monkeypatch.setattr(WebWatchdog, "patience", 0.01)
     monkeypatch.setattr(Child, "keep_running", lambda child: None)
     monkeypatch.setattr(Child, "stop", lambda child: stopped.append(child.role))
-    address = Address.parse("0").tried()
+    address = Address.parse("0").resolve()
     supervisor = Supervisor(address)
     watchdog, _start = next(watchdogs for child, watchdogs in supervisor._watchdogs.items() if child.role == "web")
 

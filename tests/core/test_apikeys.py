@@ -16,7 +16,7 @@ pytestmark = pytest.mark.django_db
 
 
 def made_by(user, scope):
-    with acting_as(Actor.of_user(User.objects.get(pk=user.pk))):
+    with acting_as(Actor.for_user(User.objects.get(pk=user.pk))):
         return apikeys.create(scope, [scope])[1]
 
 
@@ -81,7 +81,7 @@ def test_a_key_is_never_stronger_than_its_maker_is_now(member, api_client):
 
 
 def test_a_superusers_key_has_only_its_scope(admin_user):
-    actor = apikeys.actor_of(apikeys.authenticate(made_by(admin_user, "write")))
+    actor = apikeys.get_actor(apikeys.authenticate(made_by(admin_user, "write")))
 
     assert actor.has_perm("core.add_secret")
     assert not actor.has_perm("auth.change_user")

@@ -70,8 +70,8 @@ def test_a_fixture_holds_the_encrypted_form_and_loads_again():
 
 
 def test_only_a_long_secret_shows_its_ending():
-    assert str(EncryptedValue.of("123456")) == "set (••••)"
-    assert str(EncryptedValue.of("https://example.com/hook/abcd")) == "set (••••abcd)"
+    assert str(EncryptedValue.encrypt("123456")) == "set (••••)"
+    assert str(EncryptedValue.encrypt("https://example.com/hook/abcd")) == "set (••••abcd)"
 
 
 @pytest.mark.parametrize(

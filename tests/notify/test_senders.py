@@ -5,7 +5,7 @@ import pytest
 
 from core.phrases import UserError
 from notify.senders import SENDERS, base, chat_webhooks
-from notify.senders.base import Busy, Destination, Letter, Refused, Unwelcome
+from notify.senders.base import Busy, Destination, OutgoingMessage, Refused, Unwelcome
 from tests.notify.stand_ins import ROBOTS, SECRET, SERVICES, TOKEN, AppriseTarget, DingTalk, Feishu, Receiver, WeCom
 from tests.support.ports import free_port
 
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.django_db
 
 def send(stand_in, text="Subject\n早上好", **changes):
     to = Destination(**{"url": stand_in.url, "secret": stand_in.secret, **changes})
-    SENDERS[stand_in.service].send(to, Letter("1", text))
+    SENDERS[stand_in.service].send(to, OutgoingMessage("1", text))
 
 
 def test_signatures_match_values_computed_from_the_vendors_rules():

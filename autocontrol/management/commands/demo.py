@@ -10,7 +10,7 @@ from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 
 from autocontrol.demo import farm
-from autocontrol.demo.auto_login import open_doorway
+from autocontrol.demo.auto_login import create_login_link
 from autocontrol.serving.address import DEFAULT_BIND, LOOPBACK
 from autocontrol.serving.launch import serve
 from autocontrol.serving.supervisor import Supervisor
@@ -43,20 +43,20 @@ class Command(base.Command):
 
     def start(self, options: Namespace) -> None:
         with farm.simulated_phones(BRISK if options.once else WATCHABLE) as self.world:
-            self.job = farm.start_afresh(self.world)
+            self.job = farm.reset_site(self.world)
             farm.drop_off_at_first_tap(self.world, back_after=None if options.once else OFFLINE_SECONDS)
             if options.once:
-                serve(None, say=lambda line: None, on_ready=self._run_twice)
+                serve(None, write=lambda line: None, on_ready=self._run_twice)
                 self._show_records()
             else:
-                serve(options.bind, say=self.stdout.write, on_ready=self._open_board)
+                serve(options.bind, write=self.stdout.write, on_ready=self._open_board)
 
     def _open_board(self, supervisor: Supervisor) -> None:
         assert supervisor.address
         queueing.run_now(self.job)
         link = f"http://{supervisor.address.local}{self.job.get_absolute_url()}"
         if supervisor.address.local.host == LOOPBACK:
-            link = open_doorway(User.objects.get(), link)
+            link = create_login_link(User.objects.get(), link)
         self.stdout.write(
             _("The phones are simulated, and each start is a fresh one. The board: %(link)s") % {"link": link}
         )
@@ -79,7 +79,7 @@ class Command(base.Command):
         supervisor.stop()
 
     def _show_records(self) -> None:
-        recorded = farm.recorded(self.world)
+        recorded = farm.checkins_by_account(self.world)
         rows = [{"account": account, "actions": len(phones), "phones": phones} for account, phones in recorded.items()]
         if not self.as_json:
             self.stdout.write(_("What the simulated phones recorded:"))

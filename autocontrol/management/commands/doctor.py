@@ -12,7 +12,7 @@ from devices.models import Device
 
 class Command(base.Command):
     def declare(self) -> None:
-        parser = self.verb(None, self.examine)
+        parser = self.verb(None, self.run_checks)
         parser.add_argument(
             "--self-test",
             nargs="*",
@@ -27,10 +27,10 @@ class Command(base.Command):
         )
 
     def prepare(self) -> None:
-        """A database that is away or refused is one of the findings."""
+        """Skip the checks: a database that is away or refused is one of the findings."""
 
-    def examine(self, options: Namespace) -> None:
-        findings = list(doctor.examine())
+    def run_checks(self, options: Namespace) -> None:
+        findings = list(doctor.run_checks())
         has_database = any(each.check == "phones" for each in findings)
         phones: list[Device] = []
         if (options.self_test is not None or options.report) and has_database:

@@ -21,7 +21,7 @@ class Command(base.Command):
 
     def handle(self, *args: str, **options: Any) -> None:
         diagnosis.check_before_serving()
-        serve(None if options["no_web"] else options["bind"], say=self.stdout.write, on_ready=self._watch_storage)
+        serve(None if options["no_web"] else options["bind"], write=self.stdout.write, on_ready=self._watch_storage)
 
     def _watch_storage(self, supervisor: Supervisor) -> None:
         diagnosis.watch(lambda problem: self.warn([problem]), lambda: supervisor.stopping)

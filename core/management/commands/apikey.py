@@ -29,7 +29,7 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Make a key useless for good."))
     def revoke(self, options: Namespace) -> None:
-        apikeys.revoke(apikeys.named(options.name))
+        apikeys.revoke(apikeys.get_by_name(options.name))
         self.report({"revoked": options.name}, _("Revoked %(name)s.") % {"name": options.name})
 
 

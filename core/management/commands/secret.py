@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy
 from core.encrypted import LONGEST
 from core.management import base
 from core.management.terminal import ask_secret
+from core.models import Secret
 from core.monitoring import diagnosis
 from core.secrets import keyring, vault
 
@@ -36,7 +37,7 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("List the secrets, without their values."))
     def list(self, options: Namespace) -> None:
-        rows = ({"name": s.name, "value": str(s.value), "note": s.note} for s in vault.Secret.objects.all())
+        rows = ({"name": s.name, "value": str(s.value), "note": s.note} for s in Secret.objects.all())
         self.table(rows, "name", "value", "note", empty=_("No secrets. Add one with: secret set NAME"))
 
     @base.described(gettext_lazy("Delete a secret."))

@@ -27,11 +27,11 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Show one setting."))
     def get(self, options: Namespace) -> None:
-        self.show(site_settings.named(options.name))
+        self.show(site_settings.get_by_name(options.name))
 
     @base.described(gettext_lazy("Change a setting. A secret one is asked for, or read from standard input."))
     def set(self, options: Namespace) -> None:
-        preference = site_settings.named(options.name)
+        preference = site_settings.get_by_name(options.name)
         if preference.kind is list:
             preference.set(options.values)
         elif len(options.values) == 1:
@@ -44,7 +44,7 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Put a setting back to its default."))
     def reset(self, options: Namespace) -> None:
-        preference = site_settings.named(options.name)
+        preference = site_settings.get_by_name(options.name)
         preference.reset()
         self.show(preference)
 

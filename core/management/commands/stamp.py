@@ -15,7 +15,7 @@ class Command(base.Command):
         self.verb("set", self.set)
 
     def prepare(self) -> None:
-        """Nothing: a database with the wrong stamp can't be upgraded until this command has run."""
+        """Skip the checks: a database with the wrong stamp can't be upgraded until this command has run."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
         with environment_stamp.restamping():

@@ -105,7 +105,7 @@ class Command(base.Command):
             raise CommandError("\n".join(failures))
 
     def _await_self_tests(self, phones: Sequence[Device]) -> None:
-        """One that has to wait for its phone is left to end by itself."""
+        """Wait for the self-tests. One that has to wait for its phone is left to end by itself."""
         tests = DeviceTask.objects.filter(device__in=phones, operation=operations.SELF_TEST.name)
         pending = list(tests.unfinished().values_list("pk", flat=True))
         deadline = time.monotonic() + SELF_TEST_PATIENCE_SECONDS
