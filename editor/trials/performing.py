@@ -25,8 +25,8 @@ from jobs.models.move import Outcome
 from jobs.models.run import Status, Trigger
 from jobs.runner import artifacts
 from jobs.runner.block_runner import BlockRunner
-from jobs.runner.context import Context
 from jobs.runner.outcomes import Failure, Halt
+from jobs.runner.step_runner import StepRunner
 from jobs.runner.steplog import Row, RunLog, Writer, fit_to_store
 from jobs.steps.base import ActingStep, Skipped, Step
 from jobs.steps.blocks import Block, as_block
@@ -53,14 +53,14 @@ class _TrialBlockRunner(BlockRunner):
     def _read_identity(self) -> str:
         """A roster that is not saved yet is an allow-list all the same."""
         identity, spec = super()._read_identity(), self._context.spec
-        if isinstance(spec.roster, list) and spec.names_account(self._block):
-            account = identities.first_part(identity) if len(self._block.identity_parts or []) > 1 else identity
+        if isinstance(spec.roster, list) and spec.names_account(self.block):
+            account = identities.first_part(identity) if len(self.block.identity_parts or []) > 1 else identity
             if account not in {row if isinstance(row, str) else row["identity"] for row in spec.roster}:
                 raise Skipped(phrase("%(identity)s is not on the roster.", identity=account))
         return identity
 
 
-class _Try(Context):
+class _Try(StepRunner):
     def __init__(self, run: Run, route: StepRange, sitting: str) -> None:
         self.kept = _Rows()
         super().__init__(run, current_worker_context.get(), threading.Event(), RunLog(run, self.kept))
@@ -108,7 +108,7 @@ class _Try(Context):
             device=self.run.device,
             run_id=self.run.pk,
             at=executor.call(clock.now),
-            step=placeholders.fill(data, self._public_value_of, lambda value: json.dumps(value)[1:-1]),
+            step=placeholders.fill(data, self.scrubbed_value_of, lambda value: json.dumps(value)[1:-1]),
             commit=self.is_commit(step),
             entered_for=self.run.job.key if self.is_commit(step) else "",
             hierarchy_before=self._hierarchy(),

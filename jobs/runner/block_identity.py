@@ -22,7 +22,7 @@ class BlockIdentity:
             context.reader.read(part, block.wait_seconds) if part.value is None else context.fill(part.value)
             for part in parts
         ]
-        self.identity = identities.normalise(*self._parts) if parts else identities.of_phone(context.run.device_id)
+        self.text = identities.normalise(*self._parts) if parts else identities.of_phone(context.run.device_id)
         # What read the first part from the screen, with the text that it got.
         names = parts[0].variables_of_value() & context.variables.keys() if parts else set()
         reads = (step for step in context.spec.identity_readings if isinstance(step, ReadEl) and step.variable in names)
@@ -36,9 +36,9 @@ class BlockIdentity:
     def all_present(self) -> set[str] | None:
         """Return every account that the phone shows: a list's rows, or this one outside a loop. None if not known."""
         if not self._context.loops:
-            return {self.identity} if self.is_read_from_screen and self._is_only_visit() else None
+            return {self.text} if self.is_read_from_screen and self._is_only_visit() else None
         lists = ({identities.canonical(text) for text in rows.texts} for rows in self._context.row_lists)
-        return next((texts for texts in lists if self.identity in texts), None)
+        return next((texts for texts in lists if self.text in texts), None)
 
     def _is_only_visit(self) -> bool:
         """Tell whether a run comes to this block once, so that it can't be going from account to account."""

@@ -13,9 +13,9 @@ from devices.wall import activity
 from jobs.models import Run
 from jobs.models.run import Status
 from jobs.runner import finishing
-from jobs.runner.context import Context
 from jobs.runner.finishing import Outcome
 from jobs.runner.outcomes import Failure, Halt
+from jobs.runner.step_runner import StepRunner
 from jobs.runner.steplog import RunLog, Writer, fit_to_store
 from jobs.spec.review import ERROR_VARIABLE
 from jobs.steps.base import Step, StepFailed
@@ -32,7 +32,7 @@ def execute(run: Run, worker_context: WorkerContext, stop: threading.Event, writ
     outcome = Outcome(Status.SUCCESS, reached_phone=False)
     log = RunLog(run, writer)
     try:
-        context = Context(run, worker_context, stop, log)
+        context = StepRunner(run, worker_context, stop, log)
         with (
             activity.reporting(run.device_id, context.current_step),
             connections.use(run.device, context.checkpoint) as context.phone,
@@ -57,7 +57,7 @@ def execute(run: Run, worker_context: WorkerContext, stop: threading.Event, writ
     logger.info("Run %s: %s. %s", run.pk, outcome.status, outcome.reason)
 
 
-def _perform(context: Context, outcome: Outcome) -> None:
+def _perform(context: StepRunner, outcome: Outcome) -> None:
     try:
         with suppress(RunEnded):
             context.perform(context.spec.steps)
@@ -76,7 +76,7 @@ def _perform(context: Context, outcome: Outcome) -> None:
         outcome.step_worked = failure.path in context.worked
 
 
-def _clean_up(context: Context, outcome: Outcome) -> None:
+def _clean_up(context: StepRunner, outcome: Outcome) -> None:
     spec = context.spec
     context.variables.setdefault(ERROR_VARIABLE, str(fit_to_store(outcome.reason)) if outcome.failure else "")
     if outcome.failure:
@@ -84,7 +84,7 @@ def _clean_up(context: Context, outcome: Outcome) -> None:
     _perform_clean_up_steps(context, outcome, spec.finally_steps, first=len(spec.steps) + len(spec.on_failure) + 1)
 
 
-def _perform_clean_up_steps(context: Context, outcome: Outcome, steps: list[Step], first: int) -> None:
+def _perform_clean_up_steps(context: StepRunner, outcome: Outcome, steps: list[Step], first: int) -> None:
     """Run `on_failure` or `finally` steps. The run's result stands: a retry for their sake would do the work again."""
     context.extend_deadline(CLEAN_UP_SECONDS)
     try:

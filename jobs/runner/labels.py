@@ -50,7 +50,7 @@ def _look_up(run: Run, claim: Claim, present: set[str] | None) -> str | None:
     return None if is_its_own else alike.identity
 
 
-def may_be(earlier: str) -> Phrase:
+def doubt_reason(earlier: str) -> Phrase:
     return phrase(
         "This may be %(earlier)s, which has acted, under a changed label. Give the identity a “pattern” that picks "
         "out the part which stays the same.",

@@ -67,7 +67,7 @@ class LoopRunner:
                 context.first_failure = failure
                 context.artifacts_of(failure)
         finally:
-            self._note_whom_it_met(item)
+            self._check_for_repeated_identity(item)
 
     def revisit(self) -> None:
         """Repeat the rounds of accounts whose action has come into question, so that their blocks look again."""
@@ -76,16 +76,16 @@ class LoopRunner:
             self.perform(item)
         self.begun = begun
 
-    def _note_whom_it_met(self, item: str) -> None:
-        earlier = {self._item_of.setdefault((block.name, account.identity), item) for block, account in self.met}
-        if len(earlier) == 1 and item not in earlier and all(account.is_read_from_screen for _, account in self.met):
+    def _check_for_repeated_identity(self, item: str) -> None:
+        earlier = {self._item_of.setdefault((block.name, identity.text), item) for block, identity in self.met}
+        if len(earlier) == 1 and item not in earlier and all(identity.is_read_from_screen for _, identity in self.met):
             self._context.note_unseen(
                 phrase(
                     "“%(one)s” and “%(other)s” both led to %(identity)s. Either the app did not switch, or two "
                     "accounts read alike.",
                     one=earlier.pop(),
                     other=item,
-                    identity=self.met[0][1].identity,
+                    identity=self.met[0][1].text,
                 )
             )
 
@@ -93,12 +93,12 @@ class LoopRunner:
         """Give the reason to each block that a failed round did not get to. False if its account is not known."""
         known, named_all = loop_identities.identities_of(self._context, self.loop, self._variable, [item])
         if self.met:
-            last, account = self.met[-1]
+            last, identity = self.met[-1]
             blocks = loop_identities.sure_blocks(self.loop)
-            known += [(block, [account.identity]) for block in blocks if block.identity_parts == last.identity_parts]
-        entered = {(block.name, account.identity) for block, account in self.met}
+            known += [(block, [identity.text]) for block in blocks if block.identity_parts == last.identity_parts]
+        entered = {(block.name, identity.text) for block, identity in self.met}
         for block, identities in known:
-            untried = [identity for identity in identities if (block.name, identity) not in entered]
+            untried = [each for each in identities if (block.name, each) not in entered]
             self._pass_over(block, untried, phrase("Not tried, as an earlier step failed for it. %(why)s", why=reason))
         return named_all or bool(self.met)
 

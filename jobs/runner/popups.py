@@ -206,7 +206,7 @@ class PopupHandler:
             except TurnedDown:  # The phone says that of a tap whose window closed when the finger came down.
                 if not context.phone.wait_gone(rule.el, DISMISS_SECONDS):
                     raise
-            done = phrase("Tapped %(element)s.", element=context.shown(target))
+            done = phrase("Tapped %(element)s.", element=context.describe_element(target))
         else:
             context.phone.press_key(rule.press or "")
             done = phrase("Pressed %(key)s.", key=rule.press)

@@ -9,6 +9,7 @@ from devices.driver.toasts import TOAST_CLASS
 from devices.screen.elements import Bounds
 from devices.screen.selectors import Selector
 from devices.screen.stacking import Aim, Point
+from jobs.steps import misses
 from jobs.steps.base import Missed, Step, StepFailed
 from jobs.steps.targets import Spot, point_in
 
@@ -52,7 +53,7 @@ def aim_at(context: "Context", step: Step, selector: Selector, at: str | None = 
         if aim is None and not step.optional and popups.hide_keyboard():
             aim = look(KEYBOARD_SECONDS)
         if aim is None:
-            raise context.miss(selector, step.wait_seconds)
+            raise misses.not_found(context, selector, step.wait_seconds)
         if aim.element.class_name == TOAST_CLASS:
             raise StepFailed(phrase("A toast can't be touched."))
         if aim.cover is None and not aim.is_disabled:
@@ -66,14 +67,15 @@ def aim_at(context: "Context", step: Step, selector: Selector, at: str | None = 
 
 
 def _out_of_reach(context: "Context", aim: Aim) -> Missed:
-    element = context.shown(aim.element)
+    element = context.describe_element(aim.element)
     if aim.cover is None:
-        return context.explained(phrase("%(element)s stayed disabled, so nothing was sent.", element=element))
-    return context.explained(
+        return misses.with_screen(context, phrase("%(element)s stayed disabled, so nothing was sent.", element=element))
+    return misses.with_screen(
+        context,
         phrase(
             "Something covers %(element)s, so nothing was sent: %(cover)s, of %(app)s.",
             element=element,
-            cover=context.shown(aim.cover),
+            cover=context.describe_element(aim.cover),
             app=aim.cover.package,
-        )
+        ),
     )

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from core.phrases import Phrase, phrase, verbatim
 from jobs.spec.types import Text
+from jobs.steps import misses
 from jobs.steps.base import Category, Missed, Step, StepFailed, Steps
 from jobs.steps.conditions import Condition
 from jobs.steps.flow import Repeating
@@ -72,4 +73,4 @@ class Assert(Asking):
         what = verbatim(context.fill(self.message)) or phrase("This does not hold: %(what)s.", what=self.question())
         if (seen := context.conditions.last_compared) is not None:
             what = phrase("%(what)s The value was “%(value)s”.", what=what, value=seen)
-        raise context.explained(what, self.visible or self.read) if self.is_about_the_screen else Missed(what)
+        raise misses.with_screen(context, what, self.visible or self.read) if self.is_about_the_screen else Missed(what)

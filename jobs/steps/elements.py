@@ -12,6 +12,7 @@ from devices.driver.text_input import Typed, Way
 from devices.screen import privacy
 from devices.screen.selectors import Selector
 from jobs.spec.types import AnyCase, Seconds, Text, VariableName
+from jobs.steps import misses
 from jobs.steps.aiming import aim_at
 from jobs.steps.base import Category, ElementStep, Step
 from jobs.steps.scrolling import Scrolling
@@ -134,7 +135,7 @@ class WaitGone(ElementStep):
                 selector=self.subject(),
                 seconds=f"{self.wait_seconds:g}",
             )
-            raise context.explained(still)
+            raise misses.with_screen(context, still)
 
 
 class WaitStill(Step):
@@ -180,7 +181,7 @@ class ScrollTo(ElementStep, Scrolling):
                 if context.try_find(self, 0):
                     return phrase("Swipes: %(count)s.", count=swipes)
         ended = phrase("The list ended without %(selector)s. Swipes: %(count)s.", selector=self.subject(), count=swipes)
-        raise context.explained(ended, self)
+        raise misses.with_screen(context, ended, self)
 
 
 class ReadEl(ElementStep, Reading):

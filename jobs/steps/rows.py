@@ -13,7 +13,7 @@ from core.worker import timeouts
 from dedup.identities import canonical
 from devices.screen.dump import Bounds, Element, Screen
 from devices.screen.selectors import Selector
-from jobs.steps import scrolling
+from jobs.steps import misses, scrolling
 from jobs.steps.base import Step
 from jobs.steps.blocks import blocks_in
 from jobs.steps.conditions import Condition
@@ -78,7 +78,7 @@ class RowList:
         # If any row has gone, the new ones may be the old ones under other labels.
         if known < shown:
             self.texts += shown - known
-            next(rounds for rounds in context.loops if rounds.loop is self._loop).expect()
+            next(runner for runner in context.loops if runner.loop is self._loop).expect()
             if max(shown.values()) > 1 or self._list_around(rows[0], context.phone.screen()):
                 self._report(phrase("The list had more rows when it was opened again."))
 
@@ -161,7 +161,7 @@ class RowList:
     def _rows(self) -> list[Element]:
         if rows := self._context.find_all(self._selector, self._loop.wait_seconds):
             return rows
-        raise self._context.miss(self._selector, self._loop.wait_seconds)
+        raise misses.not_found(self._context, self._selector, self._loop.wait_seconds)
 
     def _list_around(self, row: Element, screen: Screen) -> Element | None:
         """Find the nearest element that scrolls the row. A pager only turns to another tab."""

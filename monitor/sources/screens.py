@@ -12,6 +12,7 @@ from core.db import executor
 from core.phrases import Phrase, UserError, phrase, verbatim
 from devices.screen.dump import Bounds, Element, Screen, blur
 from jobs.runner.context import Context
+from jobs.steps import misses
 from jobs.steps.base import Skipped, StepFailed
 from monitor import task_editing
 from monitor.ingest import dates, platforms, task_runs
@@ -79,7 +80,7 @@ class Session:
         context.popups.search(lambda seconds: context.wait_until(is_whole, seconds), step.wait_seconds)
         for name in step.key:
             if not line[name]:
-                raise context.explained(phrase("The key's %(field)s is not on the screen.", field=name))
+                raise misses.with_screen(context, phrase("The key's %(field)s is not on the screen.", field=name))
         return line
 
     def _list(self, step: ObservingList, limit: int, id_field: str, keyed: Callable[..., Line]) -> list[Line]:
@@ -106,8 +107,8 @@ class Session:
             if len(found) + len(self._faults) > limit:
                 break
         if not found:
-            raise context.explained(
-                next(iter(self._faults.values()), phrase("No row shows all the fields of the key."))
+            raise misses.with_screen(
+                context, next(iter(self._faults.values()), phrase("No row shows all the fields of the key."))
             )
         return list(found.values())[:limit]
 
