@@ -35,7 +35,7 @@ hooks.leave_out("jobs.Trial", "jobs.EditorMove", because=phrase("It is live stat
 
 
 @dataclass(frozen=True)
-class Earlier:
+class JobBeforeRestore:
     """A job as it was just before the restore."""
 
     job: Job
@@ -62,7 +62,7 @@ def keep_exemptions(restoring: hooks.RestoreContext) -> Iterator[None]:
 def carry_the_ledger_over(restoring: hooks.RestoreContext) -> Iterator[None]:
     phones, today, report = DeviceMatcher(), ledger.TodaysLedger(), restoring.findings
     earlier = {
-        job.key: Earlier(
+        job.key: JobBeforeRestore(
             job, job.period(), list(job.revisions.order_by("number")), blanket_doubts.in_force(job, job.period())
         )
         for job in Job.objects.select_related("revision")
@@ -114,7 +114,7 @@ def carry_the_ledger_over(restoring: hooks.RestoreContext) -> Iterator[None]:
     for job in restored:
         if not restoring.same_deployment:
             _doubt_everybody(job, restoring.backup_made_at)
-        _watch_the_deadline(job, earlier[job.key].job.deadline_at if job.key in earlier else None)
+        _keep_deadline(job, earlier[job.key].job.deadline_at if job.key in earlier else None)
 
 
 @hooks.on_resume
@@ -128,7 +128,7 @@ def start_schedules_from_now() -> None:
     Job.objects.update(next_rerun_at=None)
 
 
-def _watch_the_deadline(job: Job, todays: datetime | None) -> None:
+def _keep_deadline(job: Job, todays: datetime | None) -> None:
     """Keep a deadline that is still to come, whether the backup knew of it or only today's job did."""
     coming = any(deadline and deadline > clock.now() for deadline in (job.deadline_at, todays))
     job.deadline_at = queueing.deadline_after(job, clock.now()) if coming and job.enabled else None
@@ -141,7 +141,7 @@ def _deadline_of_passed_slot(job: Job) -> datetime | None:
     return queueing.deadline_after(job, clock.now()) if slot and slot <= clock.now() else None
 
 
-def _doubt_other_spellings(job: Job, before: Earlier) -> Iterator[Phrase]:
+def _doubt_other_spellings(job: Job, before: JobBeforeRestore) -> Iterator[Phrase]:
     """Treat a restore as an edit: today's entries may be in a spelling that the restored job does not read."""
     from jobs.publishing.edit_safety import (
         IDENTITY_CHANGED,  # These build the step classes, which would slow every command.
@@ -174,12 +174,11 @@ def _doubt_everybody(job: Job, backup_made_at: datetime) -> None:
     missing = [line for line in Board(job).lines if line.status == ProgressStatus.MISSING] if job.enabled else []
     for name, block in _blocks(job).items():
         # An account that stands for its items has no entry of its own. They are doubted as they are met.
-        is_pair = len(block.identity_parts or []) > 1
         lines = (line for line in missing if line.block == block.name)
         met = [
             (line.identity, min(line.seen_on, default=None), line.phone)
             for line in lines
-            if not is_pair or identities.SEPARATOR in line.identity
+            if not block.has_items or identities.SEPARATOR in line.identity
         ]
         blanket_doubts.open_doubts(job, blanket_doubts.add(job, name, Kind.UNRECORDED, reason), met, job.period())
 
@@ -215,7 +214,7 @@ def _gaps(restoring: hooks.RestoreContext, jobs: list[Job]) -> Iterator[Phrase]:
             )
 
 
-def _pairs(restored: list[Job], earlier: dict[str, Earlier]) -> Iterator[tuple[Job, Earlier]]:
+def _pairs(restored: list[Job], earlier: dict[str, JobBeforeRestore]) -> Iterator[tuple[Job, JobBeforeRestore]]:
     """Each restored job with today's of its key, and with any that took its name or its steps under a new key."""
     keys = {job.key for job in restored}
     for job in restored:
@@ -248,7 +247,7 @@ def _blocks(job: Job) -> dict[str, "Block"]:
     return {job.published.ledger_names[block.name]: block for block in job.spec.blocks}
 
 
-def _archive(before: Earlier) -> Phrase:
+def _archive(before: JobBeforeRestore) -> Phrase:
     """Keep a job with its revisions: they are how its file, loaded again, finds who is done."""
     old = before.job
     name = f"{old.name[:100]} ({clock.now():%Y%m%d%H%M%S})" if Job.objects.filter(name=old.name).exists() else old.name

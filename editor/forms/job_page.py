@@ -21,6 +21,7 @@ from editor.recording import adoption, recorded_commits
 from jobs.maestro import flows
 from jobs.models import Draft, EditorMove, Job
 from jobs.publishing import revisions, saving
+from jobs.publishing.copies import LooksLikeCopy
 from jobs.spec import document, parsing
 from jobs.spec.document import Document
 from jobs.spec.job import JobSpec
@@ -83,7 +84,7 @@ def _from_maestro(request: HttpRequest, job: Job | None, text: str) -> page.Repl
 def _create(request: HttpRequest, content: Document) -> page.Reply:
     try:
         saved = saving.save(content, allow_copy="allow_copy" in request.POST)
-    except saving.LooksLikeCopy as copy:
+    except LooksLikeCopy as copy:
         raise page.Question(copy, _("Save as a second job"), allow_copy="on") from copy
     if not (saved.created or "replace" in request.POST):
         reason = phrase(

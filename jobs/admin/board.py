@@ -82,7 +82,7 @@ def _render(request: HttpRequest, tab: str, shown: Board, **context: object) -> 
     job, period = shown.job, shown.period
     standings = [*_ALWAYS_COUNTED, *(s for s in ProgressStatus if s not in _ALWAYS_COUNTED and shown.counts[s.value])]
     following = job.period(period.end) if period.end and not shown.is_current else None
-    blankets = blanket_doubts.holding(job) if shown.is_current else []
+    blankets = blanket_doubts.unresolved(job) if shown.is_current else []
     together = tab == "board" and shown.is_current and (blankets or shown.counts[ProgressStatus.IN_DOUBT.value] > 1)
     return panel.page(
         request,

@@ -30,8 +30,8 @@ def history(request: HttpRequest, job_id: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=job_id)
     listed = job.revisions.defer("source", "surroundings").order_by("-number")
     page = Paginator(listed, PER_PAGE).get_page(request.GET.get("page"))
-    new = revisions.numbered(job, panel.whole_number(request.GET.get("new")) or job.published.number)
-    old = revisions.numbered(job, panel.whole_number(request.GET.get("old")) or max(new.number - 1, 1))
+    new = revisions.get_revision(job, panel.whole_number(request.GET.get("new")) or job.published.number)
+    old = revisions.get_revision(job, panel.whole_number(request.GET.get("old")) or max(new.number - 1, 1))
     context = {"page": page, "old": old, "new": new, "diff": coloured(revisions.diff(old, new))}
     return _render(request, "history", job, draft=Draft.objects.filter(job=job).first(), **context)
 

@@ -6,22 +6,13 @@ from django.shortcuts import get_object_or_404
 from ninja import Router, Schema, Status
 
 from core.api.rest import Id, Text, needs, paginated
-from jobs.api.answers import AnswerIn, asking
+from jobs.api.parameters import AnswerIn, asking, file_body, read_file
 from jobs.models import Action
 from jobs.publishing import actions, step_defaults
-from jobs.spec import document
 
 router = Router(tags=["actions and step defaults"])
 
-ACTION_FILE = {
-    "requestBody": {
-        "required": True,
-        "description": "An action's file, as JSON or YAML.",
-        "content": {
-            "application/json": {"schema": {"type": "object"}, "example": {"name": "Pause", "steps": [{"wait": 2}]}}
-        },
-    }
-}
+ACTION_FILE = file_body("An action's file, as JSON or YAML.")
 
 Setting = bool | float | int | str | None
 
@@ -77,7 +68,7 @@ def list_actions(request: HttpRequest, name: str = "") -> QuerySet[Action]:
 def save_action(request: HttpRequest, based_on: Id | None = None, answer: AnswerIn = None) -> actions.Saved:
     """Make the action, or update the one of its name. With `based_on`, only if it still has that version."""
     with asking(answer):
-        return actions.save(document.read(document.decode(request.body)), based_on=based_on)
+        return actions.save(read_file(request), based_on=based_on)
 
 
 @router.get("/actions/{int:action_id}", auth=needs("read"), response=ActionOut)

@@ -5,26 +5,15 @@ from django.http import HttpRequest
 from ninja import Router, Schema, Status
 
 from core.api.rest import Id, needs, paginated
-from jobs.api.answers import AnswerIn, asking
-from jobs.api.lookups import find_job
+from jobs.api.parameters import AnswerIn, asking, file_body, find_job, read_file
 from jobs.api.schemas import FaultOut, JobOut
 from jobs.models import Job
 from jobs.publishing import saving
 from jobs.scheduling import pausing
-from jobs.spec import document
 
 router = Router(tags=["jobs"])
 
-# The body goes to the reader of job files, so that a job means the same however it arrives.
-JOB_FILE = {
-    "requestBody": {
-        "required": True,
-        "description": "A job file, as JSON or YAML. If it is refused, `faults` gives each place and cause.",
-        "content": {
-            "application/json": {"schema": {"type": "object"}, "example": {"name": "Pause", "steps": [{"wait": 2}]}}
-        },
-    }
-}
+JOB_FILE = file_body("A job file, as JSON or YAML. If it is refused, `faults` gives each place and cause.")
 
 
 class CheckedOut(Schema):
@@ -51,14 +40,14 @@ def list_jobs(request: HttpRequest, name: str = "", key: str = "", archived: boo
 def save_job(request: HttpRequest, allow_copy: bool = False, answer: AnswerIn = None) -> Status[dict[str, Any]]:
     """Make the job, or update the one that has its key. Another job's steps under a new key need `allow_copy`."""
     with asking(answer):
-        saved = saving.save(job_file(request), allow_copy=allow_copy)
-    return Status(201 if saved.created else 200, described(saved))
+        saved = saving.save(read_file(request), allow_copy=allow_copy)
+    return Status(201 if saved.created else 200, saved_data(saved))
 
 
 @router.post("/jobs/check", auth=needs("write"), response=CheckedOut, openapi_extra=JOB_FILE)
 def check_job(request: HttpRequest) -> dict[str, Any]:
     """Check a job without saving it."""
-    checked = saving.check(job_file(request))
+    checked = saving.check(read_file(request))
     warnings = [warning.to_data() for warning in checked.warnings]
     return {"name": checked.spec.name, "steps": len(checked.spec.nodes), "warnings": warnings}
 
@@ -78,7 +67,7 @@ def get_job_file(request: HttpRequest, job_id: Id) -> dict[str, Any]:
 def update_job(request: HttpRequest, job_id: Id, based_on: Id | None = None, answer: AnswerIn = None) -> dict[str, Any]:
     """Update this job, whatever the file calls it. With `based_on`, only if that revision's file is still its own."""
     with asking(answer):
-        return described(saving.save(job_file(request), job=find_job(job_id), based_on=based_on))
+        return saved_data(saving.save(read_file(request), job=find_job(job_id), based_on=based_on))
 
 
 @router.post("/jobs/{int:job_id}/enable", auth=needs("write"), response=JobOut)
@@ -109,10 +98,6 @@ def resume_job(request: HttpRequest, job_id: Id) -> Job:
     return find_job(job_id)
 
 
-def job_file(request: HttpRequest) -> document.Document:
-    return document.read(document.decode(request.body))
-
-
-def described(saved: saving.Saved) -> dict[str, Any]:
+def saved_data(saved: saving.Saved) -> dict[str, Any]:
     warnings = [warning.to_data() for warning in saved.warnings]
     return {"job": saved.job, "created": saved.created, "changed": saved.changed, "warnings": warnings}

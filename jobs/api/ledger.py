@@ -9,7 +9,7 @@ from pydantic import ConfigDict
 from core.api.rest import Id, IdempotencyKey, idempotently, needs, paginated
 from dedup import identities
 from dedup.models import Evidence, LedgerEntry, LedgerQuerySet, State
-from jobs.api.lookups import find_job
+from jobs.api.parameters import find_job
 from jobs.api.progress import IdentityIn
 from jobs.api.schemas import EntryOut
 from jobs.progress import decisions

@@ -5,7 +5,7 @@ from ninja import Field, Router, Schema
 
 from core.api.rest import Id, Moment, needs
 from jobs import serializers
-from jobs.api.lookups import find_job
+from jobs.api.parameters import find_job
 from jobs.progress import decisions
 from jobs.progress.board import Board
 

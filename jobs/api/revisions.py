@@ -8,9 +8,8 @@ from ninja import Router, Schema, Status
 
 from core import clock
 from core.api.rest import Id, Text, needs, paginated
-from jobs.api.answers import AnswerIn, asking
-from jobs.api.jobs import JOB_FILE, SavedOut, described, job_file
-from jobs.api.lookups import find_job
+from jobs.api.jobs import JOB_FILE, SavedOut, saved_data
+from jobs.api.parameters import AnswerIn, asking, find_job, read_file
 from jobs.api.schemas import FaultOut
 from jobs.models import Draft, Job, Revision
 from jobs.publishing import revisions
@@ -60,15 +59,15 @@ def list_revisions(request: HttpRequest, job_id: Id) -> QuerySet[Revision]:
 
 @router.get("/jobs/{int:job_id}/revisions/{int:number}", auth=needs("read"), response=dict[str, Any])
 def get_revision(request: HttpRequest, job_id: Id, number: Id) -> dict[str, Any]:
-    return dict(json.loads(revisions.numbered(find_job(job_id), number).source))
+    return dict(json.loads(revisions.get_revision(find_job(job_id), number).source))
 
 
 @router.get("/jobs/{int:job_id}/revisions/{int:number}/diff", auth=needs("read"), response=DiffOut)
 def diff_revisions(request: HttpRequest, job_id: Id, number: Id, to: Id | None = None) -> dict[str, str]:
     """From this revision to the published one, or to the revision `to`."""
     job = find_job(job_id)
-    new = job.published if to is None else revisions.numbered(job, to)
-    return {"diff": revisions.diff(revisions.numbered(job, number), new)}
+    new = job.published if to is None else revisions.get_revision(job, to)
+    return {"diff": revisions.diff(revisions.get_revision(job, number), new)}
 
 
 @router.post("/jobs/{int:job_id}/revisions/{int:number}/roll-back", auth=needs("write"), response=SavedOut)
@@ -76,7 +75,7 @@ def roll_back(
     request: HttpRequest, job_id: Id, number: Id, based_on: Id | None = None, answer: AnswerIn = None
 ) -> dict[str, Any]:
     with asking(answer):
-        return described(revisions.roll_back(find_job(job_id), number, based_on=based_on))
+        return saved_data(revisions.roll_back(find_job(job_id), number, based_on=based_on))
 
 
 @router.get("/jobs/{int:job_id}/draft", auth=needs("read"), response=DraftOut)
@@ -89,7 +88,7 @@ def save_draft(
     request: HttpRequest, job_id: Id, based_on: Id | None = None, version: Id | None = None
 ) -> dict[str, Any]:
     """With `version`, only if the draft still has that version. 0 means that there is none."""
-    draft, warnings = revisions.save_draft(find_job(job_id), job_file(request), based_on=based_on, version=version)
+    draft, warnings = revisions.save_draft(find_job(job_id), read_file(request), based_on=based_on, version=version)
     return _draft(draft) | {"warnings": [warning.to_data() for warning in warnings]}
 
 
@@ -105,7 +104,7 @@ def publish_draft(
 ) -> dict[str, Any]:
     """Refused if the job was saved after the draft was begun, unless `overwrite` is given."""
     with asking(answer):
-        return described(revisions.publish(find_job(job_id), version=version, overwrite=overwrite))
+        return saved_data(revisions.publish(find_job(job_id), version=version, overwrite=overwrite))
 
 
 @router.get("/jobs/{int:job_id}/pacing", auth=needs("read"), response=PacingOut)

@@ -9,7 +9,7 @@ from pydantic import ConfigDict
 from core.api.rest import Id, IdempotencyKey, Moment, idempotently, needs, paginated
 from core.phrases import NotFound, phrase
 from jobs import serializers
-from jobs.api.lookups import find_job, find_run
+from jobs.api.parameters import find_job, find_run
 from jobs.api.schemas import RunOut, StepOut
 from jobs.models import Run, StepRecord
 from jobs.models.run import Status

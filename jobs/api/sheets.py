@@ -7,7 +7,7 @@ from ninja import Query, Router, Schema, Status
 from pydantic import Field
 
 from core.api.rest import Id, Text, needs, paginated
-from jobs.api.lookups import find_job
+from jobs.api.parameters import find_job
 from jobs.models import Sheet, SheetRow
 from jobs.sheets import sheet_editing
 

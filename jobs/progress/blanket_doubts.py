@@ -49,7 +49,7 @@ def in_force(job: Job, period: Period) -> list[BlanketDoubt]:
     return list(job.blanket_doubts.counting_in(period).order_by("pk"))
 
 
-def holding(job: Job) -> list[BlanketDoubt]:
+def unresolved(job: Job) -> list[BlanketDoubt]:
     """List the blanket doubts that would put a new account in doubt now."""
     period = job.period()
     return [blanket for blanket in in_force(job, period) if _is_unclear(blanket, job, period)]

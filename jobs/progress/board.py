@@ -243,7 +243,7 @@ class Board:
         """Every run asks whether the job is finished. For most of a long roster, counting is enough to say no."""
         if not any(self._sizes):
             return False
-        pairs = any(len(block.identity_parts or []) > 1 for block in self.spec.blocks)
+        pairs = any(block.has_items for block in self.spec.blocks)
         most_let_off = len(self._exemptions) * (sum(self._sizes) if pairs else len(self._sizes))
         done = self.job.ledger.counting_in(self.period).filter(state=State.DONE).count()
         return done + most_let_off < sum(self._sizes)
@@ -313,7 +313,7 @@ class Board:
     def _phones_by_account(self, block: "Block", seen_on: dict[str, set[int]]) -> dict[str, set[int]]:
         """Where to find the account of a pair that no phone has come to yet."""
         phones: dict[str, set[int]] = defaultdict(set)
-        if len(block.identity_parts or []) > 1 and self.spec.work_lists_by_block[block.name]:
+        if block.has_items and self.spec.work_lists_by_block[block.name]:
             for identity, device_ids in seen_on.items():
                 phones[identities.first_part(identity)] |= device_ids
         return phones

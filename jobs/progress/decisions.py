@@ -53,7 +53,7 @@ def settle_doubts(job: Job, *, happened: bool, seen: str | None = None, only_bla
         raise corrections.out_of_date()
     doubts = blanket_doubts.doubts_of(job) if only_blanket else current_entries(job).filter(state=State.IN_DOUBT)
     count = corrections.confirm(doubts) if happened else corrections.forget(doubts)
-    if not happened and blanket_doubts.holding(job):
+    if not happened and blanket_doubts.unresolved(job):
         blanket_doubts.lift(job)
         audit.record(phrase("Let accounts act that the ledger can't vouch for"), job)
     blanket_doubts.close_inbox_item_if_settled(job)

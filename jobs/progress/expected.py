@@ -79,7 +79,7 @@ class ExpectedIdentities:
     def listed(self, block: "Block", identity: str) -> ListedRow | None:
         """The row of an identity's account or, where it has none, of its item."""
         lists = self._spec.work_lists_by_block[block.name]
-        first = identities.first_part(identity) if len(block.identity_parts or []) > 1 else identity
+        first = block.first_part_of(identity)
         return (self.items(lists[0]) if 0 in lists else self.roster).get(first)
 
     def _rows(self, **which: Any) -> Any:

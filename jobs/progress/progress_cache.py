@@ -21,7 +21,7 @@ TRUSTED_FOR_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class _Stamp:
+class _Version:
     """A board changes by its runs, or by what people do, which is all in the audit log."""
 
     subject: tuple[object, ...]
@@ -31,8 +31,8 @@ class _Stamp:
 
 
 @dataclass(frozen=True)
-class _Built:
-    stamp: _Stamp
+class _Entry:
+    version: _Version
     at: float
     counts: dict[str, int]
     complete: bool
@@ -43,8 +43,8 @@ class _Built:
     def large(self) -> bool:
         return sum(self.counts.values()) > LARGE
 
-    def holds(self, stamp: _Stamp) -> bool:
-        return stamp == self.stamp and not stamp.busy and time.monotonic() - self.at < TRUSTED_FOR_SECONDS
+    def holds(self, version: _Version) -> bool:
+        return version == self.version and not version.busy and time.monotonic() - self.at < TRUSTED_FOR_SECONDS
 
 
 @dataclass(frozen=True)
@@ -60,60 +60,60 @@ class CachedBoard:
     warnings: list[Phrase] = field(default_factory=list)
 
 
-_built: dict[int, _Built] = {}
+_entries: dict[int, _Entry] = {}
 # Only the latest, for its pages and searches: each takes tens of megabytes.
-_large_board: tuple[_Built, Board] | None = None
+_large_board: tuple[_Entry, Board] | None = None
 
 
 def summaries(jobs: Iterable[Job], *, is_refresh: bool) -> list[CachedBoard]:
-    stamps = _stamps(jobs)
-    known = {job: _known(job, stamp) for job, stamp in stamps.items()}
-    due = [job for job, built in known.items() if not (built and built.holds(stamps[job]))]
-    due.sort(key=lambda job: built.at if (built := known[job]) else 0)
+    versions = _versions(jobs)
+    known = {job: _known(job, version) for job, version in versions.items()}
+    due = [job for job, entry in known.items() if not (entry and entry.holds(versions[job]))]
+    due.sort(key=lambda job: entry.at if (entry := known[job]) else 0)
     if not is_refresh:
-        due = [job for job in due if not (job.pk in _built and _built[job.pk].large)][:BOARDS_PER_VIEW]
+        due = [job for job in due if not (job.pk in _entries and _entries[job.pk].large)][:BOARDS_PER_VIEW]
     began = time.monotonic()
     for job in due:
-        known[job] = _build(job, stamps[job])[0]
+        known[job] = _build(job, versions[job])[0]
         if is_refresh and time.monotonic() - began > SECONDS_PER_UPDATE:
             break
     return [
         CachedBoard(
-            job, stamp.busy, built.counts, built.complete, built.stamp != stamp, built.unconfirmed, built.warnings
+            job, version.busy, entry.counts, entry.complete, entry.version != version, entry.unconfirmed, entry.warnings
         )
-        if (built := known[job])
-        else CachedBoard(job, stamp.busy, None, False, True)
-        for job, stamp in stamps.items()
+        if (entry := known[job])
+        else CachedBoard(job, version.busy, None, False, True)
+        for job, version in versions.items()
     ]
 
 
 def current_board(job: Job, *, is_refresh: bool) -> Board:
     """The current board. A large one may be some seconds old while its job runs, but shows what any person did."""
-    stamp = _stamps([job])[job]
+    version = _versions([job])[job]
     if kept := _large_board:
-        built, board = kept
-        recent = built.stamp == stamp and time.monotonic() - built.at < TRUSTED_FOR_SECONDS
-        if built.holds(stamp) or (recent and not is_refresh):
+        entry, board = kept
+        recent = entry.version == version and time.monotonic() - entry.at < TRUSTED_FOR_SECONDS
+        if entry.holds(version) or (recent and not is_refresh):
             return board
-    return _build(job, stamp)[1]
+    return _build(job, version)[1]
 
 
-def _known(job: Job, stamp: _Stamp) -> _Built | None:
-    built = _built.get(job.pk)
-    return built if built and built.stamp.subject == stamp.subject else None
+def _known(job: Job, version: _Version) -> _Entry | None:
+    entry = _entries.get(job.pk)
+    return entry if entry and entry.version.subject == version.subject else None
 
 
-def _build(job: Job, stamp: _Stamp) -> tuple[_Built, Board]:
+def _build(job: Job, version: _Version) -> tuple[_Entry, Board]:
     global _large_board
     board = Board(job)
-    built = _Built(stamp, time.monotonic(), board.counts, board.complete, len(board.unconfirmed), board.warnings)
-    _built[job.pk] = built
-    if built.large:
-        _large_board = built, board
-    return built, board
+    entry = _Entry(version, time.monotonic(), board.counts, board.complete, len(board.unconfirmed), board.warnings)
+    _entries[job.pk] = entry
+    if entry.large:
+        _large_board = entry, board
+    return entry, board
 
 
-def _stamps(jobs: Iterable[Job]) -> dict[Job, _Stamp]:
+def _versions(jobs: Iterable[Job]) -> dict[Job, _Version]:
     by_id = {job.pk: job for job in jobs}
     runs = Run.objects.filter(job=OuterRef("pk"))
     activity = Job.objects.filter(pk__in=by_id).values_list(
@@ -123,4 +123,4 @@ def _stamps(jobs: Iterable[Job]) -> dict[Job, _Stamp]:
         Exists(runs.unfinished()),
     )
     found = {pk: rest for pk, *rest in activity}
-    return {job: _Stamp((pk, job.published.created_at, job.period().label), *found[pk]) for pk, job in by_id.items()}
+    return {job: _Version((pk, job.published.created_at, job.period().label), *found[pk]) for pk, job in by_id.items()}

@@ -12,7 +12,7 @@ from core import clock
 from core.access import audit
 from core.phrases import Phrase, UserError, phrase
 from jobs.models import Action, Job
-from jobs.publishing import privileges, saving
+from jobs.publishing import privileges, references, saving
 from jobs.publishing.resolving import site_resolver
 from jobs.spec import document, parsing, review
 from jobs.spec.document import Document
@@ -20,7 +20,8 @@ from jobs.spec.errors import InvalidJob
 from jobs.spec.job import JobSpec
 from jobs.spec.resolver import behaviour_of
 from jobs.spec.types import Name, OneOrMore, Package, SpecModel, Text, VariableName
-from jobs.steps.base import SomeElement, Steps
+from jobs.steps.base import Steps
+from jobs.steps.targets import SomeElement
 
 
 class ActionSpec(SpecModel):
@@ -67,7 +68,7 @@ def check(content: Document) -> tuple[ActionSpec, list[str]]:
     try:
         spec = parsing.validate(ActionSpec, content, resolver)
         alone = _as_job(spec)
-        if errors := [*review.errors_in_action(alone), *saving.missing_secrets(alone)]:
+        if errors := [*review.errors_in_action(alone), *references.missing_secrets(alone)]:
             raise InvalidJob(*parsing.with_lines(errors, content))
     except InvalidJob as error:
         raise InvalidAction(error) from error
@@ -107,7 +108,7 @@ def _save(content: Document, given: Action | None, based_on: int | None, source_
     action, actor = same.first() or Action(), audit.current_actor()
     created, data = action.pk is None, spec.to_data()
     actor.require("jobs.add_action" if created else "jobs.change_action")
-    privileges.require(_as_job(spec), None if created else _as_it_was(action))
+    privileges.require(_as_job(spec), None if created else _stored_as_job(action))
     before = {} if created else action.definition
     if based_on == 0 and not created:
         raise UserError(phrase("Another action has this name."))
@@ -130,10 +131,10 @@ def _save(content: Document, given: Action | None, based_on: int | None, source_
     action.save()
     action.calls.set(Action.objects.filter(name__in=calls))
     audit.record(phrase("Saved an action"), action, before=before or None, after=data)
-    return Saved(action, created, True, _pass_on(action) if behaviour_of(before) != behaviour_of(data) else [])
+    return Saved(action, created, True, _refresh_users(action) if behaviour_of(before) != behaviour_of(data) else [])
 
 
-def _pass_on(action: Action) -> list[saving.Saved]:
+def _refresh_users(action: Action) -> list[saving.Saved]:
     for caller in action.callers.all():
         try:
             _spec, calls = check(document.from_data(caller.definition))
@@ -158,7 +159,7 @@ def _as_job(spec: ActionSpec) -> JobSpec:
     return JobSpec.model_construct(name=spec.name, parameters=spec.parameters, steps=spec.steps)
 
 
-def _as_it_was(action: Action) -> JobSpec | None:
+def _stored_as_job(action: Action) -> JobSpec | None:
     try:
         return _as_job(check(document.from_data(action.definition))[0])
     except InvalidAction:  # As when its secret is gone. Then none of its steps counts as approved.

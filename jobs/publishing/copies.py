@@ -64,8 +64,8 @@ def _share_a_block(one: JobSpec, other: JobSpec) -> bool:
 
 
 def _listed(spec: JobSpec) -> list[str]:
-    signs = {id(block): f"{block.name} {block.verify}" for block in spec.blocks}
-    return [f"{p.step.type_name} {p.step.subject()} {signs.get(id(p.step), '')}" for p in spec.nodes]
+    labels = {id(block): f"{block.name} {block.verify}" for block in spec.blocks}
+    return [f"{p.step.type_name} {p.step.subject()} {labels.get(id(p.step), '')}" for p in spec.nodes]
 
 
 def _is_active(job: Job) -> bool:

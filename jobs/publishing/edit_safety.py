@@ -27,21 +27,21 @@ IDENTITY_CHANGED = phrase("An identity was edited, so an account that is done ma
 
 def protect(job: Job, previous: Revision, names: LedgerNames) -> list[SpecError]:
     """Call it with the job locked, once the new revision is published. Returns warnings."""
-    told = []
+    warnings = []
     for block in job.spec.blocks:
         name = names.by_block[block.name]
         if earlier := names.earlier.get(name):
-            told.append(_follow_identity(job, name, earlier.block, block, earlier.spec))
+            warnings.append(_follow_identity(job, name, earlier.block, block, earlier.spec))
         if reason := _done_elsewhere(job, previous, names, block):
             blanket_doubts.add(job, name, Kind.UNRECORDED, reason)
-    told += _lost_guards(job, previous, names)
-    return [SpecError(reason) for reason in told if reason]
+    warnings += _ask_about_unguarded(job, previous, names)
+    return [SpecError(reason) for reason in warnings if reason]
 
 
 def ask_about_new_blanket_doubts(job: Job, before: list[BlanketDoubt]) -> list[SpecError]:
     """Ask about those that this edit added, or brought back by making the period longer. Returns warnings."""
     asked: dict[str, Question] = {}
-    for blanket in blanket_doubts.holding(job):
+    for blanket in blanket_doubts.unresolved(job):
         if blanket not in before:
             consequence = (
                 phrase("Accounts that the ledger can't vouch for wait in doubt for this period.")
@@ -178,7 +178,7 @@ def _done_elsewhere(job: Job, previous: Revision, names: LedgerNames, block: Blo
     return Phrase()
 
 
-def _lost_guards(job: Job, previous: Revision, names: LedgerNames) -> Iterator[Phrase]:
+def _ask_about_unguarded(job: Job, previous: Revision, names: LedgerNames) -> Iterator[Phrase]:
     """Ask about a commit step that is now outside any block. The ledger can't protect it."""
     for earlier in names.in_use.values():
         action = earlier.block.commit_step

@@ -83,10 +83,10 @@ class _Tracer:
         if name in self._traced:  # Variables may be set from each other in a circle.
             return "<again>"
         self._traced.add(name)
-        around = [node.step for node in self._block.ancestors() if name in node.step.defines()][:1]
+        enclosing = [node.step for node in self._block.ancestors() if name in node.step.defines()][:1]
         setters = [p.step for p in self._spec.nodes if name in p.step.defines() and not p.step.branches()]
         # A parameter's value, like a list's rows, is data: another value is another account.
-        return "/".join(self._origin(step, name) for step in (*around, *setters) if step.enabled) or f"<{name}>"
+        return "/".join(self._origin(step, name) for step in (*enclosing, *setters) if step.enabled) or f"<{name}>"
 
     def _origin(self, step: Step, name: str) -> str:
         match step:

@@ -14,10 +14,10 @@ def require(spec: JobSpec, earlier: JobSpec | None) -> None:
     """Refuse such a step if it, or whatever feeds it, is not as it was, unless the actor may write it."""
     actor = current_actor()
     lacking = {name for name in {node.step.permission for node in spec.nodes} if name and not actor.has_perm(name)}
-    approved = Counter(essence for _node, essence in (_essences(earlier, lacking) if earlier else []))
-    for node, essence in _essences(spec, lacking):
-        approved[essence] -= 1
-        if approved[essence] < 0:
+    approved = Counter(fingerprint for _node, fingerprint in (_fingerprints(earlier, lacking) if earlier else []))
+    for node, fingerprint in _fingerprints(spec, lacking):
+        approved[fingerprint] -= 1
+        if approved[fingerprint] < 0:
             raise Forbidden(
                 phrase(
                     "Step %(path)s: adding or changing a “%(type)s” step, or what sets its variables, needs the "
@@ -29,7 +29,7 @@ def require(spec: JobSpec, earlier: JobSpec | None) -> None:
             )
 
 
-def _essences(spec: JobSpec, permissions: set[str]) -> Iterator[tuple[StepNode, str]]:
+def _fingerprints(spec: JobSpec, permissions: set[str]) -> Iterator[tuple[StepNode, str]]:
     for node in (node for node in spec.nodes if node.step.permission in permissions):
         names: set[str] = set()
         feeding, needed = [], node.step.uses()

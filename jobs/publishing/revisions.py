@@ -17,7 +17,7 @@ from jobs.spec.document import Document
 from jobs.spec.errors import SpecError
 
 
-def numbered(job: Job, number: int) -> Revision:
+def get_revision(job: Job, number: int) -> Revision:
     if revision := job.revisions.filter(number=number).first():
         return revision
     raise NotFound(phrase("%(job)s has no revision %(number)s.", job=job, number=number))
@@ -44,7 +44,7 @@ def save_draft(
         draft = Draft.objects.filter(job=job).first() or Draft(job=job, based_on=job.published.number)
         _refuse_other_version(draft, version)
         draft.source = json.dumps(checked.spec.to_data(), ensure_ascii=False)
-        draft.based_on = draft.based_on if based_on is None else numbered(job, based_on).number
+        draft.based_on = draft.based_on if based_on is None else get_revision(job, based_on).number
         draft.version, draft.author, draft.saved_at = draft.version + 1, actor.name[:200], clock.now()
         draft.save()
         audit.record(phrase("Saved a draft"), job, after={"based_on": draft.based_on})
@@ -73,7 +73,7 @@ def discard_draft(job: Job) -> None:
 
 def roll_back(job: Job, number: int, *, based_on: int | None = None) -> saving.Saved:
     """Publish an earlier revision's file as a new revision. The roster, actions and step defaults stay today's."""
-    old = numbered(job, number)
+    old = get_revision(job, number)
     note = phrase("Rolled back to revision %(number)s.", number=number)
     return saving.save(document.from_data(json.loads(old.source)), job=job, based_on=based_on, note=note, restoring=old)
 

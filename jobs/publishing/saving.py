@@ -1,7 +1,6 @@
 """Saving a job. Each save is a revision, and none makes a finished identity due again."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,21 +9,17 @@ from django.db import IntegrityError, transaction
 from core import clock
 from core.access import audit
 from core.phrases import NotFound, Phrase, UserError, phrase
-from core.secrets import vault
-from core.tabular import table_reader
 from core.tabular.importing import Changes
 from dedup import claims
 from devices.models import Device, Group
 from jobs.models import Action, Job, Revision, Sheet
 from jobs.progress import blanket_doubts
-from jobs.publishing import copies, edit_safety, privileges, stalls
-from jobs.publishing.copies import LooksLikeCopy as LooksLikeCopy
+from jobs.publishing import copies, edit_safety, privileges, references, stalls
 from jobs.publishing.ledger_names import LedgerNames
 from jobs.publishing.resolving import lock_if_current, site_resolver
 from jobs.scheduling import pausing, queueing
 from jobs.sheets import sheet_editing
 from jobs.signals import job_published
-from jobs.spec import pictures, variables
 from jobs.spec.document import MAX_BYTES, Document, from_data, write
 from jobs.spec.errors import InvalidJob, SpecError
 from jobs.spec.job import JobSpec
@@ -32,7 +27,6 @@ from jobs.spec.parsing import parse, with_lines
 from jobs.spec.resolver import Resolver
 from jobs.spec.roster import STORED
 from jobs.spec.types import nearest
-from jobs.steps.blocks import as_block
 from jobs.steps.lists import ForEachItem
 
 ROWS_IN_AN_EDITOR = 1000
@@ -64,7 +58,7 @@ def check(document: Document) -> Checked:
     """Everything that can be known without saving. Raises `InvalidJob`."""
     resolver = site_resolver()
     spec, warnings = parse(document, resolver)
-    errors = [*missing_secrets(spec), *_missing_lists(spec), *pictures.errors(spec)]
+    errors = [*references.missing_secrets(spec), *references.missing_lists(spec), *references.unusable_pictures(spec)]
     groups = {group.name: group for group in Group.objects.all()}
     for index, name in enumerate(spec.target.groups):
         if name not in groups:
@@ -84,15 +78,6 @@ def check(document: Document) -> Checked:
             SpecError(phrase("This time has passed, so the job won't start by itself."), ("schedule", "at"))
         )
     return Checked(spec, warnings, [groups[name] for name in spec.target.groups], devices, resolver)
-
-
-def missing_secrets(spec: JobSpec) -> Iterator[SpecError]:
-    stored = {f"{variables.SECRET}{name}".lower() for name in vault.names()}
-    for node in spec.nodes:
-        for name in sorted(name for name in node.step.uses() if variables.is_secret(name)):
-            if name.lower() not in stored:
-                reason = phrase("There is no secret named %(name)s.", name=name.removeprefix(variables.SECRET))
-                yield SpecError(reason, node.location, node.path)
 
 
 def save(
@@ -133,9 +118,9 @@ def refresh(job: Job, note: Phrase) -> Saved:
         return Saved(job, created=False, changed=False, warnings=[])
     audit.current_actor().require("jobs.change_job")
     privileges.require(spec, job.spec)
-    if errors := list(_missing_lists(spec)):
+    if errors := list(references.missing_lists(spec)):
         raise InvalidJob(*errors)
-    blankets = blanket_doubts.holding(job)
+    blankets = blanket_doubts.unresolved(job)
     warnings += _publish(job, spec, job.published.source, resolver, note)
     warnings += edit_safety.ask_about_new_blanket_doubts(job, blankets)
     job.publish_change()
@@ -195,19 +180,6 @@ def _fits_an_editor(data: dict[str, Any]) -> bool:
         return False
 
 
-def _missing_lists(spec: JobSpec) -> Iterator[SpecError]:
-    for node in spec.nodes:
-        if isinstance(node.step, ForEachItem):
-            try:
-                Sheet.objects.work_list(node.step.work_list)
-            except NotFound as error:
-                yield SpecError(error.phrase, node.location, node.path)
-        elif block := as_block(node.step):
-            lists = spec.work_lists_by_block[block.name]
-            if 0 in lists and len(lists) < len(block.identity_parts or []):
-                yield SpecError(phrase("In an identity, put the account before the item."), node.location, node.path)
-
-
 def changed_since(job: Job, number: int) -> bool:
     """A revision that only an action or a default brought about has the same file, and so does not count."""
     then = job.revisions.filter(number=number).first()
@@ -230,7 +202,7 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
     data = {"name": spec.name, "key": job.key} | {k: v for k, v in spec.to_data().items() if k != "key"}
     source = json.dumps(data | ({"roster": STORED} if spec.roster else {}), ensure_ascii=False)
 
-    blankets, had_phones = blanket_doubts.holding(job), bool(previous) and job.targets().exists()
+    blankets, had_phones = blanket_doubts.unresolved(job), bool(previous) and job.targets().exists()
     if previous and (job.reset, job.hours) != (spec.dedup.reset, spec.dedup.hours):
         claims.carry_over(job.key, job.period())
         blanket_doubts.carry_over(job, job.period())
@@ -247,7 +219,7 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
         warnings += _publish(job, spec, source, checked.resolver, note, restoring)
     roster = Changes() if restoring else _follow_roster(job, spec)
     warnings += [SpecError(reason, ("roster",)) for reason in roster.warnings]
-    warnings += _unknown_columns(job, spec)
+    warnings += references.unknown_columns(job, spec)
     # A slot that came due while nothing was running must survive a reload of the same schedule.
     if job.enabled and (was_archived or previous is None or previous.spec.schedule != spec.schedule):
         job.next_slot_at = spec.schedule.next_after(clock.now(), clock.zone())
@@ -295,18 +267,6 @@ def _follow_roster(job: Job, spec: JobSpec) -> Changes:
         return sheet_editing.follow_file(job, spec.roster)
     except UserError as problem:
         raise InvalidJob(SpecError(problem.phrase, ("roster",))) from problem
-
-
-def _unknown_columns(job: Job, spec: JobSpec) -> Iterator[SpecError]:
-    """Only warnings: the rows may be imported after the job is saved."""
-    wanted: list[tuple[Sheet, str]] = []
-    used = {name for node in spec.nodes for name in node.step.uses() if name.startswith(variables.ROW)}
-    wanted += [(sheet_editing.roster_of(job), name.removeprefix(variables.ROW)) for name in sorted(used)]
-    for step in (node.step for node in spec.nodes if isinstance(node.step, ForEachItem)):
-        wanted += [(sheet_editing.list_called(step.work_list), column) for column in sorted(step.columns.values())]
-    for sheet, column in wanted:
-        if table_reader.fold(column) not in map(table_reader.fold, sheet_editing.header_of(sheet)):
-            yield SpecError(phrase("%(sheet)s has no column “%(column)s” yet.", sheet=sheet, column=column))
 
 
 def refuse_clashes(job: Job, spec: JobSpec, *, allow_copy: bool) -> None:

@@ -7,7 +7,8 @@ from dedup import identities
 from jobs.runner.labels import look_alike
 from jobs.steps.base import StepFailed
 from jobs.steps.blocks import Block
-from jobs.steps.elements import ReadEl, Reading
+from jobs.steps.elements import ReadEl
+from jobs.steps.targets import Reading
 
 if TYPE_CHECKING:
     from jobs.runner.context import Context

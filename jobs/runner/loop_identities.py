@@ -46,9 +46,9 @@ def sure_blocks(loop: Step) -> list[Block]:
 
 
 def _is_always_reached(node: StepNode) -> bool:
-    around = [outer.step for outer in node.ancestors()]
-    is_straight = all(step.type_name in _STRAIGHT and not step.optional for step in around)
-    return is_straight and all(map(_always_runs, [node.step, *around]))
+    enclosing = [outer.step for outer in node.ancestors()]
+    is_straight = all(step.type_name in _STRAIGHT and not step.optional for step in enclosing)
+    return is_straight and all(map(_always_runs, [node.step, *enclosing]))
 
 
 def _always_runs(step: Step) -> bool:

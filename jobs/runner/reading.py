@@ -12,7 +12,7 @@ from core.worker import timeouts
 from dedup.identities import canonical
 from devices.screen.dump import Element
 from jobs.steps.base import Missed, StepFailed
-from jobs.steps.elements import Reading
+from jobs.steps.targets import Reading
 from jobs.steps.texts import number_in, search, spell_number
 
 if TYPE_CHECKING:
@@ -32,25 +32,25 @@ class Reader:
 
     def read(self, reading: Reading, timeout: float) -> str:
         if not any(reading is each for each in self._context.spec.identity_readings):
-            return self._picked(reading, _text_of(self._context.find(reading, timeout)))
+            return self._value_in(reading, self._context.find(reading, timeout).label)
         deadline, old = timeouts.now() + timeout, self._old_texts(reading)
         while True:
             element, now = self._context.find(reading, timeout), timeouts.now()
             is_of_another_app = self._opening not in ("", element.package)
-            is_unchanged = canonical(_text_of(element)) in old
+            is_unchanged = canonical(element.label) in old
             is_old = (is_unchanged or is_of_another_app) and now - self._input_at < SETTLE_SECONDS
             # A label that has yet to be filled in would pass for unreadable, on which `if_el` acts.
             is_loading = now < deadline and not visible_text(self.text_in(reading, element) or "").strip()
             if not (is_old or is_loading):
-                self._last_read[id(reading)] = (_text_of(element), now)
-                return self._picked(reading, _text_of(element))
+                self._last_read[id(reading)] = (element.label, now)
+                return self._value_in(reading, element.label)
             self._context.sleep(POLL_SECONDS)
 
     def _old_texts(self, reading: Reading) -> set[str]:
         """What it showed before the last input, and the account before: a page may come back with that one on it."""
         text, read_at = self._last_read.get(id(reading), (None, 0))
         # With items, one account is read again and again.
-        has_items = any(len(block.identity_parts or []) > 1 for block in self._context.spec.blocks)
+        has_items = any(block.has_items for block in self._context.spec.blocks)
         old = (self._before_input.pop(id(reading), None), None if has_items or read_at > self._input_at else text)
         return {canonical(each) for each in old if each is not None}
 
@@ -58,13 +58,13 @@ class Reader:
         """The text as it is this moment, or None if it is not there to be read."""
         with suppress(Missed):
             if element := self._context.try_find(reading, 0):
-                return self._picked(reading, _text_of(element))
+                return self._value_in(reading, element.label)
         return None
 
     def text_in(self, reading: Reading, element: Element) -> str | None:
         """What `reading` takes from an element that has been found, or None if its pattern does not match."""
         with suppress(Missed):
-            return self._picked(reading, _text_of(element))
+            return self._value_in(reading, element.label)
         return None
 
     def note_identities(self) -> None:
@@ -73,7 +73,7 @@ class Reader:
         for reading in self._context.spec.identity_readings:
             with suppress(StepFailed):  # Its selector may use a variable that is set later.
                 if element := self._context.try_find(reading, 0):
-                    self._before_input[id(reading)] = _text_of(element)
+                    self._before_input[id(reading)] = element.label
 
     def input_sent(self, opening: str = "") -> None:
         """`opening` is the app that was asked to come to the front, if that was the input."""
@@ -82,10 +82,10 @@ class Reader:
     def noted(self, reading: Reading) -> str | None:
         """What `note_identities` last found, if the element was showing."""
         with suppress(Missed, KeyError):
-            return self._picked(reading, self._before_input[id(reading)])
+            return self._value_in(reading, self._before_input[id(reading)])
         return None
 
-    def _picked(self, reading: Reading, text: str) -> str:
+    def _value_in(self, reading: Reading, text: str) -> str:
         part = self._matching_part(reading, text)
         return spell_number(number_in(part)) if reading.number else part
 
@@ -103,7 +103,3 @@ class Reader:
         if match is None:
             raise Missed(phrase("“%(text)s” does not match %(pattern)s.", text=text, pattern=reading.pattern))
         return match
-
-
-def _text_of(element: Element) -> str:
-    return element.text or element.desc

@@ -93,8 +93,8 @@ def read_all(text: str) -> list[Document]:
             raise _refusal(phrase("This is not valid YAML or JSON: %(cause)s.", cause=cause), line) from error
         if re.match(r"\s*/[/*]", text):
             raise _refusal(phrase("Take out the comment. JSON has none, and YAML's begin with “#”."), 1) from error
-        if line and not is_json and (slip := _slip_near(text, line)):
-            raise slip from error
+        if line and not is_json and (typo := _typo_near(text, line)):
+            raise typo from error
         raise _refusal(phrase("This is not valid YAML or JSON: %(cause)s.", cause=error.problem), line) from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise _refusal(phrase("This is not valid YAML or JSON: %(cause)s.", cause=error)) from error
@@ -287,16 +287,16 @@ class _Builder:
             parent.node[parent.key], parent.key = value, None
 
 
-def _slip_near(text: str, line: int) -> InvalidJob | None:
+def _typo_near(text: str, line: int) -> InvalidJob | None:
     """What is hard to see in an editor. The parser may notice it only on the next line."""
-    slips = {
+    typos = {
         r" *\t": phrase("The line is indented with a tab. YAML needs spaces."),
         r"[ -]*\w+：": phrase("The colon is a full-width “：”. YAML needs “:” and a space."),
         r"[ -]*(\w+:)?[\xa0\u3000]": phrase("The line has a no-break or full-width space. YAML needs plain ones."),
         r"```": phrase("Take out the lines of “```” around the job."),
     }
     nearby = list(enumerate(text.split("\n"), 1))[max(0, line - 2) : line]
-    found = ((why, number) for number, typed in nearby for slip, why in slips.items() if re.match(slip, typed))
+    found = ((why, number) for number, typed in nearby for typo, why in typos.items() if re.match(typo, typed))
     return next((_refusal(why, number) for why, number in found), None)
 
 

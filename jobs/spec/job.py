@@ -15,9 +15,10 @@ from jobs.spec.types import AnyCase, Name, OneOrMore, Seconds, SpecModel, Text, 
 from jobs.steps.apps import OpenApp, OpenLink
 from jobs.steps.base import ActingStep, Step, StepNode, Steps, walk
 from jobs.steps.blocks import Block, as_block
-from jobs.steps.elements import ReadEl, Reading
+from jobs.steps.elements import ReadEl
 from jobs.steps.gestures import PressKey
 from jobs.steps.lists import lists_in_identity
+from jobs.steps.targets import Reading
 from jobs.steps.watchers import WatcherRule
 
 

@@ -15,7 +15,7 @@ from jobs.steps.base import Step, nested_models
 _STARTS_COMPARED = 30
 
 
-def errors(spec: JobSpec) -> Iterator[SpecError]:
+def malformed_variables(spec: JobSpec) -> Iterator[SpecError]:
     """Refuse a `${…}` that would be typed as it stands."""
     for node in spec.nodes:
         for found in dict.fromkeys(each for text in _texts(node.step) for each in placeholders.malformed(text)):

@@ -27,14 +27,14 @@ def errors(spec: JobSpec) -> Iterator[SpecError]:
     if deep := next((node for node in spec.nodes if node.path.count(".") >= MAX_NESTING), None):
         yield _at(deep, phrase("Steps are nested more than %(limit)s deep.", limit=MAX_NESTING))
     else:
-        yield from _unknown_variables(spec)
+        yield from _variable_errors(spec)
         yield from _block_errors(spec)
         yield from _misplaced(spec)
 
 
 def errors_in_action(spec: JobSpec) -> Iterator[SpecError]:
     """Its blocks and commit steps are judged in each job that calls it."""
-    return _unknown_variables(spec)
+    return _variable_errors(spec)
 
 
 def warnings(spec: JobSpec) -> Iterator[SpecError]:
@@ -64,7 +64,7 @@ def warnings(spec: JobSpec) -> Iterator[SpecError]:
                 "variable its identity."
             )
             yield _at(node, reason)
-        if block.verify and block.not_done and _signs_overlap(block.verify, block.not_done):
+        if block.verify and block.not_done and _states_overlap(block.verify, block.not_done):
             reason = phrase(
                 "“verify” and “not_done” can both match one element, so they may not tell done from not done. Give "
                 "each its whole text."
@@ -82,8 +82,8 @@ def warnings(spec: JobSpec) -> Iterator[SpecError]:
     yield from lint.warnings(spec)
 
 
-def _unknown_variables(spec: JobSpec) -> Iterator[SpecError]:
-    yield from lint.errors(spec)
+def _variable_errors(spec: JobSpec) -> Iterator[SpecError]:
+    yield from lint.malformed_variables(spec)
     known = {*variables.BUILT_IN, *spec.parameters}
     for node in spec.nodes:
         if _is_clean_up(node):
@@ -115,12 +115,12 @@ def _block_errors(spec: JobSpec) -> Iterator[SpecError]:
         by_name[block.name].append(node)
         if any(variables.is_secret(name) for part in block.identity_parts or [] for name in part.variables_of_value()):
             yield _at(node, phrase("A secret can't be an identity: the ledger and the board show identities."))
-        if block.verify and block.not_done and _conditions(block.verify) == _conditions(block.not_done):
+        if block.verify and block.not_done and _criteria(block.verify) == _criteria(block.not_done):
             yield _at(node, phrase("“verify” and “not_done” are the same. Give each the text that only it shows."))
         yield from _commit_errors(node, block)
 
 
-def _conditions(selector: Selector) -> set[tuple[str, object]]:
+def _criteria(selector: Selector) -> set[tuple[str, object]]:
     """Return what a selector asks for, however it is spelled."""
     asked: set[tuple[str, object]] = set()
     for key in selector.criteria():
@@ -132,13 +132,13 @@ def _conditions(selector: Selector) -> set[tuple[str, object]]:
     return asked | {(key, value) for key in ("index", "fallbacks") if (value := getattr(selector, key))}
 
 
-def _signs_overlap(verify: Selector, not_done: Selector) -> bool:
+def _states_overlap(verify: Selector, not_done: Selector) -> bool:
     return _also_matches(verify, not_done) or _also_matches(not_done, verify)
 
 
 def _also_matches(wide: Selector, narrow: Selector) -> bool:
     """Check whether `wide` matches whatever `narrow` does, as “Checked in” is a part of “Not Checked in”."""
-    if not (extra := {key for key, _value in _conditions(wide) - _conditions(narrow)}):
+    if not (extra := {key for key, _value in _criteria(wide) - _criteria(narrow)}):
         return True
     if wide.variables() or not extra <= {*PLAIN_KEYS, *REGEX_KEYS}:
         return False

@@ -2,22 +2,8 @@
 
 from django.utils.module_loading import autodiscover_modules
 
-from jobs.steps import actions, apps, blocks, checks, elements, flow, gestures, http, lists, phone, shell, values
-
-__all__ = [
-    "actions",
-    "apps",
-    "blocks",
-    "checks",
-    "elements",
-    "flow",
-    "gestures",
-    "http",
-    "lists",
-    "phone",
-    "shell",
-    "values",
-]
+# Importing a module registers its step types.
+from jobs.steps import actions, apps, blocks, checks, elements, flow, gestures, http, lists, phone, shell, values  # noqa: F401
 
 # Higher apps declare theirs in a `steps` module.
 autodiscover_modules("steps")

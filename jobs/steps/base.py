@@ -14,7 +14,6 @@ from jobs.spec.errors import Invalid, Location
 from jobs.spec.resolver import Resolver
 from jobs.spec.types import Seconds, SpecModel, UnknownKey, nearest
 from jobs.steps.conditions import Condition
-from jobs.steps.targets import SomeElement as SomeElement
 from jobs.steps.targets import not_empty
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from core import placeholders
 from core.phrases import Phrase, phrase
+from dedup import identities
 from devices.screen.selectors import Selector
 from jobs.spec.errors import Invalid
 from jobs.spec.types import OneOrMore, Text
@@ -70,6 +71,14 @@ class Block(Step):
     @property
     def guarded(self) -> list[Step]:
         raise NotImplementedError
+
+    @property
+    def has_items(self) -> bool:
+        """Whether the identity has several parts, such as an account and an item."""
+        return len(self.identity_parts or []) > 1
+
+    def first_part_of(self, identity: str) -> str:
+        return identities.first_part(identity) if self.has_items else identity
 
     def commit_candidates(self, node: StepNode | None = None) -> list[StepNode]:
         """The steps that are marked as the commit or, with no mark, those that could be."""

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 MAX_ROUNDS = 1000
 
 
-class Asking(Step, Condition):
+class ConditionStep(Step, Condition):
     def subject(self) -> str:
         return self.question()
 
 
-class If(Asking):
+class If(ConditionStep):
     type_name = "if"
     title = _("If a condition holds")
     category, icon = Category.FLOW, "alt_route"
@@ -40,7 +40,7 @@ class If(Asking):
         return phrase("The condition did not hold.")
 
 
-class While(Asking, Repeating):
+class While(ConditionStep, Repeating):
     type_name = "while"
     title = _("Repeat while a condition holds")
     icon = "autorenew"
@@ -60,7 +60,7 @@ class While(Asking, Repeating):
         return self.repeat(context, goes_on, endless=True)
 
 
-class Assert(Asking):
+class Assert(ConditionStep):
     type_name = "assert"
     title = _("Check a condition")
     category, icon = Category.SCREEN, "rule"

@@ -21,10 +21,8 @@ from jobs.steps.targets import Reading
 if TYPE_CHECKING:
     from jobs.runner.context import Context
 
-__all__ = ["ClearText", "InputText", "ReadEl", "Reading", "ScrollTo", "WaitEl", "WaitGone"]
 
-
-def _how_it_went(typed: Typed | None) -> Phrase | None:
+def _typing_detail(typed: Typed | None) -> Phrase | None:
     """Say in the log when a fallback was taken, or the text could not be checked."""
     if typed is None or typed == Typed(Way.SET):
         return None
@@ -67,7 +65,9 @@ class InputText(ElementStep, Typing):
     def perform(self, context: "Context") -> Phrase | None:
         value, aim = self.filled_value(context), aim_at(context, self, self)
         with context.acting(self):
-            return _how_it_went(context.phone.fill(aim, value, secret=self.is_secret(value), reformats=self.reformats))
+            return _typing_detail(
+                context.phone.fill(aim, value, secret=self.is_secret(value), reformats=self.reformats)
+            )
 
 
 class TypeText(Typing):
@@ -83,7 +83,9 @@ class TypeText(Typing):
         value = self.filled_value(context)
         _await_focus(context, self)
         with context.acting(self):
-            return _how_it_went(context.phone.type_text(value, secret=self.is_secret(value), reformats=self.reformats))
+            return _typing_detail(
+                context.phone.type_text(value, secret=self.is_secret(value), reformats=self.reformats)
+            )
 
 
 class ClearText(Step, Selector):
@@ -101,7 +103,7 @@ class ClearText(Step, Selector):
             _await_focus(context, self)
         aim = None if self.is_empty else aim_at(context, self, self)
         with context.acting(self):
-            return _how_it_went(context.phone.fill(aim, ""))
+            return _typing_detail(context.phone.fill(aim, ""))
 
 
 class HideKeyboard(Step):

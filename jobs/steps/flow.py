@@ -168,13 +168,13 @@ class ForEach(Container, Scrolling):
                 items = stack.enter_context(RowList(context, self, self.el).reading())
             else:
                 items = [context.fill(value) for value in self.values or []][: self.limit]
-            rounds = stack.enter_context(context.looping(self, self.variable, self.on_error, items))
+            runner = stack.enter_context(context.looping(self, self.variable, self.on_error, items))
             with suppress(LoopLeft):
                 for item in items:
-                    rounds.perform(item)
+                    runner.perform(item)
             with suppress(LoopLeft):
-                rounds.revisit()
-        return phrase("Items: %(count)s. Failed: %(failed)s.", count=rounds.begun, failed=rounds.failed)
+                runner.revisit()
+        return phrase("Items: %(count)s. Failed: %(failed)s.", count=runner.begun, failed=runner.failed)
 
 
 class Break(Step):

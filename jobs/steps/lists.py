@@ -45,7 +45,7 @@ class ForEachItem(Container):
     def perform(self, context: "Context") -> Phrase:
         done = context.done_identities(self._sole_block) if self._sole_block else set()
         count = passed = 0
-        with context.looping(self, self.variable, self.on_error, []) as rounds:
+        with context.looping(self, self.variable, self.on_error, []) as runner:
             for row in context.work_list(self.work_list):
                 count += 1
                 with ExitStack() as stack:
@@ -56,14 +56,14 @@ class ForEachItem(Container):
                         passed += 1
                         continue
                     try:
-                        rounds.perform(row.key)
+                        runner.perform(row.key)
                     except LoopLeft as left:
                         return left.phrase
         return phrase(
             "Items: %(count)s. Done earlier: %(passed)s. Failed: %(failed)s.",
             count=count,
             passed=passed,
-            failed=rounds.failed,
+            failed=runner.failed,
         )
 
     @cached_property

@@ -165,9 +165,9 @@ class RowList:
 
     def _list_around(self, row: Element, screen: Screen) -> Element | None:
         """Find the nearest element that scrolls the row. A pager only turns to another tab."""
-        around = (outer for outer in _ancestors(row, screen) if "scrollable" in outer.states)
+        enclosing = (outer for outer in _ancestors(row, screen) if "scrollable" in outer.states)
         is_upright = self._loop.direction in {"up", "down"}
-        return next((outer for outer in around if not (is_upright and "Pager" in outer.class_name)), None)
+        return next((outer for outer in enclosing if not (is_upright and "Pager" in outer.class_name)), None)
 
     def _scroll_through(self, first_page: list[Element], area: Bounds | None) -> list[str]:
         context, loop = self._context, self._loop

@@ -56,7 +56,7 @@ def test_a_run_keeps_the_action_that_it_started_with(fleet):
     fleet.run(job)
 
     assert [checkin.note for checkin in fleet.world.checkins] == ["old", "new"]
-    assert "value: new" in revisions.diff(revisions.numbered(job, 1), job.published)
+    assert "value: new" in revisions.diff(revisions.get_revision(job, 1), job.published)
 
 
 def test_a_literal_argument_reaches_a_regex_as_text(fleet):
@@ -168,7 +168,7 @@ def test_defaults_store_only_differences_and_stay_out_of_the_file():
     job = Job.objects.get()
     assert step_defaults.stored() == {"click_el": {"timeout": 30}}
     assert [place.step.timeout for place in job.spec.nodes] == [30, 1, None, 30]
-    assert revisions.numbered(job, 1).spec.steps[0].timeout is None
+    assert revisions.get_revision(job, 1).spec.steps[0].timeout is None
     assert saving.dump(job) == file
     assert not saving.save(document.from_data(file)).changed
 

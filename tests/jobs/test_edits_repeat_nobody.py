@@ -19,6 +19,7 @@ from dedup.models import LedgerEntry
 from jobs.models import Job
 from jobs.progress import decisions
 from jobs.publishing import actions, edit_safety, questions, revisions, saving
+from jobs.publishing.copies import LooksLikeCopy
 from jobs.publishing.ledger_names import LedgerNames
 from jobs.publishing.questions import Answer, NeedsAnswer
 from jobs.runner import claiming
@@ -198,13 +199,13 @@ def test_taking_the_block_away_or_adding_it_late_is_asked_about(bench):
 def test_a_renamed_file_with_an_edit_is_asked_about_as_a_copy(steps):
     load({"name": "Old name", "steps": [OPEN, once(LABEL)]})
 
-    with pytest.raises(saving.LooksLikeCopy, match="key: Old name"):
+    with pytest.raises(LooksLikeCopy, match="key: Old name"):
         load({"name": "New name", "steps": steps})
     assert load({"name": "Other app", "steps": [{"open_app": "com.example.other"}, once(LABEL)]})
 
 
 def test_a_new_key_with_an_edit_is_a_copy_once_somebody_is_done(bench):
-    with pytest.raises(saving.LooksLikeCopy):
+    with pytest.raises(LooksLikeCopy):
         load({"name": "New", "key": "new", "steps": [OPEN, once(LABEL)]})
     assert load({"name": "New", "key": "new", "steps": [once(LABEL, button="like")]})
 

@@ -3,6 +3,7 @@ import pytest
 from devices.models import Device, Group
 from jobs.models import Job
 from jobs.publishing import saving
+from jobs.publishing.copies import LooksLikeCopy
 from jobs.spec import document
 from jobs.spec.errors import InvalidJob
 from tests.jobs.bench import Bench
@@ -89,7 +90,7 @@ def test_a_copy_under_a_new_key_is_asked_about_even_if_the_original_is_archived(
     saving.set_state(load(check_in_job()), enabled=False, archived=True)
     copy = check_in_job(name="Copy", key="copy", dedup="week")
 
-    with pytest.raises(saving.LooksLikeCopy, match="key: daily-check-in"):
+    with pytest.raises(LooksLikeCopy, match="key: daily-check-in"):
         load(copy)
     assert Job.objects.count() == 1
     assert load(copy, allow_copy=True).key == "copy"
@@ -99,7 +100,7 @@ def test_a_copy_for_other_accounts_is_not_asked_about():
     load(check_in_job(roster=["a", "b"]))
 
     assert load(check_in_job(name="Team 2", key="2", roster=["c"])).key == "2"
-    with pytest.raises(saving.LooksLikeCopy):
+    with pytest.raises(LooksLikeCopy):
         load(check_in_job(name="Team 3", key="3", roster=["b", "d"]))
 
 

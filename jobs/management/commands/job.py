@@ -17,6 +17,7 @@ from jobs.models import Job, Run
 from jobs.progress import blanket_doubts, decisions, reports
 from jobs.progress.board import Board, ProgressStatus
 from jobs.publishing import saving
+from jobs.publishing.copies import LooksLikeCopy
 from jobs.scheduling import pausing, queueing, waiting
 from jobs.spec import document, picture_files
 from jobs.spec.errors import SpecError
@@ -50,7 +51,7 @@ class Command(base.Command):
         content, notes = _read(options)
         try:
             saved = answers.edit(self, options, lambda: saving.save(content, allow_copy=options.copy))
-        except saving.LooksLikeCopy as problem:
+        except LooksLikeCopy as problem:
             if not self.confirm(f"{problem}\n" + _("Save it as a second job?")):
                 raise CommandError(f"{problem} (--copy)") from problem
             saved = saving.save(content, allow_copy=True)
@@ -198,7 +199,7 @@ def _headline(board: Board) -> str:
         if not board.outstanding and all(p.last_run and not p.last_run.unfinished for p in board.phones_without_pass):
             lines.append(_("If they have no account left that must act, let them off with “job excuse NAME PHONE”."))
     notes = [reports.unconfirmed(board), *board.unseen, *board.held_back.values(), *board.warnings]
-    notes += [blanket.reason for blanket in blanket_doubts.holding(board.job)]
+    notes += [blanket.reason for blanket in blanket_doubts.unresolved(board.job)]
     lines += dict.fromkeys(str(note) for note in notes if note)
     if board.job.paused_because:
         lines.append(_("The job has paused. %(reason)s") % {"reason": board.job.paused_because})

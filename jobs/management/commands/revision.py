@@ -35,7 +35,7 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Print a revision's file."))
     def show(self, options: Namespace) -> None:
-        data = json.loads(revisions.numbered(Job.objects.get_by_name(options.name), options.number).source)
+        data = json.loads(revisions.get_revision(Job.objects.get_by_name(options.name), options.number).source)
         self.report(data, document.write(data).rstrip("\n"))
 
     @base.described(
@@ -43,7 +43,7 @@ class Command(base.Command):
     )
     def diff(self, options: Namespace) -> None:
         job = Job.objects.get_by_name(options.name)
-        old, new = (revisions.numbered(job, n) if n else job.published for n in (options.old, options.new))
+        old, new = (revisions.get_revision(job, n) if n else job.published for n in (options.old, options.new))
         text = revisions.diff(old, new if options.old else revisions.draft_of(job))
         self.report({"diff": text}, text or _("No difference."))
 

@@ -1,0 +1,63 @@
+"""Check that what a job names exists on this site: secrets, work lists, their columns, and pictures."""
+
+from collections.abc import Iterator
+
+from core.phrases import NotFound, phrase
+from core.secrets import vault
+from core.tabular import table_reader
+from devices.screen import vision
+from devices.screen.selectors import BadSelector, Selector
+from jobs.models import Job, Sheet
+from jobs.sheets import sheet_editing
+from jobs.spec import variables
+from jobs.spec.errors import SpecError
+from jobs.spec.job import JobSpec
+from jobs.steps.base import nested_models
+from jobs.steps.blocks import as_block
+from jobs.steps.lists import ForEachItem
+
+
+def missing_secrets(spec: JobSpec) -> Iterator[SpecError]:
+    stored = {f"{variables.SECRET}{name}".lower() for name in vault.names()}
+    for node in spec.nodes:
+        for name in sorted(name for name in node.step.uses() if variables.is_secret(name)):
+            if name.lower() not in stored:
+                reason = phrase("There is no secret named %(name)s.", name=name.removeprefix(variables.SECRET))
+                yield SpecError(reason, node.location, node.path)
+
+
+def missing_lists(spec: JobSpec) -> Iterator[SpecError]:
+    for node in spec.nodes:
+        if isinstance(node.step, ForEachItem):
+            try:
+                Sheet.objects.work_list(node.step.work_list)
+            except NotFound as error:
+                yield SpecError(error.phrase, node.location, node.path)
+        elif block := as_block(node.step):
+            lists = spec.work_lists_by_block[block.name]
+            if 0 in lists and len(lists) < len(block.identity_parts or []):
+                yield SpecError(phrase("In an identity, put the account before the item."), node.location, node.path)
+
+
+def unknown_columns(job: Job, spec: JobSpec) -> Iterator[SpecError]:
+    """Only warnings: the rows may be imported after the job is saved."""
+    wanted: list[tuple[Sheet, str]] = []
+    used = {name for node in spec.nodes for name in node.step.uses() if name.startswith(variables.ROW)}
+    wanted += [(sheet_editing.roster_of(job), name.removeprefix(variables.ROW)) for name in sorted(used)]
+    for step in (node.step for node in spec.nodes if isinstance(node.step, ForEachItem)):
+        wanted += [(sheet_editing.list_called(step.work_list), column) for column in sorted(step.columns.values())]
+    for sheet, column in wanted:
+        if table_reader.fold(column) not in map(table_reader.fold, sheet_editing.header_of(sheet)):
+            yield SpecError(phrase("%(sheet)s has no column “%(column)s” yet.", sheet=sheet, column=column))
+
+
+def unusable_pictures(spec: JobSpec) -> Iterator[SpecError]:
+    owners = [(node.step, node.location, node.path) for node in spec.nodes]
+    for owner, location, path in [*owners, *((rule, ("watchers", n), "") for n, rule in enumerate(spec.watchers))]:
+        for selector in (each for each in nested_models(owner) if isinstance(each, Selector) and each.is_visual):
+            try:
+                vision.require("image" if selector.image else "ocr")
+                if selector.image:
+                    vision.load_picture(selector.image)
+            except BadSelector as error:
+                yield SpecError(error.phrase, location, path)
