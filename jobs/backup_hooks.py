@@ -1,4 +1,4 @@
-"""A restore never causes a repeat: today's ledger is carried into the backup's jobs and phones, and nothing resumes."""
+"""Keep a restore from causing a repeat: carry today's ledger into the backup's jobs and phones, and resume nothing."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ class JobBeforeRestore:
 # Declared first, so that its second half also sees the jobs that the next hook keeps.
 @hooks.around_restore
 def keep_exemptions(restoring: hooks.RestoreContext) -> Iterator[None]:
-    """An account is often excused because somebody did its work by hand."""
+    """Carry today's exemptions over. An account is often excused because somebody did its work by hand."""
     today = list(Exemption.objects.in_force(clock.now()).select_related("job"))
     yield
     jobs = Job.objects.in_bulk(field_name="key")
@@ -119,7 +119,7 @@ def carry_the_ledger_over(restoring: hooks.RestoreContext) -> Iterator[None]:
 
 @hooks.on_resume
 def start_schedules_from_now() -> None:
-    """The backup's idea of what is due is old: those slots may have fired since."""
+    """Restart schedules from now. The slots that are due in the backup may have fired since."""
     Run.objects.cancel_queued(phrase("It was queued while jobs were paused after a restore."))
     for job in Job.objects.in_use().select_related("revision"):
         job.next_slot_at = job.spec.schedule.next_after(clock.now(), clock.zone())
@@ -136,7 +136,10 @@ def _keep_deadline(job: Job, todays: datetime | None) -> None:
 
 
 def _deadline_of_passed_slot(job: Job) -> datetime | None:
-    """A start that fell earlier in this period is not made up for, so somebody must hear who is missing."""
+    """Return a deadline if a start fell earlier in this period.
+
+    It is not made up for, so somebody must hear who is missing.
+    """
     slot = job.spec.schedule.next_after(job.period().start - INSTANT, clock.zone())
     return queueing.deadline_after(job, clock.now()) if slot and slot <= clock.now() else None
 
@@ -188,7 +191,10 @@ def _local(moment: datetime) -> str:
 
 
 def _end_runs() -> None:
-    """Directly, since finishing a run in the usual way would queue its recovery and its handovers."""
+    """End the backup's unfinished runs directly.
+
+    Finishing one in the usual way would queue its recovery and handovers.
+    """
     Run.objects.unfinished().end(Status.STOPPED, phrase("It was unfinished in the backup that was restored."))
     SeenIdentity.objects.filter(waiting=True).update(waiting=False)
     last_run = Run.objects.aggregate(last=Max("pk"))["last"] or 0
@@ -215,7 +221,7 @@ def _gaps(restoring: hooks.RestoreContext, jobs: list[Job]) -> Iterator[Phrase]:
 
 
 def _pairs(restored: list[Job], earlier: dict[str, JobBeforeRestore]) -> Iterator[tuple[Job, JobBeforeRestore]]:
-    """Each restored job with today's of its key, and with any that took its name or its steps under a new key."""
+    """Pair each restored job with today's of its key, and with any that took its name or its steps under a new key."""
     keys = {job.key for job in restored}
     for job in restored:
         for key, before in earlier.items():
@@ -230,7 +236,10 @@ def _alike(one: Job, other: Job) -> bool:
 
 
 def _block_pairs(today: Job, restored: Job) -> Iterator[tuple[str, str]]:
-    """Ledger names: today's, and the restored one that means the same. Where that is unclear, each that might."""
+    """Pair today's ledger names with the restored ones that mean the same.
+
+    Where that is unclear, pair each that might.
+    """
     old, new = _blocks(today), _blocks(restored)
     pairs = {(a, b) for a in old for b in new if a == b or old[a].name == new[b].name}
 

@@ -1,4 +1,4 @@
-"""The bulk action that runs a job on chosen phones."""
+"""Register the bulk action that runs a job on chosen phones."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Records as plain data, for `--json` and the API."""
+"""Turn jobs, boards, runs, steps and ledger entries into plain data, for `--json` and the API."""
 
 from collections import defaultdict
 from typing import Any

@@ -1,4 +1,4 @@
-"""The routes of jobs. A module here declares a `router`, and is added below."""
+"""Collect the API routes of jobs. A module here declares a `router`, and is added below."""
 
 from ninja import Router
 

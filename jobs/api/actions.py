@@ -1,3 +1,5 @@
+"""Serve the API routes for custom actions and step defaults."""
+
 from typing import Any
 
 from django.db.models import QuerySet
@@ -78,7 +80,7 @@ def get_action(request: HttpRequest, action_id: Id) -> Action:
 
 @router.delete("/actions/{int:action_id}", auth=needs("write"), response={204: None})
 def delete_action(request: HttpRequest, action_id: Id) -> Status[None]:
-    """Refused while a job or another action calls it."""
+    """Delete an action. Refused while a job or another action calls it."""
     actions.delete(get_object_or_404(Action, pk=action_id))
     return Status(204, None)
 

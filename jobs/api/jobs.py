@@ -1,3 +1,5 @@
+"""Serve the API routes that list, save and switch jobs."""
+
 from typing import Any
 
 from django.db.models import QuerySet
@@ -59,7 +61,7 @@ def get_job(request: HttpRequest, job_id: Id) -> Job:
 
 @router.get("/jobs/{int:job_id}/file", auth=needs("read"), response=dict[str, Any])
 def get_job_file(request: HttpRequest, job_id: Id) -> dict[str, Any]:
-    """The job in the shape of its file."""
+    """Return the job in the shape of its file."""
     return saving.dump(find_job(job_id), whole=True)
 
 

@@ -1,4 +1,7 @@
-"""Forgetting takes an idempotency key: repeated after the account has acted again, it would make it act once more."""
+"""Serve the API routes of the ledger.
+
+Forgetting takes an idempotency key: repeated after the account has acted again, it would make it act once more.
+"""
 
 from typing import Any
 
@@ -51,7 +54,7 @@ def list_entries(
     period: str = "",
     evidence: Evidence | None = None,
 ) -> LedgerQuerySet:
-    """Newest first. Open entries, which are due again, are listed only if `state` asks for them."""
+    """List entries, newest first. Open ones, which are due again, are listed only if `state` asks for them."""
     entries = LedgerEntry.objects.all() if job_id is None else find_job(job_id).ledger
     entries = entries.filter(state=state) if state else entries.exclude(state=State.OPEN)
     entries = entries.filter(identity=identities.normalise(identity)) if identity else entries

@@ -1,3 +1,5 @@
+"""Serve the API routes of the progress board."""
+
 from typing import Any
 
 from django.http import HttpRequest
@@ -34,7 +36,7 @@ class ProgressOut(Schema):
 
 @router.get("/jobs/{int:job_id}/progress", auth=needs("read"), response=ProgressOut)
 def get_progress(request: HttpRequest, job_id: Id, at: Moment | None = None) -> dict[str, Any]:
-    """Who is done and who is missing in this period, or in the one that holds `at`."""
+    """Say who is done and who is missing in this period, or in the one that holds `at`."""
     return serializers.board_data(Board(find_job(job_id), at))
 
 

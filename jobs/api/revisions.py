@@ -1,3 +1,5 @@
+"""Serve the API routes for revisions, drafts and pacing."""
+
 import json
 from datetime import datetime
 from typing import Any
@@ -53,7 +55,7 @@ class PacingOut(PacingIn):
 @router.get("/jobs/{int:job_id}/revisions", auth=needs("read"), response=list[RevisionOut])
 @paginated()
 def list_revisions(request: HttpRequest, job_id: Id) -> QuerySet[Revision]:
-    """The newest, which is the published one, comes first."""
+    """List revisions. The newest, which is the published one, comes first."""
     return find_job(job_id).revisions.defer("source", "surroundings")
 
 
@@ -64,7 +66,7 @@ def get_revision(request: HttpRequest, job_id: Id, number: Id) -> dict[str, Any]
 
 @router.get("/jobs/{int:job_id}/revisions/{int:number}/diff", auth=needs("read"), response=DiffOut)
 def diff_revisions(request: HttpRequest, job_id: Id, number: Id, to: Id | None = None) -> dict[str, str]:
-    """From this revision to the published one, or to the revision `to`."""
+    """Compare this revision with the published one, or with the revision `to`."""
     job = find_job(job_id)
     new = job.published if to is None else revisions.get_revision(job, to)
     return {"diff": revisions.diff(revisions.get_revision(job, number), new)}
@@ -87,7 +89,7 @@ def get_draft(request: HttpRequest, job_id: Id) -> dict[str, Any]:
 def save_draft(
     request: HttpRequest, job_id: Id, based_on: Id | None = None, version: Id | None = None
 ) -> dict[str, Any]:
-    """With `version`, only if the draft still has that version. 0 means that there is none."""
+    """Save the draft. With `version`, only if it still has that version. 0 means that there is none."""
     draft, warnings = revisions.save_draft(find_job(job_id), read_file(request), based_on=based_on, version=version)
     return _draft(draft) | {"warnings": [warning.to_data() for warning in warnings]}
 
@@ -102,7 +104,7 @@ def discard_draft(request: HttpRequest, job_id: Id) -> Status[None]:
 def publish_draft(
     request: HttpRequest, job_id: Id, version: Id | None = None, overwrite: bool = False, answer: AnswerIn = None
 ) -> dict[str, Any]:
-    """Refused if the job was saved after the draft was begun, unless `overwrite` is given."""
+    """Publish the draft. Refused if the job was saved after the draft was begun, unless `overwrite` is given."""
     with asking(answer):
         return saved_data(revisions.publish(find_job(job_id), version=version, overwrite=overwrite))
 

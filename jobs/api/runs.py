@@ -1,3 +1,5 @@
+"""Serve the API routes for runs and the step log."""
+
 from typing import Annotated, Any
 
 from django.db.models import QuerySet
@@ -80,19 +82,19 @@ def stop_run(request: HttpRequest, run_id: Id) -> dict[str, int]:
 
 @router.get("/runs/{run_id}/steps", auth=needs("read"), response=list[StepOut])
 def list_steps_of_run(request: HttpRequest, run_id: Id) -> QuerySet[StepRecord]:
-    """All of a run's rows, in the order in which its steps began."""
+    """List all of a run's rows, in the order in which its steps began."""
     return StepRecord.objects.filter(run_id=find_run(run_id).pk).order_by("position")
 
 
 @router.get("/runs/{run_id}/screenshot", auth=needs("read"))
 def get_screenshot(request: HttpRequest, run_id: Id) -> FileResponse:
-    """The screen as a failed run left it, in JPEG."""
+    """Return the screen as a failed run left it, in JPEG."""
     return _kept(find_run(run_id).screenshot, "image/jpeg")
 
 
 @router.get("/runs/{run_id}/hierarchy", auth=needs("read"))
 def get_hierarchy(request: HttpRequest, run_id: Id) -> FileResponse:
-    """The elements of that screen: XML, sent as plain text so that no browser acts on it."""
+    """Return the elements of that screen: XML, sent as plain text so that no browser acts on it."""
     return _kept(find_run(run_id).hierarchy, "text/plain; charset=utf-8")
 
 
@@ -107,7 +109,7 @@ def list_steps(
     since: Moment | None = None,
     before: Moment | None = None,
 ) -> QuerySet[StepRecord]:
-    """The step log of all runs, newest first."""
+    """List the step log of all runs, newest first."""
     times = _given(started_at__gte=since, started_at__lt=before)
     return StepRecord.objects.filter(
         **_given(job_id=job_id, device_id=device_id, run_id=run_id, result=result), **times

@@ -1,4 +1,4 @@
-"""The replies. Each describes a function of `jobs.serializers`, so the API and `--json` say the same."""
+"""Define the API's replies. Each describes a function of `jobs.serializers`, so the API and `--json` say the same."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -15,7 +15,7 @@ from jobs.models.steplog import Result
 
 
 class Record(Schema):
-    """Takes a model, and gives what `record` makes of it."""
+    """A schema that serializes a model with its `record` function."""
 
     record: ClassVar[Callable[[Any], dict[str, Any]]]
 

@@ -1,3 +1,5 @@
+"""Define the models of jobs, their runs and their progress."""
+
 from jobs.models.action import Action, StepDefault
 from jobs.models.blanket_doubt import BlanketDoubt, BlanketIdentity
 from jobs.models.job import Draft, Job, Revision, ScheduleSlot

@@ -1,3 +1,5 @@
+"""Store custom actions and step defaults."""
+
 import json
 from typing import Any
 
@@ -58,12 +60,12 @@ class Action(models.Model):
 
     @property
     def definition(self) -> dict[str, Any]:
-        """The action as its file."""
+        """The action's file, as data."""
         return dict(json.loads(self.source))
 
 
 class StepDefault(models.Model):
-    """What differs from the factory's settings, for one step type."""
+    """The options of one step type that differ from the factory's settings."""
 
     step_type = models.CharField(_("step type"), max_length=60, unique=True)
     values = models.JSONField(default=dict)

@@ -1,3 +1,5 @@
+"""Store doubts that cover a whole block, after an edit or a restore."""
+
 from typing import Self
 
 from django.db import models
@@ -14,7 +16,7 @@ class BlanketDoubtQuerySet(models.QuerySet["BlanketDoubt"]):
 
 
 class BlanketDoubt(models.Model):
-    """Records that an edit or a restore left it unclear who has acted in a block."""
+    """A record that an edit or a restore left it unclear who has acted in a block."""
 
     class Kind(models.TextChoices):
         # Actions may have happened that this block's ledger does not have.
@@ -46,7 +48,7 @@ class BlanketDoubt(models.Model):
 
 
 class BlanketIdentity(models.Model):
-    """Holds what a blanket doubt knows about one identity on one phone."""
+    """A blanket doubt's record of one identity on one phone."""
 
     blanket = models.ForeignKey(BlanketDoubt, models.CASCADE, related_name="identities")
     identity = models.CharField(max_length=identities.MAX_LENGTH)

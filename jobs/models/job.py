@@ -1,3 +1,5 @@
+"""Store jobs with their revisions, drafts and schedule slots."""
+
 import json
 from datetime import datetime
 from functools import cached_property, lru_cache
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 
 class JobQuerySet(models.QuerySet["Job"]):
     def get_by_name(self, reference: str) -> "Job":
-        """The job that a person means by its name or its key."""
+        """Find a job by its name or its key. Raises `NotFound`."""
         reference = reference.strip()
         if job := self.filter(name=reference).first() or self.filter(key=reference).first():
             return job
@@ -32,12 +34,15 @@ class JobQuerySet(models.QuerySet["Job"]):
 
 class JobManager(models.Manager["Job"]):
     def lock(self, job_id: int) -> "Job":
-        """Whatever queues, stops or finishes a job's runs holds its row, so that each sees what the last one did."""
+        """Lock a job's row.
+
+        Whatever queues, stops or finishes its runs does this, so that each sees what the last one did.
+        """
         return self.select_for_update().get(pk=job_id)
 
 
 class Job(models.Model):
-    """What a job is now. Jobs are archived and never deleted, so that a key always finds its ledger."""
+    """A job's current state. Jobs are archived and never deleted, so that a key always finds its ledger."""
 
     key = models.CharField(_("key"), max_length=120, unique=True)
     name = models.CharField(_("name"), max_length=120, unique=True)
@@ -100,7 +105,7 @@ class Job(models.Model):
         return LedgerEntry.objects.filter(job_key=self.key)
 
     def publish_change(self) -> None:
-        """Call it in the transaction that changed the job."""
+        """Add the job's state to the change feed. Call it in the transaction that changed the job."""
         state = {"enabled": self.enabled, "archived": bool(self.archived_at), "paused": bool(self.paused_because)}
         changes.publish("job", self.pk, {"revision": self.published.number, **state})
 

@@ -1,3 +1,5 @@
+"""Store which secret holds each phone's unlock PIN."""
+
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _

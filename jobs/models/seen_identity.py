@@ -1,3 +1,5 @@
+"""Store the identities that phones have seen, and those that are excused or retired."""
+
 from datetime import datetime
 from typing import Self
 
@@ -10,7 +12,7 @@ from jobs.models.job import Job
 
 
 class SeenIdentity(models.Model):
-    """A phone has met an identity. This is how the board knows whom to expect, and where to look for them."""
+    """An identity that a phone has shown. From these the board knows whom to expect, and where to look for them."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="seen_identities")
     block = models.CharField(max_length=100, blank=True)

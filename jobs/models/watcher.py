@@ -1,3 +1,5 @@
+"""Store the pop-up watchers that apply to every job."""
+
 from typing import TYPE_CHECKING
 
 from django.core.exceptions import ValidationError

@@ -1,4 +1,4 @@
-"""Who is done and who is missing, for one job in one period."""
+"""Work out who is done and who is missing, for one job in one period."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class ProgressStatus(models.TextChoices):
-    """In the order in which they need a person."""
+    """An identity's status on the board. Those that most need a person come first."""
 
     IN_DOUBT = "in_doubt", _("In doubt")
     MISSING = "missing", _("Missing")
@@ -187,7 +187,7 @@ class Board:
 
     @cached_property
     def roster_is_done(self) -> bool:
-        """Then no phone needs to be touched. It takes a roster or work lists that name every identity."""
+        """Whether a roster or work lists name every identity, and all are done. Then no phone needs to be touched."""
         return bool(self._sizes) and all(self._sizes) and not self._too_few_done and not self.outstanding
 
     @cached_property
@@ -205,7 +205,7 @@ class Board:
         return bool(self.target_ids and not self._without_pass and not self.outstanding)
 
     def phones_with_work(self) -> set[int]:
-        """The phones on which another run could get somebody done."""
+        """Return the phones on which another run could get somebody done."""
         if self.roster_is_done:
             return set()
         unexplored = self._without_pass
@@ -217,7 +217,7 @@ class Board:
         return phones & self.target_ids
 
     def summary(self) -> dict[str, Any]:
-        """Names by standing. With several blocks, an identity stands where it most needs a person."""
+        """List names by status. With several blocks, an identity has the status that most needs a person."""
         order = list(ProgressStatus)
         statuses: dict[str, Line] = {}
         for line in sorted(self.lines, key=lambda line: order.index(line.status)):
@@ -240,7 +240,10 @@ class Board:
 
     @cached_property
     def _too_few_done(self) -> bool:
-        """Every run asks whether the job is finished. For most of a long roster, counting is enough to say no."""
+        """Whether a count alone shows that the job is unfinished.
+
+        Every run asks, and for most of a long roster this is enough.
+        """
         if not any(self._sizes):
             return False
         pairs = any(block.has_items for block in self.spec.blocks)
@@ -311,7 +314,7 @@ class Board:
         return seen_on
 
     def _phones_by_account(self, block: "Block", seen_on: dict[str, set[int]]) -> dict[str, set[int]]:
-        """Where to find the account of a pair that no phone has come to yet."""
+        """Map accounts to the phones that have shown them, for pairs that no phone has come to yet."""
         phones: dict[str, set[int]] = defaultdict(set)
         if block.has_items and self.spec.work_lists_by_block[block.name]:
             for identity, device_ids in seen_on.items():

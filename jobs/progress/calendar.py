@@ -1,4 +1,4 @@
-"""How some of a job's accounts fared in each of its last periods."""
+"""Build the calendar: each account's status in each of a job's last periods."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ def periods_up_to(board: Board) -> list[Period]:
 
 
 def rows(board: Board, lines: Sequence[Line], periods: Sequence[Period]) -> list[list[ProgressStatus | None]]:
-    """Each line's standing in each period. None where the job did not run, or had not met the account yet."""
+    """Return each line's status in each period: None where the job did not run, or had not met the account yet."""
     job, earlier = board.job, periods[:-1]
     if not earlier:
         return [[line.status] for line in lines]

@@ -121,7 +121,10 @@ def _misdated(job: Job, horizon: datetime) -> LedgerQuerySet:
 
 
 def _doubt_entries_whose_date_has_come(job: Job, horizon: datetime) -> None:
-    """Nothing says whether the date came by itself, or the clock was put right."""
+    """Open doubts for misdated entries whose date has come.
+
+    Nothing says whether it came by itself, or the clock was put right.
+    """
     moved = job.ledger.filter(counts_at__gte=job.clock_jumped_at, acted_at__gt=F("counts_at") + SMALLEST_JUMP)
     come = moved.filter(acted_at__range=(job.period().start, horizon), state__in=FINISHED)
     now, note = clock.now(), phrase("It was recorded before the clock jumped, perhaps in another period.")

@@ -1,4 +1,4 @@
-"""What a person decides about a job's identities. `seen` is the version that their page showed, if any."""
+"""Apply a person's decisions about a job's identities. `seen` is the version that their page showed, if any."""
 
 from django.db import transaction
 
@@ -109,7 +109,7 @@ def entries_of(job: Job, typed: str, block: str | None, *, any_period: bool = Fa
 
 
 def _spellings(typed: str) -> list[str]:
-    """What a person may mean: the identity itself, or the phone of that name."""
+    """List what a person may mean: the identity itself, or the phone of that name."""
     identity = identities.normalise(typed)
     try:
         device = Device.objects.get_by_name(identity)

@@ -1,4 +1,4 @@
-"""Whom and what a block is expected to get done: from the roster, its work lists, and whatever phones have met."""
+"""Work out a block's expected identities from the roster, its work lists, and what phones have seen."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class ListedRow:
 
 class ExpectedIdentities:
     def __init__(self, job: Job, spec: "JobSpec", as_of: datetime | None) -> None:
-        """`as_of` is None for the present."""
+        """Take the roster and lists as they were at `as_of`, or with None as they are now."""
         self._job, self._spec, self._as_of = job, spec, as_of
         self._lists: dict[str, dict[str, ListedRow]] = {}
 
@@ -47,7 +47,7 @@ class ExpectedIdentities:
         return self._lists[list_name]
 
     def count(self, block: "Block") -> int | None:
-        """How many identities the block has, without reading them. None if phones may yet meet others."""
+        """Count the block's identities without reading them. Return None if phones may yet meet others."""
         lists = self._spec.work_lists_by_block[block.name]
         open_parts = set(range(len(block.identity_parts or []))) - lists.keys()
         if not block.identity_parts or open_parts - ({0} if self.has_roster else set()):
@@ -77,7 +77,7 @@ class ExpectedIdentities:
         return {first for first in firsts if touched[first] < each}
 
     def listed(self, block: "Block", identity: str) -> ListedRow | None:
-        """The row of an identity's account or, where it has none, of its item."""
+        """Return the row of an identity's account or, where it has none, of its item."""
         lists = self._spec.work_lists_by_block[block.name]
         first = block.first_part_of(identity)
         return (self.items(lists[0]) if 0 in lists else self.roster).get(first)

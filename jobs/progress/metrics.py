@@ -1,4 +1,4 @@
-"""What Prometheus is told about jobs."""
+"""Collect the Prometheus metrics of runs and progress."""
 
 from collections.abc import Iterator
 from datetime import timedelta

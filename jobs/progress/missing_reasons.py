@@ -32,7 +32,7 @@ class MissingReasons:
 
     @cached_property
     def held_back(self) -> dict[int, Phrase]:
-        """By phone: why its unfinished run does not get on."""
+        """Map phones to the reason why their unfinished run does not get on."""
         unfinished = {pk: run for pk, run in self._board.last_runs.items() if run.unfinished}
         if not (unfinished and self._board.is_current):
             return {}
@@ -94,7 +94,7 @@ class MissingReasons:
         )
 
     def _what_holds_back(self, line: "Line") -> Phrase:
-        """One that no phone has met may be on any of those that have not been through the job."""
+        """Say what blocks the line's phone. An account that no phone has met may be on any that has not finished."""
         held = self._obstacles
         return next((held[pk] for pk in line.seen_on if pk in held), Phrase()) if line.seen_on else self._any_obstacle
 
@@ -127,7 +127,7 @@ class MissingReasons:
 
     @cached_property
     def _steps_in_loops(self) -> set[str]:
-        """A failure at one of these paths was about one account, and is no reason for the others."""
+        """The paths of steps inside loops. A failure at one was about one account, and is no reason for the others."""
         return {node.path for node in self._board.spec.nodes if any(outer.step.repeats for outer in node.ancestors())}
 
 

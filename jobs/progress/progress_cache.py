@@ -1,4 +1,4 @@
-"""Boards as this process last built them, because a page can't wait for fifty boards, or for one of 50,000 lines.
+"""Cache boards in this process, because a page can't wait for fifty boards, or for one of 50,000 lines.
 
 A page that someone is waiting for builds only a few small boards. Its own updates, which nobody waits for, do the rest.
 """
@@ -22,7 +22,7 @@ TRUSTED_FOR_SECONDS = 60
 
 @dataclass(frozen=True)
 class _Version:
-    """A board changes by its runs, or by what people do, which is all in the audit log."""
+    """The cache key of a board. It changes by its runs, or by what people do, which is all in the audit log."""
 
     subject: tuple[object, ...]
     last_change: int | None
@@ -88,7 +88,10 @@ def summaries(jobs: Iterable[Job], *, is_refresh: bool) -> list[CachedBoard]:
 
 
 def current_board(job: Job, *, is_refresh: bool) -> Board:
-    """The current board. A large one may be some seconds old while its job runs, but shows what any person did."""
+    """Return the current board.
+
+    A large one may be some seconds old while its job runs, but shows what any person did.
+    """
     version = _versions([job])[job]
     if kept := _large_board:
         entry, board = kept

@@ -1,4 +1,4 @@
-"""What a job tells people without being asked."""
+"""Send a job's alerts: a final failure, completion, and who is missing."""
 
 from datetime import datetime
 

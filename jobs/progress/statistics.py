@@ -1,4 +1,4 @@
-"""How runs and steps have gone in the last two weeks."""
+"""Count runs and tally step results for the last two weeks."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class StepFigures:
 
 
 def days() -> list[Period]:
-    """Oldest first, ending with today."""
+    """List the last two weeks' days, oldest first, ending with today."""
     found = [_day_of(clock.now())]
     while len(found) < DAYS:
         found.insert(0, _day_of(found[0].start - timedelta(seconds=1)))
@@ -53,7 +53,10 @@ def runs_by_day(status: str) -> dict[Period, int]:
 
 
 def steps() -> list[StepFigures]:
-    """Without the steps that hold others, which take as long and miss as often as what they hold."""
+    """Sum each step's tallies.
+
+    Steps that hold others are left out: they take as long and miss as often as what they hold.
+    """
     recent = StepTally.objects.filter(day__gte=days()[0].label)
     sums = recent.values_list("job_id", "path").annotate(*(Sum(name) for name in _SUMS))
     found = [StepFigures(job_id, path, *map(int, figures)) for job_id, path, *figures in sums]
@@ -77,7 +80,7 @@ def tally_steps() -> None:
 
 
 def _tally(first_id: int, last_id: int, first_day: Period) -> bool:
-    """False if another worker has got there first."""
+    """Add a range of log rows to the tallies. Return False if another worker has got there first."""
     batch = StepRecord.objects.filter(pk__range=(first_id, last_id))
     # Counted here and not in SQL, where a date in a named zone needs tables that MySQL often lacks.
     fresh: dict[tuple[int, str, str], Counter[str]] = {}

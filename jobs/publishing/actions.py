@@ -1,4 +1,4 @@
-"""Saving and deleting custom actions. A change reaches every job that calls the action, or is refused whole."""
+"""Save and delete custom actions. A change reaches every job that calls the action, or is refused whole."""
 
 import json
 from dataclasses import dataclass
@@ -61,7 +61,10 @@ class Saved:
 
 
 def check(content: Document) -> tuple[ActionSpec, list[str]]:
-    """The action, and the names of those that it calls. Whether its commit steps fit is up to each job."""
+    """Validate an action, and return it with the names of those that it calls.
+
+    Its commit steps are checked in each job.
+    """
     resolver = site_resolver()
     if isinstance(content.data, dict):
         resolver.calling.append(str(content.data.get("name", "")).strip())

@@ -12,7 +12,7 @@ from jobs.spec.job import JobSpec
 
 
 class LooksLikeCopy(UserError):
-    """A new key has an empty ledger, so a renamed file would make every account act again."""
+    """The refusal of a job that copies another. A new key has an empty ledger, so every account would act again."""
 
     def __init__(self, original: Job) -> None:
         super().__init__(

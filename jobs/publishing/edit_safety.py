@@ -26,7 +26,10 @@ IDENTITY_CHANGED = phrase("An identity was edited, so an account that is done ma
 
 
 def protect(job: Job, previous: Revision, names: LedgerNames) -> list[SpecError]:
-    """Call it with the job locked, once the new revision is published. Returns warnings."""
+    """Keep a new revision from repeating anybody, and return warnings.
+
+    Call it with the job locked, once the revision is published.
+    """
     warnings = []
     for block in job.spec.blocks:
         name = names.by_block[block.name]
@@ -58,7 +61,7 @@ def ask_about_new_blanket_doubts(job: Job, before: list[BlanketDoubt]) -> list[S
 
 
 def refuse_unsafe_try(job: Job, spec: JobSpec, names: LedgerNames) -> None:
-    """Refuse to try a commit step under an identity that is not published: a try is not held by a blanket doubt."""
+    """Refuse a trial of a commit step under an identity that is not published: no blanket doubt holds a trial."""
     for block in spec.blocks:
         earlier = names.in_use.get(names.by_block[block.name])
         if earlier and IdentitySource.for_block(earlier.spec, earlier.block) != IdentitySource.for_block(spec, block):
@@ -96,7 +99,10 @@ def _follow_identity(job: Job, name: str, earlier: Block, block: Block, earlier_
 
 
 def _restart_runs(job: Job, name: str) -> None:
-    """A run keeps its revision, and would go on writing identities in the old spelling."""
+    """Stop running runs and have them run again.
+
+    A run keeps its revision, and would go on writing identities in the old spelling.
+    """
     job.runs.filter(status=Status.RUNNING, stop_requested=False).update(stop_requested=True, run_again=True)
     job.ledger.filter(block=name, state=State.CLAIMED).update(state=State.OPEN, note=phrase("The job was edited."))
 
@@ -120,7 +126,10 @@ def _remember_known_identities(job: Job, blanket: BlanketDoubt, last: BlanketDou
 
 
 def _convert(job: Job, blanket: BlanketDoubt, old: IdentitySource, new: IdentitySource) -> Phrase:
-    """Put entries, sightings and exemptions in the new spelling. Those that the pattern misses stay unaccounted for."""
+    """Put entries, seen identities and exemptions in the new spelling.
+
+    Those that the pattern misses stay unaccounted for.
+    """
     entries = job.ledger.counting_in(job.period()).filter(block=blanket.block, state__in=MAY_HAVE_ACTED)
     acted = {identity: new.convert(identity, old) for identity in entries.values_list("identity", flat=True)}
     carried = {before: after for before, after in acted.items() if after}

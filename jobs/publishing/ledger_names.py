@@ -1,4 +1,4 @@
-"""Which of a job's earlier blocks each block of a new revision is, so that renaming one repeats nothing."""
+"""Match a new revision's blocks to the job's earlier ones, so that renaming a block repeats nothing."""
 
 from typing import NamedTuple
 
@@ -40,7 +40,10 @@ class LedgerNames:
         self._match_the_rest(spec)
 
     def _follow_commit_steps(self, spec: JobSpec) -> None:
-        """When a name passes to another block in one save, whoever is done stays with the action, not the name."""
+        """Match blocks by commit step.
+
+        When a name passes to another block in one save, whoever is done stays with the action.
+        """
         for name in self._used & self._earlier.keys():
             action = self._earlier[name].commit_step
             heirs = [block.name for block in spec.blocks if block.commit_step == action]
@@ -94,7 +97,7 @@ def _names_in_use(job: Job) -> set[str]:
 
 
 def _earlier_blocks(job: Job) -> dict[str, EarlierBlock]:
-    """Each block that the job has ever had, by its ledger name, as it last was. The most recent come last."""
+    """Map each ledger name that the job has ever had to its block as it last was. The most recent come last."""
     last_seen: dict[str, tuple[int, str]] = {}
     for pk, ledger_names in job.revisions.order_by("number").values_list("pk", "ledger_names"):
         last_seen |= {ledger_name: (pk, name) for name, ledger_name in ledger_names.items()}

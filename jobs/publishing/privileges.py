@@ -1,4 +1,4 @@
-"""Some steps reach past the app, into the phone's shell or the server's network. Writing one needs a permission."""
+"""Require a permission for writing steps that reach the phone's shell or the server's network."""
 
 import json
 from collections import Counter

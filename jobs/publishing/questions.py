@@ -44,7 +44,7 @@ class Question:
 
 
 class NeedsAnswer(UserError):
-    """The edit was rolled back. It goes through when it is made again with an answer."""
+    """The refusal of an edit that was rolled back. It goes through when it is made again with an answer."""
 
     def __init__(self, questions: list[Question]) -> None:
         super().__init__(joined(question.text for question in questions))

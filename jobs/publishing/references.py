@@ -40,7 +40,7 @@ def missing_lists(spec: JobSpec) -> Iterator[SpecError]:
 
 
 def unknown_columns(job: Job, spec: JobSpec) -> Iterator[SpecError]:
-    """Only warnings: the rows may be imported after the job is saved."""
+    """Warn of columns that the roster or a list lacks. They are no error: rows may be imported after the save."""
     wanted: list[tuple[Sheet, str]] = []
     used = {name for node in spec.nodes for name in node.step.uses() if name.startswith(variables.ROW)}
     wanted += [(sheet_editing.roster_of(job), name.removeprefix(variables.ROW)) for name in sorted(used)]

@@ -1,4 +1,4 @@
-"""A job's draft and its history. Publishing and rolling back are saves, so they keep every guarantee of a save."""
+"""Manage a job's draft and history. Publishing and rolling back are saves, so they keep every guarantee of a save."""
 
 import difflib
 import json
@@ -53,7 +53,7 @@ def save_draft(
 
 @transaction.atomic
 def publish(job: Job, *, version: int | None = None, overwrite: bool = False) -> saving.Saved:
-    """Refused if the job was saved after the draft was begun, unless `overwrite` is given."""
+    """Publish the draft. Refuse if the job was saved after the draft was begun, unless `overwrite` is given."""
     draft = draft_of(Job.objects.lock(job.pk))
     _refuse_other_version(draft, version)
     note = phrase("From a draft by %(person)s.", person=draft.author)
@@ -88,7 +88,7 @@ def set_pacing(job: Job, values: Mapping[str, Any]) -> saving.Saved:
 
 
 def diff(old: Revision, new: Revision | Draft) -> str:
-    """A unified diff of the two files. Between revisions, it includes their actions and step defaults."""
+    """Return a unified diff of the two files. Between revisions, it includes their actions and step defaults."""
     texts = [json.loads(old.source), json.loads(new.source)]
     if isinstance(new, Revision):
         for data, revision in zip(texts, (old, new), strict=True):

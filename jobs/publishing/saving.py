@@ -1,4 +1,4 @@
-"""Saving a job. Each save is a revision, and none makes a finished identity due again."""
+"""Save a job. Each save is a revision, and none makes a finished identity due again."""
 
 import json
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ _NO_NOTE = Phrase()
 
 
 class Stale(UserError):
-    """Somebody else saved while this edit was being made."""
+    """The refusal of an edit because somebody else saved while it was being made."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Saved:
 
 
 def check(document: Document) -> Checked:
-    """Everything that can be known without saving. Raises `InvalidJob`."""
+    """Validate a job against this site without saving it. Raises `InvalidJob`."""
     resolver = site_resolver()
     spec, warnings = parse(document, resolver)
     errors = [*references.missing_secrets(spec), *references.missing_lists(spec), *references.unusable_pictures(spec)]
@@ -110,7 +110,7 @@ def save(
 
 
 def refresh(job: Job, note: Phrase) -> Saved:
-    """The same file with today's actions and step defaults. Call it in the transaction that changed them."""
+    """Republish a job's file with today's actions and step defaults. Call it in the transaction that changed them."""
     job = Job.objects.lock(job.pk)
     resolver = site_resolver()
     spec, warnings = parse(Document(json.loads(job.published.source)), resolver)
@@ -128,7 +128,7 @@ def refresh(job: Job, note: Phrase) -> Saved:
 
 
 def dump(job: Job, *, whole: bool = False) -> dict[str, Any]:
-    """The job as its file, with its groups and phones under the names that they have now.
+    """Return the job as its file, with its groups and phones under the names that they have now.
 
     `whole` includes every row of the roster. Otherwise a long or imported one is `{stored: true}`, so that an
     editor left open can't bring back rows that were removed meanwhile.
@@ -167,7 +167,7 @@ def set_state(job: Job, *, enabled: bool, archived: bool = False) -> None:
 
 
 def job_of(spec: JobSpec) -> Job | None:
-    """The job that saving this file would update."""
+    """Find the job that saving this file would update."""
     if spec.key:
         return Job.objects.filter(key=spec.key).first()
     return Job.objects.filter(name=spec.name).first() or Job.objects.filter(key=spec.name).first()
@@ -181,7 +181,7 @@ def _fits_an_editor(data: dict[str, Any]) -> bool:
 
 
 def changed_since(job: Job, number: int) -> bool:
-    """A revision that only an action or a default brought about has the same file, and so does not count."""
+    """Tell whether the file has changed since a revision. A change of an action or a default does not count."""
     then = job.revisions.filter(number=number).first()
     return then is None or then.source != job.published.source
 
@@ -239,7 +239,7 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
 def _publish(
     job: Job, spec: JobSpec, source: str, resolver: Resolver, note: Phrase, restoring: Revision | None = None
 ) -> list[SpecError]:
-    """Every revision is made here, with the job locked."""
+    """Create the next revision. Every revision is made here, with the job locked."""
     previous, names = job.revision, LedgerNames(job, spec, restoring)
     job.revision = Revision.objects.create(
         job=job,

@@ -1,4 +1,4 @@
-"""A site's own defaults for the options of each step type. Only what differs from the factory's is stored."""
+"""Store a site's own defaults for the options of each step type, where they differ from the factory's."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -23,7 +23,10 @@ _NEVER = {"commit", "enabled", "label", "name", "forever", "as", "result", "numb
 
 @cache
 def options_of(step_type: str) -> dict[str, FieldInfo]:
-    """The options that can have a default: the timeout, and each switch, number or choice with a factory setting."""
+    """Return the options that can have a default.
+
+    They are the timeout, and each switch, number or choice with a factory setting.
+    """
     if step_type not in step_types:
         near = nearest(step_type, step_types) or "click_el"
         raise NotFound(phrase("Unknown step “%(name)s”. Did you mean “%(near)s”?", name=step_type[:60], near=near))
@@ -41,7 +44,7 @@ def stored() -> dict[str, dict[str, Any]]:
 
 
 def describe() -> list[dict[str, Any]]:
-    """Every type's options. A `value` is None where the factory's setting holds."""
+    """List every type's options. A `value` is None where the factory's setting holds."""
     own = stored()
     return [
         {

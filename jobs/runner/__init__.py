@@ -1,1 +1,1 @@
-"""From a queued run to a phone: dispatcher → execution → context and guard → steps, and then finishing."""
+"""Run queued jobs on phones: dispatcher → execution → step_runner → block_runner → finishing."""

@@ -1,4 +1,4 @@
-"""Read the app's state from a block's `verify` and `not_done`: before the commit, after it, and for a doubt."""
+"""Read the app's state from a block's signs, `verify` and `not_done`: before the commit, after it, and for a doubt."""
 
 import hashlib
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ POLL_SECONDS = 0.1
 
 
 class Shown(Enum):
-    """Whether `verify` shows, and whether `not_done` does."""
+    """The signs that show, as a pair: `verify` and `not_done`."""
 
     DONE = (True, False)
     NOT_DONE = (False, True)
@@ -52,7 +52,7 @@ class AppState:
 
     @property
     def absent_sign(self) -> str | None:
-        """What the ledger keeps of `verify` at the commit, so that a later run knows what it can prove."""
+        """A digest of `verify` at the commit, which the ledger keeps so that a later run knows what it can prove."""
         if self._verify is None:
             return None
         written = self._verify.model_dump_json(exclude_defaults=True)

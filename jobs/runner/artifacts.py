@@ -1,4 +1,4 @@
-"""The screenshot and the hierarchy of a failure."""
+"""Save and purge the screenshots and hierarchy dumps of runs, without secrets."""
 
 import io
 import logging
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Artifacts:
-    """Names in the file storage. Either is empty if the phone would not give it."""
+    """The file names of a failure's screenshot and dump. Either is empty if the phone would not give it."""
 
     screenshot: str = ""
     hierarchy: str = ""
@@ -51,7 +51,7 @@ def keep_screenshot(phone: Phone, run: Run, number: int) -> str:
 
 
 def public_text(element: Element) -> str:
-    """Its text without secrets. A password field's is hidden whole, even when the app shows it."""
+    """Return an element's text without secrets. A password field's is hidden whole, even when the app shows it."""
     is_field = "EditText" in element.class_name and element.text != element.hint
     named = is_field and _NAMES_A_PASSWORD.search(f"{element.short_id} {element.hint} {element.desc}")
     return MASK if element.text and (named or "password" in element.states) else scrub(element.text)

@@ -26,7 +26,7 @@ PERIOD_ENDED = phrase("The period ended before it could act.")
 
 
 class Stage(Enum):
-    """How far a run has come with an identity."""
+    """The stage that a run has reached with an identity."""
 
     # The run holds the claim, and has sent nothing.
     CLAIMED = auto()
@@ -40,7 +40,7 @@ class Stage(Enum):
 
 
 class NoAction(Leave):
-    """At the commit step, it turned out that this run must not act."""
+    """An exit from the block at its commit step, because this run must not act."""
 
 
 class BlockClaim:

@@ -1,4 +1,4 @@
-"""Whether a condition holds now."""
+"""Evaluate the conditions of `if`, `while`, `assert` and `when`."""
 
 import operator
 from collections.abc import Iterator
@@ -27,7 +27,10 @@ class ConditionChecker:
         self.last_compared: str | None = None
 
     def holds(self, condition: Condition, timeout: float | None = None) -> bool:
-        """A condition about the screen is waited for, because the tap before it may not have shown its effect."""
+        """Evaluate a condition.
+
+        One about the screen is waited for, because the tap before it may not have shown its effect.
+        """
         self.last_compared = None
         seconds = condition.within
         if seconds is None and condition.is_about_the_screen:
@@ -43,7 +46,7 @@ class ConditionChecker:
         return all(self._answers(condition))
 
     def _answers(self, condition: Condition) -> Iterator[bool]:
-        """One for each key, and those that need no phone first."""
+        """Yield each key's result, beginning with those that need no phone."""
         context = self._context
         if condition.days or condition.after or condition.before:
             yield _is_the_time(condition, executor.call(lambda: clock.now().astimezone(clock.zone())))

@@ -109,7 +109,7 @@ class Context(ABC):
 
     @contextmanager
     def acting(self, step: Step) -> Iterator[None]:
-        """Every tap, key, swipe and text is sent inside this, and nothing else is."""
+        """Wrap the sending of input. Every tap, key, swipe and text is sent inside this, and nothing else is."""
         if not self.spec.blocks and not self.run.sent_input:
             self.run.sent_input = True
             if not executor.call(Run.objects.filter(pk=self.run.pk, status=Status.RUNNING).update, sent_input=True):
@@ -224,7 +224,7 @@ class Context(ABC):
             self._step_deadline = outer
 
     def checkpoint(self) -> None:
-        """Raises if the run may not go on. The driver calls this inside its waits, and last thing before it sends."""
+        """Raise if the run may not go on. The driver calls this inside its waits, and last thing before it sends."""
         worker, block = self._worker_context, self.open_block
         worker.wait_for_heartbeat()
         if self._stop.is_set() and not (block and block.outlasts_stop):
@@ -250,7 +250,7 @@ class Context(ABC):
             self.phone.checkpoint = outer
 
     def artifacts_of(self, failure: Failure) -> artifacts.Artifacts:
-        """The screen as the failure left it. Ask before doing anything else on the phone."""
+        """Capture the screen as the failure left it. Call it before doing anything else on the phone."""
         if failure.artifacts is None:
             failure.artifacts = artifacts.Artifacts()
             if not isinstance(failure.problem, Unreachable | Unauthorized | WrongPhone):

@@ -19,11 +19,14 @@ OLD_AIM_SECONDS = 10.0
 
 
 class AimAgain(Exception):
-    """The commit step was about to be sent and has not been: `verify` shows, or the screen may have changed."""
+    """A request to find the commit step's element again.
+
+    Nothing was sent: `verify` shows, or the screen may have changed.
+    """
 
 
 class HaltedBeforeSend(Exception):
-    """The run was halted at the last check, so it is certain that the commit step was not sent."""
+    """A halt at the last check, where it is certain that the commit step was not sent."""
 
     def __init__(self, halt: Halt) -> None:
         self.halt = halt

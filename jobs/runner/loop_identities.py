@@ -1,4 +1,4 @@
-"""Whom a loop's items stand for, so that the board has those that a run never gets to."""
+"""Derive the identities that a loop will visit. The board can then list those that a failed run never reached."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -56,7 +56,7 @@ def _always_runs(step: Step) -> bool:
 
 
 def _known_parts(block: Block, known: set[str]) -> list[str]:
-    """The whole identity or, if an inner loop has yet to bring its item, the account."""
+    """Return the whole identity or, if an inner loop has yet to bring its item, the account."""
     parts = block.identity_parts or []
     values = [part.value or "" for part in takewhile(lambda p: p.value and p.variables_of_value() <= known, parts)]
     return values if len(values) == len(parts) else values[:1]
@@ -65,7 +65,7 @@ def _known_parts(block: Block, known: set[str]) -> list[str]:
 def _identities(block: Block, parts: list[str], known: dict[str, str], name: str, items: list[str]) -> Iterator[str]:
     is_whole = len(parts) == len(block.identity_parts or [])
     for item in items:
-        with suppress(identities.Unreadable):  # The block will meet the same fault, and report it.
+        with suppress(identities.Unreadable):  # The block will meet the same error, and report it.
             value_of = (known | {name: item}).__getitem__
             identity = identities.normalise(*(placeholders.fill(part, value_of) for part in parts))
             if is_whole or identities.first_part(identity) == identity:

@@ -1,4 +1,4 @@
-"""The ways in which a run ends early."""
+"""Define the exceptions that end a run early."""
 
 from core.phrases import Phrase, UserError, phrase
 from devices.driver import OutcomeUnknown
@@ -10,7 +10,7 @@ from jobs.steps.base import Missed
 
 
 class Halt(Exception):
-    """The run must end now: it was stopped, it is out of time, or its worker is. No step can catch this."""
+    """An order to end the run now: it was stopped, it is out of time, or its worker is. No step can catch this."""
 
     def __init__(self, status: Status, reason: Phrase) -> None:
         self.status, self.reason = status, reason

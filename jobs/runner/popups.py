@@ -1,4 +1,4 @@
-"""What stands between a step and its app: a dark screen, a lock, a pop-up. None is looked for until a step misses."""
+"""Clear what hides an app: a dark screen, a lock, a pop-up. None is looked for until a step misses."""
 
 import math
 import time
@@ -54,7 +54,7 @@ class PopupHandler:
         self._closed: set[str] = set()
 
     def search(self, look: Callable[[float], T], timeout: float, wanted: Selector | None = None) -> T:
-        """What `look` finds in the time, which it gets in slices. After each that it misses, the way is cleared."""
+        """Call `look` with slices of the timeout until it finds something. Check for pop-ups after each miss."""
         deadline = timeouts.now() + timeout
         while not (found := look(min(max(deadline - timeouts.now(), 0), CHECK_SECONDS))):
             is_due = timeout or time.monotonic() - self._cleared_at > CHECK_SECONDS
@@ -66,7 +66,7 @@ class PopupHandler:
         return found
 
     def before_blind_step(self, *, commit: bool = False) -> None:
-        """For a step that looks for no element, and so would never notice that it did not reach the app."""
+        """Clear pop-ups for a step that looks for no element. It would never notice that it did not reach the app."""
         if commit or time.monotonic() - self._seen_at > TRUSTED_SECONDS:
             self.clear_all()
             self._seen_at = time.monotonic()
@@ -80,7 +80,7 @@ class PopupHandler:
         return changed
 
     def clear_all(self, wanted: Selector | None = None, *, wake: bool = True) -> bool:
-        """True if anything was in the way."""
+        """Wake the phone and dismiss every known pop-up. Return whether anything was in the way."""
         changed = wake and self._wake(check_lock=False)
         while self._dismiss_one(wanted):
             changed = True
@@ -121,7 +121,10 @@ class PopupHandler:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Around the sending of input: from when its target is known until it has gone, nothing else is sent."""
+        """Dismiss nothing while a step sends input.
+
+        From when its target is known until it has gone, nothing else is sent.
+        """
         self._forget_toasts()
         self._paused = True
         try:
@@ -218,7 +221,7 @@ class PopupHandler:
         return True
 
     def _safe_point(self, target: Bounds) -> tuple[int, int] | None:
-        """A point of the target that is on no commit step's element, even should the pop-up go by itself first."""
+        """Find a point of the target that is on no commit step's element, in case the pop-up goes by itself first."""
         phone = self._context.phone
         boxes: list[Bounds] = []
         commits = (block.commit_step for block in self._context.spec.blocks)
@@ -231,7 +234,7 @@ class PopupHandler:
         return next((point for point in points if not any(box.contains(*point) for box in boxes)), None)
 
     def _widened(self, selector: Selector) -> Iterator[Selector]:
-        """The commit's element for any account or item: without its position, and the keys that have variables."""
+        """Widen a commit step's selector to any account or item, by dropping its position and keys with variables."""
         for each in selector.alternatives():
             keys = {key: getattr(each, key) for key in each.criteria()}
             fixed = {

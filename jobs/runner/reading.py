@@ -1,4 +1,4 @@
-"""Text from the screen. For an identity, never from the screen as it was before the last tap."""
+"""Read text from the screen. An identity is never read from the screen as it was before the last tap."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -47,7 +47,10 @@ class Reader:
             self._context.sleep(POLL_SECONDS)
 
     def _old_texts(self, reading: Reading) -> set[str]:
-        """What it showed before the last input, and the account before: a page may come back with that one on it."""
+        """Return the text from before the last input, and the previous account.
+
+        A page may come back with that one on it.
+        """
         text, read_at = self._last_read.get(id(reading), (None, 0))
         # With items, one account is read again and again.
         has_items = any(block.has_items for block in self._context.spec.blocks)
@@ -55,20 +58,20 @@ class Reader:
         return {canonical(each) for each in old if each is not None}
 
     def peek(self, reading: Reading) -> str | None:
-        """The text as it is this moment, or None if it is not there to be read."""
+        """Read without waiting. Return None if the text is not there."""
         with suppress(Missed):
             if element := self._context.try_find(reading, 0):
                 return self._value_in(reading, element.label)
         return None
 
     def text_in(self, reading: Reading, element: Element) -> str | None:
-        """What `reading` takes from an element that has been found, or None if its pattern does not match."""
+        """Return what `reading` takes from an element that has been found, or None if its pattern does not match."""
         with suppress(Missed):
             return self._value_in(reading, element.label)
         return None
 
     def note_identities(self) -> None:
-        """Call it just before input is sent."""
+        """Remember the identities on the screen. Call it just before input is sent."""
         self._before_input = {}
         for reading in self._context.spec.identity_readings:
             with suppress(StepFailed):  # Its selector may use a variable that is set later.
@@ -76,11 +79,11 @@ class Reader:
                     self._before_input[id(reading)] = element.label
 
     def input_sent(self, opening: str = "") -> None:
-        """`opening` is the app that was asked to come to the front, if that was the input."""
+        """Note the time of an input. `opening` is the app that it asked to come to the front, if any."""
         self._input_at, self._opening = timeouts.now(), opening
 
     def noted(self, reading: Reading) -> str | None:
-        """What `note_identities` last found, if the element was showing."""
+        """Return what `note_identities` last found, if the element was showing."""
         with suppress(Missed, KeyError):
             return self._value_in(reading, self._before_input[id(reading)])
         return None

@@ -1,4 +1,4 @@
-"""The owner's PIN. Wrong ones lock or wipe a phone, so one that has not worked is never typed on it again."""
+"""Unlock a phone with its owner's PIN. Wrong ones lock or wipe a phone, so one that has failed is never typed again."""
 
 from contextlib import suppress
 

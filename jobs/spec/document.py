@@ -1,4 +1,4 @@
-"""A YAML or JSON file as plain data in which every scalar is the text that was typed."""
+"""Read and write YAML or JSON as plain data, in which every scalar is the text that was typed."""
 
 import json
 import re
@@ -38,7 +38,7 @@ class Document:
     lines: dict[int, dict[str | int, int]] = field(default_factory=dict)
 
     def line_of(self, location: Location) -> int | None:
-        """The line of the deepest part of `location` that the file has."""
+        """Return the line of the deepest part of `location` that the file has."""
         line, outer, node = None, self.data, self.data
         for key in location:
             if key in self.lines.get(id(node), {}):
@@ -101,7 +101,7 @@ def read_all(text: str) -> list[Document]:
 
 
 def from_data(data: Any) -> Document:
-    """Data that arrived already parsed, as through the API, held to the limits of a file."""
+    """Check data that arrived already parsed, as through the API, against the limits of a file."""
     level, values = [data], 0
     for _ in range(MAX_DEPTH + 1):
         mappings = [node for node in level if isinstance(node, dict)]
@@ -126,7 +126,7 @@ def write(data: Any) -> str:
 
 
 def loads_again(data: dict[str, Any], text: str) -> bool:
-    """Whether the job's roster is within what a file may hold. `text` is the job as written."""
+    """Tell whether the job's roster is within what a file may hold. `text` is the job as written."""
     values = sum(1 + 2 * len(row) if isinstance(row, dict) else 1 for row in data.get("roster", []))
     return values + len(text) // 100 < MAX_ROSTER_VALUES and len(text.encode()) < MAX_BYTES_WITH_ROSTER
 
@@ -138,7 +138,7 @@ def _long_roster(rows: list[Any]) -> str:
 
 
 class _Dumper(yaml.SafeDumper):
-    """Escapes what is not fit for a terminal, so that a printed job is still the same job."""
+    """A YAML dumper that escapes what is not fit for a terminal, so that a printed job is still the same job."""
 
     def choose_scalar_style(self) -> str:
         return '"' if CONTROLS.search(getattr(self.event, "value", "")) else super().choose_scalar_style()
@@ -166,7 +166,10 @@ class _Open:
 
 
 class _Builder:
-    """Builds from parser events, so that depth and the growth through aliases are limited before they cost anything."""
+    """A builder of documents from parser events.
+
+    Depth and growth through aliases are limited before they cost anything.
+    """
 
     def __init__(self) -> None:
         self.documents: list[Document] = []
@@ -202,7 +205,7 @@ class _Builder:
         return self._whole(text)
 
     def from_json(self, text: str) -> list[Document]:
-        """The text must be valid. `json` itself tells no lines."""
+        """Build from valid JSON, token by token, since `json` itself gives no line numbers."""
         line = 1
         for found in _JSON_TOKEN.finditer(text):
             token, self.index = found[0], found.end()
@@ -288,7 +291,7 @@ class _Builder:
 
 
 def _typo_near(text: str, line: int) -> InvalidJob | None:
-    """What is hard to see in an editor. The parser may notice it only on the next line."""
+    """Find a typo that is hard to see in an editor. The parser may notice it only on the next line."""
     typos = {
         r" *\t": phrase("The line is indented with a tab. YAML needs spaces."),
         r"[ -]*\w+：": phrase("The colon is a full-width “：”. YAML needs “:” and a space."),

@@ -1,4 +1,4 @@
-"""What is wrong with a job, and where."""
+"""Describe what is wrong with a job file, and where."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +23,7 @@ class SpecError:
 
     @property
     def field(self) -> str:
-        """The keys below the step, or below the top for a fault that is in no step."""
+        """The keys below the step, or below the top for an error that is in no step."""
         positions = [i for i, key in enumerate(self.location) if isinstance(key, int)]
         depth = len(self.step.split(".")) if self.step else 0
         below = self.location[positions[depth - 1] + 1 :] if 0 < depth <= len(positions) else self.location
@@ -58,7 +58,7 @@ class InvalidJob(UserError):
 
 
 class Invalid(UserError, ValueError):
-    """Raised inside pydantic validators, which add the place."""
+    """An error raised inside a pydantic validator. pydantic adds the location."""
 
-    # Where in the validated value the fault is.
+    # Where in the validated value the error is.
     below: Location = ()

@@ -1,4 +1,4 @@
-"""A job, as its file, the database and the API hold it."""
+"""Define the schema of a job, as its file, the database and the API hold it."""
 
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
@@ -125,16 +125,16 @@ class JobSpec(SpecModel):
 
     @cached_property
     def work_lists_by_block(self) -> dict[str, dict[int, str]]:
-        """By block, and then by the part of its identity: the work list whose item that part is."""
+        """Map each block's name to its work lists, by the position of the identity part that is their item."""
         return {block.name: lists_in_identity(node) for node in self.nodes if (block := as_block(node.step))}
 
     def names_account(self, block: Block) -> bool:
-        """Whether the block's identity begins with an account, which a roster can allow or not."""
+        """Tell whether the block's identity begins with an account, which a roster can allow or not."""
         return bool(block.identity_parts) and 0 not in self.work_lists_by_block[block.name]
 
     @cached_property
     def identity_readings(self) -> list[Reading]:
-        """Everything that reads an identity from the screen, directly or into a variable."""
+        """List everything that reads an identity from the screen, directly or into a variable."""
         parts = [part for block in self.blocks for part in block.identity_parts or []]
         variables = {name for part in parts for name in part.variables_of_value()}
         reads = [p.step for p in self.nodes if isinstance(p.step, ReadEl) and p.step.variable in variables]

@@ -1,4 +1,4 @@
-"""How fast a job's queued runs may start."""
+"""Define `pacing`, which limits how fast a job's queued runs start."""
 
 import re
 from datetime import time
@@ -35,7 +35,10 @@ class Pacing(SpecModel):
     priority: int = Field(default=0, ge=-10, le=10)
 
     def allows(self, wall: time) -> bool:
-        """A span includes its start and not its end, and may go past midnight."""
+        """Tell whether runs may start at this time.
+
+        A span includes its start and not its end, and may go past midnight.
+        """
         now = f"{wall:%H:%M}"
         spans = (span.split("-") for span in self.hours)
         return not self.hours or any(

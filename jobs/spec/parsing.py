@@ -1,4 +1,4 @@
-"""From a document to a checked job, or to faults that name their place and their cause."""
+"""Validate a document as a job, and turn pydantic's errors into messages with a line, a step and a cause."""
 
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -73,7 +73,7 @@ def _explain(error: ErrorDetails, data: Any) -> SpecError:
 
 
 def _locate(loc: Location, data: Any) -> tuple[Location, str]:
-    """pydantic's location has no step types in it. Put them back, and number the steps on the way."""
+    """Add the step types to pydantic's error location, and work out the step's path."""
     location: list[str | int] = []
     path: list[str] = []
     node, branch_keys = data, JobSpec.branch_keys

@@ -1,4 +1,4 @@
-"""Pictures that lie beside a job's file go into the job, so that it works on every host."""
+"""Embed the pictures that lie beside a job's file in the job, so that it works on every host."""
 
 import base64
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _FREE_KEYS = {"parameters", "roster", "with", "json", "form", "headers"}
 
 
 def inline(document: Document, folder: Path) -> Document:
-    """Changes the document. A name that is no file in `folder` is left to mean a stored picture."""
+    """Replace file names with data URLs, in place. A name that is no file in `folder` means a stored picture."""
     total = 0
     for selector in _with_image(document.data):
         name, line = selector["image"], document.lines.get(id(selector), {}).get("image")

@@ -1,4 +1,4 @@
-"""The rules that span several steps. An error refuses the job; a warning is shown when it is saved."""
+"""Check the rules that span several steps. An error refuses the job; a warning is shown when it is saved."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ def errors(spec: JobSpec) -> Iterator[SpecError]:
 
 
 def errors_in_action(spec: JobSpec) -> Iterator[SpecError]:
-    """Its blocks and commit steps are judged in each job that calls it."""
+    """Check a custom action's variables. Its blocks and commit steps are checked in each job that calls it."""
     return _variable_errors(spec)
 
 
@@ -181,7 +181,7 @@ def _commit_errors(node: StepNode, block: Block) -> Iterator[SpecError]:
 
 
 def _identity_is_checked(spec: JobSpec, node: StepNode, block: Block) -> bool:
-    """Whether the screen has shown the identity's account by the time of the commit."""
+    """Tell whether the screen has shown the identity's account by the time of the commit."""
     account = next(iter(block.identity_parts or []), None)
     if account is None or account.value is None:
         return True

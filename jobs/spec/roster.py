@@ -1,4 +1,4 @@
-"""The `roster` of a job's file: identities, rows with columns, or `{stored: true}` for the rows that the site has."""
+"""Validate `roster`: identities, rows with columns, or `{stored: true}` for the rows that the site has."""
 
 from typing import Annotated, Any, Literal
 

@@ -1,4 +1,4 @@
-"""When a job runs by itself."""
+"""Define `schedule`, and work out when it is next due."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -108,7 +108,7 @@ class Schedule(SpecModel):
         return self
 
     def next_after(self, moment: datetime, zone: ZoneInfo) -> datetime | None:
-        """The first slot after `moment`. A wall time has one slot even on the days when clocks change."""
+        """Return the first slot after `moment`. A wall time has one slot even on the days when clocks change."""
         if self.at:
             at = self.at.astimezone(UTC) if self.at.tzinfo else instant(self.at, zone)
             return at if at > moment else None
@@ -122,7 +122,7 @@ class Schedule(SpecModel):
         return None
 
     def deadline_after(self, moment: datetime, zone: ZoneInfo) -> datetime | None:
-        """The first time after `moment` that the clock shows `until`."""
+        """Return the first time after `moment` that the clock shows `until`."""
         until = self.until_done.until if self.until_done else None
         return None if until is None else Schedule(daily=[until]).next_after(moment, zone)
 

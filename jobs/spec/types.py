@@ -1,4 +1,4 @@
-"""The base class and the value types that every part of a job file is made of."""
+"""Define the base model and the value types of a job file."""
 
 import difflib
 import re
@@ -79,7 +79,7 @@ class SpecModel(BaseModel):
         return {key: item for key, item in value.items() if item is not None}
 
     def to_data(self) -> dict[str, Any]:
-        """What was given, as plain data that reads back the same."""
+        """Dump the keys that were given, as plain data that parses back the same."""
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
 
 

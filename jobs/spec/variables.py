@@ -1,4 +1,4 @@
-"""What `${name}` can stand for, beside the variables that steps set."""
+"""Name the built-in variables and the prefixes of stored ones. `jobs.runner.run_data` looks their values up."""
 
 SECRET, PHONE, ROW = "secret.", "phone.", "row."
 
@@ -10,5 +10,5 @@ def is_secret(name: str) -> bool:
 
 
 def is_stored(name: str) -> bool:
-    """Whether its value is in the database, and may be put there after the job is saved."""
+    """Tell whether a variable's value is in the database, where it may be put after the job is saved."""
     return name.startswith((SECRET, PHONE, ROW))

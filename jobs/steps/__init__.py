@@ -1,4 +1,4 @@
-"""The step types. Each is one class: validation, the editor's form and the reference all come from it."""
+"""Register the step types. Each is one class: validation, the editor's form and the reference all come from it."""
 
 from django.utils.module_loading import autodiscover_modules
 

@@ -1,4 +1,4 @@
-"""The step that calls a custom action."""
+"""Define the step that calls a custom action."""
 
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Self
@@ -24,7 +24,10 @@ _steps = TypeAdapter(Steps)
 
 
 class Call(Step):
-    """Each call has its own copy of the action's steps, and the ledger's rules see them like any others."""
+    """A call of a custom action.
+
+    It has its own copy of the action's steps, which the ledger's rules see like any others.
+    """
 
     type_name = "call"
     title = _("Call an action")
@@ -64,7 +67,7 @@ class Call(Step):
         return self
 
     def _take_arguments(self, parameters: dict[str, str | None]) -> dict[str, str]:
-        """Returns the parameters that only stand for a variable, with its name.
+        """Bind the arguments, and return the parameters that only stand for a variable, with its name.
 
         Those are renamed in the steps, so that an identity is still known to have been read from the screen. The rest
         are bound at run time, which is what makes them reach a regex or a shell as text.

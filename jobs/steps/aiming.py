@@ -1,4 +1,4 @@
-"""Choosing the point that a step touches, so that its input lands on its element or is not sent."""
+"""Choose the point that a step touches, so that its input lands on its element or is not sent."""
 
 from functools import partial
 from typing import TYPE_CHECKING

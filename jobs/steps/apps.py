@@ -1,3 +1,5 @@
+"""Define the steps that open, stop and clear apps, grant permissions and open links."""
+
 import re
 from typing import TYPE_CHECKING, Annotated
 
@@ -36,7 +38,7 @@ AndroidUser = Annotated[str | int, PlainValidator(_android_user), WithJsonSchema
 
 
 class UserStep(Step):
-    """Acts on the apps of one Android user."""
+    """A step that acts on the apps of one Android user."""
 
     category = Category.APPS
 

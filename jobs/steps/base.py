@@ -1,3 +1,5 @@
+"""Define the base classes and exceptions of steps, and parse and walk lists of steps."""
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -25,7 +27,10 @@ step_types: dict[str, type["Step"]] = {}
 
 
 class Category(StrEnum):
-    """The shelves of the editor and the reference, in order. A value is a title, to be translated where it is shown."""
+    """A group of step types in the editor and the reference, in order.
+
+    A value is a title, translated where it is shown.
+    """
 
     TOUCH = _("Touch")
     TEXT = _("Text")
@@ -40,31 +45,34 @@ class Category(StrEnum):
 
 
 class StepFailed(UserError):
-    """The step could not do its work, though the phone is fine."""
+    """A failure of the step's own work, on a phone that is fine."""
 
 
 class Missed(StepFailed):
-    """What the step looked for was not on the screen. This alone is what `optional` forgives."""
+    """A failure to find something on the screen. `optional` passes over this failure and no other."""
 
 
 class Skipped(UserError):
-    """The step had a reason to do nothing."""
+    """A step's reason for doing nothing."""
 
 
 class Leave(UserError):
-    """Nothing has failed, but the steps around this one end here, up to the one that catches it."""
+    """An early exit from the enclosing steps, up to the one that catches it. Nothing has failed."""
 
 
 class Jump(Leave):
-    """The job itself asked to leave."""
+    """An early exit that the job itself asked for, by `break` or `end`."""
 
 
 class RunFailed(UserError):
-    """The job itself says that the run has failed, so no step tries again or goes on."""
+    """A failure that the job itself declares. No step tries again or goes on."""
 
 
 class Step(SpecModel):
-    """A subclass that sets `type_name` is a step type. The runner owns its timing, its options and its log row."""
+    """The base class of steps.
+
+    A subclass that sets `type_name` is a step type, whose timing, options and log row the runner handles.
+    """
 
     type_name: ClassVar[str]
     # The title and the fields' descriptions are plain text, to be translated where they are shown.
@@ -97,11 +105,11 @@ class Step(SpecModel):
         raise NotImplementedError
 
     def subject(self) -> str:
-        """What the step works on, in a line, before variables are filled in."""
+        """Describe what the step works on, in a line, before variables are filled in."""
         return str(getattr(self, self.shorthand)) if self.shorthand else ""
 
     def defines(self) -> set[str]:
-        """The variables that later steps may use, or for a step that repeats, its own steps."""
+        """Return the variables that later steps may use, or for a step that repeats, its own steps."""
         return set()
 
     def uses(self) -> set[str]:
@@ -141,7 +149,7 @@ class ElementStep(Step, Selector):
 
 
 def nested_models(model: BaseModel) -> Iterator[BaseModel]:
-    """It, and the selectors, conditions and other mappings within it, apart from its steps."""
+    """Yield a model and the selectors, conditions and other mappings within it, apart from its steps."""
     yield model
     for value in (getattr(model, name) for name in model.model_fields_set):
         for part in value if isinstance(value, list | tuple) else [value]:
@@ -201,7 +209,7 @@ Steps = list[Annotated[Step, PlainValidator(_read_step), PlainSerializer(_write_
 
 @dataclass(frozen=True)
 class StepNode:
-    """A step and where it stands. Paths count from 1, and the steps of `else` go on from those of `then`."""
+    """A step with its position in the job. Paths count from 1, and the steps of `else` go on from those of `then`."""
 
     step: Step
     path: str
@@ -216,7 +224,7 @@ class StepNode:
 
 
 def walk(branches: dict[str, list[Step]], parent: StepNode | None = None) -> Iterator[StepNode]:
-    """Every step, each before its own steps."""
+    """Yield every step, each before its own steps."""
     prefix, location = (f"{parent.path}.", (*parent.location, parent.step.type_name)) if parent else ("", ())
     members = ((key, index, step) for key, steps in branches.items() for index, step in enumerate(steps))
     for number, (key, index, step) in enumerate(members, 1):

@@ -1,4 +1,4 @@
-"""The steps that go through the ledger: `once`, and the same thing spelled `if_el` with `dedup`, then `mark_done`."""
+"""Define the steps that use the ledger: `once`, and the same thing spelled `if_el` with `dedup`, then `mark_done`."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
@@ -65,7 +65,7 @@ class Block(Step):
 
     @property
     def identity_parts(self) -> list[IdentityPart] | None:
-        """None for a step that turns out not to be a block."""
+        """The parts of the identity, or None for a step that turns out not to be a block."""
         raise NotImplementedError
 
     @property
@@ -81,7 +81,7 @@ class Block(Step):
         return identities.first_part(identity) if self.has_items else identity
 
     def commit_candidates(self, node: StepNode | None = None) -> list[StepNode]:
-        """The steps that are marked as the commit or, with no mark, those that could be."""
+        """List the steps that are marked as the commit or, with no mark, those that could be."""
         inside = {id(inner.step) for inner in walk({"steps": self.guarded})}
         nodes = (inner for inner in walk(self.branches(), node) if id(inner.step) in inside)
         acting = [(inner, inner.step.commit) for inner in nodes if isinstance(inner.step, ActingStep)]

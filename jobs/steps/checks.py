@@ -1,4 +1,4 @@
-"""The steps whose mapping is also a condition."""
+"""Define the steps whose mapping is also a condition: `if`, `while` and `assert`."""
 
 from typing import TYPE_CHECKING
 

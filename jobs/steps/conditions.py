@@ -1,4 +1,4 @@
-"""What `if`, `while`, `assert` and `when` ask. `jobs.runner.conditions` answers."""
+"""Define the condition of `if`, `while`, `assert` and `when`. `jobs.runner.conditions` evaluates it."""
 
 import json
 from typing import Annotated, Self
@@ -24,7 +24,7 @@ Conditions = Annotated[OneOrMore["Condition"], Field(min_length=1, max_length=50
 
 
 class Condition(SpecModel):
-    """Every key that is given must hold, and a list of values means any of them."""
+    """A condition. Every key that is given must hold, and a list of values means any of them."""
 
     visible: SomeElement | None = Field(None, description=_("This element is on the screen."))
     not_visible: SomeElement | None = Field(None, description=_("This element is not on the screen."))

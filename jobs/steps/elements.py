@@ -1,3 +1,5 @@
+"""Define the steps that type text, and that wait for, scroll to and read elements."""
+
 import time
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -89,7 +91,7 @@ class TypeText(Typing):
 
 
 class ClearText(Step, Selector):
-    """With no selector, it clears the field that has the focus."""
+    """A step that clears a field: with no selector, the one that has the focus."""
 
     type_name = "clear_text"
     title = _("Clear a field")
@@ -141,7 +143,7 @@ class WaitGone(ElementStep):
 
 
 class WaitStill(Step):
-    """A video never settles, so the end of the timeout is no failure."""
+    """A wait for the screen to stop changing. A video never does, so the end of the timeout is no failure."""
 
     type_name = "wait_still"
     title = _("Wait until the screen settles")

@@ -1,3 +1,5 @@
+"""Define the steps of control flow: waits, groups, retries, loops and early exits."""
+
 import itertools
 import random
 from collections.abc import Callable
@@ -98,7 +100,7 @@ class Repeating(Container):
     repeats = True
 
     def repeat(self, context: "Context", goes_on: Callable[[int], bool], *, endless: bool) -> Phrase:
-        """Rounds, for as long as `goes_on` says so of the number done, and the timeout has not passed."""
+        """Perform rounds until `goes_on` says no for the number done, or the timeout passes."""
         started, rounds = timeouts.now(), 0
         with suppress(LoopLeft):
             while (self.timeout is None or timeouts.now() - started < self.timeout) and goes_on(rounds):

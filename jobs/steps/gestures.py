@@ -1,3 +1,5 @@
+"""Define the steps that tap, press, drag, swipe and pinch, and the one that presses a key."""
+
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from django.utils.translation import gettext_noop as _
@@ -21,7 +23,10 @@ _VECTORS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 
 
 def stroke(area: Bounds, direction: str, share: float | None = None) -> tuple[int, int, int, int]:
-    """A line through the middle. By default it keeps clear of the edges, where the system has gestures of its own."""
+    """Return a line through the middle of an area.
+
+    By default it keeps clear of the edges, where the system has gestures of its own.
+    """
     across, down = _VECTORS[direction]
     share = share or (0.6 if across else 0.4)
     x, y = area.left + area.width / 2, area.top + area.height / 2
@@ -33,7 +38,7 @@ class Gesture(ActingStep):
     category = Category.TOUCH
 
     def spots(self) -> list[Spot]:
-        """Where its finger comes down. No watcher taps there if it is a commit step."""
+        """List where the finger comes down. No watcher taps there if this is a commit step."""
         raise NotImplementedError
 
 

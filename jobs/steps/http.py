@@ -1,3 +1,5 @@
+"""Define the step that sends an HTTP request from the server."""
+
 import json
 import re
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def _fixed_host(url: str) -> str:
-    """What a phone shows must not choose where the server sends a request."""
+    """Refuse a variable in the host: what a phone shows must not choose where the server sends a request."""
     start = re.match(r"(?i:https?://)[^/?#\s]+(?=[/?#]|$)|\$\{[\w.]+\}(?=[/?&#]|$)", url)
     if not start or not all(map(variables.is_secret, placeholders.names(start[0]))):
         raise Invalid(phrase("Start the address with http:// or https:// and a fixed host, or with a secret."))
@@ -97,7 +99,7 @@ class Http(ActingStep):
             form=_filled(self.form, context),
         )
         with context.acting(self):
-            # The guard puts its last check where the driver would call it.
+            # The block runner puts its last check where the driver would call it.
             checkpoint = context.phone.checkpoint
             status, text = http_requests.send(
                 request,

@@ -1,4 +1,4 @@
-"""The step that goes through a work list."""
+"""Define the step that loops over a work list."""
 
 from contextlib import ExitStack
 from functools import cached_property
@@ -68,7 +68,10 @@ class ForEachItem(Container):
 
     @cached_property
     def _sole_block(self) -> Once | None:
-        """If this is all that an item gets, a finished item can be passed over without a claim or a log row."""
+        """The block that is the loop's only step, if any.
+
+        A finished item is then passed over without a claim or a log row.
+        """
         only = self.steps[0]
         if len(self.steps) == 1 and isinstance(only, Once) and only.identity and all(p.value for p in only.identity):
             return only
@@ -78,12 +81,12 @@ class ForEachItem(Container):
         assert self._sole_block
         try:
             return identities.normalise(*(context.fill(part.value or "") for part in self._sole_block.identity))
-        except (StepFailed, identities.Unreadable):  # The block will meet the same fault, and report it.
+        except (StepFailed, identities.Unreadable):  # The block will meet the same error, and report it.
             return ""
 
 
 def lists_in_identity(node: StepNode) -> dict[int, str]:
-    """For a block: the work list behind each part of its identity that is an item, by the part's position."""
+    """Map the position of each part of a block's identity that is an item to its work list."""
     block, found = as_block(node.step), {}
     for position, part in enumerate(block.identity_parts or [] if block else []):
         variable = placeholders.sole_name(part.value or "")

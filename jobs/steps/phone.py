@@ -1,3 +1,5 @@
+"""Define the steps that unlock, turn off, rotate and capture the screen."""
+
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from django.utils.translation import gettext_noop as _

@@ -1,4 +1,4 @@
-"""The reference part of docs/steps.md, written from the step classes."""
+"""Generate the reference part of docs/steps.md from the step classes."""
 
 import json
 from collections.abc import Iterable, Iterator

@@ -261,7 +261,7 @@ def _is_strip(scroller: Element, rows: list[Element]) -> bool:
 
 
 def _texts_of(rows: list[Element]) -> list[str]:
-    """A row that the list's edge cuts off may show no text yet."""
+    """List the rows' labels, but for an empty first or last: the list's edge may have cut its text off."""
     return [row.label for position, row in enumerate(rows) if row.label or 0 < position < len(rows) - 1]
 
 

@@ -36,7 +36,7 @@ _LOADING = re.compile(r"(loading( more)?|(正在)?加载(更多)?中?)\s*(…|\.
 
 @dataclass(frozen=True)
 class _View:
-    """What a list shows: each element's place along it with its id and label or, if the app hides those, a picture."""
+    """A snapshot of a list: each element's position, id and label or, if the app hides those, a picture."""
 
     rows: set[tuple[int, str, str]]
     picture: Image.Image | None = None

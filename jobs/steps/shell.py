@@ -1,3 +1,5 @@
+"""Define the step that runs a shell command on the phone."""
+
 import re
 import shlex
 from typing import TYPE_CHECKING, Annotated
@@ -20,7 +22,10 @@ _REFERENCES = {"": '"${%s}"', '"': "${%s}", "'": "'\"${%s}\"'"}
 
 
 def script(command: str, lookup: Lookup) -> str:
-    """Values go into shell variables and never into the command's own text, so the shell does not parse them."""
+    """Build the shell line.
+
+    Values go into shell variables and never into the command's own text, so the shell does not parse them.
+    """
     assignments: list[str] = []
     quote = ""
 

@@ -1,4 +1,4 @@
-"""How a step says where: by an element, a point, or a point within an element."""
+"""Define how a step names its target: by an element, a point, or a point within an element."""
 
 import re
 from typing import Annotated, Any, ClassVar, Self

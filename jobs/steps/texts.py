@@ -1,4 +1,4 @@
-"""Values on their way into a number or a link."""
+"""Extract text and numbers from labels, and fill variables into links."""
 
 from decimal import Decimal
 from urllib.parse import quote
@@ -40,7 +40,7 @@ def spell_number(number: Decimal) -> str:
 
 
 def fill_link(link: str, lookup: Lookup) -> str:
-    """A variable at the very start is the address itself. Any other stays inside its own part of the link."""
+    """Fill in a link's variables, URL-quoted. One at the very start is the address itself, and is not quoted."""
     if start := placeholders.PLACEHOLDER.match(link):
         return placeholders.fill(start[0], lookup) + placeholders.fill(link[start.end() :], lookup, _quoted)
     return placeholders.fill(link, lookup, _quoted)

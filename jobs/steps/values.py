@@ -1,3 +1,5 @@
+"""Define the steps that set variables and use the clipboard."""
+
 import random
 from typing import TYPE_CHECKING, Self
 

@@ -1,3 +1,5 @@
+"""Define the rule for dismissing a pop-up, as a job file's `watchers` give it."""
+
 from typing import Annotated, ClassVar, Literal, Self
 
 from django.utils.translation import gettext_noop as _
@@ -10,7 +12,7 @@ from jobs.steps.targets import SomeElement
 
 
 class WatcherRule(SpecModel):
-    """How to dismiss one kind of pop-up."""
+    """A rule for dismissing one kind of pop-up."""
 
     type_name: ClassVar[str] = "watcher"
 
