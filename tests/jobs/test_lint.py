@@ -27,13 +27,13 @@ def said(check, *steps, **settings):
     ],
 )
 def test_a_placeholder_that_would_be_typed_as_it_stands_is_refused(text, cause):
-    assert cause in said(lint.errors, {"input_text": {"id": "note", "value": text}})
-    assert cause in said(lint.errors, {"click_el": {"id": "a", "below": {"text": ["b", text]}}})
+    assert cause in said(lint.malformed_variables, {"input_text": {"id": "note", "value": text}})
+    assert cause in said(lint.malformed_variables, {"click_el": {"id": "a", "below": {"text": ["b", text]}}})
 
 
 @pytest.mark.parametrize("text", ["${a}${row.名}", "$${ a }", "$${x:-${a}}", "5 $ {a}", r"\${2}"])
 def test_other_dollar_signs_pass(text):
-    assert said(lint.errors, {"input_text": {"id": "note", "value": text}}) == ""
+    assert said(lint.malformed_variables, {"input_text": {"id": "note", "value": text}}) == ""
 
 
 def test_a_variable_in_a_parameter_is_warned_of():
