@@ -108,12 +108,12 @@ def carry_the_ledger_over(restoring: hooks.RestoreContext) -> Iterator[None]:
     notifications.MANY_IN_DOUBT.close_all_but([])  # Each doubt so far has an item of its own by now.
     archived = Job.objects.filter(key__in=earlier.keys() - {job.key for job in restored}).select_related("revision")
     for job, before in [*_pairs(restored, earlier), *((job, earlier[job.key]) for job in archived)]:
-        report += _doubt_other_spellings(job, before)
+        report += _add_blanket_doubts(job, before)
         if job.key == before.job.key and stalls.follow_schedule(job, before.job.spec):
             report.append(phrase("%(job)s: %(reason)s", job=job, reason=stalls.NO_SCHEDULE))
     for job in restored:
         if not restoring.same_deployment:
-            _doubt_everybody(job, restoring.backup_made_at)
+            _open_doubts_for_everybody(job, restoring.backup_made_at)
         _keep_deadline(job, earlier[job.key].job.deadline_at if job.key in earlier else None)
 
 
@@ -144,7 +144,7 @@ def _deadline_of_passed_slot(job: Job) -> datetime | None:
     return queueing.deadline_after(job, clock.now()) if slot and slot <= clock.now() else None
 
 
-def _doubt_other_spellings(job: Job, before: JobBeforeRestore) -> Iterator[Phrase]:
+def _add_blanket_doubts(job: Job, before: JobBeforeRestore) -> Iterator[Phrase]:
     """Treat a restore as an edit: today's entries may be in a spelling that the restored job does not read."""
     from jobs.publishing.edit_safety import (
         IDENTITY_CHANGED,  # These build the step classes, which would slow every command.
@@ -168,7 +168,7 @@ def _doubt_other_spellings(job: Job, before: JobBeforeRestore) -> Iterator[Phras
             )
 
 
-def _doubt_everybody(job: Job, backup_made_at: datetime) -> None:
+def _open_doubts_for_everybody(job: Job, backup_made_at: datetime) -> None:
     """Hold whoever is not done in the backup: another database knows whether they acted after it."""
     reason = phrase(
         "A backup of %(when)s was restored, and whoever acted after it is not in the ledger.",

@@ -56,7 +56,7 @@ def unresolved(job: Job) -> list[BlanketDoubt]:
 
 
 @transaction.atomic
-def apply(blankets: list[BlanketDoubt], claim: Claim) -> None:
+def open_doubt_if_unclear(blankets: list[BlanketDoubt], claim: Claim) -> None:
     """Put the identity in doubt, unless the ledger can vouch for it. Call it before the claim is taken."""
     job, scope, device_id = Job.objects.lock(blankets[0].job_id), claim.scope, claim.holder.device_id
     own = job.ledger.filter(block=scope.block, identity=scope.identity).counting_in(scope.period)

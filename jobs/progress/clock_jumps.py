@@ -37,7 +37,7 @@ def review(job: Job) -> None:
     if not (horizon := _horizon(job)):
         return
     if job.clock_jumped_at:
-        _doubt_entries_whose_date_has_come(job, horizon)
+        _open_doubts_for_arrived_dates(job, horizon)
     entries = blocking_entries(job).aggregate(first=Min("counts_at"), last=Max("counts_at"))
     runs = job.runs.filter(queued_at__gte=horizon).aggregate(first=Min("queued_at"), last=Max("queued_at"))
     dates = sorted(filter(None, [*entries.values(), *runs.values()]))
@@ -120,7 +120,7 @@ def _misdated(job: Job, horizon: datetime) -> LedgerQuerySet:
     return recent.filter(Q(counts_at__gte=horizon) | Q(acted_at__gte=horizon))
 
 
-def _doubt_entries_whose_date_has_come(job: Job, horizon: datetime) -> None:
+def _open_doubts_for_arrived_dates(job: Job, horizon: datetime) -> None:
     """Open doubts for misdated entries whose date has come.
 
     Nothing says whether it came by itself, or the clock was put right.

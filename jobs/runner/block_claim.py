@@ -89,8 +89,8 @@ class BlockClaim:
         executor.call(self.ledger.release, fit_to_store(reason))
         self.stage = Stage.CLOSED
 
-    def abandon(self, reason: Phrase, picture: str) -> None:
-        """Give the claim up after a failure. If the commit step may have been sent, this opens a doubt."""
+    def release_or_open_doubt(self, reason: Phrase, picture: str) -> None:
+        """Give the claim up after a failure. It becomes a doubt if the commit step may have been sent."""
         if self.stage in {Stage.CLAIMED, Stage.ACTING}:
             executor.call(self.ledger.abandon, fit_to_store(reason), picture)
 

@@ -258,15 +258,15 @@ class BlockRunner:
     def _finish_if_verified(self, timeout: float) -> bool:
         if evidence := self._app.after_commit(timeout):
             self._claim.finish(evidence)
-            self._doubt_changed_label()
+            self._open_doubt_for_changed_label()
         return bool(evidence)
 
-    def _doubt_changed_label(self) -> None:
+    def _open_doubt_for_changed_label(self) -> None:
         """Put the account's new label in doubt, if acting changed it: it would pass for an account that is due."""
         with suppress(UserError):  # The action stands, whatever becomes of the phone.
             if self.account and (label := self._identity.relabelled()):
                 reason = labels.doubt_reason(self._claim.identity)
-                executor.call(claiming.doubt_if_due, self._context.run, self.block, label, reason)
+                executor.call(claiming.open_doubt_if_due, self._context.run, self.block, label, reason)
 
     def _verify_despite_stop(self) -> None:
         """Give a commit that has been sent the rest of its timeout, rather than leave a doubt."""
@@ -305,4 +305,4 @@ class BlockRunner:
 
     def _abandon(self, reason: Phrase, failure: Failure | None = None) -> None:
         picture = self._context.artifacts_of(failure).screenshot if failure and self.is_acting else ""
-        self._claim.abandon(reason, picture)
+        self._claim.release_or_open_doubt(reason, picture)

@@ -49,7 +49,7 @@ def claim_identity(run: Run, block: Block, identity: str) -> ClaimResult:
         if run.job_id and run.job.exemptions.filter(identity__in=[identity, first]).in_force(admission.now).exists():
             raise Skipped(phrase("%(identity)s is excused or retired.", identity=first))
         if blankets:
-            blanket_doubts.apply(blankets, admission.claim)
+            blanket_doubts.open_doubt_if_unclear(blankets, admission.claim)
         obstacle = admission.claim.take()
     finally:
         if block.identity_parts:
@@ -73,7 +73,7 @@ def begin_acting(run: Run, block: Block, claim: Claim, absent_sign: str | None) 
     return current, is_in_time and claim.begin_acting(absent_sign)
 
 
-def doubt_if_due(run: Run, block: Block, identity: str, reason: Phrase) -> None:
+def open_doubt_if_due(run: Run, block: Block, identity: str, reason: Phrase) -> None:
     claim = prepare(run, block, identity).claim
     if claim.take() is None:
         claim.open_doubt(reason)

@@ -135,10 +135,9 @@ class Context(ABC):
     def value_of(self, name: str) -> str:
         if name in self.variables:
             return self.variables[name]
+        account = self.open_block.account if self.open_block else None
         try:
-            return executor.call(
-                run_data.value_of, name, self.run, self.open_block.account if self.open_block else None
-            )
+            return executor.call(run_data.value_of, name, self.run, account)
         except NotFound as error:
             raise StepFailed(error.phrase) from error
 

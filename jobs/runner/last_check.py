@@ -1,4 +1,4 @@
-"""Check, last thing before the driver sends a commit step, that it may still be sent.
+"""Check that a commit step may still be sent, at the moment before the driver sends it.
 
 Between the ledger's "acting" and the send, a worker can be paused, or the on-phone server need a restart.
 """

@@ -10,6 +10,7 @@ from jobs.spec import document, review, roster
 from jobs.spec.errors import InvalidJob
 from jobs.spec.job import JobSpec
 from jobs.spec.parsing import parse
+from jobs.spec.resolver import Resolver
 from jobs.steps.base import step_types
 from tests.support.fleet import EXAMPLE
 
@@ -415,3 +416,14 @@ def test_only_the_roster_is_counted_apart(monkeypatch):
         document.read(f"roster: [a, {rows[1:]}")
     with pytest.raises(InvalidJob, match="The roster has more than 40 values"):
         document.read(f"roster: [&r {rows}, *r]")
+
+
+def test_actions_and_step_defaults_come_from_the_resolver_that_is_passed_and_need_no_database():
+    content = document.read(job("call: Open"))
+    resolver = Resolver({"Open": {"steps": [{"click_el": {"id": "go"}}]}}, {"click_el": {"timeout": 3}})
+
+    _call, tap = parse(content, resolver)[0].nodes
+
+    assert (tap.step.subject(), tap.step.timeout) == ("id=go", 3)
+    with pytest.raises(InvalidJob, match="There is no action named “Open”"):
+        parse(content)
