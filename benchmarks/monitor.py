@@ -84,7 +84,7 @@ def measure(folder, snapshots):
     def ingested(name, task, path):
         memory = []
         with timed() as spent:
-            items = files.read(files.at([path]), "xhs")
+            items = files.read(files.find([path]), "xhs")
             run = task_runs.ingest(task, items, "command", lambda _: memory.append(psutil.Process().memory_info().rss))
         assert run.status == "success", run.reason
         row(name, run.records, spent, f"{memory[len(memory) // 10] / 2**20:.0f} → {max(memory) / 2**20:.0f}")

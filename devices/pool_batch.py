@@ -1,4 +1,4 @@
-"""Many changes to the pool, checked in memory and written together. `pool` makes them one at a time."""
+"""Check many changes to the pool in memory, and write them together. `pool` makes them one at a time."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -20,8 +20,9 @@ _AT_ONCE = 500
 
 
 class Batch:
-    """Save it in a transaction that holds `hardware_ids.lock`, and only if `version` is as it was before it was made.
+    """A copy of the pool in memory, with the changes made to it.
 
+    Save it in a transaction that holds `hardware_ids.lock`, and only if `version` is as it was before it was made.
     Unsaved records have no hash, hence `id`.
     """
 
@@ -57,7 +58,7 @@ class Batch:
         return self._group_names[id(phone)]
 
     def group(self, name: str) -> Group:
-        """It is made if it is missing."""
+        """Return the group, which is a new one if it is missing."""
         if name not in self.groups:
             audit.current_actor().require("devices.add_group")
             self.groups[name] = Group(name=pool.clean_group_name(name))
@@ -77,7 +78,7 @@ class Batch:
         return phone
 
     def edit(self, phone: Device, **changed: Any) -> None:
-        """As `pool.edit`, and also `host` and `serial`."""
+        """Change a phone as `pool.edit` does, and also its `host` and `serial`."""
         names = changed.pop("groups", None)
         before = {field: getattr(phone, field) for field in changed}
         pool.assign(phone, changed, is_taken=lambda name: self.by_name.get(name, phone) is not phone)

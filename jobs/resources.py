@@ -19,7 +19,7 @@ from core.tabular.table_reader import BadTable, Row
 from dedup import identities
 from devices.models import Device
 from jobs.models import Run, Sheet, SheetRow, StepRecord
-from jobs.sheets import sheet_import, sheet_writing
+from jobs.sheets import column_detection, sheet_writing
 from jobs.spec.roster import MAX_ROWS, too_many_rows
 
 MAX_COLUMNS = 50
@@ -87,7 +87,7 @@ class SheetResource(ImportResource):
         return queryset.iterator(2000) if isinstance(queryset, QuerySet) else iter(queryset)
 
     def import_file(self, content: bytes | str, *, preview: bool = False) -> Changes:
-        table, choices = sheet_import.read(content, self.columns(), picked=self._column, stored=self.sheet.columns)
+        table, choices = column_detection.read(content, self.columns(), picked=self._column, stored=self.sheet.columns)
         columns = len({*table.keys} - self._own_columns)
         _refuse_too_many(0, columns)
         rows = list(islice(table, min(MAX_ROWS, MAX_CELLS // max(columns, 1)) + 1))

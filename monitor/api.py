@@ -1,3 +1,5 @@
+"""Serve monitor tasks and their content over the REST API."""
+
 from datetime import datetime
 from typing import Annotated, Any, Literal
 

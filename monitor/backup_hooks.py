@@ -1,4 +1,4 @@
-"""The runs in a backup were the business of processes that no longer exist."""
+"""Interrupt a restored backup's unfinished runs, whose processes no longer exist."""
 
 from collections.abc import Iterator
 

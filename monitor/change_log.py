@@ -1,4 +1,4 @@
-"""The change feed: every event is kept there, and those that the task asks for also go to the outbox."""
+"""Record events in the change feed, and send those that the task asks for to the outbox."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ class Change:
 
 
 def add_changes(task: Task, run: TaskRun, changes: Sequence[Change]) -> None:
-    """The caller holds the task's lock, and saves the run."""
+    """Record the changes, and alert for the first few. The caller holds the task's lock, and saves the run."""
     now = clock.now()
     rows = [(task.pk, run.pk, c.type, ALERTS[c.type].severity, c.post_key, c.text, c.data, now, False) for c in changes]
     bulk.insert(Event, _COLUMNS, rows)
@@ -39,16 +39,16 @@ def add_changes(task: Task, run: TaskRun, changes: Sequence[Change]) -> None:
             text, link = change.text, Event(task=task, post_key=change.post_key).get_absolute_url()
             if run.alerts > MOST_ALERTS:
                 text, link = phrase("There are more changes. Read them in the panel."), task.get_absolute_url()
-            ALERTS[change.type].emit(f"{run.pk}:{run.queued_at}:{run.alerts}", _of(task, text), link)
+            ALERTS[change.type].emit(f"{run.pk}:{run.queued_at}:{run.alerts}", _with_task_name(task, text), link)
 
 
-def add_trouble(task: Task, run: TaskRun | None, kind: Type, text: Phrase, *, alert: bool = True) -> None:
-    """Channels hear of each kind of trouble once, until the task has had newer data."""
+def add_failure(task: Task, run: TaskRun | None, kind: Type, text: Phrase, *, alert: bool = True) -> None:
+    """Record a failure. Channels hear of each kind once, until the task has had newer data."""
     event = Event.objects.create(
         task=task, run=run, type=kind, severity=ALERTS[kind].severity, text=text, created_at=clock.now()
     )
     if alert and task.notify_failures:
-        ALERTS[kind].emit(f"{task.pk}:{task.observed_to}", _of(task, text), event.get_absolute_url())
+        ALERTS[kind].emit(f"{task.pk}:{task.observed_to}", _with_task_name(task, text), event.get_absolute_url())
 
 
 def unread_count(events: QuerySet[Event]) -> int:
@@ -56,9 +56,9 @@ def unread_count(events: QuerySet[Event]) -> int:
 
 
 def mark_read(events: QuerySet[Event], up_to: int | None = None) -> int:
-    """`up_to` is the last event that the reader was shown, so that one which came since stays unread."""
+    """Mark events as read, `up_to` the last one that the reader was shown. One that came since stays unread."""
     return (events if up_to is None else events.filter(pk__lte=up_to)).filter(is_read=False).update(is_read=True)
 
 
-def _of(task: Task, text: Phrase) -> Phrase:
+def _with_task_name(task: Task, text: Phrase) -> Phrase:
     return phrase("%(task)s: %(text)s", task=task, text=text)

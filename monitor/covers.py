@@ -1,4 +1,4 @@
-"""Local copies of covers, whose links expire within days."""
+"""Cache the posts' cover pictures, whose links expire within days."""
 
 import io
 import logging
@@ -57,7 +57,7 @@ def _cache(post: Post) -> None:
 
 
 def _thumbnail(content: bytes) -> bytes:
-    """Drawn again as a JPEG, so that what the panel serves is a picture and nothing else."""
+    """Re-encode a picture as a small JPEG, so that what the panel serves is a picture and nothing else."""
     from PIL import Image, ImageOps
 
     try:

@@ -1,4 +1,4 @@
-"""A task for the demo: a job reads the demo app's feed, after two weeks of made-up history."""
+"""Install the demo's task: a job reads the demo app's feed, after two weeks of made-up history."""
 
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
@@ -15,7 +15,7 @@ from monitor.ingest import task_runs
 from monitor.ingest.records import Reader
 from monitor.models import Tag, Task
 from monitor.models.task import Source, Trigger
-from monitor.sources.screens import key_of
+from monitor.sources.screens import derive_key
 
 NAME = "Demo feed (simulated)"
 DAYS = 14
@@ -27,7 +27,7 @@ CREATOR = {"creator_id": "demo", "creator_name": "Demo app (simulated)"}
 
 
 def install() -> Task:
-    """Call it once the phones are in the pool. The task runs by hand, on the first of them."""
+    """Create the task, once the phones are in the pool. It runs by hand, on the first of them."""
     if task := Task.objects.filter(name=NAME).first():
         return task
     job = document.read((settings.BASE_DIR / "fixtures/jobs/read-feed.yaml").read_text("utf-8")).data
@@ -51,7 +51,7 @@ def _history(day: int, moment: datetime) -> Iterator[dict[str, object]]:
     for number in range(day < DAYS - 2, POSTS):
         post = {"title": f"Post {number + 1}", "published_at": str(NEWEST - timedelta(days=number))}
         likes = int(LIKES[number % len(LIKES)] * (0.55 + 0.45 * progress ** (0.5 + number % 3 * 3)))
-        post_id = key_of(post, moment)
+        post_id = derive_key(post, moment)
         # One reading is missing, to show the gap that it leaves.
         yield {**shared, **post, "post_id": post_id, "liked": "" if (number, day) == (3, 8) else _as_shown(likes)}
         if day == DAYS - 1 and number == 1:

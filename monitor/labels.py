@@ -1,4 +1,4 @@
-"""Aliases and tags."""
+"""Read and set aliases and tags."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -28,7 +28,7 @@ def tags(platform: str, post_keys: Iterable[str]) -> dict[str, list[Tag]]:
 
 @transaction.atomic
 def set_alias(subject: Post | Creator, text: str) -> None:
-    """An empty one removes it."""
+    """Set the alias, or remove it if `text` is empty."""
     text, kind = text.strip(), Mode.POST if isinstance(subject, Post) else Mode.CREATOR
     if len(text) > LONGEST_ALIAS:
         raise UserError(phrase("An alias has up to %(limit)s characters.", limit=LONGEST_ALIAS))

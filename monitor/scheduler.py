@@ -46,7 +46,7 @@ def _report_quiet(task: Task, now: datetime) -> None:
     if task.observed_to:
         since = f"{task.observed_to.astimezone(clock.zone()):%Y-%m-%d %H:%M}"
         text = phrase("The task has gone quiet: its latest data is from %(time)s.", time=since)
-    change_log.add_trouble(task, None, Type.NO_DATA_FOUND, text)
+    change_log.add_failure(task, None, Type.NO_DATA_FOUND, text)
     task.quiet_at = None
 
 
@@ -60,7 +60,7 @@ _TIMERS = timers.Timers(
 def _check_run(run: TaskRun) -> None:
     now = clock.now()
     if run.source == Source.JOB:
-        phones.attend_to(run)
+        phones.advance_run(run)
     elif run.heard_at and run.heard_at < now - SILENCE:
         task_runs.finish(run, Status.INTERRUPTED, phrase("Its process ended. What had been read is kept."))
     elif run.status == Status.PENDING and run.queued_at < now - UNCLAIMED and not _some_host_collects():

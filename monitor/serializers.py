@@ -1,4 +1,4 @@
-"""Records as plain data, in the same words for the command, the API and exports."""
+"""Serialize records, with the same field names for the command, the API and exports."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice

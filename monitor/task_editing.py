@@ -1,4 +1,4 @@
-"""What people do to tasks and their targets."""
+"""Save, delete and start tasks, and change their targets."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -67,7 +67,7 @@ def save(task: Task, pasted: str = "") -> Task:
 
 
 def remove(task: Task) -> None:
-    """With all that it has observed. Aliases and tags stay."""
+    """Delete a task with all that it has observed. Aliases and tags stay."""
     Task.objects.filter(pk=task.pk).update(enabled=False)
     covers.remove_all(task)
     large: list[QuerySet[Any]] = [Snapshot.objects.filter(post__task=task), task.comments.all(), task.posts.all()]
@@ -79,7 +79,7 @@ def remove(task: Task) -> None:
 
 
 def read_targets(pasted: str, platform: str, mode: str) -> dict[str, tuple[str, str]]:
-    """The link and the pasted line of each id. One bad line refuses all."""
+    """Parse pasted targets into the link and the line of each id. One bad line refuses all."""
     found: dict[str, tuple[str, str]] = {}
     for number, line in enumerate(map(str.strip, pasted.splitlines()), 1):
         try:
@@ -94,17 +94,17 @@ def read_targets(pasted: str, platform: str, mode: str) -> dict[str, tuple[str, 
 
 @transaction.atomic
 def add_targets(task: Task, pasted: str) -> int:
-    """Returns how many are new. Pasting one again renews its link, whose token expires."""
+    """Add the pasted targets, and count the new ones. Pasting one again renews its link, whose token expires."""
     task = Task.objects.lock(task.pk)
     found = read_targets(pasted, task.platform, task.mode)
-    held = {target.key: target for target in task.targets.filter(kind=task.mode)}
-    _refuse_many(held.keys() | found.keys())
+    stored = {target.key: target for target in task.targets.filter(kind=task.mode)}
+    _refuse_many(stored.keys() | found.keys())
     for key, (link, line) in found.items():
-        target = held.get(key) or Target(task=task, kind=task.mode, key=key)
+        target = stored.get(key) or Target(task=task, kind=task.mode, key=key)
         if not target.pk or "?" in link:
             target.link, target.raw = link, line
             target.save()
-    new = sorted(found.keys() - held.keys())
+    new = sorted(found.keys() - stored.keys())
     if new:
         audit.record(phrase("Added monitor targets"), task, after=new)
     return len(new)
@@ -124,7 +124,7 @@ def remove_target(target: Target) -> None:
     target.delete()
 
 
-def targets_of(run: TaskRun) -> list[Target]:
+def enabled_targets(run: TaskRun) -> list[Target]:
     return list(Target.objects.filter(task_id=run.task_id, kind=run.mode, enabled=True).order_by("pk"))
 
 

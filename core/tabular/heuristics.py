@@ -1,4 +1,4 @@
-"""Tell ids, titles and totals by how they read, and from those the sheet or separator of a table with no header."""
+"""Detect ids, titles and totals by how they read, and from those the sheet or separator of a table with no header."""
 
 import re
 from collections.abc import Iterable
@@ -52,7 +52,7 @@ def _is_title(cells: list[str]) -> bool:
     return bool(cells) and not any(cells[1:]) and any(map(str.isalpha, cells[0])) and not is_id(cells[0])
 
 
-def passed_over(number: int, cells: Iterable[str]) -> Phrase:
+def skipped_row_warning(number: int, cells: Iterable[str]) -> Phrase:
     line = ", ".join(filter(None, cells))[:60]
     return phrase("Row %(row)s (%(line)s) reads like a total or a heading, and was passed over.", row=number, line=line)
 

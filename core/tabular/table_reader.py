@@ -1,4 +1,4 @@
-"""Reading a table as people really save it: CSV, Excel or pasted text. `tables_out` writes them."""
+"""Read a table as people really save it: CSV, Excel or pasted text."""
 
 import csv
 import datetime as dt
@@ -34,7 +34,7 @@ LONGEST_LINE = 1024**2
 # Empty ones included: a spreadsheet may write a million of those.
 MAX_LINES = 2_000_000
 
-# A cell that a spreadsheet would take for a formula, with the apostrophes that `tables_out` puts before it.
+# A cell that a spreadsheet would take for a formula, with the apostrophes that `table_writer` puts before it.
 FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
 
 _SEPARATORS = "\t,;，"
@@ -85,7 +85,7 @@ class Row:
 
 
 class Table:
-    """Iterate it once. Rows are numbered as in the spreadsheet, and `warnings` is complete after the last."""
+    """Rows to iterate once, numbered as in the spreadsheet. `warnings` is complete after the last."""
 
     def __init__(self, header: Sequence[Any], lines: Iterable[_Line], columns: Sequence[Column], lenient: bool) -> None:
         self.warnings: list[Phrase] = []
@@ -136,7 +136,7 @@ class Table:
             if raw != self._header and not heuristics.is_total(map(text_of, raw), is_last=not following[0]):
                 yield number, raw
             elif len(self.warnings) < _WARNED_OF:
-                self.warnings.append(heuristics.passed_over(number, map(text_of, raw)))
+                self.warnings.append(heuristics.skipped_row_warning(number, map(text_of, raw)))
 
     def _fault(self, number: int, raw: Sequence[Any], cells: dict[str, str]) -> Phrase | None:
         if any(map(text_of, raw[self._width :])):
@@ -284,7 +284,7 @@ def _under_header(grid: Grid, columns: Sequence[Column], lenient: bool) -> Table
 
 
 def fold(heading: str) -> str:
-    """A heading without what doesn't matter in it."""
+    """Normalise a heading: drop its case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold())
 
 

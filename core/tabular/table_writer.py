@@ -1,4 +1,4 @@
-"""Writing a table that a spreadsheet opens safely, and that `tables.read` gives back as it was."""
+"""Write a table that a spreadsheet opens safely, and that `table_reader.read` gives back as it was."""
 
 import csv
 import datetime as dt
@@ -38,7 +38,7 @@ _TO_MASK = re.compile(rf"_(?=x[0-9A-Fa-f]{{4}})|{_MASK}")
 
 
 def csv_chunks(header: Sequence[Any], rows: Rows) -> Iterator[bytes]:
-    """UTF-8 with the BOM that Excel needs. Text that would be a formula gets an apostrophe before it."""
+    """Encode rows as UTF-8 with the BOM that Excel needs. Text that would be a formula gets an apostrophe before it."""
     # A streamed response is read after the request's language and time zone have been put away.
     zone, language = timezone.get_current_timezone(), translation.get_language()
     lines = chain([[*map(str, header)]], rows)
@@ -46,7 +46,7 @@ def csv_chunks(header: Sequence[Any], rows: Rows) -> Iterator[bytes]:
     def chunk() -> bytes:
         buffer, batch = io.StringIO(), islice(lines, _ROWS_PER_CHUNK)
         with translation.override(language):
-            csv.writer(buffer).writerows([_defused(_plain(value, zone)) for value in row] for row in batch)
+            csv.writer(buffer).writerows([_escape_formula(_plain(value, zone)) for value in row] for row in batch)
         return buffer.getvalue().encode(errors="replace")
 
     return chain(["\ufeff".encode()], iter(chunk, b""))
@@ -58,12 +58,12 @@ def xlsx(header: Sequence[Any], rows: Rows) -> bytes:
 
 
 def kind_for(rows: QuerySet[Any], *, as_csv: bool = False) -> Kind:
-    """Excel wherever a page can wait for it, because Excel rounds the long ids of a CSV file that it opens."""
+    """Choose Excel wherever a page can wait for it, because Excel rounds the long ids of a CSV file that it opens."""
     return "csv" if as_csv or rows.order_by()[MAX_XLSX_ROWS:].exists() else "xlsx"
 
 
 def download(name: str, header: Sequence[Any], rows: Rows, kind: Kind = "xlsx") -> HttpResponseBase:
-    """A response that saves as `name` plus the extension. Rows are taken one by one, so pass an iterator."""
+    """Return an attachment called `name` plus the extension. Rows are taken one by one, so pass an iterator."""
     response: HttpResponseBase
     if kind == "xlsx":
         response = HttpResponse(xlsx(header, rows), content_type=XLSX_TYPE)
@@ -75,7 +75,7 @@ def download(name: str, header: Sequence[Any], rows: Rows, kind: Kind = "xlsx") 
 
 
 def save(path: Path, header: Sequence[Any], rows: Rows) -> None:
-    """Excel, unless the name says CSV. The file is replaced only once the new one is whole."""
+    """Write Excel, unless the name says CSV. The file is replaced only once the new one is whole."""
     partial = path.parent / f".{path.name}.{os.getpid()}.part"
     try:
         with partial.open("wb") as file:
@@ -92,7 +92,7 @@ def save(path: Path, header: Sequence[Any], rows: Rows) -> None:
 
 
 def _write_xlsx(file: IO[bytes], header: Sequence[Any], rows: Rows, limit: int) -> None:
-    """Text goes into text cells, so an id keeps its digits and zeros, and nothing is a formula."""
+    """Write a workbook. Text goes into text cells, so an id keeps its digits and zeros, and nothing is a formula."""
     from xlsxwriter import Workbook  # Slow to import, and seldom needed.
     from xlsxwriter.exceptions import FileCreateError
 
@@ -112,7 +112,7 @@ def _write_xlsx(file: IO[bytes], header: Sequence[Any], rows: Rows, limit: int) 
                 elif value:
                     text = _TO_MASK.sub(_mask, value)
                     has_masks |= _MASK in text
-                    sheet.write_string(number, column, _defused(text) if text[0] == "'" else text)
+                    sheet.write_string(number, column, _escape_formula(text) if text[0] == "'" else text)
         try:
             book.close()
         except FileCreateError as error:
@@ -146,5 +146,5 @@ def _plain(value: Any, zone: dt.tzinfo) -> str | int | float:
     return "" if value is None else str(value)
 
 
-def _defused(value: Any) -> Any:
+def _escape_formula(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value

@@ -1,4 +1,4 @@
-"""The pages of rosters and work lists. A roster is reached by its job, and a work list by its own id."""
+"""Show and edit rosters and work lists. A roster is reached by its job, and a work list by its own id."""
 
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""Serve rosters and work lists over the REST API."""
+
 from typing import Any
 
 from django.db.models import QuerySet

@@ -1,4 +1,4 @@
-"""The verbs that `roster` and `worklist` share."""
+"""Define the verbs that `roster` and `worklist` share."""
 
 from argparse import Namespace
 from pathlib import Path

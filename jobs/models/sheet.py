@@ -1,3 +1,5 @@
+"""Store rosters and work lists, and their rows."""
+
 from datetime import datetime
 from typing import Any, Self
 
@@ -81,7 +83,7 @@ class SheetRowQuerySet(models.QuerySet["SheetRow"]):
 
 
 class SheetRow(models.Model):
-    """A removed row is kept, so that the board of a past period still knows whom it expected."""
+    """An account or item. A removed row is kept, so that the board of a past period still knows whom it expected."""
 
     sheet = models.ForeignKey(Sheet, models.CASCADE, related_name="rows", verbose_name=_("roster or work list"))
     key = models.CharField(_("identity or item"), max_length=identities.MAX_LENGTH)
@@ -113,7 +115,7 @@ class SheetRow(models.Model):
         return " · ".join(f"{column}: {cell}" for column, cell in self.values.items())
 
     def cell(self, column: str) -> str:
-        """By a variable's spelling of the heading: `first_name` finds "First Name"."""
+        """Look up a cell by a variable's spelling of the heading: `first_name` finds "First Name"."""
         own = {"identity": self.key, "item": self.key, "name": self.name}
         if self.device_id and column == "phone":
             return str(self.device)

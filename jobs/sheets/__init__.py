@@ -1,1 +1,1 @@
-"""Rosters and work lists."""
+"""Edit rosters and work lists."""

@@ -16,12 +16,12 @@ from jobs.sheets import sheet_writing
 
 
 def roster_of(job: Job) -> Sheet:
-    """Unsaved, if the job has never had one."""
+    """Return the job's roster, unsaved if it has never had one."""
     return Sheet.objects.filter(job=job).first() or Sheet(job=job)
 
 
 def list_called(name: str) -> Sheet:
-    """Unsaved, if there is none yet."""
+    """Return the work list of that name, unsaved if there is none yet."""
     name = name.strip()
     if not 0 < len(name) <= 120:
         raise UserError(phrase("A work list's name has 1 to 120 characters."))
@@ -30,7 +30,7 @@ def list_called(name: str) -> Sheet:
 
 @transaction.atomic
 def make_list(name: str) -> Sheet:
-    """An empty work list, unless there is one of that name."""
+    """Create an empty work list, unless there is one of that name."""
     sheet = list_called(name)
     if sheet.pk is None:
         sheet_writing.require_change(sheet)

@@ -1,4 +1,4 @@
-"""Stores the changes to a roster or work list: all or nothing, and with the write lock held only briefly."""
+"""Store the changes to a roster or work list: all or nothing, and with the write lock held only briefly."""
 
 import secrets
 from collections.abc import Callable

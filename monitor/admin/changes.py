@@ -1,4 +1,4 @@
-"""The change feed, and its card on the dashboard."""
+"""Show the change feed, and its card on the dashboard."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from core import cards
 from core.admin import panel
 from monitor import change_log
-from monitor.admin.asking import number
+from monitor.admin.params import number
 from monitor.models import Event, Task
 from monitor.models.event import Type
 

@@ -1,4 +1,4 @@
-"""The pages that show what a task has observed."""
+"""Show a task's posts, creators, comments and reports."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ from core.access import audit
 from core.admin import panel
 from core.phrases import phrase
 from monitor import change_log, labels
-from monitor.admin.asking import choice, number
+from monitor.admin.params import choice, number
 from monitor.analytics import charts, growth, ranking, reports
 from monitor.models import Alias, Comment, Creator, Post, Tag, Tagging, Task
 from monitor.models.content import CREATOR_METRICS, METRICS
@@ -80,7 +80,7 @@ def posts(request: HttpRequest, task_id: int) -> HttpResponse:
 
 
 def find(request: HttpRequest, task_id: int) -> HttpResponse:
-    """Events name a post by the platform's id, and a comment can come without its post."""
+    """Redirect to the post with the platform's id, or to the task: a comment can come without its post."""
     task = get_object_or_404(Task, pk=task_id)
     return redirect(task.posts.filter(key=request.GET.get("post", "")).first() or task)
 
@@ -206,7 +206,7 @@ def _cards(task: Task, posts: list[Post]) -> list[Card]:
 
 
 def _readings(snapshots: QuerySet[Any], metrics: Mapping[str, object]) -> list[dict[str, Any]]:
-    """The latest, oldest first."""
+    """Return the latest snapshots, oldest first."""
     names = ["observed_at", *metrics, *(f"raw_{metric}" for metric in metrics)]
     return list(snapshots.order_by("-observed_at").values(*names)[:MOST_POINTS])[::-1]
 
@@ -229,7 +229,7 @@ def _shown(reading: Mapping[str, Any], metric: str) -> str:
 
 
 def _threads(firsts: list[Comment], comments: QuerySet[Comment]) -> list[tuple[Comment, list[Comment]]]:
-    """Replies to replies are listed under the comment that began the thread."""
+    """Group replies, at any depth, under the comment that began their thread."""
     thread_of = {comment.key: comment.key for comment in firsts}
     replies: dict[str, list[Comment]] = defaultdict(list)
     level = firsts

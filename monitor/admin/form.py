@@ -1,3 +1,5 @@
+"""Edit a task, with plain fields for its schedule."""
+
 import re
 from typing import Any
 
@@ -7,7 +9,7 @@ from unfold import widgets
 
 from core.phrases import UserError
 from jobs.models import Job
-from jobs.spec.schedule import DAY_LABELS
+from jobs.spec.schedule import DAY_LABELS, Schedule
 from monitor import task_editing
 from monitor.ingest import platforms
 from monitor.models import Task
@@ -52,9 +54,10 @@ class TaskForm(forms.ModelForm):
             jobs.queryset = Job.objects.filter(archived_at=None) | Job.objects.filter(pk=self.instance.job_id)
         self.initial.update(_as_fields(self.instance))
 
-    def _post_clean(self) -> None:
-        super()._post_clean()  # type: ignore[misc]  # Only now does the instance have the new values.
-        if self.errors:
+    def full_clean(self) -> None:
+        """Check the task as a whole. In `clean`, the instance does not have the new values yet."""
+        super().full_clean()
+        if not self.is_bound or self.errors:
             return
         task, data = self.instance, self.cleaned_data
         times = re.split(r"[\s,，]+", data["times"])
@@ -78,8 +81,6 @@ class TaskForm(forms.ModelForm):
 def _as_fields(task: Task) -> dict[str, Any]:
     if not task.schedule:
         return {}
-    from jobs.spec.schedule import Schedule
-
     schedule = Schedule.model_validate(task.schedule)
     if schedule.every:
         return {"repeat": "every", "minutes": round(schedule.every / 60)}

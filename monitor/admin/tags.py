@@ -1,3 +1,5 @@
+"""List and edit tags."""
+
 from django.contrib import admin
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _

@@ -1,4 +1,4 @@
-"""The list of tasks, their settings, and the pages that feed them."""
+"""List and edit tasks, their targets and runs, and take uploads."""
 
 from contextlib import nullcontext
 from functools import partial
@@ -172,6 +172,6 @@ def upload(request: HttpRequest, task_id: int) -> HttpResponse:
 
 
 def _opened(file: UploadedFile) -> Any:
-    """It is read twice, and Django closes it."""
+    """Rewind an upload and keep it open: it is read twice, and Django closes it."""
     file.seek(0)
     return nullcontext(getattr(file.file, "file", file.file))

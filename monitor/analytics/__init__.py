@@ -1,1 +1,1 @@
-"""Growth, rankings, charts and reports."""
+"""Compute growth, rankings, charts and reports."""

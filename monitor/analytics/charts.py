@@ -1,4 +1,4 @@
-"""Lines through readings, as coordinates for inline SVG. An unknown reading breaks the line."""
+"""Draw line charts as SVG paths. An unknown reading breaks the line."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ Point = tuple[float, int | None]
 
 @dataclass(frozen=True)
 class Line:
-    """On a square of 100 by 100, which the page stretches."""
+    """An SVG path on a square of 100 by 100, which the page stretches."""
 
     path: str
     low: int
@@ -17,7 +17,7 @@ class Line:
 
 
 def line(points: Sequence[Point]) -> Line | None:
-    """`points` are times and values, oldest first. None if no value is known."""
+    """Draw a line through times and values, oldest first. Return None if no value is known."""
     values = [value for _moment, value in points if value is not None]
     if not values:
         return None

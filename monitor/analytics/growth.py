@@ -1,4 +1,4 @@
-"""How much a count has changed, when apps show `1.2万` for one and `10万+` for another."""
+"""Compute how much a count has changed, when apps show `1.2万` for one and `10万+` for another."""
 
 import math
 from dataclasses import dataclass
@@ -29,13 +29,13 @@ def value(raw: str | None) -> int | None:
 
 
 def shown(raw: str) -> str:
-    """An exact count in full, and any other as the app wrote it."""
+    """Format an exact count in full, and any other as the app wrote it."""
     count = _count(raw)
     return "—" if count is None else f"{count.value:,}" if count.kind == Kind.EXACT else raw
 
 
 def between(before: str, after: str) -> Growth | None:
-    """None if either is unknown, or if rounding or a floor could explain the whole difference."""
+    """Return the growth, or None if a count is unknown or rounding or a floor could explain the whole difference."""
     old, new = _count(before), _count(after)
     if not old or not new:
         return None

@@ -1,4 +1,4 @@
-"""What has grown most since a given time."""
+"""Rank posts and creators by their growth since a given time."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -26,11 +26,13 @@ def fastest_posts(task: Task, since: datetime, metric: str = "liked", limit: int
     known = Snapshot.objects.filter(post=OuterRef("pk"), **{f"{metric}__isnull": False})
     posts = task.posts.filter(observed_at__gte=since, first_seen_at__lt=F("observed_at"))
     # The database ranks by plain values. Those that only rounding or a floor has moved are dropped below.
-    gains = posts.annotate(gain=F(metric) - _at(since, known, metric)).order_by("-gain", "pk")
+    gains = posts.annotate(gain=F(metric) - _value_at(since, known, metric)).order_by("-gain", "pk")
     ids = [pk for pk, gain in gains.values_list("pk", "gain")[:MOST_WEIGHED] if gain and gain > 0]
     rises: list[Rise] = []
     for start in range(0, len(ids), 2 * limit):
-        chosen = Post.objects.annotate(before=_at(since, known, f"raw_{metric}")).in_bulk(ids[start:][: 2 * limit])
+        chosen = Post.objects.annotate(before=_value_at(since, known, f"raw_{metric}")).in_bulk(
+            ids[start:][: 2 * limit]
+        )
         for post in (chosen[pk] for pk in ids[start:][: 2 * limit] if pk in chosen):
             before, after = post.before, getattr(post, f"raw_{metric}")
             if change := growth.between(before, after):
@@ -44,7 +46,8 @@ def changed_fans(task: Task, since: datetime, limit: int = 10) -> list[Rise]:
     known = CreatorSnapshot.objects.filter(task=task, profile_key=OuterRef("profile_key"), fans__isnull=False)
     observed = task.creator_snapshots.filter(observed_at__gte=since).values("profile_key")
     creators = Creator.objects.filter(task=task, profile_key__in=observed).annotate(
-        before=_at(since, known, "raw_fans"), after=Subquery(known.order_by("-observed_at").values("raw_fans")[:1])
+        before=_value_at(since, known, "raw_fans"),
+        after=Subquery(known.order_by("-observed_at").values("raw_fans")[:1]),
     )
     rises = [
         Rise(creator, creator.before, creator.after, change)
@@ -54,7 +57,7 @@ def changed_fans(task: Task, since: datetime, limit: int = 10) -> list[Rise]:
     return sorted(rises, key=lambda rise: -abs(rise.growth.amount))[:limit]
 
 
-def _at(moment: datetime, snapshots: QuerySet[Any], column: str) -> Coalesce:
-    """The last reading up to `moment`, or else the first one."""
+def _value_at(moment: datetime, snapshots: QuerySet[Any], column: str) -> Coalesce:
+    """Select the last reading up to `moment`, or else the first one."""
     before = snapshots.filter(observed_at__lte=moment).order_by("-observed_at")
     return Coalesce(Subquery(before.values(column)[:1]), Subquery(snapshots.order_by("observed_at").values(column)[:1]))

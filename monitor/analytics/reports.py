@@ -1,4 +1,4 @@
-"""What happened to a task in the last day or week."""
+"""Build and send a task's daily or weekly report."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta

@@ -1,4 +1,4 @@
-"""Times as collectors write them and as screens show them."""
+"""Parse times as collectors write them and as screens show them."""
 
 import re
 from contextlib import suppress
@@ -21,7 +21,7 @@ _AGO = re.compile(rf"(\d{{1,3}}) ?({'|'.join(_SECONDS)})[a-z]* ?(?:前|ago)|刚�
 
 
 def parse(text: str, now: datetime) -> datetime | None:
-    """None for no time. `now` is in the site's zone, which a time that names no other is taken to be in."""
+    """Parse a time, or return None for a blank. A time that names no zone is in that of `now`, the site's."""
     if text in ("", "0", "None"):
         return None
     with suppress(ValueError, OverflowError):
@@ -32,12 +32,12 @@ def parse(text: str, now: datetime) -> datetime | None:
 
 
 def is_rounded(text: str) -> bool:
-    """As in 1.78719E+12, which is what a spreadsheet leaves of milliseconds in a CSV file."""
+    """Detect a time like 1.78719E+12, which is what a spreadsheet leaves of milliseconds in a CSV file."""
     return "+" in text and bool(_ROUNDED.fullmatch(text))
 
 
 def is_vague(text: str) -> bool:
-    """As in "3 days ago", which may fall on another day when it is read again."""
+    """Detect a time like "3 days ago", which may fall on another day when it is read again."""
     return bool(_AGO.search(text.lower()))
 
 

@@ -1,4 +1,4 @@
-"""The names of platforms, and the ids in their links."""
+"""Normalise the names of platforms, and parse the ids in their links."""
 
 import hashlib
 import re
@@ -54,31 +54,31 @@ def normalise(name: str) -> str:
 
 
 def creator_key(creator_id: str) -> str:
-    """The digest that MediaCrawler writes in place of an id, so that files with either name the same creator."""
+    """Hash an id as MediaCrawler does, so that files with the id and files with the hash name the same creator."""
     return hashlib.sha256(creator_id.encode()).hexdigest()[:16] if creator_id else ""
 
 
-def page_of(platform: str, mode: str, key: str) -> str:
-    """The web address of a post or a creator, where the id gives it."""
+def page_url(platform: str, mode: str, key: str) -> str:
+    """Return the web address of a post or a creator, where the id gives it."""
     shape = (platform, Mode(mode))
     is_uid = shape == ("dy", Mode.CREATOR) and key.isdigit()
     return _PAGES[shape] + key if shape in _PAGES and not is_uid and re.fullmatch(_BARE_IDS[shape], key) else ""
 
 
 def references(line: str, platform: str, mode: str) -> list[Reference]:
-    """What a line of links, share text or bare ids points to. Nothing is fetched, so a short link stays one."""
+    """Parse a line of links, share text or bare ids. Nothing is fetched, so a short link stays one."""
     if links := _LINK.findall(line):
-        return [_of_link(link.rstrip(".,;)!"), platform, Mode(mode)) for link in links]
+        return [_parse_link(link.rstrip(".,;)!"), platform, Mode(mode)) for link in links]
     shape = (platform, Mode(mode))
     words = re.split(r"[\s,;，；、]+" if shape in _BARE_IDS else r"[,;，；、]", line)
     keys = [word.lower() if platform == "xhs" else word for word in map(str.strip, words) if word]
     for key in keys:
         if len(key) > KEY_LENGTH or not re.fullmatch(_BARE_IDS.get(shape, r"[\w@][\w .@:/-]*"), key):
             raise UserError(phrase("“%(text)s” is no link or id of %(platform)s.", text=key[:60], platform=platform))
-    return [Reference(key, page_of(platform, mode, key)) for key in keys]
+    return [Reference(key, page_url(platform, mode, key)) for key in keys]
 
 
-def _of_link(link: str, platform: str, mode: Mode) -> Reference:
+def _parse_link(link: str, platform: str, mode: Mode) -> Reference:
     link = link if "://" in link else f"https://{link}"
     try:
         parts = urlsplit(link)
@@ -96,7 +96,7 @@ def _of_link(link: str, platform: str, mode: Mode) -> Reference:
         return Reference(key if len(key) <= KEY_LENGTH else hashlib.sha256(key.encode()).hexdigest(), link)
     if found := re.search(_IDS[platform, mode], link, re.ASCII):
         tokens = urlencode([pair for pair in query if pair[0] in _TOKENS], safe="=", quote_via=quote)
-        return Reference(found[1], f"{page_of(platform, mode, found[1])}?{tokens}".rstrip("?"))
+        return Reference(found[1], f"{page_url(platform, mode, found[1])}?{tokens}".rstrip("?"))
     if mode == Mode.CREATOR:
         raise UserError(phrase("%(link)s is not a creator's page, and this task watches creators.", link=link[:80]))
     raise UserError(phrase("%(link)s is not a post's page, and this task watches posts.", link=link[:80]))

@@ -1,4 +1,4 @@
-"""From a line of MediaCrawler's, or one in our own words, to a checked record."""
+"""Validate a line, with MediaCrawler's field names or ours, into a record."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -99,18 +99,18 @@ Item = Record | Phrase
 
 
 class Reader:
-    """Reads the lines of one file or request. `place` words where a line is, given its number."""
+    """A parser for the lines of one file or request. `place` describes where a line is, given its number."""
 
     def __init__(self, platform: str, place: Callable[[int], Phrase], *, from_table: bool = False) -> None:
         self._platform, self._place, self._from_table = platform, place, from_table
         self._now = clock.now().astimezone(clock.zone())
-        self._doubts: dict[str, Phrase] = {}
-        self._told: set[str] = set()
+        self._warnings: dict[str, Phrase] = {}
+        self._warned: set[str] = set()
         self._names: tuple[str, ...] = ()
         self._ours: list[tuple[str, str]] = []
 
     def items(self, lines: Iterable[tuple[int, Any]]) -> Iterator[Item]:
-        """A line that is a phrase could not be read, for that reason."""
+        """Yield records and faults. A line that is a phrase could not be read, for that reason."""
         for number, line in lines:
             try:
                 if isinstance(line, Phrase):
@@ -118,10 +118,10 @@ class Reader:
                 yield self.record(line)
             except UserError as problem:
                 yield phrase("%(place)s was skipped: %(why)s", place=self._place(number), why=problem.phrase)
-            while self._doubts:
-                field, doubt = self._doubts.popitem()
-                self._told.add(field)
-                yield phrase("%(place)s, and maybe later ones: %(why)s", place=self._place(number), why=doubt)
+            while self._warnings:
+                field, warning = self._warnings.popitem()
+                self._warned.add(field)
+                yield phrase("%(place)s, and maybe later ones: %(why)s", place=self._place(number), why=warning)
 
     def record(self, line: Any) -> Record:
         if not isinstance(line, dict):
@@ -186,34 +186,34 @@ class Reader:
         text = fields.get("observed_at", "")
         moment = dates.parse(text, self._now)
         if rounded := dates.is_rounded(text):
-            self._doubt("rounded", _rounded_time(text))
+            self._warn("rounded", _rounded_time(text))
         return moment or self._now.astimezone(UTC), bool(moment) and not rounded
 
     def _published(self, fields: dict[str, str]) -> datetime | None:
         text = fields.get("published_at", "")
         if dates.is_rounded(text):
-            self._doubt("rounded", _rounded_time(text))
+            self._warn("rounded", _rounded_time(text))
             return None
         try:
             return dates.parse(text, self._now)
         except UserError as problem:
-            self._doubt("published_at", phrase("The time of publication is left empty. %(why)s", why=problem.phrase))
+            self._warn("published_at", phrase("The time of publication is left empty. %(why)s", why=problem.phrase))
             return None
 
-    def _doubt(self, field: str, why: Phrase) -> None:
-        if field not in self._told:
-            self._doubts[field] = why
+    def _warn(self, field: str, why: Phrase) -> None:
+        if field not in self._warned:
+            self._warnings[field] = why
 
 
 def _platform_of(line: Mapping[str, Any], fields: dict[str, str]) -> str:
-    """No field of MediaCrawler's says it. A line in our own words fits any task."""
+    """Infer the platform from MediaCrawler's field names. A line with our own names fits any task."""
     if "aweme_id" in line or "videos_count" in line:
         return "dy"
     return "xhs" if "note_id" in line or ("interaction" in line and "tag_list" in fields) else ""
 
 
 def _text(value: Any, name: str) -> str:
-    """The same text for a value, whichever format carried it."""
+    """Convert a value to the same text, whichever format carried it."""
     if type(value) is str:
         if not value.isprintable():  # JSON can hold half of an emoji, which no database can.
             value = value.encode(errors="replace").decode().replace("\0", "").replace("\r\n", "\n")
@@ -260,7 +260,7 @@ def _raw(fields: dict[str, str], names: Iterable[str]) -> tuple[str | None, ...]
 
 
 def _web_address(text: str) -> str:
-    """Pages link to these, so nothing like `javascript:` is kept."""
+    """Keep only an HTTP address. Pages link to it, so `javascript:` must not pass."""
     return text if text.startswith(("http://", "https://")) and len(text) <= platforms.LONGEST_LINK else ""
 
 

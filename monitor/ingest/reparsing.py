@@ -1,4 +1,4 @@
-"""Reads the stored raw texts again, as after a release that knows more spellings."""
+"""Parse the stored raw counts again, as after a release that knows more spellings."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from monitor.models.content import CREATOR_METRICS, METRICS
 
 
 def reparse(task: Task) -> int:
-    """Returns how many counts came out differently."""
+    """Update the task's counts, and return how many came out differently."""
     tables: list[tuple[QuerySet[Any], Any]] = [
         (task.posts.all(), METRICS),
         (Snapshot.objects.filter(post__task=task), METRICS),

@@ -1,4 +1,4 @@
-"""Merges a batch of records into what a task holds, and says what changed.
+"""Merge a batch of records into a task's content, and collect the changes.
 
 Everything is keyed by the time at which it was observed, so the same records give the same rows in any order and any
 number of times.
@@ -37,7 +37,7 @@ _by_time = attrgetter("observed_at")
 
 
 class Batch:
-    """Use it with the task's row locked. It counts into `run`, which the caller saves."""
+    """One merge, made with the task's row locked. It counts into `run`, which the caller saves."""
 
     def __init__(self, task: Task, run: TaskRun) -> None:
         self.task, self.run = task, run
@@ -60,8 +60,8 @@ class Batch:
         by_key: dict[str, list[PostRecord]] = defaultdict(list)
         for record in records:
             by_key[record.key].append(record)
-        held = self.task.posts.filter(key__in=by_key).values_list("key", "pk", *_DETAILS, *_HISTORY, *_RAW)
-        stored = {row[0]: row for row in held}
+        found = self.task.posts.filter(key__in=by_key).values_list("key", "pk", *_DETAILS, *_HISTORY, *_RAW)
+        stored = {row[0]: row for row in found}
         rows, observed = [], []
         for key, readings in by_key.items():
             before = stored.get(key)
@@ -101,17 +101,17 @@ class Batch:
             self.changes.append(Change(Type.METRIC_DELTA, key, text, moved))
 
     def _large_change(self, old: str, new: str) -> int:
-        """What the readings prove, or 0 if that is below the thresholds."""
+        """Return the change that the readings prove, or 0 if that is below the thresholds."""
         before, after = growth.value(old) or 0, growth.value(new) or 0
         least = max(self._least_amount, before * self._least_percent / 100)
         change = growth.between(old, new) if abs(after - before) >= least else None
         return change.certain if change and abs(change.certain) >= least else 0
 
     def _snapshot(self, record: Record) -> tuple[Any, ...]:
-        self._saw(record.observed_at)
+        self._note_time(record.observed_at)
         return self.run.pk, record.observed_at, *[raw or "" for raw in record.raw], *map(growth.value, record.raw)
 
-    def _saw(self, moment: datetime) -> None:
+    def _note_time(self, moment: datetime) -> None:
         if self.run.observed_to is None or moment > self.run.observed_to:
             self.run.observed_to = moment
 
@@ -132,56 +132,56 @@ class Batch:
 
     def _store_authors(self, records: Sequence[Record]) -> None:
         names = ["profile_key", "name", "url", "observed_at"]
-        held = self.task.creators.filter(key__in={record.author.key for record in records}).values_list("key", *names)
-        stored = {row[0]: row[1:] for row in held}
+        found = self.task.creators.filter(key__in={record.author.key for record in records}).values_list("key", *names)
+        stored = {row[0]: row[1:] for row in found}
         merged = dict(stored)
         for record in records:
             author = record.author
             profile_key, name, url, observed_at = merged.get(author.key, (author.key, "", "", record.observed_at))
             if author.key:
                 name = (author.name or name) if record.observed_at >= observed_at else (name or author.name)
-                profile_key, url = author.profile_key or profile_key, url or self._page_of(author)
+                profile_key, url = author.profile_key or profile_key, url or self._page_url(author)
             merged[author.key] = (profile_key, name, url, max(observed_at, record.observed_at))
         rows = [(self.task.pk, key, *row) for key, row in merged.items() if row != stored.get(key)]
         bulk.insert(Creator, ["task", "key", *names], rows, unique=["task", "key"])
-        self._absorb({row[0]: key for key, row in merged.items() if row[0] != key})
+        self._merge_duplicates({row[0]: key for key, row in merged.items() if row[0] != key})
 
-    def _page_of(self, author: Author) -> str:
-        return platforms.page_of(self.task.platform, Mode.CREATOR, author.profile_id) if author.profile_id else ""
+    def _page_url(self, author: Author) -> str:
+        return platforms.page_url(self.task.platform, Mode.CREATOR, author.profile_id) if author.profile_id else ""
 
-    def _absorb(self, key_of_profile: dict[str, str]) -> None:
-        """A profile that came before any of its posts stood as a creator of its own."""
+    def _merge_duplicates(self, key_of_profile: dict[str, str]) -> None:
+        """Merge away each creator that was made for a profile which came before any of its posts."""
         aliases = Alias.objects.filter(platform=self.task.platform, kind=Mode.CREATOR)
-        for twin in self.task.creators.filter(key__in=key_of_profile):
-            if alias := aliases.filter(key=twin.key).first():
-                same = {"platform": alias.platform, "kind": alias.kind, "key": key_of_profile[twin.key]}
+        for duplicate in self.task.creators.filter(key__in=key_of_profile):
+            if alias := aliases.filter(key=duplicate.key).first():
+                same = {"platform": alias.platform, "kind": alias.kind, "key": key_of_profile[duplicate.key]}
                 Alias.objects.get_or_create(**same, defaults={"text": alias.text})
-            if not twin.posts.exists():
-                twin.delete()
+            if not duplicate.posts.exists():
+                duplicate.delete()
 
     def _store_comments(self, records: list[CommentRecord]) -> None:
         post_keys = {record.post_key for record in records}
         # Asking for both ids would have the database try every post with every comment.
-        held = Comment.objects.filter(task=self.task, key__in={record.key for record in records})
+        found = Comment.objects.filter(task=self.task, key__in={record.key for record in records})
         names = [*_COMMENT, "first_seen_at", "observed_at"]
-        stored = {row[:2]: row[2:] for row in held.values_list("post_key", "key", *names)}
+        stored = {row[:2]: row[2:] for row in found.values_list("post_key", "key", *names)}
         titles = (
             {} if self.run.is_baseline else dict(self.task.posts.filter(key__in=post_keys).values_list("key", "title"))
         )
         merged = dict(stored)
         for record in records:
             key, moment, author = (record.post_key, record.key), record.observed_at, record.author
-            said = [record.parent_key, record.content, author.key, author.name, record.published_at]
-            said += [record.raw[0] or "", growth.value(record.raw[1])]  # type: ignore[list-item]
+            given = [record.parent_key, record.content, author.key, author.name, record.published_at]
+            given += [record.raw[0] or "", growth.value(record.raw[1])]  # type: ignore[list-item]
             if key not in merged:
-                merged[key] = (*said, moment, moment)
+                merged[key] = (*given, moment, moment)
                 self._note_comment(record, titles.get(record.post_key) or record.post_key)
                 continue
             *old, first_seen_at, observed_at = merged[key]
-            said[0], said[4] = said[0] or old[0], old[4] or said[4]
-            if record.timed or said != old:
+            given[0], given[4] = given[0] or old[0], old[4] or given[4]
+            if record.timed or given != old:
                 merged[key] = (
-                    *(said if moment > observed_at else old),
+                    *(given if moment > observed_at else old),
                     min(first_seen_at, moment),
                     max(observed_at, moment),
                 )
@@ -192,7 +192,7 @@ class Batch:
 
     def _note_comment(self, record: CommentRecord, title: str) -> None:
         self.run.new_comments += 1
-        self._saw(record.observed_at)
+        self._note_time(record.observed_at)
         if self.run.is_baseline:
             return
         words = {"title": _quoted(title), "content": _quoted(record.content) or "—"}
@@ -219,18 +219,18 @@ class _PostState:
         self.trail: str = trail
 
     def take(self, record: PostRecord) -> bool:
-        """False if the reading adds nothing."""
+        """Merge a reading in. Return False if it adds nothing."""
         moment = record.observed_at
         raw = [old if new is None else new for old, new in zip(self.raw, record.raw, strict=True)]
         if not self.is_blank and (moment == self.observed_at or (not record.timed and raw == self.raw)):
             return False
-        said = (record.title, record.url, record.kind, record.author.key, record.author.name, record.cover_url)
+        given = (record.title, record.url, record.kind, record.author.key, record.author.name, record.cover_url)
         cover_url = self.details[-1]
         if moment >= self.observed_at:
-            self.details = [new or old for old, new in zip(self.details, said, strict=True)]
+            self.details = [new or old for old, new in zip(self.details, given, strict=True)]
             self.raw, self.observed_at = raw, moment
         else:
-            self.details = [old or new for old, new in zip(self.details, said, strict=True)]
+            self.details = [old or new for old, new in zip(self.details, given, strict=True)]
         if self.details[-1] != cover_url and not self.cover:
             self.cover_tries_left = COVER_TRIES
         self.published_at = self.published_at or record.published_at
@@ -246,7 +246,7 @@ class _PostState:
 
 
 def _one_for_each_time(readings: list[PostRecord]) -> list[PostRecord]:
-    """Files are appended to, so of two lines with one time the later is the newer."""
+    """Keep the last of the readings that have one time. Files are appended to, so it is the newest."""
     return readings if len(readings) == 1 else list({reading.observed_at: reading for reading in readings}.values())
 
 

@@ -110,7 +110,7 @@ def finish(
     task.save(update_fields=["has_baseline", "observed_to", "quiet_at"])
     if not run.went_well:
         # Whoever uploads a file is looking at the answer.
-        change_log.add_trouble(task, run, kind or Type.RUN_FAILED, run.reason, alert=run.trigger != Trigger.UPLOAD)
+        change_log.add_failure(task, run, kind or Type.RUN_FAILED, run.reason, alert=run.trigger != Trigger.UPLOAD)
     changes.publish("monitor_run", run.pk, {"task": task.pk, "status": run.status})
     return run
 

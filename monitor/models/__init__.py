@@ -1,3 +1,5 @@
+"""Store monitor tasks and what they observe."""
+
 from monitor.models.content import Comment, Creator, CreatorSnapshot, Post, Snapshot
 from monitor.models.event import Event
 from monitor.models.labels import Alias, Tag, Tagging

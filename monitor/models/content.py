@@ -1,4 +1,4 @@
-"""What was observed. A count that is not known is NULL, and its raw text is kept beside it."""
+"""Store posts, comments, creators and snapshots. An unknown count is NULL, and its raw text is kept beside it."""
 
 from typing import Any, Self
 
@@ -101,7 +101,7 @@ class Snapshot(Counts):
 
 
 class Comment(models.Model):
-    """It names its post and its parent by their ids, because either may arrive later, or never."""
+    """A comment. It names its post and its parent by their ids, because either may arrive later, or never."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="comments", db_index=False)
     post_key = models.CharField(max_length=KEY_LENGTH)

@@ -1,3 +1,5 @@
+"""Store the change feed's events."""
+
 from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _

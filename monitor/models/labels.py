@@ -1,4 +1,4 @@
-"""What people add. It names things by platform and id, so it is shared by tasks and outlives them."""
+"""Store aliases and tags. They name things by platform and id, so tasks share them, and they outlive a task."""
 
 from typing import Any
 

@@ -58,7 +58,7 @@ def run_next(ending: threading.Event) -> TaskRun | None:
             status, reason = _collect(run, output, ending)
             # What was written before a failure is as good as any.
             with suppress(task_runs.NothingToRead):
-                task_runs.store_all(run, files.read(files.at([output]), run.task.platform))
+                task_runs.store_all(run, files.read(files.find([output]), run.task.platform))
         except UserError as problem:
             status, reason = Status.FAILED, problem.phrase
     return task_runs.finish(run, status, reason)
@@ -90,7 +90,7 @@ def _collect(run: TaskRun, output: Path, ending: threading.Event) -> tuple[Statu
 
 def _command(run: TaskRun, output: Path) -> list[str]:
     """Build the command line. It is split before it is filled in, so no target can become an argument of its own."""
-    task, targets = run.task, task_editing.targets_of(run)
+    task, targets = run.task, task_editing.enabled_targets(run)
     values = {
         "platform": task.platform,
         "mode": run.mode,

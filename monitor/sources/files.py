@@ -1,4 +1,4 @@
-"""Records from jsonl, json, csv and xlsx files, and from folders of them."""
+"""Read records from jsonl, json, csv and xlsx files, and from folders of them."""
 
 import io
 import json
@@ -19,7 +19,7 @@ from monitor.ingest.task_runs import NothingToRead
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".xls")
 LONGEST_LINE = 1024**2
 MOST_FILES = 20_000
-JUDGED_BY_LINES = 100
+CHECKED_LINES = 100
 
 _COLUMNS = [table_reader.Column(name, is_id=name in ID_FIELDS) for name in FIELDS]
 _BEFORE_FIRST, _BEFORE_NEXT = re.compile(r"\s*\[\s*"), re.compile(r"\s*,\s*")
@@ -36,7 +36,7 @@ class File:
     is_chosen: bool = True
 
 
-def at(paths: Iterable[Path]) -> Iterator[File]:
+def find(paths: Iterable[Path]) -> Iterator[File]:
     for path in paths:
         if path.is_file():
             yield File(path.name, partial(_open, path))
@@ -54,13 +54,13 @@ def at(paths: Iterable[Path]) -> Iterator[File]:
 
 
 def read(files: Iterable[File], platform: str) -> Iterator[Item]:
-    """Every file is judged before the first record comes, so a refusal stores nothing."""
+    """Yield the files' records. Every file is checked before the first comes, so a refusal stores nothing."""
     good: list[File] = []
     faults: list[Phrase] = []
     foreign: list[Phrase] = []
     for file in files:
         try:
-            _judge(file, platform)
+            _check(file, platform)
             good.append(file)
         except UserError as problem:
             refusal = phrase("%(file)s was refused: %(why)s", file=file.name, why=problem.phrase)
@@ -87,10 +87,10 @@ def _order(name: str) -> tuple[bool, str]:
     return "comments" in name, name
 
 
-def _judge(file: File, platform: str) -> None:
+def _check(file: File, platform: str) -> None:
     first: UserError | None = None
     for reader, lines in _parts(file, platform):
-        for _number, line in islice(lines, JUDGED_BY_LINES):
+        for _number, line in islice(lines, CHECKED_LINES):
             try:
                 if isinstance(line, Phrase):
                     raise UserError(line)
@@ -105,7 +105,7 @@ def _judge(file: File, platform: str) -> None:
 
 
 def _parts(file: File, platform: str) -> Iterator[tuple[Reader, Lines]]:
-    """The file's lines, or those of each of its sheets."""
+    """Yield the file's lines, or those of each of its sheets."""
     try:
         with file.open() as stream:
             head = stream.read(4096)
@@ -167,7 +167,7 @@ def _json(line: str) -> Any:
 
 
 def _array(stream: IO[bytes], encoding: str) -> Lines:
-    """One record at a time, from a window that holds the longest that is allowed."""
+    """Parse a JSON array one record at a time, from a window that holds the longest that is allowed."""
     decoder, window, end = json.JSONDecoder(), "", 0
     with _as_text(stream, encoding) as text:
         for number in count(1):

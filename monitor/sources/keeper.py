@@ -1,4 +1,4 @@
-"""A process that kills the collector and its children when its standard input closes.
+"""Kill the collector and its children when standard input closes. It runs as a watchdog process.
 
 The worker writes the collector's id there. The system closes the pipe even for a worker that ends by `kill -9`, which
 can be before this process has started, or before the id is written.
@@ -26,7 +26,7 @@ def keep(mark: str) -> None:
             worker = threading.Thread(target=sys.stdin.read)
             worker.start()
             while worker.is_alive():
-                family |= _below(collector)
+                family |= _descendants(collector)
                 worker.join(POLL_SECONDS)
     sys.stdin.read()
     _kill(family | _marked(mark))
@@ -36,20 +36,20 @@ def keep(mark: str) -> None:
 
 
 def _kill(found: set[psutil.Process]) -> None:
-    """Each is paused before its children are listed, so that it can't start another unseen."""
+    """Kill process trees. Each process is paused before its children are listed, so it can't start one unseen."""
     family: set[psutil.Process] = set()
     while found := found - family:
         family |= found
         for member in found:
             with suppress(psutil.Error):
                 member.suspend()
-        found = set().union(*map(_below, found))
+        found = set().union(*map(_descendants, found))
     for member in family:
         with suppress(psutil.Error):
             member.kill()
 
 
-def _below(process: psutil.Process) -> set[psutil.Process]:
+def _descendants(process: psutil.Process) -> set[psutil.Process]:
     try:
         return set(process.children(recursive=True))
     except psutil.Error:

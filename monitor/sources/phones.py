@@ -1,4 +1,4 @@
-"""The runs whose records come from the steps of a job."""
+"""Start, follow and finish the monitor runs that a job collects on phones."""
 
 from datetime import timedelta
 
@@ -14,8 +14,8 @@ from monitor.models.task import Source, Status, Trigger
 
 
 @transaction.atomic
-def run_for(job_id: int, task_name: str | None) -> TaskRun:
-    """The run that a step's records belong to. A job that no task has started opens one of its own."""
+def get_or_start_run(job_id: int, task_name: str | None) -> TaskRun:
+    """Return the run that a step's records belong to. A job that no task has started opens one of its own."""
     running = TaskRun.objects.filter(status=Status.RUNNING, job_id=job_id).select_related("task")
     if task_name:
         task = Task.objects.get_by_name(task_name)
@@ -32,7 +32,7 @@ def run_for(job_id: int, task_name: str | None) -> TaskRun:
 
 
 @transaction.atomic
-def attend_to(run: TaskRun) -> None:
+def advance_run(run: TaskRun) -> None:
     task = Task.objects.lock(run.task_id)
     run.refresh_from_db()
     assert run.job_id

@@ -1,4 +1,4 @@
-"""Records from a phone's screen. All the fields of one record come from one dump, so they can't be of two posts."""
+"""Read records from a phone's screen. A record's fields all come from one dump, so they can't be of two posts."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from core import clock
 from core.db import executor
@@ -20,57 +21,59 @@ from monitor.ingest.records import Item, Reader
 from monitor.models import Target
 from monitor.models.task import Mode
 from monitor.sources import phones
-from monitor.steps import Observing, ObservingList, ReadComments, ReadPost, ReadPosts, ReadProfile
+
+if TYPE_CHECKING:
+    from monitor.steps import ReadComments, ReadListStep, ReadPost, ReadPosts, ReadProfile, ReadStep
 
 # What a row's fields say, with "" for those that it does not show.
 Line = dict[str, str]
 IS_REPLY = "is_reply"
 
 
-class Session:
-    """One step's part in a monitor run."""
+class ScreenReader:
+    """The reader through which one step adds records to a monitor run."""
 
     def __init__(self, context: Context, task_name: str | None) -> None:
         self._context = context
-        with _failing_the_step():
-            self._run = executor.call(phones.run_for, context.run.job_id, task_name)
+        with _errors_fail_the_step():
+            self._run = executor.call(phones.get_or_start_run, context.run.job_id, task_name)
         self._task = self._run.task
         self._now = executor.call(lambda: clock.now().astimezone(clock.zone()))
         self._faults: dict[str, Phrase] = {}
 
     def targets(self) -> list[Target]:
-        return executor.call(task_editing.targets_of, self._run)
+        return executor.call(task_editing.enabled_targets, self._run)
 
-    def read_post(self, step: ReadPost) -> str:
+    def read_post(self, step: "ReadPost") -> str:
         line = self._only_line(step)
-        with _failing_the_step():
+        with _errors_fail_the_step():
             line = self._keyed_post(step, line)
-        self._hand_in([line])
+        self._store([line])
         return line["post_id"]
 
-    def read_posts(self, step: ReadPosts) -> int:
+    def read_posts(self, step: "ReadPosts") -> int:
         lines = self._list(step, step.limit or self._task.window_size, "post_id", self._keyed_post)
-        self._hand_in(lines)
+        self._store(lines)
         return len(lines)
 
-    def read_comments(self, step: ReadComments) -> int:
+    def read_comments(self, step: "ReadComments") -> int:
         if not (limit := step.limit or self._run.comment_limit):
             raise Skipped(phrase("The task collects no comments."))
         post_id, parent = self._context.fill(step.post), ""
         lines = self._list(step, limit, "comment_id", self._keyed_comment)
         for line in lines:
-            line |= {"post_id": post_id, "parent_id": parent if line[IS_REPLY] else ""}
-            parent = parent if line[IS_REPLY] else line["comment_id"]
-        self._hand_in(lines)
+            line |= {"post_id": post_id, "parent_id": parent if line.get(IS_REPLY) else ""}
+            parent = parent if line.get(IS_REPLY) else line["comment_id"]
+        self._store(lines)
         return len(lines)
 
-    def read_profile(self, step: ReadProfile) -> Phrase:
+    def read_profile(self, step: "ReadProfile") -> Phrase:
         line = self._only_line(step)
-        self._hand_in([{"fans": "", **line, "creator_id": line[step.key[0]]}])
+        self._store([{"fans": "", **line, "creator_id": line[step.key[0]]}])
         return verbatim(", ".join(f"{name} = {text or '—'}" for name, text in line.items()))
 
-    def _only_line(self, step: Observing) -> Line:
-        """Waits for every field, since counts load late. In the end only the key is insisted on."""
+    def _only_line(self, step: "ReadStep") -> Line:
+        """Read one record. Wait for every field, since counts load late, but in the end require only the key."""
         context, line = self._context, {}
 
         def is_whole() -> bool:
@@ -83,7 +86,7 @@ class Session:
                 raise misses.with_screen(context, phrase("The key's %(field)s is not on the screen.", field=name))
         return line
 
-    def _list(self, step: ObservingList, limit: int, id_field: str, keyed: Callable[..., Line]) -> list[Line]:
+    def _list(self, step: "ReadListStep", limit: int, id_field: str, keyed: Callable[..., Line]) -> list[Line]:
         context = self._context
         context.find(step.row, step.wait_seconds)
         found: dict[str, Line] = {}
@@ -112,27 +115,27 @@ class Session:
             )
         return list(found.values())[:limit]
 
-    def _lines(self, step: Observing, screen: Screen, areas: list[Bounds] | list[None]) -> list[Line]:
+    def _lines(self, step: "ReadStep", screen: Screen, areas: list[Bounds] | list[None]) -> list[Line]:
         context = self._context
         lines: list[Line] = [{} for _area in areas]
-        for name, place in step.read.places().items():
-            if place.value is not None:
-                lines = [line | {name: context.fill(place.value).strip()} for line in lines]
+        for name, source in step.read.sources().items():
+            if source.value is not None:
+                lines = [line | {name: context.fill(source.value).strip()} for line in lines]
                 continue
-            elements = screen.find_all(context.select(place))
+            elements = screen.find_all(context.select(source))
             if any(element.blurred for element in elements):  # A dump shows an emoji as two dots.
-                exact = {(each.bounds, blur(each.label)): each for each in context.find_all(place, 0)}
+                exact = {(each.bounds, blur(each.label)): each for each in context.find_all(source, 0)}
                 elements = [exact[key] for each in elements if (key := (each.bounds, blur(each.label))) in exact]
             for line, area in zip(lines, areas, strict=True):
-                texts = (context.reader.text_in(place, element) for element in _within(area, elements))
+                texts = (context.reader.text_in(source, element) for element in _within(area, elements))
                 line[name] = next(filter(None, texts), "").strip()
-        if isinstance(step, ReadComments):
-            marks = screen.find_all(context.select(step.reply)) if step.reply else []
+        if reply := getattr(step, "reply", None):  # Only comments have it.
+            marks = screen.find_all(context.select(reply))
             for line, area in zip(lines, areas, strict=True):
                 line[IS_REPLY] = "yes" if _within(area, marks) else ""
         return lines
 
-    def _keyed_post(self, step: Observing, line: Line) -> Line:
+    def _keyed_post(self, step: "ReadStep", line: Line) -> Line:
         if "post_id" in step.key:
             return line
         if line.get("url") and (found := platforms.references(line["url"], self._task.platform, Mode.POST)):
@@ -141,20 +144,20 @@ class Session:
                 return line | {"post_id": found[0].key}
         return line | {"post_id": self._key(step, line)}
 
-    def _keyed_comment(self, step: Observing, line: Line) -> Line:
+    def _keyed_comment(self, step: "ReadStep", line: Line) -> Line:
         return line if "comment_id" in step.key else line | {"comment_id": self._key(step, line)}
 
-    def _key(self, step: Observing, line: Line) -> str:
-        return key_of({name: line[name] for name in step.key}, self._now)
+    def _key(self, step: "ReadStep", line: Line) -> str:
+        return derive_key({name: line[name] for name in step.key}, self._now)
 
-    def _hand_in(self, lines: list[Line]) -> None:
+    def _store(self, lines: list[Line]) -> None:
         def store() -> None:
             reader = Reader(self._task.platform, lambda number: phrase("Row %(number)s of the screen", number=number))
             timed = (line | {"observed_at": self._now.isoformat()} for line in lines)
             items: list[Item] = [*self._faults.values(), *reader.items(enumerate(timed, 1))]
             task_runs.store_batch(self._run.pk, self._task.pk, items)
 
-        with _failing_the_step():
+        with _errors_fail_the_step():
             executor.call(store)
 
 
@@ -162,8 +165,8 @@ def _within(area: Bounds | None, elements: list[Element]) -> list[Element]:
     return [element for element in elements if area is None or area.contains(*element.center)]
 
 
-def key_of(fields: Line, now: datetime) -> str:
-    """An id for something whose screen shows none."""
+def derive_key(fields: Line, now: datetime) -> str:
+    """Hash fields into an id, for something whose screen shows none."""
     parts = {name: " ".join(unicodedata.normalize("NFC", fields[name]).split()) for name in sorted(fields)}
     if text := parts.get("published_at"):
         if dates.is_vague(text):
@@ -174,7 +177,7 @@ def key_of(fields: Line, now: datetime) -> str:
 
 
 @contextmanager
-def _failing_the_step() -> Iterator[None]:
+def _errors_fail_the_step() -> Iterator[None]:
     try:
         yield
     except UserError as problem:

@@ -1,3 +1,5 @@
+"""Format counts and statuses in the monitor's templates."""
+
 from django import template
 
 from monitor.analytics import growth
@@ -5,13 +7,13 @@ from monitor.analytics import growth
 register = template.Library()
 register.filter("count", growth.shown)
 
-# Each word, as one whose colour the panel knows.
-_LIKE = {"pending": "queued", "partial": "unknown", "timeout": "failed", "warning": "unknown"}
+# The monitor's statuses and severities, mapped to a status that the panel has a colour for.
+_STATUSES = {"pending": "queued", "partial": "unknown", "timeout": "failed", "warning": "unknown"}
 
 
 @register.filter
-def like(word: str) -> str:
-    return _LIKE.get(word, word)
+def as_status(word: str) -> str:
+    return _STATUSES.get(word, word)
 
 
 @register.filter

@@ -14,7 +14,7 @@ from core.tabular.importing import Changes, UnclearColumn
 from core.tabular.table_reader import BadTable
 from devices.models import Device
 from jobs.resources import RosterResource
-from jobs.sheets import sheet_editing, sheet_import
+from jobs.sheets import column_detection, sheet_editing
 from tests.jobs.test_job_data_routes import command
 from tests.support.browser import assert_accessible, log_in, screenshot
 from tests.support.fleet import check_in_job, load
@@ -199,7 +199,7 @@ def test_a_work_list_gives_its_items(text, expected):
 )
 def test_any_text_is_read_or_refused_with_a_cause(pieces, picked):
     try:
-        table, _choices = sheet_import.read("".join(pieces), RosterResource.columns(), picked=picked, stored=[])
+        table, _choices = column_detection.read("".join(pieces), RosterResource.columns(), picked=picked, stored=[])
         assert all("identity" in row.cells for row in table)
     except BadTable as refusal:
         assert str(refusal)

@@ -41,7 +41,7 @@ def push(task, *lines):
 
 
 def read(task, *paths):
-    return task_runs.ingest(task, files.read(files.at(paths), task.platform), "command")
+    return task_runs.ingest(task, files.read(files.find(paths), task.platform), "command")
 
 
 def write_lines(path, *lines):

@@ -81,9 +81,14 @@ def test_the_window_limits_what_is_shown_and_nothing_else(admin_client, db):
 def test_text_from_a_file_stays_text_in_pages_and_exports(admin_client, task):
     push(task, post("first", 1))
     push(task, post(VIDEO, "1.2万", title="=1+<b>x", url="javascript:x"), comment("c", VIDEO, content="<b>x"))
-    held = task.posts.get(key=VIDEO)
+    stored = task.posts.get(key=VIDEO)
 
-    for url in (task.get_absolute_url(), held.get_absolute_url(), "/admin/monitor/event/", f"{ROOT}{task.pk}/report/"):
+    for url in (
+        task.get_absolute_url(),
+        stored.get_absolute_url(),
+        "/admin/monitor/event/",
+        f"{ROOT}{task.pk}/report/",
+    ):
         page = text(admin_client, url)
         assert "&lt;b&gt;x" in page
         assert "<b>x" not in page
@@ -118,13 +123,15 @@ def test_comments_are_shown_in_their_threads(admin_client, task):
 
 def test_posts_are_found_by_alias_and_by_tag(admin_client, task):
     push(task, post("a", 1), post("b", 1))
-    tag, held = Tag.objects.create(name="Rival"), task.posts.get(key="a")
+    tag, stored = Tag.objects.create(name="Rival"), task.posts.get(key="a")
 
-    admin_client.post(f"{held.get_absolute_url()}label/", {"alias": "Keep an eye", "tags": ["Rival"]})
-    admin_client.post(f"{held.get_absolute_url()}label/", {"alias": "Lost", "tags": ["Made up"]})
+    admin_client.post(f"{stored.get_absolute_url()}label/", {"alias": "Keep an eye", "tags": ["Rival"]})
+    admin_client.post(f"{stored.get_absolute_url()}label/", {"alias": "Lost", "tags": ["Made up"]})
 
     for query in ("q=EYE", f"tag={tag.pk}"):
-        assert [card.post for card in admin_client.get(f"{task.get_absolute_url()}?{query}").context["found"]] == [held]
+        assert [card.post for card in admin_client.get(f"{task.get_absolute_url()}?{query}").context["found"]] == [
+            stored
+        ]
     admin_client.post(f"/admin/monitor/tag/{tag.pk}/delete/", {"post": "yes"})
     admin_client.post(f"{ROOT}{task.pk}/delete/", {"post": "yes"})
     assert (Tag.objects.count(), Task.objects.count()) == (0, 0)

@@ -73,7 +73,7 @@ class Command(base.Command):
     @base.described(gettext_lazy("Read jsonl, json, csv or xlsx files, or folders of them."))
     def ingest(self, options: Namespace) -> None:
         task = Task.objects.get_by_name(options.name)
-        items = files.read(files.at(options.paths), task.platform)
+        items = files.read(files.find(options.paths), task.platform)
         with Console(stderr=True).status(_("Reading")) as status:
             run = task_runs.ingest(
                 task,

@@ -7,7 +7,7 @@ from itertools import takewhile, zip_longest
 
 from core.phrases import Phrase, phrase
 from core.tabular import table_reader
-from core.tabular.heuristics import count_titles, has_digits, is_id, is_total, passed_over
+from core.tabular.heuristics import count_titles, has_digits, is_id, is_total, skipped_row_warning
 from core.tabular.importing import Choices, UnclearColumn
 from core.tabular.table_reader import Column, fold
 from dedup.identities import canonical
@@ -75,7 +75,7 @@ class _Layout:
         self.header, self._start = ([], 0) if at is None else (rows[at], at + 1)
         if at is None and titles and sum(map(bool, rows[titles])) > 1:
             self._start = titles
-            grid.warnings += [passed_over(grid.sample[at][0], rows[at]) for at in range(titles)]
+            grid.warnings += [skipped_row_warning(grid.sample[at][0], rows[at]) for at in range(titles)]
         self._first_row = rows[0 if self.header else self._start]
         data = [row for row in rows[self._start :] if not is_total(row, is_last=row is rows[-1])]
         self.cells = [*zip_longest(*data, fillvalue="")]

@@ -1,4 +1,4 @@
-"""The parameters in a page's address. A mistyped one counts as left out."""
+"""Parse a page's query parameters. A mistyped one counts as left out."""
 
 from collections.abc import Iterable
 
@@ -11,6 +11,6 @@ def number(request: HttpRequest, name: str) -> int | None:
 
 
 def choice(request: HttpRequest, name: str, choices: Iterable[str]) -> str:
-    """The first is the default."""
+    """Return the parameter if it is one of `choices`, or else the first of them."""
     choices = list(choices)
     return request.GET[name] if request.GET.get(name) in choices else choices[0]
