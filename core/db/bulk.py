@@ -1,4 +1,7 @@
-"""Writing rows of plain values. `bulk_create` spends most of its time on model instances and on compiling SQL."""
+"""Write many rows with plain SQL and `executemany`.
+
+`bulk_create` spends most of its time on model instances and on compiling SQL, and gives no count of the rows written.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -6,8 +9,7 @@ from datetime import UTC
 from functools import cache, partial
 from typing import Any
 
-from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
-from django.db.models.constants import OnConflict
+from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
 
 from core.phrases import PhraseField
 
@@ -22,14 +24,15 @@ def insert(
     unique: Sequence[str] = (),
     skip_existing: bool = False,
 ) -> int:
-    """A row that repeats the `unique` fields replaces the stored one. Returns how many rows the database wrote.
+    """Insert rows of values for the fields `names`, and return how many the database wrote.
 
-    Text must already fit its column: with `skip_existing`, MySQL would cut it silently.
+    A row that repeats the `unique` fields replaces the stored one. Text must already fit its column: with
+    `skip_existing`, MySQL would cut it silently.
     """
     if not rows:
         return 0
-    sql = _statement(model, tuple(names), tuple(unique), skip_existing)
-    with transaction.atomic(savepoint=False), connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+    sql = _insert_sql(model, tuple(names), tuple(unique), skip_existing)
+    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
         cursor.executemany(sql, _as_stored(model, names, rows))
         return int(cursor.rowcount)
 
@@ -39,7 +42,7 @@ def create(instances: Sequence[models.Model]) -> None:
     if not instances:
         return
     model: Any = type(instances[0])
-    fields = [field for field in model._meta.concrete_fields if not field.primary_key]
+    fields = [field for field in model._meta.fields if not field.primary_key]
     ids = model.objects.order_by("pk").values_list("pk", flat=True)
     last = ids.last() or 0
     rows = [[field.pre_save(instance, add=True) for field in fields] for instance in instances]
@@ -52,12 +55,10 @@ def update(instances: Sequence[models.Model], name: str) -> None:
     """Save one field of each instance, in their order. `bulk_update` has no order, which a unique field needs."""
     if not instances:
         return
-    model, connection = type(instances[0]), connections[DEFAULT_DB_ALIAS]
-    field: Any = model._meta.get_field(name)
-    table, column, key = map(connection.ops.quote_name, (model._meta.db_table, field.column, "id"))
+    model = type(instances[0])
     rows = _as_stored(model, [name, "id"], [(getattr(instance, name), instance.pk) for instance in instances])
     with transaction.atomic(savepoint=False), connection.cursor() as cursor:
-        cursor.executemany(f"UPDATE {table} SET {column} = %s WHERE {key} = %s", rows)
+        cursor.executemany(f"UPDATE `{model._meta.db_table}` SET {_column(model, name)} = %s WHERE id = %s", rows)
 
 
 @contextmanager
@@ -69,7 +70,6 @@ def staged(
     That function takes the numbers or texts that all rows share, by field. On SQLite, where a write holds up every
     other, the rows wait in a temporary table, which takes no lock, and one statement then copies them.
     """
-    connection = connections[DEFAULT_DB_ALIAS]
     batches = [rows[start : start + BATCH] for start in range(0, len(rows), BATCH)]
 
     def insert_batches(**shared: int | str) -> None:
@@ -79,13 +79,13 @@ def staged(
     def copy(**shared: int | str) -> None:
         # Without a WHERE, SQLite would read ON CONFLICT as the start of a join.
         source = f"SELECT *{', %s' * len(shared)} FROM temp.staged WHERE true ORDER BY rowid"
-        cursor.execute(_statement(model, (*names, *shared), tuple(unique), False, source), [*shared.values()])
+        cursor.execute(_insert_sql(model, (*names, *shared), tuple(unique), False, source), [*shared.values()])
 
     if connection.vendor != "sqlite" or connection.in_atomic_block or len(batches) <= 1:
         yield insert_batches
         return
     with connection.cursor() as cursor:
-        cursor.execute(f"CREATE TEMP TABLE staged ({', '.join(map(connection.ops.quote_name, names))})")
+        cursor.execute(f"CREATE TEMP TABLE staged ({', '.join(_column(model, name) for name in names)})")
         try:
             for batch in batches:
                 values = _as_stored(model, names, batch)
@@ -96,29 +96,36 @@ def staged(
 
 
 def _as_stored(model: type[models.Model], names: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[tuple[Any, ...]]:
-    connection = connections[DEFAULT_DB_ALIAS]
+    database = connections[DEFAULT_DB_ALIAS]  # Going through the `connection` proxy for each value is slow.
     columns: list[Any] = list(zip(*rows, strict=True))
     for place, field in enumerate(map(model._meta.get_field, names)):
         if isinstance(field, models.DateTimeField):
             # As Django stores it on both databases, in UTC with no offset, without asking for the settings each time.
             columns[place] = [moment and moment.astimezone(UTC).isoformat(" ")[:-6] for moment in columns[place]]
         elif isinstance(field, models.JSONField | PhraseField):
-            columns[place] = map(partial(field.get_db_prep_save, connection=connection), columns[place])
+            columns[place] = map(partial(field.get_db_prep_save, connection=database), columns[place])
     return list(zip(*columns, strict=True))
 
 
 @cache
-def _statement(
+def _insert_sql(
     model: type[models.Model], names: tuple[str, ...], unique: tuple[str, ...], skip_existing: bool, source: str = ""
 ) -> str:
-    ops: Any = connections[DEFAULT_DB_ALIAS].ops
-    fields: list[Any] = [model._meta.get_field(name) for name in names]
-    conflict = OnConflict.UPDATE if unique else OnConflict.IGNORE if skip_existing else None
-    keys = [field.column for field in fields if field.name in unique]
-    others = [field.column for field in fields if field.name not in unique]
-    source = source or f"VALUES ({', '.join(['%s'] * len(fields))})"
-    return (
-        f"{ops.insert_statement(on_conflict=conflict)} {ops.quote_name(model._meta.db_table)} "
-        f"({', '.join(ops.quote_name(field.column) for field in fields)}) {source} "
-        f"{ops.on_conflict_suffix_sql(fields, conflict, others, keys)}"
-    )
+    columns = {name: _column(model, name) for name in names}
+    replaced = [column for name, column in columns.items() if name not in unique]
+    source = source or f"VALUES ({', '.join(['%s'] * len(names))})"
+    into = f"INTO `{model._meta.db_table}` ({', '.join(columns.values())}) {source}"
+    is_mysql = connection.vendor == "mysql"
+    if not unique:
+        return f"INSERT {('IGNORE' if is_mysql else 'OR IGNORE') if skip_existing else ''} {into}"
+    if is_mysql:
+        return f"INSERT {into} ON DUPLICATE KEY UPDATE {', '.join(f'{each} = VALUES({each})' for each in replaced)}"
+    keys = ", ".join(columns[name] for name in unique)
+    updates = ", ".join(f"{each} = excluded.{each}" for each in replaced)
+    return f"INSERT {into} ON CONFLICT ({keys}) DO UPDATE SET {updates}"
+
+
+def _column(model: type[models.Model], name: str) -> str:
+    """Return a field's column in backticks, which both databases take."""
+    field: Any = model._meta.get_field(name)
+    return f"`{field.column}`"
