@@ -1,35 +1,53 @@
 """The pages of custom actions and of step defaults."""
 
 from django.contrib import admin, messages
-from django.core.paginator import Paginator
-from django.db.models import Q
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
+from django.utils.html import format_html
+from django.utils.text import Truncator
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from core.admin import panel
+from core.templatetags.panel import icon, when, with_subtitle
 from jobs.models import Action, StepDefault
 from jobs.publishing import actions, step_defaults
 
-PER_PAGE = 100
-
 
 @admin.register(Action)
-class ActionAdmin(panel.OwnPages):
-    search_fields = ["name"]
+class ActionAdmin(panel.ReadOnlyAdmin):
+    """The list of custom actions. `editor.admin` adds the pages that add and change one."""
+
+    list_display = ["title", "app", "used_by", "saved"]
+    search_fields = ["name", "description"]
+
+    def get_urls(self) -> list[URLPattern]:
+        """Leave out the stock pages for one action: saving and deleting must go through `publishing.actions`."""
+        return [*self.extra_urls(), *(url for url in super().get_urls() if url.name == "jobs_action_changelist")]
 
     def extra_urls(self) -> list[URLPattern]:
-        return [
-            self.route("", self.changelist, "jobs.view_action", methods=["GET"]),
-            self.route("<int:action_id>/delete/", self.delete, "jobs.delete_action", methods=["POST"]),
-        ]
+        return [self.route("<int:action_id>/delete/", self.delete, "jobs.delete_action", methods=["POST"])]
 
-    def changelist(self, request: HttpRequest) -> HttpResponse:
-        words = request.GET.get("q", "").strip()[:200]
-        found = Action.objects.filter(Q(name__icontains=words) | Q(description__icontains=words))
-        page = Paginator(found.prefetch_related("jobs", "callers"), PER_PAGE).get_page(request.GET.get("page"))
-        return panel.page(request, "jobs/actions/list.html", _("Custom actions"), page=page, words=words)
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("jobs.add_action")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Action]:
+        return Action.objects.prefetch_related("jobs", "callers")
+
+    @admin.display(description=gettext_lazy("Name"), ordering="name")
+    def title(self, action: Action) -> str:
+        name = format_html('<span class="ac-row">{}{}</span>', icon(action.icon), action)
+        return with_subtitle(name, Truncator(action.description).chars(120))
+
+    @admin.display(description=gettext_lazy("Used by"))
+    def used_by(self, action: Action) -> str:
+        return ", ".join(action.users) or "—"
+
+    @admin.display(description=gettext_lazy("Saved"), ordering="updated_at")
+    def saved(self, action: Action) -> str:
+        return f"{when(action.updated_at)} · {action.author}"
 
     def delete(self, request: HttpRequest, action_id: int) -> HttpResponse:
         actions.delete(get_object_or_404(Action, pk=action_id))
@@ -51,9 +69,6 @@ class StepDefaultAdmin(panel.OwnPages):
     def save(self, request: HttpRequest) -> HttpResponse:
         step_type = request.POST.get("step-type", "")
         values = {key: request.POST.get(key, "").strip() for key in step_defaults.options_of(step_type)}
-        _say_saved(request, len(step_defaults.set_for(step_type, values)))
+        count = len(step_defaults.set_for(step_type, values))
+        messages.success(request, _("Saved. Jobs that got a new revision: %(count)d.") % {"count": count})
         return redirect("admin:jobs_stepdefault_changelist")
-
-
-def _say_saved(request: HttpRequest, jobs: int) -> None:
-    messages.success(request, _("Saved. Jobs that got a new revision: %(count)d.") % {"count": jobs})
