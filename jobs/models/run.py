@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from core import changes, clock
 from core.models import Worker
 from core.phrases import Phrase, PhraseField, phrase
+from core.worker.work_items import WorkItemQuerySet
 from devices.models import Device
 from jobs.models.job import Job, Revision
 
@@ -34,7 +35,7 @@ class Trigger(models.TextChoices):
     HANDOVER = "handover", _("For another phone")
 
 
-class RunQuerySet(models.QuerySet["Run"]):
+class RunQuerySet(WorkItemQuerySet["Run"]):
     def unfinished(self) -> Self:
         # Given a plain True, Django writes only the column's name, for which SQLite uses no index.
         return self.filter(unfinished=models.Value(True))
@@ -56,10 +57,10 @@ class RunQuerySet(models.QuerySet["Run"]):
 
     def cancel_queued(self, reason: Phrase) -> int:
         # A worker may start a run at any moment, so the status check belongs in the WHERE clause.
-        return self.filter(status=Status.QUEUED).end(Status.STOPPED, reason)
+        return self.queued().end(Status.STOPPED, reason)
 
     def late(self, now: datetime) -> Self:
-        return self.filter(status=Status.QUEUED, expires_at__lte=now)
+        return self.queued().filter(expires_at__lte=now)
 
     def expire(self, now: datetime) -> int:
         return self.late(now).end(Status.EXPIRED, phrase("Its time passed before it could start."))

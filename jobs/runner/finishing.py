@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from django.db import transaction
-from django.db.models import Q
 
 from core import clock
 from core.models import Worker
@@ -69,11 +68,9 @@ def finish(run: Run, outcome: Outcome, *, sender_stopped: bool = True) -> None:
     _follow_up(job, Run.objects.get(pk=run.pk))
 
 
-def interrupt_orphans(worker: Worker, at_work: set[int]) -> None:
+def interrupt_orphans(worker: Worker, with_threads: set[int]) -> None:
     """End the runs of lost workers, and any of this worker's own that has no thread."""
-    here_or_lost = Q(worker=worker) | Q(worker=None) | Q(worker__lost_at__isnull=False)
-    orphans = set(Run.objects.filter(here_or_lost, status=Status.RUNNING).values_list("pk", flat=True)) - at_work
-    for run in Run.objects.filter(pk__in=orphans, status=Status.RUNNING).select_related("worker") if orphans else []:
+    for run in Run.objects.orphaned(worker, with_threads).prefetch_related("worker"):
         stopped = run.worker is None or run.worker == worker or run.worker.gone_at is not None
         finish(
             run, Outcome(Status.INTERRUPTED, phrase("Its worker died or stopped answering.")), sender_stopped=stopped
@@ -138,16 +135,12 @@ def hand_over(job: Job) -> None:
     if not waiting:
         return
     now = clock.now()
-    entries = job.ledger.counting_in(job.period(now)).filter(identity__in={s.identity for s in waiting})
+    entries = job.ledger.counting_in(job.period(now)).filter(identity__in={seen.identity for seen in waiting})
     held = set(entries.filter(state__in=LIVE).values_list("block", "identity"))
     finished = set(entries.filter(state__in=FINISHED).values_list("block", "identity"))
-    decided = [seen_identity for seen_identity in waiting if (seen_identity.block, seen_identity.identity) not in held]
-    job.seen_identities.filter(pk__in=[seen_identity.pk for seen_identity in decided]).update(waiting=False)
-    phones = {
-        seen_identity.device_id
-        for seen_identity in decided
-        if (seen_identity.block, seen_identity.identity) not in finished
-    }
+    decided = [seen for seen in waiting if (seen.block, seen.identity) not in held]
+    job.seen_identities.filter(pk__in=[seen.pk for seen in decided]).update(waiting=False)
+    phones = {seen.device_id for seen in decided if (seen.block, seen.identity) not in finished}
     phones = {device_id for device_id in phones if _handovers_in_a_row(job, device_id) < MAX_HANDOVERS}
     queueing.queue(job, phones, Trigger.HANDOVER, expires_at=queueing.deadline_after(job, now))
 

@@ -2,7 +2,7 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
@@ -164,3 +164,15 @@ def test_setting_the_clock_back_a_day_makes_nobody_due(db, noon):
     noon[0] -= timedelta(days=1)
 
     assert claim(2).take().state == "done"
+
+
+def test_a_claim_whose_insert_is_refused_goes_by_the_row_that_won_and_never_without_one(db, monkeypatch):
+    def refuse(**_):
+        raise IntegrityError
+
+    assert claim(1).take() is None
+    monkeypatch.setattr(LedgerEntry.objects, "get_or_create", refuse)
+
+    assert claim(2).take().run_id == 1
+    with pytest.raises(IntegrityError):
+        claim(2, "b").take()
