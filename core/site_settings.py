@@ -12,7 +12,7 @@ from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
 from core.access import audit
-from core.db.shared_cache import Recent
+from core.db.shared_cache import SharedCache
 from core.encrypted import LONGEST, EncryptedValue, SecretFormField
 from core.models import Setting
 from core.phrases import NotFound, UserError, phrase
@@ -159,5 +159,5 @@ def _read() -> dict[str, Setting]:
     return {setting.name: setting for setting in Setting.objects.all()}
 
 
-_recent = Recent(_read)
+_recent = SharedCache(_read)
 forget = _recent.forget

@@ -96,7 +96,7 @@ class LedgerAdmin(LargeTableAdmin):
 
     @admin.display(description=_("Account"))
     def account(self, entry: LedgerEntry) -> str:
-        return str(entry.who)
+        return str(entry.display_name)
 
     @admin.display(description=_("State"))
     def state_badge(self, entry: LedgerEntry) -> str:

@@ -21,7 +21,7 @@ from dedup.periods import Period
 
 # The time that an app gets to show an action that landed late, before its absence may be believed.
 APP_CATCH_UP = timedelta(seconds=3)
-_AT_ONCE = 500
+_BATCH = 500
 
 
 @dataclass(frozen=True)
@@ -94,21 +94,21 @@ class Claim:
     def finish(self, evidence: Evidence = Evidence.SENT) -> bool:
         """The action landed. A run that was given up in the meantime still settles its own doubt."""
         if self._mine.filter(state__in=[State.ACTING, State.DONE]).update(state=State.DONE, evidence=evidence):
-            self._row.get().tell_feed(State.DONE)
+            self._row.get().publish_change(State.DONE)
             return True
         return bool(doubts.settle(self._mine, State.DONE, Phrase(), evidence=evidence))
 
     def finish_unsent(self) -> bool:
         """Record that the app already shows the action as done, so that nothing is sent."""
         unsent = self._mine.filter(state__in=[State.CLAIMED, State.DONE])
-        return bool(unsent.move(State.DONE, Phrase(), evidence=Evidence.ALREADY_SHOWN, counts_at=clock.now()))
+        return bool(unsent.transition(State.DONE, Phrase(), evidence=Evidence.ALREADY_SHOWN, counts_at=clock.now()))
 
     def settle_as_done(self, doubt: LedgerEntry, evidence: Evidence) -> None:
         """Record that the app shows a doubt, or an action that this run has questioned, as done."""
         entry = LedgerEntry.objects.filter(pk=doubt.pk)
         if self.is_questioning(doubt):
             mine = entry.filter(state=State.ACTING, run_id=self.holder.run_id)
-            mine.move(State.DONE, phrase("A second look saw it in the app."), evidence=evidence)
+            mine.transition(State.DONE, phrase("A second look saw it in the app."), evidence=evidence)
         else:
             doubts.settle(entry, State.DONE, phrase("A later run saw it in the app."), evidence=evidence)
 
@@ -124,7 +124,7 @@ class Claim:
         suspects = LedgerEntry.objects.filter(pk__in=[entry.pk for entry in firsts.values() if not entry.note])
         confirmed = suspects.filter(state=State.DONE, evidence=Evidence.CONFIRMED)
         confirmed = confirmed.filter(acted_at__gt=since) if since else confirmed
-        return [entry.identity for entry in confirmed.move(State.ACTING, reason, run_id=self.holder.run_id)]
+        return [entry.identity for entry in confirmed.transition(State.ACTING, reason, run_id=self.holder.run_id)]
 
     def is_questioning(self, entry: LedgerEntry) -> bool:
         return (entry.state, entry.run_id) == (State.ACTING, self.holder.run_id)
@@ -158,7 +158,7 @@ class Claim:
         return self._row.filter(state__in=FINISHED).exclude(run_id=self.holder.run_id).exists()
 
     def abandon(self, reason: Phrase, picture: str = "") -> None:
-        _abandon(self._mine, reason, picture, sender_stopped=True)
+        _release_or_open_doubts(self._mine, reason, picture, sender_stopped=True)
 
     def _claimed(self, now: datetime) -> dict[str, Any]:
         scope, period = self.scope, self.scope.period
@@ -210,9 +210,9 @@ def pass_over(claims: list[Claim], reason: Phrase) -> None:
     now, holder = clock.now(), claims[0].holder
     fields = {"state": State.OPEN, "note": reason}
     entries = [LedgerEntry(scope_key=claim.scope.key, **claim._claimed(now) | fields) for claim in claims]
-    LedgerEntry.objects.bulk_create(entries, _AT_ONCE, ignore_conflicts=True)
-    for start in range(0, len(entries), _AT_ONCE):
-        some = LedgerEntry.objects.filter(scope_key__in=[each.scope_key for each in entries[start : start + _AT_ONCE]])
+    LedgerEntry.objects.bulk_create(entries, _BATCH, ignore_conflicts=True)
+    for start in range(0, len(entries), _BATCH):
+        some = LedgerEntry.objects.filter(scope_key__in=[each.scope_key for each in entries[start : start + _BATCH]])
         some.filter(state=State.OPEN).exclude(run_id=holder.run_id).update(note=reason, **vars(holder))
 
 
@@ -220,7 +220,7 @@ def abandon_run(run_id: int, reason: Phrase, picture: str = "", *, sender_stoppe
     """A run has ended: what it only claimed is open again, and what it may have sent is in doubt."""
     entries = LedgerEntry.objects.filter(run_id=run_id)
     if entries.filter(state__in=LIVE).exists():
-        _abandon(entries, reason, picture, sender_stopped=sender_stopped)
+        _release_or_open_doubts(entries, reason, picture, sender_stopped=sender_stopped)
 
 
 def runs_that_may_still_send() -> list[int]:
@@ -239,7 +239,7 @@ def carry_over(job_key: str, old: Period) -> None:
 
 
 @transaction.atomic
-def _abandon(entries: LedgerQuerySet, reason: Phrase, picture: str, *, sender_stopped: bool) -> None:
+def _release_or_open_doubts(entries: LedgerQuerySet, reason: Phrase, picture: str, *, sender_stopped: bool) -> None:
     quiet_from = clock.now() + APP_CATCH_UP if sender_stopped else None
     # Claims first: a run that wakes between the two statements then finds nothing to act on.
     entries.filter(state=State.CLAIMED).update(state=State.OPEN, note=reason)

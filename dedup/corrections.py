@@ -10,7 +10,7 @@ from core.access import audit
 from core.models import AuditEntry
 from core.phrases import Phrase, UserError, phrase
 from dedup import doubts, notifications
-from dedup.merging import moved
+from dedup.merging import copy_with
 from dedup.models import FINISHED, Evidence, LedgerEntry, LedgerQuerySet, State
 
 
@@ -62,7 +62,7 @@ def confirm(entries: LedgerQuerySet) -> int:
 def forget(entries: LedgerQuerySet) -> int:
     """Make finished identities due again."""
     note = phrase("Forgotten by %(person)s.", person=audit.current_actor().name)
-    forgotten = entries.filter(state=State.DONE).move(State.OPEN, note, do_again=True)
+    forgotten = entries.filter(state=State.DONE).transition(State.OPEN, note, do_again=True)
     forgotten += doubts.settle(entries, State.OPEN, note, do_again=True)
     return _record(phrase("Forgot a ledger entry"), forgotten, State.OPEN)
 
@@ -76,13 +76,13 @@ def rename(entries: LedgerQuerySet, spellings: Mapping[str, str]) -> list[str]:
 
 def refile(entry: LedgerEntry, **changes: object) -> bool:
     """Move an entry to another identity or period. False if an entry that is not open is already there."""
-    twin = moved(entry, **changes)
+    twin = copy_with(entry, **changes)
     there = LedgerEntry.objects.filter(scope_key=twin.scope_key).exclude(pk=entry.pk)
     there.filter(state=State.OPEN).delete()
     if there.exists():
         return False
     twin.save(update_fields=["scope_key", *changes])
-    twin.tell_feed(twin.state)
+    twin.publish_change(twin.state)
     if twin.scope_key != entry.scope_key and notifications.IN_DOUBT.close(entry.scope_key):
         doubts.announce(twin, twin.note, "")
     return True

@@ -12,12 +12,12 @@ def announce(entry: LedgerEntry, reason: Phrase, picture: str) -> None:
     text = phrase(
         "%(job)s: %(identity)s may or may not have acted on %(phone)s (%(period)s). %(reason)s",
         job=entry.job_name,
-        identity=entry.who,
+        identity=entry.display_name,
         phone=entry.device_name,
         period=entry.period,
         reason=reason,
     )
-    entry.tell_feed(State.IN_DOUBT)
+    entry.publish_change(State.IN_DOUBT)
     link = reverse("admin:dedup_ledgerentry_change", args=[entry.pk])
     notifications.IN_DOUBT.open(entry.scope_key, text, link=link, picture=picture)
     if (entry.run_id or 0) >= 0:  # Below zero it is a try, and whoever made it is watching.
@@ -27,7 +27,7 @@ def announce(entry: LedgerEntry, reason: Phrase, picture: str) -> None:
 @transaction.atomic
 def settle(entries: LedgerQuerySet, state: State, reason: Phrase, **fields: object) -> list[LedgerEntry]:
     """Move those of `entries` that are in doubt to done or open. Returns them as they were."""
-    settled = entries.filter(state=State.IN_DOUBT).move(state, reason, **fields)
+    settled = entries.filter(state=State.IN_DOUBT).transition(state, reason, **fields)
     for entry in settled:
         notifications.IN_DOUBT.close(entry.scope_key)
     return settled

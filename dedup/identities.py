@@ -84,7 +84,7 @@ def first_part(identity: str) -> str:
     return re.sub(r"\\(.)", r"\1", match.group()) if match else identity
 
 
-def of_phone(device_id: int) -> str:
+def for_phone(device_id: int) -> str:
     """A phone's record, which outlives its address and its name."""
     return f"[phone {device_id}]"
 
@@ -94,7 +94,7 @@ def unreadable_on(device_id: int) -> str:
     return f"[unreadable on phone {device_id}]"
 
 
-def phone_in(identity: str) -> int | None:
+def parse_device_id(identity: str) -> int | None:
     """The phone's record, if the identity is one of the two above."""
     match = _PHONE.fullmatch(identity)
     return int(match.group(2)) if match else None

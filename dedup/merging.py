@@ -18,13 +18,13 @@ from notify.models.inbox import InboxItemQuerySet
 Translate = Callable[[list[LedgerEntry]], Iterable[LedgerEntry]]
 
 
-class TodaysLedger:
+class LedgerMerger:
     """Made before the tables are replaced."""
 
     def __init__(self) -> None:
         acted = LedgerEntry.objects.filter(state__in=MAY_HAVE_ACTED)
         self.job_keys = set(acted.values_list("job_key", flat=True).distinct())
-        self.phone_ids = phones_named()
+        self.phone_ids = device_ids_in_identities()
         self._batches = hooks.spool_to_disk(acted)
         self._pictures = dict(_open_items().values_list("cause", "picture"))
 
@@ -57,23 +57,23 @@ class TodaysLedger:
         return len(in_doubt)
 
 
-def phones_named() -> set[int]:
+def device_ids_in_identities() -> set[int]:
     """The phones that the ledger has as identities."""
     named = LedgerEntry.objects.filter(identity__startswith="[").values_list("identity", flat=True).distinct()
-    return {phone for identity in named if (phone := identities.phone_in(identity)) is not None}
+    return {phone for identity in named if (phone := identities.parse_device_id(identity)) is not None}
 
 
-def with_phone(entry: LedgerEntry, ids: dict[int, int]) -> LedgerEntry:
+def with_device_ids(entry: LedgerEntry, ids: dict[int, int]) -> LedgerEntry:
     """The entry with each phone under the id that it has after the restore."""
-    old = identities.phone_in(entry.identity)
+    old = identities.parse_device_id(entry.identity)
     entry.device_id = ids.get(entry.device_id or 0)
     if old is None or ids.get(old, old) == old:
         return entry
-    spell = identities.of_phone if entry.identity == identities.of_phone(old) else identities.unreadable_on
-    return moved(entry, identity=spell(ids[old]))
+    spell = identities.for_phone if entry.identity == identities.for_phone(old) else identities.unreadable_on
+    return copy_with(entry, identity=spell(ids[old]))
 
 
-def moved(entry: LedgerEntry, **changes: object) -> LedgerEntry:
+def copy_with(entry: LedgerEntry, **changes: object) -> LedgerEntry:
     """A copy under another job, block, identity or period."""
     twin = copy(entry)
     vars(twin).update(changes)

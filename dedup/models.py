@@ -9,7 +9,7 @@ from core.phrases import Phrase, PhraseField
 from dedup import identities
 from dedup.periods import Period, Reset
 
-_AT_ONCE = 500
+_BATCH = 500
 
 
 class State(models.TextChoices):
@@ -44,18 +44,18 @@ class LedgerQuerySet(models.QuerySet["LedgerEntry"]):
         return self.filter(overlapping | models.Q(period=period.label), counts_at__gte=period.start - timedelta(days=2))
 
     @transaction.atomic(savepoint=False)
-    def move(self, state: State, note: Phrase, **fields: object) -> list["LedgerEntry"]:
+    def transition(self, state: State, note: Phrase, **fields: object) -> list["LedgerEntry"]:
         """Give them all that state and any further `fields`, and tell the feed. Returns them as they were."""
         fields = {"state": state, "note": note, "evidence": None, **fields}
         ids = list(self.order_by("pk").values_list("pk", flat=True))
-        moved: list[Any] = []
-        for start in range(0, len(ids), _AT_ONCE):
+        changed: list[Any] = []
+        for start in range(0, len(ids), _BATCH):
             # Locked by id, and only if they still match: a lock on a range would hold up other claims.
-            some = list(self.filter(pk__in=ids[start : start + _AT_ONCE]).select_for_update())
+            some = list(self.filter(pk__in=ids[start : start + _BATCH]).select_for_update())
             LedgerEntry.objects.filter(pk__in=[entry.pk for entry in some]).update(**fields)
-            changes.publish_all("ledger", {entry.pk: entry.feed_row(state) for entry in some})
-            moved += some
-        return moved
+            changes.publish_all("ledger", {entry.pk: entry.change_data(state) for entry in some})
+            changed += some
+        return changed
 
 
 class LedgerEntry(models.Model):
@@ -111,16 +111,16 @@ class LedgerEntry(models.Model):
         constraints = [models.CheckConstraint(name="ledger_state", condition=models.Q(state__in=State.values))]
 
     def __str__(self) -> str:
-        return f"{self.job_name}: {self.who} ({self.period})"
+        return f"{self.job_name}: {self.display_name} ({self.period})"
 
-    def tell_feed(self, state: str) -> None:
-        """Call it in the transaction that moved the entry to `state`."""
-        changes.publish("ledger", self.pk, self.feed_row(state))
+    def publish_change(self, state: str) -> None:
+        """Call it in the transaction that changed the entry to `state`."""
+        changes.publish("ledger", self.pk, self.change_data(state))
 
-    def feed_row(self, state: str) -> dict[str, str]:
+    def change_data(self, state: str) -> dict[str, str]:
         what = {"job_key": self.job_key, "block": self.block, "identity": self.identity, "period": self.period}
         return what | {"state": str(state)}
 
     @property
-    def who(self) -> Phrase:
+    def display_name(self) -> Phrase:
         return identities.describe(self.identity, self.device_name)

@@ -11,7 +11,7 @@ class LedgerResource(ExportResource):
 
     job = ExportField("job_name", _("Job"))
     block = ExportField("block", _("Block"))
-    identity = ExportField("who", _("Identity"))
+    identity = ExportField("display_name", _("Identity"))
     period = ExportField("period", _("Period"))
     state = ExportField("state", _("State"), State.choices)
     phone = ExportField("device_name", _("Phone"))

@@ -60,7 +60,7 @@ def keep_exemptions(restoring: hooks.RestoreContext) -> Iterator[None]:
 
 @hooks.around_restore
 def carry_the_ledger_over(restoring: hooks.RestoreContext) -> Iterator[None]:
-    phones, today, report = DeviceMatcher(), ledger.TodaysLedger(), restoring.findings
+    phones, today, report = DeviceMatcher(), ledger.LedgerMerger(), restoring.findings
     earlier = {
         job.key: JobBeforeRestore(
             job, job.period(), list(job.revisions.order_by("number")), blanket_doubts.in_force(job, job.period())
@@ -71,7 +71,7 @@ def carry_the_ledger_over(restoring: hooks.RestoreContext) -> Iterator[None]:
     restored = list(Job.objects.select_related("revision"))
     _end_runs()
     report += _gaps(restoring, restored)
-    report += phones.match(today.phone_ids, max(ledger.phones_named(), default=0))
+    report += phones.match(today.phone_ids, max(ledger.device_ids_in_identities(), default=0))
 
     heirs: defaultdict[tuple[str, str], list[tuple[str, str, datetime]]] = defaultdict(list)
     changed_period = []
@@ -86,14 +86,14 @@ def carry_the_ledger_over(restoring: hooks.RestoreContext) -> Iterator[None]:
     def translate(entries: list[LedgerEntry]) -> Iterator[LedgerEntry]:
         runs = Run.objects.only("device_id").in_bulk({entry.run_id or 0 for entry in entries})
         for entry in entries:
-            entry = ledger.with_phone(entry, phones.ids)
+            entry = ledger.with_device_ids(entry, phones.ids)
             run = runs.get(entry.run_id)
             if not (restoring.same_deployment and run and run.device_id == entry.device_id):
                 entry.run_id = None
             yield entry
             for key, block, since in heirs[entry.job_key, entry.block]:
                 if entry.counts_at >= since:
-                    yield ledger.moved(entry, job_key=key, block=block)
+                    yield ledger.copy_with(entry, job_key=key, block=block)
 
     if kept := today.merge(translate):
         report.append(phrase("Ledger entries of today's that were kept over the backup's: %(count)s.", count=kept))

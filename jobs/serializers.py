@@ -83,7 +83,7 @@ def entry_data(entry: LedgerEntry) -> dict[str, Any]:
         "id": entry.pk,
         "job": entry.job_name,
         "block": entry.block,
-        "identity": str(entry.who),
+        "identity": str(entry.display_name),
         "period": entry.period,
         "state": entry.state,
         "device": entry.device_name,

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from core import clock
-from core.admin.panel import MOST_COUNTED
+from core.admin.panel import MAX_COUNT
 from core.db import bulk
 from core.phrases import Phrase, phrase
 from monitor.models import Event, Task, TaskRun
@@ -52,7 +52,7 @@ def add_failure(task: Task, run: TaskRun | None, kind: Type, text: Phrase, *, al
 
 
 def unread_count(events: QuerySet[Event]) -> int:
-    return events.filter(is_read=False).values("pk")[:MOST_COUNTED].count()
+    return events.filter(is_read=False).values("pk")[:MAX_COUNT].count()
 
 
 def mark_read(events: QuerySet[Event], up_to: int | None = None) -> int:

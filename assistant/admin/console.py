@@ -24,7 +24,7 @@ from dedup.models import MAY_HAVE_ACTED, LedgerEntry
 from devices.models import Device
 from editor.forms import action_page, job_page
 from editor.forms import page as editor
-from jobs.admin.revisions import coloured
+from jobs.admin.revisions import diff_lines
 from jobs.models import Run
 from jobs.publishing.actions import ActionSpec
 from jobs.spec import document
@@ -36,7 +36,7 @@ _TONES = {Status.IDLE: "success", Status.WAITING: "in_doubt"}
 
 
 @admin.register(Conversation)
-class ConversationAdmin(panel.OwnPages):
+class ConversationAdmin(panel.CustomPagesAdmin):
     def extra_urls(self) -> list[URLPattern]:
         seeing, using = "assistant.view_conversation", "assistant.add_conversation"
         return [
@@ -164,7 +164,7 @@ def repair_action(request: HttpRequest, run_id: int, element: int) -> HttpRespon
         return action_page.change(request, action.pk)
     data = mended_file(run, element)[1]
     setup = editor.setup(request, ActionSpec, data, kind="action", editable=True, base={"version": action.version})
-    context = {"setup": setup, "action": action, "diff": coloured(diff_of(action, data))}
+    context = {"setup": setup, "action": action, "diff": diff_lines(diff_of(action, data))}
     return panel.page(request, "assistant/repair_action.html", action.name, **context)
 
 

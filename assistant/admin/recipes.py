@@ -15,7 +15,7 @@ PER_PAGE = 50
 
 
 @admin.register(Recipe)
-class RecipeAdmin(panel.OwnPages):
+class RecipeAdmin(panel.CustomPagesAdmin):
     def extra_urls(self) -> list[URLPattern]:
         return [
             self.route("", changelist, "assistant.view_recipe", methods=["GET"]),

@@ -86,7 +86,7 @@ class Marks:
         if self.is_of_a_phone(mark):
             # The address may have passed to another phone since, or the name may have.
             found = {self._phones.by_name.get(text(mark, "device_name")), self._phones.by_serial.get(identity)}
-            phones = {identities.of_phone(phone.pk) for phone in found if phone}
+            phones = {identities.for_phone(phone.pk) for phone in found if phone}
             if len(phones) > 1:
                 self._report_oddity(
                     phrase("%(address)s and its name now mean two phones, so both are done.", address=identity)

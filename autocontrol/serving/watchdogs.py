@@ -21,7 +21,7 @@ from core.models import Worker
 from core.worker import lock_files, services
 
 # How long a process may take to load, or wait for a locked database.
-LONGEST_WAIT_SECONDS = executor.LOCK_PATIENCE_SECONDS
+LONGEST_WAIT_SECONDS = executor.LOCK_RETRY_SECONDS
 SLOW_WRITE_SECONDS = 1.0
 
 logger = logging.getLogger(__name__)

@@ -11,18 +11,18 @@ from core.admin.panel import View
 from core.phrases import UserError, phrase
 from core.secrets.vault import scrub
 
-Question = TypeVar("Question", bound=BaseModel)
+Body = TypeVar("Body", bound=BaseModel)
 Id = Annotated[int, Field(ge=1, lt=2**63)]
 
 
-def answering(shape: type[Question]) -> Callable[[Callable[[Question], dict[str, Any]]], View]:
+def json_view(schema: type[Body]) -> Callable[[Callable[[Body], dict[str, Any]]], View]:
     """A `UserError` is an answer like any other: `{problem}`, with its details."""
 
-    def decorate(answer: Callable[[Question], dict[str, Any]]) -> View:
+    def decorate(answer: Callable[[Body], dict[str, Any]]) -> View:
         @wraps(answer)
         def view(request: HttpRequest) -> JsonResponse:
             try:
-                return JsonResponse(answer(_read(shape, request)))
+                return JsonResponse(answer(_read(schema, request)))
             except UserError as problem:
                 return JsonResponse({"problem": scrub(str(problem)), **problem.details()})
 
@@ -31,10 +31,10 @@ def answering(shape: type[Question]) -> Callable[[Callable[[Question], dict[str,
     return decorate
 
 
-def _read(shape: type[Question], request: HttpRequest) -> Question:
+def _read(schema: type[Body], request: HttpRequest) -> Body:
     try:
-        return shape.model_validate_json(request.body if request.content_type == "application/json" else b"")
+        return schema.model_validate_json(request.body if request.content_type == "application/json" else b"")
     except ValidationError as error:
-        fault = error.errors()[0]
-        field = ".".join(map(str, fault["loc"]))
-        raise UserError(phrase("The request was refused: %(field)s %(why)s.", field=field, why=fault["msg"])) from None
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        raise UserError(phrase("The request was refused: %(field)s %(why)s.", field=field, why=first["msg"])) from None

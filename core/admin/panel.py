@@ -25,7 +25,7 @@ from core.secrets.vault import scrub
 
 View = Callable[..., HttpResponseBase]
 
-MOST_COUNTED = 10_000
+MAX_COUNT = 10_000
 
 
 def guarded(view: View, permission: str, *, methods: Sequence[str] = ("GET", "POST")) -> View:
@@ -35,7 +35,7 @@ def guarded(view: View, permission: str, *, methods: Sequence[str] = ("GET", "PO
     def checked(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if not request.user.has_perm(permission):
             raise PermissionDenied
-        return require_http_methods(list(methods))(_reporting(view))(request, *args, **kwargs)
+        return require_http_methods(list(methods))(_showing_user_errors(view))(request, *args, **kwargs)
 
     checked.permission = permission  # type: ignore[attr-defined]
     return admin.site.admin_view(checked)
@@ -72,7 +72,7 @@ def whole_number(text: str | None) -> int:
     return int(text) if text and text.isdecimal() and len(text) < 19 else 0
 
 
-def _reporting(view: View) -> View:
+def _showing_user_errors(view: View) -> View:
     @wraps(view)
     def reported(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         try:
@@ -110,7 +110,7 @@ class ModelAdmin(unfold.ModelAdmin):
     def get_urls(self) -> list[URLPattern]:
         stock = super().get_urls()
         for url in stock:
-            url.callback = _reporting(url.callback)
+            url.callback = _showing_user_errors(url.callback)
         return [*self.extra_urls(), *stock]
 
     @method_decorator(sensitive_post_parameters())
@@ -165,7 +165,7 @@ class CappedPaginator(Paginator):
 
     @cached_property
     def count(self) -> int:
-        return self.object_list.order_by().values("pk")[:MOST_COUNTED].count()  # type: ignore[attr-defined]
+        return self.object_list.order_by().values("pk")[:MAX_COUNT].count()  # type: ignore[attr-defined]
 
 
 class ReadOnlyAdmin(ModelAdmin):
@@ -191,7 +191,7 @@ class LogAdmin(ReadOnlyAdmin):
     sortable_by: Sequence[str] = []
 
 
-class OwnPages(LogAdmin):
+class CustomPagesAdmin(LogAdmin):
     """A model with none of the stock pages. Its `extra_urls` include a `changelist`, for the sidebar."""
 
     def get_urls(self) -> list[URLPattern]:

@@ -26,7 +26,7 @@ def _held_by(user: Any) -> QuerySet[Permission]:
     return Permission.objects.all() if user.is_superuser else Permission.objects.filter(pk__in=held)
 
 
-def _beyond(user: Any) -> QuerySet[Permission]:
+def _not_held_by(user: Any) -> QuerySet[Permission]:
     return Permission.objects.exclude(pk__in=_held_by(user).values("pk"))
 
 
@@ -49,14 +49,14 @@ class GroupFilter(admin.RelatedFieldListFilter):
 class GrantingAdmin(panel.ModelAdmin):
     compressed_fields = False  # The two lists of permissions need the page's whole width.
 
-    def within_reach(self, user: Any, obj: Any) -> bool:
+    def may_manage(self, user: Any, obj: Any) -> bool:
         raise NotImplementedError
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return super().has_change_permission(request) and (obj is None or self.within_reach(request.user, obj))
+        return super().has_change_permission(request) and (obj is None or self.may_manage(request.user, obj))
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return super().has_delete_permission(request) and (obj is None or self.within_reach(request.user, obj))
+        return super().has_delete_permission(request) and (obj is None or self.may_manage(request.user, obj))
 
     def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.related_model is Permission:
@@ -64,7 +64,7 @@ class GrantingAdmin(panel.ModelAdmin):
             field = super().formfield_for_manytomany(db_field, request, **kwargs, queryset=offered)
             field.label_from_instance = _permission_title
             return field
-        groups = Group.objects.exclude(permissions__in=_beyond(request.user)).order_by("pk")
+        groups = Group.objects.exclude(permissions__in=_not_held_by(request.user)).order_by("pk")
         field = db_field.formfield(queryset=groups, widget=widgets.UnfoldAdminCheckboxSelectMultipleWidget)
         field.label_from_instance = _title
         return field
@@ -77,8 +77,8 @@ class GroupAdmin(GrantingAdmin):
     ordering = ["pk"]
     filter_horizontal = ["permissions"]
 
-    def within_reach(self, user: Any, obj: Group) -> bool:
-        return not _beyond(user).filter(group=obj).exists()
+    def may_manage(self, user: Any, obj: Group) -> bool:
+        return not _not_held_by(user).filter(group=obj).exists()
 
     @admin.display(description=_("name"), ordering="name")
     def title(self, group: Group) -> str:
@@ -101,8 +101,8 @@ class UserAdmin(GrantingAdmin, stock.UserAdmin):
     list_filter = [("groups", GroupFilter), "is_active"]
     actions = ["lift_lockout"]
 
-    def within_reach(self, user: Any, obj: User) -> bool:
-        return user.is_superuser or not (obj.is_superuser or _beyond(user).filter(pk__in=_held_by(obj)).exists())
+    def may_manage(self, user: Any, obj: User) -> bool:
+        return user.is_superuser or not (obj.is_superuser or _not_held_by(user).filter(pk__in=_held_by(obj)).exists())
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return obj != request.user and super().has_delete_permission(request, obj)
@@ -128,7 +128,7 @@ class UserAdmin(GrantingAdmin, stock.UserAdmin):
 
     @admin.action(description=_("Lift the lock-out"), permissions=["change"])
     def lift_lockout(self, request: HttpRequest, users: QuerySet[User]) -> None:
-        lifted = sum(logins.lift_lockout(user) for user in users if self.within_reach(request.user, user))
+        lifted = sum(logins.lift_lockout(user) for user in users if self.may_manage(request.user, user))
         self.message_user(request, _("Lock-outs lifted: %(count)d") % {"count": lifted})
 
     @admin.display(description=_("groups"))

@@ -17,9 +17,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 SERVER_CONNECTIONS = 8
-PATIENCE_SECONDS = 60
+RETRY_SECONDS = 60
 # A lock is somebody's work in progress, so it is waited for much longer than an outage.
-LOCK_PATIENCE_SECONDS = 15 * 60
+LOCK_RETRY_SECONDS = 15 * 60
 MYSQL_LOCK_WAIT_TIMEOUT = 1205
 # A connection that waits for SQLite's lock tries it every 0.1 s.
 TURN_SECONDS, BETWEEN_TURNS_SECONDS = 0.3, 0.12
@@ -50,9 +50,9 @@ def retry_on_database_error(work: Callable[P, T], /, *args: P.args, **kwargs: P.
         try:
             return work(*args, **kwargs)
         except (OperationalError, InterfaceError) as error:
-            patience = LOCK_PATIENCE_SECONDS if is_locked(error) else PATIENCE_SECONDS
+            limit = LOCK_RETRY_SECONDS if is_locked(error) else RETRY_SECONDS
             in_transaction = connection.in_atomic_block or bool(connection.connection and not connection.autocommit)
-            if in_transaction or time.monotonic() - began > patience:
+            if in_transaction or time.monotonic() - began > limit:
                 raise
             logger.warning("Trying again after a database error: %s", error)
             connection.close()

@@ -35,7 +35,7 @@ class DatabaseStorage(Storage):
         return _File(self._stored(name), name, mode)
 
     def _save(self, name: str, content: "File[Any]") -> str:
-        stored = _ask(lambda: StoredFile.objects.create(saved_at=clock.now()))
+        stored = _query(lambda: StoredFile.objects.create(saved_at=clock.now()))
         pending = bytearray()
         # An upload that is held in memory ignores the size that is asked for.
         for piece in content.chunks(CHUNK_BYTES):
@@ -45,7 +45,7 @@ class DatabaseStorage(Storage):
                 del pending[:CHUNK_BYTES]
         if pending:
             _append(stored, bytes(pending))
-        while not _ask(lambda name=name: _give_name(stored, name)):  # type: ignore[misc]
+        while not _query(lambda name=name: _give_name(stored, name)):  # type: ignore[misc]
             name = self.get_available_name(name)
         return name
 
@@ -53,14 +53,14 @@ class DatabaseStorage(Storage):
         return _clean(super().get_available_name(name, min(max_length or LONGEST_NAME, LONGEST_NAME)))
 
     def delete(self, name: str) -> None:
-        if stored := _ask(StoredFile.objects.filter(name=_clean(name)).first):
+        if stored := _query(StoredFile.objects.filter(name=_clean(name)).first):
             _remove(stored)
 
     def exists(self, name: str) -> bool:
-        return _ask(lambda: StoredFile.objects.filter(name=_clean(name)).exists() or _inside(name).exists())
+        return _query(lambda: StoredFile.objects.filter(name=_clean(name)).exists() or _inside(name).exists())
 
     def listdir(self, path: str) -> tuple[list[str], list[str]]:
-        names = _ask(lambda: list(_inside(path).values_list("name", flat=True)))
+        names = _query(lambda: list(_inside(path).values_list("name", flat=True)))
         rests = [str(name).removeprefix(f"{_clean(path)}/") for name in names]
         folders = {rest.partition("/")[0] for rest in rests if "/" in rest}
         return sorted(folders), sorted(rest for rest in rests if "/" not in rest)
@@ -74,7 +74,7 @@ class DatabaseStorage(Storage):
     get_created_time = get_modified_time
 
     def _stored(self, name: str) -> StoredFile:
-        if stored := _ask(StoredFile.objects.filter(name=_clean(name)).first):
+        if stored := _query(StoredFile.objects.filter(name=_clean(name)).first):
             return stored
         raise FileNotFoundError(name)
 
@@ -115,7 +115,7 @@ class _Reader(io.RawIOBase):
             return 0
         number, start = divmod(self._position, CHUNK_BYTES)
         if number != self._number:
-            chunk = _ask(self._stored.chunks.filter(number=number).first)
+            chunk = _query(self._stored.chunks.filter(number=number).first)
             if chunk is None:  # Deleted while it was being read.
                 raise FileNotFoundError(self._stored.name)
             self._number, self._chunk = number, bytes(chunk.content)
@@ -131,7 +131,7 @@ def purge_unfinished() -> None:
         _remove(stored)
 
 
-def _ask(work: Callable[[], T]) -> T:
+def _query(work: Callable[[], T]) -> T:
     """On the caller's connection if it has one. A phone's thread has none, and must not be left holding one."""
     if connection.connection is not None or threading.current_thread().name.startswith("database"):
         return work()
@@ -141,7 +141,7 @@ def _ask(work: Callable[[], T]) -> T:
 def _append(stored: StoredFile, content: bytes) -> None:
     chunk = FileChunk(file=stored, number=stored.size // CHUNK_BYTES, content=content)
     # The write is repeated if its reply is lost.
-    _ask(lambda: FileChunk.objects.bulk_create([chunk], ignore_conflicts=True))
+    _query(lambda: FileChunk.objects.bulk_create([chunk], ignore_conflicts=True))
     stored.size += len(content)
 
 
@@ -156,10 +156,10 @@ def _give_name(stored: StoredFile, name: str) -> bool:
 
 def _remove(stored: StoredFile) -> None:
     row = StoredFile.objects.filter(pk=stored.pk)
-    _ask(lambda: row.update(name=None))
+    _query(lambda: row.update(name=None))
     for end in range(CHUNKS_DELETED_AT_ONCE, stored.size // CHUNK_BYTES, CHUNKS_DELETED_AT_ONCE):
-        _ask(stored.chunks.filter(number__lt=end).delete)
-    _ask(row.delete)
+        _query(stored.chunks.filter(number__lt=end).delete)
+    _query(row.delete)
 
 
 def _inside(folder: str) -> QuerySet[StoredFile]:

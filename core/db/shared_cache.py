@@ -11,7 +11,7 @@ T = TypeVar("T")
 TRUSTED_FOR_SECONDS = 1.0
 
 
-class Recent(Generic[T]):
+class SharedCache(Generic[T]):
     def __init__(self, read: Callable[[], T]) -> None:
         self._read = read
         self._last: tuple[float, T] | None = None

@@ -9,7 +9,7 @@ from django.apps import apps
 from django.db import DatabaseError, models
 
 from core.db import integrity
-from core.db.shared_cache import Recent
+from core.db.shared_cache import SharedCache
 from core.encrypted import EncryptedField, EncryptedValue
 from core.phrases import UserError
 from core.secrets import keyring, scrubbing
@@ -86,4 +86,4 @@ def _rows_with(field: EncryptedField) -> models.QuerySet[Any]:
     return field.model._base_manager.exclude(**{field.name: ""}).only(field.name)
 
 
-_stored = Recent(_learn_stored)
+_stored = SharedCache(_learn_stored)

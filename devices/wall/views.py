@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from core.access.actors import current_actor
 from core.admin import panel
-from core.admin.json_views import Id, answering
+from core.admin.json_views import Id, json_view
 from core.phrases import NotFound, phrase
 from core.templatetags.panel import tone
 from devices import reservations
@@ -78,7 +78,7 @@ def wall(request: HttpRequest) -> HttpResponse:
     )
 
 
-@answering(Look)
+@json_view(Look)
 def look(asked: Look) -> dict[str, Any]:
     devices = list(Device.objects.in_pool().with_status().filter(pk__in=asked.tiles))
     shown = frames.watch(devices, large=asked.large and len(devices) == 1)
@@ -91,19 +91,19 @@ def look(asked: Look) -> dict[str, Any]:
     return {"tiles": tiles, "ended": {task.pk: str(task.message) for task in mine if task.finished_at}}
 
 
-@answering(OnPhone)
+@json_view(OnPhone)
 def take_over(asked: OnPhone) -> dict[str, Any]:
     control.take(asked.device)
     return {}
 
 
-@answering(OnPhone)
+@json_view(OnPhone)
 def let_go(asked: OnPhone) -> dict[str, Any]:
     reservations.release_own(asked.device, control.RESERVED_MINUTES)
     return {}
 
 
-@answering(Touch)
+@json_view(Touch)
 def touch(asked: Touch) -> dict[str, Any]:
     return {"gesture": control.send(asked.device, asked.gesture).pk}
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from core.access.actors import current_actor
-from core.admin.json_views import Id, answering
+from core.admin.json_views import Id, json_view
 from core.phrases import NotFound, phrase
 from devices import reservations
 from devices.models import DeviceTask
@@ -97,7 +97,7 @@ class OnTrial(BaseModel):
     stop: bool = False
 
 
-@answering(Reading)
+@json_view(Reading)
 def read_screen(asked: Reading) -> dict[str, Any]:
     task = snapshots.ask_for(asked.device)
     if asked.instead_of:
@@ -106,7 +106,7 @@ def read_screen(asked: Reading) -> dict[str, Any]:
     return {"source": "task", "id": task.pk}
 
 
-@answering(OnScreen)
+@json_view(OnScreen)
 def get_screen(asked: OnScreen) -> dict[str, Any]:
     if asked.source == "task" and not asked.task.finished_at:
         DeviceTask.objects.filter(pk=asked.id).end_abandoned()
@@ -123,7 +123,7 @@ def get_screen(asked: OnScreen) -> dict[str, Any]:
     }
 
 
-@answering(Pointing)
+@json_view(Pointing)
 def point(asked: Pointing) -> dict[str, Any]:
     if screen := asked.snapshot.screen:
         if asked.position is None:
@@ -138,14 +138,14 @@ def point(asked: Pointing) -> dict[str, Any]:
     return {"position": None, "proposals": []}
 
 
-@answering(Matching)
+@json_view(Matching)
 def match(asked: Matching) -> dict[str, Any]:
     selector = matching.read(asked.selector)
     found = matching.matches(asked.snapshot, selector, asked.variables)
     return {"selector": proposals.as_data(selector), "boxes": [element.bounds for element in found]}
 
 
-@answering(Using)
+@json_view(Using)
 def use(asked: Using) -> dict[str, Any]:
     screen, selector = asked.snapshot.screen, proposals.as_data(matching.read(asked.selector))
     choice = selector_fields.Choice(selector, screen, _element(screen, asked.position) if screen else None)
@@ -153,12 +153,12 @@ def use(asked: Using) -> dict[str, Any]:
     return {"settings": filled.settings, "said": str(filled.said), "boxes": [row.bounds for row in filled.rows]}
 
 
-@answering(Cropping)
+@json_view(Cropping)
 def crop(asked: Cropping) -> dict[str, Any]:
     return {"proposals": [json.dumps({"image": matching.cut(asked.snapshot, asked.box)})]}
 
 
-@answering(Trying)
+@json_view(Trying)
 def start_try(asked: Trying) -> dict[str, Any]:
     job = None if asked.is_action or not asked.job else Job.objects.filter(pk=asked.job).first()
     if asked.steps:
@@ -168,7 +168,7 @@ def start_try(asked: Trying) -> dict[str, Any]:
     return trying.start(asked.device, asked.data, job=job, **options).to_data()
 
 
-@answering(OnTrial)
+@json_view(OnTrial)
 def follow_try(asked: OnTrial) -> dict[str, Any]:
     if asked.stop:
         trying.stop(trying.find(asked.id))
@@ -177,7 +177,7 @@ def follow_try(asked: OnTrial) -> dict[str, Any]:
     return trial.to_data() | {"finished": trial.is_finished and not has_the_phone}
 
 
-@answering(OnPhone)
+@json_view(OnPhone)
 def give_back(asked: OnPhone) -> dict[str, Any]:
     reservations.release_own(asked.device, trying.RESERVED_MINUTES)
     return {}

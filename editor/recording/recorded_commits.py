@@ -131,7 +131,7 @@ def _verified(block: Block, move: BaseMove, later: list[BaseMove]) -> bool:
 def _identity(spec: JobSpec, block: Block, earlier: list[BaseMove]) -> str | None:
     """`earlier` begins with the commit's move, and goes back in time."""
     if not block.identity_parts:
-        return identities.of_phone(earlier[0].device_id)
+        return identities.for_phone(earlier[0].device_id)
     try:
         return identities.normalise(*(_part(spec, part, earlier) for part in block.identity_parts))
     except (LookupError, identities.Unreadable):

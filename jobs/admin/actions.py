@@ -56,7 +56,7 @@ class ActionAdmin(panel.ReadOnlyAdmin):
 
 
 @admin.register(StepDefault)
-class StepDefaultAdmin(panel.OwnPages):
+class StepDefaultAdmin(panel.CustomPagesAdmin):
     def extra_urls(self) -> list[URLPattern]:
         return [
             self.route("", self.changelist, "jobs.view_stepdefault", methods=["GET"]),

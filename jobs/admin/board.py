@@ -19,7 +19,7 @@ from jobs.progress import calendar as calendars
 from jobs.progress.board import Board, Line, ProgressStatus
 
 PER_PAGE = 50
-_ORDER = {standing: order for order, standing in enumerate(ProgressStatus)}
+_ORDER = {status: order for order, status in enumerate(ProgressStatus)}
 _ALWAYS_COUNTED = (ProgressStatus.DONE, ProgressStatus.WORKING, ProgressStatus.IN_DOUBT, ProgressStatus.MISSING)
 
 
@@ -31,29 +31,29 @@ class _Query(forms.Form):
 
 
 def board(request: HttpRequest, job_id: int) -> HttpResponse:
-    shown, query = _asked_for(request, job_id)
+    shown, query = _board_and_query(request, job_id)
     page = _page(request, sorted(_matching(shown, query), key=lambda line: _ORDER[line.status]))
     return _render(request, "board", shown, page=page)
 
 
 def phones(request: HttpRequest, job_id: int) -> HttpResponse:
-    shown, query = _asked_for(request, job_id)
+    shown, query = _board_and_query(request, job_id)
     found = [phone for phone in shown.phones if query.get("q", "").casefold() in str(phone.device).casefold()]
     return _render(request, "phones", shown, page=_page(request, sorted(found, key=lambda phone: phone.passed)))
 
 
 def calendar(request: HttpRequest, job_id: int) -> HttpResponse:
-    shown, query = _asked_for(request, job_id)
+    shown, query = _board_and_query(request, job_id)
     page, periods = _page(request, _matching(shown, query)), calendars.periods_up_to(shown)
-    labels = {standing: str(standing.label) for standing in ProgressStatus}
+    labels = {status: str(status.label) for status in ProgressStatus}
     rows = [
-        (line, [(standing.value, labels[standing]) if standing else ("", "") for standing in standings])
-        for line, standings in zip(page, calendars.rows(shown, list(page), periods), strict=True)
+        (line, [(status.value, labels[status]) if status else ("", "") for status in statuses])
+        for line, statuses in zip(page, calendars.rows(shown, list(page), periods), strict=True)
     ]
     return _render(request, "calendar", shown, page=page, periods=periods, rows=rows, legend=ProgressStatus.choices)
 
 
-def _asked_for(request: HttpRequest, job_id: int) -> tuple[Board, dict[str, Any]]:
+def _board_and_query(request: HttpRequest, job_id: int) -> tuple[Board, dict[str, Any]]:
     job = get_object_or_404(Job.objects.select_related("revision"), pk=job_id)
     form = _Query(request.GET)
     if not form.is_valid():
@@ -65,8 +65,8 @@ def _asked_for(request: HttpRequest, job_id: int) -> tuple[Board, dict[str, Any]
 
 def _matching(shown: Board, query: dict[str, Any]) -> list[Line]:
     lines = shown.lines
-    if standing := query["standing"]:
-        lines = [line for line in lines if line.status == standing]
+    if status := query["standing"]:
+        lines = [line for line in lines if line.status == status]
     if query["unconfirmed"]:
         lines = [line for line in lines if line.evidence == Evidence.SENT]
     if words := query["q"].casefold():
@@ -80,7 +80,7 @@ def _page(request: HttpRequest, rows: list[Any]) -> Page[Any]:
 
 def _render(request: HttpRequest, tab: str, shown: Board, **context: object) -> HttpResponse:
     job, period = shown.job, shown.period
-    standings = [*_ALWAYS_COUNTED, *(s for s in ProgressStatus if s not in _ALWAYS_COUNTED and shown.counts[s.value])]
+    statuses = [*_ALWAYS_COUNTED, *(s for s in ProgressStatus if s not in _ALWAYS_COUNTED and shown.counts[s.value])]
     following = job.period(period.end) if period.end and not shown.is_current else None
     blankets = blanket_doubts.unresolved(job) if shown.is_current else []
     together = tab == "board" and shown.is_current and (blankets or shown.counts[ProgressStatus.IN_DOUBT.value] > 1)
@@ -94,7 +94,7 @@ def _render(request: HttpRequest, tab: str, shown: Board, **context: object) -> 
         blankets=blankets,
         doubts_version=together and decisions.version_of_doubts(job),
         busy=job.runs.unfinished().exists(),
-        counts=[(standing, shown.counts[standing.value]) for standing in standings],
+        counts=[(status, shown.counts[status.value]) for status in statuses],
         earlier=period.end and job.period(period.start - calendars.INSTANT).start.isoformat(),
         later=following.start.isoformat() if following and not following.holds(clock.now()) else None,
         **context,

@@ -89,7 +89,7 @@ def steps(request: HttpRequest) -> dict[str, Any] | None:
 
     def row(figures: statistics.StepFigures, result: str) -> dict[str, Any]:
         job = jobs.get(figures.job_id)
-        step = next((place.step for place in job.spec.nodes if place.path == figures.path), None) if job else None
+        step = next((node.step for node in job.spec.nodes if node.path == figures.path), None) if job else None
         link = _steps_link(job=figures.job_id, step=figures.path, result=result, since=since)
         return {"figures": figures, "job": job or "", "step": step, "link": link}
 

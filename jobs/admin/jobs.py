@@ -20,7 +20,7 @@ PER_PAGE = 50
 
 
 @admin.register(Job)
-class JobAdmin(panel.OwnPages):
+class JobAdmin(panel.CustomPagesAdmin):
     search_fields = ["name"]
 
     def extra_urls(self) -> list[URLPattern]:

@@ -32,7 +32,7 @@ def history(request: HttpRequest, job_id: int) -> HttpResponse:
     page = Paginator(listed, PER_PAGE).get_page(request.GET.get("page"))
     new = revisions.get_revision(job, panel.whole_number(request.GET.get("new")) or job.published.number)
     old = revisions.get_revision(job, panel.whole_number(request.GET.get("old")) or max(new.number - 1, 1))
-    context = {"page": page, "old": old, "new": new, "diff": coloured(revisions.diff(old, new))}
+    context = {"page": page, "old": old, "new": new, "diff": diff_lines(revisions.diff(old, new))}
     return _render(request, "history", job, draft=Draft.objects.filter(job=job).first(), **context)
 
 
@@ -61,7 +61,7 @@ def draft(request: HttpRequest, job_id: int) -> HttpResponse:
     context = {"text": text, "version": version, "revision": revision, "problem": problem, "draft": kept}
     if kept:
         context |= {
-            "diff": coloured(revisions.diff(job.published, kept)),
+            "diff": diff_lines(revisions.diff(job.published, kept)),
             "seen": _version_of_draft(job, kept),
             "stale": saving.changed_since(job, kept.based_on),
         }
@@ -131,7 +131,7 @@ def _save(request: HttpRequest, job: Job, save: Callable[[], saving.Saved]) -> H
     return redirect("admin:jobs_job_history", saved.job.pk)
 
 
-def coloured(diff: str) -> list[tuple[str, str]]:
+def diff_lines(diff: str) -> list[tuple[str, str]]:
     return [(_TONES.get(line[:1], ""), line) for line in diff.split("\n")[2:]]
 
 

@@ -122,13 +122,13 @@ def change(request: HttpRequest, run_id: int) -> HttpResponse:
         _("Run %(number)s") % {"number": run},
         run=run,
         page=page,
-        has_screenshot=_is_here(run.screenshot),
-        has_hierarchy=_is_here(run.hierarchy),
+        has_screenshot=_file_exists(run.screenshot),
+        has_hierarchy=_file_exists(run.hierarchy),
     )
 
 
 @dataclass(frozen=True)
-class _Branch:
+class _StepRow:
     path: str
     type: str
     label: str
@@ -140,15 +140,15 @@ class _Branch:
         return self.path.count(".")
 
 
-def _tree(run: Run) -> Iterator[_Branch]:
-    places = {place.path: place for place in run.revision.spec.nodes}
+def _tree(run: Run) -> Iterator[_StepRow]:
+    nodes = {node.path: node for node in run.revision.spec.nodes}
     previous = ""
     for record in StepRecord.objects.filter(run_id=run.pk).order_by("position"):
-        ancestors = list(places[record.path].ancestors()) if record.path in places else []
-        for place in reversed(ancestors):
-            if not f"{previous}.".startswith(f"{place.path}."):
-                yield _Branch(place.path, place.step.type_name, place.step.label, None)
-        yield _Branch(record.path, record.type, record.label, record)
+        ancestors = list(nodes[record.path].ancestors()) if record.path in nodes else []
+        for node in reversed(ancestors):
+            if not f"{previous}.".startswith(f"{node.path}."):
+                yield _StepRow(node.path, node.step.type_name, node.step.label, None)
+        yield _StepRow(record.path, record.type, record.label, record)
         previous = record.path
 
 
@@ -162,12 +162,12 @@ def hierarchy(request: HttpRequest, run_id: int) -> FileResponse:
     return FileResponse(file, as_attachment=True, content_type="text/plain; charset=utf-8")
 
 
-def _is_here(file: FieldFile) -> bool:
+def _file_exists(file: FieldFile) -> bool:
     return bool(file.name and file.storage.exists(file.name))
 
 
 def _opened(file: FieldFile) -> FieldFile:
-    if not _is_here(file):
+    if not _file_exists(file):
         raise Http404
     return file.open()
 

@@ -23,7 +23,7 @@ PER_PAGE = 100
 
 
 @admin.register(Sheet)
-class SheetAdmin(panel.OwnPages):
+class SheetAdmin(panel.CustomPagesAdmin):
     def extra_urls(self) -> list[URLPattern]:
         urls = [
             self.route("", changelist, "jobs.view_sheet", methods=["GET"]),

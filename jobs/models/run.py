@@ -47,12 +47,12 @@ class RunQuerySet(WorkItemQuerySet["Run"]):
     @transaction.atomic(savepoint=False)
     def end(self, status: Status, reason: Phrase) -> int:
         ending = self.select_for_update().only("job", "device", "status")
-        return sum(run.move(run.status, status, reason=reason) for run in ending)
+        return sum(run.transition(run.status, status, reason=reason) for run in ending)
 
     def publish(self) -> None:
         """Tell the change feed, in the transaction that changed these runs."""
         changes.publish_all(
-            "run", {pk: _feed_row(*row) for pk, *row in self.values_list("pk", "job", "device", "status")}
+            "run", {pk: _change_data(*row) for pk, *row in self.values_list("pk", "job", "device", "status")}
         )
 
     def cancel_queued(self, reason: Phrase) -> int:
@@ -135,13 +135,13 @@ class Run(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("admin:jobs_run_change", args=[self.pk])
 
-    def move(self, old: str, new: str, **fields: object) -> bool:
+    def transition(self, old: str, new: str, **fields: object) -> bool:
         """Change the stored run if it still has the `old` status, and tell the feed. Call it in a transaction."""
         if new not in UNFINISHED:
             fields |= {"finished_at": clock.now(), "unfinished": None}
-        if moved := Run.objects.filter(pk=self.pk, status=old).update(status=new, **fields):
-            changes.publish("run", self.pk, _feed_row(self.job_id, self.device_id, new))
-        return bool(moved)
+        if changed := Run.objects.filter(pk=self.pk, status=old).update(status=new, **fields):
+            changes.publish("run", self.pk, _change_data(self.job_id, self.device_id, new))
+        return bool(changed)
 
     @property
     def is_try(self) -> bool:
@@ -159,5 +159,5 @@ class Run(models.Model):
         return f"run:{self.pk}"
 
 
-def _feed_row(job_id: int, device_id: int, status: str) -> dict[str, object]:
+def _change_data(job_id: int, device_id: int, status: str) -> dict[str, object]:
     return {"job_id": job_id, "device_id": device_id, "status": status}

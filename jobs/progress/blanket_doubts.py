@@ -99,7 +99,7 @@ def open_doubts(job: Job, blanket: BlanketDoubt, met: Iterable[tuple[str, int | 
         stored = LedgerEntry.objects.filter(scope_key__in=[entry.scope_key for entry in some])
         stored.filter(state=State.OPEN).delete()
         LedgerEntry.objects.bulk_create(some, ignore_conflicts=True)
-        changes.publish_all("ledger", {entry.pk: entry.feed_row(entry.state) for entry in stored})
+        changes.publish_all("ledger", {entry.pk: entry.change_data(entry.state) for entry in stored})
     if entries:
         text = phrase("%(job)s: accounts wait in doubt. %(reason)s", job=job, reason=blanket.reason)
         notifications.MANY_IN_DOUBT.open(job.key, text, link=job.get_absolute_url())
@@ -128,7 +128,11 @@ def unaccounted_for(blanket: BlanketDoubt, job: Job, period: Period) -> tuple[Le
     exempt = job.exemptions.in_force(clock.now()).filter(since__lte=blanket.since).exclude(identity__in=read)
     return (
         acted.filter(claimed_at__lte=blanket.since).exclude(identity__in=read),
-        [identity for identity in exempt.values_list("identity", flat=True) if identities.phone_in(identity) is None],
+        [
+            identity
+            for identity in exempt.values_list("identity", flat=True)
+            if identities.parse_device_id(identity) is None
+        ],
     )
 
 

@@ -92,7 +92,7 @@ class PhoneLine:
 
     @property
     def identity(self) -> str:
-        return identities.of_phone(self.device.pk)
+        return identities.for_phone(self.device.pk)
 
 
 class Board:
@@ -127,7 +127,7 @@ class Board:
         for device in self.targets:
             run = self.last_runs.get(device.pk)
             why = self.held_back.get(device.pk) or (describe_outcome(run) if run else Phrase())
-            exemption = self._exemptions.get(identities.of_phone(device.pk))
+            exemption = self._exemptions.get(identities.for_phone(device.pk))
             passed = device.pk in self.passed
             lines.append(PhoneLine(device, run, passed, why, bool(exemption), exemption.pk if exemption else None))
         return lines
@@ -305,7 +305,7 @@ class Board:
 
     def _seen_identities(self, block: "Block", ledger_name: str) -> dict[str, set[int]]:
         if not block.identity_parts:
-            return {identities.of_phone(pk): {pk} for pk in self.target_ids}
+            return {identities.for_phone(pk): {pk} for pk in self.target_ids}
         seen_on = defaultdict(set)
         seen_identities = self.job.seen_identities.filter(block=ledger_name)
         seen_identities = seen_identities if self.is_current else seen_identities.filter(first_seen_at__lte=self._as_of)
@@ -322,14 +322,14 @@ class Board:
         return phones
 
     def _name_of(self, identity: str) -> str:
-        if (device_id := identities.phone_in(identity)) is None:
+        if (device_id := identities.parse_device_id(identity)) is None:
             return identity
         return str(identities.describe(identity, self.device_names.get(device_id, identity)))
 
     def _phone_line(self, device: Device) -> Line:
         run = self.last_runs.get(device.pk)
         line = Line(
-            "", identities.of_phone(device.pk), str(device), ProgressStatus.MISSING, seen_on=frozenset([device.pk])
+            "", identities.for_phone(device.pk), str(device), ProgressStatus.MISSING, seen_on=frozenset([device.pk])
         )
         if device.pk in self.passed:
             line.status = ProgressStatus.DONE
@@ -344,7 +344,7 @@ class Board:
 
     @cached_property
     def _without_pass(self) -> set[int]:
-        return {pk for pk in self.target_ids - self.passed if identities.of_phone(pk) not in self._exemptions}
+        return {pk for pk in self.target_ids - self.passed if identities.for_phone(pk) not in self._exemptions}
 
 
 def _identities_by_block(revision: Revision) -> dict[str, object]:

@@ -68,12 +68,12 @@ def _from_ledger(job: Job, names: set[str], periods: Sequence[Period]) -> dict[t
 
 def _from_runs(job: Job, names: set[str], periods: Sequence[Period]) -> dict[tuple[str, str, str], ProgressStatus]:
     runs = job.runs.filter(
-        device__in=[identities.phone_in(name) for name in names],
+        device__in=[identities.parse_device_id(name) for name in names],
         status="success",
         queued_at__range=(periods[0].start, periods[-1].end),
     )
     return {
-        ("", identities.of_phone(device_id), job.period(at).label): ProgressStatus.DONE
+        ("", identities.for_phone(device_id), job.period(at).label): ProgressStatus.DONE
         for device_id, at in runs.values_list("device", "queued_at")
     }
 

@@ -68,7 +68,7 @@ def redate(job: Job) -> None:
             if not corrections.refile(entry, reset=period.reset, period=period.label, period_end=period.end, **times):
                 duplicate, note = job.ledger.filter(pk=entry.pk), phrase("It was dated by a clock that was ahead.")
                 doubts.settle(duplicate, State.OPEN, note)
-                duplicate.move(State.OPEN, note, **times)
+                duplicate.transition(State.OPEN, note, **times)
         job.runs.filter(queued_at__gte=horizon).update(queued_at=at)
         job.slots.filter(due_at__gt=now).delete()
         job.seen_identities.filter(first_seen_at__gt=now).update(first_seen_at=at)
@@ -129,7 +129,7 @@ def _open_doubts_for_arrived_dates(job: Job, horizon: datetime) -> None:
     come = moved.filter(acted_at__range=(job.period().start, horizon), state__in=FINISHED)
     now, note = clock.now(), phrase("It was recorded before the clock jumped, perhaps in another period.")
     times = {"claimed_at": now, "acted_at": now, "counts_at": now, "quiet_from": now}
-    for entry in come.move(State.IN_DOUBT, note, absent_sign=None, **times):
+    for entry in come.transition(State.IN_DOUBT, note, absent_sign=None, **times):
         doubts.announce(entry, note, "")
 
 

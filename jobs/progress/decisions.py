@@ -115,4 +115,4 @@ def _spellings(typed: str) -> list[str]:
         device = Device.objects.get_by_name(identity)
     except NotFound:
         return [identity]
-    return [identity, identities.of_phone(device.pk), identities.unreadable_on(device.pk)]
+    return [identity, identities.for_phone(device.pk), identities.unreadable_on(device.pk)]

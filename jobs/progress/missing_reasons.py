@@ -79,7 +79,7 @@ class MissingReasons:
         if run.finished_pass and self._board.spec.blocks:
             return phrase("%(phone)s finished without meeting it. Is it still signed in there?", phone=phone)
         reason = describe_outcome(run) or verbatim(run.get_status_display())
-        if run.failed_step in self._steps_in_loops and line.identity != identities.of_phone(device_id):
+        if run.failed_step in self._steps_in_loops and line.identity != identities.for_phone(device_id):
             return joined([phrase("The run on %(phone)s ended before it came to this account.", phone=phone), reason])
         return reason
 

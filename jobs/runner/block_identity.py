@@ -23,7 +23,7 @@ class BlockIdentity:
             context.reader.read(part, block.wait_seconds) if part.value is None else context.fill(part.value)
             for part in parts
         ]
-        self.text = identities.normalise(*self._parts) if parts else identities.of_phone(context.run.device_id)
+        self.text = identities.normalise(*self._parts) if parts else identities.for_phone(context.run.device_id)
         # What read the first part from the screen, with the text that it got.
         names = parts[0].variables_of_value() & context.variables.keys() if parts else set()
         reads = (step for step in context.spec.identity_readings if isinstance(step, ReadEl) and step.variable in names)

@@ -174,7 +174,7 @@ class BlockRunner:
         # With a roster, an account that can't be read is not known to be allowed.
         if self.block.needs_identity or executor.call(claiming.has_roster, run):
             raise Missed(self._why_unidentified)
-        claim = executor.call(claiming.prepare, run, self.block, identities.unreadable_on(run.device_id)).claim
+        claim = executor.call(claiming.build_claim, run, self.block, identities.unreadable_on(run.device_id)).claim
         if executor.call(claiming.must_wait_for_a_person, run, self.block):
             raise Skipped(phrase("The identity could not be read, and this phone has already acted without one."))
         self._claim = BlockClaim(self._context, self.block, claim, Stage.UNIDENTIFIED)

@@ -27,7 +27,7 @@ class ClaimResult:
     now: datetime
     # With a doubt, nothing is claimed: the run goes as far as the commit step only to look.
     doubt: LedgerEntry | None = None
-    # The job as it is now, with only the fields that admission needs.
+    # The job as it is now, with only the fields that claiming needs.
     job: Job | None = None
 
     @property
@@ -38,19 +38,19 @@ class ClaimResult:
 
 def claim_identity(run: Run, block: Block, identity: str) -> ClaimResult:
     """Claim the identity for this run. Raises `Skipped` with the reason why not."""
-    admission = prepare(run, block, identity)
-    blankets = _blanket_doubts(run, admission)
-    first = _first_part(block, identity)
+    result = build_claim(run, block, identity)
+    blankets = _blanket_doubts(run, result)
+    first = block.first_part_of(identity)
     roster = Sheet.objects.roster_in_force(run.job_id) if run.job_id and account_in(run, block, identity) else None
     obstacle = None
     try:
         if roster and not SheetRow.objects.current().filter(sheet=roster, key=first).exists():
             raise Skipped(phrase("%(identity)s is not on the roster.", identity=first))
-        if run.job_id and run.job.exemptions.filter(identity__in=[identity, first]).in_force(admission.now).exists():
+        if run.job_id and run.job.exemptions.filter(identity__in=[identity, first]).in_force(result.now).exists():
             raise Skipped(phrase("%(identity)s is excused or retired.", identity=first))
         if blankets:
-            blanket_doubts.open_doubt_if_unclear(blankets, admission.claim)
-        obstacle = admission.claim.take()
+            blanket_doubts.open_doubt_if_unclear(blankets, result.claim)
+        obstacle = result.claim.take()
     finally:
         if block.identity_parts:
             is_held = bool(obstacle and obstacle.state in LIVE and obstacle.run_id != run.pk)
@@ -58,23 +58,23 @@ def claim_identity(run: Run, block: Block, identity: str) -> ClaimResult:
     if obstacle is None:
         if must_wait_for_a_person(run, block):
             reason = phrase("%(phone)s has acted without an identity, and it may have been this one.", phone=run.device)
-            admission.claim.release(reason)
+            result.claim.release(reason)
             raise Skipped(reason)
-        return admission
-    if block.verify and (obstacle.state == State.IN_DOUBT or admission.claim.is_questioning(obstacle)):
-        return replace(admission, doubt=obstacle)
+        return result
+    if block.verify and (obstacle.state == State.IN_DOUBT or result.claim.is_questioning(obstacle)):
+        return replace(result, doubt=obstacle)
     raise Skipped(explain(obstacle))
 
 
 def begin_acting(run: Run, block: Block, claim: Claim, absent_sign: str | None) -> tuple[ClaimResult, bool]:
     """Record that the commit is about to be sent, unless the claim's period is ending. Returns whether it may be."""
-    current = prepare(run, block, claim.scope.identity)
+    current = build_claim(run, block, claim.scope.identity)
     is_in_time = current.seconds_left >= PERIOD_MARGIN_SECONDS and current.claim.scope.key == claim.scope.key
     return current, is_in_time and claim.begin_acting(absent_sign)
 
 
 def open_doubt_if_due(run: Run, block: Block, identity: str, reason: Phrase) -> None:
-    claim = prepare(run, block, identity).claim
+    claim = build_claim(run, block, identity).claim
     if claim.take() is None:
         claim.open_doubt(reason)
 
@@ -84,9 +84,9 @@ def pass_over(run: Run, block: Block, untried: list[str], reason: Phrase) -> Non
     if run.is_try:
         return
     with suppress(Skipped):  # The board must not come to expect identities in a spelling that was edited away.
-        _blanket_doubts(run, admission := prepare(run, block, untried[0]))
+        _blanket_doubts(run, result := build_claim(run, block, untried[0]))
         note_seen_identities(run, block, untried)
-        first = admission.claim
+        first = result.claim
         claims.pass_over([replace(first, scope=replace(first.scope, identity=each)) for each in untried], reason)
 
 
@@ -115,7 +115,7 @@ def must_wait_for_a_person(run: Run, block: Block) -> bool:
     """Once a phone has acted on an unreadable identity, any of its accounts may be the one that did."""
     if block.needs_identity or run.trigger == Trigger.MANUAL:
         return False
-    return prepare(run, block, identities.unreadable_on(run.device_id)).claim.finished_by_another_run()
+    return build_claim(run, block, identities.unreadable_on(run.device_id)).claim.finished_by_another_run()
 
 
 def has_roster(run: Run) -> bool:
@@ -124,10 +124,10 @@ def has_roster(run: Run) -> bool:
 
 def account_in(run: Run, block: Block, identity: str) -> str | None:
     """None if the identity is a phone, or a work list's item."""
-    return _first_part(block, identity) if run.revision.spec.names_account(block) else None
+    return block.first_part_of(identity) if run.revision.spec.names_account(block) else None
 
 
-def prepare(run: Run, block: Block, identity: str) -> ClaimResult:
+def build_claim(run: Run, block: Block, identity: str) -> ClaimResult:
     """The claim as it would be now, by the period that the job has now."""
     now = clock.now()
     job = Job.objects.only("reset", "hours", "blanket_doubt_at").get(pk=run.job_id) if run.job_id else run.job
@@ -137,20 +137,18 @@ def prepare(run: Run, block: Block, identity: str) -> ClaimResult:
 
 def explain(obstacle: LedgerEntry) -> Phrase:
     if obstacle.state == State.DONE:
-        return phrase("%(identity)s is done, on %(phone)s.", identity=obstacle.who, phone=obstacle.device_name)
+        return phrase("%(identity)s is done, on %(phone)s.", identity=obstacle.display_name, phone=obstacle.device_name)
     if obstacle.state == State.IN_DOUBT:
-        return phrase("%(identity)s is in doubt, and waits for a person.", identity=obstacle.who)
-    return phrase("%(identity)s is being done on %(phone)s.", identity=obstacle.who, phone=obstacle.device_name)
+        return phrase("%(identity)s is in doubt, and waits for a person.", identity=obstacle.display_name)
+    return phrase(
+        "%(identity)s is being done on %(phone)s.", identity=obstacle.display_name, phone=obstacle.device_name
+    )
 
 
-def _blanket_doubts(run: Run, admission: ClaimResult) -> list[BlanketDoubt]:
-    scope = admission.claim.scope
-    in_force = blanket_doubts.in_force(admission.job or run.job, scope.period)
+def _blanket_doubts(run: Run, result: ClaimResult) -> list[BlanketDoubt]:
+    scope = result.claim.scope
+    in_force = blanket_doubts.in_force(result.job or run.job, scope.period)
     blankets = [blanket for blanket in in_force if blanket.block == scope.block]
     if not run.is_try and any(run.revision.number < blanket.revision_number for blanket in blankets):
         raise Skipped(phrase("The block's identity was edited after this run began."))
     return blankets
-
-
-def _first_part(block: Block, identity: str) -> str:
-    return identities.first_part(identity) if len(block.identity_parts or []) > 1 else identity

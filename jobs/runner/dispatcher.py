@@ -97,7 +97,7 @@ def claim_runs(worker: Worker) -> list[Run]:
 
 
 def _claim(run: Run, board: Board, worker: Worker) -> bool:
-    end = partial(run.move, Status.QUEUED)
+    end = partial(run.transition, Status.QUEUED)
     if not run.device.enabled:
         end(Status.STOPPED, reason=phrase("The phone was disabled."))
         return False
@@ -112,7 +112,9 @@ def _claim(run: Run, board: Board, worker: Worker) -> bool:
     if not Lease.objects.take(run.device_id, holder=run.lease_holder, worker=worker, purpose=purpose):
         return False
     run.revision, run.status, run.started_at = job.published, Status.RUNNING, clock.now()
-    if run.move(Status.QUEUED, Status.RUNNING, revision=run.revision_id, started_at=run.started_at, worker=worker.pk):
+    if run.transition(
+        Status.QUEUED, Status.RUNNING, revision=run.revision_id, started_at=run.started_at, worker=worker.pk
+    ):
         pacing.record_start(job, run.started_at)
         return True
     Lease.objects.release(run.device_id, holder=run.lease_holder)

@@ -45,7 +45,7 @@ def finish(run: Run, outcome: Outcome, *, sender_stopped: bool = True) -> None:
     job = Job.objects.lock(run.job_id)
     failure = outcome.failure
     artifacts = (failure.artifacts if failure else None) or Artifacts()
-    ended = run.move(
+    ended = run.transition(
         Status.RUNNING,
         outcome.status,
         reason=outcome.reason,
@@ -93,7 +93,7 @@ def _follow_up(job: Job, run: Run) -> None:
         job.seen_identities.filter(device=run.device_id, waiting=True).update(waiting=False)
     if job.enabled and not job.paused_because:
         if run.run_again or not run.stop_requested:
-            _try_again(job, run)
+            _queue_retry(job, run)
         hand_over(job)
     failed = run.status == Status.FAILED and not job.runs.unfinished().filter(device=run.device_id).exists()
     if failed and (not job.next_rerun_at or run.device_id in queueing.out_of_attempts(job)):
@@ -102,7 +102,7 @@ def _follow_up(job: Job, run: Run) -> None:
         reports.report_outcome(Board(job, run.queued_at))
 
 
-def _try_again(job: Job, run: Run) -> None:
+def _queue_retry(job: Job, run: Run) -> None:
     if run.status == Status.SUCCESS and not run.run_again:
         return
     spec, phone = run.revision.spec, {run.device_id}

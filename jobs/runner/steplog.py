@@ -76,7 +76,7 @@ class Writer:
         """Wait until every row offered so far has been written or dropped."""
         written = threading.Event()
         self._queue.put(written)
-        written.wait(executor.LOCK_PATIENCE_SECONDS)
+        written.wait(executor.LOCK_RETRY_SECONDS)
 
     def _work(self) -> None:
         while True:

@@ -34,7 +34,7 @@ class Cell(NamedTuple):
 
 
 @admin.register(Slot)
-class SlotAdmin(panel.OwnPages):
+class SlotAdmin(panel.CustomPagesAdmin):
     def extra_urls(self) -> list[URLPattern]:
         return [
             self.route("", self.changelist, "library.view_slot", methods=["GET"]),

@@ -13,7 +13,7 @@ from library.rollouts import plans, waiting
 
 
 @admin.register(Rollout)
-class RolloutAdmin(panel.OwnPages):
+class RolloutAdmin(panel.CustomPagesAdmin):
     def extra_urls(self) -> list[URLPattern]:
         return [
             self.route("", self.changelist, "library.view_rollout", methods=["GET"]),

@@ -19,7 +19,7 @@ PER_PAGE = 50
 
 
 @admin.register(Event)
-class EventAdmin(panel.OwnPages):
+class EventAdmin(panel.CustomPagesAdmin):
     def extra_urls(self) -> list[URLPattern]:
         return [
             self.route("", changelist, "monitor.view_event", methods=["GET"]),

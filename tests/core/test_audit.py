@@ -89,7 +89,7 @@ def test_a_problem_in_the_panel_becomes_a_message_and_nothing_is_saved(admin_cli
 
 
 def test_a_log_is_counted_only_so_far(admin_client, monkeypatch):
-    monkeypatch.setattr(panel, "MOST_COUNTED", 3)
+    monkeypatch.setattr(panel, "MAX_COUNT", 3)
     for number in range(5):
         audit.record(phrase("Tried"), str(number))
 

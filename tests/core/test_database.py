@@ -195,7 +195,7 @@ def test_a_call_that_only_reads_does_not_wait_for_the_write_lock():
 
 
 def test_a_lock_is_waited_for_longer_than_an_outage(monkeypatch):
-    monkeypatch.setattr(executor, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(executor, "RETRY_SECONDS", 0)
     setting = "PRAGMA busy_timeout" if connection.vendor == "sqlite" else "SET innodb_lock_wait_timeout"
     impatient, patient = f"{setting} = 0", f"{setting} = 30000"
     write("a")
