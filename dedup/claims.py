@@ -1,4 +1,4 @@
-"""What a run does to the ledger.
+"""Claim, finish and release ledger entries for a run.
 
 The unique index decides the first claim. Every later change is an UPDATE whose WHERE clause names the state and the
 run, so that a run which was given up changes nothing. Each verb is safe to repeat after a lost reply.
@@ -47,7 +47,7 @@ class Holder:
 
 @dataclass(frozen=True)
 class Claim:
-    """One run's dealings with one scope."""
+    """One run's claim on one scope."""
 
     scope: Scope
     holder: Holder
@@ -92,7 +92,7 @@ class Claim:
 
     @transaction.atomic
     def finish(self, evidence: Evidence = Evidence.SENT) -> bool:
-        """The action landed. A run that was given up in the meantime still settles its own doubt."""
+        """Mark the action as done. A run that was given up in the meantime still settles its own doubt."""
         if self._mine.filter(state__in=[State.ACTING, State.DONE]).update(state=State.DONE, evidence=evidence):
             self._row.get().publish_change(State.DONE)
             return True
@@ -143,7 +143,7 @@ class Claim:
         return self._block_entries.filter(identity=self.scope.identity, do_again=True).exists()
 
     def release(self, reason: Phrase) -> None:
-        """Nothing was sent, for certain."""
+        """Open the entry again. Call it only if nothing was sent, for certain."""
         if not self._live.update(state=State.OPEN, acted_at=None, note=reason):
             doubts.settle(self._mine, State.OPEN, reason)
 
@@ -217,7 +217,7 @@ def pass_over(claims: list[Claim], reason: Phrase) -> None:
 
 
 def abandon_run(run_id: int, reason: Phrase, picture: str = "", *, sender_stopped: bool) -> None:
-    """A run has ended: what it only claimed is open again, and what it may have sent is in doubt."""
+    """Release the claims of a run that has ended, and put what it may have sent in doubt."""
     entries = LedgerEntry.objects.filter(run_id=run_id)
     if entries.filter(state__in=LIVE).exists():
         _release_or_open_doubts(entries, reason, picture, sender_stopped=sender_stopped)
@@ -234,7 +234,7 @@ def senders_stopped(run_ids: list[int]) -> None:
 
 
 def carry_over(job_key: str, old: Period) -> None:
-    """A job's kind of period is changing: whoever is finished now stays so for the rest of the new period."""
+    """Keep finished identities finished for the rest of the new period, when a job's kind of period changes."""
     LedgerEntry.objects.filter(job_key=job_key, state__in=MAY_HAVE_ACTED).counting_in(old).update(counts_at=clock.now())
 
 

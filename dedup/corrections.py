@@ -1,4 +1,4 @@
-"""What a person does to the ledger. Live claims are always left alone."""
+"""Confirm, forget and rename ledger entries for a person. Live claims are always left alone."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -15,7 +15,7 @@ from dedup.models import FINISHED, Evidence, LedgerEntry, LedgerQuerySet, State
 
 
 class OutOfDate(UserError):
-    """The person decided by a page that no longer shows how things stand."""
+    """A decision made on a page that no longer shows the current state."""
 
 
 def version(state: str, run_id: int | None, acted_at: datetime | None) -> str:
@@ -52,7 +52,7 @@ def out_of_date() -> OutOfDate:
 
 @transaction.atomic
 def confirm(entries: LedgerQuerySet) -> int:
-    """It happened: doubts become done."""
+    """Mark the entries that are in doubt as done."""
     note = phrase("Confirmed by %(person)s.", person=audit.current_actor().name)
     confirmed = doubts.settle(entries, State.DONE, note, evidence=Evidence.PERSON)
     return _record(phrase("Confirmed a ledger entry"), confirmed, State.DONE)

@@ -1,4 +1,4 @@
-"""A doubt opens with an alert and an inbox item, and the item closes with it."""
+"""Announce a doubt with an alert and an inbox item, and settle it, which closes the item."""
 
 from django.db import transaction
 from django.urls import reverse

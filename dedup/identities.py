@@ -1,4 +1,4 @@
-"""Who or what acts once: an account, an account with an item, or a phone."""
+"""Normalise and parse identities: an account, an account with an item, or a phone."""
 
 import re
 import unicodedata
@@ -25,7 +25,7 @@ _GROUPED_NUMBER = re.compile(r"(?:^|(?<=\| ))\+?[0-9*]+(?: [0-9*]{3,})+(?=$| \\*
 
 
 class Unreadable(UserError):
-    """There is no identity to go by. It must never become a key that others share."""
+    """An identity that is empty or invalid. It must never become a key that others share."""
 
 
 def canonical(text: str) -> str:
@@ -67,41 +67,41 @@ def normalise(*parts: str) -> str:
 
 
 def joined(parts: Sequence[str]) -> str:
-    """Parts that are each already in their one spelling."""
+    """Join parts that are already canonical into one identity."""
     if len(parts) == 1:
         return parts[0]
     return SEPARATOR.join(part.replace("\\", "\\\\").replace("|", "\\|") for part in parts)
 
 
 def parts_of(identity: str) -> list[str]:
-    """The reverse of `joined`, for several parts."""
+    """Split an identity of several parts: the reverse of `joined`."""
     return [re.sub(r"\\(.)", r"\1", part) for part in identity.split(SEPARATOR)]
 
 
 def first_part(identity: str) -> str:
-    """The account of an identity that was made of several parts."""
+    """Return the account of an identity that was made of several parts."""
     match = _FIRST_PART.match(identity)
     return re.sub(r"\\(.)", r"\1", match.group()) if match else identity
 
 
 def for_phone(device_id: int) -> str:
-    """A phone's record, which outlives its address and its name."""
+    """Return a phone's identity. It is made of the id, which outlives the phone's address and name."""
     return f"[phone {device_id}]"
 
 
 def unreadable_on(device_id: int) -> str:
-    """Stands for whoever acted on a phone whose screen did not say who."""
+    """Return the identity that stands for whoever acted on a phone whose screen did not say who."""
     return f"[unreadable on phone {device_id}]"
 
 
 def parse_device_id(identity: str) -> int | None:
-    """The phone's record, if the identity is one of the two above."""
+    """Return the phone's id, if the identity comes from `for_phone` or `unreadable_on`."""
     match = _PHONE.fullmatch(identity)
     return int(match.group(2)) if match else None
 
 
 def describe(identity: str, phone_name: str) -> Phrase:
-    """An identity as a person knows it."""
+    """Return an identity's display text."""
     if not (match := _PHONE.fullmatch(identity)):
         return verbatim(identity)
     return phrase("unreadable on %(phone)s", phone=phone_name) if match.group(1) else verbatim(phone_name)

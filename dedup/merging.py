@@ -1,4 +1,4 @@
-"""Merges today's ledger into a restored one. Whoever may have acted by either of them does not act again."""
+"""Merge the current ledger into a restored one. Whoever may have acted by either of them does not act again."""
 
 from collections.abc import Callable, Iterable
 from copy import copy
@@ -19,7 +19,7 @@ Translate = Callable[[list[LedgerEntry]], Iterable[LedgerEntry]]
 
 
 class LedgerMerger:
-    """Made before the tables are replaced."""
+    """A copy of the current ledger, taken before the tables are replaced."""
 
     def __init__(self) -> None:
         acted = LedgerEntry.objects.filter(state__in=MAY_HAVE_ACTED)
@@ -29,7 +29,10 @@ class LedgerMerger:
         self._pictures = dict(_open_items().values_list("cause", "picture"))
 
     def merge(self, translate: Translate) -> int:
-        """`translate` gives the entries as the restored records would have written them. Returns how many won."""
+        """Write the copied entries over the restored ones.
+
+        `translate` gives the entries as the restored records would have written them. Returns how many won.
+        """
         won = 0
         for batch in self._batches:
             entries = {entry.scope_key: entry for entry in translate(batch)}
@@ -43,7 +46,7 @@ class LedgerMerger:
         return won
 
     def doubt_what_was_live(self) -> int:
-        """A claim in a backup may have gone on to act a moment later. Returns how many doubts there are now."""
+        """Put live claims in doubt, as they may have gone on to act. Returns how many doubts there are now."""
         LedgerEntry.objects.filter(state__in=LIVE).update(
             state=State.IN_DOUBT,
             note=phrase("It was under way when the backup was made or restored."),
@@ -58,13 +61,13 @@ class LedgerMerger:
 
 
 def device_ids_in_identities() -> set[int]:
-    """The phones that the ledger has as identities."""
+    """Return the ids of the phones that the ledger has as identities."""
     named = LedgerEntry.objects.filter(identity__startswith="[").values_list("identity", flat=True).distinct()
     return {phone for identity in named if (phone := identities.parse_device_id(identity)) is not None}
 
 
 def with_device_ids(entry: LedgerEntry, ids: dict[int, int]) -> LedgerEntry:
-    """The entry with each phone under the id that it has after the restore."""
+    """Return the entry with each phone under the id that it has after the restore."""
     old = identities.parse_device_id(entry.identity)
     entry.device_id = ids.get(entry.device_id or 0)
     if old is None or ids.get(old, old) == old:
@@ -74,7 +77,7 @@ def with_device_ids(entry: LedgerEntry, ids: dict[int, int]) -> LedgerEntry:
 
 
 def copy_with(entry: LedgerEntry, **changes: object) -> LedgerEntry:
-    """A copy under another job, block, identity or period."""
+    """Copy an entry to another job, block, identity or period."""
     twin = copy(entry)
     vars(twin).update(changes)
     period = Period(Reset(twin.reset), twin.period, twin.claimed_at, twin.period_end)

@@ -1,3 +1,5 @@
+"""Define the ledger's entries and their states."""
+
 from datetime import timedelta
 from typing import Any, Self
 
@@ -36,7 +38,7 @@ MAY_HAVE_ACTED = (State.ACTING, *FINISHED)
 
 class LedgerQuerySet(models.QuerySet["LedgerEntry"]):
     def counting_in(self, period: Period) -> Self:
-        """A period's own entries, and those made in it under another kind of period or another time zone."""
+        """Filter to a period's own entries, and those made in it under another kind of period or time zone."""
         overlapping = models.Q(counts_at__gte=period.start)
         if period.end:
             overlapping &= models.Q(claimed_at__lt=period.end)
@@ -45,7 +47,7 @@ class LedgerQuerySet(models.QuerySet["LedgerEntry"]):
 
     @transaction.atomic(savepoint=False)
     def transition(self, state: State, note: Phrase, **fields: object) -> list["LedgerEntry"]:
-        """Give them all that state and any further `fields`, and tell the feed. Returns them as they were."""
+        """Set the state and any further `fields`, and publish the change. Returns the entries as they were."""
         fields = {"state": state, "note": note, "evidence": None, **fields}
         ids = list(self.order_by("pk").values_list("pk", flat=True))
         changed: list[Any] = []
@@ -114,7 +116,7 @@ class LedgerEntry(models.Model):
         return f"{self.job_name}: {self.display_name} ({self.period})"
 
     def publish_change(self, state: str) -> None:
-        """Call it in the transaction that changed the entry to `state`."""
+        """Write to the change feed. Call it in the transaction that gave the entry that `state`."""
         changes.publish("ledger", self.pk, self.change_data(state))
 
     def change_data(self, state: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The stretches of time in which an identity acts once."""
+"""Compute the periods in which an identity acts once."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Period:
 
 
 def period_at(moment: datetime, zone: ZoneInfo, reset: Reset, hours: int | None = None) -> Period:
-    """The period that holds `moment`. Periods follow the wall clock, so a day can have 23 or 25 hours."""
+    """Return the period that holds `moment`. Periods follow the wall clock, so a day can have 23 or 25 hours."""
     if reset == Reset.ALL:
         return Period(reset, "all", ORIGIN.replace(tzinfo=UTC), None)
     start, end = _wall_bounds(wall_time(moment, zone), reset, hours)
@@ -53,7 +53,7 @@ def wall_time(moment: datetime, zone: ZoneInfo) -> datetime:
 
 
 def instant(wall: datetime, zone: ZoneInfo) -> datetime:
-    """When a wall time happens: the first time if it happens twice, and at the jump if clocks skip it."""
+    """Convert a wall time to UTC: the first time if it happens twice, and at the jump if clocks skip it."""
     first, second = (wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
     if first <= second:
         return first

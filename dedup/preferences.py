@@ -1,3 +1,5 @@
+"""Declare the ledger's settings."""
+
 from django.utils.translation import gettext_lazy as _
 
 from core.site_settings import Preference

@@ -1,3 +1,5 @@
+"""Create, list and revoke API keys in the admin."""
+
 from typing import Any
 
 from django import forms

@@ -1,3 +1,5 @@
+"""Show the audit log in the admin."""
+
 import json
 
 from django.apps import apps

@@ -1,4 +1,4 @@
-"""Views that a page's script posts JSON to. `core/static/core/ask.js` is the other end."""
+"""Build the views that a page's script posts JSON to. `core/static/core/ask.js` is the other end."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -16,7 +16,7 @@ Id = Annotated[int, Field(ge=1, lt=2**63)]
 
 
 def json_view(schema: type[Body]) -> Callable[[Callable[[Body], dict[str, Any]]], View]:
-    """A `UserError` is an answer like any other: `{problem}`, with its details."""
+    """Make a view of a function that takes a validated body. A `UserError` is returned as `{problem}`."""
 
     def decorate(answer: Callable[[Body], dict[str, Any]]) -> View:
         @wraps(answer)

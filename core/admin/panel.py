@@ -1,4 +1,4 @@
-"""What every app's admin is built from: audited model pages, pages for huge logs, and guarded custom views."""
+"""Provide the ModelAdmin base classes and the view helpers that every app's admin uses."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, wraps
@@ -29,7 +29,7 @@ MAX_COUNT = 10_000
 
 
 def guarded(view: View, permission: str, *, methods: Sequence[str] = ("GET", "POST")) -> View:
-    """`view` for signed-in staff who hold `permission`. A `UserError` becomes a message on the page they came from."""
+    """Restrict a view to staff with `permission`. A `UserError` becomes a message on the page they came from."""
 
     @wraps(view)
     def checked(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
@@ -42,18 +42,18 @@ def guarded(view: View, permission: str, *, methods: Sequence[str] = ("GET", "PO
 
 
 def page(request: HttpRequest, template: str, title: str | Promise, **context: object) -> TemplateResponse:
-    """A template that extends `panel/page.html` or `admin/base_site.html`, with the sidebar and header filled in."""
+    """Render a template that extends `panel/page.html` or `admin/base_site.html`, with the sidebar and header."""
     frame = {} if is_update(request) else admin.site.each_context(request)
     return TemplateResponse(request, template, {**frame, "title": title, **context})
 
 
 def is_update(request: HttpRequest) -> bool:
-    """Whether an open page is asking for its live parts."""
+    """Tell whether an open page is asking for its live parts."""
     return "X-Fragment" in request.headers
 
 
 def back(request: HttpRequest) -> HttpResponseRedirect:
-    """To the page that the user came from."""
+    """Redirect to the page that the user came from."""
     referrer = request.headers.get("Referer", "")
     would_loop = request.method == "GET" and referrer == request.build_absolute_uri()
     if would_loop or not url_has_allowed_host_and_scheme(referrer, request.get_host()):
@@ -62,13 +62,13 @@ def back(request: HttpRequest) -> HttpResponseRedirect:
 
 
 def done(request: HttpRequest, outcome: str) -> HttpResponseRedirect:
-    """The answer to a button that did its work."""
+    """Show a success message, and redirect back."""
     messages.success(request, outcome)
     return back(request)
 
 
 def whole_number(text: str | None) -> int:
-    """From a hidden field or an address. Anything else is 0, which is no record's id or version."""
+    """Parse an integer from a hidden field or an address. Anything else is 0, which is no record's id or version."""
     return int(text) if text and text.isdecimal() and len(text) < 19 else 0
 
 
@@ -89,19 +89,19 @@ def _showing_user_errors(view: View) -> View:
 
 
 class ModelAdmin(unfold.ModelAdmin):
-    """Records edits in the audit log, and shows a `UserError` from any of its views or actions as a message."""
+    """A ModelAdmin that records edits in the audit log, and shows a `UserError` from a view or action as a message."""
 
     # Turn it off where saving and deleting call verbs that write their own entries.
     audit_edits = True
 
     def extra_urls(self) -> list[URLPattern]:
-        """The custom views, each made by `route`."""
+        """Return the custom views, each made by `route`."""
         return []
 
     def route(
         self, pattern: str, view: View, permission: str, *, methods: Sequence[str] = ("GET", "POST")
     ) -> URLPattern:
-        """A guarded view under this model's pages, named `admin:<app>_<model>_<the view's name>`."""
+        """Route to a guarded view under this model's pages, named `admin:<app>_<model>_<the view's name>`."""
         name = f"{self.opts.app_label}_{self.opts.model_name}_{view.__name__}"
         callback = guarded(view, permission, methods=methods)
         callback.model_admin = self  # type: ignore[attr-defined]  # As on Django's own views.
@@ -161,7 +161,7 @@ def _stored_snapshot(instance: models.Model) -> dict[str, object]:
 
 
 class CappedPaginator(Paginator):
-    """Counting millions of rows, or skipping them, takes seconds. Older rows are reached by filtering."""
+    """A paginator that stops counting at `MAX_COUNT`, as millions take seconds. Older rows are reached by filtering."""
 
     @cached_property
     def count(self) -> int:
@@ -169,7 +169,7 @@ class CappedPaginator(Paginator):
 
 
 class ReadOnlyAdmin(ModelAdmin):
-    """Its rows are changed only by its own actions and views."""
+    """A ModelAdmin whose rows are changed only by its own actions and views."""
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -182,7 +182,7 @@ class ReadOnlyAdmin(ModelAdmin):
 
 
 class LogAdmin(ReadOnlyAdmin):
-    """A huge table, newest first. Filter it only by fields with choices, dates or a `SimpleListFilter`."""
+    """A long log, newest first. Filter it only by fields with choices, dates or a `SimpleListFilter`."""
 
     paginator = CappedPaginator
     show_full_result_count = False
@@ -192,7 +192,7 @@ class LogAdmin(ReadOnlyAdmin):
 
 
 class CustomPagesAdmin(LogAdmin):
-    """A model with none of the stock pages. Its `extra_urls` include a `changelist`, for the sidebar."""
+    """A ModelAdmin with none of the stock pages. Its `extra_urls` include a `changelist`, for the sidebar."""
 
     def get_urls(self) -> list[URLPattern]:
         return self.extra_urls()

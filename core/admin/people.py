@@ -1,4 +1,4 @@
-"""Users and groups. Nobody hands out a permission that they lack, or edits an account or group that has one."""
+"""Manage users and groups. Nobody grants a permission that they lack, or edits an account or group that has one."""
 
 from typing import Any
 
@@ -35,7 +35,7 @@ def _title(group: Group) -> str:
 
 
 def _permission_title(permission: Permission) -> str:
-    """Django stores a permission's name in English only."""
+    """Translate a permission's name, which Django stores in English only."""
     stock_names = {"view": _("Can view"), "add": _("Can add"), "change": _("Can change"), "delete": _("Can delete")}
     verb = permission.codename.removesuffix(f"_{permission.content_type.model}")
     return f"{permission.content_type} | {stock_names.get(verb) or _(permission.name)}"

@@ -1,3 +1,5 @@
+"""Manage secrets in the admin."""
+
 from django.contrib import admin
 
 from core.admin import panel

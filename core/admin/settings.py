@@ -1,3 +1,5 @@
+"""Edit the site's settings on one admin page."""
+
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any

@@ -1,4 +1,4 @@
-"""Keeps a development process away from the production database, and the other way round."""
+"""Keep a development process away from the production database, and the other way round."""
 
 import uuid
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _restamping = False
 
 
 class WrongEnvironment(UserError, CommandError):
-    """Also a `CommandError`, so that Django's own commands show it as one line."""
+    """A database of another environment. As a `CommandError`, Django's own commands show it as one line."""
 
 
 def check() -> None:
@@ -39,7 +39,7 @@ def check() -> None:
 
 
 def check_first_connection(**_signal: object) -> None:
-    """Covers whatever starts without asking, such as `shell` or `migrate --skip-checks`."""
+    """Run `check` on the first connection, which covers `shell` and `migrate --skip-checks` too."""
     if not _passed:
         try:
             check()
@@ -82,7 +82,7 @@ def _write_stamp(rows: Any) -> None:
 
 
 def _stamped() -> str | None:
-    """The stamped environment, or None while the database has no place for one."""
+    """Return the stamped environment, or None while the database has no column for one."""
     table, introspection = Deployment._meta.db_table, connection.introspection
     if table not in introspection.table_names():
         return None

@@ -1,4 +1,4 @@
-"""Database access for threads that live long and spend their time elsewhere, such as the one behind each phone."""
+"""Run queries on a few shared connections for long-lived threads, such as the one behind each phone."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""Files kept in the database, so that every host has them. They are written and read a chunk at a time."""
+"""Store files in the database, so that every host has them. They are written and read a chunk at a time."""
 
 import io
 import os
@@ -27,7 +27,7 @@ LONGEST_NAME = 500
 
 @deconstructible
 class DatabaseStorage(Storage):
-    """A folder exists while it holds a file. There are no local paths: use `open`."""
+    """A storage backend with no local paths: use `open`. A folder exists while it holds a file."""
 
     def _open(self, name: str, mode: str = "rb") -> "File[Any]":
         if set(mode) & set("wax+"):
@@ -86,7 +86,7 @@ class _File(File):
         self.open()
 
     def open(self, mode: str | None = None, *args: Any, **kwargs: Any) -> Self:
-        """Django's own opens a closed file again only if it is on a disk."""
+        """Reopen the file. Django's own method does so only for one that is on a disk."""
         reader = io.BufferedReader(_Reader(self._stored))
         self.file = reader if "b" in (mode or self.mode) else io.TextIOWrapper(reader, encoding="utf-8")
         return self
@@ -132,7 +132,7 @@ def purge_unfinished() -> None:
 
 
 def _query(work: Callable[[], T]) -> T:
-    """On the caller's connection if it has one. A phone's thread has none, and must not be left holding one."""
+    """Run `work` on the caller's connection if it has one. A phone's thread must not be left holding one."""
     if connection.connection is not None or threading.current_thread().name.startswith("database"):
         return work()
     return executor.call(work)

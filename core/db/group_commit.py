@@ -1,4 +1,4 @@
-"""Group commit for SQLite: calls that wait together share one transaction, and so one fsync.
+"""Commit calls that wait together in one SQLite transaction, and so with one fsync (group commit).
 
 Django's manual transaction mode keeps each call's own meaning. Its `atomic` blocks become savepoints, and what it
 wrote before it raised is kept, as in autocommit mode. The transaction begins at the first write, so reads take no lock.
@@ -48,7 +48,7 @@ class Call:
 
 
 class GroupCommitter:
-    """Runs the calls in `waiting`, on one thread. `alone` runs a call that could not be committed with others."""
+    """A queue of calls that one thread runs. `alone` runs a call that could not be committed with others."""
 
     def __init__(self, alone: Callable[[Callable[[], Any]], Any]) -> None:
         self.waiting: deque[Call] = deque()

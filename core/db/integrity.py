@@ -1,4 +1,4 @@
-"""Detects a SQLite database file that is missing, empty or damaged.
+"""Detect a SQLite database file that is missing, empty or damaged.
 
 Two marker files lie beside the database. One says that it has held records, so that a lost file is not taken for a new
 site. The other holds the damage that some process has met, so that all of them stop relying on the file.

@@ -1,4 +1,4 @@
-"""Readings of the database that every thread shares for a moment."""
+"""Cache a query's result for a second, for all threads."""
 
 import time
 from collections.abc import Callable
@@ -17,7 +17,7 @@ class SharedCache(Generic[T]):
         self._last: tuple[float, T] | None = None
 
     def get(self) -> T:
-        """A reading at most a moment old or, while the database is away, the last one."""
+        """Return the cached value, read again if it has expired. While the database is down, return the last one."""
         last = self._last
         if last and time.monotonic() - last[0] < TRUSTED_FOR_SECONDS:
             return last[1]

@@ -1,4 +1,4 @@
-"""The small pieces of our own pages: `{% load panel %}`."""
+"""Provide the template tags and filters of `{% load panel %}`."""
 
 from datetime import datetime
 
@@ -46,7 +46,7 @@ def icon(name: str) -> str:
 
 @register.filter
 def when(moment: datetime | None, precision: str = "minutes") -> str:
-    """A time in the site's zone, with its date unless that is today. `precision` may be "seconds"."""
+    """Format a time in the site's zone, with its date unless that is today. `precision` may be "seconds"."""
     if not moment:
         return ""
     zone = timezone.get_current_timezone()

@@ -1,4 +1,4 @@
-"""The pages of custom actions and of step defaults."""
+"""Show custom actions and step defaults in the admin."""
 
 from django.contrib import admin, messages
 from django.db.models import QuerySet

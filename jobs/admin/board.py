@@ -1,4 +1,4 @@
-"""A job's progress: its accounts, its phones and its calendar, and what a person decides about one account."""
+"""Show a job's board, phones and calendar, and handle the buttons for one account."""
 
 from typing import Any
 
@@ -141,7 +141,7 @@ def clear(request: HttpRequest, job_id: int) -> HttpResponse:
 
 
 def _job_in_period(request: HttpRequest, job_id: int) -> Job:
-    """A page left open past midnight must not decide about the new day."""
+    """Return the job, unless the page's period has ended: one left open past midnight must not decide the new day."""
     job = get_object_or_404(Job, pk=job_id)
     if request.GET.get("period") != job.period().label:
         raise UserError(phrase("That period has ended, so nothing was changed. This is how things stand now."))

@@ -1,4 +1,4 @@
-"""What the dashboard shows of jobs. `JobsConfig.ready` registers each function."""
+"""Build the dashboard's cards about jobs, runs and steps."""
 
 from functools import partial
 from heapq import nlargest

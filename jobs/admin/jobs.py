@@ -1,4 +1,4 @@
-"""The job list, and the buttons that start, stop and put away a job."""
+"""Show the job list, and handle the buttons that start, stop and archive a job."""
 
 from django.contrib import admin, messages
 from django.core.paginator import Paginator

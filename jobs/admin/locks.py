@@ -1,3 +1,5 @@
+"""Manage phones' screen-lock PINs in the admin."""
+
 from typing import Any
 
 from django.contrib import admin

@@ -1,4 +1,4 @@
-"""A job's history, its draft and its pacing."""
+"""Show and change a job's revisions, its draft and its pacing."""
 
 import json
 from collections.abc import Callable
@@ -37,7 +37,7 @@ def history(request: HttpRequest, job_id: int) -> HttpResponse:
 
 
 def draft(request: HttpRequest, job_id: int) -> HttpResponse:
-    """Also takes the form of the job's editor, which names a revision by its id."""
+    """Show and save the draft. It also takes the form of the job's editor, which names a revision by its id."""
     job = get_object_or_404(Job, pk=job_id)
     kept, problem = Draft.objects.filter(job=job).first(), None
     revision, version = None if kept else job.revision_id, kept.version if kept else 0
@@ -80,7 +80,10 @@ def publish(request: HttpRequest, job_id: int) -> HttpResponse:
 
 
 def _version_of_draft(job: Job, draft: Draft) -> str:
-    """A new draft's versions count from 1 again, and "Publish anyway" must not undo a save that was not shown."""
+    """Identify a draft as its page shows it.
+
+    A new draft's versions count from 1 again, and "Publish anyway" must not undo a save that was not shown.
+    """
     return f"{job.published.number}.{draft.saved_at.timestamp()}"
 
 

@@ -1,4 +1,4 @@
-"""The list of runs, and one run's page."""
+"""Show the list of runs and one run's page in the admin."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

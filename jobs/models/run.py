@@ -1,3 +1,5 @@
+"""Define a run, with its statuses and their transitions."""
+
 from datetime import datetime
 from typing import Self
 
@@ -41,7 +43,7 @@ class RunQuerySet(WorkItemQuerySet["Run"]):
         return self.filter(unfinished=models.Value(True))
 
     def attempts(self) -> Self:
-        """A phone that never answered has had no attempt: one that comes back at noon must still get its turn."""
+        """Filter to the runs that reached their phone: one that comes back at noon must still get its turn."""
         return self.exclude(started_at=None).exclude(reached_phone=False)
 
     @transaction.atomic(savepoint=False)
@@ -50,7 +52,7 @@ class RunQuerySet(WorkItemQuerySet["Run"]):
         return sum(run.transition(run.status, status, reason=reason) for run in ending)
 
     def publish(self) -> None:
-        """Tell the change feed, in the transaction that changed these runs."""
+        """Write to the change feed. Call it in the transaction that changed these runs."""
         changes.publish_all(
             "run", {pk: _change_data(*row) for pk, *row in self.values_list("pk", "job", "device", "status")}
         )

@@ -1,3 +1,5 @@
+"""Define the step log and its daily totals."""
+
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
@@ -56,7 +58,7 @@ class StepRecord(models.Model):
 
 
 class StepTally(models.Model):
-    """What the step log says of one step in one day, so that the dashboard need not read the log."""
+    """One step's totals for one day, so that the dashboard need not read the log."""
 
     day = models.DateField()
     job_id = models.BigIntegerField()

@@ -1,4 +1,4 @@
-"""Whether an identity may enter a block. This is the database's side of the guard."""
+"""Decide whether an identity may enter a block, and claim it. This is the database's side of `BlockRunner`."""
 
 import math
 from contextlib import suppress
@@ -91,7 +91,7 @@ def pass_over(run: Run, block: Block, untried: list[str], reason: Phrase) -> Non
 
 
 def note_seen_identities(run: Run, block: Block, met: list[str], *, waiting: bool = False) -> None:
-    """The board expects these from now on."""
+    """Record identities as seen, so that the board expects them from now on."""
     if not run.is_try:
         common = (run.job_id, run.revision.ledger_names[block.name], run.device_id, clock.now(), waiting)
         names = ("identity", "job", "block", "device", "first_seen_at", "waiting")
@@ -99,7 +99,7 @@ def note_seen_identities(run: Run, block: Block, met: list[str], *, waiting: boo
 
 
 def _note_seen_identity(run: Run, block: Block, identity: str, *, waiting: bool) -> None:
-    """`waiting` says that another run holds the identity."""
+    """Record one identity as seen. `waiting` says that another run holds it."""
     if run.is_try:
         return
     # Read first: most have been met before, and a write would take SQLite's lock for nothing.
@@ -112,7 +112,7 @@ def _note_seen_identity(run: Run, block: Block, identity: str, *, waiting: bool)
 
 
 def must_wait_for_a_person(run: Run, block: Block) -> bool:
-    """Once a phone has acted on an unreadable identity, any of its accounts may be the one that did."""
+    """Tell whether the phone has acted on an unreadable identity, which may have been any of its accounts."""
     if block.needs_identity or run.trigger == Trigger.MANUAL:
         return False
     return build_claim(run, block, identities.unreadable_on(run.device_id)).claim.finished_by_another_run()
@@ -123,12 +123,12 @@ def has_roster(run: Run) -> bool:
 
 
 def account_in(run: Run, block: Block, identity: str) -> str | None:
-    """None if the identity is a phone, or a work list's item."""
+    """Return the identity's account, or None if it is a phone or a work list's item."""
     return block.first_part_of(identity) if run.revision.spec.names_account(block) else None
 
 
 def build_claim(run: Run, block: Block, identity: str) -> ClaimResult:
-    """The claim as it would be now, by the period that the job has now."""
+    """Build the claim as it would be now, by the job's current period, without taking it."""
     now = clock.now()
     job = Job.objects.only("reset", "hours", "blanket_doubt_at").get(pk=run.job_id) if run.job_id else run.job
     scope = Scope(run.job.key, run.revision.ledger_names[block.name], identity, job.period(now))

@@ -1,4 +1,4 @@
-"""The end of a run, and what follows from it, in one transaction."""
+"""End a run, and queue its retries, handovers and reports, in one transaction."""
 
 from dataclasses import dataclass, field
 
@@ -123,7 +123,7 @@ def _queue_retry(job: Job, run: Run) -> None:
 
 
 def _past_the_cap(job: Job, run: Run) -> bool:
-    """The retries of a run that `until_done` began stay within its cap."""
+    """Tell whether a retry would exceed the cap of the `until_done` that began the run."""
     first = job.runs.filter(device=run.device_id, attempt=1, pk__lte=run.pk).order_by("pk").last()
     return bool(first and first.trigger == Trigger.UNTIL_DONE) and run.device_id in queueing.out_of_attempts(job)
 

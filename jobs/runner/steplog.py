@@ -1,4 +1,4 @@
-"""Step-log rows go through a bounded queue to one writer, so that a slow database never slows a phone."""
+"""Write the step log through a bounded queue and one thread, so that a slow database never slows a phone."""
 
 import logging
 import queue
@@ -139,7 +139,7 @@ class RunLog:
     def write(
         self, begun: tuple[int, float], step: Step | WatcherRule, path: str, result: Result, detail: Phrase
     ) -> Row | None:
-        """Returns the row, for `close` if it turns out to be the failure that ends the run."""
+        """Log a step. Returns the row, for `close` if it turns out to be the failure that ends the run."""
         position, started = begun
         if position > MAX_ROWS_PER_RUN and result in {Result.OK, Result.SKIP}:
             return None
@@ -180,7 +180,7 @@ class RunLog:
 
 
 def fit_to_store(text: Phrase) -> Phrase:
-    """Without secrets, and of a bounded size, whatever a screen held."""
+    """Remove secrets from a phrase and bound its size, whatever a screen held."""
     values: dict[str, str | Phrase] = {
         name: fit_to_store(value) if isinstance(value, Phrase) else _fit(value) for name, value in text.values.items()
     }

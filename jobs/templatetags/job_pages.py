@@ -1,3 +1,5 @@
+"""Provide the template tags and filters of `{% load job_pages %}`."""
+
 from collections.abc import Iterable
 
 from django import template
@@ -18,7 +20,7 @@ _IN_THE_BAR = (ProgressStatus.DONE, ProgressStatus.WORKING, ProgressStatus.IN_DO
 
 @register.simple_tag
 def progress_bar(counts: dict[str, int]) -> str:
-    """Whoever is missing is the part that is not filled yet."""
+    """Draw a job's progress bar. Whoever is missing is the part that is not filled yet."""
     parts = (("" if part == ProgressStatus.MISSING else tone(part), counts[part]) for part in _IN_THE_BAR)
     spans = format_html_join("", '<span class="{}" style="flex-grow: {}"></span>', parts)
     return format_html('<div class="ac-bar" aria-hidden="true">{}</div>', spans)
@@ -26,7 +28,7 @@ def progress_bar(counts: dict[str, int]) -> str:
 
 @register.filter
 def step_title(type_name: str) -> str:
-    """A kind of step in the reader's words. The log can outlive a kind."""
+    """Return a step type's translated title, or its name if the log has outlived the type."""
     from jobs.steps.base import step_types  # Building the step classes would slow the start of every command.
 
     return gettext(step_types[type_name].title) if type_name in step_types else type_name
