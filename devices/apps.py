@@ -1,5 +1,4 @@
 from django.apps import AppConfig
-from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
 
 
@@ -9,10 +8,6 @@ class DevicesConfig(AppConfig):
 
     def ready(self) -> None:
         from core.access import roles
-        from devices.tasks import bulk  # noqa: F401
-        from devices.wall import control  # noqa: F401
-
-        autodiscover_modules("operations")
 
         viewing = [f"devices.view_{model}" for model in ("device", "group", "candidate", "host")]
         editing = (f"devices.{verb}_{model}" for verb in ("add", "change", "delete") for model in ("device", "group"))

@@ -1,12 +1,16 @@
 """Register the services that run in every host's worker."""
 
+from core import startup
 from core.worker import services
 from devices import connections
 from devices.discovery import worker as discovery
 from devices.health import leftover_servers
 from devices.health import worker as health
 from devices.tasks import worker as tasks
-from devices.wall import camera
+from devices.wall import camera, control  # noqa: F401
+
+# An operation registers itself as its module is imported, and the worker must know them all.
+startup.discover("operations")
 
 services.register(connections.close_idle)
 services.register(tasks.serve)

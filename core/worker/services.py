@@ -14,6 +14,7 @@ from core import clock, startup
 from core.db import executor, integrity
 from core.db.executor import retry_on_database_error
 from core.models.worker import SILENCE_LIMIT, Worker
+from core.phrases import UserError, phrase
 from core.worker import lock_files, timeouts
 
 BEAT_SECONDS = 1.0
@@ -84,6 +85,11 @@ class WorkerContext:
             with timeouts.paused():
                 self.ending.wait(0.1)
         return not self.ending.is_set()
+
+    def raise_if_ending(self) -> None:
+        """Cut short a service's wait for a phone, as its checkpoint."""
+        if self.ending.is_set():
+            raise UserError(phrase("It was cut short because its host is stopping."))
 
     def beat(self) -> None:
         heard = (time.monotonic(), time.time())

@@ -78,7 +78,7 @@ class DeviceAdmin(ImportExportAdmin):
         return Device.objects.with_status().prefetch_related("groups").order_by("pk")
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
-        allowed = [action for action in bulk.actions.values() if request.user.has_perm(action.permission)]
+        allowed = [action for action in bulk.all_actions().values() if request.user.has_perm(action.permission)]
         return {action.name: (_list_action(action), action.name, action.label) for action in allowed}
 
     def save_model(self, request: HttpRequest, obj: Device, form: Any, change: bool) -> None:
@@ -165,7 +165,7 @@ class DeviceAdmin(ImportExportAdmin):
         done, failed = (
             sum(row.status == end for row in rows) for end in (DeviceTask.Status.DONE, DeviceTask.Status.FAILED)
         )
-        title = (bulk.actions.get(name) or device_tasks.operations[name]).label
+        title = (bulk.all_actions().get(name) or device_tasks.operations[name]).label
         counts = {"done": done, "failed": failed, "left": len(rows) - done - failed}
         rows.sort(key=lambda row: row.status != DeviceTask.Status.FAILED)
         return panel.page(request, "devices/results.html", title, rows=rows, **counts)

@@ -8,6 +8,7 @@ from uuid import UUID, uuid4
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
+from core import startup
 from core.access import audit
 from core.access.actors import Forbidden, current_actor
 from core.phrases import NotFound, Phrase, UserError, phrase
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 Results = Mapping[Device, Phrase | UserError]
 
-actions: dict[str, "Action"] = {}
+_actions: dict[str, "Action"] = {}
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Action:
     asks_first: bool = False
 
     def __post_init__(self) -> None:
-        if actions.setdefault(self.name, self) is not self:
+        if _actions.setdefault(self.name, self) is not self:
             raise ValueError(f"Two bulk actions are named {self.name!r}.")
 
     def start(self, devices: Sequence[Device], typed: Mapping[str, Any]) -> UUID:
@@ -63,8 +64,14 @@ class Action:
         return batch
 
 
+def all_actions() -> dict[str, Action]:
+    """Return the actions by name, with those of every app's `operations.py`."""
+    startup.discover("operations")
+    return _actions
+
+
 def get_action(name: str) -> Action:
-    if name in actions:
+    if name in (actions := all_actions()):
         return actions[name]
     raise NotFound(phrase("There is no action “%(name)s”. Actions: %(known)s.", name=name, known=", ".join(actions)))
 

@@ -120,8 +120,8 @@ def _execute(task: DeviceTask, worker_context: WorkerContext) -> None:
     current_worker_context.set(worker_context)
 
     def checkpoint() -> None:
-        if not worker_context.wait_for_heartbeat():
-            raise UserError(phrase("It was cut short because its host is stopping."))
+        worker_context.wait_for_heartbeat()
+        worker_context.raise_if_ending()
         if timeouts.now() > deadline:
             raise UserError(phrase("It took more than %(limit)s seconds.", limit=round(operation.seconds)))
 

@@ -47,9 +47,9 @@ class Command(base.Command):
             "--connect-to", default="", metavar="ADDRESS", help=_("IP:port on its Wireless debugging page")
         )
         do = self.verb("do", self.do)
-        do.add_argument("what", choices=list(bulk.actions), metavar="ACTION", help=", ".join(bulk.actions))
+        do.add_argument("what", choices=list(bulk.all_actions()), metavar="ACTION", help=", ".join(bulk.all_actions()))
         do.add_argument("phones", nargs="+", metavar="PHONE")
-        for name in sorted({name for action in bulk.actions.values() for name in action.form.base_fields}):
+        for name in sorted({name for action in bulk.all_actions().values() for name in action.form.base_fields}):
             do.add_argument(f"--{name}", dest=f"value_{name}", metavar=name.upper())
         replace = self.verb("replace", self.replace)
         replace.add_argument("old", metavar="OLD")
