@@ -3,17 +3,25 @@
 from django.contrib import admin
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
+from django.template.loader import render_to_string
 from django.urls import URLPattern
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from core.admin import panel
-from core.templatetags.panel import badge
+from core.templatetags.panel import badge, when
 from library.models import Install, Rollout
 from library.rollouts import plans, waiting
 
 
 @admin.register(Rollout)
 class RolloutAdmin(panel.CustomPagesAdmin):
+    list_display = ["name", "state_badge", "phones", "planned"]
+    list_display_links = None
+    list_per_page = 25
+    show_full_result_count = True  # Or the header would show a count, which the live update leaves behind.
+    change_list_template = "library/rollout_list.html"
+
     def extra_urls(self) -> list[URLPattern]:
         return [
             self.route("", self.changelist, "library.view_rollout", methods=["GET"]),
@@ -22,10 +30,24 @@ class RolloutAdmin(panel.CustomPagesAdmin):
             self.route("<int:rollout_id>/<str:verb>/", self.steer, plans.PERMISSION, methods=["POST"]),
         ]
 
+    @admin.display(description=_("Rollout"))
+    def name(self, rollout: Rollout) -> str:
+        return format_html('<a class="ac-name" href="{}">{}</a>', rollout.get_absolute_url(), rollout)
+
+    @admin.display(description=_("State"))
+    def state_badge(self, rollout: Rollout) -> str:
+        return badge(rollout.state, rollout.get_state_display())
+
+    @admin.display(description=_("Phones"))
+    def phones(self, rollout: Rollout) -> str:
+        return render_to_string("library/counts.html", {"counts": _counts(rollout)})
+
+    @admin.display(description=_("Planned"))
+    def planned(self, rollout: Rollout) -> str:
+        return when(rollout.created_at)
+
     def changelist(self, request: HttpRequest) -> HttpResponse:
-        page = Paginator(Rollout.objects.order_by("-pk"), 25).get_page(request.GET.get("page"))
-        rows = [(rollout, _counts(rollout)) for rollout in page]
-        return panel.page(request, "library/rollouts.html", _("Rollouts"), page=page, rows=rows)
+        return self.changelist_view(request, {"title": _("Rollouts")})
 
     def detail(self, request: HttpRequest, rollout_id: int) -> HttpResponse:
         rollout = plans.find(rollout_id)

@@ -92,6 +92,17 @@ def test_the_demos_plan_is_approved_on_its_page(admin_client):
     assert Rollout.objects.values_list("state", "approved_by").get() == ("running", "admin")
 
 
+def test_the_list_of_rollouts_links_each_plan_and_counts_its_phones(admin_client):
+    assert "No rollouts yet" in admin_client.get("/admin/library/rollout/").text
+    Device.objects.create(serial="sim-1")
+    demo.install()
+
+    page = admin_client.get("/admin/library/rollout/").text
+
+    assert f'href="{Rollout.objects.get().get_absolute_url()}">Install Demo 2.0 (2)<' in page
+    assert ("Waiting 1" in page, 'id="rollouts" data-live' in page) == (True, True)
+
+
 def test_the_matrix_shows_an_offline_phone_as_unknown(admin_client):
     phone = Device.objects.create(serial="sim-1")
     demo.install()
