@@ -21,7 +21,7 @@ WAKE_SECONDS = 1.0
 
 logger = logging.getLogger(__name__)
 _listing: dict[str, str] = {}
-_to_look_into: queue.SimpleQueue[str] = queue.SimpleQueue()
+_to_identify: queue.SimpleQueue[str] = queue.SimpleQueue()
 
 
 class _Ending(Exception):
@@ -33,8 +33,8 @@ def listing() -> dict[str, str]:
     return _listing
 
 
-def look_into(address: str) -> None:
-    _to_look_into.put(address)
+def identify_soon(address: str) -> None:
+    _to_identify.put(address)
 
 
 def track(worker_context: WorkerContext) -> None:
@@ -52,7 +52,7 @@ def track(worker_context: WorkerContext) -> None:
                 changed = [serial for serial, state in latest.items() if _listing.get(serial) != state]
                 _listing = latest
                 for serial in changed:
-                    look_into(serial)
+                    identify_soon(serial)
                 if recorded != Phrase():
                     recorded = Phrase()
                     executor.call(hosts.set_adb_trouble, recorded)
@@ -67,15 +67,15 @@ def track(worker_context: WorkerContext) -> None:
         worker_context.ending.wait(pause)
 
 
-def notice(worker_context: WorkerContext) -> None:
-    """Find out who is at the addresses that adb has just listed, or at which a probe met a stranger."""
+def identify_queued(worker_context: WorkerContext) -> None:
+    """Identify the phones at addresses that adb has just listed, or where a probe found another phone."""
     while not worker_context.ending.is_set():
         try:
-            addresses = {_to_look_into.get(timeout=WAKE_SECONDS)}
+            addresses = {_to_identify.get(timeout=WAKE_SECONDS)}
         except queue.Empty:
             continue
-        while not _to_look_into.empty():
-            addresses.add(_to_look_into.get())
+        while not _to_identify.empty():
+            addresses.add(_to_identify.get())
         found = candidates.listed_sources({address: _listing.get(address, "") for address in addresses})
         _identify(found)
 

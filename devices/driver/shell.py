@@ -221,10 +221,6 @@ class ShellCommands:
         """
         return self.session.command(Command.USERS_COMMAND(words=args), timeout, changes_screen=False, private=private)
 
-    def query(self, args: list[str], timeout: float = CALL_SECONDS) -> ShellResult:
-        """Run a user's own command that only reads."""
-        return self.read(Command.USERS_COMMAND(words=args), timeout)
-
     def push(self, source: IO[bytes], path: str) -> None:
         """Copy a file to the phone. After a failure it is safe to copy it again."""
         self.session.confirm_phone()

@@ -149,7 +149,7 @@ class HealthWorker:
             if finding.info:
                 watch.device_info_due = now + self._device_info_seconds - TICK_SECONDS
             if finding.ids and not online:
-                worker.look_into(finding.address)
+                worker.identify_soon(finding.address)
             news = (finding.state, finding.address, self._host) != (device.state, device.serial, device.host)
             if news or finding.info or finding.reason != device.state_reason:
                 self._unsaved.append((device, finding))

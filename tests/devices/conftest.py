@@ -5,7 +5,7 @@ from core.worker import services
 from devices.discovery import worker as discovery
 from devices.health import worker as health
 
-WATCHING = [health.serve, discovery.track, discovery.notice, discovery.scan]
+WATCHING = [health.serve, discovery.track, discovery.identify_queued, discovery.scan]
 
 
 @pytest.fixture(autouse=True)

@@ -26,6 +26,7 @@ from devices.driver import (
     Unreadable,
     WrongPhone,
 )
+from devices.driver.commands import Command
 from devices.screen.selectors import Selector
 from simulator import PACKAGE, PROFILES, Fault, World, faults
 from tests.simulator.conftest import real_adb  # noqa: F401
@@ -374,7 +375,7 @@ def test_a_silent_phone_meets_the_deadline(sim, phone):
     sim.freeze()
 
     with pytest.raises(Unreachable, match="timed out"):
-        phone.query(["true"], 0.2)
+        phone.read(Command.USERS_COMMAND(words=["true"]), 0.2)
 
 
 def test_a_command_that_keeps_printing_meets_the_deadline(phone):
@@ -449,7 +450,7 @@ def test_calls_leave_no_local_port_waiting(phone, port):
 
     for _ in range(5):
         phone.size()
-        phone.query(["true"])
+        phone.read(Command.USERS_COMMAND(words=["true"]))
 
     assert waiting() <= before
 
@@ -630,14 +631,14 @@ def test_shell_arguments_stay_text_and_files_arrive_whole(sim, phone, tmp_path):
     (tmp_path / "a").write_text(text * 5000, encoding="utf-8")
     with (tmp_path / "a").open("rb") as file:
         phone.push(file, "/sdcard/视频 1.txt")
-    assert phone.query(["cat", "/sdcard/视频 1.txt"]).output == text * 5000
+    assert phone.read(Command.USERS_COMMAND(words=["cat", "/sdcard/视频 1.txt"])).output == text * 5000
 
 
 @both_doors
 def test_a_command_too_long_for_android_6_does_not_bring_adb_down(sim, phone):
     sim.properties["ro.build.version.sdk"] = "23"
 
-    for run in (phone.shell, phone.query):
+    for run in (phone.shell, lambda words: phone.read(Command.USERS_COMMAND(words=words))):
         with pytest.raises(NotSent, match="4072 bytes"):
             run(["echo", "x" * 5000])
         assert run(["echo", "x" * 4067]).exit_code == 0

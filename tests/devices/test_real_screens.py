@@ -1,14 +1,12 @@
 """Looking and aiming where real phones differ: other apps' windows, covers, a stale cache and toasts."""
 
-import threading
-
 import pytest
 from pydantic import ValidationError
 
 from devices.driver import hit_testing
 from devices.screen.dump import Screen
 from devices.screen.selectors import Selector
-from simulator import PACKAGE
+from simulator import PACKAGE, faults
 from simulator.screen.nodes import FULL, Rect, Windows, widget, window
 from tests.devices.test_driver import calls, door, every_profile, phone, port, profile, sim, world  # noqa: F401
 from tests.devices.test_screen import SAMPLES, needs_samples
@@ -59,7 +57,7 @@ def dumps(sim):
 def test_a_lookup_does_not_answer_for_the_screen_before(sim, phone):
     sim.display.stale_cache = True
     assert phone.find(CHECKIN)
-    threading.Timer(0.05, sim.open, ["settings"]).start()
+    sim.on_next(lambda request: request.method == "waitForExists", faults.after(lambda: sim.open("settings")))
 
     assert phone.find(Selector(id="dark_mode"), 30).text == "Dark mode"
     assert phone.find(CHECKIN) is None

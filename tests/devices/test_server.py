@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from devices.driver import NotSent, Phone, ServerExposed, Unreachable, Unreadable, automation_server
+from devices.driver.commands import Command
 from devices.screen.selectors import Selector
 from simulator import PROFILES, World, faults
 from simulator.shell import procfs
@@ -195,7 +196,7 @@ def test_a_phone_that_answers_is_not_said_to_need_its_cable_checked(sim, phone, 
 
 def test_a_slow_command_is_named_as_such(phone):
     with pytest.raises(Unreachable, match="“sleep” timed out") as raised:
-        phone.query(["sleep", "600"], 0.2)
+        phone.read(Command.USERS_COMMAND(words=["sleep", "600"]), 0.2)
 
     assert "cable" not in str(raised.value)
 
