@@ -4,12 +4,15 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 from core.phrases import phrase
 from core.worker import timeouts
 from devices.driver.errors import Refused, Unreachable, unauthorized, unreachable
 from devices.driver.transport import Broken, Rejected, Stream, never_stop, no_server, open_stream
+
+if TYPE_CHECKING:
+    from devices.driver.adbutils_client import Client
 
 HOST_SECONDS = 10.0
 SETTLE_SECONDS = 0.05
@@ -28,16 +31,25 @@ def host_stream(seconds: float = HOST_SECONDS) -> Iterator[Stream]:
 
 
 @contextmanager
-def _client(stream: Stream) -> Iterator[Any]:
-    from devices.driver import adbutils_client
+def client_on(stream: Stream) -> Iterator["Client"]:
+    """Yield adbutils' client for one call on a stream. Every failure is raised as `Broken`."""
+    # After the stream is open: adbutils reads the port's variable as it loads, and crashes on a bad one.
+    with timeouts.paused():
+        from devices.driver import adbutils_client
 
-    with stream, adbutils_client.client(stream) as client:
+    with adbutils_client.translated_errors():
+        yield adbutils_client.Client(stream)
+
+
+@contextmanager
+def _host_client(stream: Stream) -> Iterator["Client"]:
+    with stream, client_on(stream) as client:
         yield client
         stream.wait_for_close()
 
 
 def server_version() -> int:
-    with host_stream() as stream, _client(stream) as client:
+    with host_stream() as stream, _host_client(stream) as client:
         return client.server_version()
 
 
@@ -76,7 +88,7 @@ def _parse_device_list(listing: str) -> dict[str, str]:
 
 def features(serial: str, adb_port: int | None = None) -> list[str]:
     try:
-        with _client(open_stream(adb_port, HOST_SECONDS)) as client:
+        with _host_client(open_stream(adb_port, HOST_SECONDS)) as client:
             return client.device(serial).get_features().split(",")
     except Rejected as error:
         raise unreachable(serial, str(error)) from error
@@ -96,7 +108,7 @@ def connect(
     deadline = timeouts.now() + timeout
     while True:
         try:
-            with _client(open_stream(adb_port, deadline - timeouts.now(), checkpoint)) as client:
+            with _host_client(open_stream(adb_port, deadline - timeouts.now(), checkpoint)) as client:
                 answer = client.connect(address).strip()
         except Broken as error:
             raise unreachable(address, str(error)) from error
@@ -119,7 +131,7 @@ def disconnect(address: str, adb_port: int | None = None) -> None:
     if not address:
         return
     try:
-        with _client(open_stream(adb_port, HOST_SECONDS)) as client:
+        with _host_client(open_stream(adb_port, HOST_SECONDS)) as client:
             client.disconnect(address, raise_error=False)  # adb refuses if it was not connected.
     except Broken as error:
         raise no_server(adb_port) from error

@@ -134,10 +134,8 @@ class AdbDevice:
 
     @contextmanager
     def _adbutils_device(self, seconds: float, *, reconnect: bool = True) -> Iterator[Any]:
-        from devices.driver import adbutils_client
-
-        with self.open(seconds, reconnect=reconnect) as stream, adbutils_client.device(stream, self.serial) as device:
-            yield device
+        with self.open(seconds, reconnect=reconnect) as stream, adb.client_on(stream) as client:
+            yield client.selected_device(self.serial)
 
     def _check_fits(self, script: str) -> None:
         """Refuse a command that is too long for the phone: the adb server would abort, and drop every phone."""

@@ -40,7 +40,9 @@ class _Connection(adbutils.AdbConnection):
         pass
 
 
-class _Client(adbutils.AdbClient):
+class Client(adbutils.AdbClient):
+    """A client for one call, on a stream that is already open."""
+
     def __init__(self, stream: Stream) -> None:
         super().__init__()
         self._stream = stream
@@ -48,9 +50,13 @@ class _Client(adbutils.AdbClient):
     def make_connection(self, timeout: float | None = None) -> _Connection:
         return _Connection(self._stream)
 
+    def selected_device(self, serial: str) -> adbutils.AdbDevice:
+        """Return the device to which `AdbDevice.open` has switched the stream."""
+        return _SelectedDevice(self, serial)
 
-class _Device(adbutils.AdbDevice):
-    def __init__(self, client: _Client, serial: str) -> None:
+
+class _SelectedDevice(adbutils.AdbDevice):
+    def __init__(self, client: Client, serial: str) -> None:
         super().__init__(client, serial)
         self._connection = client.make_connection()
 
@@ -59,18 +65,10 @@ class _Device(adbutils.AdbDevice):
 
 
 @contextmanager
-def client(stream: Stream) -> Iterator[adbutils.AdbClient]:
-    """Yield a client for one request to the adb server. Every failure is raised as `Broken`."""
+def translated_errors() -> Iterator[None]:
     try:
-        yield _Client(stream)
+        yield
     except adbutils.AdbError as error:
         raise Rejected(error.args[0]) from error
     except ValueError as error:
         raise Broken("not adb's protocol") from error
-
-
-@contextmanager
-def device(stream: Stream, serial: str) -> Iterator[adbutils.AdbDevice]:
-    """Yield a device for one call, on a stream from `AdbDevice.open`. Every failure is raised as `Broken`."""
-    with client(stream) as adb_client:
-        yield _Device(adb_client, serial)

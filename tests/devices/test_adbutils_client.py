@@ -5,6 +5,7 @@ import os
 import socket
 import struct
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -90,3 +91,12 @@ def test_a_blank_port_means_the_default_and_is_kept_from_adbutils(monkeypatch):
 
     assert transport._configured_port() == 5037
     assert "ANDROID_ADB_SERVER_PORT" not in os.environ
+
+
+def test_a_bad_port_is_named_before_adbutils_can_trip_over_it():
+    code = "from devices.driver import Phone; Phone('usb-1').fingerprint()"
+    env = os.environ | {"ANDROID_ADB_SERVER_PORT": "abc"}
+
+    ended = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True, check=False)
+
+    assert "errors.Unreachable" in ended.stderr.splitlines()[-1]
