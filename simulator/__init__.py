@@ -1,4 +1,4 @@
-"""Simulated Android phones that stand in at the wire, so that adb, adbutils and uiautomator2 run unchanged."""
+"""Simulate Android phones at the wire, so that adb, adbutils and uiautomator2 run unchanged."""
 
 from simulator import faults
 from simulator.costs import APP_ONLY, ASSUMED, ZERO, Costs

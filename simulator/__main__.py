@@ -1,4 +1,4 @@
-"""Serves simulated phones in a process of their own, until standard input closes."""
+"""Serve simulated phones in a process of their own, until standard input closes."""
 
 import argparse
 import json

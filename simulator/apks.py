@@ -1,4 +1,4 @@
-"""APKs for simulated phones: a real binary manifest and a real certificate, but no code. No real phone takes them."""
+"""Build APKs for simulated phones: a real binary manifest and certificate, but no code. No real phone takes them."""
 
 import io
 import random
@@ -33,7 +33,7 @@ def build(
     split: str = "",
     padding: int = 0,
 ) -> bytes:
-    """Within one process, equal arguments give equal bytes. With no `signer` it is unsigned."""
+    """Build an APK, unsigned if there is no `signer`. Within one process, equal arguments give equal bytes."""
     top: dict[str, str | int] = {"versionCode": version, "versionName": f"{version}.0", "package": package}
     children: dict[str, Attributes] = {"uses-sdk": {"minSdkVersion": min_sdk}, "application": {"label": label}}
     members = {"AndroidManifest.xml": _manifest(top | ({"split": split} if split else {}), children)}

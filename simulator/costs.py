@@ -1,4 +1,4 @@
-"""How long a phone takes over each thing."""
+"""Define how long each operation takes on a phone."""
 
 import asyncio
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Costs:
     install: float = 0
 
     def touch(self, seconds: float) -> float:
-        """The time of a touch whose length the caller chose. Where taps are free, so is it."""
+        """Return the time of a touch whose length the caller chose. It is zero where taps take no time."""
         return seconds if self.tap_hold else 0
 
 

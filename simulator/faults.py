@@ -1,4 +1,4 @@
-"""What can go wrong with one request. A hook given to `Phone.intercept` returns one of these."""
+"""Define the faults that a `Phone.intercept` hook can inject into a request."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,12 +17,12 @@ class JavaError(Exception):
 
 
 class NoReply(Exception):
-    """The stream is to end without an answer."""
+    """The signal to end a stream without an answer."""
 
 
 @dataclass(frozen=True)
 class Fault:
-    """In order: wait `delay` seconds, act or not, call `then`, and end with the `outcome`."""
+    """An injected failure. In order: wait `delay` seconds, act or not, call `then`, and end with the `outcome`."""
 
     outcome: Outcome = "reply"
     acts: bool = True

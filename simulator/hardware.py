@@ -1,4 +1,4 @@
-"""A phone's battery, storage, files, packages and properties: plain values that a test may set."""
+"""Hold a phone's battery, storage, files, packages and properties, as plain values that a test may set."""
 
 import hashlib
 import itertools
@@ -106,7 +106,7 @@ class Files:
         return self._contents.setdefault(md5, Content(data, md5))
 
     def place(self, path: str, content: Content, mode: int = 0o644) -> None:
-        """As the system does: anywhere."""
+        """Write a file as the system would, with no check of permissions."""
         self._files[absolute(path)] = File(content, mode, int(time.time()))
 
     def remove(self, path: str) -> None:

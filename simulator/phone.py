@@ -1,4 +1,4 @@
-"""One simulated phone: its state, its records, and everything that a test can do to it."""
+"""Simulate one phone, with its state, its records and the controls that tests use."""
 
 from __future__ import annotations
 
@@ -113,12 +113,12 @@ class Phone:
 
     @property
     def sdk(self) -> int:
-        """The API level, such as 37 for Android 17."""
+        """Return the API level, such as 37 for Android 17."""
         return int(self.properties.get("ro.build.version.sdk") or self.profile.sdk)
 
     @property
     def has_old_adbd(self) -> bool:
-        """Before Android 7, adbd has no optional features and takes packets of 4 KiB."""
+        """Tell whether adbd is from before Android 7, with no optional features and packets of 4 KiB."""
         return self.sdk < 24
 
     @property
@@ -130,7 +130,7 @@ class Phone:
         return self.server is not None
 
     def listen(self, host: str = "127.0.0.1", port: int = 0) -> str:
-        """Opens adbd's port and returns its address. Any earlier address stops answering."""
+        """Open adbd's port and return its address. Any earlier address stops answering."""
         return self.world.run(self.adbd.listen(host, port))
 
     @from_any_thread
@@ -139,7 +139,7 @@ class Phone:
 
     @from_any_thread
     def offer_pairing(self, code: str = "123456", port: int = 37000) -> str:
-        """Returns the address to pair with. Until then, the simulated adb server cannot connect to this phone."""
+        """Return the address to pair with. Until then, the simulated adb server cannot connect to this phone."""
         self.pairing = f"{self.ip}:{port}", code
         return self.pairing[0]
 
@@ -171,8 +171,8 @@ class Phone:
     @from_any_thread
     def authorize(self) -> None:
         self.authorized = True
-        for link in self.adbd.links:
-            link.admit()
+        for connection in self.adbd.connections:
+            connection.admit()
         self.world.devices_changed()
 
     @from_any_thread
@@ -202,9 +202,9 @@ class Phone:
 
     @from_any_thread
     def cut(self, usb: bool = True, network: bool = True) -> None:
-        """Ends the connections that are open now."""
-        for link in self.adbd.links if network else ():
-            link.close()
+        """Close the connections that are open now."""
+        for connection in self.adbd.connections if network else ():
+            connection.close()
         for stream in list(self.streams):
             if network if stream.over_network else usb:
                 stream.abort()
@@ -212,12 +212,12 @@ class Phone:
 
     @from_any_thread
     def show(self, xml: str | bytes | None) -> None:
-        """Shows a saved hierarchy until an app is opened or left. None returns to the launcher."""
+        """Show a saved hierarchy until an app is opened or left. None returns to the launcher."""
         self.display.show(xml)
 
     @from_any_thread
     def open(self, screen: str = "home") -> None:
-        """Puts a screen of the demo app in front at once, leaving no record."""
+        """Put a screen of the demo app in front at once, leaving no record."""
         if screen not in self.app.SCREENS:
             raise ValueError(f"The demo app has no screen {screen!r}. It has: {', '.join(self.app.SCREENS)}.")
         self.display.show(None)
@@ -235,12 +235,12 @@ class Phone:
         modal: bool = True,
         cancelable: bool = True,
     ) -> None:
-        """Covers the screen until a button is tapped. Under one that is not modal, elements are still found."""
+        """Cover the screen until a button is tapped. Under a pop-up that is not modal, elements are still found."""
         self.display.popups.append(Popup(text, buttons, package, modal, cancelable))
 
     @from_any_thread
     def lock(self, pin: str | None = None) -> None:
-        """Sets a swipe lock, or a PIN, and turns the screen off."""
+        """Set a swipe lock, or a PIN, and turn the screen off."""
         keyguard = self.display.keyguard
         keyguard.enabled, keyguard.pin, self.display.on = True, pin, False
         keyguard.engage()
@@ -258,7 +258,7 @@ class Phone:
         return self.display.screenshot("PNG")
 
     def intercept(self, hook: Hook) -> Callable[[], None]:
-        """Has `hook` see each request before it acts, on a thread where it may block. Returns a way to undo that."""
+        """Call `hook` before each request acts, on a thread where it may block. Returns a function to undo that."""
         self.world.call(lambda: self._hooks.append(hook))
         return functools.partial(self._remove_hook, hook)
 
@@ -267,7 +267,7 @@ class Phone:
         self._hooks = [other for other in self._hooks if other is not hook]
 
     def on_next(self, matches: Callable[[Request], bool], fault: Fault | Hook) -> threading.Event:
-        """Applies a fault, or calls a hook, once. The event is set when that request has arrived."""
+        """Apply a fault, or call a hook, once. The event is set when that request has arrived."""
         fired, unused = threading.Event(), threading.Lock()
 
         def hook(request: Request) -> Fault | None:
@@ -287,7 +287,7 @@ class Phone:
         self.events.add(Event(kind, target, text, points))
 
     async def receive(self, request: Request) -> Fault:
-        """Records a request and holds it until it may act."""
+        """Record a request and wait until it may act."""
         self.requests.add(request)
         fault = faults.NONE
         for hook in self._hooks:
@@ -299,7 +299,7 @@ class Phone:
         return fault
 
     async def conclude(self, fault: Fault) -> None:
-        """Does what a fault has in store between the action and its reply."""
+        """Apply the part of a fault that comes between the action and its reply."""
         if fault.then:
             await self.world.in_thread(fault.then)
         if fault.outcome == "exception":

@@ -1,4 +1,4 @@
-"""Named kinds of phone. docs/phone-commands.md has the sources of what sets them apart."""
+"""Define named phone models. docs/phone-commands.md has the sources of their differences."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Profile:
 
     @property
     def listed_by_port(self) -> bool:
-        """Whether adb lists the phone at its TCP address as well as by its name."""
+        """Tell whether adb lists the phone at its TCP address as well as by its name."""
         return self.shared_serial is not None
 
     def apply(self, phone: Phone) -> None:

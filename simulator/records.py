@@ -1,4 +1,4 @@
-"""What really happened, as the phones saw it."""
+"""Record the events, requests and check-ins that the phones saw."""
 
 import time as clock
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ class Checkin(Record):
 
 @dataclass(frozen=True, slots=True)
 class Event(Record):
-    """Something that took effect. `target` is a whole resource id, or a package; `text` its label or what was typed."""
+    """An input that took effect. `target` is a whole resource id, or a package; `text` its label or what was typed."""
 
     kind: str
     target: str = ""
@@ -51,7 +51,10 @@ class Event(Record):
 
 @dataclass(frozen=True, slots=True)
 class Request(Record):
-    """Kind `rpc` is a call to the on-phone server. Kind `shell` has its first program, and the line as one param."""
+    """A request to a phone.
+
+    Kind `rpc` is a call to the on-phone server. Kind `shell` has its first program, and the line as one param.
+    """
 
     kind: str
     method: str

@@ -1,11 +1,10 @@
 """Make one phone's demo app slow or ambiguous, as real apps are. Call these before a run starts."""
 
-import math
-import time
 from collections.abc import Callable
 
+from simulator.adversary import AdversarialApp, Adversary
 from simulator.phone import Phone
-from simulator.screen.nodes import Node, Rect, widget
+from simulator.screen.nodes import Node
 
 
 def change_window(phone: Phone, change: Callable[[Node], object]) -> None:
@@ -32,54 +31,19 @@ def relabel(phone: Phone, short_id: str, text_of: Callable[[str], str]) -> None:
 
 def confirm_late(phone: Phone, seconds: float) -> None:
     """Show a check-in only so long after it happened."""
-
-    def status(text: str) -> str:
-        own = (each.monotonic for each in phone.world.checkins if each.account == phone.app.account)
-        return "Not checked in yet" if time.monotonic() - min(own, default=-math.inf) < seconds else text
-
-    relabel(phone, "status", status)
+    _take_over(phone, tap=("late confirmation", seconds))
 
 
 def switch_late(phone: Phone, has_switched: Callable[[], bool]) -> None:
     """Show a chosen account's name at once, but keep the earlier one's session until `has_switched` says so."""
-    app, choose, draw = phone.app, phone.app._choose, phone.app.window
-    chosen = app.account
-
-    def choose_late(account: str) -> None:
-        nonlocal chosen
-        session = app.account
-        choose(account)
-        chosen, app.account = app.account, session
-
-    def window() -> Node:
-        if app.account != chosen and has_switched():
-            app.account = chosen
-        return draw()
-
-    app._choose, app.window = choose_late, window  # type: ignore[method-assign]
-    relabel(phone, "account_id", lambda _text: f"ID: {chosen}")
+    _take_over(phone).has_switched = has_switched
 
 
 def load_accounts_late(phone: Phone, at_first: int, seconds: float, *, spinner: bool) -> None:
-    """List only the first accounts, until so long after the last of them came onto the screen. Each time."""
-    app, draw, open_screen = phone.app, phone.app._accounts, phone.app.open
-    asked_at = math.inf
+    """List only the first accounts, and the next page so long after the list was scrolled to its end. Each time."""
+    app = _take_over(phone, page=("late page", seconds))
+    app.first_page_rows, app.has_spinner = at_first, spinner
 
-    def accounts() -> list[Node]:
-        nonlocal asked_at
-        if time.monotonic() - asked_at >= seconds:
-            return draw()
-        everyone, app.accounts = app.accounts, app.accounts[:at_first]
-        nodes = draw()
-        if nodes[-1].children[-1].text == app.accounts[-1]:
-            asked_at = min(asked_at, time.monotonic())
-            nodes += [widget("ProgressBar", "loading", Rect(960, 120, 1040, 200))] if spinner else []
-        app.accounts = everyone
-        return nodes
 
-    def open_anew(screen: str) -> None:
-        nonlocal asked_at
-        asked_at = math.inf
-        open_screen(screen)
-
-    app._accounts, app.open = accounts, open_anew  # type: ignore[method-assign]
+def _take_over(phone: Phone, **always: tuple[str, float]) -> AdversarialApp:
+    return Adversary(seed=0, rate=0, lie_rate=0, always=always).take_over(phone)

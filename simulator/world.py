@@ -1,4 +1,4 @@
-"""A set of phones, and the thread that serves them."""
+"""Serve a set of simulated phones from one thread."""
 
 import asyncio
 import random
@@ -22,7 +22,7 @@ MAX_HOOKS_AT_ONCE = 512
 
 
 class World:
-    """Each phone keeps at least its last `keep` events, requests and commands.
+    """A set of phones. Each keeps at least its last `keep` events, requests and commands.
 
     An exception in a hook, or in the simulator itself, is raised when the world is left.
     """
@@ -66,7 +66,7 @@ class World:
         profile: str = DEFAULT_PROFILE,
         real_shell: bool = False,
     ) -> Phone:
-        """A phone that is not `plugged` shows in the simulated adb server only once that has connected to it.
+        """Add a phone. If it is not `plugged`, the simulated adb server lists it only after connecting to it.
 
         With `real_shell`, mksh and toybox run its shell lines. Where they can't, this raises `real.Unavailable`.
         """
@@ -109,7 +109,10 @@ class World:
         return port
 
     def stop_adb_server(self, port: int) -> None:
-        """Like `adb kill-server`: every stream ends, and network phones are forgotten."""
+        """Stop the simulated adb server.
+
+        As with `adb kill-server`, every stream ends and network phones are forgotten.
+        """
         self.call(lambda: self._servers.pop(port).close())
 
     def devices_changed(self) -> None:
@@ -123,7 +126,7 @@ class World:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
     def call(self, function: Callable[[], R]) -> R:
-        """Calls a function on the world's thread, which owns all state."""
+        """Call a function on the world's thread, which owns all state."""
 
         async def call() -> R:
             return function()

@@ -1,1 +1,1 @@
-"""The two doors to a phone, and the services behind them."""
+"""Simulate adbd, the adb server, and the services that both reach."""

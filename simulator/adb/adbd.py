@@ -1,4 +1,4 @@
-"""The door that a real adb server connects to: adbd's protocol on a TCP port."""
+"""Speak adbd's protocol on a TCP port, for a real adb server to connect to."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ AUTH_TOKEN, AUTH_PUBLIC_KEY = 1, 3
 class Adbd:
     def __init__(self, phone: Phone) -> None:
         self.address: str | None = None
-        self.links: set[Link] = set()
+        self.connections: set[AdbConnection] = set()
         self._phone = phone
         self._listener: asyncio.Server | None = None
 
@@ -44,12 +44,12 @@ class Adbd:
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         # A phone with no link keeps its port, so that nothing else takes it, and hangs up on every caller.
         if self._phone.link_up:
-            self._phone.world.spawn(Link(self._phone, writer).serve(reader))
+            self._phone.world.spawn(AdbConnection(self._phone, writer).serve(reader))
         else:
             writer.close()
 
 
-class Link:
+class AdbConnection:
     """One connection from an adb server, which carries many streams."""
 
     def __init__(self, phone: Phone, writer: asyncio.StreamWriter) -> None:
@@ -69,7 +69,7 @@ class Link:
         self._writer.transport.abort()
 
     async def serve(self, reader: asyncio.StreamReader) -> None:
-        self._phone.adbd.links.add(self)
+        self._phone.adbd.connections.add(self)
         try:
             with suppress(ConnectionError, asyncio.IncompleteReadError):
                 while True:
@@ -82,7 +82,7 @@ class Link:
                         return
                     self._handle(command, first, second, payload)
         finally:
-            self._phone.adbd.links.discard(self)
+            self._phone.adbd.connections.discard(self)
             self.close()
             for channel in list(self.channels.values()):
                 channel.end()
@@ -127,11 +127,11 @@ class Link:
 
 
 class Channel:
-    """One stream of a link. Each write waits for the other side to acknowledge the last."""
+    """One stream of a connection. Each write waits for the other side to acknowledge the last."""
 
-    def __init__(self, link: Link, ours: int, theirs: int) -> None:
+    def __init__(self, connection: AdbConnection, ours: int, theirs: int) -> None:
         self.reader = asyncio.StreamReader()
-        self._link, self._ours, self._theirs = link, ours, theirs
+        self._connection, self._ours, self._theirs = connection, ours, theirs
         self._unsent = bytearray()
         self._waiting = self._closing = False
 
@@ -149,17 +149,19 @@ class Channel:
         self._flush()
 
     def end(self) -> None:
-        del self._link.channels[self._ours]
-        self._link.send(b"CLSE", self._ours, self._theirs)
+        del self._connection.channels[self._ours]
+        self._connection.send(b"CLSE", self._ours, self._theirs)
         self._closing = True
         self.reader.feed_eof()
 
     def _flush(self) -> None:
-        if self._ours not in self._link.channels:
+        if self._ours not in self._connection.channels:
             return
         if self._unsent and not self._waiting:
-            self._link.send(b"WRTE", self._ours, self._theirs, bytes(self._unsent[: self._link.max_payload]))
-            del self._unsent[: self._link.max_payload]
+            self._connection.send(
+                b"WRTE", self._ours, self._theirs, bytes(self._unsent[: self._connection.max_payload])
+            )
+            del self._unsent[: self._connection.max_payload]
             self._waiting = True
         if self._closing and not self._unsent:
             self.end()

@@ -1,4 +1,4 @@
-"""The door that needs no adb: the adb server's own protocol."""
+"""Speak the adb server's protocol, so that no real adb is needed."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Failure(Exception):
 
 
 class AdbServer:
-    """Lists the world's plugged-in phones under their serials, and others under the address that it connected to."""
+    """An adb server. It lists plugged-in phones by serial, and others by the address that it connected to."""
 
     def __init__(self, world: World) -> None:
         self._world = world

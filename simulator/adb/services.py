@@ -1,4 +1,4 @@
-"""The services that adbd offers: shell, sync, TCP ports, reboot and tcpip."""
+"""Provide adbd's services: shell, sync, TCP ports, reboot and tcpip."""
 
 from __future__ import annotations
 

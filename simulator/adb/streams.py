@@ -1,4 +1,4 @@
-"""A byte stream between a client and a service on a phone, whichever door it came through."""
+"""Carry bytes between a client and a service on a phone, through adbd or the simulated adb server."""
 
 import asyncio
 from collections.abc import Callable
@@ -14,7 +14,7 @@ class Stream:
     task: asyncio.Task[object] | None = None
 
     def abort(self) -> None:
-        """Closes the stream and stops the service behind it."""
+        """Close the stream and stop the service behind it."""
         self.close()
         if self.task:
             self.task.cancel()

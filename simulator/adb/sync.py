@@ -1,4 +1,4 @@
-"""File transfer: version 1 of adb's sync protocol."""
+"""Transfer files with version 1 of adb's sync protocol."""
 
 from __future__ import annotations
 

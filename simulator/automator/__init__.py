@@ -1,1 +1,1 @@
-"""The on-phone server of uiautomator2 (u2.jar)."""
+"""Simulate uiautomator2's on-phone server (u2.jar)."""

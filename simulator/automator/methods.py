@@ -1,4 +1,4 @@
-"""The server's JSON-RPC methods. As in Java, a name has overloads, told apart by their parameters."""
+"""Implement the server's JSON-RPC methods. As in Java, a name has overloads, told apart by their parameters."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ class Methods:
         return None
 
     def describe(self, name: str, params: list[Any]) -> Request:
-        """The record of a call, with the element that it would hit now."""
+        """Build the record of a call, with the element that it would hit now."""
         point: Point | None = None
         lifts = name == "injectInputEvent" and params[:1] == [1]
         with suppress(JavaError, IndexError, TypeError, ValueError, AttributeError, OverflowError):
@@ -382,13 +382,13 @@ class Methods:
 
 
 def _reached(start: Point, end: Point, steps: int) -> Point:
-    """Where a finger of a two-finger gesture last moves to: UiObject divides its way in integers."""
+    """Return where a finger of a two-finger gesture ends. UiObject divides its path in integers."""
     steps = steps or 1
     return start[0] + int((end[0] - start[0]) / steps) * steps, start[1] + int((end[1] - start[1]) / steps) * steps
 
 
 def _info(node: Node, by: bool, sdk: int = 33) -> dict[str, Any]:
-    """Only the BySelector engine reports the resource id, and it gives null where the other gives empty text."""
+    """Describe an element. Only the BySelector engine reports the resource id, and it gives null for empty text."""
     flags = ("checkable", "checked", "clickable", "enabled", "focusable", "focused", "scrollable", "selected")
     empty = None if by else ""
     return {

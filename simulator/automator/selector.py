@@ -1,4 +1,4 @@
-"""Selectors. The server has two engines that differ in small ways, and picks one by the call and the selector.
+"""Match selectors. The server has two engines that differ slightly, and picks one by the call and the selector.
 
                       BySelector                       UiSelector
 windows searched      all                              the active one
@@ -67,7 +67,7 @@ class Selector:
 
     @property
     def plain(self) -> bool:
-        """Whether the server gives it to the BySelector engine."""
+        """Tell whether the server gives this selector to the BySelector engine."""
         return bool(self.criteria) and self.index is None and self.instance is None and not self.chain
 
     def by(self, windows: Windows) -> Node | None:

@@ -1,4 +1,4 @@
-"""The server's process: HTTP and JSON-RPC."""
+"""Simulate the server's process, with its HTTP and JSON-RPC handling."""
 
 from __future__ import annotations
 
@@ -37,7 +37,10 @@ class Server:
             stream.abort()
 
     async def serve(self, stream: Stream) -> None:
-        """A request that has arrived is carried out even if its sender goes away. Only the server's death stops it."""
+        """Serve one connection.
+
+        A request that has arrived is carried out even if its sender goes away, unless the server dies.
+        """
         self._streams.add(stream)
         try:
             stall = 0.0

@@ -1,1 +1,1 @@
-"""What a phone shows, and how it answers touches and keys."""
+"""Simulate a phone's screen, and its response to touches and keys."""

@@ -1,4 +1,4 @@
-"""The demo app: accounts that check in once a day, a feed, and screens to try each kind of step on."""
+"""Simulate the demo app: accounts that check in once a day, a feed, and screens to try each kind of step on."""
 
 from __future__ import annotations
 
@@ -113,7 +113,7 @@ class DemoApp:
         return bool(self.account) and self.account not in self.signed_out
 
     def open(self, screen: str) -> None:
-        """Shows a screen at once, with home behind it."""
+        """Show a screen at once, with home behind it."""
         self._stack = ["home"] if screen == "home" else ["home", screen]
         self._scrolled = 0
         self._display.blur()
@@ -123,7 +123,7 @@ class DemoApp:
         return parts.netloc if parts.scheme == "demo" and parts.netloc in self.SCREENS else None
 
     def back(self) -> bool:
-        """False when there is nowhere to go but out of the app."""
+        """Go back one screen. Returns False if that would leave the app."""
         if len(self._stack) == 1:
             return False
         self._go("home")
@@ -144,7 +144,7 @@ class DemoApp:
         return widget("Button", name, bounds, text, on_tap=partial(self._go, screen))
 
     def _list(self, name: str, count: int, height: int, item: Callable[[int, int], Node]) -> Node:
-        """Like a RecyclerView, it holds only the rows on the screen, cut off at its edges."""
+        """Build a list that, like a RecyclerView, holds only the rows on the screen, cut off at its edges."""
         furthest = max(0, count * height - LIST.height)
 
         def scroll(pixels: int) -> None:

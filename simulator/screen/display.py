@@ -1,4 +1,4 @@
-"""Which windows a phone shows, and how that changes over time."""
+"""Track a phone's windows and the transitions between them."""
 
 from __future__ import annotations
 
@@ -126,7 +126,7 @@ class Display:
             self._focus = next((node.entry for node in self.saved.fields if node.focused), None)
 
     def transition(self, change: Action, seconds: float | None = None, package: str = PACKAGE) -> None:
-        """Makes a change after a while. Until then the old screen stays, and takes taps."""
+        """Apply a change after a delay. Until then the old screen stays, and takes taps."""
         seconds = self._phone.costs.transition if seconds is None else seconds
         if not seconds:
             change()
@@ -196,7 +196,7 @@ class Display:
 
     @property
     def focus(self) -> Entry | None:
-        """Where typing goes."""
+        """Return the text field that has the input focus."""
         if self.keyguard.showing:
             return self.keyguard.entry if self.keyguard.asking else None
         return self._focus if self.on and not any(popup.modal for popup in self.popups) else None

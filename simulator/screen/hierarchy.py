@@ -1,4 +1,4 @@
-"""The tree as XML: written as the on-phone server writes it, and read from saved dumps."""
+"""Write the view hierarchy as XML, as the on-phone server does, and read saved dumps."""
 
 import re
 from collections.abc import Iterator
@@ -61,7 +61,7 @@ def _attribute(value: str) -> str:
 
 
 class SavedScreen:
-    """A dump from uiautomator, uiautomator2 or Appium, brought back to life. Only its text fields react."""
+    """A screen loaded from a dump of uiautomator, uiautomator2 or Appium. Only its text fields react."""
 
     def __init__(self, xml: str | bytes) -> None:
         document = ElementTree.fromstring(xml)

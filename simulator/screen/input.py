@@ -1,4 +1,4 @@
-"""Touches, keys and text: who receives them, and what they do."""
+"""Dispatch touches, keys and text to the windows that receive them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ LONG_PRESS, DOUBLE_TAP, SLOP = 0.4, 0.3, 24
 
 
 class Input:
-    """Injected events return whether the system took them, which says nothing of whether the app reacted."""
+    """The input dispatcher. Its methods return whether the system took an event, not whether the app reacted."""
 
     def __init__(self, phone: Phone) -> None:
         self._phone, self._display = phone, phone.display
@@ -69,7 +69,7 @@ class Input:
             node.on_tap()
 
     def stroke(self, path: Sequence[Point], seconds: float, dragging: bool = False) -> bool:
-        """One finger from down to up. `dragging` means that it rested first."""
+        """Move one finger from down to up. `dragging` means that it rested first."""
         start, end = path[0], path[-1]
         if all(math.dist(start, point) <= SLOP for point in path):
             return self.press(start, seconds)
@@ -104,7 +104,7 @@ class Input:
         return True
 
     def motion(self, action: str, point: Point) -> bool:
-        """A stroke sent event by event: `down`, `move` and `up`."""
+        """Inject one event of a stroke: `down`, `move` or `up`."""
         if not self.allowed() or (action != "down" and not self._path):
             return False
         now = time.monotonic()
@@ -157,7 +157,7 @@ class Input:
             self.set_text(entry, text if entry.selected else entry.text + text)
 
     def set_text(self, entry: Entry, text: str) -> None:
-        """An accessibility action and not an injected event, so no phone refuses it."""
+        """Set a field's text. It is an accessibility action and not an injected event, so no phone refuses it."""
         nodes = (node for root in self._display.windows().stack for node in root.walk())
         entry.text, entry.selected = entry.filter(text) if entry.filter else text, False
         self._phone.record("text", next((node.resource_id for node in nodes if node.entry is entry), ""), text)

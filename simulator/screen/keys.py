@@ -1,4 +1,4 @@
-"""Android's key codes, as in android.view.KeyEvent."""
+"""List Android's key codes, as in android.view.KeyEvent."""
 
 import string
 

@@ -1,4 +1,4 @@
-"""The accessibility tree."""
+"""Model the accessibility tree."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ FULL = Rect(0, 0, WIDTH, HEIGHT)
 
 @dataclass(eq=False)
 class Entry:
-    """What a text field holds. It outlives the nodes, which are rebuilt for every look."""
+    """The content of a text field. It outlives the nodes, which are rebuilt for every lookup."""
 
     text: str = ""
     focused: bool = False
@@ -101,7 +101,7 @@ class Node:
                 yield from child.walk()
 
     def under(self, point: Point) -> Iterator[Node]:
-        """The nodes at a point, topmost first."""
+        """Find the nodes at a point, topmost first."""
         for child in reversed(self.children):
             if child.visible:
                 yield from child.under(point)
@@ -128,7 +128,7 @@ def widget(kind: str, name: str, bounds: Rect, text: str = "", **more: object) -
 
 
 def window(package: str, size: Point, children: list[Node], bounds: Rect = FULL, color: str = "white") -> Node:
-    """Finishes a tree of widgets: whole resource ids, packages, indexes, and bounds in the display's pixels."""
+    """Finish a tree of widgets with whole resource ids, packages, indexes, and bounds in the display's pixels."""
     root = Node("android.widget.FrameLayout", bounds, children=children, color=color)
     across, down = size[0] / WIDTH, size[1] / HEIGHT
     for node in root.walk():
@@ -144,7 +144,10 @@ def window(package: str, size: Point, children: list[Node], bounds: Rect = FULL,
 
 
 class Windows(NamedTuple):
-    """`stack` is what is drawn, bottom first; `listed` what accessibility reports; `active` has the focus."""
+    """A display's windows.
+
+    `stack` is drawn, bottom first; `listed` is what accessibility reports; `active` has the focus.
+    """
 
     stack: list[Node]
     listed: list[Node]

@@ -1,4 +1,4 @@
-"""Screenshots, drawn from the tree."""
+"""Draw screenshots from the accessibility tree."""
 
 import io
 from functools import cache, lru_cache

@@ -1,4 +1,4 @@
-"""The windows that belong to Android and not to the demo app."""
+"""Build the windows that belong to Android and not to the demo app."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -68,7 +68,7 @@ class Popup:
     actions: Sequence[Action] = ()
 
     def window(self, size: Point, dismiss: Action) -> Node:
-        """A panel over a layer that takes every other tap."""
+        """Build the panel, over a layer that takes every other tap."""
         width = 840 // max(1, len(self.buttons))
         parts = [widget("TextView", "android:id/message", Rect(120, 1080, 960, 1260), self.text)]
         for number, label in enumerate(self.buttons):

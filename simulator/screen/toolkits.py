@@ -1,4 +1,4 @@
-"""The demo app's screens as other UI toolkits report them to accessibility."""
+"""Restyle the demo app's screens as other UI toolkits report them to accessibility."""
 
 from dataclasses import replace
 from typing import Literal

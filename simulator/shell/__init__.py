@@ -1,1 +1,1 @@
-"""A small Android shell and its programs."""
+"""Simulate a small Android shell and its programs."""

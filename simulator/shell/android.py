@@ -1,4 +1,4 @@
-"""Android's own programs."""
+"""Simulate Android's own command-line programs."""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The programs that start the automation server, and those of the log that it writes to.
+"""Simulate the programs that start the automation server, and those that read and write its log.
 
 `Phone.server_flaw` makes a phone defeat the dex that closes the server. With `rejects_dex` the dex does not load, and
 with `listens_everywhere` it has no effect on the socket. `hides_sockets` denies /proc/net, and `keeps_logging` setprop.

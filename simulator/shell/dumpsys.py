@@ -1,4 +1,4 @@
-"""`dumpsys`: of each service's report, the lines that tools read."""
+"""Simulate `dumpsys`, with the lines of each service's report that tools read."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`pm install` and its sessions, with the checks that Android's package manager makes."""
+"""Simulate `pm install` and its sessions, with the checks that Android's package manager makes."""
 
 from __future__ import annotations
 

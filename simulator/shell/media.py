@@ -1,4 +1,4 @@
-"""The media scanner, and the gallery's index as `content query` shows it."""
+"""Simulate the media scanner, and the gallery's index as `content query` shows it."""
 
 import re
 from urllib.parse import unquote

@@ -1,4 +1,4 @@
-"""`pm`, and which Android users each of its commands means when it is told none."""
+"""Simulate `pm`, with each command's default Android user."""
 
 from simulator.costs import spend
 from simulator.faults import JavaError

@@ -1,4 +1,4 @@
-"""What a program is given, and the table of programs."""
+"""Register the simulated programs, and pass each its arguments and streams."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Sink = Callable[[bytes], object]
 
 
 class Failed(Exception):
-    """Ends a program with a line on standard error."""
+    """The error that ends a program with a line on standard error."""
 
     def __init__(self, message: str = "", status: int = 1) -> None:
         super().__init__(message)
@@ -43,7 +43,7 @@ class Process:
         self.stdout("".join(f"{line}\n" for line in lines).encode(errors="replace"))
 
     def option(self, name: str) -> str | None:
-        """The word after `name`."""
+        """Return the word after the option `name`."""
         return self.args[self.args.index(name) + 1] if name in self.args[:-1] else None
 
     def users(self, *, all_by_default: bool = False) -> set[int]:
@@ -68,7 +68,7 @@ class Process:
 
     @property
     def operands(self) -> list[str]:
-        """The words that are not options. Android's tools all take `--user`, whose value is left out too."""
+        """Return the words that are not options. Android's tools all take `--user`, whose value is left out too."""
         pairs = zip(["", *self.args], self.args, strict=False)
         return [arg for before, arg in pairs if not arg.startswith("-") and before != "--user"]
 

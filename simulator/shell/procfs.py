@@ -1,4 +1,4 @@
-"""The files under /proc that describe the automation server, and `grep` over them."""
+"""Simulate the files under /proc that describe the automation server, and `grep` over them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Runs a phone's shell lines with the real mksh and toybox, in Linux namespaces of that phone's own.
+"""Run a phone's shell lines with the real mksh and toybox, in Linux namespaces of that phone's own.
 
 The shell sees no process, network or writable file of the host. There is no way to run a line outside the namespaces.
 """
@@ -49,11 +49,11 @@ read
 
 
 class Unavailable(Exception):
-    """This computer lacks a program, or does not allow the namespaces."""
+    """The error for a computer that lacks a program or does not allow the namespaces."""
 
 
 class RealShell:
-    """`root` is the phone's file system, and `lines` has each line that mksh was given."""
+    """A phone's real shell. `root` is its file system, and `lines` has each line that mksh was given."""
 
     def __init__(self, phone: Phone) -> None:
         self._tools = {name: path for name in TOOLS if (path := shutil.which(name))}

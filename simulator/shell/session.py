@@ -1,4 +1,4 @@
-"""Runs a command line."""
+"""Run a command line in the simulated shell."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ PREFIXES = ("exec", "nohup", "toybox", "command")
 
 
 async def run_line(phone: Phone, line: str, stdout: Sink, stderr: Sink, stdin: bytes = b"") -> int:
-    """One request to the shell service, with whatever fault is injected into it."""
+    """Serve one request to the shell service, with whatever fault is injected into it."""
     sent = line
     if reading := RUNS_INPUT.match(line):
         line = stdin.decode(errors="replace") + line[reading.end() :]

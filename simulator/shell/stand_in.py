@@ -1,4 +1,4 @@
-"""Stands in for one of Android's programs inside a real shell, by asking the simulated phone to run it.
+"""Stand in for one of Android's programs inside a real shell, by asking the simulated phone to run it.
 
 It is copied into the phone's own root, and imports nothing of the simulator. It keeps its arguments in its command line
 and lives as long as the program does, so `grep` and `kill` find a real process.

@@ -1,4 +1,4 @@
-"""Splits a command line into words and operators, with POSIX quoting."""
+"""Split a command line into words and operators, with POSIX quoting."""
 
 import re
 from dataclasses import dataclass, field

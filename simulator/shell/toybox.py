@@ -1,4 +1,4 @@
-"""The Unix programs: text, files, processes and the network."""
+"""Simulate the Unix programs for text, files, processes and the network."""
 
 import asyncio
 import re
