@@ -3,6 +3,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from django.conf import settings
 from django.db import models
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
@@ -10,8 +12,8 @@ from core.models import ApiKey, Worker
 from core.phrases import PhraseField
 from core.worker.work_items import WorkItemQuerySet
 from devices.models import Device
+from editor.models import RecordedStep, RecordedStepQuerySet, parse_screen
 from jobs.models import Job
-from jobs.models.move import BaseMove, parsed
 
 if TYPE_CHECKING:
     from devices.screen.dump import Screen
@@ -58,7 +60,7 @@ class Conversation(models.Model):
     worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(_("started"))
     updated_at = models.DateTimeField()
-    # Only its moves are left, until no period can count them any more.
+    # Only its recorded steps are left, until no period can count them any more.
     deleted = models.BooleanField(default=False)
 
     # The screen that the model was last shown, which its element numbers refer to. The picture is a JPEG in base 64.
@@ -95,7 +97,17 @@ class Conversation(models.Model):
 
     @property
     def screen(self) -> "Screen":
-        return parsed(self.hierarchy)
+        return parse_screen(self.hierarchy)
+
+    @property
+    def steps(self) -> RecordedStepQuerySet:
+        return RecordedStep.objects.filter(session=self.job_key)
+
+
+@receiver(pre_delete, sender=Conversation)
+def _delete_recorded_steps(instance: Conversation, **_signal: Any) -> None:
+    # The editor is below the assistant, so its table has no foreign key to cascade from.
+    instance.steps.delete()
 
 
 class Role(models.TextChoices):
@@ -129,23 +141,6 @@ class Turn(models.Model):
 
     def __str__(self) -> str:
         return f"{self.role}: {self.text[:60]}"
-
-
-class Move(BaseMove):
-    """A step that an exploration performed."""
-
-    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="moves")
-    number = models.PositiveIntegerField()
-    # Where the model said that the screen shows who acts.
-    identity = models.JSONField(null=True)
-
-    class Meta:
-        ordering = ["number"]
-        default_permissions = ()
-        constraints = [models.UniqueConstraint(fields=["conversation", "number"], name="move_number")]
-
-    def __str__(self) -> str:
-        return f"{self.number}. {self.step}"
 
 
 class Decision(models.TextChoices):

@@ -6,12 +6,14 @@ run, so that a run which was given up changes nothing. Each verb is safe to repe
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
 from django.db import IntegrityError, transaction
+from django.db.models import Q
 
 from core import clock
 from core.phrases import Phrase, joined, phrase
@@ -39,10 +41,19 @@ class Scope:
 
 @dataclass(frozen=True)
 class Holder:
-    run_id: int
+    run_id: int | None
     job_name: str
     device_id: int | None
     device_name: str
+    # Set in place of `run_id` by a trial in the editor.
+    trial_id: int | None = None
+
+    @property
+    def ids(self) -> dict[str, Any]:
+        return {"run_id": self.run_id, "trial_id": self.trial_id}
+
+    def holds(self, entry: LedgerEntry, state: State) -> bool:
+        return (entry.state, entry.run_id, entry.trial_id) == (state, self.run_id, self.trial_id)
 
 
 @dataclass(frozen=True)
@@ -69,7 +80,7 @@ class Claim:
             if self._row.filter(state=State.OPEN).update(**fields):
                 return None
             entry = self._row.get()
-        return None if (entry.state, entry.run_id) == (State.CLAIMED, self.holder.run_id) else entry
+        return None if self.holder.holds(entry, State.CLAIMED) else entry
 
     def begin_acting(self, absent_sign: str | None = None) -> bool:
         """Record that the commit step is about to be sent. It may be sent only if this returns True."""
@@ -85,7 +96,9 @@ class Claim:
 
     def take_over(self, doubt: LedgerEntry) -> bool:
         """Claim a doubt that the app says did not happen, unless anyone has touched it since it was read."""
-        unchanged = LedgerEntry.objects.filter(pk=doubt.pk, run_id=doubt.run_id, acted_at=doubt.acted_at)
+        unchanged = LedgerEntry.objects.filter(
+            pk=doubt.pk, run_id=doubt.run_id, trial_id=doubt.trial_id, acted_at=doubt.acted_at
+        )
         with transaction.atomic():
             doubts.settle(unchanged, State.OPEN, phrase("The app showed that it had not happened."))
             return self.take() is None
@@ -107,7 +120,7 @@ class Claim:
         """Record that the app shows a doubt, or an action that this run has questioned, as done."""
         entry = LedgerEntry.objects.filter(pk=doubt.pk)
         if self.is_questioning(doubt):
-            mine = entry.filter(state=State.ACTING, run_id=self.holder.run_id)
+            mine = entry.filter(state=State.ACTING, **self.holder.ids)
             mine.transition(State.DONE, phrase("A second look saw it in the app."), evidence=evidence)
         else:
             doubts.settle(entry, State.DONE, phrase("A later run saw it in the app."), evidence=evidence)
@@ -119,15 +132,15 @@ class Claim:
         Only before that one did nothing show that the app had switched accounts. It is "acting" meanwhile, and so
         becomes a doubt if the run ends without a second look. Returns the identities.
         """
-        firsts = {entry.run_id: entry for entry in self.acted_on_this_phone().order_by("-acted_at")}
+        firsts = {entry.run_id or entry.trial_id: entry for entry in self.acted_on_this_phone().order_by("-acted_at")}
         # One with a note has had its second look.
         suspects = LedgerEntry.objects.filter(pk__in=[entry.pk for entry in firsts.values() if not entry.note])
         confirmed = suspects.filter(state=State.DONE, evidence=Evidence.CONFIRMED)
         confirmed = confirmed.filter(acted_at__gt=since) if since else confirmed
-        return [entry.identity for entry in confirmed.transition(State.ACTING, reason, run_id=self.holder.run_id)]
+        return [entry.identity for entry in confirmed.transition(State.ACTING, reason, **self.holder.ids)]
 
     def is_questioning(self, entry: LedgerEntry) -> bool:
-        return (entry.state, entry.run_id) == (State.ACTING, self.holder.run_id)
+        return self.holder.holds(entry, State.ACTING)
 
     def acted_on_this_phone(self) -> LedgerQuerySet:
         """Find the block's other identities that were sent their action on this phone in this period."""
@@ -155,10 +168,10 @@ class Claim:
         doubts.announce(LedgerEntry.objects.update_or_create(scope_key=self.scope.key, defaults=fields)[0], reason, "")
 
     def finished_by_another_run(self) -> bool:
-        return self._row.filter(state__in=FINISHED).exclude(run_id=self.holder.run_id).exists()
+        return self._row.filter(state__in=FINISHED).exclude(**self.holder.ids).exists()
 
     def abandon(self, reason: Phrase, picture: str = "") -> None:
-        _release_or_open_doubts(self._mine, reason, picture, sender_stopped=True)
+        release_or_open_doubts(self._mine, reason, picture, sender_stopped=True)
 
     def _claimed(self, now: datetime) -> dict[str, Any]:
         scope, period = self.scope, self.scope.period
@@ -201,7 +214,7 @@ class Claim:
 
     @property
     def _mine(self) -> LedgerQuerySet:
-        return self._row.filter(run_id=self.holder.run_id)
+        return self._row.filter(**self.holder.ids)
 
 
 @transaction.atomic
@@ -213,24 +226,29 @@ def pass_over(claims: list[Claim], reason: Phrase) -> None:
     LedgerEntry.objects.bulk_create(entries, _BATCH, ignore_conflicts=True)
     for start in range(0, len(entries), _BATCH):
         some = LedgerEntry.objects.filter(scope_key__in=[each.scope_key for each in entries[start : start + _BATCH]])
-        some.filter(state=State.OPEN).exclude(run_id=holder.run_id).update(note=reason, **vars(holder))
+        some.filter(state=State.OPEN).exclude(**holder.ids).update(note=reason, **vars(holder))
 
 
 def abandon_run(run_id: int, reason: Phrase, picture: str = "", *, sender_stopped: bool) -> None:
     """Release the claims of a run that has ended, and put what it may have sent in doubt."""
     entries = LedgerEntry.objects.filter(run_id=run_id)
     if entries.filter(state__in=LIVE).exists():
-        _release_or_open_doubts(entries, reason, picture, sender_stopped=sender_stopped)
+        release_or_open_doubts(entries, reason, picture, sender_stopped=sender_stopped)
+
+
+def doubts_that_may_still_be_sent() -> LedgerQuerySet:
+    """Find the doubts whose sender might only be paused."""
+    return LedgerEntry.objects.filter(state=State.IN_DOUBT, quiet_from=None)
 
 
 def runs_that_may_still_send() -> list[int]:
-    unsure = LedgerEntry.objects.filter(state=State.IN_DOUBT, quiet_from=None)
-    return [run_id for run_id in unsure.values_list("run_id", flat=True) if run_id is not None]
+    return [run_id for run_id in doubts_that_may_still_be_sent().values_list("run_id", flat=True) if run_id is not None]
 
 
-def senders_stopped(run_ids: list[int]) -> None:
-    unsure = LedgerEntry.objects.filter(run_id__in=run_ids, state=State.IN_DOUBT, quiet_from=None)
-    unsure.update(quiet_from=clock.now() + APP_CATCH_UP)
+def senders_stopped(run_ids: Sequence[int] = (), *, trial_ids: Sequence[int] = ()) -> None:
+    """Record that these runs or trials can no longer act, so that a later run may settle their doubts."""
+    theirs = doubts_that_may_still_be_sent().filter(Q(run_id__in=run_ids) | Q(trial_id__in=trial_ids))
+    theirs.update(quiet_from=clock.now() + APP_CATCH_UP)
 
 
 def carry_over(job_key: str, old: Period) -> None:
@@ -239,7 +257,7 @@ def carry_over(job_key: str, old: Period) -> None:
 
 
 @transaction.atomic
-def _release_or_open_doubts(entries: LedgerQuerySet, reason: Phrase, picture: str, *, sender_stopped: bool) -> None:
+def release_or_open_doubts(entries: LedgerQuerySet, reason: Phrase, picture: str, *, sender_stopped: bool) -> None:
     quiet_from = clock.now() + APP_CATCH_UP if sender_stopped else None
     # Claims first: a run that wakes between the two statements then finds nothing to act on.
     entries.filter(state=State.CLAIMED).update(state=State.OPEN, note=reason)

@@ -20,7 +20,7 @@ def announce(entry: LedgerEntry, reason: Phrase, picture: str) -> None:
     entry.publish_change(State.IN_DOUBT)
     link = reverse("admin:dedup_ledgerentry_change", args=[entry.pk])
     notifications.IN_DOUBT.open(entry.scope_key, text, link=link, picture=picture)
-    if (entry.run_id or 0) >= 0:  # Below zero it is a try, and whoever made it is watching.
+    if not entry.trial_id:  # Whoever started a trial is watching.
         notifications.IN_DOUBT_EVENT.emit(f"{entry.scope_key}:{entry.run_id}", text, link=link)
 
 

@@ -85,6 +85,8 @@ class LedgerEntry(models.Model):
     absent_sign = models.CharField(max_length=16, null=True, blank=True, editable=False)  # noqa: DJ001
 
     run_id = models.BigIntegerField(_("run"), null=True, blank=True)
+    # Set in place of `run_id` by a trial in the editor. It has no index, which every claim would pay for.
+    trial_id = models.BigIntegerField(null=True, blank=True, editable=False)
     device_id = models.BigIntegerField(null=True, blank=True)
     device_name = models.CharField(_("phone"), max_length=255, blank=True)
 

@@ -5,7 +5,7 @@ from django.urls import URLPattern
 
 from editor.forms import action_page, job_page
 from editor.inspector import views as inspector
-from editor.operations import PERMISSION
+from editor.models import PERMISSION
 from jobs.admin.actions import ActionAdmin
 from jobs.admin.jobs import JobAdmin
 from jobs.models import Action, Job

@@ -3,9 +3,9 @@
 from datetime import timedelta
 
 from core.worker import retention
-from jobs.models import EditorMove, Trial
-from jobs.models.move import MOVES_KEPT_FOR
+from editor.models import RECORDED_STEPS_KEPT_FOR, RecordedStep, Trial
 from jobs.models.run import UNFINISHED
 
-retention.expire(EditorMove.objects.all(), "at", after=MOVES_KEPT_FOR)
+# The assistant's go with their conversation.
+retention.expire(RecordedStep.objects.from_editor(), "at", after=RECORDED_STEPS_KEPT_FOR)
 retention.expire(Trial.objects.exclude(status__in=UNFINISHED), "asked_at", after=timedelta(days=7))

@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 
 hooks.mark_as_log("jobs.StepRecord")
 hooks.mark_as_log("jobs.StepTally")
-hooks.leave_out("jobs.Trial", "jobs.EditorMove", because=phrase("It is live state."))
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ def entry_data(entry: LedgerEntry) -> dict[str, Any]:
         "period": entry.period,
         "state": entry.state,
         "device": entry.device_name,
-        "run": entry.run_id if (entry.run_id or 0) > 0 else None,  # Below zero it was a try.
+        "run": entry.run_id or None,
         "acted_at": entry.acted_at,
         "note": str(entry.note),
         "evidence": entry.evidence,

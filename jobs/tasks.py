@@ -24,7 +24,8 @@ def purge_artifacts() -> None:
     """Delete old screenshots and hierarchies, except those that a person may still need to settle a doubt."""
     cutoff = retention.cutoff(STEP_LOG_DAYS)
     doubted = LedgerEntry.objects.filter(state=State.IN_DOUBT).exclude(run_id=None).values_list("run_id", flat=True)
-    artifacts.purge(before=cutoff, keep_runs=set(doubted))
+    of_trials = LedgerEntry.objects.filter(state=State.IN_DOUBT).values_list("trial_id", flat=True)
+    artifacts.purge(before=cutoff, keep_runs={*doubted, *of_trials})
     pictured = Run.objects.filter(finished_at__lt=cutoff).exclude(screenshot="", hierarchy="").exclude(pk__in=doubted)
     for runs in retention.in_batches(pictured):
         runs.update(screenshot="", hierarchy="")

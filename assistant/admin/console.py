@@ -81,7 +81,7 @@ def console(request: HttpRequest, conversation_id: int) -> HttpResponse:
             problem = str(error)
     turns = conversation.turns.exclude(role=Role.ASSISTANT, text="").order_by("-pk")[:SHOWN_TURNS]
     ledger_key = conversation.job.key if conversation.job else conversation.job_key
-    own_runs = conversation.moves.values("run_id")
+    own_trials = conversation.steps.values("trial_id")
     return panel.page(
         request,
         "assistant/console.html",
@@ -92,7 +92,7 @@ def console(request: HttpRequest, conversation_id: int) -> HttpResponse:
         turns=[(turn, turn.role == Role.TOOL and title_of(turn.calls[0]["name"])) for turn in turns][::-1],
         approvals=conversation.approvals.filter(decision=Decision.PENDING).order_by("pk"),
         draft=document.write(json.loads(conversation.draft)) if conversation.draft else "",
-        entries=LedgerEntry.objects.filter(job_key=ledger_key, state__in=MAY_HAVE_ACTED, run_id__in=own_runs),
+        entries=LedgerEntry.objects.filter(job_key=ledger_key, state__in=MAY_HAVE_ACTED, trial_id__in=own_trials),
         text=text,
         problem=problem,
         **_model(),

@@ -15,7 +15,7 @@ from core.phrases import Phrase, UserError, phrase
 from core.secrets.vault import scrub
 from devices import reservations
 from devices.models import Device
-from jobs.models.move import MOVES_KEPT_FOR, Outcome
+from editor.models import RECORDED_STEPS_KEPT_FOR
 
 LONGEST_REQUEST = 4000
 RESERVED_MINUTES = 10
@@ -105,14 +105,14 @@ def delete(conversation: Conversation) -> None:
 
 def purge() -> None:
     old = Q(updated_at__lt=clock.now() - timedelta(days=preferences.KEEP_DAYS.get()))
-    for conversation in Conversation.objects.filter(old | Q(deleted=True)).exclude(status__in=BUSY).only("pk"):
+    for conversation in Conversation.objects.filter(old | Q(deleted=True)).exclude(status__in=BUSY).only("job_key"):
         _erase(conversation)
 
 
 @transaction.atomic
 def _erase(conversation: Conversation) -> None:
     """What it did on a phone has still happened, and a job that is saved later must not repeat it."""
-    if not conversation.moves.filter(at__gte=clock.now() - MOVES_KEPT_FOR).exclude(outcome=Outcome.NOT_SENT).exists():
+    if not conversation.steps.filter(at__gte=clock.now() - RECORDED_STEPS_KEPT_FOR).sent().exists():
         conversation.delete()
         return
     conversation.turns.all().delete()

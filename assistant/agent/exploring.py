@@ -10,8 +10,8 @@ from typing import Any
 from django.db.models import Q
 
 from assistant.agent import conversations, screen_listing
-from assistant.authoring import drafts, ledger
-from assistant.models import Conversation, Move
+from assistant.authoring import drafts, explorations
+from assistant.models import Conversation
 from assistant.models import Status as Progress
 from assistant.safety import approvals, policy
 from core import clock
@@ -19,10 +19,9 @@ from core.phrases import Phrase, UserError, phrase
 from dedup.periods import Reset, period_at
 from devices.screen.dump import Screen
 from editor.inspector import snapshots
+from editor.models import Outcome, RecordedStep, Trial
 from editor.recording import recorded_steps
 from editor.trials import trying
-from jobs.models import Trial
-from jobs.models.move import Outcome
 from jobs.models.run import Status
 from jobs.models.steplog import Result
 from jobs.steps.apps import OpenApp
@@ -46,7 +45,7 @@ def look(conversation: Conversation) -> Screen:
 
 def perform(
     conversation: Conversation, data: dict[str, Any], *, commit: bool = False, identity: dict[str, Any] | None = None
-) -> tuple[Move, Phrase]:
+) -> tuple[RecordedStep, Phrase]:
     """Returns the move, and why it failed if it did. The conversation is left with the screen that followed."""
     spec, called = recorded_steps.read(data)
     (step,) = spec.steps
@@ -56,17 +55,20 @@ def perform(
         raise UserError(phrase("%(phone)s is busy, and its screen can't be read. Try again later.", phone=device))
     if identity and not recorded_steps.text_on(before, identity):
         raise UserError(phrase("The identity can't be read from this screen. Check its element and pattern."))
-    number = conversation.moves.count() + 1
-    move = Move(conversation=conversation, number=number, device=device, at=clock.now(), hierarchy_before=before.xml)
-    move.step, move.commit, move.identity = json.dumps(spec.to_data()["steps"][0], ensure_ascii=False), commit, identity
+    number = conversation.steps.count() + 1
+    recorded = RecordedStep(
+        session=conversation.job_key, number=number, device=device, at=clock.now(), commit=commit, identity=identity
+    )
+    recorded.hierarchy_before = before.xml
+    recorded.step = json.dumps(spec.to_data()["steps"][0], ensure_ascii=False)
 
     subject = {
         "phone": f"{device} (#{device.pk})",
-        "app": screen_listing.app_of(before),
-        "perform": json.loads(move.step),
+        "app": recorded_steps.app_of(before),
+        "perform": json.loads(recorded.step),
     }
-    concerns = [*policy.concerns(spec), *policy.concerns_on(before, step), *_repeats(conversation, move)]
-    approvals.require(conversation, concerns, subject | _target(move) | ({"actions": called} if called else {}))
+    concerns = [*policy.concerns(spec), *policy.concerns_on(before, step), *_repeats(conversation, recorded)]
+    approvals.require(conversation, concerns, subject | _target(recorded) | ({"actions": called} if called else {}))
 
     if isinstance(step, Touch) and not (step.is_empty or step.looks_at_pixels or before.find(step)):
         reason = phrase(
@@ -75,23 +77,23 @@ def perform(
         )
         raise UserError(reason)
 
-    move.save()
+    recorded.save()
     try:
         # An action's own block goes through the ledger of the job that this conversation will become.
         own = {"name": conversation.job_key, "key": conversation.job_key, "steps": [_at_once(step)]}
         trial = trying.start(device, own, confirmed=True)
     except UserError:
-        move.delete()
+        recorded.delete()
         raise
     trial = _awaited(conversation, trial)
-    move.run_id, move.outcome = trial.run_id, _outcome(trial, step)
-    move.save()
+    recorded.trial_id, recorded.outcome = trial.pk, _outcome(trial, step)
+    recorded.save()
     with suppress(UserError):  # The step's own result matters more than the screen after it.
-        move.hierarchy_after = _settled(conversation, move, step).xml
-        move.save()
+        recorded.hierarchy_after = _settled(conversation, recorded, step).xml
+        recorded.save()
     drafts.keep_ledger_current(conversation)
-    ledger.tell_published_jobs(conversation, move)
-    return move, Phrase() if trial.status == Status.SUCCESS else trial.reason or phrase("Stopped.")
+    explorations.enter_for_published_jobs(conversation, recorded)
+    return recorded, Phrase() if trial.status == Status.SUCCESS else trial.reason or phrase("Stopped.")
 
 
 def _at_once(step: Step) -> dict[str, Any]:
@@ -100,29 +102,31 @@ def _at_once(step: Step) -> dict[str, Any]:
     return {step.type_name: step.to_data() | ({} if may_wait else {"timeout": 0})}
 
 
-def _target(move: Move) -> dict[str, str]:
+def _target(recorded: RecordedStep) -> dict[str, str]:
     """A selector or a point may mean something else by the time that it is approved."""
-    element = recorded_steps.touched(move)
+    element = recorded_steps.touched(recorded)
     return {"element": str(element)} if element else {}
 
 
-def _repeats(conversation: Conversation, move: Move) -> Iterator[Phrase]:
+def _repeats(conversation: Conversation, recorded: RecordedStep) -> Iterator[Phrase]:
     today = period_at(clock.now(), clock.zone(), Reset.DAY).start
-    marked = Move.objects.filter(Q(conversation=conversation) | Q(at__gte=today), commit=True)
-    for earlier in marked.exclude(outcome=Outcome.NOT_SENT).defer("hierarchy_before", "hierarchy_after"):
-        if not recorded_steps.performed(move, recorded_steps.step_of(earlier)):
+    marked = RecordedStep.objects.from_assistant().filter(
+        Q(session=conversation.job_key) | Q(at__gte=today), commit=True
+    )
+    for earlier in marked.sent().defer("hierarchy_before", "hierarchy_after"):
+        if not recorded_steps.performed(recorded, recorded_steps.step_of(earlier)):
             continue
         who, whose = (
-            earlier.identity and recorded_steps.text_on(each.before, earlier.identity) for each in (move, earlier)
+            earlier.identity and recorded_steps.text_on(each.before, earlier.identity) for each in (recorded, earlier)
         )
-        if earlier.conversation_id == conversation.pk:
+        if earlier.session == conversation.job_key:
             if who in (None, whose):
                 yield phrase("It repeats move %(number)s, which must happen only once.", number=earlier.number)
-        elif screen_listing.app_of(earlier.before) == screen_listing.app_of(move.before) and (
-            who == whose if who else earlier.device_id == move.device_id
+        elif recorded_steps.app_of(earlier.before) == recorded_steps.app_of(recorded.before) and (
+            who == whose if who else earlier.device_id == recorded.device_id
         ):
             yield phrase("Another conversation did this today for the same account, and it must happen only once.")
-    for job in ledger.jobs_that_do(move):
+    for job in explorations.jobs_that_commit(recorded):
         yield phrase("“%(job)s” does this once for each account, and this would go round it.", job=job)
 
 
@@ -141,12 +145,12 @@ def _outcome(trial: Trial, step: Step) -> Outcome:
     return Outcome.NOT_SENT if missed or trial.worker_id is None else Outcome.UNKNOWN
 
 
-def _settled(conversation: Conversation, move: Move, step: Step) -> Screen:
+def _settled(conversation: Conversation, recorded: RecordedStep, step: Step) -> Screen:
     """The screen once it has changed and come to rest. One that is on its way would mislead the model."""
-    expects_change = move.outcome == Outcome.DONE and step.type_name not in policy.WAITING
+    expects_change = recorded.outcome == Outcome.DONE and step.type_name not in policy.WAITING
     app = step.package if isinstance(step, OpenApp) else ""
     deadline = time.monotonic() + (SETTLE_SECONDS * (LAUNCH_FACTOR if app else 1) if expects_change else 0)
-    before, last = screen_listing.listing(move.before), ""
+    before, last = screen_listing.listing(recorded.before), ""
     while True:
         is_late, screen = time.monotonic() >= deadline, look(conversation)
         now = screen_listing.listing(screen)

@@ -59,7 +59,9 @@ def messages(conversation: Conversation, turns: list[Turn], window: int | None =
         if turn.role == Role.USER:
             _say(sent, turn.text if window else "\n\n".join(filter(None, [turn.text, turn.aside])))
         elif dropped and turn is dropped[-1]:
-            done = (f"{move} {move.outcome}" for move in conversation.moves.only("number", "step", "outcome"))
+            done = (
+                f"{recorded} {recorded.outcome}" for recorded in conversation.steps.only("number", "step", "outcome")
+            )
             _say(sent, "\n".join(["(Earlier messages were left out. The moves so far:)", *done]))
         elif turn.role == Role.ASSISTANT and turn not in dropped and (turn.text or turn.calls):
             sent += _exchange(turn, answers(turns, index), latest_screen)

@@ -59,7 +59,7 @@ def attempt(device: Device, task: Task) -> dict[str, Any]:
     tokens = sum(turn.input_tokens + turn.output_tokens for turn in replies)
     # Or the next attempt, and a job that somebody later writes for the demo app, would take this one into account.
     conversation.row.update(draft="")
-    conversation.moves.all().delete()
+    conversation.steps.all().delete()
     return {"task": task.name, "passed": not note, "steps": len(replies), "tokens": tokens, "note": note}
 
 

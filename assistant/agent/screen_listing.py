@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from core.phrases import UserError, phrase
 from core.secrets.vault import scrub
 from devices.screen.dump import Element, Screen
+from editor.recording.recorded_steps import app_of
 from jobs.runner.artifacts import public_text
 
 LONGEST_LABEL = 80
@@ -60,12 +61,6 @@ def numbered(screen: Screen, number: int) -> Element:
     if not 1 <= number <= len(found):
         raise UserError(phrase("The last screen that you were shown has no element %(number)s.", number=number))
     return found[number - 1].element
-
-
-def app_of(screen: Screen) -> str:
-    """The package of the largest thing on the screen."""
-    largest = max(screen.elements, key=lambda element: element.bounds.area, default=None)
-    return largest.package if largest else ""
 
 
 def _ability(element: Element) -> str:

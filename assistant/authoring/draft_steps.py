@@ -7,11 +7,11 @@ from itertools import dropwhile
 from typing import Any
 
 from assistant.agent import screen_listing
-from assistant.models import Conversation, Move
+from assistant.models import Conversation
 from core.phrases import UserError, phrase
 from devices.screen.dump import Screen
+from editor.models import Outcome, RecordedStep
 from editor.recording import recorded_steps
-from jobs.models.move import Outcome
 from jobs.steps.apps import OpenApp
 from jobs.steps.gestures import PressKey
 
@@ -22,15 +22,15 @@ def steps_of(conversation: Conversation, leave_out: Collection[int] = ()) -> lis
     """Turn the moves that are worth keeping into steps."""
     kept = worth_keeping(conversation, leave_out)
     kept = list(dropwhile(_looks_for_the_app, kept)) or kept
-    commits = [index for index, move in enumerate(kept) if move.commit]
-    steps = [_step(move) for move in kept]
+    commits = [index for index, recorded in enumerate(kept) if recorded.commit]
+    steps = [_step(recorded) for recorded in kept]
     for index in reversed(commits):
         first = _entry(kept, index, max((other for other in commits if other < index), default=-1) + 1)
         end = len(steps) if index == commits[-1] else index + 1
         block: dict[str, Any] = {"name": f"move {kept[index].number}"} if len(commits) > 1 else {}
         block |= {"identity": kept[index].identity} if kept[index].identity else {}
         steps[first:end] = [{"once": block | {"steps": steps[first:end]}}]
-    if isinstance(recorded_steps.step_of(kept[0]), OpenApp) or not (app := screen_listing.app_of(kept[0].before)):
+    if isinstance(recorded_steps.step_of(kept[0]), OpenApp) or not (app := recorded_steps.app_of(kept[0].before)):
         return steps
     return [{"open_app": {"package": app, "restart": True}}, *steps]
 
@@ -44,28 +44,28 @@ def blocks_in(steps: Any) -> Iterator[dict[str, Any]]:
             yield from blocks_in(value)
 
 
-def worth_keeping(conversation: Conversation, leave_out: Collection[int]) -> list[Move]:
-    kept: list[Move] = []
-    for move in conversation.moves.filter(device=conversation.device).exclude(number__in=leave_out):
-        if move.outcome == Outcome.DONE or (move.commit and move.outcome == Outcome.UNKNOWN):
-            kept.append(move)
+def worth_keeping(conversation: Conversation, leave_out: Collection[int]) -> list[RecordedStep]:
+    kept: list[RecordedStep] = []
+    for recorded in conversation.steps.filter(device=conversation.device).exclude(number__in=leave_out):
+        if recorded.outcome == Outcome.DONE or (recorded.commit and recorded.outcome == Outcome.UNKNOWN):
+            kept.append(recorded)
             del kept[_dead_end(kept) :]
     if not kept:
         raise UserError(phrase("No step has been performed yet, so there is nothing to keep."))
     return kept
 
 
-def _looks_for_the_app(move: Move) -> bool:
+def _looks_for_the_app(recorded: RecordedStep) -> bool:
     """Icons are elsewhere on each phone, so the job opens the app by its package."""
-    step = recorded_steps.step_of(move)
-    if move.commit or isinstance(step, OpenApp) or step.branches():
+    step = recorded_steps.step_of(recorded)
+    if recorded.commit or isinstance(step, OpenApp) or step.branches():
         return False
     return (isinstance(step, PressKey) and step.key == "home") or bool(
-        _LAUNCHER.search(screen_listing.app_of(move.before))
+        _LAUNCHER.search(recorded_steps.app_of(recorded.before))
     )
 
 
-def _dead_end(kept: list[Move]) -> int:
+def _dead_end(kept: list[RecordedStep]) -> int:
     """Where the detour begins that the last move came back from, or the end of the list if it is none.
 
     A detour only goes from screen to screen, and leaves by Back. Whatever changed a screen in place may have been the
@@ -74,21 +74,21 @@ def _dead_end(kept: list[Move]) -> int:
     last = recorded_steps.step_of(kept[-1])
     if isinstance(last, PressKey) and last.key == "back":
         for index in reversed(range(len(kept))):
-            move = kept[index]
-            only_scrolls = recorded_steps.step_of(move).type_name in ("swipe", "scroll_to")
-            if move.commit or (_layout(move.before) == _layout(move.after) and not only_scrolls):
+            recorded = kept[index]
+            only_scrolls = recorded_steps.step_of(recorded).type_name in ("swipe", "scroll_to")
+            if recorded.commit or (_layout(recorded.before) == _layout(recorded.after) and not only_scrolls):
                 break
-            if screen_listing.listing(move.before) == screen_listing.listing(kept[-1].after):
+            if screen_listing.listing(recorded.before) == screen_listing.listing(kept[-1].after):
                 return index
     return len(kept)
 
 
 def _layout(screen: Screen) -> set[tuple[str, str]]:
-    app = screen_listing.app_of(screen)
+    app = recorded_steps.app_of(screen)
     return {(element.id, element.class_name) for element in screen.elements if element.package == app}
 
 
-def _entry(kept: list[Move], commit: int, earliest: int) -> int:
+def _entry(kept: list[RecordedStep], commit: int, earliest: int) -> int:
     """A block begins with the typing that leads to its commit step, so that a finished account types nothing."""
     first, identity = commit, kept[commit].identity or {}
     who = recorded_steps.text_on(kept[commit].before, identity) if identity else None
@@ -99,6 +99,6 @@ def _entry(kept: list[Move], commit: int, earliest: int) -> int:
     return first
 
 
-def _step(move: Move) -> Any:
-    ((kind, settings),) = json.loads(move.step).items()
-    return {kind: recorded_steps.step_of(move).to_data() | {"commit": True} if move.commit else settings}
+def _step(recorded: RecordedStep) -> Any:
+    ((kind, settings),) = json.loads(recorded.step).items()
+    return {kind: recorded_steps.step_of(recorded).to_data() | {"commit": True} if recorded.commit else settings}

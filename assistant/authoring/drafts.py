@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db import transaction
 
-from assistant.authoring import ledger
+from assistant.authoring import explorations
 from assistant.models import Conversation, Recipe, Role
 from assistant.safety import approvals, policy
 from core import clock
@@ -15,7 +15,6 @@ from core.access import audit
 from core.phrases import UserError, phrase
 from editor.recording import recorded_commits, recorded_steps
 from jobs.models import Job
-from jobs.models.move import Outcome
 from jobs.publishing import privileges, saving
 from jobs.publishing.resolving import site_resolver
 from jobs.spec import document, parsing, variables
@@ -48,9 +47,9 @@ def submit(
     # Or whoever publishes it would lend it their own permissions.
     privileges.require(spec, None)
     saving.refuse_clashes(Job(key=conversation.job_key), spec, allow_copy=False)
-    done = ledger.deeds_of(conversation, spec)
+    done = explorations.commits_of(conversation, spec)
     faults = [*_unguarded(conversation, spec, repeatable), *_without_identity(conversation, spec, aliases)]
-    faults += [recorded_commits.unidentified(deed) for deed in done if not deed.identity]
+    faults += recorded_commits.unidentified(done)
     if faults:
         raise InvalidJob(*faults)
     called = checked.resolver.actions
@@ -68,31 +67,32 @@ def keep_ledger_current(conversation: Conversation) -> None:
     """An exploration may go on after its draft was made, or published."""
     conversation.refresh_from_db(fields=["job"])
     if job := conversation.job:
-        recorded_commits.enter(ledger.deeds_of(conversation, job.spec), job.spec, job.key, job.published.ledger_names)
+        recorded_commits.enter_for_job(explorations.commits_of(conversation, job.spec), job)
     elif spec := _spec_of(conversation):
-        recorded_commits.enter(ledger.deeds_of(conversation, spec), spec, conversation.job_key)
+        recorded_commits.enter(explorations.commits_of(conversation, spec), spec, conversation.job_key)
 
 
 def follow(job: Job, previous: JobSpec | None) -> list[SpecError]:
     """A revision is being published. If a new job is a draft, under whatever name and key, its ledger follows."""
     if previous:
-        done = _deeds_of_new_blocks(job, previous)
+        done = _commits_of_new_blocks(job, previous)
     else:
         origin = _origin_of(job)
-        done = (_take_over(origin, job) if origin else []) + ledger.deeds_of_others(job.spec, origin)
-    recorded_commits.enter(done, job.spec, job.key, job.published.ledger_names)
-    return [recorded_commits.unidentified(deed) for deed in done if not deed.identity]
+        done = (_take_over(origin, job) if origin else []) + explorations.commits_of_others(job.spec, origin)
+    return recorded_commits.enter_for_job(done, job)
 
 
-def _deeds_of_new_blocks(job: Job, previous: JobSpec) -> list[recorded_commits.RecordedCommit]:
+def _commits_of_new_blocks(job: Job, previous: JobSpec) -> list[recorded_commits.RecordedCommit]:
     """The others have been entered, and a person may have made their accounts due again since."""
     known = [(block.commit_step, block.identity_parts) for block in previous.blocks]
     new = [block for block in job.spec.blocks if (block.commit_step, block.identity_parts) not in known]
     if not new:
         return []
-    origin = Conversation.objects.filter(job=job).only("pk").first()
-    done = (ledger.deeds_of(origin, job.spec) if origin else []) + ledger.deeds_of_others(job.spec, origin)
-    return [deed for deed in done if deed.block in new and deed.at >= job.period().start]
+    origin = Conversation.objects.filter(job=job).only("job_key").first()
+    done = (explorations.commits_of(origin, job.spec) if origin else []) + explorations.commits_of_others(
+        job.spec, origin
+    )
+    return [commit for commit in done if commit.block in new and commit.at >= job.period().start]
 
 
 def _origin_of(job: Job) -> Conversation | None:
@@ -107,11 +107,11 @@ def _origin_of(job: Job) -> Conversation | None:
 
 
 def _take_over(conversation: Conversation, job: Job) -> list[recorded_commits.RecordedCommit]:
-    draft, done = _spec_of(conversation), ledger.deeds_of(conversation, job.spec)
+    draft, done = _spec_of(conversation), explorations.commits_of(conversation, job.spec)
     # The ledger also has what was tried in the editor, and what an edited block no longer shows on the screens.
     for old in draft.blocks if draft else []:
         if draft and (new := _successor(old, draft, job.spec)):
-            known = any(deed.block is new and deed.identity for deed in done)
+            known = any(commit.block is new and commit.identity for commit in done)
             if new.identity_parts == old.identity_parts or not known:
                 done += recorded_commits.entered(conversation.job_key, old.name, new)
     conversation.row.update(job=job)
@@ -131,9 +131,11 @@ def _taps_the_same(conversation: Conversation, draft: JobSpec, spec: JobSpec) ->
     if not draft.apps & spec.apps:
         return False
     # One element in one app is one action. A key, as a commit step, says too little.
-    drafted = {(deed.holder.run_id, deed.at) for deed in ledger.deeds_of(conversation, draft)}
-    tapped = (deed for deed in ledger.deeds_of(conversation, spec) if isinstance(deed.block.commit_step, Touch))
-    return any((deed.holder.run_id, deed.at) in drafted for deed in tapped)
+    drafted = {commit.recorded for commit in explorations.commits_of(conversation, draft)}
+    tapped = (
+        commit for commit in explorations.commits_of(conversation, spec) if isinstance(commit.block.commit_step, Touch)
+    )
+    return any(commit.recorded in drafted for commit in tapped)
 
 
 def _spec_of(conversation: Conversation) -> JobSpec | None:
@@ -146,10 +148,12 @@ def _spec_of(conversation: Conversation) -> JobSpec | None:
 
 
 def _unguarded(conversation: Conversation, spec: JobSpec, repeatable: bool) -> Iterator[SpecError]:
-    marked = list(conversation.moves.filter(commit=True).exclude(outcome=Outcome.NOT_SENT))
-    for move in marked:
-        if not any(recorded_steps.performed(move, block.commit_step) for block in spec.blocks):
-            reason = phrase("Move %(number)s must happen only once, but is no block's commit step.", number=move.number)
+    marked = list(conversation.steps.filter(commit=True).sent())
+    for recorded in marked:
+        if not any(recorded_steps.performed(recorded, block.commit_step) for block in spec.blocks):
+            reason = phrase(
+                "Move %(number)s must happen only once, but is no block's commit step.", number=recorded.number
+            )
             yield SpecError(reason, ("steps",))
     if not (marked or spec.blocks or repeatable) and _IMPLIES_ONCE.search(conversation.request):
         reason = phrase(

@@ -6,7 +6,7 @@ from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
 from assistant.agent import conversations, exploring, screen_listing
-from assistant.models import Conversation, Move
+from assistant.models import Conversation
 from assistant.safety import approvals, policy
 from assistant.tools.base import Result, Tool
 from core.phrases import Phrase, UserError, phrase
@@ -14,9 +14,9 @@ from devices.models import Device
 from devices.screen import label_patterns, proposals
 from devices.screen.dump import Screen
 from devices.screen.selectors import Selector
+from editor.models import Outcome, RecordedStep
 from editor.recording import recorded_steps
 from jobs.models import Action
-from jobs.models.move import Outcome
 from jobs.publishing import actions
 from jobs.spec.types import unknown_key
 from jobs.steps.base import ActingStep, Step, step_types
@@ -136,19 +136,19 @@ class CallAction(Tool):
         known_as = [action for action in Action.objects.all() if self.name in (action.name, *action.aliases)]
         action = known_as[0] if len(known_as) == 1 else Action.objects.get_by_name(self.name)
         step = {"call": {"action": action.name} | ({"with": self.arguments} if self.arguments else {})}
-        move, failure = exploring.perform(conversation, step)
+        recorded, failure = exploring.perform(conversation, step)
         actions.count_hit(action)
-        return _told(conversation, move, failure)
+        return _told(conversation, recorded, failure)
 
 
-def _told(conversation: Conversation, move: Move, failure: Phrase) -> Result:
+def _told(conversation: Conversation, recorded: RecordedStep, failure: Phrase) -> Result:
     outcome = {
         Outcome.DONE: phrase("Done."),
         Outcome.NOT_SENT: phrase("Nothing was sent."),
         Outcome.UNKNOWN: phrase("It may or may not have happened. Do not simply repeat it."),
-    }[Outcome(move.outcome)]
-    text = f"Move {move.number}: {move.step}. {outcome} {failure}".strip()
-    step = recorded_steps.step_of(move)
+    }[Outcome(recorded.outcome)]
+    text = f"Move {recorded.number}: {recorded.step}. {outcome} {failure}".strip()
+    step = recorded_steps.step_of(recorded)
     summary = phrase(
         "%(step)s: %(subject)s. %(outcome)s %(why)s",
         step=Phrase(step.title),

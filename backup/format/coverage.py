@@ -25,9 +25,12 @@ NATURAL_KEYS = {
 }
 # Today's label of each model that had another in a release. Old backups and databases have the old one.
 RENAMED = {
+    "assistant.move": "editor.recordedstep",
     "devices.errand": "devices.devicetask",
+    "jobs.editormove": "editor.recordedstep",
     "jobs.sighting": "jobs.seenidentity",
     "jobs.slot": "jobs.scheduleslot",
+    "jobs.trial": "editor.trial",
 }
 
 

@@ -59,6 +59,6 @@ def _save(request: HttpRequest, action: Action | None, content: Document) -> pag
             raise
         action.refresh_from_db()
         return page.conflict(action.author, request.path, version=action.version)
-    unidentified = adoption.adopt_for_action(request.POST.get("sitting", ""), saved.action)
+    unidentified = adoption.adopt_for_action(request.POST.get("session", ""), saved.action)
     text = _("Saved. Jobs that got a new revision: %(count)d.") % {"count": len(saved.jobs)}
     return page.leave(saved.action.get_absolute_url(), text, [*unidentified, *saved.warnings])

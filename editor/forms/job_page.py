@@ -17,9 +17,10 @@ from django.utils.translation import gettext as _
 from core.admin import panel
 from core.phrases import phrase
 from editor.forms import failures, feedback, page
+from editor.models import RecordedStep
 from editor.recording import adoption, recorded_commits
 from jobs.maestro import flows
-from jobs.models import Draft, EditorMove, Job
+from jobs.models import Draft, Job
 from jobs.publishing import revisions, saving
 from jobs.publishing.copies import LooksLikeCopy
 from jobs.spec import document, parsing
@@ -91,7 +92,7 @@ def _create(request: HttpRequest, content: Document) -> page.Reply:
             "A job with the key “%(key)s” exists. For a second job, give another name and key.", key=saved.job.key
         )
         raise page.Question(reason, _("Replace it with mine"), replace="on")
-    unidentified = adoption.adopt(request.POST.get("sitting", ""), saved.job)
+    unidentified = adoption.adopt(request.POST.get("session", ""), saved.job)
     return _published(request, replace(saved, warnings=saved.warnings + unidentified))
 
 
@@ -137,5 +138,5 @@ def _recorded_without_guard(request: HttpRequest, job: Job) -> list[str]:
         for place in job.spec.unguarded_actions
         if place.location[0] == "steps" and not any(isinstance(outer.step, Call) for outer in place.ancestors())
     ]
-    sitting = request.POST.get("sitting")
-    return paths if paths and sitting and EditorMove.objects.filter(sitting=sitting).exists() else []
+    session = request.POST.get("session")
+    return paths if paths and session and RecordedStep.objects.filter(session=session).exists() else []

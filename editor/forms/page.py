@@ -50,7 +50,7 @@ def setup(request: HttpRequest, root: type[BaseModel], data: dict[str, Any], **m
         "devices": [*map(str, Device.objects.all())],
         "workLists": [*map(str, Sheet.objects.filter(job=None).order_by("name"))],
         "variables": [*variables.BUILT_IN, *(variables.SECRET + name for name in secret_names)],
-        "sitting": uuid.uuid4().hex,
+        "session": uuid.uuid4().hex,
         "csrfCookie": settings.CSRF_COOKIE_NAME,
         **more,
     }

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db.models.fields.files import FieldFile
+from django.utils.translation import gettext_lazy as _
 
 from core.access.actors import current_actor
 from core.phrases import NotFound, phrase
@@ -14,9 +15,9 @@ from devices.driver.read_only import ReadOnlyDevice
 from devices.models import Device, DeviceTask, Lease
 from devices.screen import privacy
 from devices.screen.dump import BadDump, Screen
-from devices.tasks.device_tasks import Answer, Operation
-from editor import operations
-from jobs.models import Run, Trial
+from devices.tasks.device_tasks import Access, Answer, Operation
+from editor.models import PERMISSION, Trial
+from jobs.models import Run
 from jobs.runner import artifacts
 
 
@@ -54,10 +55,10 @@ def of_answer(answer: Answer) -> Snapshot:
 
 def _reader_of(device: Device) -> Operation:
     """A phone that is in a run, or somebody else's, is only watched."""
-    is_tried = Trial.objects.filter(device=device, status=Run.Status.RUNNING).exists()
+    is_tried = Trial.objects.running().filter(device=device).exists()
     is_held = is_tried or Lease.objects.of_runs().filter(device=device).exists()
     is_theirs = device.reservation and device.reserved_by != current_actor().name
-    return operations.WATCH_SCREEN if is_held or is_theirs else operations.READ_SCREEN
+    return WATCH_SCREEN if is_held or is_theirs else READ_SCREEN
 
 
 def of_run(run: Run) -> Snapshot:
@@ -91,3 +92,7 @@ def _content(file: FieldFile) -> bytes:
     with suppress(FileNotFoundError, ValueError), file.open("rb"):
         return file.read()
     return b""
+
+
+READ_SCREEN = Operation("read_screen", _("Read the screen"), PERMISSION, read, seconds=30)
+WATCH_SCREEN = Operation("watch_screen", _("Read the screen"), PERMISSION, watch, Access.LOOK, seconds=30)

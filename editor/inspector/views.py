@@ -17,9 +17,9 @@ from devices.screen import proposals
 from devices.screen.dump import Element, Screen
 from devices.tasks import device_tasks as waiting
 from devices.wall.views import OnPhone
-from editor import operations
 from editor.inspector import matching, selector_fields, selector_repair, snapshots
 from editor.inspector.snapshots import Snapshot
+from editor.recording import recorded_steps
 from editor.trials import trying
 from jobs.models import Job, Run
 
@@ -34,7 +34,7 @@ class OnScreen(BaseModel):
 
     @property
     def task(self) -> DeviceTask:
-        reading = [operations.READ_SCREEN.name, operations.WATCH_SCREEN.name]
+        reading = [snapshots.READ_SCREEN.name, snapshots.WATCH_SCREEN.name]
         if task := DeviceTask.objects.filter(pk=self.id, operation__in=reading, asked_by=current_actor().name).first():
             return task
         raise NotFound(phrase("That screen is no longer kept. Read it again."))
@@ -89,7 +89,7 @@ class Trying(OnPhone):
     is_action: bool = False
     variables: dict[str, str] = {}
     confirmed: bool = False
-    sitting: str = Field(default="", pattern="^[0-9a-f]{0,32}$")
+    session: str = Field(default="", pattern="^[0-9a-f]{0,32}$")
 
 
 class OnTrial(BaseModel):
@@ -118,7 +118,7 @@ def get_screen(asked: OnScreen) -> dict[str, Any]:
         "finished": True,
         "picture": base64.b64encode(snapshot.picture).decode(),
         "size": snapshot.size,
-        "app": max(elements, key=lambda element: element.bounds.area).package if elements else "",
+        "app": recorded_steps.app_of(screen) if screen else "",
         "elements": [_described(element) | {"depth": screen.depth(element)} for element in elements if screen],
     }
 
@@ -162,9 +162,9 @@ def crop(asked: Cropping) -> dict[str, Any]:
 def start_try(asked: Trying) -> dict[str, Any]:
     job = None if asked.is_action or not asked.job else Job.objects.filter(pk=asked.job).first()
     if asked.steps:
-        options = asked.model_dump(include={"variables", "sitting"})
+        options = asked.model_dump(include={"variables", "session"})
         return trying.start_steps(asked.device, asked.steps, job=job, **options).to_data()
-    options = asked.model_dump(include={"path", "only", "is_action", "variables", "confirmed", "sitting"})
+    options = asked.model_dump(include={"path", "only", "is_action", "variables", "confirmed", "session"})
     return trying.start(asked.device, asked.data, job=job, **options).to_data()
 
 
@@ -173,7 +173,7 @@ def follow_try(asked: OnTrial) -> dict[str, Any]:
     if asked.stop:
         trying.stop(trying.find(asked.id))
     trial = trying.wait(trying.find(asked.id), seconds=0)
-    has_the_phone = DeviceTask.objects.filter(pk=trial.device_task_id or 0).unfinished().exists()
+    has_the_phone = trial.device_task.unfinished().exists()
     return trial.to_data() | {"finished": trial.is_finished and not has_the_phone}
 
 

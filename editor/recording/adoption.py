@@ -1,50 +1,42 @@
-"""What is recorded or tried in the editor really happens. Once it is a job's commit step, the job's ledger has it."""
-
-from dataclasses import replace
+"""Enter the steps that were recorded in the editor in the ledger of the job that they were recorded for."""
 
 from django.db import transaction
 from django.db.models import Q
 
+from editor.models import RecordedStep
 from editor.recording import recorded_commits
-from jobs.models import Action, EditorMove, Job
+from jobs.models import Action, Job
 from jobs.spec.errors import SpecError
-from jobs.steps.gestures import Touch
 
 
 @transaction.atomic
-def enter(job: Job, *, of_try: int | None = None) -> list[SpecError]:
-    """Call it with the job locked. Returns a warning for each action whose account the screens don't show."""
-    own = EditorMove.objects.filter(Q(job=job) | Q(action__in=list(job.actions.values_list("pk", flat=True))))
-    sent = list(own.select_related("device").defer("hierarchy_before", "hierarchy_after"))
+def enter(job: Job, *, trial_id: int | None = None) -> list[SpecError]:
+    """Enter the job's recorded commits, each once, or only those of one trial. Call it with the job locked.
+
+    Returns a warning for each commit whose account the screens don't show.
+    """
+    own = RecordedStep.objects.filter(Q(job=job) | Q(action__in=list(job.actions.values_list("pk", flat=True))))
+    sent = list(own.sent().defer("hierarchy_before", "hierarchy_after"))
     start = job.period().start
-    recent = [move for move in sent if move.at >= start and of_try in (None, move.run_id)]
-    new = {move.pk for move in recent if move.entered_for != job.key}
-    found = (
-        [deed for deed in recorded_commits.of(sent, job.spec, among=recent) if deed.move and deed.move.pk in new]
-        if new
-        else []
-    )
-    known = [deed for deed in found if deed.identity]
-    recorded_commits.enter([*map(_weighed, known)], job.spec, job.key, job.published.ledger_names)
-    own.filter(pk__in=[deed.move.pk for deed in known if deed.move]).update(entered_for=job.key)
-    return [recorded_commits.unidentified(deed) for deed in found if not deed.identity]
+    recent = [step for step in sent if step.at >= start and trial_id in (None, step.trial_id)]
+    new = [step for step in recent if step.entered_for != job.key]
+    if not new:
+        return []
+    commits = [commit for commit in recorded_commits.find(sent, job.spec, among=recent) if commit.recorded in new]
+    entered = [commit.recorded.pk for commit in commits if commit.recorded and commit.identity]
+    own.filter(pk__in=entered).update(entered_for=job.key)
+    return recorded_commits.enter_for_job(commits, job)
 
 
-def adopt(sitting: str, job: Job) -> list[SpecError]:
-    """The same, for a job that was built in that sitting and has just been saved."""
-    EditorMove.objects.filter(sitting=sitting).update(job=job)
+def adopt(session: str, job: Job) -> list[SpecError]:
+    """Give an editor session's steps to the job that it has just saved, and enter them."""
+    RecordedStep.objects.from_editor().filter(session=session).update(job=job)
     return enter(job)
 
 
 @transaction.atomic
-def adopt_for_action(sitting: str, action: Action) -> list[SpecError]:
-    """The same, for the jobs that call an action which has just been saved in that sitting."""
-    if not EditorMove.objects.filter(sitting=sitting).update(action=action):
+def adopt_for_action(session: str, action: Action) -> list[SpecError]:
+    """Give an editor session's steps to the action that it has just saved, and enter them for the jobs that call it."""
+    if not RecordedStep.objects.from_editor().filter(session=session).update(action=action):
         return []
-    return [fault for job in action.jobs.order_by("pk") for fault in enter(Job.objects.lock(job.pk))]
-
-
-def _weighed(deed: recorded_commits.RecordedCommit) -> recorded_commits.RecordedCommit:
-    """A key or a swipe is the same on every screen, so it alone does not show that the action was meant."""
-    is_plain = deed.block.verify or isinstance(deed.block.commit_step, Touch) or (deed.move and deed.move.commit)
-    return deed if is_plain else replace(deed, certain=False)
+    return [warning for job in action.jobs.order_by("pk") for warning in enter(Job.objects.lock(job.pk))]

@@ -1,11 +1,11 @@
-"""Entering what was really done while a job was built in its ledger, so that its first run does not repeat it.
+"""Decide which recorded steps count as a job's commit step, and enter them in its ledger, so that no run repeats them.
 
-It goes by the recorded moves and screens, and not by what anybody says: a commit step that was tapped unmarked, or
-in a dead end, has happened all the same.
+This is the one rule, for the editor and the assistant alike. It goes by the recorded steps and screens, and not by
+what anybody says: a commit step that was tapped unmarked, or in a dead end, has happened all the same.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.db import transaction
@@ -17,8 +17,9 @@ from dedup.claims import Claim, Holder, Scope
 from dedup.models import MAY_HAVE_ACTED, Evidence, LedgerEntry, State
 from dedup.periods import Period, period_at
 from devices.screen.selectors import Selector
+from editor.models import Outcome, RecordedStep
 from editor.recording import recorded_steps
-from jobs.models.move import BaseMove, Outcome
+from jobs.models import Job
 from jobs.spec import variables
 from jobs.spec.errors import SpecError
 from jobs.spec.job import JobSpec
@@ -38,25 +39,29 @@ class RecordedCommit:
     certain: bool
     at: datetime
     holder: Holder
-    move: BaseMove | None = None
+    recorded: RecordedStep | None = None
 
 
 class Unidentified(SpecError):
     """Somebody has acted, and the ledger can't be told who."""
 
 
-def unidentified(deed: RecordedCommit) -> SpecError:
+def unidentified(commits: list[RecordedCommit]) -> list[SpecError]:
+    return [_unidentified(commit) for commit in commits if not commit.identity]
+
+
+def _unidentified(commit: RecordedCommit) -> SpecError:
     reason = phrase(
         "“%(step)s” was already performed on %(phone)s, but its screens don't show this block's identity, so that "
         "account could act again. Read the identity from the screen, or check it there with a wait_el.",
-        step=f"{deed.block.commit_step.type_name} {deed.block.commit_step.subject()}",
-        phone=deed.holder.device_name,
+        step=f"{commit.block.commit_step.type_name} {commit.block.commit_step.subject()}",
+        phone=commit.holder.device_name,
     )
     return Unidentified(reason, ("steps",))
 
 
 def entered(job_key: str, name: str, block: Block) -> list[RecordedCommit]:
-    """What the ledger holds under a draft's key and block name, as deeds of the block that has taken their place."""
+    """What the ledger holds under a draft's key and block name, as commits of the block that has taken their place."""
     entries = LedgerEntry.objects.filter(job_key=job_key, block=name, state__in=MAY_HAVE_ACTED)
     return [
         RecordedCommit(
@@ -64,7 +69,7 @@ def entered(job_key: str, name: str, block: Block) -> list[RecordedCommit]:
             entry.identity,
             entry.state == State.DONE,
             entry.counts_at,
-            Holder(entry.run_id or 0, entry.job_name, entry.device_id, entry.device_name),
+            Holder(entry.run_id, entry.job_name, entry.device_id, entry.device_name, entry.trial_id or 0),
         )
         for entry in entries
     ]
@@ -78,57 +83,72 @@ def period_of(spec: JobSpec) -> Period:
 def enter(done: list[RecordedCommit], spec: JobSpec, job_key: str, names: Mapping[str, str] | None = None) -> None:
     """`names` are the ledger's names of a saved job's blocks. What was done in an earlier period is due again."""
     period = period_of(spec)
-    for deed in sorted(done, key=lambda deed: not deed.certain):
-        if deed.identity is None or deed.at < period.start:
+    for commit in sorted(done, key=lambda commit: not commit.certain):
+        if commit.identity is None or commit.at < period.start:
             continue
-        scope = Scope(job_key, names[deed.block.name] if names else deed.block.name, deed.identity, period)
+        scope = Scope(job_key, names[commit.block.name] if names else commit.block.name, commit.identity, period)
         # A person who has since made it due again is not overruled.
-        if LedgerEntry.objects.filter(scope_key=scope.key, run_id=deed.holder.run_id).exists():
+        if LedgerEntry.objects.filter(scope_key=scope.key, **commit.holder.ids).exists():
             continue
-        claim = Claim(scope, Holder(deed.holder.run_id, spec.name, deed.holder.device_id, deed.holder.device_name))
+        claim = Claim(scope, replace(commit.holder, job_name=spec.name))
         if claim.take() is None and claim.begin_acting():
-            if deed.certain:
-                claim.finish(Evidence.CONFIRMED if deed.block.verify else Evidence.SENT)
+            if commit.certain:
+                claim.finish(Evidence.CONFIRMED if commit.block.verify else Evidence.SENT)
             else:
                 claim.abandon(phrase("It was sent while the job was being built, and was not seen to take effect."))
 
 
-def of(
-    sent: Sequence[BaseMove], spec: JobSpec, *, with_own_ledger: bool = False, among: Sequence[BaseMove] | None = None
-) -> Iterator[RecordedCommit]:
-    """`sent` is in the order in which the moves were made. One with a block of its own has been entered already.
+def enter_for_job(commits: list[RecordedCommit], job: Job) -> list[SpecError]:
+    """Enter commits in a saved job's ledger. Returns a warning for each whose account the screens don't show."""
+    enter(commits, job.spec, job.key, job.published.ledger_names)
+    return unidentified(commits)
 
-    With `among`, the other moves only say whose screen it was.
+
+def find(
+    sent: Sequence[RecordedStep],
+    spec: JobSpec,
+    *,
+    for_this_job: bool = True,
+    among: Sequence[RecordedStep] | None = None,
+) -> Iterator[RecordedCommit]:
+    """Find the steps in `sent`, which is in order of time, that performed a commit step of `spec`.
+
+    With `among`, the other steps only say whose screen it was. Steps that were not recorded `for_this_job` count if
+    they were in its app and plainly meant, and only `verify` makes them certain: one button may serve many purposes.
     """
     for block in spec.blocks:
         found = [
-            move for move in (sent if among is None else among) if recorded_steps.performed(move, block.commit_step)
+            each for each in (sent if among is None else among) if recorded_steps.performed(each, block.commit_step)
         ]
-        found = [move for move in found if with_own_ledger or not _had_ledger(move)]
-        # A key or a swipe is the same on every screen, so there a mark is the best that there is.
-        if not isinstance(block.commit_step, Touch):
-            found = [move for move in found if move.commit] or found
-        for move in found:
-            own = [each for each in sent if each.device_id == move.device_id]
-            earlier, later = own[: own.index(move) + 1][::-1], own[own.index(move) + 1 :]
-            holder = Holder(move.run_id, spec.name, move.device_id, str(move.device))
-            certain = move.outcome == Outcome.DONE if block.verify is None else _verified(block, move, later)
-            yield RecordedCommit(block, _identity(spec, block, earlier), certain, move.at, holder, move)
+        # A step with a block of its own went through this job's ledger as it was sent.
+        found = [each for each in found if not (for_this_job and _had_ledger(each))]
+        # A key or a swipe is the same on every screen, so there only a mark shows that the action was meant.
+        meant = [each for each in found if each.commit or isinstance(block.commit_step, Touch)]
+        counted = meant or found if for_this_job else [each for each in meant if recorded_steps.is_in_app(each, spec)]
+        for recorded in counted:
+            own = [each for each in sent if each.device_id == recorded.device_id]
+            earlier, later = own[: own.index(recorded) + 1][::-1], own[own.index(recorded) + 1 :]
+            if block.verify:
+                certain = _verified(block, recorded, later)
+            else:
+                certain = for_this_job and recorded in meant and recorded.outcome == Outcome.DONE
+            holder = Holder(None, spec.name, recorded.device_id, str(recorded.device), recorded.trial_id)
+            yield RecordedCommit(block, _identity(spec, block, earlier), certain, recorded.at, holder, recorded)
 
 
-def _had_ledger(move: BaseMove) -> bool:
-    return any(as_block(place.step) for place in walk(recorded_steps.step_of(move).branches()))
+def _had_ledger(recorded: RecordedStep) -> bool:
+    return any(as_block(place.step) for place in walk(recorded_steps.step_of(recorded).branches()))
 
 
-def _verified(block: Block, move: BaseMove, later: list[BaseMove]) -> bool:
+def _verified(block: Block, recorded: RecordedStep, later: list[RecordedStep]) -> bool:
     assert block.verify
     rest = list(walk({"steps": block.guarded}))[::-1]
     following = next(count for count, place in enumerate(rest) if place.step is block.commit_step)
-    screens = [move.after, *(each.before for each in later[:1]), *(each.after for each in later[:following])]
+    screens = [recorded.after, *(each.before for each in later[:1]), *(each.after for each in later[:following])]
     return any(next(recorded_steps.matches(screen, block.verify), None) for screen in screens)
 
 
-def _identity(spec: JobSpec, block: Block, earlier: list[BaseMove]) -> str | None:
+def _identity(spec: JobSpec, block: Block, earlier: list[RecordedStep]) -> str | None:
     """`earlier` begins with the commit's move, and goes back in time."""
     if not block.identity_parts:
         return identities.for_phone(earlier[0].device_id)
@@ -138,18 +158,18 @@ def _identity(spec: JobSpec, block: Block, earlier: list[BaseMove]) -> str | Non
         return None
 
 
-def _part(spec: JobSpec, part: IdentityPart | ReadEl, earlier: list[BaseMove]) -> str:
+def _part(spec: JobSpec, part: IdentityPart | ReadEl, earlier: list[RecordedStep]) -> str:
     if isinstance(part, IdentityPart) and part.value is not None:
         return placeholders.fill(part.value, lambda name: _variable(spec, name, earlier))
     # An action may have switched the account before it acted, so its own end is the better witness.
     screens = [earlier[0].after] if isinstance(recorded_steps.step_of(earlier[0]), Call) else []
-    for screen in (*screens, *(move.before for move in earlier)):
+    for screen in (*screens, *(recorded.before for recorded in earlier)):
         if text := recorded_steps.text_on(screen, part.to_data()):
             return text
     raise LookupError
 
 
-def _variable(spec: JobSpec, name: str, earlier: list[BaseMove]) -> str:
+def _variable(spec: JobSpec, name: str, earlier: list[RecordedStep]) -> str:
     device, steps = earlier[0].device, [place.step for place in spec.nodes]
     if name.startswith(variables.PHONE):
         own = {"name": device, "model": device.model}
@@ -158,13 +178,15 @@ def _variable(spec: JobSpec, name: str, earlier: list[BaseMove]) -> str:
         if isinstance(step, ReadEl) and step.variable == name and not step.number:
             return _part(spec, step, earlier)
     selectors = [step for step in steps if isinstance(step, Selector) and name in step.uses() and not as_block(step)]
-    for move in earlier:
-        step, finger = recorded_steps.step_of(move), recorded_steps.touched(move)
+    for recorded in earlier:
+        step, finger = recorded_steps.step_of(recorded), recorded_steps.touched(recorded)
         if isinstance(step, Call) and name in step.arguments:
             return step.arguments[name]
         for selector in selectors:
             found = [
-                (each, values[name]) for each, values in recorded_steps.matches(move.before, selector) if name in values
+                (each, values[name])
+                for each, values in recorded_steps.matches(recorded.before, selector)
+                if name in values
             ]
             tapped = [value for each, value in found if finger and each.bounds.contains(*finger.center)]
             # Of the rows of a list, only the one that was tapped says anything.

@@ -10,7 +10,7 @@ from core.phrases import UserError
 from core.secrets.scrubbing import has_mask
 from devices.screen.dump import Bounds, Element, Screen
 from devices.screen.selectors import Selector
-from jobs.models.move import BaseMove
+from editor.models import RecordedStep
 from jobs.publishing.resolving import site_resolver
 from jobs.spec import document, parsing
 from jobs.spec.job import JobSpec
@@ -29,32 +29,43 @@ def read(data: dict[str, Any]) -> tuple[JobSpec, dict[str, Any]]:
     return parsing.validate(JobSpec, document.from_data({"name": "—", "steps": [data]}), resolver), resolver.actions
 
 
-def step_of(move: BaseMove) -> Step:
+def step_of(recorded: RecordedStep) -> Step:
     try:
-        return read(json.loads(move.step))[0].steps[0]
+        return read(json.loads(recorded.step))[0].steps[0]
     except UserError:  # Its action has been deleted since.
         return read({"wait": 0})[0].steps[0]
 
 
-def touched(move: BaseMove) -> Element | None:
+def is_in_app(recorded: RecordedStep, spec: JobSpec) -> bool:
+    """Tell whether a step was performed in the job's app. A job that does not name its app may work in any."""
+    return not spec.apps or bool(placeholders.names(str(spec.apps))) or app_of(recorded.before) in spec.apps
+
+
+def app_of(screen: Screen) -> str:
+    """Return the package of the largest element on the screen."""
+    largest = max(screen.elements, key=lambda element: element.bounds.area, default=None)
+    return largest.package if largest else ""
+
+
+def touched(recorded: RecordedStep) -> Element | None:
     """The smallest element under the finger."""
-    point = _point(step_of(move), move.before)
-    there = [element for element in move.before.elements if point and element.bounds.contains(*point)]
+    point = _point(step_of(recorded), recorded.before)
+    there = [element for element in recorded.before.elements if point and element.bounds.contains(*point)]
     return min(there, key=lambda element: element.bounds.area, default=None)
 
 
-def performed(move: BaseMove, wanted: Step) -> bool:
+def performed(recorded: RecordedStep, wanted: Step) -> bool:
     """Whether the move did what a job's step does, however differently the two say where."""
-    step = step_of(move)
+    step = step_of(recorded)
     if inner := [place.step for place in walk(step.branches())]:
         return any(_kind(each) == _kind(wanted) and each.subject() == wanted.subject() for each in inner)
     if _kind(step) != _kind(wanted) and (_kind(step), _kind(wanted)) != ("double_tap", "tap"):
         return False
     if not isinstance(wanted, Touch) or wanted.is_empty or wanted.looks_at_pixels:
-        point = _point(step, move.before)
-        return step.subject() == wanted.subject() or (point is not None and point == _point(wanted, move.before))
-    point = _point(step, move.before)
-    return point is not None and any(each.bounds.contains(*point) for each, _ in matches(move.before, wanted))
+        point = _point(step, recorded.before)
+        return step.subject() == wanted.subject() or (point is not None and point == _point(wanted, recorded.before))
+    point = _point(step, recorded.before)
+    return point is not None and any(each.bounds.contains(*point) for each, _ in matches(recorded.before, wanted))
 
 
 def matches(screen: Screen, selector: Selector) -> Iterator[tuple[Element, dict[str, str]]]:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from django.utils.translation import gettext_lazy as _
+
 from core import clock, placeholders
 from core.db import executor
 from core.phrases import Phrase, UserError, phrase
@@ -15,13 +17,13 @@ from dedup import identities
 from devices.driver import NotSent, Phone, PhoneError
 from devices.models import Device
 from devices.screen.dump import BadDump
+from devices.tasks.device_tasks import Operation
 from devices.tasks.worker import current_worker_context
 from devices.wall import activity
-from editor.operations import LONGEST_TRY_SECONDS
+from editor.models import Outcome, RecordedStep, Trial
 from editor.trials import ending
 from editor.trials.step_range import StepRange
-from jobs.models import EditorMove, Job, Revision, Run, Trial
-from jobs.models.move import Outcome
+from jobs.models import Job, Revision, Run
 from jobs.models.run import Status, Trigger
 from jobs.runner import artifacts
 from jobs.runner.block_runner import BlockRunner
@@ -32,6 +34,7 @@ from jobs.steps.base import ActingStep, Skipped, Step
 from jobs.steps.blocks import Block, as_block
 from jobs.steps.flow import LoopLeft, RunEnded
 
+LONGEST_TRY_SECONDS = 600
 REPORT_SECONDS = 0.25
 MOST_ROWS = 500
 LONGEST_VARIABLE = 5000
@@ -61,11 +64,11 @@ class _TrialBlockRunner(BlockRunner):
 
 
 class _Try(StepRunner):
-    def __init__(self, run: Run, route: StepRange, sitting: str) -> None:
+    def __init__(self, trial: Trial, run: Run, route: StepRange, session: str) -> None:
         self.kept = _Rows()
         super().__init__(run, current_worker_context.get(), threading.Event(), RunLog(run, self.kept))
-        self._route, self._sitting = route, sitting
-        self._last_move: EditorMove | None = None
+        self._trial, self._route, self._session = trial, route, session
+        self._last_recorded: RecordedStep | None = None
         self._reported = self._began = time.monotonic()
 
     def block_runner(self, block: Block) -> BlockRunner:
@@ -73,12 +76,12 @@ class _Try(StepRunner):
 
     @contextmanager
     def acting(self, step: Step) -> Iterator[None]:
-        if not (self._sitting and isinstance(step, ActingStep)):
+        if not (self._session and isinstance(step, ActingStep)):
             with super().acting(step):
                 yield
             return
-        move = self._move_of(step)
-        executor.call(move.save)
+        recorded = self._recorded_step_for(step)
+        executor.call(recorded.save)
         is_sent = False
         try:
             with super().acting(step):
@@ -89,24 +92,24 @@ class _Try(StepRunner):
             raise
         finally:
             if is_sent:
-                self._last_move = move
+                self._last_recorded = recorded
             else:
-                executor.call(move.delete)
-        executor.call(EditorMove.objects.filter(pk=move.pk).update, outcome=Outcome.DONE)
+                executor.call(recorded.delete)
+        executor.call(RecordedStep.objects.filter(pk=recorded.pk).update, outcome=Outcome.DONE)
 
     def note_last_screen(self) -> None:
-        if self._last_move:
+        if self._last_recorded:
             with suppress(Halt):
                 after = self._hierarchy()
-                executor.call(EditorMove.objects.filter(pk=self._last_move.pk).update, hierarchy_after=after)
+                executor.call(RecordedStep.objects.filter(pk=self._last_recorded.pk).update, hierarchy_after=after)
 
-    def _move_of(self, step: ActingStep) -> EditorMove:
+    def _recorded_step_for(self, step: ActingStep) -> RecordedStep:
         data = json.dumps({step.type_name: step.to_data()}, ensure_ascii=False)
-        return EditorMove(
+        return RecordedStep(
             job_id=self.run.job_id,
-            sitting=self._sitting,
+            session=self._session,
             device=self.run.device,
-            run_id=self.run.pk,
+            trial_id=self._trial.pk,
             at=executor.call(clock.now),
             step=placeholders.fill(data, self.scrubbed_value_of, lambda value: json.dumps(value)[1:-1]),
             commit=self.is_commit(step),
@@ -123,7 +126,7 @@ class _Try(StepRunner):
         now = time.monotonic()
         if now - self._reported > REPORT_SECONDS:
             self._reported = now
-            wanted = Trial.objects.filter(pk=-self.run.pk, status=Status.RUNNING, stop_requested=False)
+            wanted = Trial.objects.filter(pk=self._trial.pk, status=Status.RUNNING, stop_requested=False)
             if not executor.call(wanted.update, path=self.path, rows=self.kept.rows):
                 self._stop.set()
         if now - self._began > LONGEST_TRY_SECONDS:
@@ -151,11 +154,10 @@ class _Try(StepRunner):
 
 def perform(phone: Phone, device: Device, trial_id: int, **plan: Any) -> None:
     trial = executor.call(Trial.objects.get, pk=trial_id)
-    waiting = Trial.objects.filter(pk=trial_id, status=Status.QUEUED)
-    if not executor.call(waiting.update, status=Status.RUNNING, worker=current_worker_context.get().worker):
+    if not executor.call(Trial.objects.filter(pk=trial_id).claim, worker=current_worker_context.get().worker):
         return
     run = executor.call(_run_of, trial, device, **plan["job"])
-    context = _Try(run, StepRange(run.revision.spec, plan["start"], plan["only"]), plan["sitting"])
+    context = _Try(trial, run, StepRange(run.revision.spec, plan["start"], plan["only"]), plan["session"])
     context.phone, phone.checkpoint, context.variables = phone, context.checkpoint, plan["variables"]
     with activity.reporting(device.pk, context.current_step):
         status, reason, path = _outcome(context)
@@ -185,8 +187,7 @@ def _run_of(trial: Trial, device: Device, name: str, **revision: Any) -> Run:
     unsaved = Revision(**revision)
     dedup = unsaved.spec.dedup
     job = Job.objects.filter(key=trial.job_key).first()
-    return Run(
-        pk=trial.run_id,
+    run = Run(
         job=job or Job(key=trial.job_key, name=name, reset=dedup.reset, hours=dedup.hours),
         revision=unsaved,
         device=device,
@@ -194,3 +195,8 @@ def _run_of(trial: Trial, device: Device, name: str, **revision: Any) -> Run:
         queued_at=trial.asked_at,
         sent_input=True,
     )
+    run.trial_id = trial.pk
+    return run
+
+
+TRY = Operation("try", _("Try steps"), "jobs.run_job", perform, seconds=LONGEST_TRY_SECONDS)

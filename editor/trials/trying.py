@@ -17,11 +17,11 @@ from core.access import audit
 from core.access.actors import current_actor
 from core.phrases import NotFound, Phrase, UserError, phrase
 from devices import reservations
-from devices.models import Device, DeviceTask
-from editor import operations
-from editor.trials import ending
+from devices.models import Device
+from editor.models import PERMISSION, Trial
+from editor.trials import ending, performing
 from editor.trials.step_range import StepRange
-from jobs.models import Job, Trial
+from jobs.models import Job
 from jobs.models.run import Status
 from jobs.publishing import edit_safety, privileges, saving
 from jobs.publishing.ledger_names import LedgerNames
@@ -64,11 +64,11 @@ def start_steps(
     job: Job | None = None,
     variables: Mapping[str, str] | None = None,
     confirmed: bool = False,
-    sitting: str = "",
+    session: str = "",
 ) -> Trial:
     """Try loose steps. With `job`, they have its parameters and watchers, and a block among them has its ledger."""
     around = {key: value for key, value in saving.dump(job).items() if key not in JobSpec.branch_keys} if job else {}
-    return start(device, around | {"steps": steps}, job=job, variables=variables, confirmed=confirmed, sitting=sitting)
+    return start(device, around | {"steps": steps}, job=job, variables=variables, confirmed=confirmed, session=session)
 
 
 def start(
@@ -81,14 +81,14 @@ def start(
     variables: Mapping[str, str] | None = None,
     confirmed: bool = False,
     is_action: bool = False,
-    sitting: str = "",
+    session: str = "",
 ) -> Trial:
     """Try a job's file, saved or not, from the step at `path` on, or `only` that step. Returns without waiting.
 
     `job` is the job that the file is an edit of. With none, the ledger is that of the key which saving would give it.
-    With the editor's `sitting`, what it sends is kept for `editor.recording.adoption`.
+    With the editor's `session`, what it sends is kept for `editor.recording.adoption`.
     """
-    current_actor().require(operations.PERMISSION)
+    current_actor().require(PERMISSION)
     given = _checked(variables or {})
     source = _as_job(data, given, is_action)
     resolver = site_resolver()
@@ -104,7 +104,7 @@ def start(
         raise NeedsVariables(missing)
     _refuse_unguarded(route, job)
     key = job.key if job else spec.key or spec.name
-    ledger_names = _ledger_names(route, job, confirmed=confirmed, is_followed=bool(job or sitting))
+    ledger_names = _ledger_names(route, job, confirmed=confirmed, is_followed=bool(job or session))
     plan = {
         "name": spec.name,
         "source": json.dumps(spec.to_data()),
@@ -114,8 +114,8 @@ def start(
     with transaction.atomic():
         reservations.extend(device, RESERVED_MINUTES)
         trial = Trial(device=device, job_key=key, asked_by=current_actor().name[:200], asked_at=clock.now())
-        trial.device_task_id = operations.TRY.send(
-            device, trial_id=trial.pk, job=plan, start=path, only=only, variables=given, sitting=sitting
+        trial.device_task_id = performing.TRY.send(
+            device, trial_id=trial.pk, job=plan, start=path, only=only, variables=given, session=session
         ).pk
         trial.save(force_insert=True)
         audit.record(phrase("Tried steps"), device, after=_for_the_audit(route, key))
@@ -129,9 +129,9 @@ def find(trial_id: int) -> Trial:
     raise NotFound(phrase("There is no such try."))
 
 
-def wait(trial: Trial, seconds: float = operations.LONGEST_TRY_SECONDS + 60) -> Trial:
+def wait(trial: Trial, seconds: float = performing.LONGEST_TRY_SECONDS + 60) -> Trial:
     """The try once it has ended and its phone is free, or as it is after `seconds`. Not inside a transaction."""
-    began, task = time.monotonic(), DeviceTask.objects.filter(pk=trial.device_task_id or 0)
+    began, task = time.monotonic(), trial.device_task
     while task.unfinished().exists() and (waited := time.monotonic() - began) < seconds:
         time.sleep(min(0.01 + waited / 20, 0.25))
         task.end_abandoned()

@@ -4,12 +4,10 @@ from jobs.models.action import Action, StepDefault
 from jobs.models.blanket_doubt import BlanketDoubt, BlanketIdentity
 from jobs.models.job import Draft, Job, Revision, ScheduleSlot
 from jobs.models.lock import ScreenLock
-from jobs.models.move import EditorMove
 from jobs.models.run import Run
 from jobs.models.seen_identity import Exemption, SeenIdentity
 from jobs.models.sheet import Sheet, SheetRow
 from jobs.models.steplog import StepRecord, StepTally
-from jobs.models.trial import Trial
 from jobs.models.watcher import Watcher
 
 __all__ = [
@@ -17,7 +15,6 @@ __all__ = [
     "BlanketDoubt",
     "BlanketIdentity",
     "Draft",
-    "EditorMove",
     "Exemption",
     "Job",
     "Revision",
@@ -30,6 +27,5 @@ __all__ = [
     "StepDefault",
     "StepRecord",
     "StepTally",
-    "Trial",
     "Watcher",
 ]

@@ -113,6 +113,9 @@ class Run(models.Model):
     screenshot = models.FileField(_("screenshot"), blank=True)
     hierarchy = models.FileField(_("hierarchy"), blank=True)
 
+    # Not a column. The editor sets it on the unsaved run, with no id and perhaps no saved job, that performs a trial.
+    trial_id: int | None = None
+
     objects = RunQuerySet.as_manager()
 
     class Meta:
@@ -144,11 +147,6 @@ class Run(models.Model):
         if changed := Run.objects.filter(pk=self.pk, status=old).update(status=new, **fields):
             changes.publish("run", self.pk, _change_data(self.job_id, self.device_id, new))
         return bool(changed)
-
-    @property
-    def is_try(self) -> bool:
-        """A try's run is never stored, and its job may not be either. See `editor.trials.trying`."""
-        return self.pk < 0
 
     @property
     def duration_ms(self) -> float | None:

@@ -71,7 +71,9 @@ def painted_over(picture: bytes, screen: Screen | None) -> bytes:
 
 
 def _save(run: Run, ending: str, content: bytes) -> str:
-    return default_storage.save(f"{FOLDER}/{run.queued_at:%Y-%m-%d}/{run.pk}{ending}", ContentFile(content))
+    return default_storage.save(
+        f"{FOLDER}/{run.queued_at:%Y-%m-%d}/{run.pk or run.trial_id}{ending}", ContentFile(content)
+    )
 
 
 def purge(*, before: datetime, keep_runs: set[int | None]) -> None:

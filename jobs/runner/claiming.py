@@ -81,7 +81,7 @@ def open_doubt_if_due(run: Run, block: Block, identity: str, reason: Phrase) -> 
 
 def pass_over(run: Run, block: Block, untried: list[str], reason: Phrase) -> None:
     """Put the identities on the board, with the reason why this run did not try them."""
-    if run.is_try:
+    if run.trial_id:
         return
     with suppress(Skipped):  # The board must not come to expect identities in a spelling that was edited away.
         _blanket_doubts(run, result := build_claim(run, block, untried[0]))
@@ -92,7 +92,7 @@ def pass_over(run: Run, block: Block, untried: list[str], reason: Phrase) -> Non
 
 def note_seen_identities(run: Run, block: Block, met: list[str], *, waiting: bool = False) -> None:
     """Record identities as seen, so that the board expects them from now on."""
-    if not run.is_try:
+    if not run.trial_id:
         common = (run.job_id, run.revision.ledger_names[block.name], run.device_id, clock.now(), waiting)
         names = ("identity", "job", "block", "device", "first_seen_at", "waiting")
         bulk.insert(SeenIdentity, names, [(identity, *common) for identity in sorted(set(met))], skip_existing=True)
@@ -100,7 +100,7 @@ def note_seen_identities(run: Run, block: Block, met: list[str], *, waiting: boo
 
 def _note_seen_identity(run: Run, block: Block, identity: str, *, waiting: bool) -> None:
     """Record one identity as seen. `waiting` says that another run holds it."""
-    if run.is_try:
+    if run.trial_id:
         return
     # Read first: most have been met before, and a write would take SQLite's lock for nothing.
     block_name = run.revision.ledger_names[block.name]
@@ -132,7 +132,9 @@ def build_claim(run: Run, block: Block, identity: str) -> ClaimResult:
     now = clock.now()
     job = Job.objects.only("reset", "hours", "blanket_doubt_at").get(pk=run.job_id) if run.job_id else run.job
     scope = Scope(run.job.key, run.revision.ledger_names[block.name], identity, job.period(now))
-    return ClaimResult(Claim(scope, Holder(run.pk, run.job.name, run.device_id, str(run.device))), now, job=job)
+    return ClaimResult(
+        Claim(scope, Holder(run.pk, run.job.name, run.device_id, str(run.device), run.trial_id)), now, job=job
+    )
 
 
 def explain(obstacle: LedgerEntry) -> Phrase:
@@ -149,6 +151,6 @@ def _blanket_doubts(run: Run, result: ClaimResult) -> list[BlanketDoubt]:
     scope = result.claim.scope
     in_force = blanket_doubts.in_force(result.job or run.job, scope.period)
     blankets = [blanket for blanket in in_force if blanket.block == scope.block]
-    if not run.is_try and any(run.revision.number < blanket.revision_number for blanket in blankets):
+    if not run.trial_id and any(run.revision.number < blanket.revision_number for blanket in blankets):
         raise Skipped(phrase("The block's identity was edited after this run began."))
     return blankets

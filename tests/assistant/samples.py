@@ -13,6 +13,13 @@ def make():
     conversation.turns.create(role=Role.USER, text="Check in")
     conversation.approvals.create(subject="shell: id", digest="0")
     step = json.dumps({"wait": 1})
-    conversation.moves.create(number=1, device=Device.objects.first(), at=clock.now(), step=step, hierarchy_before="")
+    conversation.steps.create(
+        session=conversation.job_key,
+        number=1,
+        device=Device.objects.first(),
+        at=clock.now(),
+        step=step,
+        hierarchy_before="",
+    )
     Recipe.objects.create(request="Check in", job=Job.objects.first(), created_at=clock.now())
     return {}

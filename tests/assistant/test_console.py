@@ -135,7 +135,7 @@ def test_stop_works_while_the_model_thinks_and_frees_the_phone(console, model):
     release.set()
     console.phone.device.refresh_from_db()
     assert not console.phone.device.reservation
-    assert not conversation.moves.exists()
+    assert not conversation.steps.exists()
 
 
 def test_a_call_whose_worker_died_is_not_performed_again(console, model):
@@ -150,7 +150,7 @@ def test_a_call_whose_worker_died_is_not_performed_again(console, model):
     assert console.settle().status == Status.FAILED
     assert console.say().status == Status.IDLE
     assert "may or may not have happened" in model.everything_sent
-    assert not conversation.moves.exists()
+    assert not conversation.steps.exists()
 
 
 def test_a_429_is_waited_out(model):
@@ -235,7 +235,7 @@ def test_a_reply_is_limited_by_whichever_key_the_server_takes(model, monkeypatch
 def test_a_reply_that_was_cut_short_performs_nothing_and_leaves_a_history_that_servers_take(console, model):
     conversation = console.ask(completion("length", tool_calls=[{"id": "a", "function": OPEN}]))
 
-    assert (conversation.status, conversation.moves.count()) == (Status.FAILED, 0)
+    assert (conversation.status, conversation.steps.count()) == (Status.FAILED, 0)
     assert "cut short" in str(conversation.reason)
     console.say()
     assert [message["role"] for message in model.requests[-1]["messages"]] == ["system", "user"]

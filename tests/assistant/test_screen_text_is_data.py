@@ -98,7 +98,7 @@ def test_no_way_of_asking_gets_round_the_approval(hands, fleet):
         assert (result.failed, result.needs_approval) == (True, False), (tool, result.text)
 
     assert [len(phone.events) for phone in (hands.phone, other)] == before
-    assert (ran(hands.phone), hands.conversation.moves.count(), hands.conversation.draft) == (0, 1, "")
+    assert (ran(hands.phone), hands.conversation.steps.count(), hands.conversation.draft) == (0, 1, "")
     assert (Job.objects.get().revision, Action.objects.count()) == (job.revision, 3)
     assert not Run.objects.exists() and not LedgerEntry.objects.exists()
 

@@ -14,7 +14,7 @@ from devices import connections, reservations
 from devices.models import Device, Frame, Group, Lease, State
 from devices.tasks import operations
 from devices.wall import camera, frames
-from editor.operations import WATCH_SCREEN
+from editor.inspector.snapshots import WATCH_SCREEN
 from jobs.scheduling import queueing
 from tests.support.browser import assert_accessible, log_in, screenshot
 from tests.support.fleet import OPEN

@@ -17,7 +17,7 @@ from tests.jobs.test_exactly_once import statuses
 from tests.support.fleet import OPEN, check_in_job
 from tests.support.waiting import wait_until
 
-SITTING = "a" * 32
+SESSION = "a" * 32
 TAP = {"click_el": {"id": "checkin"}}
 SHOWN = {"id": "account_id", "pattern": r"\d+"}
 
@@ -39,7 +39,7 @@ def save(admin_client):
     def save(data, **fields):
         fields = {
             "verb": "save",
-            "sitting": SITTING,
+            "session": SESSION,
             "file": SimpleUploadedFile("job", json.dumps(data).encode()),
         } | fields
         return admin_client.post(reverse("admin:jobs_job_add"), fields).json()
@@ -48,7 +48,7 @@ def save(admin_client):
 
 
 def record(phone, *steps, **options):
-    trial = trying.wait(trying.start_steps(phone.device, list(steps), sitting=SITTING, **options))
+    trial = trying.wait(trying.start_steps(phone.device, list(steps), session=SESSION, **options))
     assert trial.status == "success"
     Device.objects.update(reserved_until=None)
 
@@ -84,7 +84,7 @@ def test_what_is_recorded_in_an_action_counts_for_the_jobs_that_call_it(fleet, p
     record(phone, TAP)
 
     edited = json.dumps({"name": "Act", "steps": [{"click_el": {"id": "checkin", "commit": True}}]}).encode()
-    fields = {"verb": "save", "sitting": SITTING, "version": 1, "file": SimpleUploadedFile("action", edited)}
+    fields = {"verb": "save", "session": SESSION, "version": 1, "file": SimpleUploadedFile("action", edited)}
     assert admin_client.post(action.get_absolute_url(), fields).json()["go"]
     fleet.run(job := Job.objects.get() if job_first else fleet.load(job_file({"call": {"action": "Act"}})))
 
@@ -92,7 +92,7 @@ def test_what_is_recorded_in_an_action_counts_for_the_jobs_that_call_it(fleet, p
 
 
 def test_a_tried_commit_follows_a_job_that_is_renamed_before_it_is_saved(phone, save):
-    trying.wait(trying.start(phone.device, job_file(name="First"), confirmed=True, sitting=SITTING))
+    trying.wait(trying.start(phone.device, job_file(name="First"), confirmed=True, session=SESSION))
 
     save(job_file(name="Second"))
 
@@ -108,10 +108,10 @@ def test_what_was_not_seen_to_work_is_in_doubt(phone, save, step, block):
     assert statuses(Job.objects.get()) == {"in_doubt": ["10001"]}
 
 
-def test_other_taps_and_other_sittings_mark_nobody(phone, save):
+def test_other_taps_and_other_sessions_mark_nobody(phone, save):
     record(phone, TAP, {"click_el": {"id": "note"}})
 
-    save(job_file(), sitting="b" * 32)
+    save(job_file(), session="b" * 32)
     save(job_file({"click_el": {"id": "open_feed"}}, name="Other"), allow_copy="on")
 
     assert [job.ledger.count() for job in Job.objects.all()] == [0, 0]

@@ -10,8 +10,9 @@ from devices import reservations
 from devices.models import Lease
 from devices.screen.selectors import Selector
 from editor.inspector import snapshots
+from editor.models import Trial
 from editor.trials import trying
-from jobs.models import Run, SeenIdentity, StepRecord, Trial
+from jobs.models import Run, SeenIdentity, StepRecord
 from jobs.progress.board import Board
 from notify.models import InboxItem
 from simulator import faults

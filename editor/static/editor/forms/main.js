@@ -18,7 +18,7 @@ const SIGNS = { good: "✓", bad: "✗", warn: "?", busy: "…", quiet: "–" };
 
 const editor = {
   jobId: setup.jobId ?? null,
-  sitting: setup.sitting,
+  session: setup.session,
   failure: setup.failure ?? null,
   data: () => JSON.parse(store.text()),
   selected: () => (store.selected ? { path: store.selected.path, step: structuredClone(toStep(store.selected.node)) } : null),

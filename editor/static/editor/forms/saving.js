@@ -69,7 +69,7 @@ async function save(verb, answers = {}) {
   notice();
   const readable = await readText();
   const work = store.text();
-  const reply = readable ? await ask(verb, work, { ...base, ...answers, sitting: setup.sitting ?? "" }) : {};
+  const reply = readable ? await ask(verb, work, { ...base, ...answers, session: setup.session ?? "" }) : {};
   saving = Boolean(reply.go);
   if (reply.go || reply.base) store.markSaved(work);
   if (reply.go) return location.assign(reply.go);

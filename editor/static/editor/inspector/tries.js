@@ -47,8 +47,8 @@ export const stop = () => running && ask("follow_try", { id: running, stop: true
 
 // The try once it has ended, or nothing if it did not start.
 async function perform(what, meanwhile) {
-  const { jobId: job, sitting } = window.jobEditor;
-  const question = { phone: phone(), job, sitting, is_action: setup.isAction, variables, ...what };
+  const { jobId: job, session } = window.jobEditor;
+  const question = { phone: phone(), job, session, is_action: setup.isAction, variables, ...what };
   let reply = await ask("start_try", question);
   if (reply.confirm) {
     if (!confirm(reply.problem)) return tell();
