@@ -1,5 +1,7 @@
 """Declare the events and the kinds of inbox item about phones and hosts."""
 
+from functools import partial
+
 from django.utils.translation import gettext_lazy as _
 
 from notify.events import Event
@@ -13,10 +15,10 @@ BATTERY_CRITICAL_EVENT = Event("battery_critical", _("A battery is critical"))
 BATTERY_RECOVERED_EVENT = Event("battery_recovered", _("A battery has recovered"), Severity.INFO)
 HOST_DOWN_EVENT = Event("host_down", _("A host has stopped"))
 
-_PERMISSIONS = {"permission": "devices.change_device", "view_permission": "devices.view_device"}
+_DeviceKind = partial(Kind, permission="devices.change_device", view_permission="devices.view_device")
 
-HOST_DOWN = Kind("host_down", _("A host has stopped"), priority=15, **_PERMISSIONS)
-SERVER_EXPOSED = Kind(
+HOST_DOWN = _DeviceKind("host_down", _("A host has stopped"), priority=15)
+SERVER_EXPOSED = _DeviceKind(
     "server_exposed",
     _("A phone's automation server can't be kept private"),
     priority=20,
@@ -25,26 +27,16 @@ SERVER_EXPOSED = Kind(
         Choice("allow", _("Accept the risk for this phone")),
         Choice("allow_all", _("Accept the risk for all phones")),
     ],
-    **_PERMISSIONS,
 )
-PHONE_MOVED = Kind(
-    "phone_moved",
-    _("A phone has a new address"),
-    priority=25,
-    choices=[Choice("claim", _("Use the new address"))],
-    **_PERMISSIONS,
+PHONE_MOVED = _DeviceKind(
+    "phone_moved", _("A phone has a new address"), priority=25, choices=[Choice("claim", _("Use the new address"))]
 )
-PHONE_FAILING = Kind(
-    "phone_failing",
-    _("A phone keeps failing"),
-    priority=30,
-    choices=[Choice("disable", _("Disable the phone"))],
-    **_PERMISSIONS,
+PHONE_FAILING = _DeviceKind(
+    "phone_failing", _("A phone keeps failing"), priority=30, choices=[Choice("disable", _("Disable the phone"))]
 )
-SELF_TEST_FAILED = Kind(
+SELF_TEST_FAILED = _DeviceKind(
     "self_test_failed",
     _("A phone failed its self-test"),
     priority=35,
     choices=[Choice("dismiss", _("Dismiss"), handler=do_nothing)],
-    **_PERMISSIONS,
 )
