@@ -101,7 +101,7 @@ class Board:
         self.job = job
         self.period = job.period(moment or now)
         self.is_current = self.period.holds(now)
-        # A past period is judged by the roster and the exemptions that it ended with.
+        # A past period goes by the roster and the exemptions that it ended with.
         self._as_of = min(now, self.period.end - timedelta(microseconds=1)) if self.period.end else now
         then = None if self.is_current else job.revisions.filter(created_at__lte=self._as_of).order_by("number").last()
         self.revision = then or job.published

@@ -12,10 +12,12 @@ from typing import TypeVar
 from core import placeholders
 from core.db import executor
 from core.phrases import NotFound, Phrase, phrase, verbatim
+from core.secrets import scrubbing
 from core.secrets.vault import scrub
 from core.worker import timeouts
 from core.worker.services import WorkerContext
 from devices.driver import Phone, Unauthorized, Unreachable, WrongPhone
+from devices.screen import privacy
 from devices.screen.dump import Element
 from devices.screen.selectors import Selector
 from jobs.models import Run, SheetRow
@@ -149,6 +151,11 @@ class Context(ABC):
 
     def done_identities(self, block: Block) -> set[str]:
         return executor.call(run_data.done_identities, self.run, block)
+
+    def treat_as_secret(self, value: str) -> None:
+        """Hide a value that is about to be typed from logs and saved screens."""
+        scrubbing.remember(value)
+        executor.call(privacy.expect_secret, self.run.device)
 
     def fill(self, text: str) -> str:
         return placeholders.fill(text, self.value_of)

@@ -6,12 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
-from core.db import executor
 from core.phrases import Phrase, phrase
-from core.secrets import scrubbing
 from core.secrets.vault import scrub
 from devices.driver.text_input import Typed, Way
-from devices.screen import privacy
 from devices.screen.selectors import Selector
 from jobs.spec.types import AnyCase, Seconds, Text, VariableName
 from jobs.steps import misses
@@ -51,8 +48,7 @@ class Typing(Step):
     def filled_value(self, context: "Context") -> str:
         value = context.fill(self.value)
         if self.sensitive:
-            scrubbing.remember(value)
-            executor.call(privacy.expect_secret, context.run.device)
+            context.treat_as_secret(value)
         return value
 
     def is_secret(self, value: str) -> bool:
