@@ -6,7 +6,6 @@ from backup import hooks
 from core.phrases import phrase
 from library import preferences
 from library.models import Asset, Install, Inventory, Rollout, Slot
-from library.rollouts import plans
 
 
 @hooks.around_restore
@@ -20,6 +19,8 @@ def _rescan_after_restore(restoring: hooks.RestoreContext) -> Iterator[None]:
 
 
 def start_afresh() -> None:
+    from library.rollouts import plans  # It loads the driver, which every command would then wait for.
+
     why = phrase("A backup was restored.")
     Install.objects.filter(state=Install.State.WORKING).update(state=Install.State.WAITING)
     for rollout in Rollout.objects.unfinished():

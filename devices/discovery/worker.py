@@ -24,10 +24,6 @@ _listing: dict[str, str] = {}
 _to_identify: queue.SimpleQueue[str] = queue.SimpleQueue()
 
 
-class _Ending(Exception):
-    pass
-
-
 def listing() -> dict[str, str]:
     """Return adb's state for each serial that it lists. Each change makes a new dict."""
     return _listing
@@ -40,15 +36,11 @@ def identify_soon(address: str) -> None:
 def track(worker_context: WorkerContext) -> None:
     global _listing
 
-    def checkpoint() -> None:
-        if worker_context.ending.is_set():
-            raise _Ending
-
     recorded: Phrase | None = None
     while not worker_context.ending.is_set():
         pause = ADB_RETRY_SECONDS
         try:
-            for latest in adb.track_devices(checkpoint):
+            for latest in adb.track_devices(worker_context.raise_if_ending):
                 changed = [serial for serial, state in latest.items() if _listing.get(serial) != state]
                 _listing = latest
                 for serial in changed:
@@ -56,13 +48,13 @@ def track(worker_context: WorkerContext) -> None:
                 if recorded != Phrase():
                     recorded = Phrase()
                     executor.call(hosts.set_adb_trouble, recorded)
-        except _Ending:
-            pass
         except driver.PhoneError as error:
             pause = NO_ADB_RETRY_SECONDS
             if recorded != error.phrase:
                 recorded = error.phrase
                 executor.call(hosts.set_adb_trouble, recorded)
+        except UserError:
+            pass  # The worker is stopping.
         _listing = {}
         worker_context.ending.wait(pause)
 

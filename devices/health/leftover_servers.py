@@ -39,9 +39,7 @@ def _unchecked(host: str, checked: set[int]) -> list[Device]:
 
 
 def _check(worker_context: WorkerContext, device: Device) -> bool:
-    def checkpoint() -> None:
-        if worker_context.ending.is_set():
-            raise UserError(phrase("It was cut short because its host is stopping."))
+    checkpoint = worker_context.raise_if_ending
 
     def before_killing() -> None:
         connections.open_read_only(device, checkpoint)  # It raises if another phone has the address.

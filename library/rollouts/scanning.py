@@ -44,13 +44,9 @@ def start(*, read_only: bool) -> None:
 
 
 def serve(worker_context: WorkerContext) -> None:
-    def checkpoint() -> None:
-        if worker_context.ending.is_set():
-            raise UserError(phrase("It was cut short because its host is stopping."))
-
     def scan(device: Device) -> None:
         try:
-            read_only_device = connections.open_read_only(device, checkpoint)
+            read_only_device = connections.open_read_only(device, worker_context.raise_if_ending)
             began, packages, media = executor.call(_items)
             found: dict[str, int | None] = {**installed_versions(read_only_device, packages)}
             names = gallery.file_names(read_only_device) if media else set()

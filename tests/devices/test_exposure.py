@@ -138,6 +138,7 @@ def test_a_worker_kills_servers_left_open_on_idle_phones_and_no_others(fleet, se
     left_open.server_flaw = "rejects_dex"
     worker_context = SimpleNamespace(worker=SimpleNamespace(host=settings.HOST_NAME), ending=threading.Event())
     worker_context.ending.wait = lambda seconds: True
+    worker_context.raise_if_ending = lambda: None
 
     with Phone(left_open.serial) as earlier_release, Phone(closed.serial) as current:
         earlier_release.server.may_run = lambda exposure: True
