@@ -14,7 +14,7 @@ from tablib import Dataset
 from core import clock
 from core.phrases import Phrase, UserError, phrase
 from core.tabular.exporting import ExportField, ExportResource
-from core.tabular.importing import Cells, Changes, ImportField, ImportResource, ValuesField
+from core.tabular.importing import Cells, Changes, ImportField, ImportResource, ValuesField, columns_in
 from core.tabular.table_reader import BadTable, Row
 from dedup import identities
 from devices.models import Device
@@ -106,7 +106,7 @@ class SheetResource(ImportResource):
 
     def _under_stored_headings(self, rows: Sequence[Row]) -> Sequence[Row]:
         """Let “CITY” update the column “city”. As a second column, it would leave `${row.city}` with the old text."""
-        given = {column for row in rows for column in row.cells}
+        given = set(columns_in(rows))
         stored = {_loosely(column): column for column in self.sheet.columns if column not in given}
         new = sorted(given - self._own_columns - {*self.sheet.columns})
         if not (renamed := {column: stored.pop(_loosely(column)) for column in new if _loosely(column) in stored}):
@@ -114,7 +114,7 @@ class SheetResource(ImportResource):
         return [Row(row.number, {renamed.get(k, k): cell for k, cell in row.cells.items()}) for row in rows]
 
     def compare(self, rows: Sequence[Row]) -> Changes:
-        columns = dict.fromkeys([*self.sheet.columns, *(column for row in rows for column in row.cells)])
+        columns = dict.fromkeys([*self.sheet.columns, *columns_in(rows)])
         self._further_columns = [column for column in columns if column not in self._own_columns]
         _refuse_too_many(0, len(self._further_columns))
         return super().compare(rows)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS
@@ -94,6 +95,11 @@ class Changes(Result):
         return self.counts | {"warnings": [str(warning) for warning in self.warnings]}
 
 
+def columns_in(rows: Sequence[Row]) -> list[str]:
+    """List the columns that any of the rows has. The rows of an API request need not all have the same."""
+    return list(dict.fromkeys(chain.from_iterable(row.cells for row in rows)))
+
+
 class ImportField(Field):
     """A column that the reader also finds under its aliases. `table_reader.Column` explains the options."""
 
@@ -165,7 +171,7 @@ class ImportResource(ExportResource):
     def compare(self, rows: Sequence[Row]) -> Changes:
         """Work out what the rows would change, and write nothing."""
         self._rows, self._faults, self.warnings = rows, list[Phrase](), list[Phrase]()
-        headers = [*dict.fromkeys([*type(self).fields, *(column for row in rows for column in row.cells)])]
+        headers = [*dict.fromkeys([*type(self).fields, *columns_in(rows)])]
         changes: Changes = self.import_data(Dataset(*(map(row.cells.get, headers) for row in rows), headers=headers))
         return changes
 

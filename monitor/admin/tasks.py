@@ -6,23 +6,25 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.core.files.uploadedfile import UploadedFile
-from django.db.models import Max
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import URLPattern
+from django.urls import URLPattern, reverse
+from django.utils.html import format_html
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from core.access import audit
 from core.admin import panel
 from core.phrases import UserError, phrase
+from core.templatetags.panel import badge, when, with_subtitle
 from monitor import change_log, task_editing
 from monitor.admin import content
 from monitor.admin.form import TaskForm
 from monitor.ingest import task_runs
-from monitor.models import Target, Task, TaskRun
+from monitor.models import Target, Task
 from monitor.models.task import Status, Trigger
 from monitor.sources import files
+from monitor.templatetags.monitor_pages import as_status
 
 RUNS_PER_PAGE = 30
 
@@ -32,6 +34,11 @@ class TaskAdmin(panel.ModelAdmin):
     form = TaskForm
     audit_edits = False
     view_on_site = False
+    change_list_template = "monitor/tasks.html"
+    list_display = ["task", "last_run", "latest_data", "next_run", "unread"]
+    list_display_links = None
+    # The stock bulk delete would bypass `task_editing.remove`.
+    actions = None
     search_fields = ["name"]
     fieldsets = [
         (None, {"fields": ["name", "platform", "mode", "pasted", "enabled"]}),
@@ -81,8 +88,35 @@ class TaskAdmin(panel.ModelAdmin):
             *(self.route(path, view, "monitor.view_task", methods=["GET"]) for path, view in pages.items()),
             *(self.route(path, view, "monitor.change_task", methods=["POST"]) for path, view in buttons.items()),
             self.route("<int:task_id>/run/", run, "monitor.run_task", methods=["POST"]),
-            self.route("", changelist, "monitor.view_task", methods=["GET"]),
         ]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return super().changelist_view(request, {"title": _("Monitor tasks")})
+
+    @admin.display(description=gettext_lazy("Task"), ordering="name")
+    def task(self, task: Task) -> str:
+        link = format_html('<a class="ac-name" href="{}">{}</a>', task.get_absolute_url(), task)
+        details = [task.platform, task.get_source_display(), *([] if task.enabled else [_("Disabled")])]
+        return with_subtitle(link, " · ".join(details))
+
+    @admin.display(description=gettext_lazy("Last run"))
+    def last_run(self, task: Task) -> str:
+        run = task.runs.order_by("pk").last()
+        return with_subtitle(badge(as_status(run.status), run.get_status_display()), run.reason) if run else "—"
+
+    @admin.display(description=gettext_lazy("Latest data"), ordering="observed_to")
+    def latest_data(self, task: Task) -> str:
+        return when(task.observed_to) or "—"
+
+    @admin.display(description=gettext_lazy("Next run"), ordering="next_run_at")
+    def next_run(self, task: Task) -> str:
+        return when(task.next_run_at) or "—"
+
+    @admin.display(description=gettext_lazy("Unread"))
+    def unread(self, task: Task) -> str:
+        count = change_log.unread_count(task.events.all())
+        link = reverse("admin:monitor_event_changelist", query={"task": task.pk, "unread": 1})
+        return format_html('<a class="ac-badge ac-busy" href="{}">{}</a>', link, count) if count else "0"
 
     def get_fieldsets(self, request: HttpRequest, obj: Task | None = None) -> Any:
         read_only = obj and not self.has_change_permission(request, obj)
@@ -106,13 +140,6 @@ class TaskAdmin(panel.ModelAdmin):
 
     def delete_model(self, request: HttpRequest, obj: Task) -> None:
         task_editing.remove(obj)
-
-
-def changelist(request: HttpRequest) -> HttpResponse:
-    listed = list(Task.objects.annotate(last_run_id=Max("runs")).order_by("name"))
-    last_runs = TaskRun.objects.in_bulk([task.last_run_id for task in listed if task.last_run_id])
-    rows = [(task, last_runs.get(task.last_run_id), change_log.unread_count(task.events.all())) for task in listed]
-    return panel.page(request, "monitor/tasks.html", _("Monitor tasks"), rows=rows)
 
 
 def targets(request: HttpRequest, task_id: int) -> HttpResponse:

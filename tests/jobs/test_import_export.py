@@ -175,6 +175,18 @@ def test_the_panel_previews_then_imports_then_exports_what_is_filtered(admin_cli
     assert [row[:2] for row in sheet(export.content)] == [["name", "address"], ["007", "192.168.1.20:5555"]]
 
 
+def test_an_upload_is_imported_once_and_only_on_the_page_that_previewed_it(admin_client):
+    url = reverse("admin:devices_device_upload")
+    preview = admin_client.post(url, {"import_file": SimpleUploadedFile("a.csv", b"name,address\na,USB1")})
+    confirm = preview.context["confirm"].initial
+
+    assert "Choose the file again" in admin_client.post(reverse("admin:devices_group_upload"), confirm).text
+    assert admin_client.post(url, confirm).status_code == 302
+    assert "Choose the file again" in admin_client.post(url, confirm).text
+    assert "This field is required" in admin_client.post(url).text
+    assert (Device.objects.count(), Group.objects.count()) == (1, 0)
+
+
 def test_somebody_who_may_only_change_phones_cannot_add_them_by_import(client):
     user = User.objects.create_user("editor", is_staff=True)
     user.user_permissions.add(Permission.objects.get(codename="change_device"))

@@ -145,6 +145,17 @@ def test_marking_as_read_leaves_what_came_since(admin_client, task):
     assert list(task.events.order_by("pk").values_list("is_read", flat=True)) == [True, False]
 
 
+def test_the_changes_are_listed_and_marked_as_read_as_filtered(admin_client, task):
+    push(task, post("a", 1)), push(task, post("a", 500, 1), post("b", 1))
+
+    def listed(**filters):
+        return [event.type for event in admin_client.get("/admin/monitor/event/", filters).context["cl"].result_list]
+
+    assert listed(task=task.pk, type="new_note") == ["new_note"]
+    admin_client.post("/admin/monitor/event/read/?type=new_note")
+    assert listed(unread=1) == ["metric_delta"]
+
+
 def test_records_can_be_pushed_and_read_back_through_the_api(client, db):
     options = {"content_type": "application/json", "HTTP_AUTHORIZATION": f"Bearer {apikeys.create('k', ['write'])[1]}"}
     task = client.post("/api/monitor/tasks", {"name": "T", "platform": "xhs"}, **options).json()
