@@ -61,9 +61,9 @@ def back(request: HttpRequest) -> HttpResponseRedirect:
     return HttpResponseRedirect(referrer)
 
 
-def done(request: HttpRequest, outcome: str) -> HttpResponseRedirect:
+def done(request: HttpRequest, outcome: str | Promise) -> HttpResponseRedirect:
     """Show a success message, and redirect back."""
-    messages.success(request, outcome)
+    messages.success(request, str(outcome))
     return back(request)
 
 

@@ -31,7 +31,7 @@ class PhoneFilter(ChoiceFilter):
     parameter_name = "phone"
     lookup = "device_id"
 
-    def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[int, str]]:
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[Any, str]]:
         phones = Device.objects.annotate(shown=Coalesce(NullIf("name", Value("")), "serial"))
         return phones.order_by("shown").values_list("pk", "shown")
 
