@@ -8,6 +8,6 @@ from jobs.runner import dispatcher
 from jobs.scheduling import scheduler
 
 services.register(dispatcher.serve)
-timers.register(partial(executor.call, scheduler.tick))
-# On the scheduler's own connection: boards take a while, and phones wait for the shared ones.
+timers.register(partial(executor.call, scheduler.tick), every_seconds=0.5)
+# On its thread's own connection: boards take a while, and phones wait for the shared ones.
 timers.register(partial(executor.retry_on_database_error, scheduler.review_jobs), every_seconds=30)

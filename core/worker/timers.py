@@ -4,13 +4,12 @@ Every host runs it. A timer fires with its row locked, so it fires once.
 """
 
 import logging
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, TypeVar
 
-from django.db import connection, models, transaction
+from django.db import models, transaction
 
 from core import clock
 from core.worker import services
@@ -18,10 +17,7 @@ from core.worker.services import WorkerContext
 
 M = TypeVar("M", bound=models.Model)
 
-TICK_SECONDS = 0.5
-
 logger = logging.getLogger(__name__)
-_ticks: list[tuple[Callable[[], object], float]] = []
 
 
 @dataclass(frozen=True)
@@ -63,20 +59,11 @@ def for_each(rows: Iterable[M], handle: Callable[[M], None]) -> None:
             logger.exception("The scheduler failed on %s %s", type(row).__name__, row.pk)
 
 
-def register(tick: Callable[[], object], *, every_seconds: float = 0) -> None:
-    """Add, from an app's `worker.py`, a function that the scheduler calls at every tick, or less often."""
-    _ticks.append((tick, every_seconds))
+def register(tick: Callable[[], object], *, every_seconds: float) -> None:
+    """Add, from an app's `worker.py`, a function to call again and again. It has a thread, so it delays no other."""
 
+    def serve(worker_context: WorkerContext) -> None:
+        while not worker_context.ending.wait(every_seconds):
+            tick()
 
-@services.register
-def serve(worker_context: WorkerContext) -> None:
-    last_called = [time.monotonic()] * len(_ticks)
-    while not worker_context.ending.wait(TICK_SECONDS):
-        for index, (tick, every_seconds) in enumerate(_ticks):
-            if time.monotonic() - last_called[index] >= every_seconds:
-                last_called[index] = time.monotonic()
-                try:
-                    tick()
-                except Exception:  # One app's trouble must not stop another's schedules.
-                    logger.exception("A tick of the scheduler failed")
-                    connection.close()
+    services.register(serve)

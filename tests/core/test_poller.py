@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from core.worker import timers
+from core.worker import services, timers
 from core.worker.poller import Poller
 from tests.support.waiting import wait_until
 
@@ -66,14 +66,15 @@ def test_a_failed_poll_forgets_no_thread_and_the_end_waits_for_them():
     assert sorted(poller.done) == [0.5, 1]
 
 
-def test_one_apps_failing_tick_stops_no_other_and_a_rare_tick_waits(monkeypatch):
-    monkeypatch.setattr(timers, "_ticks", [])
-    monkeypatch.setattr(timers, "TICK_SECONDS", 0)
-    ending, called = threading.Event(), []
-    timers.register(lambda: 1 / 0)
+def test_one_apps_failing_or_slow_tick_stops_no_other_and_a_rare_tick_waits(transactional_db, monkeypatch):
+    registered, called, usual_ran = [], [], threading.Event()
+    services.load()
+    monkeypatch.setattr(services, "register", registered.append)
+    timers.register(lambda: 1 / 0, every_seconds=0)
+    timers.register(usual_ran.wait, every_seconds=0)
     timers.register(lambda: called.append("rare"), every_seconds=3600)
-    timers.register(lambda: called.append("usual") or ending.set())
+    timers.register(lambda: called.append("usual") or usual_ran.set(), every_seconds=0.05)
 
-    timers.serve(SimpleNamespace(ending=ending))
+    services.work(usual_ran.is_set, only=registered)
 
-    assert called == ["usual"]
+    assert set(called) == {"usual"}
