@@ -12,7 +12,7 @@ def test_no_module_imports_itself_through_others_even_inside_a_function():
     graph = grimp.build_graph(*PACKAGES, "simulator", exclude_type_checking_imports=True, cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
 
-    assert "jobs.runner.guard" in imports
+    assert "jobs.runner.dispatcher" in imports
     try:
         graphlib.TopologicalSorter(imports).prepare()
     except graphlib.CycleError as circle:
