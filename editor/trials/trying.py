@@ -108,7 +108,7 @@ def start(
     plan = {
         "name": spec.name,
         "source": json.dumps(spec.to_data()),
-        "surroundings": resolver.to_text(),
+        "resolved": resolver.to_text(),
         "ledger_names": ledger_names,
     }
     with transaction.atomic():

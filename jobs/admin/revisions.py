@@ -28,7 +28,7 @@ _TONES = {"+": "ac-good", "-": "ac-bad", "@": "ac-quiet"}
 
 def history(request: HttpRequest, job_id: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=job_id)
-    listed = job.revisions.defer("source", "surroundings").order_by("-number")
+    listed = job.revisions.defer("source", "resolved").order_by("-number")
     page = Paginator(listed, PER_PAGE).get_page(request.GET.get("page"))
     new = revisions.get_revision(job, panel.whole_number(request.GET.get("new")) or job.published.number)
     old = revisions.get_revision(job, panel.whole_number(request.GET.get("old")) or max(new.number - 1, 1))

@@ -56,7 +56,7 @@ class PacingOut(PacingIn):
 @paginated()
 def list_revisions(request: HttpRequest, job_id: Id) -> QuerySet[Revision]:
     """List revisions. The newest, which is the published one, comes first."""
-    return find_job(job_id).revisions.defer("source", "surroundings")
+    return find_job(job_id).revisions.defer("source", "resolved")
 
 
 @router.get("/jobs/{int:job_id}/revisions/{int:number}", auth=needs("read"), response=dict[str, Any])

@@ -125,7 +125,7 @@ class Revision(models.Model):
     # JSON as text: MySQL's own JSON type would reorder the keys of the user's file.
     source = models.TextField()
     # The actions and step defaults that it was saved with, which its runs keep whatever happens to them later.
-    surroundings = models.TextField(blank=True)
+    resolved = models.TextField(blank=True)
     note = PhraseField(_("note"))
     # A block keeps the name that the ledger first knew it by, whatever it is called in this revision.
     ledger_names = models.JSONField(default=dict)
@@ -143,15 +143,15 @@ class Revision(models.Model):
 
     @cached_property
     def spec(self) -> "JobSpec":
-        return _spec_of(self.source, self.surroundings)
+        return _spec_of(self.source, self.resolved)
 
 
 @lru_cache(maxsize=128)
-def _spec_of(source: str, surroundings: str) -> "JobSpec":
+def _spec_of(source: str, resolved: str) -> "JobSpec":
     from jobs.spec.job import JobSpec  # Building the step classes would slow the start of every command.
     from jobs.spec.resolver import Resolver
 
-    return JobSpec.model_validate(json.loads(source), context=Resolver.from_text(surroundings))
+    return JobSpec.model_validate(json.loads(source), context=Resolver.from_text(resolved))
 
 
 class Draft(models.Model):

@@ -92,7 +92,7 @@ def diff(old: Revision, new: Revision | Draft) -> str:
     texts = [json.loads(old.source), json.loads(new.source)]
     if isinstance(new, Revision):
         for data, revision in zip(texts, (old, new), strict=True):
-            data |= {f"({key})": value for key, value in json.loads(revision.surroundings or "{}").items() if value}
+            data |= {f"({key})": value for key, value in json.loads(revision.resolved or "{}").items() if value}
     else:
         now = saving.dump(new.job)
         texts[0] |= {"roster": now["roster"]} if "roster" in now else {}

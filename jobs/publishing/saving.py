@@ -114,7 +114,7 @@ def refresh(job: Job, note: Phrase) -> Saved:
     job = Job.objects.lock(job.pk)
     resolver = site_resolver()
     spec, warnings = parse(Document(json.loads(job.published.source)), resolver)
-    if resolver.to_text() == job.published.surroundings:
+    if resolver.to_text() == job.published.resolved:
         return Saved(job, created=False, changed=False, warnings=[])
     audit.current_actor().require("jobs.change_job")
     privileges.require(spec, job.spec)
@@ -214,7 +214,7 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
     job.devices.set(checked.devices)
 
     warnings = list(checked.warnings)
-    changed = previous is None or (previous.source, previous.surroundings) != (source, checked.resolver.to_text())
+    changed = previous is None or (previous.source, previous.resolved) != (source, checked.resolver.to_text())
     if changed:
         warnings += _publish(job, spec, source, checked.resolver, note, restoring)
     roster = Changes() if restoring else _follow_roster(job, spec)
@@ -245,7 +245,7 @@ def _publish(
         job=job,
         number=job.revisions.count() + 1,
         source=source,
-        surroundings=resolver.to_text(),
+        resolved=resolver.to_text(),
         ledger_names=names.by_block,
         note=note,
         author=audit.current_actor().name[:200],

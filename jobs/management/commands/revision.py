@@ -30,7 +30,7 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("List a job's revisions."))
     def history(self, options: Namespace) -> None:
-        listed = Job.objects.get_by_name(options.name).revisions.defer("source", "surroundings").order_by("number")
+        listed = Job.objects.get_by_name(options.name).revisions.defer("source", "resolved").order_by("number")
         self.table(map(revisions.describe, listed), "number", "published", "saved_at", "author", "note", empty="")
 
     @base.described(gettext_lazy("Print a revision's file."))
