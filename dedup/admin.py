@@ -89,8 +89,9 @@ class LedgerAdmin(LargeTableAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         response = super().changelist_view(request, extra_context)
+        context = getattr(response, "context_data", {})
         # The totals say nothing about a search, which is the slowest filter already.
-        if (context := getattr(response, "context_data", None)) and not request.GET.get("q"):
+        if "cl" in context and context["cl"].is_first_page and not context["cl"].query:
             context |= _totals(request.GET.get("job") or None)
         return response
 

@@ -34,7 +34,7 @@ def canonical(text: str) -> str:
     Case, leading zeros, accents and the space between two words still tell accounts apart. The ledger's keys are made
     of the result, so a change here needs a data migration.
     """
-    if text.isascii() and text.isalnum():
+    if text.isascii() and text.isprintable() and " " not in text:
         return text
     # A name made only of blank characters has nothing else to be known by.
     return SEPARATOR.join(_canonical_part(part) or part for part in text.strip().split(SEPARATOR))

@@ -172,6 +172,7 @@ class LargeTableAdmin(ExportAdmin, panel.LogAdmin):
     list_filter_submit = True
     list_fullwidth = True
     list_disable_select_all = True
+    preserve_filters = False  # It resolves an address for each row.
     # With a join, MySQL starts from the small table and sorts every row of the large one. Prefetch instead.
     list_select_related = ()
 
