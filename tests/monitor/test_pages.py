@@ -99,6 +99,17 @@ def test_text_from_a_file_stays_text_in_pages_and_exports(admin_client, task):
         assert [row[name] for name in ("post_id", "title", "liked", "saved")] == [VIDEO, "=1+<b>x", "12000", ""]
 
 
+def test_comments_and_creators_are_exported(admin_client, task):
+    push(task, post("a", 1), comment("c", "a", content="Hi"), {"creator_id": "u", "creator_name": "Ann", "fans": "1万"})
+
+    def exported(table, *names):
+        content = admin_client.get(f"{ROOT}{task.pk}/export/?table={table}").getvalue()
+        return [[row[name] for name in names] for row in table_reader.read(content, [table_reader.Column(names[0])])]
+
+    assert exported("comments", "post_id", "comment_id", "parent_id", "content") == [["a", "c", "", "Hi"]]
+    assert exported("creators", "creator_name", "fans", "raw_fans") == [["Ann", "10000", "1万"]]
+
+
 def test_an_export_that_is_too_long_for_excel_is_streamed_as_csv(admin_client, task, monkeypatch):
     push(task, post("a", 1), post("b", 2))
     monkeypatch.setattr(table_writer, "MAX_XLSX_ROWS", 1)
