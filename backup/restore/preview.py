@@ -1,5 +1,6 @@
 """Describe what a restore would do, for a person to read first."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -52,7 +53,9 @@ def build(archive: Archive) -> Preview:
     manifest, today = archive.manifest, coverage.Coverage().kept
     foreign_secrets = archive.count_foreign_secrets()
     unknown = sorted(manifest.tables.keys() - archive.coverage.kept.keys())
-    rows = {coverage.RENAMED.get(label, label): member.rows for label, member in manifest.tables.items()}
+    rows: Counter[str] = Counter()
+    for label, member in manifest.tables.items():
+        rows[coverage.RENAMED.get(label, label)] += member.rows
     missing = sorted(today.keys() - rows.keys())
     return Preview(
         **manifest.model_dump(include={"made_at", "host", "database", "deployment_id", "environment", "left_out"}),

@@ -147,6 +147,16 @@ def test_the_ledger_is_unchanged(released, upgraded):
     assert upgraded.sql(entries) == released(entries)
 
 
+def test_trials_keep_their_entries_in_the_ledger(released, upgraded):
+    before = released("SELECT identity, -run_id FROM dedup_ledgerentry WHERE run_id < 0 ORDER BY identity")
+    after = upgraded.sql(
+        "SELECT identity, trial_id FROM dedup_ledgerentry JOIN editor_trial t ON t.id = trial_id ORDER BY identity"
+    )
+
+    assert [identity for identity, _trial in before] == ["30001", "30002"]
+    assert after == before
+
+
 def test_phrases_secrets_inbox_items_and_audit_entries_can_be_read(released, upgraded):
     found = json.loads(upgraded.python(READ_EVERYTHING))
 
@@ -168,6 +178,7 @@ def test_the_backup_before_the_upgrade_leaves_out_live_state_and_its_preview_fol
     preview = upgraded.json("restore", path, "--preview")
 
     assert {"table": "jobs.seenidentity", "backup": 6, "today": 6} in preview["tables"]
+    assert {"table": "editor.recordedstep", "backup": 8, "today": 8} in preview["tables"]
     assert set(preview["missing_tables"]).isdisjoint(coverage.RENAMED.values())
 
 
