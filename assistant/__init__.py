@@ -1,1 +1,1 @@
-"""Explores once with a model, and leaves an ordinary job. The console and the MCP server share its tools."""
+"""Explore a phone once with a model, and leave an ordinary job. The console and the MCP server share the tools."""

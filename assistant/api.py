@@ -1,3 +1,5 @@
+"""Serve MCP over HTTP."""
+
 from django.http import HttpRequest, HttpResponse
 from ninja import Router
 

@@ -1,4 +1,4 @@
-"""After a restore, no conversation goes on by itself, and no approval comes back to life."""
+"""Stop unfinished conversations after a restore, and leave approvals out of backups."""
 
 from collections.abc import Iterator
 

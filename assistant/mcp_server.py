@@ -1,4 +1,4 @@
-"""The tools over MCP, on the official SDK. The server keeps nothing in memory, so any web thread can answer."""
+"""Serve the tools over MCP, on the official SDK. Nothing is kept in memory, so any web thread can answer."""
 
 import json
 from collections.abc import Callable
@@ -32,7 +32,7 @@ Caller = Callable[[], ApiKey | None]
 
 
 def answer(request: HttpRequest, key: ApiKey) -> HttpResponse:
-    """One request of streamable HTTP, in its stateless JSON form."""
+    """Answer one request of streamable HTTP, in its stateless JSON form."""
     manager = StreamableHTTPSessionManager(_server(lambda: key), json_response=True, stateless=True)
     passed = ("accept", "content-type", "mcp-")
     headers = [
@@ -57,7 +57,7 @@ def answer(request: HttpRequest, key: ApiKey) -> HttpResponse:
 
 
 def serve_stdio(token: str) -> None:
-    """With no key, the client may do what the command line may."""
+    """Serve over standard input and output. With no key, the client may do what the command line may."""
 
     def caller() -> ApiKey | None:
         close_old_connections()
@@ -124,7 +124,7 @@ def _called(caller: Caller, name: str, arguments: str) -> tools.Result:
 
 
 def _conversation(key: ApiKey | None) -> Conversation:
-    """A key's calls are one exploration, until its draft is published, a person ends it, or the client falls silent."""
+    """Find or start a key's conversation. It lasts until its draft is published, or it is ended or falls silent."""
     own = Conversation.objects.filter(over_mcp=True, api_key=key, actor=_actor(key).name[:200])
     latest = own.order_by("pk").last()
     is_over = latest is None or latest.job_id or latest.status == Status.STOPPED

@@ -1,3 +1,5 @@
+"""Define conversations with their turns and approvals, and recipes."""
+
 import secrets
 from typing import TYPE_CHECKING, Any, Self
 
@@ -151,7 +153,7 @@ class Decision(models.TextChoices):
 
 
 class Approval(models.Model):
-    """A person's word on one call. `subject` is all that the call would do, and only that very text is approved."""
+    """A person's decision on one tool call. `subject` is all that it would do, and only that very text is approved."""
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="approvals")
     subject = models.TextField()

@@ -1,3 +1,5 @@
+"""Declare the assistant's settings."""
+
 from django.core.validators import URLValidator
 from django.utils.translation import gettext_lazy as _
 
@@ -5,7 +7,7 @@ from core.site_settings import Preference
 
 
 class _AnyHost(URLValidator):
-    """A model on the local network often has a host name with no dot."""
+    """A URL validator that accepts a host name with no dot, as a model on the local network often has."""
 
     regex = r"^https?://[^\s/@]+(/\S*)?\Z"
 

@@ -64,4 +64,4 @@ def _end(conversation: Conversation, status: Status, reason: Phrase) -> None:
     mine.update(status=status, reason=reason, updated_at=clock.now())
     if status not in (Status.WAITING, Status.QUEUED):
         approvals.withdraw(conversation)
-        conversations.let_phone_go(conversation)
+        conversations.release_phone(conversation)

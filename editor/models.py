@@ -86,7 +86,7 @@ class Trial(models.Model):
         }
 
 
-class Outcome(models.TextChoices):
+class StepOutcome(models.TextChoices):
     DONE = "done"
     NOT_SENT = "not_sent"
     UNKNOWN = "unknown"
@@ -94,7 +94,7 @@ class Outcome(models.TextChoices):
 
 class RecordedStepQuerySet(models.QuerySet["RecordedStep"]):
     def sent(self) -> Self:
-        return self.exclude(outcome=Outcome.NOT_SENT).select_related("device")
+        return self.exclude(outcome=StepOutcome.NOT_SENT).select_related("device")
 
     def from_editor(self) -> Self:
         return self.filter(number=None)
@@ -115,7 +115,7 @@ class RecordedStep(models.Model):
     at = models.DateTimeField()
     # As a job file has it, in JSON.
     step = models.TextField()
-    outcome = models.CharField(max_length=8, choices=Outcome.choices, default=Outcome.UNKNOWN)
+    outcome = models.CharField(max_length=8, choices=StepOutcome.choices, default=StepOutcome.UNKNOWN)
     # Whoever performed it said that it must happen once.
     commit = models.BooleanField(default=False)
     # The trial that sent it, or 0 if that is not known.

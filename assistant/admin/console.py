@@ -1,4 +1,4 @@
-"""The console: conversations, their approvals and drafts, and the button that mends a failed run."""
+"""Show the console: conversations, their approvals and drafts, and the button that repairs a failed run."""
 
 import base64
 import json
@@ -100,7 +100,7 @@ def console(request: HttpRequest, conversation_id: int) -> HttpResponse:
 
 
 def draft(request: HttpRequest, conversation_id: int) -> HttpResponse:
-    """The editor of a new job, begun from the draft. Saving there is what publishes it."""
+    """Open the editor on the conversation's draft. Saving there publishes it."""
     conversation = _own(request, conversation_id)
     if request.method == "POST":
         return job_page.add(request)
@@ -154,15 +154,15 @@ def repair(request: HttpRequest, run_id: int) -> HttpResponse:
 
 
 def repair_action(request: HttpRequest, run_id: int, element: int) -> HttpResponse:
-    """The action's editor, begun from the repair. Saving there is what publishes it."""
-    from assistant.authoring.repair import action_of, diff_of, mended_file
+    """Open the action's editor on the repair. Saving there publishes it."""
+    from assistant.authoring.repair import action_of, diff_of, repaired_file
 
     run = get_object_or_404(Run, pk=run_id)
     if not (action := action_of(run)):
         raise Http404
     if request.method == "POST":
         return action_page.change(request, action.pk)
-    data = mended_file(run, element)[1]
+    data = repaired_file(run, element)[1]
     setup = editor.setup(request, ActionSpec, data, kind="action", editable=True, base={"version": action.version})
     context = {"setup": setup, "action": action, "diff": diff_lines(diff_of(action, data))}
     return panel.page(request, "assistant/repair_action.html", action.name, **context)
@@ -173,7 +173,7 @@ def _own(request: HttpRequest, conversation_id: int) -> Conversation:
 
 
 def _status(conversation: Conversation) -> tuple[str, str]:
-    """For a badge."""
+    """Describe the conversation's status for a badge."""
     status = Status(conversation.status)
     if conversation.over_mcp and conversation.approvals.filter(decision=Decision.PENDING).exists():
         status = Status.WAITING

@@ -1,43 +1,47 @@
-"""The recipes, with the review's advice for a person to confirm."""
+"""List the recipes with the review's advice, for a person to keep or delete."""
+
+from typing import Any
 
 from django.contrib import admin
-from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404
-from django.urls import URLPattern
-from django.utils.translation import gettext as _
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
 
 from assistant.authoring import recipes
 from assistant.models import Advice, Recipe
 from core.admin import panel
-
-PER_PAGE = 50
+from core.templatetags.panel import with_subtitle
 
 
 @admin.register(Recipe)
-class RecipeAdmin(panel.CustomPagesAdmin):
-    def extra_urls(self) -> list[URLPattern]:
-        return [
-            self.route("", changelist, "assistant.view_recipe", methods=["GET"]),
-            self.route("<int:recipe_id>/keep/", keep, "assistant.change_recipe", methods=["POST"]),
-            self.route("<int:recipe_id>/remove/", remove, "assistant.delete_recipe", methods=["POST"]),
-        ]
+class RecipeAdmin(panel.ModelAdmin):
+    list_display = ["__str__", "job_link", "hits", "score", "review"]
+    list_display_links = None
+    list_filter = ["advice"]
+    list_select_related = ["job"]
+    list_before_template = "assistant/recipes_intro.html"
+    search_fields = ["request"]
+    ordering = ["confirmed", "score", "-pk"]
+    fields = readonly_fields = ["request", "job", "hits", "score", "review"]
+    actions = ["keep"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
 
     def badge(self, request: HttpRequest) -> int | None:
         return Recipe.objects.filter(advice=Advice.DELETE, confirmed=False).count() or None
 
+    @admin.display(description=_("Job"), ordering="job__name")
+    def job_link(self, recipe: Recipe) -> str:
+        return format_html('<a class="ac-link" href="{}">{}</a>', recipe.job.get_absolute_url(), recipe.job)
 
-def changelist(request: HttpRequest) -> HttpResponse:
-    listed = Recipe.objects.select_related("job").order_by("confirmed", "score", "-pk")
-    page = Paginator(listed, PER_PAGE).get_page(request.GET.get("page"))
-    return panel.page(request, "assistant/recipes.html", _("Experience"), page=page)
+    @admin.display(description=_("Advice"), ordering="advice")
+    def review(self, recipe: Recipe) -> Any:
+        return with_subtitle(recipe.get_advice_display(), recipe.reason) if recipe.advice else _("Not reviewed yet.")
 
-
-def keep(request: HttpRequest, recipe_id: int) -> HttpResponse:
-    recipes.keep(get_object_or_404(Recipe, pk=recipe_id))
-    return panel.done(request, _("The request is kept."))
-
-
-def remove(request: HttpRequest, recipe_id: int) -> HttpResponse:
-    recipes.delete(get_object_or_404(Recipe, pk=recipe_id))
-    return panel.done(request, _("The request was forgotten. Its job stays."))
+    @admin.action(description=_("Keep"), permissions=["change"])
+    def keep(self, request: HttpRequest, chosen: QuerySet[Recipe]) -> None:
+        for recipe in chosen:
+            recipes.keep(recipe)
+        self.message_user(request, _("Requests kept: %(count)d") % {"count": len(chosen)})

@@ -1,1 +1,1 @@
-"""The conversation loop with the model."""
+"""Run the conversation between the model and the tools."""

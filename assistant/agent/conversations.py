@@ -1,4 +1,4 @@
-"""Starting, continuing and stopping a conversation, and the phone that it holds meanwhile."""
+"""Start, continue, stop and delete a conversation, and reserve its phone meanwhile."""
 
 from datetime import timedelta
 
@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from assistant import preferences
-from assistant.agent import endpoint
+from assistant.agent import endpoint, prompt
 from assistant.models import BUSY, Conversation, Role, Status
 from assistant.safety import approvals
 from core import clock
@@ -30,7 +30,7 @@ def create(request: str, **fields: object) -> Conversation:
 
 @transaction.atomic
 def start(request: str, device: Device | None = None) -> Conversation:
-    """With no phone, the default one is taken when the model first needs one."""
+    """Start a conversation. With no phone, the default one is taken when the model first needs one."""
     conversation = create(_checked(request), device=device)
     say(conversation, request)
     return conversation
@@ -39,8 +39,6 @@ def start(request: str, device: Device | None = None) -> Conversation:
 @transaction.atomic
 def say(conversation: Conversation, text: str) -> None:
     """Hand a request to a worker."""
-    from assistant.agent import prompt
-
     actor, text = audit.current_actor(), _checked(text)
     if conversation.over_mcp or conversation.actor != actor.name[:200]:
         raise UserError(phrase("Only %(person)s can go on with this conversation.", person=conversation.actor))
@@ -48,7 +46,7 @@ def say(conversation: Conversation, text: str) -> None:
     if not conversation.row.exclude(status__in=BUSY).update(**queued, updated_at=clock.now()):
         raise UserError(phrase("The assistant is still working. Wait, or press Stop."))
     if conversation.device:
-        hold_phone(conversation)
+        reserve_phone(conversation)
     approvals.withdraw(conversation)
     conversation.turns.create(role=Role.USER, text=text, aside=prompt.experience(text))
     audit.record(phrase("Asked the assistant"), conversation, after={"request": text})
@@ -61,12 +59,12 @@ def stop(conversation: Conversation) -> None:
     conversation.row.filter(status__in=[Status.QUEUED, Status.WAITING]).update(status=Status.STOPPED)
     conversation.row.filter(over_mcp=True).update(status=Status.STOPPED)
     if not conversation.row.filter(status=Status.RUNNING).update(stop_requested=True):
-        let_phone_go(conversation)
+        release_phone(conversation)
     audit.record(phrase("Stopped the assistant"), conversation)
 
 
-def hold_phone(conversation: Conversation) -> Device:
-    """The conversation's phone, reserved for a while longer."""
+def reserve_phone(conversation: Conversation) -> Device:
+    """Return the conversation's phone, and extend its reservation."""
     device = conversation.device or _default_phone()
     with transaction.atomic():
         device = Device.objects.select_for_update().get(pk=device.pk)
@@ -86,7 +84,7 @@ def has_seen_a_screen(conversation: Conversation) -> bool:
     return conversation.turns.exclude(elements="").exists()
 
 
-def let_phone_go(conversation: Conversation) -> None:
+def release_phone(conversation: Conversation) -> None:
     conversation.made_reservation = False
     if conversation.row.filter(made_reservation=True).update(made_reservation=False):
         for device in Device.objects.filter(pk=conversation.device_id or 0, reserved_by=conversation.actor):
@@ -98,7 +96,7 @@ def delete(conversation: Conversation) -> None:
     audit.current_actor().require("assistant.add_conversation")
     if conversation.row.select_for_update().get().is_busy:
         raise UserError(phrase("The assistant is still working. Wait, or press Stop."))
-    let_phone_go(conversation)
+    release_phone(conversation)
     audit.record(phrase("Deleted"), conversation)
     _erase(conversation)
 
@@ -111,7 +109,7 @@ def purge() -> None:
 
 @transaction.atomic
 def _erase(conversation: Conversation) -> None:
-    """What it did on a phone has still happened, and a job that is saved later must not repeat it."""
+    """Delete a conversation but for its recent steps: a job that is saved later must not repeat them."""
     if not conversation.steps.filter(at__gte=clock.now() - RECORDED_STEPS_KEPT_FOR).sent().exists():
         conversation.delete()
         return
@@ -123,7 +121,7 @@ def _erase(conversation: Conversation) -> None:
 
 def _checked(request: str) -> str:
     audit.current_actor().require("assistant.add_conversation")
-    endpoint.Endpoint.of_site()
+    endpoint.Endpoint.from_settings()
     text = scrub(request.replace("\0", "").strip())
     if not 0 < len(text) <= LONGEST_REQUEST:
         raise UserError(phrase("Write a request of 1 to %(limit)s characters.", limit=LONGEST_REQUEST))

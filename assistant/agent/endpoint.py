@@ -1,4 +1,4 @@
-"""The model, behind any OpenAI-compatible chat API."""
+"""Call the model through any OpenAI-compatible chat API."""
 
 import json
 import re
@@ -25,7 +25,7 @@ _refuses_max_tokens: set[tuple[str, str]] = set()
 
 
 class ContextFull(UserError):
-    """The conversation is more than the model can take."""
+    """A conversation that exceeds the model's context window."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Endpoint:
     retries: int = RETRIES
 
     @classmethod
-    def of_site(cls) -> "Endpoint":
+    def from_settings(cls) -> "Endpoint":
         if not is_set():
             raise UserError(phrase("No model is set. Give its address and name under Settings, in Assistant."))
         address = preferences.BASE_URL.get().rstrip("/").removesuffix("/chat/completions")
@@ -60,7 +60,10 @@ class Endpoint:
         return cls(address, preferences.MODEL.get(), preferences.API_KEY.get(), *limits)
 
     def ask(self, messages: list[Any], tools: list[Any]) -> Reply:
-        """Uses no database. The SDK tries again after a timeout, a 429 or a 5xx, and heeds Retry-After."""
+        """Send one chat request, using no database.
+
+        The SDK retries after a timeout, a 429 or a 5xx, and heeds Retry-After.
+        """
         import openai
 
         try:
@@ -117,8 +120,8 @@ def cut_short() -> Phrase:
 
 
 def test() -> str:
-    """What a person needs to know about the model that is set. Raises `UserError` if it can't be used."""
-    site = Endpoint.of_site()
+    """Test the configured model and describe the result. Raises `UserError` if it can't be used."""
+    site = Endpoint.from_settings()
     tool = {"name": "look", "description": "Look at the screen.", "parameters": {"type": "object", "properties": {}}}
     quick = replace(site, seconds=min(site.seconds, TEST_SECONDS), retries=0)
     reply = quick.ask([{"role": "user", "content": "Call the tool look."}], [{"type": "function", "function": tool}])
@@ -164,5 +167,5 @@ def _tokens(reported: object, content: object) -> int:
 
 
 def _fit(value: object) -> str:
-    """Text that a database can hold."""
+    """Make text safe to store in the database."""
     return str(value)[:LONGEST_TEXT].encode(errors="replace").decode().replace("\0", "")

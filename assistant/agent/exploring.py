@@ -1,4 +1,4 @@
-"""Looking at a conversation's phone, and performing one step on it through the real runner."""
+"""Read the screen of a conversation's phone, and perform one step on it through the real runner."""
 
 import base64
 import json
@@ -19,7 +19,7 @@ from core.phrases import Phrase, UserError, phrase
 from dedup.periods import Reset, period_at
 from devices.screen.dump import Screen
 from editor.inspector import snapshots
-from editor.models import Outcome, RecordedStep, Trial
+from editor.models import RecordedStep, StepOutcome, Trial
 from editor.recording import recorded_steps
 from editor.trials import trying
 from jobs.models.run import Status
@@ -35,8 +35,8 @@ STOP_POLL_SECONDS = 0.3
 
 
 def look(conversation: Conversation) -> Screen:
-    """The screen as it is now. Element numbers refer to it from here on."""
-    snapshot = snapshots.take(conversations.hold_phone(conversation))
+    """Read and store the current screen. Element numbers refer to it from here on."""
+    snapshot = snapshots.take(conversations.reserve_phone(conversation))
     conversation.hierarchy = snapshot.screen.xml if snapshot.screen else ""
     conversation.picture, conversation.updated_at = base64.b64encode(snapshot.picture).decode(), clock.now()
     conversation.save(update_fields=["hierarchy", "picture", "updated_at"])
@@ -46,10 +46,10 @@ def look(conversation: Conversation) -> Screen:
 def perform(
     conversation: Conversation, data: dict[str, Any], *, commit: bool = False, identity: dict[str, Any] | None = None
 ) -> tuple[RecordedStep, Phrase]:
-    """Returns the move, and why it failed if it did. The conversation is left with the screen that followed."""
+    """Perform and record one step. Returns it, and why it failed if it did. The screen that followed is stored."""
     spec, called = recorded_steps.read(data)
     (step,) = spec.steps
-    device = conversations.hold_phone(conversation)
+    device = conversations.reserve_phone(conversation)
     before = snapshots.take(device).screen
     if before is None:
         raise UserError(phrase("%(phone)s is busy, and its screen can't be read. Try again later.", phone=device))
@@ -91,19 +91,22 @@ def perform(
     with suppress(UserError):  # The step's own result matters more than the screen after it.
         recorded.hierarchy_after = _settled(conversation, recorded, step).xml
         recorded.save()
-    drafts.keep_ledger_current(conversation)
+    drafts.enter_later_commits(conversation)
     explorations.enter_for_published_jobs(conversation, recorded)
     return recorded, Phrase() if trial.status == Status.SUCCESS else trial.reason or phrase("Stopped.")
 
 
 def _at_once(step: Step) -> dict[str, Any]:
-    """Input that waited for its element would land on a later screen than the one that was judged and recorded."""
+    """Give input a zero timeout, or it could land on a later screen than the one that was checked and recorded."""
     may_wait = step.type_name not in policy.INPUT or step.type_name == "scroll_to"
     return {step.type_name: step.to_data() | ({} if may_wait else {"timeout": 0})}
 
 
 def _target(recorded: RecordedStep) -> dict[str, str]:
-    """A selector or a point may mean something else by the time that it is approved."""
+    """Name the element that would be touched.
+
+    A selector or a point may mean another by the time that it is approved.
+    """
     element = recorded_steps.touched(recorded)
     return {"element": str(element)} if element else {}
 
@@ -114,7 +117,7 @@ def _repeats(conversation: Conversation, recorded: RecordedStep) -> Iterator[Phr
         Q(session=conversation.job_key) | Q(at__gte=today), commit=True
     )
     for earlier in marked.sent().defer("hierarchy_before", "hierarchy_after"):
-        if not recorded_steps.performed(recorded, recorded_steps.step_of(earlier)):
+        if not recorded_steps.performed(recorded, recorded_steps.parse_step(earlier)):
             continue
         who, whose = (
             earlier.identity and recorded_steps.text_on(each.before, earlier.identity) for each in (recorded, earlier)
@@ -137,17 +140,17 @@ def _awaited(conversation: Conversation, trial: Trial) -> Trial:
     return trying.wait(trial)
 
 
-def _outcome(trial: Trial, step: Step) -> Outcome:
+def _outcome(trial: Trial, step: Step) -> StepOutcome:
     if trial.status == Status.SUCCESS:
         skipped = [row["result"] for row in trial.rows if row["path"] == "1"] in ([Result.SKIP], [Result.MISS])
-        return Outcome.NOT_SENT if skipped else Outcome.DONE
+        return StepOutcome.NOT_SENT if skipped else StepOutcome.DONE
     missed = not step.branches() and any(row["result"] == Result.MISS for row in trial.rows)
-    return Outcome.NOT_SENT if missed or trial.worker_id is None else Outcome.UNKNOWN
+    return StepOutcome.NOT_SENT if missed or trial.worker_id is None else StepOutcome.UNKNOWN
 
 
 def _settled(conversation: Conversation, recorded: RecordedStep, step: Step) -> Screen:
-    """The screen once it has changed and come to rest. One that is on its way would mislead the model."""
-    expects_change = recorded.outcome == Outcome.DONE and step.type_name not in policy.WAITING
+    """Wait until the screen has changed and come to rest. One in mid-transition would mislead the model."""
+    expects_change = recorded.outcome == StepOutcome.DONE and step.type_name not in policy.WAITING
     app = step.package if isinstance(step, OpenApp) else ""
     deadline = time.monotonic() + (SETTLE_SECONDS * (LAUNCH_FACTOR if app else 1) if expects_change else 0)
     before, last = screen_listing.listing(recorded.before), ""

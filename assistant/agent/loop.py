@@ -1,4 +1,4 @@
-"""One request's work: ask the model, perform its calls, and know when to give up.
+"""Run the agent loop for one request: ask the model, perform its tool calls, and give up at the limits.
 
 All of its state is in the conversation's turns, so it can wait for an approval with no thread, and go on elsewhere.
 """
@@ -106,7 +106,7 @@ class Loop:
         while True:
             try:
                 return self._stoppably(
-                    Endpoint.of_site(), prompt.messages(self._conversation, self._turns, self._window), offered
+                    Endpoint.from_settings(), prompt.messages(self._conversation, self._turns, self._window), offered
                 )
             except ContextFull:
                 if self._window == 1:
@@ -114,7 +114,7 @@ class Loop:
                 self._window = max((self._window or sum(turn.role == Role.ASSISTANT for turn in self._turns)) // 2, 1)
 
     def _stoppably(self, endpoint: Endpoint, messages: list[Any], offered: list[Any]) -> Reply:
-        """A request can't be called back, so Stop leaves it to end on a thread of its own."""
+        """Make a request on a thread of its own. It can't be cancelled, so Stop leaves it to end there."""
         self._checkpoint()
         reply: Future[Reply] = Future()
 

@@ -1,4 +1,4 @@
-"""What the model is sent: its instructions, what experience offers, and as much of the conversation as fits."""
+"""Build the model's prompt: its instructions, similar recipes, and as much of the conversation as fits."""
 
 import json
 from typing import Any
@@ -25,8 +25,6 @@ UNANSWERED = "The conversation was interrupted here. This call may or may not ha
 
 
 def experience(request: str) -> str:
-    from assistant.tools.authoring import summary
-
     notes = []
     for recipe in recipes.recall(request):
         shown = json.loads(recipe.job.published.source, object_hook=_without_private)["steps"]
@@ -35,12 +33,13 @@ def experience(request: str) -> str:
         if recipe.job.spec.unguarded_actions:
             notes.append("That job has no `once`, and acts again on every run. Do not copy that.")
     if found := recipes.actions_for(request):
-        notes.append(f"Actions that may fit: {json.dumps([summary(each) for each in found], ensure_ascii=False)}")
+        summaries = [recipes.summarize_action(action) for action in found]
+        notes.append(f"Actions that may fit: {json.dumps(summaries, ensure_ascii=False)}")
     return scrub("\n".join(notes))
 
 
 def _without_private(settings: dict[str, Any]) -> dict[str, Any]:
-    """A person may have typed a password or a token into the job since it was a draft."""
+    """Mask typed values: a person may have put a password or a token into the job since it was a draft."""
     typed = settings.keys() & {"value", "type_text", "with", "http", "shell"}
     return settings | {key: MASK for key in typed if not placeholders.sole_name(str(settings[key]))}
 
@@ -50,7 +49,10 @@ def with_screen(text: str, elements: str) -> str:
 
 
 def messages(conversation: Conversation, turns: list[Turn], window: int | None = None) -> list[dict[str, Any]]:
-    """With `window`, only so many of the model's latest turns are sent. A list of the moves stands for the rest."""
+    """Build the chat messages.
+
+    With `window`, only so many replies are sent, and a list of steps stands for the rest.
+    """
     replies = [turn for turn in turns if turn.role == Role.ASSISTANT]
     dropped = replies[:-window] if window else []
     latest_screen = next((turn for turn in reversed(turns) if turn.elements), None)
@@ -73,7 +75,7 @@ def messages(conversation: Conversation, turns: list[Turn], window: int | None =
 
 
 def answers(turns: list[Turn], index: int) -> list[Turn]:
-    """The results of the calls in `turns[index]`, in their order."""
+    """Return the results of the calls in `turns[index]`, in order."""
     following = turns[index + 1 :]
     return following[: next((n for n, turn in enumerate(following) if turn.role != Role.TOOL), len(following))]
 
@@ -102,7 +104,7 @@ def _exchange(turn: Turn, results: list[Turn], latest_screen: Turn | None) -> li
 
 
 def _valid(call: dict[str, str]) -> str:
-    """Servers parse the history too, and would refuse every later request for one broken call."""
+    """Replace broken JSON arguments. Servers parse the history too, and would refuse every later request."""
     try:
         return call["arguments"] if isinstance(json.loads(call["arguments"]), dict) else "{}"
     except (ValueError, RecursionError):

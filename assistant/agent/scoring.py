@@ -1,4 +1,4 @@
-"""A few tasks in the demo app, to see what a model can do. Each is judged by the phone and the draft, not by words."""
+"""Score a model on a few tasks in the demo app. Each is checked on the phone and in the draft, not by the reply."""
 
 import time
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A screen as a short numbered list: all that can be touched, and all that can be read."""
+"""Render a screen as a short numbered list of what can be touched or read."""
 
 import json
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ def is_actionable(element: Element) -> bool:
 
 
 def lines(screen: Screen) -> list[Line]:
-    """In the dump's order. A button with no label of its own takes that of the one text in it."""
+    """List the elements in the dump's order. A button with no label of its own takes that of the one text in it."""
     shown = sorted(screen.elements, key=lambda element: element.position or 0)
     labels = {element.position: _label(element) for element in shown}
     for element in shown:

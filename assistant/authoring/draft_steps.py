@@ -1,4 +1,4 @@
-"""From the moves of an exploration to the steps of a job: no dead ends, and `once` around what must happen once."""
+"""Turn an exploration's recorded steps into a job's: drop dead ends, and put `once` around each commit step."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from assistant.agent import screen_listing
 from assistant.models import Conversation
 from core.phrases import UserError, phrase
 from devices.screen.dump import Screen
-from editor.models import Outcome, RecordedStep
+from editor.models import RecordedStep, StepOutcome
 from editor.recording import recorded_steps
 from jobs.steps.apps import OpenApp
 from jobs.steps.gestures import PressKey
@@ -19,7 +19,7 @@ _LAUNCHER = re.compile(r"launcher|^com\.miui\.home$")
 
 
 def steps_of(conversation: Conversation, leave_out: Collection[int] = ()) -> list[Any]:
-    """Turn the moves that are worth keeping into steps."""
+    """Turn the recorded steps that are worth keeping into a job's steps."""
     kept = worth_keeping(conversation, leave_out)
     kept = list(dropwhile(_looks_for_the_app, kept)) or kept
     commits = [index for index, recorded in enumerate(kept) if recorded.commit]
@@ -30,7 +30,7 @@ def steps_of(conversation: Conversation, leave_out: Collection[int] = ()) -> lis
         block: dict[str, Any] = {"name": f"move {kept[index].number}"} if len(commits) > 1 else {}
         block |= {"identity": kept[index].identity} if kept[index].identity else {}
         steps[first:end] = [{"once": block | {"steps": steps[first:end]}}]
-    if isinstance(recorded_steps.step_of(kept[0]), OpenApp) or not (app := recorded_steps.app_of(kept[0].before)):
+    if isinstance(recorded_steps.parse_step(kept[0]), OpenApp) or not (app := recorded_steps.app_of(kept[0].before)):
         return steps
     return [{"open_app": {"package": app, "restart": True}}, *steps]
 
@@ -47,7 +47,7 @@ def blocks_in(steps: Any) -> Iterator[dict[str, Any]]:
 def worth_keeping(conversation: Conversation, leave_out: Collection[int]) -> list[RecordedStep]:
     kept: list[RecordedStep] = []
     for recorded in conversation.steps.filter(device=conversation.device).exclude(number__in=leave_out):
-        if recorded.outcome == Outcome.DONE or (recorded.commit and recorded.outcome == Outcome.UNKNOWN):
+        if recorded.outcome == StepOutcome.DONE or (recorded.commit and recorded.outcome == StepOutcome.UNKNOWN):
             kept.append(recorded)
             del kept[_dead_end(kept) :]
     if not kept:
@@ -56,8 +56,8 @@ def worth_keeping(conversation: Conversation, leave_out: Collection[int]) -> lis
 
 
 def _looks_for_the_app(recorded: RecordedStep) -> bool:
-    """Icons are elsewhere on each phone, so the job opens the app by its package."""
-    step = recorded_steps.step_of(recorded)
+    """Tell whether a step only looked for the app's icon. That differs on each phone, so the job opens the package."""
+    step = recorded_steps.parse_step(recorded)
     if recorded.commit or isinstance(step, OpenApp) or step.branches():
         return False
     return (isinstance(step, PressKey) and step.key == "home") or bool(
@@ -66,16 +66,16 @@ def _looks_for_the_app(recorded: RecordedStep) -> bool:
 
 
 def _dead_end(kept: list[RecordedStep]) -> int:
-    """Where the detour begins that the last move came back from, or the end of the list if it is none.
+    """Find the start of the detour that the last step came back from, or the end of the list if there is none.
 
     A detour only goes from screen to screen, and leaves by Back. Whatever changed a screen in place may have been the
     point of going there.
     """
-    last = recorded_steps.step_of(kept[-1])
+    last = recorded_steps.parse_step(kept[-1])
     if isinstance(last, PressKey) and last.key == "back":
         for index in reversed(range(len(kept))):
             recorded = kept[index]
-            only_scrolls = recorded_steps.step_of(recorded).type_name in ("swipe", "scroll_to")
+            only_scrolls = recorded_steps.parse_step(recorded).type_name in ("swipe", "scroll_to")
             if recorded.commit or (_layout(recorded.before) == _layout(recorded.after) and not only_scrolls):
                 break
             if screen_listing.listing(recorded.before) == screen_listing.listing(kept[-1].after):
@@ -89,11 +89,14 @@ def _layout(screen: Screen) -> set[tuple[str, str]]:
 
 
 def _entry(kept: list[RecordedStep], commit: int, earliest: int) -> int:
-    """A block begins with the typing that leads to its commit step, so that a finished account types nothing."""
+    """Find where a block begins.
+
+    At the typing that leads to its commit step, so that a finished account types nothing.
+    """
     first, identity = commit, kept[commit].identity or {}
     who = recorded_steps.text_on(kept[commit].before, identity) if identity else None
     while who and first > earliest and recorded_steps.text_on(kept[first - 1].before, identity) == who:
-        if not recorded_steps.step_of(kept[first - 1]).type_name.endswith("_text"):
+        if not recorded_steps.parse_step(kept[first - 1]).type_name.endswith("_text"):
             break
         first -= 1
     return first
@@ -101,4 +104,4 @@ def _entry(kept: list[RecordedStep], commit: int, earliest: int) -> int:
 
 def _step(recorded: RecordedStep) -> Any:
     ((kind, settings),) = json.loads(recorded.step).items()
-    return {kind: recorded_steps.step_of(recorded).to_data() | {"commit": True} if recorded.commit else settings}
+    return {kind: recorded_steps.parse_step(recorded).to_data() | {"commit": True} if recorded.commit else settings}

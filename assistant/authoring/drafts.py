@@ -1,4 +1,4 @@
-"""A conversation's draft of a new job. It runs nowhere until a person saves it in the editor."""
+"""Validate and store a conversation's draft of a new job. It runs nowhere until a person saves it in the editor."""
 
 import json
 import re
@@ -38,7 +38,7 @@ _IMPLIES_ACCOUNTS = re.compile(
 def submit(
     conversation: Conversation, data: dict[str, Any], *, aliases: list[str], repeatable: bool
 ) -> list[SpecError]:
-    """Check it as any job, keep it, and enter what the exploration did in its ledger. Returns the warnings."""
+    """Validate and store a draft, and enter the exploration's commits in its ledger. Returns the warnings."""
     audit.current_actor().require("jobs.add_job")
     if conversation.row.exclude(job=None).exists():
         raise UserError(phrase("This conversation's job is published. Start a new conversation for another."))
@@ -48,10 +48,10 @@ def submit(
     privileges.require(spec, None)
     saving.refuse_clashes(Job(key=conversation.job_key), spec, allow_copy=False)
     done = explorations.commits_of(conversation, spec)
-    faults = [*_unguarded(conversation, spec, repeatable), *_without_identity(conversation, spec, aliases)]
-    faults += recorded_commits.unidentified(done)
-    if faults:
-        raise InvalidJob(*faults)
+    errors = [*_unguarded(conversation, spec, repeatable), *_without_identity(conversation, spec, aliases)]
+    errors += recorded_commits.unidentified(done)
+    if errors:
+        raise InvalidJob(*errors)
     called = checked.resolver.actions
     subject = {"draft": spec.to_data()} | ({"actions": dict(called)} if called else {})
     approvals.require(conversation, policy.concerns(spec), subject)
@@ -63,8 +63,8 @@ def submit(
     return checked.warnings
 
 
-def keep_ledger_current(conversation: Conversation) -> None:
-    """An exploration may go on after its draft was made, or published."""
+def enter_later_commits(conversation: Conversation) -> None:
+    """Enter the commits that an exploration made after its draft was stored or published."""
     conversation.refresh_from_db(fields=["job"])
     if job := conversation.job:
         recorded_commits.enter_for_job(explorations.commits_of(conversation, job.spec), job)
@@ -72,8 +72,8 @@ def keep_ledger_current(conversation: Conversation) -> None:
         recorded_commits.enter(explorations.commits_of(conversation, spec), spec, conversation.job_key)
 
 
-def follow(job: Job, previous: JobSpec | None) -> list[SpecError]:
-    """A revision is being published. If a new job is a draft, under whatever name and key, its ledger follows."""
+def on_job_published(job: Job, previous: JobSpec | None) -> list[SpecError]:
+    """Enter explorations' commits for a revision that is being published. A draft's ledger follows it under any key."""
     if previous:
         done = _commits_of_new_blocks(job, previous)
     else:
@@ -83,7 +83,7 @@ def follow(job: Job, previous: JobSpec | None) -> list[SpecError]:
 
 
 def _commits_of_new_blocks(job: Job, previous: JobSpec) -> list[recorded_commits.RecordedCommit]:
-    """The others have been entered, and a person may have made their accounts due again since."""
+    """Find the commits of new blocks only. The others were entered, and a person may have made them due again since."""
     known = [(block.commit_step, block.identity_parts) for block in previous.blocks]
     new = [block for block in job.spec.blocks if (block.commit_step, block.identity_parts) not in known]
     if not new:
@@ -96,7 +96,7 @@ def _commits_of_new_blocks(job: Job, previous: JobSpec) -> list[recorded_commits
 
 
 def _origin_of(job: Job) -> Conversation | None:
-    """The one conversation whose draft this is. Others with a similar draft keep theirs."""
+    """Find the one conversation whose draft this job is. Others with a similar draft keep theirs."""
     unpublished = Conversation.objects.filter(job=None).exclude(draft="").defer("hierarchy", "picture")
     if named := unpublished.filter(job_key=job.key).first():
         return named

@@ -1,10 +1,10 @@
-"""Experience: requests that became jobs, found again by their wording and scored by how those jobs fare."""
+"""Recall requests that became jobs by their wording, and score them by how those jobs' runs end."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db import transaction
 from django.db.models import F
@@ -30,7 +30,7 @@ _FILLER = re.compile(
 
 
 def recall(request: str) -> list[Recipe]:
-    """The recipes most like a request, each of which counts a hit."""
+    """Find the recipes most like a request, and count a hit for each."""
     found = _closest(request, ((each, [each.request, *each.aliases]) for each in Recipe.objects.all()), RECALLED)
     Recipe.objects.filter(pk__in=[recipe.pk for recipe in found]).update(hits=F("hits") + 1)
     return found
@@ -46,7 +46,7 @@ def actions_for(request: str, limit: int = 10) -> list[Action]:
 def review() -> None:
     """Score every recipe. Nothing is deleted until a person confirms."""
     for recipe in Recipe.objects.select_related("job"):
-        score, reason = _judged(recipe)
+        score, reason = _score(recipe)
         advice = Advice.KEEP if score >= KEEP_FROM else Advice.DELETE
         confirmed = recipe.confirmed and advice == recipe.advice
         Recipe.objects.filter(pk=recipe.pk).update(score=score, reason=reason, advice=advice, confirmed=confirmed)
@@ -54,22 +54,18 @@ def review() -> None:
 
 @transaction.atomic
 def keep(recipe: Recipe) -> None:
-    """It is asked about again only when the advice changes."""
+    """Confirm a recipe. A person is asked again only when the advice changes."""
     audit.current_actor().require("assistant.change_recipe")
     if not Recipe.objects.filter(pk=recipe.pk).update(confirmed=True):
         raise UserError(phrase("This request has been forgotten already."))
     audit.record(phrase("Kept a remembered request"), recipe, after={"score": recipe.score})
 
 
-@transaction.atomic
-def delete(recipe: Recipe) -> None:
-    """Its job stays."""
-    audit.current_actor().require("assistant.delete_recipe")
-    audit.record(phrase("Deleted"), recipe, before={"request": recipe.request, "score": recipe.score})
-    recipe.delete()
+def summarize_action(action: Action) -> dict[str, Any]:
+    return {key: value for key, value in action.definition.items() if key not in ("steps", "icon")}
 
 
-def _judged(recipe: Recipe) -> tuple[int, Phrase]:
+def _score(recipe: Recipe) -> tuple[int, Phrase]:
     if recipe.job.archived_at:
         return 10, phrase("Its job is archived.")
     # A phone that could not be reached says nothing about the steps.
@@ -95,7 +91,7 @@ def _likeness(first: set[str], second: set[str]) -> float:
 
 
 def _terms(text: str) -> set[str]:
-    """The stems of words and, since Chinese has no spaces, each pair of characters."""
+    """Split text into the stems of words and, since Chinese has no spaces, pairs of characters."""
     text = _FILLER.sub(" ", unicodedata.normalize("NFKC", text).casefold())
     words = {re.sub(r"(?<=...)(ing|ed|s)$", "", word) for word in re.findall(r"[^\W\u3400-\u9fff]+", text)}
     return words | set(re.findall(r"(?=([\u3400-\u9fff]{2}))", text))

@@ -1,4 +1,4 @@
-"""Mending a selector from the screen that a failed run saved. The result is a proposal, for a person to publish."""
+"""Repair a selector from the screen that a failed run saved. The result is a proposal, for a person to publish."""
 
 import difflib
 import json
@@ -29,7 +29,7 @@ _UNIDENTIFIED = phrase("The identity could not be read. %(why)s").template
 
 @dataclass(frozen=True)
 class Proposal:
-    """`owner` is the job, or the action that the step belongs to. `link` is the page that publishes the change."""
+    """A proposed repair. `owner` is the job or action that has the step, and `link` the page that publishes it."""
 
     owner: Job | Action
     diff: str
@@ -37,14 +37,14 @@ class Proposal:
 
 
 def screen_of(run: Run) -> Screen:
-    if screen := snapshots.of_run(run).screen:
+    if screen := snapshots.from_run(run).screen:
         return screen
     raise UserError(phrase("Run %(run)s has no saved screen.", run=run))
 
 
 def propose(run: Run, element_number: int | None = None) -> Proposal:
-    """With no element, the nearest match is taken, which needs no model. A job's proposal is kept as its draft."""
-    owner, data = mended_file(run, element_number)
+    """Propose a repair, kept as the job's draft. With no element the nearest match is taken, which needs no model."""
+    owner, data = repaired_file(run, element_number)
     if isinstance(owner, Action):  # An action has no drafts, so its page works the proposal out again.
         link = reverse("admin:assistant_conversation_repair_action", args=[run.pk, element_number or 0])
         return Proposal(owner, diff_of(owner, data), link)
@@ -56,9 +56,9 @@ def propose(run: Run, element_number: int | None = None) -> Proposal:
 
 
 def action_of(run: Run) -> Action | None:
-    """The action that has the step at which the run failed."""
-    place = failures.place_today(run, run.job.spec)
-    called = place and failures.in_action(place)
+    """Find the action that has the step at which the run failed."""
+    node = failures.current_node(run, run.job.spec)
+    called = node and failures.in_action(node)
     return called.action if called else None
 
 
@@ -67,42 +67,42 @@ def diff_of(action: Action, data: dict[str, Any]) -> str:
     return "\n".join(difflib.unified_diff(before, after, action.name, action.name, lineterm=""))
 
 
-def mended_file(run: Run, element_number: int | None) -> tuple[Job | Action, dict[str, Any]]:
+def repaired_file(run: Run, element_number: int | None) -> tuple[Job | Action, dict[str, Any]]:
     job, screen = Job.objects.get(pk=run.job_id), screen_of(run)
-    place = _failed_place(run, job)
-    keys, selector = _missed(run, place, screen)
+    node = _failed_node(run, job)
+    keys, selector = _missed(run, node, screen)
     if not selector.variables() and screen.find(selector):
         raise UserError(phrase("The saved screen has the element, so its selector is not what failed."))
     element = screen_listing.numbered(screen, element_number) if element_number else None
-    owner, data, location = _written_at(job, place)
+    owner, data, location = _written_at(job, node)
     *path, last = (*location, *keys)
     holder: Any = data
     for key in path:
         holder = holder[key]
-    if keys == ("verify",) and (block := as_block(place.step)):
-        holder[last] = selector_repair.of_verify(holder[last], block, screen, element)
+    if keys == ("verify",) and (block := as_block(node.step)):
+        holder[last] = selector_repair.repair_verify(holder[last], block, screen, element)
     else:
         is_identity = isinstance(selector, IdentityPart)
         purpose = (
             Purpose.READING
             if is_identity
-            else selector_fields.purpose_of(type(place.step), "".join(map(str, keys)), holder[last])
+            else selector_fields.purpose_of(type(node.step), "".join(map(str, keys)), holder[last])
         )
-        holder[last] = selector_repair.of_selector(holder[last], selector, purpose, screen, element)
+        holder[last] = selector_repair.repair_selector(holder[last], selector, purpose, screen, element)
     return owner, data
 
 
-def _failed_place(run: Run, job: Job) -> StepNode:
-    if (failed := failures.failed_place(run)) is None:
+def _failed_node(run: Run, job: Job) -> StepNode:
+    if (failed := failures.failed_node(run)) is None:
         raise _no_selector(run)
-    if (now := failures.place_today(run, job.spec)) and now.path == failed.path:
+    if (now := failures.current_node(run, job.spec)) and now.path == failed.path:
         return now
     raise UserError(phrase("The step has been changed since this run."))
 
 
-def _missed(run: Run, place: StepNode, screen: Screen) -> tuple[Location, Selector]:
-    """The selector that found nothing, and where it is within its step."""
-    step, reason = place.step, json.dumps(run.reason.to_data())
+def _missed(run: Run, node: StepNode, screen: Screen) -> tuple[Location, Selector]:
+    """Return the selector that found nothing, and its location within its step."""
+    step, reason = node.step, json.dumps(run.reason.to_data())
     if block := as_block(step):
         if block.verify and _UNVERIFIED in reason:
             return ("verify",), block.verify
@@ -120,8 +120,8 @@ def _no_selector(run: Run) -> UserError:
     return UserError(phrase("Run %(run)s did not fail at a step with a selector.", run=run))
 
 
-def _written_at(job: Job, place: StepNode) -> tuple[Job | Action, dict[str, Any], Location]:
-    """The job or action that has the step, its file, and where the step's settings are in that."""
-    if called := failures.in_action(place):
+def _written_at(job: Job, node: StepNode) -> tuple[Job | Action, dict[str, Any], Location]:
+    """Return the job or action that has the step, its file, and the location of the step's settings there."""
+    if called := failures.in_action(node):
         return called.action, called.action.definition, called.location
-    return job, saving.dump(job), (*place.location, place.step.type_name)
+    return job, saving.dump(job), (*node.location, node.step.type_name)

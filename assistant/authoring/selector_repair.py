@@ -1,4 +1,4 @@
-"""What a selector that missed should become, on the screen where it missed. Each takes and returns a file's keys."""
+"""Choose a new selector on the screen where the old one missed. Each function takes and returns a file's keys."""
 
 from difflib import SequenceMatcher
 from typing import Any
@@ -20,14 +20,14 @@ ALIKE, LEAD = 0.6, 0.1
 
 
 class NoNearMatch(UserError):
-    """It takes a person or a model to say which element is meant."""
+    """A miss for which a person or a model has to say which element is meant."""
 
     def __init__(self, old: Selector) -> None:
         text = Selector.__str__(old)
         super().__init__(phrase("No one element of the saved screen is clearly like %(old)s.", old=text))
 
 
-def of_selector(
+def repair_selector(
     settings: dict[str, Any], old: Selector, purpose: Purpose, screen: Screen, chosen: Element | None
 ) -> dict[str, Any]:
     element = chosen or _nearest(screen, old, any_row=bool(old.variables()) or purpose is Purpose.LABELS)
@@ -40,8 +40,8 @@ def of_selector(
     return mended
 
 
-def of_verify(settings: dict[str, Any], block: Block, screen: Screen, chosen: Element | None) -> dict[str, Any]:
-    """What is most like “Checked in” may be “Not checked in”, so only the very same words are taken unasked."""
+def repair_verify(settings: dict[str, Any], block: Block, screen: Screen, chosen: Element | None) -> dict[str, Any]:
+    """Repair a `verify` only by the very same words: what is most like “Checked in” may be “Not checked in”."""
     old = block.verify
     assert old
     if block.not_done and next(recorded_steps.matches(screen, block.not_done), None):
@@ -50,7 +50,7 @@ def of_verify(settings: dict[str, Any], block: Block, screen: Screen, chosen: El
     element = chosen or (same[0] if len(same) == 1 else None)
     if element is None:
         raise NoNearMatch(old)
-    return of_selector(settings, old, Purpose.SIGN, screen, element)
+    return repair_selector(settings, old, Purpose.SIGN, screen, element)
 
 
 def _says_the_same(old: Selector, element: Element) -> bool:

@@ -1,1 +1,1 @@
-"""What the model may do unasked, and approvals for the rest."""
+"""Decide what the model may do unasked, and get approval for the rest."""

@@ -1,4 +1,4 @@
-"""A person's approval of one exact call. It is spent by that call, and fits no other."""
+"""Request and record a person's approval of one exact tool call. That call spends it, and it fits no other."""
 
 import hashlib
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ MOST_REASONS = 10
 
 
 class NeedsApproval(UserError):
-    """Nothing was done. The same call works once a person has approved it."""
+    """A refusal that did nothing. The same call works once a person has approved it."""
 
 
 def require(conversation: Conversation, concerns: Iterable[Phrase], subject: dict[str, Any]) -> None:
@@ -60,5 +60,5 @@ def decide(approval: Approval, *, approve: bool) -> None:
 
 
 def withdraw(conversation: Conversation) -> None:
-    """What was asked or allowed for one request says nothing about the next."""
+    """Withdraw the open approvals: what was asked or allowed for one request says nothing about the next."""
     conversation.approvals.exclude(decision=Decision.SPENT).delete()

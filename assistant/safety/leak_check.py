@@ -1,4 +1,4 @@
-"""The model is shown a masked screen, but its steps run on the real one, and it learns whether they matched."""
+"""Detect steps that could leak masked text. They run on the real screen, and the model learns whether they matched."""
 
 from core.secrets.scrubbing import has_mask
 from devices.screen.dump import Screen
@@ -12,11 +12,11 @@ _PARTIAL = frozenset(("text_contains", "text_matches", "desc_contains", "label_m
 
 
 def could_spell_out(screen: Screen, step: Step) -> bool:
-    """Whether its result could say more about a hidden text than that one guess at it is wrong or right."""
+    """Tell whether a step's result could reveal more of a hidden text than that one guess is right or wrong."""
     if not has_mask(screen.xml):
         return False
     # A person wrote or approved an action's steps, so only its arguments can be guesses.
-    called = [place.step for place in walk(step.branches())] if isinstance(step, Call) and step.arguments else []
+    called = [node.step for node in walk(step.branches())] if isinstance(step, Call) and step.arguments else []
     shapes = [shape for each in (step, *called) for shape in nested_models(each)]
     selectors = [shape for shape in shapes if isinstance(shape, Selector)]
     named = {text for selector in selectors for key in ("text", "desc") for text in selector.any_of(key)}

@@ -1,4 +1,4 @@
-"""What a model may do unasked. It is an allow-list, so a step type that is added later needs approval."""
+"""List what a model may do unasked. It is an allow-list, so a step type that is added later needs approval."""
 
 import json
 import re
@@ -36,9 +36,9 @@ LONGEST_BUTTON = 40
 
 
 def concerns(spec: JobSpec) -> Iterator[Phrase]:
-    """Why the steps need approval. They include nested ones, those of actions, and those of the clean-up."""
+    """List the reasons why the steps need approval, including nested ones, those of actions and of the clean-up."""
     names = placeholders.names(json.dumps(spec.to_data(), ensure_ascii=False))
-    for step in (place.step for place in spec.nodes):
+    for step in (node.step for node in spec.nodes):
         names |= step.uses()
         if step.type_name not in ALLOWED:
             yield phrase("It has a “%(type)s” step.", type=step.type_name)
@@ -50,7 +50,10 @@ def concerns(spec: JobSpec) -> Iterator[Phrase]:
 
 
 def concerns_on(screen: Screen, step: Step) -> Iterator[Phrase]:
-    """An ordinary tap installs or wipes an app, if it lands in a store or in the phone's settings."""
+    """List the reasons that depend on the screen.
+
+    In a store or the phone's settings, a tap installs or wipes an app.
+    """
     if leak_check.could_spell_out(screen, step):
         yield phrase("The screen shows a password or a secret, and this step could spell it out.")
     leaves = isinstance(step, AppStep) or (isinstance(step, PressKey) and step.key in _WAYS_OUT)

@@ -1,4 +1,4 @@
-"""The one set of tools, for the console and for MCP. None publishes a job, changes the ledger or reads a secret."""
+"""Offer one set of tools to the console and to MCP. None publishes a job, changes the ledger or reads a secret."""
 
 from assistant.tools import authoring, fleet, phone
 from assistant.tools.base import Result, Tool, call, offered, title_of

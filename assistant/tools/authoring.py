@@ -1,4 +1,4 @@
-"""Tools that turn an exploration into something that lasts: a draft, an action, or a mended selector."""
+"""Define the tools that turn an exploration into a draft, an action or a repaired selector."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from assistant.authoring import draft_steps, drafts, recipes, repair
 from assistant.models import Conversation
 from assistant.safety import approvals
 from assistant.tools.base import Result, Tool
-from assistant.tools.fleet import MOST_ROWS, run_numbered
+from assistant.tools.fleet import MOST_ROWS, get_run
 from assistant.tools.phone import identity_at
 from core.api.rest import Id
 from core.phrases import UserError, phrase
@@ -24,10 +24,6 @@ from jobs.steps.base import step_types
 
 Aliases = Annotated[list[Annotated[str, Field(min_length=1, max_length=120)]], Field(max_length=10)]
 Numbers = Annotated[list[Annotated[int, Field(ge=1, le=10**6)]], Field(max_length=1000)]
-
-
-def summary(action: Action) -> dict[str, Any]:
-    return {key: value for key, value in action.definition.items() if key not in ("steps", "icon")}
 
 
 class DescribeStep(Tool):
@@ -53,7 +49,7 @@ class FindActions(Tool):
 
     def run(self, conversation: Conversation) -> Result:
         found = recipes.actions_for(self.words) if self.words else Action.objects.order_by("-hits")[:MOST_ROWS]
-        return Result.of_data([summary(action) for action in found])
+        return Result.from_data([recipes.summarize_action(action) for action in found])
 
 
 class SubmitDraft(Tool):
@@ -151,6 +147,6 @@ class RepairRun(Tool):
     element: int | None = Field(None, description="Its number on the screen of read_run. By default, the most alike.")
 
     def run(self, conversation: Conversation) -> Result:
-        proposal = repair.propose(run_numbered(self.run_id), self.element)
+        proposal = repair.propose(get_run(self.run_id), self.element)
         summary = phrase("A repair of “%(name)s” waits for a person.", name=proposal.owner)
         return Result(f"{summary} It is at {proposal.link}\n{proposal.diff}", summary=summary, link=proposal.link)

@@ -1,3 +1,5 @@
+"""Register tools, validate their arguments and call them."""
+
 import inspect
 import json
 from dataclasses import dataclass, field, replace
@@ -37,7 +39,7 @@ class Result:
         return cls(str(summary), summary=summary, **fields)
 
     @classmethod
-    def of_data(cls, data: object) -> "Result":
+    def from_data(cls, data: object) -> "Result":
         return cls(json.dumps(data, cls=Encoder, ensure_ascii=False, separators=(",", ":")))
 
     def as_turn(self, call: dict[str, Any]) -> dict[str, Any]:
@@ -46,7 +48,7 @@ class Result:
 
 
 class Tool(BaseModel):
-    """A subclass that sets `tool_name` is a tool. Its docstring and its fields are what the model is told."""
+    """The base of a tool. A subclass sets `tool_name`, and its docstring and fields are what the model is told."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
@@ -67,7 +69,7 @@ class Tool(BaseModel):
 
     @classmethod
     def parameters(cls) -> dict[str, Any]:
-        """A flat JSON schema: some servers refuse `anyOf`, and every word costs tokens at each step."""
+        """Build a flat JSON schema: some servers refuse `anyOf`, and every word costs tokens at each step."""
         schema, properties = cls.model_json_schema(), {}
         for name, described in schema["properties"].items():
             plain = described.get("anyOf", [{}])[0] | described
@@ -80,7 +82,7 @@ class Tool(BaseModel):
 
 
 def offered() -> list[type[Tool]]:
-    """Those that the current actor may use."""
+    """List the tools that the current actor may use."""
     return [tool for tool in _tools.values() if all(map(audit.current_actor().has_perm, tool.permissions))]
 
 
@@ -93,14 +95,14 @@ def only_reads(name: str) -> bool:
 
 
 def call(conversation: Conversation, name: str, arguments: str) -> Result:
-    """Every call is audited before it does anything. A refusal is a result, so that the model can do better."""
+    """Audit a tool call, then perform it. A refusal is a result, so that the model can do better."""
     entry = {"tool": name[:64], "arguments": arguments[:LONGEST_RESULT]}
     audit.record(phrase("A model called a tool"), conversation if conversation.pk else "MCP", after=entry)
     try:
         result = _read(name, arguments).run(conversation)
     except UserError as problem:
         # A refused job's own phrase has its faults in this thread's language.
-        summary = next((fault.reason for fault in getattr(problem, "errors", ())), problem.phrase)
+        summary = next((error.reason for error in getattr(problem, "errors", ())), problem.phrase)
         result = Result(str(problem), failed=True, needs_approval=isinstance(problem, NeedsApproval), summary=summary)
     text = scrub(result.text)
     text = text if len(text) <= LONGEST_RESULT else f"{text[:LONGEST_RESULT]}… (cut short)"

@@ -1,4 +1,4 @@
-"""Tools for the fleet's records, and for starting and stopping a published job."""
+"""Define the tools that read the fleet's records, and start or stop a published job."""
 
 import base64
 
@@ -24,7 +24,7 @@ from jobs.scheduling import queueing
 MOST_ROWS = 100
 
 
-def run_numbered(run_id: int) -> Run:
+def get_run(run_id: int) -> Run:
     if run := Run.objects.filter(pk=run_id).first():
         return run
     raise NotFound(phrase("There is no run %(run)s.", run=run_id))
@@ -45,7 +45,7 @@ class ListPhones(Tool):
         keys = ("model", "state", "enabled", "groups", "reserved_by")
         rows = [(device, phones.device_data(device)) for device in found[:MOST_ROWS]]
         shown = [{"phone": str(device)} | {key: row[key] for key in keys} for device, row in rows]
-        return Result.of_data({"count": len(found), "phones": shown})
+        return Result.from_data({"count": len(found), "phones": shown})
 
 
 class ListJobs(Tool):
@@ -59,7 +59,7 @@ class ListJobs(Tool):
     def run(self, conversation: Conversation) -> Result:
         jobs = Job.objects.filter(archived_at=None, name__icontains=self.search).select_related("revision")
         shown = [serializers.job_data(job) | _warnings_of(job) for job in jobs[:MOST_ROWS]]
-        return Result.of_data({"count": jobs.count(), "jobs": shown})
+        return Result.from_data({"count": jobs.count(), "jobs": shown})
 
 
 class ReadProgress(Tool):
@@ -73,7 +73,7 @@ class ReadProgress(Tool):
     def run(self, conversation: Conversation) -> Result:
         board = serializers.board_data(Board(Job.objects.get_by_name(self.job)))
         counts = {key: len(value) for key, value in board.items() if isinstance(value, list)}
-        return Result.of_data({"counts": counts} | {k: v[:MOST_ROWS] if k in counts else v for k, v in board.items()})
+        return Result.from_data({"counts": counts} | {k: v[:MOST_ROWS] if k in counts else v for k, v in board.items()})
 
 
 class ListRuns(Tool):
@@ -86,7 +86,7 @@ class ListRuns(Tool):
 
     def run(self, conversation: Conversation) -> Result:
         runs = Job.objects.get_by_name(self.job).runs.all() if self.job else Run.objects.all()
-        return Result.of_data(
+        return Result.from_data(
             [serializers.run_data(run) for run in runs.select_related("job", "device").order_by("-pk")[:20]]
         )
 
@@ -100,11 +100,11 @@ class ReadRun(Tool):
     run_id: Id
 
     def run(self, conversation: Conversation) -> Result:
-        run = run_numbered(self.run_id)
+        run = get_run(self.run_id)
         rows = map(serializers.step_data, StepRecord.objects.filter(run_id=run.pk).order_by("-position")[:50])
         log = [{key: row[key] for key in ("path", "type", "selector", "result", "detail")} for row in rows][::-1]
-        text = Result.of_data(serializers.run_data(run) | {"steps": log}).text
-        saved = snapshots.of_run(run) if run.hierarchy else None
+        text = Result.from_data(serializers.run_data(run) | {"steps": log}).text
+        saved = snapshots.from_run(run) if run.hierarchy else None
         if not (saved and saved.screen):
             return Result(text)
         # It is now the last screen that the model saw, and its numbers are not those of the phone's screen.
@@ -126,8 +126,8 @@ class RunJob(Tool):
         job = Job.objects.get_by_name(self.job)
         subject = {"run the job": job.name, "revision": job.published.number, "file": saving.dump(job)}
         _approve(conversation, subject | _warnings_of(job))
-        conversations.let_phone_go(conversation)
-        return Result.of_data({"runs": [run.pk for run in queueing.run_now(job)]} | _warnings_of(job))
+        conversations.release_phone(conversation)
+        return Result.from_data({"runs": [run.pk for run in queueing.run_now(job)]} | _warnings_of(job))
 
 
 class StopJob(Tool):
@@ -141,7 +141,7 @@ class StopJob(Tool):
     def run(self, conversation: Conversation) -> Result:
         job = Job.objects.get_by_name(self.job)
         _approve(conversation, {"stop the job": job.name})
-        return Result.of_data({"stopped": queueing.stop(job)})
+        return Result.from_data({"stopped": queueing.stop(job)})
 
 
 def _warnings_of(job: Job) -> dict[str, object]:
@@ -149,6 +149,6 @@ def _warnings_of(job: Job) -> dict[str, object]:
 
 
 def _approve(conversation: Conversation, subject: dict[str, object]) -> None:
-    """An MCP client's key is enough, until that client has been shown a screen, whose text may be what is asking."""
+    """Require approval, unless an MCP client has seen no screen yet: a screen's text may be what is asking."""
     if not conversation.over_mcp or conversations.has_seen_a_screen(conversation):
         approvals.require(conversation, [phrase("It reaches other phones.")], subject)

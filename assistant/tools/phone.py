@@ -1,4 +1,4 @@
-"""Tools that look at the conversation's phone, and act on it."""
+"""Define the tools that read the conversation's phone and act on it."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from devices.models import Device
 from devices.screen import label_patterns, proposals
 from devices.screen.dump import Screen
 from devices.screen.selectors import Selector
-from editor.models import Outcome, RecordedStep
+from editor.models import RecordedStep, StepOutcome
 from editor.recording import recorded_steps
 from jobs.models import Action
 from jobs.publishing import actions
@@ -41,7 +41,7 @@ class UsePhone(Tool):
             if conversation.device or not conversation.over_mcp or conversations.has_seen_a_screen(conversation):
                 concern = phrase("It moves on to another phone.")
                 approvals.require(conversation, [concern], {"use the phone": f"{device} (#{device.pk})"})
-            conversations.let_phone_go(conversation)
+            conversations.release_phone(conversation)
             conversation.device = device
         return Look().run(conversation)
 
@@ -54,7 +54,7 @@ class ReleasePhone(Tool):
     permissions = _DRIVING
 
     def run(self, conversation: Conversation) -> Result:
-        conversations.let_phone_go(conversation)
+        conversations.release_phone(conversation)
         return Result("The phone is released.")
 
 
@@ -143,12 +143,12 @@ class CallAction(Tool):
 
 def _told(conversation: Conversation, recorded: RecordedStep, failure: Phrase) -> Result:
     outcome = {
-        Outcome.DONE: phrase("Done."),
-        Outcome.NOT_SENT: phrase("Nothing was sent."),
-        Outcome.UNKNOWN: phrase("It may or may not have happened. Do not simply repeat it."),
-    }[Outcome(recorded.outcome)]
+        StepOutcome.DONE: phrase("Done."),
+        StepOutcome.NOT_SENT: phrase("Nothing was sent."),
+        StepOutcome.UNKNOWN: phrase("It may or may not have happened. Do not simply repeat it."),
+    }[StepOutcome(recorded.outcome)]
     text = f"Move {recorded.number}: {recorded.step}. {outcome} {failure}".strip()
-    step = recorded_steps.step_of(recorded)
+    step = recorded_steps.parse_step(recorded)
     summary = phrase(
         "%(step)s: %(subject)s. %(outcome)s %(why)s",
         step=Phrase(step.title),

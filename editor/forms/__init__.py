@@ -1,1 +1,1 @@
-"""The editor's pages, and the forms that they draw from the step classes."""
+"""Serve the editor's pages, and derive their forms from the step classes."""

@@ -1,4 +1,4 @@
-"""The pages that add and change a custom action."""
+"""Serve the pages that add and change a custom action."""
 
 from functools import partial
 from typing import Any
@@ -39,7 +39,7 @@ def change(request: HttpRequest, action_id: int) -> HttpResponse:
 def _edit(request: HttpRequest, action: Action | None, data: dict[str, Any]) -> HttpResponse:
     editable = action is None or request.user.has_perm("jobs.change_action")
     if request.method == "POST":
-        if not (editable or page.only_looks(request)):
+        if not (editable or page.is_read_only(request)):
             raise PermissionDenied
         return page.answer(request, feedback.on_action, partial(_save, request, action))
     base = {"version": action.version if action else 0}

@@ -16,40 +16,40 @@ from jobs.steps.blocks import MarkDone, as_block
 
 @dataclass(frozen=True)
 class InAction:
-    """Where a called step is written. A precondition has no path."""
+    """The location of a called step in its action. A precondition has no path."""
 
     action: Action
     location: Location
     path: str | None
 
 
-def failed_place(run: Run) -> StepNode | None:
+def failed_node(run: Run) -> StepNode | None:
     """Find the step in the run's own revision. A mark fails for its block's `verify`, so it stands for the block."""
-    failed = next((place for place in run.revision.spec.nodes if place.path == run.failed_step), None)
+    failed = next((node for node in run.revision.spec.nodes if node.path == run.failed_step), None)
     if failed and isinstance(failed.step, MarkDone):
         return next((outer for outer in failed.ancestors() if as_block(outer.step)), failed)
     return failed
 
 
-def place_today(run: Run, spec: JobSpec) -> StepNode | None:
+def current_node(run: Run, spec: JobSpec) -> StepNode | None:
     """Find the same step in `spec`, which may have been edited since."""
-    if (failed := failed_place(run)) is None:
+    if (failed := failed_node(run)) is None:
         return None
-    same = [place for place in spec.nodes if place.step == failed.step]
-    return next((place for place in same if place.path == failed.path), next(iter(same), None))
+    same = [node for node in spec.nodes if node.step == failed.step]
+    return next((node for node in same if node.path == failed.path), next(iter(same), None))
 
 
-def in_action(place: StepNode) -> InAction | None:
+def in_action(node: StepNode) -> InAction | None:
     """Find the innermost action that a step of a published job comes from."""
-    for outer in place.ancestors():
+    for outer in node.ancestors():
         if isinstance(outer.step, Call):
             action = Action.objects.get_by_name(outer.step.action)
-            _steps, index, *rest = (*place.location, place.step.type_name)[len(outer.location) + 1 :]
+            _steps, index, *rest = (*node.location, node.step.type_name)[len(outer.location) + 1 :]
             # A call begins with a wait for each precondition.
             own = int(index) - len(action.preconditions)
             if own < 0:
                 return InAction(action, ("preconditions", index), None)
-            below = place.path.removeprefix(f"{outer.path}.").split(".")[1:]
+            below = node.path.removeprefix(f"{outer.path}.").split(".")[1:]
             return InAction(action, ("steps", own, *rest), ".".join([str(own + 1), *below]))
     return None
 
@@ -62,15 +62,15 @@ def asked_for(request: HttpRequest) -> Run | None:
 
 def for_job(run: Run, job: Job) -> dict[str, Any]:
     """Describe the failure for a job's editor. `action` is the id of the action that has the step, if one does."""
-    place = place_today(run, job.spec)
-    called = place and in_action(place)
-    return {"path": place and place.path, "reason": str(run.reason), "action": called and called.action.pk}
+    node = current_node(run, job.spec)
+    called = node and in_action(node)
+    return {"path": node and node.path, "reason": str(run.reason), "action": called and called.action.pk}
 
 
 def for_action(run: Run, action: Action) -> dict[str, Any]:
     """Describe the failure for an action's editor."""
-    place = place_today(run, run.job.spec)
-    called = place and in_action(place)
+    node = current_node(run, run.job.spec)
+    called = node and in_action(node)
     if not called or called.action != action:
         return {"path": None, "reason": str(run.reason), "precondition": None}
     return {"path": called.path, "reason": str(run.reason), "precondition": None if called.path else called.location[1]}

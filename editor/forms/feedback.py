@@ -1,4 +1,4 @@
-"""What the editor shows while somebody types. Nothing here writes."""
+"""Validate an edit while somebody types, and preview its schedule and phones. Nothing here writes."""
 
 import re
 from collections.abc import Iterable
@@ -30,7 +30,7 @@ _FILE_WORD = re.compile(r"“([a-z_]+(?:: [a-z]+)?)”|(?<![(a-z_])([a-z]+_[a-z]
 
 
 def on_job(content: Document, job: Job | None) -> dict[str, Any]:
-    """`data` is the file in its usual spelling if it is valid, and otherwise as it came."""
+    """Validate a job. `data` is the file in its usual spelling if it is valid, and otherwise as it came."""
     given = content.data if isinstance(content.data, dict) else {}
     outlook = {"times": _next_times(given.get("schedule")), "phones": _phones(given.get("target"))}
     try:
@@ -38,12 +38,12 @@ def on_job(content: Document, job: Job | None) -> dict[str, Any]:
         if job:
             saving.refuse_clashes(job, checked.spec, allow_copy=True)
     except InvalidJob as refusal:
-        return outlook | {"data": content.data, "faults": listed(refusal.errors)}
+        return outlook | {"data": content.data, "faults": serialize_errors(refusal.errors)}
     commits = {id(block.commit_step) for block in checked.spec.blocks}
     return outlook | {
         "data": checked.spec.to_data(),
-        "warnings": listed(checked.warnings),
-        "commits": [place.path for place in checked.spec.nodes if id(place.step) in commits],
+        "warnings": serialize_errors(checked.warnings),
+        "commits": [node.path for node in checked.spec.nodes if id(node.step) in commits],
     }
 
 
@@ -51,21 +51,21 @@ def on_action(content: Document) -> dict[str, Any]:
     try:
         return {"data": actions.check(content)[0].to_data()}
     except actions.InvalidAction as refusal:
-        return {"data": content.data, "faults": listed(refusal.errors)}
+        return {"data": content.data, "faults": serialize_errors(refusal.errors)}
 
 
-def listed(faults: Iterable[SpecError]) -> list[dict[str, Any]]:
-    """`reason` is for the YAML tab, and `labelled` for the forms."""
-    return [fault.to_data() | {"labelled": scrub(_with_labels(fault.reason))} for fault in faults]
+def serialize_errors(errors: Iterable[SpecError]) -> list[dict[str, Any]]:
+    """Serialize errors: `reason` is for the YAML tab, and `labelled` for the forms."""
+    return [error.to_data() | {"labelled": scrub(_with_labels(error.reason))} for error in errors]
 
 
-def in_words(fault: SpecError) -> str:
+def in_words(error: SpecError) -> str:
     """Word a warning for somebody who used the forms, and so saw neither lines nor keys."""
-    return scrub(str(SpecError(verbatim(_with_labels(fault.reason)), step=fault.step)))
+    return scrub(str(SpecError(verbatim(_with_labels(error.reason)), step=error.step)))
 
 
 def _with_labels(reason: Phrase) -> str:
-    """Only the message's own words change: what it quotes of the user's stays as it was typed."""
+    """Replace file keys in a message with the forms' labels. What it quotes of the user's stays as it was typed."""
 
     def label(found: re.Match[str]) -> str:
         word = found[1] or found[2]

@@ -1,4 +1,4 @@
-"""The pages that add and change a job."""
+"""Serve the pages that add and change a job."""
 
 import json
 from dataclasses import replace
@@ -44,7 +44,7 @@ def add(request: HttpRequest) -> HttpResponse:
 def change(request: HttpRequest, job_id: int) -> HttpResponse:
     job, editable = get_object_or_404(Job, pk=job_id), request.user.has_perm("jobs.change_job")
     if request.method == "POST":
-        if not (editable or page.only_looks(request)):
+        if not (editable or page.is_read_only(request)):
             raise PermissionDenied
         return _answer(request, job)
     draft = Draft.objects.filter(job=job).first() if editable else None
@@ -134,9 +134,9 @@ def _published(request: HttpRequest, saved: saving.Saved) -> page.Reply:
 def _recorded_without_guard(request: HttpRequest, job: Job) -> list[str]:
     """List the paths of the steps that could be guarded, if the job has no guard and was built on a phone."""
     paths = [
-        place.path
-        for place in job.spec.unguarded_actions
-        if place.location[0] == "steps" and not any(isinstance(outer.step, Call) for outer in place.ancestors())
+        node.path
+        for node in job.spec.unguarded_actions
+        if node.location[0] == "steps" and not any(isinstance(outer.step, Call) for outer in node.ancestors())
     ]
     session = request.POST.get("session")
     return paths if paths and session and RecordedStep.objects.filter(session=session).exists() else []

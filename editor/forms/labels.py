@@ -1,4 +1,4 @@
-"""What the editor calls the keys and choices of a job file. A field's own `title` and `description` come first."""
+"""Label the keys and choices of a job file for the forms. A field's own `title` and `description` come first."""
 
 from django.utils.translation import gettext_noop as _
 

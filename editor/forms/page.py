@@ -1,4 +1,4 @@
-"""What the editors of jobs and of actions share: the page's data, and the requests that its script sends back to it."""
+"""Build the page's data and answer its script's requests, for the editors of both jobs and actions."""
 
 import uuid
 from collections.abc import Callable, Sequence
@@ -25,14 +25,14 @@ Reply = dict[str, Any]
 
 
 class Question(Exception):
-    """A save is rolled back, and goes through if it is sent again with `fields`."""
+    """A question that rolls a save back. The save goes through if it is sent again with `fields`."""
 
     def __init__(self, text: object, button: str, *, taps: Sequence[str] = (), **fields: object) -> None:
         self.reply = question(text, button, **fields) | ({"taps": taps} if taps else {})
 
 
 def setup(request: HttpRequest, root: type[BaseModel], data: dict[str, Any], **more: object) -> dict[str, Any]:
-    """Everything that the script starts from."""
+    """Build the data that the script starts from."""
     forms = schema.describe(root, step_defaults.stored())
     for step_type in forms["types"].values():
         step_type["allowed"] = not step_type["permission"] or request.user.has_perm(step_type["permission"])
@@ -56,7 +56,7 @@ def setup(request: HttpRequest, root: type[BaseModel], data: dict[str, Any], **m
     }
 
 
-def only_looks(request: HttpRequest) -> bool:
+def is_read_only(request: HttpRequest) -> bool:
     return request.POST.get("verb") in ("check", "read", "write")
 
 
@@ -66,7 +66,7 @@ def answer(
     save: Callable[[Document], Reply],
     convert: Callable[[str], Reply] = lambda text: {},
 ) -> JsonResponse:
-    """The work comes as the upload `file`, be it the tree, the YAML tab's text or a file of the user's.
+    """Check, convert or save the upload `file`, be it the tree, the YAML tab's text or a file of the user's.
 
     `convert` may put a `text` in the place of one in another format, or ask a question about it.
     A refusal is an answer like any other, since the script shows it beside the work.
@@ -82,14 +82,14 @@ def answer(
                 return JsonResponse(reply)
             text = reply["text"]
         content = document.read(text)
-        reply |= check(content) if only_looks(request) else _save(request, save, content)
+        reply |= check(content) if is_read_only(request) else _save(request, save, content)
         data = reply.pop("data", None)
         if verb == "read":
             reply["data"] = data
         elif verb == "write":
             reply["text"] = document.write(data)
     except (InvalidJob, actions.InvalidAction) as refusal:
-        reply["faults"] = feedback.listed(refusal.errors)
+        reply["faults"] = feedback.serialize_errors(refusal.errors)
     except UserError as problem:
         reply["problem"] = vault.scrub(str(problem))
     return JsonResponse(reply)
@@ -118,11 +118,14 @@ def leave(url: str, success: str, warnings: Sequence[object]) -> Reply:
 
 
 def question(text: object, button: str, **fields: object) -> Reply:
-    """A save that goes through if it is sent again with `fields`."""
+    """Build the reply for a save that goes through if it is sent again with `fields`."""
     return {"question": {"text": str(text), "button": button, "fields": fields}}
 
 
 def conflict(person: str, theirs: str, **fields: object) -> Reply:
-    """`fields` name the version that `person` saved, so that replacing it can't also replace a later one unseen."""
+    """Build the reply to an edit conflict.
+
+    `fields` name `person`'s version, so that no later one is replaced unseen.
+    """
     text = gettext("%(person)s saved while you were editing, so yours was not saved. Your work is still here.")
     return question(text % {"person": person}, gettext("Replace it with mine"), **fields) | {"theirs": theirs}

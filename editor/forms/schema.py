@@ -1,4 +1,4 @@
-"""The editor's forms, as data: read from the classes of the steps and of the job, and translated."""
+"""Describe the editor's forms as translated data, read from the classes of the steps and of the job."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, time
@@ -33,7 +33,7 @@ _LONG_TEXT = 10_000
 
 
 def describe(root: type[BaseModel], site_defaults: Mapping[str, Data]) -> Data:
-    """Every step type, and `root` with the shapes that it and the steps are made of."""
+    """Describe every step type, and `root` with the types that it and the steps are made of."""
     shapes = _Shapes()
     in_order = (step for category in Category for step in step_types.values() if step.category is category)
     types = {step.type_name: shapes.of_step(step, site_defaults.get(step.type_name, {})) for step in in_order}
@@ -92,7 +92,7 @@ class _Shapes:
         return field
 
     def _kind(self, annotation: Any, notes: list[Any]) -> Data:
-        """Which widget a type gets. `notes` is what `Annotated` and `Field` have said of it."""
+        """Choose a type's widget. `notes` is what `Annotated` and `Field` have said of it."""
         origin, parts = get_origin(annotation), get_args(annotation)
         if origin is Annotated:
             inner = [note for part in parts[1:] for note in (part, *getattr(part, "metadata", ()))]

@@ -1,4 +1,4 @@
-"""The text of the editor's scripts, which is here so that it reaches the catalogue."""
+"""List the texts of the editor's scripts, here so that `makemessages` finds them."""
 
 from django.utils.translation import gettext_noop as _
 
@@ -36,7 +36,7 @@ WORDS = {
     "name": _("Name"),
     "nextTimes": _("Next runs"),
     "no": _("No"),
-    "noFaults": _("No errors"),
+    "noErrors": _("No errors"),
     "noMatch": _("No step matches."),
     "notSaved": _("Nothing was saved. Mend the errors first."),
     "nothingSelected": _("Select a step to change it, or add one."),

@@ -1,4 +1,4 @@
-"""What a selector that is being written matches on a snapshot."""
+"""Match a selector that is being written against a snapshot."""
 
 import base64
 import io
@@ -31,7 +31,7 @@ def as_typed(keys: dict[str, Any]) -> str:
 
 
 def read(given: str | dict[str, Any]) -> Selector:
-    """From YAML, or from a step's settings, whose other keys are passed over."""
+    """Parse a selector from YAML, or from a step's settings, whose other keys are ignored."""
     try:
         if isinstance(given, str):
             return not_empty(parsing.validate(_Typed, document.read(given)))
@@ -50,7 +50,7 @@ def matches(snapshot: Snapshot, selector: Selector, variables: Mapping[str, str]
 
 
 def cut(snapshot: Snapshot, box: tuple[int, int, int, int]) -> str:
-    """A part of the picture, as the value of an `image` selector."""
+    """Crop the picture, as the value of an `image` selector."""
     from PIL import Image
 
     area, (width, height) = Bounds(*box), snapshot.size

@@ -1,4 +1,4 @@
-"""What the inspector's template and script need, so that the editor's views know nothing of it."""
+"""Build the context of the inspector's template and script."""
 
 from typing import Any
 

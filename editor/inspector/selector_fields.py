@@ -1,4 +1,4 @@
-"""Put the element that a person pointed at into one of a step's places for a selector."""
+"""Put the element that a person pointed at into one of a step's selector fields."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

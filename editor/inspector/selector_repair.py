@@ -26,7 +26,7 @@ _OTHER_LABEL = {"text": "desc", "desc": "text", "text_contains": "desc_contains"
 
 
 class Purpose(Enum):
-    """What a selector is for, which decides what it may rest on."""
+    """The use of a selector, which decides what it may rest on."""
 
     TARGET = auto()
     READING = auto()

@@ -1,4 +1,4 @@
-"""A phone's picture with its elements, live or as a failed run saved them. Secrets and passwords are hidden."""
+"""Get a phone's screenshot and hierarchy, live or as a failed run saved them. Secrets and passwords are hidden."""
 
 import io
 from contextlib import suppress
@@ -23,14 +23,14 @@ from jobs.runner import artifacts
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`picture` is a JPEG, or empty if the app forbids one. `screen` is None if there is no hierarchy."""
+    """A screenshot and its hierarchy. `picture` is a JPEG, empty if the app forbids one. `screen` may be None."""
 
     picture: bytes
     screen: Screen | None
 
     @property
     def size(self) -> tuple[int, int]:
-        """Width and height as the screen was turned, in the pixels that bounds and taps use."""
+        """Return the width and height as the screen was turned, in the pixels that bounds and taps use."""
         from PIL import Image
 
         if self.picture:
@@ -40,28 +40,28 @@ class Snapshot:
 
 
 def take(device: Device) -> Snapshot:
-    """Ask the phone's host, from any process, and wait."""
-    return of_answer(_reader_of(device).ask(device))
+    """Ask the phone's host for a snapshot, from any process, and wait."""
+    return from_answer(_operation_for(device).ask(device))
 
 
 def ask_for(device: Device) -> DeviceTask:
-    """Without waiting. Give the task's answer to `of_answer`."""
-    return _reader_of(device).send(device)
+    """Ask for a snapshot without waiting. Give the task's answer to `from_answer`."""
+    return _operation_for(device).send(device)
 
 
-def of_answer(answer: Answer) -> Snapshot:
+def from_answer(answer: Answer) -> Snapshot:
     return Snapshot(answer.content, Screen.parse(answer.data) if answer.data else None)
 
 
-def _reader_of(device: Device) -> Operation:
-    """A phone that is in a run, or somebody else's, is only watched."""
+def _operation_for(device: Device) -> Operation:
+    """Choose the operation. A phone that is in a run, or somebody else's, is only watched."""
     is_tried = Trial.objects.running().filter(device=device).exists()
     is_held = is_tried or Lease.objects.of_runs().filter(device=device).exists()
     is_theirs = device.reservation and device.reserved_by != current_actor().name
     return WATCH_SCREEN if is_held or is_theirs else READ_SCREEN
 
 
-def of_run(run: Run) -> Snapshot:
+def from_run(run: Run) -> Snapshot:
     current_actor().require("jobs.view_run")
     picture, xml = _content(run.screenshot), _content(run.hierarchy)
     if not (picture or xml):

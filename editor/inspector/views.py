@@ -1,4 +1,4 @@
-"""What the inspector's script asks. None of it waits for a phone: the script asks again until its task has ended."""
+"""Answer the inspector's script. No view waits for a phone: the script polls until its task has ended."""
 
 import base64
 import itertools
@@ -27,7 +27,7 @@ MOST_PROPOSALS = 4
 
 
 class OnScreen(BaseModel):
-    """A screen is the answer to one of the person's own tasks, or what a run saved."""
+    """A request about a screen: the answer to one of the person's own tasks, or what a run saved."""
 
     source: Literal["task", "run"]
     id: Id
@@ -42,9 +42,9 @@ class OnScreen(BaseModel):
     @property
     def snapshot(self) -> Snapshot:
         if self.source == "task":
-            return snapshots.of_answer(waiting.get_answer(self.task))
+            return snapshots.from_answer(waiting.get_answer(self.task))
         if run := Run.objects.filter(pk=self.id).first():
-            return snapshots.of_run(run)
+            return snapshots.from_run(run)
         raise NotFound(phrase("There is no run %(id)s.", id=self.id))
 
 

@@ -1,1 +1,1 @@
-"""Enter what a person did while building a job in that job's ledger."""
+"""Enter what was done on a phone while a job was built in that job's ledger."""

@@ -17,7 +17,7 @@ from dedup.claims import Claim, Holder, Scope
 from dedup.models import MAY_HAVE_ACTED, Evidence, LedgerEntry, State
 from dedup.periods import Period, period_at
 from devices.screen.selectors import Selector
-from editor.models import Outcome, RecordedStep
+from editor.models import RecordedStep, StepOutcome
 from editor.recording import recorded_steps
 from jobs.models import Job
 from jobs.spec import variables
@@ -43,7 +43,7 @@ class RecordedCommit:
 
 
 class Unidentified(SpecError):
-    """Somebody has acted, and the ledger can't be told who."""
+    """A warning that somebody has acted, and the ledger can't be told who."""
 
 
 def unidentified(commits: list[RecordedCommit]) -> list[SpecError]:
@@ -61,7 +61,7 @@ def _unidentified(commit: RecordedCommit) -> SpecError:
 
 
 def entered(job_key: str, name: str, block: Block) -> list[RecordedCommit]:
-    """What the ledger holds under a draft's key and block name, as commits of the block that has taken their place."""
+    """Read the ledger's entries under a draft's key and block name, as commits of the block that replaces it."""
     entries = LedgerEntry.objects.filter(job_key=job_key, block=name, state__in=MAY_HAVE_ACTED)
     return [
         RecordedCommit(
@@ -81,7 +81,7 @@ def period_of(spec: JobSpec) -> Period:
 
 @transaction.atomic
 def enter(done: list[RecordedCommit], spec: JobSpec, job_key: str, names: Mapping[str, str] | None = None) -> None:
-    """`names` are the ledger's names of a saved job's blocks. What was done in an earlier period is due again."""
+    """Write this period's commits to the ledger. `names` are the ledger's names of a saved job's blocks."""
     period = period_of(spec)
     for commit in sorted(done, key=lambda commit: not commit.certain):
         if commit.identity is None or commit.at < period.start:
@@ -131,25 +131,25 @@ def find(
             if block.verify:
                 certain = _verified(block, recorded, later)
             else:
-                certain = for_this_job and recorded in meant and recorded.outcome == Outcome.DONE
+                certain = for_this_job and recorded in meant and recorded.outcome == StepOutcome.DONE
             holder = Holder(None, spec.name, recorded.device_id, str(recorded.device), recorded.trial_id)
             yield RecordedCommit(block, _identity(spec, block, earlier), certain, recorded.at, holder, recorded)
 
 
 def _had_ledger(recorded: RecordedStep) -> bool:
-    return any(as_block(place.step) for place in walk(recorded_steps.step_of(recorded).branches()))
+    return any(as_block(node.step) for node in walk(recorded_steps.parse_step(recorded).branches()))
 
 
 def _verified(block: Block, recorded: RecordedStep, later: list[RecordedStep]) -> bool:
     assert block.verify
     rest = list(walk({"steps": block.guarded}))[::-1]
-    following = next(count for count, place in enumerate(rest) if place.step is block.commit_step)
+    following = next(count for count, node in enumerate(rest) if node.step is block.commit_step)
     screens = [recorded.after, *(each.before for each in later[:1]), *(each.after for each in later[:following])]
     return any(next(recorded_steps.matches(screen, block.verify), None) for screen in screens)
 
 
 def _identity(spec: JobSpec, block: Block, earlier: list[RecordedStep]) -> str | None:
-    """`earlier` begins with the commit's move, and goes back in time."""
+    """Read the identity from the screens. `earlier` begins with the commit step, and goes back in time."""
     if not block.identity_parts:
         return identities.for_phone(earlier[0].device_id)
     try:
@@ -162,7 +162,7 @@ def _part(spec: JobSpec, part: IdentityPart | ReadEl, earlier: list[RecordedStep
     if isinstance(part, IdentityPart) and part.value is not None:
         return placeholders.fill(part.value, lambda name: _variable(spec, name, earlier))
     # An action may have switched the account before it acted, so its own end is the better witness.
-    screens = [earlier[0].after] if isinstance(recorded_steps.step_of(earlier[0]), Call) else []
+    screens = [earlier[0].after] if isinstance(recorded_steps.parse_step(earlier[0]), Call) else []
     for screen in (*screens, *(recorded.before for recorded in earlier)):
         if text := recorded_steps.text_on(screen, part.to_data()):
             return text
@@ -170,7 +170,7 @@ def _part(spec: JobSpec, part: IdentityPart | ReadEl, earlier: list[RecordedStep
 
 
 def _variable(spec: JobSpec, name: str, earlier: list[RecordedStep]) -> str:
-    device, steps = earlier[0].device, [place.step for place in spec.nodes]
+    device, steps = earlier[0].device, [node.step for node in spec.nodes]
     if name.startswith(variables.PHONE):
         own = {"name": device, "model": device.model}
         return str((device.values | own)[name.removeprefix(variables.PHONE)])
@@ -179,7 +179,7 @@ def _variable(spec: JobSpec, name: str, earlier: list[RecordedStep]) -> str:
             return _part(spec, step, earlier)
     selectors = [step for step in steps if isinstance(step, Selector) and name in step.uses() and not as_block(step)]
     for recorded in earlier:
-        step, finger = recorded_steps.step_of(recorded), recorded_steps.touched(recorded)
+        step, finger = recorded_steps.parse_step(recorded), recorded_steps.touched(recorded)
         if isinstance(step, Call) and name in step.arguments:
             return step.arguments[name]
         for selector in selectors:

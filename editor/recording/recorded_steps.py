@@ -1,4 +1,4 @@
-"""What a recorded move did, judged on the screens that were saved with it."""
+"""Work out what a recorded step did, from the screens that were saved with it."""
 
 import json
 import re
@@ -24,12 +24,12 @@ LABEL_KEYS = ("text", "text_contains", "desc", "desc_contains")
 
 
 def read(data: dict[str, Any]) -> tuple[JobSpec, dict[str, Any]]:
-    """One step as a job of its own, and the actions that it calls."""
+    """Parse one step as a job of its own. Returns that, and the actions that it calls."""
     resolver = site_resolver()
     return parsing.validate(JobSpec, document.from_data({"name": "—", "steps": [data]}), resolver), resolver.actions
 
 
-def step_of(recorded: RecordedStep) -> Step:
+def parse_step(recorded: RecordedStep) -> Step:
     try:
         return read(json.loads(recorded.step))[0].steps[0]
     except UserError:  # Its action has been deleted since.
@@ -48,16 +48,16 @@ def app_of(screen: Screen) -> str:
 
 
 def touched(recorded: RecordedStep) -> Element | None:
-    """The smallest element under the finger."""
-    point = _point(step_of(recorded), recorded.before)
+    """Find the smallest element under the finger."""
+    point = _point(parse_step(recorded), recorded.before)
     there = [element for element in recorded.before.elements if point and element.bounds.contains(*point)]
     return min(there, key=lambda element: element.bounds.area, default=None)
 
 
 def performed(recorded: RecordedStep, wanted: Step) -> bool:
-    """Whether the move did what a job's step does, however differently the two say where."""
-    step = step_of(recorded)
-    if inner := [place.step for place in walk(step.branches())]:
+    """Tell whether a recorded step did what a job's step does, however differently the two say where."""
+    step = parse_step(recorded)
+    if inner := [node.step for node in walk(step.branches())]:
         return any(_kind(each) == _kind(wanted) and each.subject() == wanted.subject() for each in inner)
     if _kind(step) != _kind(wanted) and (_kind(step), _kind(wanted)) != ("double_tap", "tap"):
         return False
@@ -69,7 +69,7 @@ def performed(recorded: RecordedStep, wanted: Step) -> bool:
 
 
 def matches(screen: Screen, selector: Selector) -> Iterator[tuple[Element, dict[str, str]]]:
-    """The elements that a selector could mean, each with the values that its variables would then have."""
+    """Yield the elements that a selector could mean, each with the values that its variables would then have."""
     data = selector.model_dump(include=set(Selector.model_fields), exclude_defaults=True)
     open_keys = {key: data.pop(key) for key in LABEL_KEYS if placeholders.names(str(data.get(key, "")))}
     if placeholders.names(str(data)) or not all(isinstance(value, str) for value in open_keys.values()):
@@ -82,7 +82,7 @@ def matches(screen: Screen, selector: Selector) -> Iterator[tuple[Element, dict[
 
 
 def text_on(screen: Screen, reading: Mapping[str, Any]) -> str | None:
-    """What an identity or a `read_el`, given as its keys, would have read."""
+    """Return what an identity or a `read_el`, given as its keys, would have read."""
     keys = {key: value for key, value in reading.items() if key in _SELECTOR_KEYS}
     element = screen.find(Selector.model_validate(keys))
     if element is None or element.blurred or has_mask(element.label):

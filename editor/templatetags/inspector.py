@@ -1,3 +1,5 @@
+"""Provide the tag that gives the inspector's template its context."""
+
 from typing import Any
 
 from django import template

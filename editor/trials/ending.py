@@ -1,4 +1,4 @@
-"""The end of a try, whether it came to one or its worker died. The ledger is left as a run would leave it."""
+"""End a trial, whether it finished or its worker died. The ledger is left as a run would leave it."""
 
 from django.db import transaction
 
@@ -22,13 +22,13 @@ def end(trial: Trial, status: Status, reason: Phrase, *, sender_stopped: bool = 
         claims.senders_stopped(trial_ids=[trial.pk])
     if job:
         adoption.enter(job, trial_id=trial.pk)
-    # A real run may have skipped an identity because this try held it.
+    # A real run may have skipped an identity because this trial held it.
     if job and job.enabled and not job.paused_because:
         finishing.hand_over(job)
 
 
 def end_orphans() -> None:
-    """End the tries whose task is over: it was refused, or it crashed, or its worker was lost."""
+    """End the trials whose task is over: it was refused, or it crashed, or its worker was lost."""
     for trial in Trial.objects.unfinished().select_related("worker"):
         task = trial.device_task.first()
         if task is None or task.finished_at:

@@ -1,4 +1,4 @@
-"""A try on the phone's host: the real runner, with a run that is never stored and a log that goes to the asker."""
+"""Perform a trial on the phone's host, with the real runner and a step log that goes to the trial's own row."""
 
 import json
 import threading
@@ -20,7 +20,7 @@ from devices.screen.dump import BadDump
 from devices.tasks.device_tasks import Operation
 from devices.tasks.worker import current_worker_context
 from devices.wall import activity
-from editor.models import Outcome, RecordedStep, Trial
+from editor.models import RecordedStep, StepOutcome, Trial
 from editor.trials import ending
 from editor.trials.step_range import StepRange
 from jobs.models import Job, Revision, Run
@@ -34,14 +34,14 @@ from jobs.steps.base import ActingStep, Skipped, Step
 from jobs.steps.blocks import Block, as_block
 from jobs.steps.flow import LoopLeft, RunEnded
 
-LONGEST_TRY_SECONDS = 600
+LONGEST_TRIAL_SECONDS = 600
 REPORT_SECONDS = 0.25
 MOST_ROWS = 500
 LONGEST_VARIABLE = 5000
 
 
-class _Rows(Writer):
-    """The latest rows, in the order in which their steps ended."""
+class _RowCollector(Writer):
+    """A step log writer that keeps the latest rows in memory, in the order in which their steps ended."""
 
     def __init__(self) -> None:
         self.rows: list[dict[str, Any]] = []
@@ -54,7 +54,7 @@ class _Rows(Writer):
 
 class _TrialBlockRunner(BlockRunner):
     def _read_identity(self) -> str:
-        """A roster that is not saved yet is an allow-list all the same."""
+        """Read the identity, and check it against a roster that is not saved yet."""
         identity, spec = super()._read_identity(), self._context.spec
         if isinstance(spec.roster, list) and spec.names_account(self.block):
             account = identities.first_part(identity) if len(self.block.identity_parts or []) > 1 else identity
@@ -63,11 +63,11 @@ class _TrialBlockRunner(BlockRunner):
         return identity
 
 
-class _Try(StepRunner):
-    def __init__(self, trial: Trial, run: Run, route: StepRange, session: str) -> None:
-        self.kept = _Rows()
+class _TrialRunner(StepRunner):
+    def __init__(self, trial: Trial, run: Run, step_range: StepRange, session: str) -> None:
+        self.kept = _RowCollector()
         super().__init__(run, current_worker_context.get(), threading.Event(), RunLog(run, self.kept))
-        self._trial, self._route, self._session = trial, route, session
+        self._trial, self._step_range, self._session = trial, step_range, session
         self._last_recorded: RecordedStep | None = None
         self._reported = self._began = time.monotonic()
 
@@ -95,7 +95,7 @@ class _Try(StepRunner):
                 self._last_recorded = recorded
             else:
                 executor.call(recorded.delete)
-        executor.call(RecordedStep.objects.filter(pk=recorded.pk).update, outcome=Outcome.DONE)
+        executor.call(RecordedStep.objects.filter(pk=recorded.pk).update, outcome=StepOutcome.DONE)
 
     def note_last_screen(self) -> None:
         if self._last_recorded:
@@ -129,23 +129,23 @@ class _Try(StepRunner):
             wanted = Trial.objects.filter(pk=self._trial.pk, status=Status.RUNNING, stop_requested=False)
             if not executor.call(wanted.update, path=self.path, rows=self.kept.rows):
                 self._stop.set()
-        if now - self._began > LONGEST_TRY_SECONDS:
-            raise Halt(Status.STOPPED, phrase("A try lasts at most %(limit)s seconds.", limit=LONGEST_TRY_SECONDS))
+        if now - self._began > LONGEST_TRIAL_SECONDS:
+            raise Halt(Status.STOPPED, phrase("A try lasts at most %(limit)s seconds.", limit=LONGEST_TRIAL_SECONDS))
         super().checkpoint()
 
     def artifacts_of(self, failure: Failure) -> artifacts.Artifacts:
-        """Only a doubt needs a picture: whoever tries a step is looking at the phone."""
+        """Capture the screen only for a doubt: whoever tries a step is looking at the phone."""
         return super().artifacts_of(failure) if self.open_block and self.open_block.is_acting else artifacts.Artifacts()
 
     def _perform(self, step: Step, path: str) -> None:
-        if path in self._route.performed or path in self._route.entered:
+        if path in self._step_range.performed or path in self._step_range.entered:
             super()._perform(step, path)
 
     def _attempt(self, step: Step) -> Phrase | None:
-        if self.path not in self._route.entered or not step.enabled:
+        if self.path not in self._step_range.entered or not step.enabled:
             return super()._attempt(step)
         inner = [each for steps in step.branches().values() for each in steps]
-        if (block := as_block(step)) and self._route.commits_inside(self.path):
+        if (block := as_block(step)) and self._step_range.commits_inside(self.path):
             return self.block_runner(block).perform(first=len(inner) - len(block.guarded) + 1)
         with suppress(*[LoopLeft] * step.repeats):
             self.perform(inner)
@@ -156,8 +156,8 @@ def perform(phone: Phone, device: Device, trial_id: int, **plan: Any) -> None:
     trial = executor.call(Trial.objects.get, pk=trial_id)
     if not executor.call(Trial.objects.filter(pk=trial_id).claim, worker=current_worker_context.get().worker):
         return
-    run = executor.call(_run_of, trial, device, **plan["job"])
-    context = _Try(trial, run, StepRange(run.revision.spec, plan["start"], plan["only"]), plan["session"])
+    run = executor.call(_unsaved_run, trial, device, **plan["job"])
+    context = _TrialRunner(trial, run, StepRange(run.revision.spec, plan["start"], plan["only"]), plan["session"])
     context.phone, phone.checkpoint, context.variables = phone, context.checkpoint, plan["variables"]
     with activity.reporting(device.pk, context.current_step):
         status, reason, path = _outcome(context)
@@ -168,7 +168,7 @@ def perform(phone: Phone, device: Device, trial_id: int, **plan: Any) -> None:
     )
 
 
-def _outcome(context: _Try) -> tuple[Status, Phrase, str]:
+def _outcome(context: _TrialRunner) -> tuple[Status, Phrase, str]:
     try:
         with suppress(RunEnded):
             context.perform([step for steps in context.spec.branches().values() for step in steps])
@@ -183,7 +183,7 @@ def _outcome(context: _Try) -> tuple[Status, Phrase, str]:
     return Status.SUCCESS, Phrase(), ""
 
 
-def _run_of(trial: Trial, device: Device, name: str, **revision: Any) -> Run:
+def _unsaved_run(trial: Trial, device: Device, name: str, **revision: Any) -> Run:
     unsaved = Revision(**revision)
     dedup = unsaved.spec.dedup
     job = Job.objects.filter(key=trial.job_key).first()
@@ -199,4 +199,4 @@ def _run_of(trial: Trial, device: Device, name: str, **revision: Any) -> Run:
     return run
 
 
-TRY = Operation("try", _("Try steps"), "jobs.run_job", perform, seconds=LONGEST_TRY_SECONDS)
+TRY = Operation("try", _("Try steps"), "jobs.run_job", perform, seconds=LONGEST_TRIAL_SECONDS)

@@ -1,6 +1,6 @@
-"""Trying steps on one phone, from any process. The phone's host performs them with the real runner.
+"""Start, follow and stop trials, from any process. The phone's host performs them with the real runner.
 
-A try reserves its phone. It is no run: it never counts as a pass, and leads to no retry, alert or pause. But one that
+A trial reserves its phone. It is no run: it never counts as a pass, and leads to no retry, alert or pause. But one that
 passes a commit step has to be confirmed, and goes through the job's ledger.
 """
 
@@ -40,14 +40,14 @@ _NAMELESS = "—"
 
 
 class NeedsConfirmation(UserError):
-    """The try would pass a commit step. Ask a person, then start it again with `confirmed`."""
+    """A trial that would pass a commit step. Ask a person, then start it again with `confirmed`."""
 
     def details(self) -> dict[str, Any]:
         return {"confirm": True}
 
 
 class NeedsVariables(UserError):
-    """Steps that the try leaves out would have set these."""
+    """A trial that lacks variables, which the steps that it leaves out would have set."""
 
     def __init__(self, names: list[str]) -> None:
         self.names = names
@@ -94,17 +94,17 @@ def start(
     resolver = site_resolver()
     spec = parsing.validate(JobSpec, document.from_data(source), resolver)
     known = spec.model_copy(update={"parameters": spec.parameters | given})
-    if faults := list(review.errors_in_action(known) if is_action else review.errors(known)):
-        raise InvalidJob(*faults)
-    route = StepRange(spec, path, only)
+    if errors := list(review.errors_in_action(known) if is_action else review.errors(known)):
+        raise InvalidJob(*errors)
+    step_range = StepRange(spec, path, only)
     job = job or (None if is_action else saving.job_of(spec))
-    given = {name: value for name, value in given.items() if name in _used(route)}
+    given = {name: value for name, value in given.items() if name in _used(step_range)}
     privileges.require(spec.model_copy(update={"parameters": spec.parameters | given}), job.spec if job else None)
-    if missing := [name for name in route.needs if name not in given]:
+    if missing := [name for name in step_range.needs if name not in given]:
         raise NeedsVariables(missing)
-    _refuse_unguarded(route, job)
+    _refuse_unguarded(step_range, job)
     key = job.key if job else spec.key or spec.name
-    ledger_names = _ledger_names(route, job, confirmed=confirmed, is_followed=bool(job or session))
+    ledger_names = _ledger_names(step_range, job, confirmed=confirmed, is_followed=bool(job or session))
     plan = {
         "name": spec.name,
         "source": json.dumps(spec.to_data()),
@@ -118,19 +118,19 @@ def start(
             device, trial_id=trial.pk, job=plan, start=path, only=only, variables=given, session=session
         ).pk
         trial.save(force_insert=True)
-        audit.record(phrase("Tried steps"), device, after=_for_the_audit(route, key))
+        audit.record(phrase("Tried steps"), device, after=_for_the_audit(step_range, key))
     return trial
 
 
 def find(trial_id: int) -> Trial:
-    """One of the actor's own tries, as it is now."""
+    """Get one of the current actor's own trials."""
     if trial := Trial.objects.filter(pk=trial_id, asked_by=current_actor().name[:200]).first():
         return trial
     raise NotFound(phrase("There is no such try."))
 
 
-def wait(trial: Trial, seconds: float = performing.LONGEST_TRY_SECONDS + 60) -> Trial:
-    """The try once it has ended and its phone is free, or as it is after `seconds`. Not inside a transaction."""
+def wait(trial: Trial, seconds: float = performing.LONGEST_TRIAL_SECONDS + 60) -> Trial:
+    """Wait up to `seconds` for the trial to end and free its phone, and return it. Not inside a transaction."""
     began, task = time.monotonic(), trial.device_task
     while task.unfinished().exists() and (waited := time.monotonic() - began) < seconds:
         time.sleep(min(0.01 + waited / 20, 0.25))
@@ -140,7 +140,7 @@ def wait(trial: Trial, seconds: float = performing.LONGEST_TRY_SECONDS + 60) -> 
 
 
 def stop(trial: Trial) -> None:
-    """It ends inside any wait, and before its next action."""
+    """Ask a trial to stop. It ends inside any wait, and before its next action."""
     row = Trial.objects.filter(pk=trial.pk)
     row.filter(status=Status.QUEUED).update(status=Status.STOPPED, reason=phrase("Stopped."))
     row.update(stop_requested=True)
@@ -164,23 +164,25 @@ def _as_job(data: Mapping[str, Any], given: dict[str, str], is_action: bool) -> 
     return source | {"name": _NAMELESS if is_action else source.get("name", _NAMELESS)}
 
 
-def _used(route: StepRange) -> set[str]:
-    return {name for place in (*route.entered.values(), *route.performed.values()) for name in place.step.uses()}
+def _used(step_range: StepRange) -> set[str]:
+    return {
+        name for node in (*step_range.entered.values(), *step_range.performed.values()) for name in node.step.uses()
+    }
 
 
-def _refuse_unguarded(route: StepRange, job: Job | None) -> None:
-    """An edit that takes a commit step out of its block must not be a way round the ledger."""
+def _refuse_unguarded(step_range: StepRange, job: Job | None) -> None:
+    """Refuse an edit that takes a commit step out of its block, which would be a way round the ledger."""
     saved = [block.commit_step for block in job.spec.blocks] if job else []
     actions = {(step.type_name, step.subject()) for step in saved}
     # A job may itself do the same elsewhere, as when Enter both confirms a search and commits.
     actions -= {
-        (place.step.type_name, place.step.subject())
-        for place in (job.spec.nodes if job else [])
-        if not any(place.step is step for step in saved)
+        (node.step.type_name, node.step.subject())
+        for node in (job.spec.nodes if job else [])
+        if not any(node.step is step for step in saved)
     }
-    guarded = {place.path for place in route.commits}
-    for path, place in route.performed.items():
-        step = place.step
+    guarded = {node.path for node in step_range.commits}
+    for path, node in step_range.performed.items():
+        step = node.step
         if isinstance(step, ActingStep) and path not in guarded and (step.type_name, step.subject()) in actions:
             reason = phrase(
                 "Step %(path)s is what “%(job)s” does once for each account. Try it as the commit step of its block.",
@@ -190,15 +192,15 @@ def _refuse_unguarded(route: StepRange, job: Job | None) -> None:
             raise UserError(reason)
 
 
-def _ledger_names(route: StepRange, job: Job | None, *, confirmed: bool, is_followed: bool) -> dict[str, str]:
-    """What the ledger calls each block, or will once the file is saved. `is_followed`: whatever its name then is."""
-    spec = route.spec
-    if not route.commits:
+def _ledger_names(step_range: StepRange, job: Job | None, *, confirmed: bool, is_followed: bool) -> dict[str, str]:
+    """Return each block's ledger name, present or future. `is_followed`: the entries follow a job that is renamed."""
+    spec = step_range.spec
+    if not step_range.commits:
         return {}
     if not job and spec.name == _NAMELESS:
         reason = phrase(
             "Step %(path)s is a commit step, and needs a job's ledger. Name the job first, or try it from a job.",
-            path=route.commits[0].path,
+            path=step_range.commits[0].path,
         )
         raise UserError(reason)
     maintenance.refuse_if_active()
@@ -210,16 +212,16 @@ def _ledger_names(route: StepRange, job: Job | None, *, confirmed: bool, is_foll
         edit_safety.refuse_unsafe_try(job, spec, known)
         names = known.by_block
     if not confirmed:
-        raise NeedsConfirmation(_question(route, job.name if job else spec.name, is_followed=is_followed))
+        raise NeedsConfirmation(_question(step_range, job.name if job else spec.name, is_followed=is_followed))
     return names
 
 
-def _question(route: StepRange, name: str, *, is_followed: bool) -> Phrase:
-    skips_checks = any(map(route.commits_inside, route.entered))
+def _question(step_range: StepRange, name: str, *, is_followed: bool) -> Phrase:
+    skips_checks = any(map(step_range.commits_inside, step_range.entered))
     return phrase(
         "This passes the commit step %(paths)s, so it really acts, and the ledger of “%(job)s” records it. "
         "An account that is done is skipped. %(account)s %(name)s",
-        paths=", ".join(place.path for place in route.commits),
+        paths=", ".join(node.path for node in step_range.commits),
         job=name,
         account=phrase("Earlier steps are left out: see that the phone shows the right account.")
         if skips_checks
@@ -228,8 +230,8 @@ def _question(route: StepRange, name: str, *, is_followed: bool) -> Phrase:
     )
 
 
-def _for_the_audit(route: StepRange, key: str) -> dict[str, Any]:
-    places = list(route.performed.values())
-    steps = [f"{place.path} {place.step.type_name} {place.step.subject()}"[:200] for place in places]
+def _for_the_audit(step_range: StepRange, key: str) -> dict[str, Any]:
+    places = list(step_range.performed.values())
+    steps = [f"{node.path} {node.step.type_name} {node.step.subject()}"[:200] for node in places]
     shown = [line for number, line in enumerate(steps) if number < 20 or places[number].step.permission]
-    return {"job": key, "steps": shown, "count": len(steps), "commits": [place.path for place in route.commits]}
+    return {"job": key, "steps": shown, "count": len(steps), "commits": [node.path for node in step_range.commits]}

@@ -101,7 +101,7 @@ class Hands:
         return json.loads(self.conversation.draft)
 
     def publish(self, data=None):
-        conversations.let_phone_go(self.conversation)
+        conversations.release_phone(self.conversation)
         return self.fleet.load(data or self.draft)
 
 

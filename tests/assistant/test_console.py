@@ -156,7 +156,7 @@ def test_a_call_whose_worker_died_is_not_performed_again(console, model):
 def test_a_429_is_waited_out(model):
     model.script = [Raw(429, {"error": {}}, {"Retry-After": "0.01"})] * 2 + ["Hello"]
 
-    assert endpoint.Endpoint.of_site().ask([], []).text == "Hello"
+    assert endpoint.Endpoint.from_settings().ask([], []).text == "Hello"
 
 
 @pytest.mark.parametrize(
@@ -226,7 +226,7 @@ def test_a_reply_is_limited_by_whichever_key_the_server_takes(model, monkeypatch
     why = "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
     model.script = ["One", Raw(400, {"error": {"message": why}}), "Two", "Three"]
 
-    assert [endpoint.Endpoint.of_site().ask([], []).text for _ in range(3)] == ["One", "Two", "Three"]
+    assert [endpoint.Endpoint.from_settings().ask([], []).text for _ in range(3)] == ["One", "Two", "Three"]
 
     limits = [{key: value for key, value in each.items() if "tokens" in key} for each in model.requests]
     assert limits == [{"max_tokens": 4000}] * 2 + [{"max_completion_tokens": 4000}] * 2

@@ -160,7 +160,7 @@ def test_an_action_is_called_by_its_alias_and_what_it_did_is_entered(hands, flee
 
 
 def begin_again(hands):
-    conversations.let_phone_go(hands.conversation)
+    conversations.release_phone(hands.conversation)
     hands.conversation = conversations.create("Check in once a day", device=hands.phone.device)
 
 
@@ -240,7 +240,7 @@ def test_a_tap_that_went_round_a_published_job_with_approval_enters_its_ledger(h
 
     hands.do("perform", type="click_el", settings={"id": "checkin"})
 
-    conversations.let_phone_go(hands.conversation)
+    conversations.release_phone(hands.conversation)
     fleet.run(job)
     assert fleet.actions == {"10001": 1, "10012": 1}
 

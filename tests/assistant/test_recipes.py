@@ -50,9 +50,8 @@ def test_the_review_advises_and_only_a_person_deletes(admin_client):
     assert scores == {"Good": (90, "keep"), "Broken": (22, "delete"), "Unused": (20, "delete"), "New": (50, "keep")}
     assert "1 of its job&#x27;s last 4 runs succeeded" in admin_client.get("/admin/assistant/recipe/").text
 
-    admin_client.post(f"/admin/assistant/recipe/{broken.pk}/remove/")
-    for kept in (good, unused):
-        admin_client.post(f"/admin/assistant/recipe/{kept.pk}/keep/")
+    for action, chosen in {"delete_selected": [broken.pk], "keep": [good.pk, unused.pk]}.items():
+        admin_client.post("/admin/assistant/recipe/", {"action": action, "_selected_action": chosen, "post": "yes"})
     good.job.runs.update(status="failed")
     recipes.review()
 

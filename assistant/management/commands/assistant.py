@@ -29,9 +29,9 @@ class Command(base.Command):
     @base.described(gettext_lazy("Draft a mended selector from a failed run's saved screen. It needs no model."))
     def repair(self, options: Namespace) -> None:
         from assistant.authoring import repair
-        from assistant.tools.fleet import run_numbered
+        from assistant.tools.fleet import get_run
 
-        proposal = repair.propose(run_numbered(options.run))
+        proposal = repair.propose(get_run(options.run))
         data = {
             type(proposal.owner).__name__.lower(): proposal.owner.name,
             "diff": proposal.diff,

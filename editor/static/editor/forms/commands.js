@@ -1,4 +1,4 @@
-// The toolbar, the keys and the clipboard, which all make the same edits.
+// Bind the toolbar, the keys and the clipboard, which all make the same edits.
 import { byId } from "./dom.js";
 import * as edits from "./edits.js";
 import { toNode, toStep } from "./nodes.js";

@@ -1,4 +1,4 @@
-// Changes to the tree. Each is one step of the history.
+// Edit the tree. Each edit is one step of the undo history.
 import { toNode, toStep } from "./nodes.js";
 import { isOn, setup, typeOf } from "./setup.js";
 import { ancestors, store } from "./store.js";

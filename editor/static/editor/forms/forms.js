@@ -1,5 +1,5 @@
 // Forms from the server's description of a shape. A widget takes (field, value, set, path), and keeps its own rows, so
-// that one which is still empty is on the page and not in the file. `path` lets a fault find its field.
+// that one which is still empty is on the page and not in the file. `path` lets an error find its field.
 import { checkbox, control, group, labelled, select, ticks } from "./controls.js";
 import { fill, focusFirst, h, icon, iconButton } from "./dom.js";
 import { asList, isMapping, say, setup } from "./setup.js";

@@ -11,7 +11,7 @@ import { ancestors, store } from "./store.js";
 import { showTab, startTabs } from "./tabs.js";
 import { startText } from "./text.js";
 import { startTree } from "./tree.js";
-import { marks } from "./verdict.js";
+import { marks } from "./validation.js";
 
 const TONES = { ok: "good", success: "good", miss: "bad", error: "bad", failed: "bad", unknown: "warn", running: "busy" };
 const SIGNS = { good: "✓", bad: "✗", warn: "?", busy: "…", quiet: "–" };

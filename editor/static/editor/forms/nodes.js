@@ -1,4 +1,4 @@
-// Between a step in the file's shape and a node of the tree: {id, type, settings, branches}.
+// Convert between a step in the file's shape and a node of the tree: {id, type, settings, branches}.
 import { isMapping, setup, typeOf } from "./setup.js";
 
 let ids = 0;

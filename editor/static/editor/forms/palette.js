@@ -1,4 +1,4 @@
-// The searchable list of step types and custom actions.
+// Draw the searchable list of step types and custom actions.
 import { byId, fill, focusFirst, h, icon, newId } from "./dom.js";
 import { insert } from "./edits.js";
 import { say, setup } from "./setup.js";
@@ -38,11 +38,11 @@ function list() {
   const holds = (text) => query.split(/\s+/).every((word) => text.toLowerCase().includes(word));
   const found = entries.filter(({ names, category }) => holds([...names, category].join(" ")));
   const option = (entry) => h("div", { role: "option", id: newId(), onclick: () => choose(entry) }, icon(entry.icon), entry.title);
-  const shelves = [...new Set(found.map(({ category }) => category))].map((title) => {
+  const categories = [...new Set(found.map(({ category }) => category))].map((title) => {
     const members = found.filter(({ category }) => category === title).map(option);
     return h("div", { role: "group", "aria-label": title }, h("span.ac-small", { "aria-hidden": "true" }, title), members);
   });
-  options = [...fill(byId("editor-choices"), shelves).querySelectorAll("[role=option]")];
+  options = [...fill(byId("editor-choices"), categories).querySelectorAll("[role=option]")];
   dialog.querySelector("[role=status]").textContent = found.length ? "" : say("noMatch");
   const first = (fits) => found.findIndex(({ names }) => names.some((name) => fits(name.toLowerCase())));
   const best = [first((name) => name === query), first((name) => name.startsWith(query)), first(holds)];

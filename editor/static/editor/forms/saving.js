@@ -1,4 +1,4 @@
-// Checking while somebody types, and saving. A refused save leaves the page, and so the work, as it is.
+// Validate while somebody types, and save. A refused save leaves the page, and so the work, as it is.
 import { byId, fill, focusFirst, h, icon } from "./dom.js";
 import { wrapInOnce } from "./edits.js";
 import { ask, notice } from "./server.js";
@@ -8,7 +8,7 @@ import { summaryOf, titleOf } from "./summary.js";
 import { showTab } from "./tabs.js";
 import { isAhead, readText } from "./text.js";
 import { focusTree } from "./tree.js";
-import { verdict } from "./verdict.js";
+import { validation } from "./validation.js";
 
 const PAUSE_MS = 350;
 const summary = byId("editor-verdict");
@@ -24,7 +24,7 @@ async function check() {
   if (work !== store.text()) return;
   if (reply.problem || checkFailed) notice("bad", reply.problem);
   checkFailed = Boolean(reply.problem);
-  if (!checkFailed) verdict.take(reply);
+  if (!checkFailed) validation.take(reply);
 }
 
 async function goTo({ id, path }) {
@@ -37,8 +37,8 @@ async function goTo({ id, path }) {
 }
 
 function summarise() {
-  const count = (tone) => verdict.remarks.filter((remark) => remark.tone === tone).length;
-  const [tone, symbol, word] = count("bad") ? ["bad", "error", "errors"] : count("warn") ? ["warn", "warning", "warnings"] : ["good", "check", "noFaults"];
+  const count = (tone) => validation.remarks.filter((remark) => remark.tone === tone).length;
+  const [tone, symbol, word] = count("bad") ? ["bad", "error", "errors"] : count("warn") ? ["warn", "warning", "warnings"] : ["good", "check", "noErrors"];
   summary.className = `ac-button ac-${tone}`;
   fill(summary, icon(symbol), say(word, { count: count(tone) })).hidden = false;
 }
@@ -84,15 +84,15 @@ async function save(verb, answers = {}) {
   notice("bad", reply.problem ?? say("notSaved"));
   if (!reply.faults || work !== store.text()) return;
   clearTimeout(timer);
-  verdict.take({ ...verdict.reply, faults: reply.faults, warnings: [] });
-  if (byId("editor-yaml").hidden) goTo(verdict.remarks[0]);
+  validation.take({ ...validation.reply, faults: reply.faults, warnings: [] });
+  if (byId("editor-yaml").hidden) goTo(validation.remarks[0]);
 }
 
 export function startSaving() {
   const buttons = [...document.querySelectorAll(".ed-top [data-save]")];
   buttons.forEach((button) => button.addEventListener("click", () => save(button.dataset.save)));
-  summary.addEventListener("click", () => verdict.remarks.length && goTo(verdict.remarks[++visited % verdict.remarks.length]));
-  store.on("verdict", summarise);
+  summary.addEventListener("click", () => validation.remarks.length && goTo(validation.remarks[++visited % validation.remarks.length]));
+  store.on("validation", summarise);
   store.on("change", () => {
     if (!checkFailed) notice();
     clearTimeout(timer);

@@ -1,4 +1,4 @@
-// Requests to the page's own address: see `answer` in editor/forms/page.py.
+// Send requests to the page's own address: see `answer` in editor/forms/page.py.
 import { byId, fill, h } from "./dom.js";
 import { say, setup } from "./setup.js";
 

@@ -1,10 +1,10 @@
-// The name, and the Settings tab: everything of a job or an action but its steps.
+// Draw the name and the Settings tab: everything of a job or an action but its steps.
 import { control, group, labelled, select, ticks } from "./controls.js";
 import { byId, fill, h } from "./dom.js";
 import { keyWidget, strays } from "./forms.js";
 import { asList, isMapping, isOn, say, setup } from "./setup.js";
 import { store } from "./store.js";
-import { showAtFields, verdict } from "./verdict.js";
+import { showAtFields, validation } from "./validation.js";
 
 const [panel, nameBox] = [byId("editor-settings"), byId("editor-name")];
 const times = h("div.ed-outlook");
@@ -85,17 +85,17 @@ function render() {
   const cards = [...widgets.filter(isCard), group({ label: say("general") }, widgets.filter((element) => !isCard(element)))];
   fill(nameBox, one(name));
   fill(panel, h("fieldset.ed-cards", { disabled: !setup.editable, "data-field": "" }, cards.map((card) => h("div.ac-card", {}, card))));
-  showVerdict();
+  showValidation();
 }
 
-function showVerdict() {
-  const { times: next = [], phones: matching } = verdict.reply;
+function showValidation() {
+  const { times: next = [], phones: matching } = validation.reply;
   fill(times, next.length > 0 && [h("b", {}, say("nextTimes")), h("ol", {}, next.map((time) => h("li", {}, time)))]);
   fill(phones, matching && [
     h("b", {}, say("matching", matching)),
     h("p", {}, matching.names.join(", "), matching.count > matching.names.length && "…"),
   ]);
-  const remarks = verdict.of(0);
+  const remarks = validation.of(0);
   const ofSettings = remarks.filter(({ path }) => path[0] !== "name" && !(path[0] in store.root.branches));
   showAtFields(nameBox, remarks.filter(({ path }) => path[0] === "name"));
   showAtFields(panel, ofSettings);
@@ -108,6 +108,6 @@ export function startSettings() {
     if (shown !== store.root) render();
     shown = store.root;
   });
-  store.on("verdict", showVerdict);
+  store.on("validation", showValidation);
   render();
 }

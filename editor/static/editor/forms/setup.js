@@ -1,4 +1,4 @@
-// What the server gave the page: see editor/forms/page.py.
+// Read the data that the server gave the page: see editor/forms/page.py.
 export const setup = JSON.parse(document.getElementById("editor-setup").textContent);
 
 export const say = (word, values = {}) => setup.words[word].replace(/\{(\w+)\}/g, (_, name) => values[name]);

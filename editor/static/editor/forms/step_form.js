@@ -1,4 +1,4 @@
-// The form of the selected step.
+// Draw the form of the selected step.
 import { checkbox, control, group, labelled } from "./controls.js";
 import { byId, fill, h, icon } from "./dom.js";
 import { canCommit, toggleCommit } from "./edits.js";
@@ -7,7 +7,7 @@ import { shapeOf } from "./nodes.js";
 import { isMapping, isOn, say, setup } from "./setup.js";
 import { ancestors, store } from "./store.js";
 import { focusTree } from "./tree.js";
-import { showAtFields, verdict } from "./verdict.js";
+import { showAtFields, validation } from "./validation.js";
 
 const panel = byId("editor-step");
 let lastText = null;
@@ -94,16 +94,16 @@ function render(focusKey) {
   );
   if (shownId !== node.id) panel.scrollTop = 0;
   shownId = node.id;
-  showFaults();
+  showErrors();
   if (focusKey) panel.querySelector(`[data-field=${focusKey}] select`).focus();
 }
 
-const showFaults = () => store.selected && showAtFields(panel, verdict.of(store.selected.node.id));
+const showErrors = () => store.selected && showAtFields(panel, validation.of(store.selected.node.id));
 
 export function startStepForm() {
   panel.addEventListener("focusin", ({ target }) => target.matches("textarea, input[type=text]") && (lastText = target));
   panel.addEventListener("keydown", ({ key, isComposing }) => key === "Escape" && !isComposing && focusTree());
   store.on("selection", () => render());
-  store.on("verdict", showFaults);
+  store.on("validation", showErrors);
   render();
 }

@@ -1,4 +1,4 @@
-// The work being edited, what is selected in it, and its history.
+// Hold the job being edited, its selection, and its undo history.
 import { toMapping, toRoot } from "./nodes.js";
 import { setup } from "./setup.js";
 

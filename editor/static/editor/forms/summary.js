@@ -1,4 +1,4 @@
-// A step in a line, for its row in the tree.
+// Summarize a step in a line, for its row in the tree.
 import { asList, isMapping, isOn, say, setup, typeOf } from "./setup.js";
 
 const LONGEST = 160;

@@ -1,9 +1,9 @@
-// The YAML tab and the upload. Text that can be read goes into the tree as it is typed.
+// Handle the YAML tab and the upload. Text that can be read goes into the tree as it is typed.
 import { byId, fill, h } from "./dom.js";
 import { ask, notice } from "./server.js";
 import { say } from "./setup.js";
 import { store } from "./store.js";
-import { verdict } from "./verdict.js";
+import { validation } from "./validation.js";
 
 const PAUSE_MS = 400;
 const area = byId("job-text");
@@ -21,7 +21,7 @@ function goToLine(number) {
   area.scrollTop = (number - 5) * parseFloat(getComputedStyle(area).lineHeight);
 }
 
-function listFaults({ faults = [], warnings = [] }) {
+function listErrors({ faults = [], warnings = [] }) {
   const item = (tone) => ({ line, reason }) =>
     h(`button.ed-remark.ac-${tone}`, { onclick: () => goToLine(line ?? 1) }, line && `${say("line", { number: line })}: `, reason);
   fill(byId("editor-text-faults"), faults.map(item("bad")), warnings.map(item("warn")));
@@ -37,9 +37,9 @@ async function read(work, answers) {
   if (area.value !== reply.text) area.value = reply.text;
   if (store.load(reply.data, work instanceof File ? null : area)) {
     agreed = area.value;
-    verdict.take(reply);
+    validation.take(reply);
   }
-  listFaults(reply);
+  listErrors(reply);
   const { text, button, fields } = reply.question ?? {};
   if (text) notice("warn", text, h("button.ac-button", { onclick: () => read(work, fields) }, button));
   else if (reply.converted) notice("busy", reply.converted);
@@ -60,9 +60,9 @@ export async function writeText() {
   if (text === undefined) return notice("bad", problem ?? faults[0].reason);
   area.value = text;
   agreed = area.value;
-  // Once more as text, for the faults' lines.
-  listFaults({});
-  ask("check", text).then((reply) => text === area.value && listFaults(reply));
+  // Once more as text, for the errors' lines.
+  listErrors({});
+  ask("check", text).then((reply) => text === area.value && listErrors(reply));
   return true;
 }
 

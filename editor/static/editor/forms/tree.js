@@ -1,4 +1,4 @@
-// The steps as a flat list of rows with levels. Only a row that differs is drawn again, so a long job stays quick.
+// Draw the steps as a flat list of rows with levels. Only a changed row is drawn again, so a long job stays quick.
 import { run } from "./commands.js";
 import { byId, fill, focusFirst, h, icon } from "./dom.js";
 import { canCommit, isEnabled } from "./edits.js";
@@ -6,7 +6,7 @@ import { shapeOf } from "./nodes.js";
 import { isOn, say, setup } from "./setup.js";
 import { ancestors, store } from "./store.js";
 import { summaryOf, titleOf } from "./summary.js";
-import { marks, verdict } from "./verdict.js";
+import { marks, validation } from "./validation.js";
 
 const tree = byId("editor-tree");
 const folded = new Set();
@@ -28,7 +28,7 @@ function* looks(owner, level, off) {
     }
     const where = owner.id ? `${store.places.get(owner.id).path} ${label}` : label;
     // A step's row says what is wrong with its lists. The job has no row.
-    const notes = owner.id ? [] : verdict.of(0).filter(({ path }) => path[0] === branch).map(noteOf);
+    const notes = owner.id ? [] : validation.of(0).filter(({ path }) => path[0] === branch).map(noteOf);
     if (setup.editable) yield [{ id: owner.id, branch }, { kind: "slot", level, title: say("addStep"), where, notes }];
   }
 }
@@ -41,8 +41,8 @@ function noteOf({ id, path = [], tone, text }) {
 
 function lookOf(node, level, off) {
   const place = store.places.get(node.id);
-  const isCommit = isOn(node.settings.commit) || verdict.commits.has(node.id);
-  const inside = folded.has(node.id) ? verdict.inside(node.id) : [];
+  const isCommit = isOn(node.settings.commit) || validation.commits.has(node.id);
+  const inside = folded.has(node.id) ? validation.inside(node.id) : [];
   return {
     kind: "step",
     level,
@@ -53,7 +53,7 @@ function lookOf(node, level, off) {
     open: shapeOf(node)?.branches.length ? !folded.has(node.id) : null,
     disabled: !isEnabled(node),
     commit: isCommit ? "is" : setup.editable && canCommit(place) && "could",
-    notes: [...verdict.of(node.id), ...inside, marks.get(node.id)].filter(Boolean).map(noteOf),
+    notes: [...validation.of(node.id), ...inside, marks.get(node.id)].filter(Boolean).map(noteOf),
   };
 }
 
@@ -162,7 +162,7 @@ export function startTree() {
   tree.addEventListener("keydown", onKey);
   tree.addEventListener("click", onClick);
   store.on("change", render);
-  store.on("verdict", render);
+  store.on("validation", render);
   store.on("mark", render);
   store.on("selection", reveal);
   render();

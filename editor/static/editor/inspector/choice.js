@@ -1,8 +1,8 @@
-// The selector of what was picked or cropped: what it matches, and the steps that can be made of it.
+// Show the selector of what was picked or cropped, what it matches, and the steps that can be made of it.
 import { fill, h } from "../forms/dom.js";
 import { ask, button, exclusively, part, root, say, setup, tell } from "./page.js";
 import { describe, elementAt, highlight, shown } from "./screen.js";
-import { variables } from "./tries.js";
+import { variables } from "./trials.js";
 
 const TYPING_PAUSE_MS = 300;
 const input = part("selector");

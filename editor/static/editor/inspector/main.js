@@ -1,9 +1,9 @@
-// What a click on the screen or on a button means in each mode. docs/inspector.md describes them.
+// Handle clicks on the screen and on the buttons, in each mode. docs/inspector.md describes them.
 import { onGesture } from "../../devices/pointer.js";
 import * as choice from "./choice.js";
 import { ask, button, exclusively, part, root, say, setup, tell } from "./page.js";
 import { elementAt, highlight, load, pixelOf, read, shown } from "./screen.js";
-import { giveBack, record, stop, trySelected, variables } from "./tries.js";
+import { giveBack, record, stop, trySelected, variables } from "./trials.js";
 
 // A nameless element that fills this much of the screen is a canvas, where only the point means anything.
 const CANVAS_SHARE = 0.5;

@@ -1,4 +1,4 @@
-// What the inspector's parts share: their setup, the server, and the status line.
+// Hold what the inspector's parts share: their setup, the server, and the status line.
 import { asker, pause } from "../../core/ask.js";
 import { byId } from "../forms/dom.js";
 

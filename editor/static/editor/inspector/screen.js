@@ -1,4 +1,4 @@
-// The picture, the boxes over it, and the element tree.
+// Draw the screenshot, the boxes over it, and the element tree.
 import { fill, h } from "../forms/dom.js";
 import { ask, part, phone, say, tell, untilFinished } from "./page.js";
 

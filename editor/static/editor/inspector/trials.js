@@ -1,4 +1,4 @@
-// Trying steps on the phone, and showing each result at its step.
+// Try steps on the phone, and show each result at its step.
 import { pause } from "../../core/ask.js";
 import { fill, h } from "../forms/dom.js";
 import { ask, button, part, phone, say, setup, tell, untilFinished } from "./page.js";

@@ -1,21 +1,21 @@
-// What the server last said of the work. Remarks hold on to nodes, so they stay with a step that is moved.
+// Hold the server's latest validation. Its remarks refer to nodes, so they stay with a step that is moved.
 import { h, newId } from "./dom.js";
 import { ancestors, store } from "./store.js";
 
-// The outcomes of tries, by node id.
+// The outcomes of trials, by node id.
 export const marks = new Map();
 
-function remark(fault, tone) {
-  const place = fault.step ? store.at(fault.step) : undefined;
-  let path = fault.location;
+function remark(error, tone) {
+  const place = error.step ? store.at(error.step) : undefined;
+  let path = error.location;
   if (place) {
     // Each step on the way takes three keys: its list, its position and its type.
-    path = place.path === fault.step ? path.slice(3 * fault.step.split(".").length) : [];
+    path = place.path === error.step ? path.slice(3 * error.step.split(".").length) : [];
   }
-  return { id: place?.node.id ?? 0, path, tone, text: fault.labelled, line: fault.line };
+  return { id: place?.node.id ?? 0, path, tone, text: error.labelled, line: error.line };
 }
 
-export const verdict = {
+export const validation = {
   reply: {},
   remarks: [],
   commits: new Set(),
@@ -23,9 +23,9 @@ export const verdict = {
   // `reply` must be about the work as it is now.
   take(reply) {
     const { faults = [], warnings = [], commits = [] } = (this.reply = reply);
-    this.remarks = [...faults.map((fault) => remark(fault, "bad")), ...warnings.map((fault) => remark(fault, "warn"))];
+    this.remarks = [...faults.map((error) => remark(error, "bad")), ...warnings.map((error) => remark(error, "warn"))];
     this.commits = new Set(commits.map((path) => store.at(path)?.node.id));
-    store.tell("verdict");
+    store.tell("validation");
   },
 
   of(id) {
