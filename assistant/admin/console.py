@@ -15,8 +15,11 @@ from django.views.decorators.cache import never_cache
 
 from assistant import preferences
 from assistant.agent import conversations, endpoint
+from assistant.authoring.repair import action_of, diff_of, propose, repaired_file
+from assistant.authoring.selector_repair import NoNearMatch
 from assistant.models import Conversation, Decision, Role, Status
 from assistant.safety import approvals
+from assistant.tools import title_of
 from core.admin import panel
 from core.phrases import UserError
 from core.secrets.vault import scrub
@@ -70,8 +73,6 @@ def changelist(request: HttpRequest) -> HttpResponse:
 
 
 def console(request: HttpRequest, conversation_id: int) -> HttpResponse:
-    from assistant.tools import title_of
-
     conversation, text, problem = _own(request, conversation_id), request.POST.get("text", ""), ""
     if request.method == "POST":
         try:
@@ -138,9 +139,6 @@ def test(request: HttpRequest) -> HttpResponse:
 
 
 def repair(request: HttpRequest, run_id: int) -> HttpResponse:
-    from assistant.authoring.repair import propose
-    from assistant.authoring.selector_repair import NoNearMatch
-
     run = get_object_or_404(Run, pk=run_id)
     try:
         proposal = propose(run)
@@ -155,8 +153,6 @@ def repair(request: HttpRequest, run_id: int) -> HttpResponse:
 
 def repair_action(request: HttpRequest, run_id: int, element: int) -> HttpResponse:
     """Open the action's editor on the repair. Saving there publishes it."""
-    from assistant.authoring.repair import action_of, diff_of, repaired_file
-
     run = get_object_or_404(Run, pk=run_id)
     if not (action := action_of(run)):
         raise Http404
