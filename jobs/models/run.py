@@ -53,9 +53,8 @@ class RunQuerySet(WorkItemQuerySet["Run"]):
 
     def publish(self) -> None:
         """Write to the change feed. Call it in the transaction that changed these runs."""
-        changes.publish_all(
-            "run", {pk: _change_data(*row) for pk, *row in self.values_list("pk", "job", "device", "status")}
-        )
+        rows = self.values_list("pk", "job", "device", "status")
+        changes.publish_all("run", {pk: _change_data(job, device, status) for pk, job, device, status in rows})
 
     def cancel_queued(self, reason: Phrase) -> int:
         # A worker may start a run at any moment, so the status check belongs in the WHERE clause.
