@@ -5,7 +5,7 @@ ARGS ?=
 # The tests start hundreds of processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve test test-windows lint messages
+.PHONY: demo serve test test-fast test-windows lint messages
 
 demo: .venv/base.installed
 	$(BIN)/python manage.py demo
@@ -16,6 +16,9 @@ serve: .venv/base.installed
 # More workers than a small machine has cores: the whole-site tests mostly wait.
 test: .venv/test.installed
 	$(BIN)/python -m pytest -n 5 --dist worksteal $(ARGS)
+
+test-fast: .venv/test.installed
+	$(BIN)/python -m pytest -n auto --dist worksteal -m "not slow" $(ARGS)
 
 # On Windows' Python under Wine. One check alone: make test-windows ARGS=demo (or panel, backup, killed_worker).
 test-windows: .venv/base.installed

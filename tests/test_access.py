@@ -14,7 +14,7 @@ from core.access.roles import Role
 from core.models import Scope, Setting
 from tests.core import walk
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
 PUBLIC = {"set_language", "admin:login", "admin:logout", "api:openapi-json", "api:openapi-view", "api:api-root"}
 # These show each user only what their permissions cover.

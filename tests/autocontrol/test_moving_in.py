@@ -18,7 +18,7 @@ from tests.jobs.test_commands import as_json
 from tests.support.databases import FileDatabase, new_database
 from tests.support.fleet import OPEN, check_in_job, load
 
-pytestmark = pytest.mark.usefixtures("db")
+pytestmark = [pytest.mark.usefixtures("db"), pytest.mark.database]
 
 COLUMNS = {
     "device": "serial name model enabled note fingerprint",

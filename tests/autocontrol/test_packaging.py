@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.site import ROOT
 
+pytestmark = pytest.mark.slow
+
 NOT_SHIPPED = {".ci", "benchmarks", "docs", "requirements", "tests"}
 
 

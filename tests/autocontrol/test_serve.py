@@ -154,6 +154,7 @@ def test_periodic_tasks_fire_by_the_clock_of_the_site(site):
     assert wait_until(lambda: site.sql("SELECT * FROM django_session") == [], "the purge")
 
 
+@pytest.mark.database
 def test_two_hosts_share_a_database_but_not_a_name(site, make_site):
     if not site.database.url:
         pytest.skip("Needs MariaDB")
@@ -168,6 +169,7 @@ def test_two_hosts_share_a_database_but_not_a_name(site, make_site):
     assert set(site.sql("SELECT COUNT(*) FROM django_q_schedule GROUP BY func")) == {(1,)}
 
 
+@pytest.mark.database
 def test_a_task_waits_in_the_database_for_a_host_that_has_its_key(site, make_site):
     if not site.database.url:
         pytest.skip("Needs MariaDB")
@@ -183,6 +185,7 @@ def test_a_task_waits_in_the_database_for_a_host_that_has_its_key(site, make_sit
     assert "BadSignature" not in other.log + site.log
 
 
+@pytest.mark.database
 def test_a_restart_of_the_database_is_survived(site, make_site):
     if not (site.database.url and SERVER):
         pytest.skip("Needs MariaDB")

@@ -22,7 +22,7 @@ from tests.support.databases import new_database
 from tests.support.site import Site
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.database
+pytestmark = [pytest.mark.database, pytest.mark.database, pytest.mark.slow]
 
 DATABASE = Path(__file__).with_name("releases") / "337cdba.sqlite3.gz"
 ENCRYPTION_KEY = "a2VwdCBmb3IgdGhlIHRlc3RzIG9mIHVwZ3JhZGVzISE="

@@ -43,6 +43,7 @@ def our_apps():
     return [app.label for app in apps.get_app_configs() if app.label in OURS and app.models_module]
 
 
+@pytest.mark.database
 def test_every_migration_runs_backwards_and_forwards(site):
     before = sorted(site.sql("SELECT app, name FROM django_migrations"))
 

@@ -17,7 +17,7 @@ from core.models import AuditEntry, RememberedReply
 from core.phrases import UserError, phrase
 from core.worker import retention
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.database]
 JSON = "application/json"
 
 trial = build("trial")

@@ -17,6 +17,8 @@ from schemathesis.specs.openapi.checks import response_schema_conformance, statu
 from core.access import apikeys
 from tests.core import walk
 
+pytestmark = pytest.mark.slow
+
 CHECKS = [not_a_server_error, status_code_conformance, response_schema_conformance]
 EXAMPLES = int(os.environ.get("API_EXAMPLES", 10))
 

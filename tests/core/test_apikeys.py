@@ -12,7 +12,7 @@ from core.access.actors import Actor, Forbidden, acting_as
 from core.models import ApiKey
 from core.phrases import UserError
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.database]
 
 
 def made_by(user, scope):

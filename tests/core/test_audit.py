@@ -10,7 +10,7 @@ from core.models import AuditEntry, Secret
 from core.phrases import UserError, phrase
 from core.secrets import vault
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.database]
 
 
 def last():

@@ -10,7 +10,7 @@ from core import changes
 from core.models import Change
 from core.worker import retention
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.database]
 
 
 def ids_after(cursor):

@@ -15,6 +15,8 @@ from core.secrets import vault
 from tests.support.databases import only_on_sqlite
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.database
+
 CHINESE = {"Accept-Language": "zh-CN"}
 
 

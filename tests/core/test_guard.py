@@ -5,6 +5,8 @@ from core.db import environment_stamp
 from core.models import Deployment
 from core.phrases import UserError
 
+pytestmark = pytest.mark.database
+
 
 @pytest.fixture
 def deployed(db, settings, monkeypatch):

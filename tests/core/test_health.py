@@ -6,7 +6,7 @@ from core import clock
 from core.models import Worker
 from core.monitoring import health, metrics
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.database]
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,8 @@ from core import clock
 from core.models import Worker
 from core.worker import periodic, retention
 
+pytestmark = pytest.mark.database
+
 
 def test_django_q2_can_import_and_schedule_every_periodic_task():
     tasks = periodic.discover().values()

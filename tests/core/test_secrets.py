@@ -17,7 +17,7 @@ from core.models import Secret, Setting
 from core.phrases import NotFound, UserError
 from core.secrets import keyring, scrubbing, vault
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.database]
 
 VALUE = "correct horse/电池 'staple\" &9"
 

@@ -13,6 +13,8 @@ from core import clock
 from core.db import file_storage
 from core.models import FileChunk, StoredFile
 
+pytestmark = pytest.mark.database
+
 files = file_storage.DatabaseStorage()
 
 

@@ -18,6 +18,8 @@ from dedup.periods import Reset, period_at
 from notify.models import InboxItem
 from tests.support.racing import at_once
 
+pytestmark = pytest.mark.database
+
 WHY = verbatim("Because.")
 RUNS, WHO = st.integers(1, 2), st.sampled_from(["a", "a", "a", "A"])
 

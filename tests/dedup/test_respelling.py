@@ -2,6 +2,10 @@
 
 import json
 
+import pytest
+
+pytestmark = pytest.mark.database
+
 # The tables as the release before the canonical spelling had them, filled as it would have.
 OLD_SITE = r"""
 import hashlib, json

@@ -13,6 +13,8 @@ from simulator import World
 from tests.support.browser import assert_accessible, log_in, screenshot
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.database
+
 PHONES = "/admin/devices/device/"
 
 

@@ -16,6 +16,8 @@ from devices.discovery import subnets
 from devices.models import Candidate, Device
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.database
+
 
 def command(*arguments):
     output = io.StringIO()

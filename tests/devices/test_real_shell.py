@@ -28,6 +28,8 @@ from simulator import PACKAGE, World, apks
 from tests.support.real_shell import add_phone, commands_in, commands_run
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 PROJECT = Path(__file__).resolve().parents[2]
 AWKWARD = "a b  'c' \"d\" $HOME `id` $(id) \\ ; & | * ~ # ! %s -n 早上好 😀"
 COVERED = set()

@@ -16,6 +16,8 @@ import pytest
 from devices.driver import automation_server
 from tests.support.dex import JAR, disassemble, needs, run, skip_outside_ci
 
+pytestmark = pytest.mark.slow
+
 SOURCE = Path(automation_server.__file__).with_name("loopback")
 DEX = SOURCE.with_suffix(".dex")
 # It gives the jar's own format, 035, which every Android reads.

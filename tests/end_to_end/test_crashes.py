@@ -65,6 +65,7 @@ def assert_each_acted_once(farm, struck):
     assert not farm.busy_phones
 
 
+@pytest.mark.database
 def test_killing_the_worker_at_each_step_repeats_nothing(farm):
     (phone,) = farm.add(list(MOMENTS))
     farm.load(job_to_strike())

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from urllib.request import HTTPCookieProcessor, build_opener
 
+import pytest
+
 from tests.support.fleet import EXAMPLE, check_in_job
 from tests.support.waiting import wait_until
 
@@ -16,6 +18,7 @@ def five_by_five():
     return phones
 
 
+@pytest.mark.database
 def test_ten_runs_give_one_action_for_each_account_and_forgetting_one_repeats_only_that_one(farm):
     farm.add(*five_by_five())
     farm.site.command("job", "load", EXAMPLE)

@@ -15,6 +15,8 @@ from jobs.runner import claiming
 from simulator import faults
 from tests.support.fleet import check_in_job
 
+pytestmark = pytest.mark.database
+
 
 @contextmanager
 def write_lock(store):

@@ -1,4 +1,8 @@
+import pytest
+
 from tests.support.soak import Soak
+
+pytestmark = pytest.mark.database
 
 
 def test_no_account_acts_twice_or_goes_missing_under_mixed_faults_and_midnight(farm, adb_server):

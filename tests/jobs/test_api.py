@@ -14,6 +14,8 @@ from jobs.scheduling import queueing, scheduler
 from tests.jobs.bench import Bench
 from tests.support.fleet import EXAMPLE, check_in_job, load
 
+pytestmark = pytest.mark.database
+
 
 class Api:
     def __init__(self):

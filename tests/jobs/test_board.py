@@ -20,7 +20,7 @@ def next_day(db, set_clock):
     return lambda: set_clock(clock.now() + timedelta(days=1))
 
 
-pytestmark = pytest.mark.usefixtures("next_day")
+pytestmark = [pytest.mark.usefixtures("next_day"), pytest.mark.database]
 
 
 def test_the_board_has_each_standing_and_says_which_phone_acted():

@@ -33,7 +33,7 @@ from tests.jobs.test_api import Api
 from tests.jobs.test_commands import NAME, as_json, command
 from tests.support.fleet import OPEN, check_in_job, load
 
-pytestmark = pytest.mark.usefixtures("db")
+pytestmark = [pytest.mark.usefixtures("db"), pytest.mark.database]
 
 LABEL, NUMBER, NICKNAME = {"id": "account_id"}, {"id": "account_id", "pattern": r"\d+"}, {"id": "nickname"}
 MENDED = {"id": "uid"}

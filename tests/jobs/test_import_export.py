@@ -21,7 +21,7 @@ from jobs.scheduling import queueing
 from tests.jobs.test_commands import as_json, command
 from tests.support.fleet import load
 
-pytestmark = pytest.mark.usefixtures("db")
+pytestmark = [pytest.mark.usefixtures("db"), pytest.mark.database]
 LONG_ID = "07234567890123456789"
 PHONES = "Name,Address,Groups,Enabled,phone.city\n007,192.168.1.20,北区、南区,否,北京\n,USB2,,,\n"
 

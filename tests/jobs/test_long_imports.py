@@ -14,7 +14,7 @@ from jobs.models import Sheet, SheetRow
 from jobs.resources import SheetResource
 from jobs.sheets import sheet_editing
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.database]
 
 
 @pytest.fixture(autouse=True)

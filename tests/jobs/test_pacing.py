@@ -16,7 +16,7 @@ from jobs.scheduling import queueing
 from jobs.spec.pacing import Pacing
 from tests.support.fleet import load
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.database]
 
 
 def worker():

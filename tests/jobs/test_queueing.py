@@ -19,7 +19,7 @@ from tests.support.fleet import OPEN, check_in_job
 from tests.support.racing import at_once
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.usefixtures("morning")
+pytestmark = [pytest.mark.usefixtures("morning"), pytest.mark.database]
 FIVE = ("p1", "p2", "p3", "p4", "p5")
 
 

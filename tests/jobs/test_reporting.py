@@ -19,6 +19,8 @@ from notify.models import InboxItem
 from tests.jobs.bench import Bench, alerts
 from tests.jobs.test_commands import NAME, as_json, command
 
+pytestmark = pytest.mark.database
+
 DAILY = {"daily": "09:00"}
 CHASING = DAILY | {"until_done": {"every": "10m", "until": "22:00", "max_attempts": 2}}
 

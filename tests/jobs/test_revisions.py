@@ -9,7 +9,7 @@ from jobs.publishing import revisions, saving, step_defaults
 from jobs.spec import document
 from tests.support.fleet import OPEN, load
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.database]
 
 
 def block(name, button="checkin"):

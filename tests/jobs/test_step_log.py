@@ -9,6 +9,8 @@ from jobs.runner import steplog
 from jobs.steps.flow import Wait
 from tests.jobs.bench import Bench
 
+pytestmark = pytest.mark.database
+
 MISS = {"wait_el": {"id": "absent", "timeout": 0, "label": "Look"}}
 
 

@@ -28,6 +28,8 @@ from notify.inbox import settle
 from simulator import World, apks
 from tests.library.kit import DEMO, add, add_app, bundle, open_items, picture
 
+pytestmark = pytest.mark.database
+
 FRAMEWORK = Path("/usr/share/android-framework-res/framework-res.apk")
 SAMPLES = Path(__file__).resolve().parents[3] / "shared/samples/shell"
 MANIFEST = """<manifest xmlns:android="http://schemas.android.com/apk/res/android" package="com.example.built"

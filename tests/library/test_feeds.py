@@ -19,6 +19,8 @@ from simulator import apks
 from tests.library.kit import open_items, picture
 from tests.support.web import web_server
 
+pytestmark = pytest.mark.database
+
 TOKEN = "feed-token-1234567890"
 
 

@@ -13,7 +13,7 @@ from library.models import App, Install, Rollout
 from simulator import apks
 from tests.library.kit import DEMO, add_app
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.database]
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from monitor.models import Post, Snapshot
 from monitor.sources import files
 from tests.monitor.conftest import SAMPLES, add_task, needs_samples, read, write_lines
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.database]
 
 NOTE = {
     "note_id": "6a01",

@@ -10,6 +10,8 @@ from tests.monitor.conftest import add_task, at, comment, post, push
 from tests.support.browser import assert_accessible, log_in, screenshot
 from tests.support.fleet import load
 
+pytestmark = pytest.mark.database
+
 ROOT = "/admin/monitor/task/"
 FORM = {"name": "Shop", "platform": "dy", "mode": "post", "enabled": "on", "source": "collector", "window_size": 5}
 FORM |= {"comment_limit": 0, "timeout": 60, "repeat": "weekly", "days": ["mon", "thu"], "times": "9:30"}

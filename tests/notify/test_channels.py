@@ -9,7 +9,7 @@ from core.phrases import verbatim
 from notify.models import Channel, InboxItem, Message, Notice
 from tests.notify.stand_ins import SECRET, TOKEN, DingTalk, WeCom
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.database]
 PAGES = "/admin/notify/channel/"
 
 

@@ -15,7 +15,7 @@ from notify.notifications import CHANNEL_FAILING
 from notify.preferences import HEARTBEAT_URL, PANEL_ADDRESS
 from tests.notify.stand_ins import ROBOTS, SECRET, SERVICES, TOKEN, DingTalk, Feishu, Receiver, StandIn, WeCom
 
-pytestmark = pytest.mark.usefixtures("time")
+pytestmark = [pytest.mark.usefixtures("time"), pytest.mark.database]
 PHONES = [f"phone-{number:03}" for number in range(200)]
 
 

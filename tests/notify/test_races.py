@@ -15,7 +15,7 @@ from notify.models import InboxItem, Message, Notice
 from tests.notify.stand_ins import Feishu, WeCom
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.database]
 
 
 def at_once(work, count=8):
