@@ -202,6 +202,7 @@ def test_only_the_key_of_the_settings_is_sent_and_a_refusal_does_not_keep_it(con
     assert "Wrong key: ***" in str(conversation.reason)
 
 
+@pytest.mark.slow
 def test_with_no_model_the_page_says_how_to_set_one(admin_client):
     page = admin_client.post("/admin/assistant/conversation/", {"text": "Check in"})
 

@@ -18,6 +18,7 @@ def test_the_root_leads_to_the_panel(client):
     assert client.get("/").url == "/admin/"
 
 
+@pytest.mark.slow
 def test_every_link_of_the_sidebar_opens(admin_client):
     request = admin_client.get("/admin/").wsgi_request
     links = [item["link"] for section in sidebar(request) for item in section["items"]]

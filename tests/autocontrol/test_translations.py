@@ -134,6 +134,7 @@ def texts_of(html):
     return {" ".join(text.split()) for text in (*page.stripped_strings, *attributes)}
 
 
+@pytest.mark.slow
 def test_chinese_pages_hold_no_english(admin_client, entries, monkeypatch):
     walk.cut_off(monkeypatch)
     ours = {entry.msgid for entry in entries if entry.msgid[0].isupper() and CHINESE.search(entry.msgstr)} - VALUES

@@ -70,6 +70,7 @@ def is_check(constraint):
 
 
 @pytest.mark.parametrize("path", sorted(kept.FOLDER.glob("*.zip")), ids=lambda path: path.name)
+@pytest.mark.slow
 def test_a_kept_backup_still_restores(path, transactional_db):
     """If a migration that was never released has been rewritten, run `python -m tests.backup.kept`."""
     applying.restore(path, kept.PASSPHRASE)

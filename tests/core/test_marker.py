@@ -14,6 +14,8 @@ from core.secrets import vault
 from core.secrets.encrypted_columns import encrypted_fields
 from tests.core import walk
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "MARKER7f3a9c1e5b2d4068"
 PIN_TOKEN = "PIN4e8d1b6a"
 # An address, because most secrets are webhooks. Its ending is what a hint may show.

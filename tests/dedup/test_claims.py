@@ -119,6 +119,7 @@ def test_the_ledger_follows_its_table_of_states(db, noon):
 
 @pytest.mark.parametrize("threads", [8, 200])
 @pytest.mark.parametrize("row", ["new", "open again"])
+@pytest.mark.slow
 def test_threads_racing_for_one_identity_give_one_winner(transactional_db, noon, threads, row):
     contenders = [claim(run) for run in range(1, threads + 1)]
     if row == "open again":

@@ -12,6 +12,8 @@ from devices.screen.selectors import Selector
 from simulator import World
 from tests.devices.test_screen import SAMPLES, needs_samples
 
+pytestmark = pytest.mark.slow
+
 LABELS = st.sampled_from(
     ["", "a", "A", "ab", "a\nb", "a.b", "a|b", "(a) [b]", "\\E$", "签到", "12", "a😀", "a🌱", "a.."]
 )

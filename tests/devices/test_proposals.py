@@ -32,6 +32,7 @@ def row(top, name):
 
 @needs_samples
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.xml")) + sorted(SAMPLES.glob("*.txt")), ids=lambda p: p.stem)
+@pytest.mark.slow
 def test_every_visible_element_of_a_real_screen_gets_a_selector_that_matches_it_alone(sample):
     screen = Screen.parse(sample.read_text(encoding="utf-8"))
 

@@ -17,6 +17,8 @@ from devices.health import selftest
 from devices.health.redaction import Redactor
 from simulator import PROFILES, Fault, World
 
+pytestmark = pytest.mark.slow
+
 # These change what is installed or stored, cut the link, or are for another Android version or a failure.
 NOT_HARMLESS_OR_NOT_NEEDED = {
     *("INSTALL", "INSTALL_EXISTING", "UNINSTALL", "UNINSTALL_FOR_ALL_USERS", "CLEAR_APP", "GRANT_PERMISSION"),

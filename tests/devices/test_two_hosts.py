@@ -16,6 +16,8 @@ from tests.support.fleet import check_in_job
 from tests.support.site import Site
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 ACCOUNTS = {"east": ["10001", "10002", "10003"], "west": ["10002", "10003", "10004"]}
 ONCE_EACH = dict.fromkeys(["10001", "10002", "10003", "10004"], 1)
 

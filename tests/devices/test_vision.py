@@ -10,6 +10,8 @@ from devices.screen.dump import Bounds
 from devices.screen.selectors import BadSelector, Selector
 from simulator import World
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("cv2", reason="the extra “picture” is not installed")
 
 PLAY = Bounds(320, 1080, 760, 1280)

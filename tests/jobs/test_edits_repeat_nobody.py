@@ -388,6 +388,7 @@ class Operator(RuleBasedStateMachine):
         Operator.now += timedelta(days=1)
 
 
+@pytest.mark.slow
 def test_no_sequence_of_edits_roll_backs_and_runs_repeats_an_account(monkeypatch):
     def now():
         Operator.now += timedelta(milliseconds=1)

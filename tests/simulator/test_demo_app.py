@@ -5,6 +5,8 @@ import pytest
 
 from simulator import PACKAGE, Costs
 
+pytestmark = pytest.mark.slow
+
 
 def element(d, name, **more):
     return d(resourceId=f"{PACKAGE}:id/{name}", **more)

@@ -9,7 +9,7 @@ import pytest
 from simulator import PACKAGE, faults
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.parametrize("door", ["server", "adbd"])
+pytestmark = [pytest.mark.parametrize("door", ["server", "adbd"]), pytest.mark.slow]
 
 
 def element(d, name, **more):

@@ -8,6 +8,8 @@ import uiautomator2
 from simulator import PACKAGE, World, faults
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 CHECKIN = (540, 640)
 
 
