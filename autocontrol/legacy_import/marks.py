@@ -44,10 +44,11 @@ class Marks:
         for start in range(0, len(marks), _BATCH):
             made = (entry for mark in marks[start : start + _BATCH] for entry in self._entries(mark, key, name, blocks))
             entries = {entry.scope_key: entry for entry in made}
-            # A run here may have tried and let go. An entry that came from a mark, and was forgotten, has no run.
-            released = LedgerEntry.objects.filter(scope_key__in=entries, state=State.OPEN).exclude(run_id=None)
+            # A run or a trial here may have let go. An entry that came from a mark, and was forgotten, has neither.
+            released = LedgerEntry.objects.filter(scope_key__in=entries, state=State.OPEN)
+            released = released.exclude(run_id=None, trial_id=None)
             for scope_key in list(released.values_list("scope_key", flat=True)):
-                taken = ("state", "run_id", "note", "acted_at", "device_id", "device_name")
+                taken = ("state", "run_id", "trial_id", "note", "acted_at", "device_id", "device_name")
                 released.filter(scope_key=scope_key).update(**{f: getattr(entries[scope_key], f) for f in taken})
             LedgerEntry.objects.bulk_create(entries.values(), ignore_conflicts=True)
         self._report.added["marks"] += LedgerEntry.objects.filter(job_key=key, state=State.DONE).count() - before

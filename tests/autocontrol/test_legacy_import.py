@@ -161,6 +161,16 @@ def test_marks_made_after_the_job_was_rewritten_reach_its_new_block(old):
     assert Board(job).summary()["done"] == ["10001"]
 
 
+@pytest.mark.parametrize(("holder", "added"), [({"run_id": 7}, 1), ({"trial_id": 7}, 1), ({}, 0)])
+def test_a_mark_takes_an_entry_that_a_run_or_a_trial_let_go_but_not_one_that_was_forgotten(old, holder, added):
+    old.job()
+    old.mark("10001")
+    old.move_in()
+    LedgerEntry.objects.update(state="open", **holder)
+
+    assert old.move_in()["added"]["marks"] == added
+
+
 def test_a_job_that_was_rebuilt_here_can_be_given_the_marks(old):
     job = load(check_in_job(name="签到"))
     old.job()
