@@ -1,4 +1,4 @@
-"""Announce a doubt with an alert and an inbox item, and settle it, which closes the item."""
+"""Announce a doubt with an alert and an inbox item, and settle it. `dedup.claims` opens doubts."""
 
 from django.db import transaction
 from django.urls import reverse

@@ -3,8 +3,8 @@
 from core.secrets.scrubbing import has_mask
 from devices.screen.dump import Screen
 from devices.screen.selectors import Selector
-from jobs.steps.actions import Call
 from jobs.steps.base import Step, nested_models, walk
+from jobs.steps.call import Call
 from jobs.steps.conditions import Condition
 
 # Whether these match tells a hidden text letter by letter.

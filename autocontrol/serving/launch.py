@@ -13,7 +13,7 @@ from django_q.models import OrmQ
 from filelock import FileLock, Timeout
 
 from autocontrol import admin_user
-from autocontrol.serving import schedules
+from autocontrol.serving import periodic_tasks
 from autocontrol.serving.address import Address
 from autocontrol.serving.django_q_internals import HOST_QUEUE
 from autocontrol.serving.supervisor import Supervisor
@@ -71,8 +71,8 @@ def _prepare(write: Write, *, web: bool) -> None:
             write(_("The password is shown only now. `autocontrol reset-password` makes a new one."))
     write(_("Time zone: %(zone)s") % {"zone": clock.zone().key})
     executor.retry_on_database_error(OrmQ.objects.filter(key=HOST_QUEUE).delete)
-    executor.retry_on_database_error(schedules.sync)
-    executor.retry_on_database_error(schedules.enqueue_startup_tasks)
+    executor.retry_on_database_error(periodic_tasks.sync)
+    executor.retry_on_database_error(periodic_tasks.enqueue_startup_tasks)
     connection.close()
 
 

@@ -10,7 +10,7 @@ from itertools import chain
 from django.conf import settings
 from django.db import Error, close_old_connections, connection
 
-from autocontrol.serving import schedules
+from autocontrol.serving import periodic_tasks
 from autocontrol.serving.address import Address
 from autocontrol.serving.processes import Child, Cluster
 from autocontrol.serving.watchdogs import (
@@ -58,7 +58,7 @@ class Supervisor:
             self._supervise_children()
             for watchdog in chain(*self._watchdogs.values()):
                 _in_background(self._repeat, watchdog.check, watchdog.every)
-            _in_background(self._repeat, schedules.fire_due, SCHEDULES_EVERY_SECONDS)
+            _in_background(self._repeat, periodic_tasks.fire_due, SCHEDULES_EVERY_SECONDS)
             _in_background(self._announce, on_ready)
             while not self.stopping:
                 self._supervise_children()

@@ -1,6 +1,6 @@
-"""Run the one scheduler loop, and fire the timers that rows keep in date-time columns.
+"""Run each app's scheduler tick, and fire the timers that rows keep in date-time columns.
 
-Every host runs it. A timer fires with its row locked, so it fires once.
+Every host runs them. A timer fires with its row locked, so it fires once.
 """
 
 import logging

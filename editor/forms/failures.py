@@ -9,9 +9,9 @@ from core.admin import panel
 from jobs.models import Action, Job, Run
 from jobs.spec.errors import Location
 from jobs.spec.job import JobSpec
-from jobs.steps.actions import Call
 from jobs.steps.base import StepNode
 from jobs.steps.blocks import MarkDone, as_block
+from jobs.steps.call import Call
 
 
 @dataclass(frozen=True)

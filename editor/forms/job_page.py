@@ -26,7 +26,7 @@ from jobs.publishing.copies import LooksLikeCopy
 from jobs.spec import document, parsing
 from jobs.spec.document import Document
 from jobs.spec.job import JobSpec
-from jobs.steps.actions import Call
+from jobs.steps.call import Call
 
 EXAMPLE = Path(settings.FIXTURE_DIRS[0]) / "jobs" / "daily-check-in.yaml"
 

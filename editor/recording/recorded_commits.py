@@ -23,9 +23,9 @@ from jobs.models import Job
 from jobs.spec import variables
 from jobs.spec.errors import SpecError
 from jobs.spec.job import JobSpec
-from jobs.steps.actions import Call
 from jobs.steps.base import walk
 from jobs.steps.blocks import Block, IdentityPart, as_block
+from jobs.steps.call import Call
 from jobs.steps.elements import ReadEl
 from jobs.steps.gestures import Touch
 

@@ -7,9 +7,9 @@ from core import placeholders
 from dedup import identities
 from devices.screen.selectors import Selector
 from jobs.spec.job import JobSpec
-from jobs.steps.actions import Call
 from jobs.steps.base import Step, StepNode
 from jobs.steps.blocks import Block, IdentityPart
+from jobs.steps.call import Call
 from jobs.steps.elements import ReadEl
 from jobs.steps.flow import ForEach
 from jobs.steps.lists import ForEachItem

@@ -36,7 +36,7 @@ def keys(settings, tmp_path, db):
 
 
 def errors_of_doctor(check):
-    return [str(found.message) for found in doctor.examine() if (found.check, found.level) == (check, "error")]
+    return [str(found.message) for found in doctor.run_checks() if (found.check, found.level) == (check, "error")]
 
 
 def refuse_writes(execute, sql, *rest):

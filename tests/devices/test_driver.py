@@ -239,7 +239,7 @@ def test_a_health_check_leaves_a_running_jobs_server_alone(sim, phone, port):
 
     with Phone(phone.serial, port) as checker:
         checker.identify()
-        assert "level" in checker.query(["dumpsys", "battery"]).output
+        assert "level" in checker.read(Command.BATTERY()).output
         assert "level" in checker.shell(["dumpsys", "battery"]).output
 
     assert sim.server is server

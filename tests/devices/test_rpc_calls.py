@@ -105,9 +105,9 @@ def test_no_call_in_the_drivers_source_is_missing_from_the_list():
     for path in Path(driver.__file__).parent.glob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             match node:
-                case ast.Tuple([ast.Constant(str(name)), ast.Tuple()]) if path.name != "checks.py":
+                case ast.Tuple([ast.Constant(str(name)), ast.Tuple()]) if path.name != "selftest_checks.py":
                     named.add(name)
-                case ast.Call(ast.Attribute(attr="act" | "read" | "_gesture"), [ast.Constant(str(name)), *_]):
+                case ast.Call(ast.Attribute(attr="send_once" | "read" | "_gesture"), [ast.Constant(str(name)), *_]):
                     named.add(name)
 
     assert named == {name for name, _ in rpc.CALLS}

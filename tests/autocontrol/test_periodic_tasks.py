@@ -10,7 +10,7 @@ from django_q.models import OrmQ, Schedule
 from django_q.signing import SignedPackage
 from django_q.tasks import async_task
 
-from autocontrol.serving import schedules
+from autocontrol.serving import periodic_tasks
 from autocontrol.serving.django_q_internals import Broker
 from core import clock
 from core.models import Deployment
@@ -26,7 +26,7 @@ def two_periodic_tasks(monkeypatch):
     monkeypatch.setattr(periodic, "_tasks", {})
     periodic.register(time.time, "Tell the time", cron="30 3 * * *")
     periodic.register(gc.isenabled, "Ask the collector", cron="0 5 * * *", at_start=True)
-    schedules.sync()
+    periodic_tasks.sync()
 
 
 def queued():
@@ -36,9 +36,9 @@ def queued():
 def test_a_periodic_task_missed_for_days_fires_once_after_a_restart():
     Schedule.objects.filter(func="time.time").update(next_run=timezone.now() - timedelta(days=5))
 
-    schedules.sync()
-    schedules.fire_due()
-    schedules.fire_due()
+    periodic_tasks.sync()
+    periodic_tasks.fire_due()
+    periodic_tasks.fire_due()
 
     assert queued() == ["time.time"]
 
@@ -47,7 +47,7 @@ def test_periodic_tasks_follow_a_change_of_time_zone():
     Deployment.objects.update(time_zone="Asia/Shanghai")
     clock.forget()
 
-    schedules.fire_due()
+    periodic_tasks.fire_due()
 
     assert f"{Schedule.objects.get(func='time.time').next_run.astimezone(ZoneInfo('Asia/Shanghai')):%H:%M}" == "03:30"
 
@@ -55,7 +55,7 @@ def test_periodic_tasks_follow_a_change_of_time_zone():
 def test_a_periodic_task_that_is_gone_loses_its_schedule():
     del periodic.discover()["time.time"]
 
-    schedules.sync()
+    periodic_tasks.sync()
 
     assert [row.func for row in Schedule.objects.all()] == ["gc.isenabled"]
 
@@ -67,7 +67,7 @@ def test_an_earlier_releases_schedules_are_replaced_and_their_queued_calls_dropp
     async_task("time.time")
     OrmQ.objects.create(key="of another secret key", payload="unreadable")
 
-    schedules.sync()
+    periodic_tasks.sync()
 
     assert {row.name for row in Schedule.objects.all()} == {"Tell the time", "Ask the collector"}
     assert [message.func() for message in OrmQ.objects.order_by("pk")] == ["time.time", None]
@@ -75,7 +75,7 @@ def test_an_earlier_releases_schedules_are_replaced_and_their_queued_calls_dropp
 
 def test_a_task_is_delivered_once_and_never_to_another_host():
     Broker("host:another").enqueue("theirs")
-    schedules.enqueue_startup_tasks()
+    periodic_tasks.enqueue_startup_tasks()
 
     [(_, payload)] = Broker().dequeue()
 
