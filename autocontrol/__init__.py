@@ -9,6 +9,7 @@ PACKAGES = (
     "jobs",
     "editor",
     "dedup",
+    "accounts",
     "monitor",
     "library",
     "notify",

@@ -50,6 +50,7 @@ INSTALLED_APPS = [
     "notify",
     "devices",
     "dedup",
+    "accounts",
     "jobs",
     "editor",
     "monitor",

@@ -14,7 +14,7 @@ from jobs.models import Job
 from tests.backup import contents, kept
 from tests.support.site import ROOT
 
-OURS = ["backup", "core", "notify", "devices", "dedup", "jobs", "editor", "monitor", "library", "assistant"]
+OURS = ["backup", "core", "notify", "devices", "dedup", "accounts", "jobs", "editor", "monitor", "library", "assistant"]
 
 BACK_AND_FORTH = """
 from django.core.management import call_command

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from accounts.models import AccountList
 from core import clock
 from dedup.claims import Claim, Holder, Scope
 from devices.models import Candidate, Device, Group, Host
@@ -53,3 +54,4 @@ def _beside_the_job(job):
     work_list.save()
     work_list.rows.create(key="007", added_at=clock.now())
     work_list.used_by.add(job)
+    job.account_list_uses.create(account_list=AccountList.objects.first(), started_at=clock.now(), ended_at=clock.now())

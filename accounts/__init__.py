@@ -1,0 +1,1 @@
+"""Keep the account lists that jobs share: their accounts, states, owners and secret columns."""

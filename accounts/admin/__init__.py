@@ -1,0 +1,1 @@
+"""Show account lists and accounts in the panel."""

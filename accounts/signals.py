@@ -1,0 +1,6 @@
+"""Tell higher apps of changes to accounts. Each signal is sent inside the transaction that makes the change."""
+
+from django.dispatch import Signal
+
+# With `changes`, a list of `StateChange` rows that have their `account`.
+state_changed = Signal()

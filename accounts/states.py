@@ -1,0 +1,59 @@
+"""Change the states of accounts. A state holds at once, in every job that uses the list."""
+
+from collections.abc import Collection, Sequence
+
+from django.db import transaction
+
+from accounts.models import Account, AccountList, AccountState, StateChange
+from accounts.models.account import AccountQuerySet
+from accounts.signals import state_changed
+from core import changes, clock
+from core.access import audit
+from core.db import bulk
+from core.phrases import Phrase, UserError, phrase
+
+_NO_REASON = Phrase()
+
+
+@transaction.atomic
+def set_state(
+    accounts: Account | AccountQuerySet, state: str, *, reason: Phrase = _NO_REASON, only_from: Collection[str] = ()
+) -> int:
+    """Give accounts a state, and count those that had another. With `only_from`, other states are left as they are."""
+    audit.current_actor().require("accounts.change_account")
+    if state not in AccountState.values:
+        known = ", ".join(AccountState.values)
+        raise UserError(phrase("“%(state)s” is not a state. States: %(known)s.", state=state[:40], known=known))
+    chosen = Account.objects.filter(pk=accounts.pk) if isinstance(accounts, Account) else accounts
+    count = 0
+    for account_list in AccountList.objects.filter(pk__in=chosen.values("account_list")).order_by("pk"):
+        account_list.lock()
+        changing = chosen.current().filter(account_list=account_list).exclude(state=state).select_related(None)
+        found = list(changing.filter(state__in=only_from or AccountState.values).only("identity", "state"))
+        if not found:
+            continue
+        previous = [account.state for account in found]
+        for account in found:
+            account.state, account.account_list = state, account_list
+        bulk.update(found, "state")
+        account_list.mark_changed()
+        record_changes(found, previous, reason)
+        names = [account.identity for account in found[:100]]
+        target = found[0] if len(found) == 1 else account_list
+        audit.record(phrase("Changed the state of accounts"), target, after={"state": state, "accounts": names})
+        count += len(found)
+    if count and isinstance(accounts, Account):
+        accounts.state = state
+    return count
+
+
+def record_changes(accounts: Sequence[Account], previous: Sequence[str], reason: Phrase = _NO_REASON) -> None:
+    """Keep and announce the new states that were just stored for these accounts."""
+    now, by = clock.now(), audit.current_actor().name[:200]
+    made = [
+        StateChange(account=account, at=now, previous=before, state=account.state, by=by, reason=reason)
+        for account, before in zip(accounts, previous, strict=True)
+    ]
+    StateChange.objects.bulk_create(made, batch_size=bulk.BATCH)
+    changes.publish_all("account", {each.pk: {"list": each.account_list_id, "state": each.state} for each in accounts})
+    state_changed.send(Account, changes=made)
