@@ -32,10 +32,12 @@ class Scope:
     block: str
     identity: str
     period: Period
+    turn: int = 1
 
     @cached_property
     def key(self) -> str:
-        parts = [self.job_key, self.block, self.identity, self.period.label]
+        # The first turn has the key of a block without `times`, so that adding or removing that repeats nothing.
+        parts = [self.job_key, self.block, self.identity, self.period.label, *([self.turn] if self.turn > 1 else [])]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
@@ -182,6 +184,7 @@ class Claim:
             "reset": period.reset,
             "period": period.label,
             "period_end": period.end,
+            "turn": scope.turn if period.has_turns else None,
             "state": State.CLAIMED,
             "note": Phrase(),
             "claimed_at": now,
@@ -251,9 +254,10 @@ def senders_stopped(run_ids: Sequence[int] = (), *, trial_ids: Sequence[int] = (
     theirs.update(quiet_from=clock.now() + APP_CATCH_UP)
 
 
-def carry_over(job_key: str, old: Period) -> None:
-    """Keep finished identities finished for the rest of the new period, when a job's kind of period changes."""
-    LedgerEntry.objects.filter(job_key=job_key, state__in=MAY_HAVE_ACTED).counting_in(old).update(counts_at=clock.now())
+def carry_over(job_key: str, block: str, old: Period, new: Period) -> None:
+    """Keep finished identities finished when a block's period changes: until the next one, or for a whole cooldown."""
+    acted = LedgerEntry.objects.filter(job_key=job_key, block=block, state__in=MAY_HAVE_ACTED).counting_in(old)
+    acted.filter(counts_at__lte=new.start).update(counts_at=clock.now())
 
 
 @transaction.atomic

@@ -81,7 +81,7 @@ def copy_with(entry: LedgerEntry, **changes: object) -> LedgerEntry:
     twin = copy(entry)
     vars(twin).update(changes)
     period = Period(Reset(twin.reset), twin.period, twin.claimed_at, twin.period_end)
-    twin.scope_key = Scope(twin.job_key, twin.block, twin.identity, period).key
+    twin.scope_key = Scope(twin.job_key, twin.block, twin.identity, period, twin.turn or 1).key
     return twin
 
 

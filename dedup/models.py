@@ -1,6 +1,5 @@
 """Define the ledger's entries and their states."""
 
-from datetime import timedelta
 from typing import Any, Self
 
 from django.db import models, transaction
@@ -36,14 +35,18 @@ FINISHED = (State.DONE, State.IN_DOUBT)
 MAY_HAVE_ACTED = (State.ACTING, *FINISHED)
 
 
+def counting_in(period: Period) -> models.Q:
+    overlapping = models.Q(counts_at__gte=period.start)
+    if period.end:
+        overlapping &= models.Q(claimed_at__lt=period.end)
+    # The outer bound only lets the index do the work.
+    return (overlapping | models.Q(period=period.label)) & models.Q(counts_at__gte=period.earliest_entry)
+
+
 class LedgerQuerySet(models.QuerySet["LedgerEntry"]):
     def counting_in(self, period: Period) -> Self:
         """Filter to a period's own entries, and those made in it under another kind of period or time zone."""
-        overlapping = models.Q(counts_at__gte=period.start)
-        if period.end:
-            overlapping &= models.Q(claimed_at__lt=period.end)
-        # The outer bound only lets the index do the work: no two time zones are two days apart.
-        return self.filter(overlapping | models.Q(period=period.label), counts_at__gte=period.start - timedelta(days=2))
+        return self.filter(counting_in(period))
 
     @transaction.atomic(savepoint=False)
     def transition(self, state: State, note: Phrase, **fields: object) -> list["LedgerEntry"]:
@@ -61,7 +64,7 @@ class LedgerQuerySet(models.QuerySet["LedgerEntry"]):
 
 
 class LedgerEntry(models.Model):
-    """One identity in one period of one block. It has no foreign keys, so that nothing deleted can take it along."""
+    """One action of one identity in a block. It has no foreign keys, so that nothing deleted can take it along."""
 
     State = State
 
@@ -75,7 +78,9 @@ class LedgerEntry(models.Model):
     period_end = models.DateTimeField(_("period ends"), null=True, blank=True)
     state = models.CharField(_("state"), max_length=8, choices=State.choices)
     note = PhraseField(_("note"))
-    # These three are nullable and have no default, so that adding them did not rewrite a table of millions of rows.
+    # These four are nullable and have no default, so that adding them did not rewrite a table of millions of rows.
+    # Which of the period's actions it is, from 1. Null in a block that has neither `times` nor a cooldown.
+    turn = models.PositiveIntegerField(null=True, blank=True, editable=False)
     # Null unless the entry is done, and for one that was done before this was recorded.
     evidence = models.CharField(_("evidence"), max_length=16, choices=Evidence.choices, null=True, blank=True)  # noqa: DJ001
     # A person asked for the action again, so it is sent even if the app already shows it as done.

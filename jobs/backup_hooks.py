@@ -11,7 +11,7 @@ from django.db.models import Max
 from backup import hooks
 from core import clock
 from core.phrases import Phrase, phrase
-from dedup import claims, identities
+from dedup import identities
 from dedup import merging as ledger
 from dedup.models import LedgerEntry
 from dedup.periods import Period
@@ -23,7 +23,7 @@ from jobs.progress import blanket_doubts
 from jobs.progress.blanket_doubts import Kind
 from jobs.progress.board import Board, ProgressStatus
 from jobs.progress.calendar import INSTANT
-from jobs.publishing import stalls
+from jobs.publishing import period_changes, stalls
 from jobs.scheduling import queueing
 
 if TYPE_CHECKING:
@@ -38,7 +38,8 @@ class JobBeforeRestore:
     """A job as it was just before the restore."""
 
     job: Job
-    period: Period
+    # By ledger name.
+    windows: dict[str, Period]
     revisions: list[Revision]
     blankets: list[BlanketDoubt]
 
@@ -60,9 +61,13 @@ def keep_exemptions(restoring: hooks.RestoreContext) -> Iterator[None]:
 @hooks.around_restore
 def carry_the_ledger_over(restoring: hooks.RestoreContext) -> Iterator[None]:
     phones, today, report = DeviceMatcher(), ledger.LedgerMerger(), restoring.findings
+    now = clock.now()
     earlier = {
         job.key: JobBeforeRestore(
-            job, job.period(), list(job.revisions.order_by("number")), blanket_doubts.in_force(job, job.period())
+            job,
+            {name: job.window_of(name, now) for name in period_changes.ledger_names_of(job)},
+            list(job.revisions.order_by("number")),
+            blanket_doubts.in_force(job, job.period()),
         )
         for job in Job.objects.select_related("revision")
     }
@@ -73,14 +78,15 @@ def carry_the_ledger_over(restoring: hooks.RestoreContext) -> Iterator[None]:
     report += phones.match(today.phone_ids, max(ledger.device_ids_in_identities(), default=0))
 
     heirs: defaultdict[tuple[str, str], list[tuple[str, str, datetime]]] = defaultdict(list)
-    changed_period = []
+    old_windows = []
     for job, before in _pairs(restored, earlier):
-        since = min(before.period.start, job.period().start)
+        if job.key == before.job.key:
+            old_windows.append((job, before.windows))
         for old, new in _block_pairs(before.job, job):
             if (before.job.key, old) != (job.key, new):
+                since = min(before.windows[old].start, job.window_of(new, now).start)
                 heirs[before.job.key, old].append((job.key, new, since))
-        if before.period != job.period():
-            changed_period.append((job, before.period))
+                old_windows.append((job, {new: before.windows[old]}))
 
     def translate(entries: list[LedgerEntry]) -> Iterator[LedgerEntry]:
         runs = Run.objects.only("device_id").in_bulk({entry.run_id or 0 for entry in entries})
@@ -98,9 +104,8 @@ def carry_the_ledger_over(restoring: hooks.RestoreContext) -> Iterator[None]:
         report.append(phrase("Ledger entries of today's that were kept over the backup's: %(count)s.", count=kept))
     if doubts := today.doubt_what_was_live():
         report.append(phrase("Identities in doubt, which wait in the inbox: %(count)s.", count=doubts))
-    for job, period in changed_period:
-        claims.carry_over(job.key, period)
-        blanket_doubts.carry_over(job, period)
+    for job, windows in old_windows:
+        period_changes.carry_over(job, windows, now)
     for key in sorted(earlier.keys() - {job.key for job in restored}):
         report.append(_archive(earlier[key]) if key in today.job_keys else _gone(earlier[key].job))
 
@@ -264,9 +269,8 @@ def _archive(before: JobBeforeRestore) -> Phrase:
         name=name,
         enabled=False,
         archived_at=clock.now(),
-        reset=old.reset,
-        hours=old.hours,
         all_devices=old.all_devices,
+        **{name: getattr(old, name) for name in Job.RULE_FIELDS},
     )
     for revision in before.revisions:
         published = revision.pk == old.revision_id

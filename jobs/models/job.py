@@ -1,6 +1,7 @@
 """Store jobs with their revisions, drafts and schedule slots."""
 
 import json
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Self
@@ -11,8 +12,8 @@ from django.utils.translation import gettext_lazy as _
 
 from core import changes, clock
 from core.phrases import NotFound, PhraseField, phrase
-from dedup.models import LedgerEntry, LedgerQuerySet
-from dedup.periods import Period, Reset, period_at
+from dedup.models import LedgerEntry, LedgerQuerySet, counting_in
+from dedup.periods import MIDNIGHT, Period, Reset, Rule
 from devices.models import Device, Group
 
 if TYPE_CHECKING:
@@ -44,6 +45,8 @@ class JobManager(models.Manager["Job"]):
 class Job(models.Model):
     """A job's current state. Jobs are archived and never deleted, so that a key always finds its ledger."""
 
+    RULE_FIELDS = ("reset", "hours", "starts_at", "block_rules")
+
     key = models.CharField(_("key"), max_length=120, unique=True)
     name = models.CharField(_("name"), max_length=120, unique=True)
     revision = models.ForeignKey("Revision", models.SET_NULL, null=True, related_name="+", verbose_name=_("revision"))
@@ -55,6 +58,9 @@ class Job(models.Model):
     # From the revision. Every run goes by the period that the job has now, and a renamed group stays a target.
     reset = models.CharField(_("period"), max_length=8, choices=Reset.choices, default=Reset.DAY)
     hours = models.PositiveIntegerField(null=True, blank=True)
+    starts_at = models.TimeField(default=MIDNIGHT)
+    # By ledger name, the rules that are not just once in the job's period. A block that is removed keeps its own.
+    block_rules = models.JSONField(default=dict, blank=True)
     all_devices = models.BooleanField(default=True)
     groups = models.ManyToManyField(Group, related_name="jobs", blank=True)
     devices = models.ManyToManyField(Device, related_name="jobs", blank=True)
@@ -109,8 +115,47 @@ class Job(models.Model):
         state = {"enabled": self.enabled, "archived": bool(self.archived_at), "paused": bool(self.paused_because)}
         changes.publish("job", self.pk, {"revision": self.published.number, **state})
 
+    @property
+    def rule(self) -> Rule:
+        return Rule(Reset(self.reset), self.hours, self.starts_at)
+
+    def rule_of(self, block: str) -> Rule:
+        """Return how often an identity acts in a block, given by its ledger name."""
+        return Rule.from_data(self.block_rules[block]) if block in self.block_rules else self.rule
+
+    def set_rules(self, spec: "JobSpec", ledger_names: Mapping[str, str]) -> None:
+        """Copy the periods from a revision, without saving. Entries are carried over by `period_changes.adopt`."""
+        own = spec.dedup.calendar_rule
+        self.reset, self.hours, self.starts_at = own.reset, own.hours, own.starts_at
+        rules = self.block_rules | {ledger_names[block.name]: spec.rule_of(block).to_data() for block in spec.blocks}
+        self.block_rules = {name: rule for name, rule in rules.items() if rule != own.to_data()}
+
     def period(self, moment: datetime | None = None) -> Period:
-        return period_at(moment or clock.now(), clock.zone(), Reset(self.reset), self.hours)
+        """Return the job's own period, which its runs, deadlines and reports go by. A block may have another."""
+        return self.rule.period(moment or clock.now(), clock.zone())
+
+    def period_of(self, block: str, moment: datetime | None = None) -> Period:
+        """Return the period of a block, given by its ledger name."""
+        return self.rule_of(block).period(moment or clock.now(), clock.zone())
+
+    def window_of(self, block: str, moment: datetime | None = None) -> Period:
+        """Return the span whose entries decide who is due in a block: its period, or what its cooldown covers."""
+        moment = moment or clock.now()
+        return self.period_of(block, moment).window(moment)
+
+    def windows(self, moment: datetime | None = None) -> list[Period]:
+        """List the job's own period, and the window of each block that has a rule of its own."""
+        moment = moment or clock.now()
+        return [self.period(moment), *(self.window_of(block, moment) for block in self.block_rules)]
+
+    def current_entries(self, moment: datetime | None = None) -> LedgerQuerySet:
+        """Select the ledger entries that count at a moment, each by its own block's window."""
+        own, *others = windows = self.windows(moment)
+        counting = counting_in(own) & ~models.Q(block__in=list(self.block_rules))
+        for block, window in zip(self.block_rules, others, strict=True):
+            counting |= counting_in(window) & models.Q(block=block)
+        # One bound for all of them lets the index do the work.
+        return self.ledger.filter(counting, counts_at__gte=min(window.earliest_entry for window in windows))
 
     def targets(self) -> models.QuerySet[Device]:
         enabled = Device.objects.filter(enabled=True)

@@ -36,10 +36,10 @@ def add(job: Job, block: str, kind: Kind, reason: Phrase, *, revision_number: in
     )
 
 
-def carry_over(job: Job, old: Period) -> None:
-    """Keep the blanket doubts of the old kind of period for the rest of the new one."""
-    if job.blanket_doubts.counting_in(old).exists():
-        job.blanket_doubts.counting_in(old).update(counts_at=_touch(job))
+def carry_over(job: Job, block: str, old: Period) -> None:
+    """Keep a block's blanket doubts of the old kind of period for the rest of the new one."""
+    if (blankets := job.blanket_doubts.filter(block=block).counting_in(old)).exists():
+        blankets.update(counts_at=_touch(job))
 
 
 def in_force(job: Job, period: Period) -> list[BlanketDoubt]:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from core import clock
 from core.phrases import phrase
 from dedup.models import MAY_HAVE_ACTED
 from jobs.models import Job, Revision
@@ -18,7 +19,7 @@ class EarlierBlock(NamedTuple):
 class LedgerNames:
     def __init__(self, job: Job, spec: JobSpec, restoring: Revision | None = None) -> None:
         self.warnings: list[SpecError] = []
-        self._used = _names_in_use(job)
+        self._used = _names_in_use(job, spec)
         self.earlier = _earlier_blocks(job)
         self.in_use = {name: earlier for name, earlier in self.earlier.items() if name in self._used}
         self._ever = {name: earlier.block for name, earlier in self.earlier.items()}
@@ -90,8 +91,12 @@ def blocks_in_use(job: Job) -> dict[str, EarlierBlock]:
     return {name: earlier for name, earlier in _earlier_blocks(job).items() if name in used} if used else {}
 
 
-def _names_in_use(job: Job) -> set[str]:
-    entries = job.ledger.counting_in(job.period()).filter(state__in=MAY_HAVE_ACTED)
+def _names_in_use(job: Job, spec: JobSpec | None = None) -> set[str]:
+    """Find the blocks that somebody is done in now, or will be once the job has the longer periods of `spec`."""
+    now, entries = clock.now(), job.current_entries()
+    for rule in set(map(spec.rule_of, spec.blocks)) - {job.rule, *map(job.rule_of, job.block_rules)} if spec else ():
+        entries |= job.ledger.counting_in(rule.period(now, clock.zone()).window(now))
+    entries = entries.filter(state__in=MAY_HAVE_ACTED)
     running = job.runs.filter(status="running").values_list("revision__ledger_names", flat=True)
     return set(entries.values_list("block", flat=True).distinct()).union(*(names.values() for names in running))
 

@@ -10,11 +10,10 @@ from core import clock
 from core.access import audit
 from core.phrases import NotFound, Phrase, UserError, phrase
 from core.tabular.importing import Changes
-from dedup import claims
 from devices.models import Device, Group
 from jobs.models import Action, Job, Revision, Sheet
 from jobs.progress import blanket_doubts
-from jobs.publishing import copies, edit_safety, privileges, references, stalls
+from jobs.publishing import copies, edit_safety, period_changes, privileges, references, stalls
 from jobs.publishing.ledger_names import LedgerNames
 from jobs.publishing.resolving import lock_if_current, site_resolver
 from jobs.scheduling import pausing, queueing
@@ -203,10 +202,7 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
     source = json.dumps(data | ({"roster": STORED} if spec.roster else {}), ensure_ascii=False)
 
     blankets, had_phones = blanket_doubts.unresolved(job), bool(previous) and job.targets().exists()
-    if previous and (job.reset, job.hours) != (spec.dedup.reset, spec.dedup.hours):
-        claims.carry_over(job.key, job.period())
-        blanket_doubts.carry_over(job, job.period())
-    job.name, job.all_devices, job.reset, job.hours = spec.name, spec.target.all, spec.dedup.reset, spec.dedup.hours
+    job.name, job.all_devices = spec.name, spec.target.all
     was_archived, job.archived_at = bool(job.archived_at), None
     job.enabled = job.enabled or was_archived
     job.save()
@@ -241,6 +237,7 @@ def _publish(
 ) -> list[SpecError]:
     """Create the next revision. Every revision is made here, with the job locked."""
     previous, names = job.revision, LedgerNames(job, spec, restoring)
+    period_changes.adopt(job, spec, names.by_block)
     job.revision = Revision.objects.create(
         job=job,
         number=job.revisions.count() + 1,

@@ -130,8 +130,9 @@ def account_in(run: Run, block: Block, identity: str) -> str | None:
 def build_claim(run: Run, block: Block, identity: str) -> ClaimResult:
     """Build the claim as it would be now, by the job's current period, without taking it."""
     now = clock.now()
-    job = Job.objects.only("reset", "hours", "blanket_doubt_at").get(pk=run.job_id) if run.job_id else run.job
-    scope = Scope(run.job.key, run.revision.ledger_names[block.name], identity, job.period(now))
+    job = Job.objects.only(*Job.RULE_FIELDS, "blanket_doubt_at").get(pk=run.job_id) if run.job_id else run.job
+    name = run.revision.ledger_names[block.name]
+    scope = Scope(run.job.key, name, identity, job.period_of(name, now))
     return ClaimResult(
         Claim(scope, Holder(run.pk, run.job.name, run.device_id, str(run.device), run.trial_id)), now, job=job
     )

@@ -6,15 +6,16 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from core.phrases import Phrase, phrase
-from dedup.periods import Reset
+from dedup.periods import Rule
+from jobs.spec.dedup import Dedup
 from jobs.spec.errors import Invalid
 from jobs.spec.pacing import Pacing
 from jobs.spec.roster import Roster
 from jobs.spec.schedule import Schedule
-from jobs.spec.types import AnyCase, Name, OneOrMore, Seconds, SpecModel, Text, VariableName
+from jobs.spec.types import Name, OneOrMore, Seconds, SpecModel, Text, VariableName
 from jobs.steps.apps import OpenApp, OpenLink
 from jobs.steps.base import ActingStep, Step, StepNode, Steps, walk
-from jobs.steps.blocks import Block, as_block
+from jobs.steps.blocks import Block, Once, as_block
 from jobs.steps.elements import ReadEl
 from jobs.steps.gestures import PressKey
 from jobs.steps.lists import lists_in_identity
@@ -41,19 +42,6 @@ class Target(SpecModel):
 class Retry(SpecModel):
     max_attempts: int = Field(default=1, ge=1, le=100)
     delay: Seconds = 60
-
-
-class Dedup(SpecModel):
-    shorthand = "reset"
-
-    reset: Annotated[Reset, AnyCase] = Reset.DAY
-    hours: int | None = Field(default=None, ge=1, le=24 * 366)
-
-    @model_validator(mode="after")
-    def _hours_go_with_hours(self) -> Self:
-        if (self.reset == Reset.HOURS) != (self.hours is not None):
-            raise Invalid(phrase("“reset: hours” and “hours” go together."))
-        return self
 
 
 class JobSpec(SpecModel):
@@ -97,6 +85,11 @@ class JobSpec(SpecModel):
     @cached_property
     def blocks(self) -> list[Block]:
         return [block for node in self.nodes if (block := as_block(node.step))]
+
+    def rule_of(self, block: Block) -> Rule:
+        """Work out how often an identity acts in a block. Runs go by the saved job's: see `Job.rule_of`."""
+        own, times = (block.dedup, block.times) if isinstance(block, Once) else (None, 1)
+        return self.dedup.for_block(own, times)
 
     @property
     def apps(self) -> set[str]:

@@ -10,6 +10,7 @@ from core import placeholders
 from core.phrases import Phrase, phrase
 from dedup import identities
 from devices.screen.selectors import Selector
+from jobs.spec.dedup import Dedup
 from jobs.spec.errors import Invalid
 from jobs.spec.types import OneOrMore, Text
 from jobs.steps.base import ActingStep, Category, Skipped, Step, StepNode, Steps, walk
@@ -18,6 +19,8 @@ from jobs.steps.targets import Reading, SomeElement
 
 if TYPE_CHECKING:
     from jobs.runner.context import Context
+
+MAX_TIMES = 100
 
 
 class IdentityPart(Reading):
@@ -109,6 +112,8 @@ class Once(Block):
     needs_identity = True
 
     identity: IdentityParts = Field([], description=_("Who acts once. With none given, it is the phone."))
+    dedup: Dedup | None = Field(None, description=_("This block's own period. What it leaves out is the job's."))
+    times: int = Field(1, ge=1, le=MAX_TIMES, description=_("How many times each account acts in a period."))
     steps: Steps = Field(min_length=1, description=_("The steps inside."))
 
     @property

@@ -1,0 +1,56 @@
+"""Say how often a job's accounts have acted in each block, and who is due, for many accounts at once."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+
+from core import clock
+from dedup.models import LedgerQuerySet
+from dedup.tally import Tally
+from jobs.models import Job
+
+# With more identities than this, it is quicker to read the whole block.
+_MOST_NAMED = 500
+
+
+class Tallies:
+    """The tallies of a job's blocks, by their ledger names. A block is read with one query, when first asked for.
+
+    `columns` are further fields for each tally's `entries`.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        identities: Collection[str] | None = None,
+        moment: datetime | None = None,
+        columns: Sequence[str] = (),
+    ) -> None:
+        self._job, self._identities, self._columns = job, identities, columns
+        self._now = moment or clock.now()
+        self._blocks: dict[str, dict[str, Tally]] = {}
+
+    def of(self, block: str, identity: str) -> Tally:
+        return self.of_block(block).get(identity) or Tally(self._job.period_of(block, self._now), self._now)
+
+    def of_block(self, block: str) -> dict[str, Tally]:
+        """Map the identities that have entries to their tallies. Any other identity is due."""
+        if block not in self._blocks:
+            period = self._job.period_of(block, self._now)
+            for_cooldown = ("period", "counts_at", "acted_at") if period.cooldown else ()
+            columns = dict.fromkeys(("identity", "state", *for_cooldown, *self._columns))
+            rows: defaultdict[str, list[Any]] = defaultdict(list)
+            for row in self._entries(block).values_list(*columns, named=True):
+                rows[row.identity].append(row)
+            self._blocks[block] = {identity: Tally(period, self._now, own) for identity, own in rows.items()}
+        return self._blocks[block]
+
+    def _entries(self, block: str) -> LedgerQuerySet:
+        window = self._job.window_of(block, self._now)
+        entries = self._job.ledger.filter(block=block).counting_in(window)
+        if window.cooldown and self._now < self._job.period().start:
+            entries = entries.filter(claimed_at__lte=self._now)
+        if self._identities is not None and len(self._identities) <= _MOST_NAMED:
+            entries = entries.filter(identity__in=self._identities)
+        return entries
