@@ -1,4 +1,6 @@
 from django.apps import AppConfig
+from django.db import connection
+from django.db.models.signals import post_migrate
 from django.utils.translation import gettext_lazy as _
 
 
@@ -22,3 +24,13 @@ class JobsConfig(AppConfig):
         roles.grant(roles.Role.TASKS, *(f"jobs.{verb}_watcher" for verb in verbs))
         roles.grant(roles.Role.DEVICES, *(f"jobs.{verb}_screenlock" for verb in verbs))
         roles.grant(roles.Role.READ_ONLY, "jobs.view_watcher", "jobs.view_screenlock")
+        roles.grant(roles.Role.TASKS, *(f"jobs.{verb}_calendar" for verb in verbs))
+        roles.grant(roles.Role.READ_ONLY, "jobs.view_calendar")
+        post_migrate.connect(_add_ready_made_calendar, sender=self)
+
+
+def _add_ready_made_calendar(**_signal: object) -> None:
+    from jobs.models import Calendar
+
+    if Calendar._meta.db_table in connection.introspection.table_names():
+        Calendar.objects.ensure_one()

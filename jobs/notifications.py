@@ -12,6 +12,7 @@ JOB_COMPLETE_EVENT = Event("job_complete", _("A job is complete"), Severity.INFO
 DEADLINE_MISSED_EVENT = Event("deadline_missed", _("Accounts are missing, and nothing more will be tried"))
 SCHEDULE_MISSED_EVENT = Event("schedule_missed", _("A schedule was missed"))
 JOB_STALLED_EVENT = Event("job_stalled", _("A job lost its phones or its schedule"))
+UNKNOWN_YEAR_EVENT = Event("calendar_unknown_year", _("A calendar lacks a year's holidays"))
 CLOCK_JUMPED_EVENT = Event("clock_jumped", _("The clock jumped"))
 
 JOB_PAUSED = Kind(
@@ -55,4 +56,11 @@ NO_SCHEDULE = Kind(
     permission="jobs.change_job",
     view_permission="jobs.view_job",
     choices=[Choice("accept", _("It is meant to be run by hand"))],
+)
+UNKNOWN_YEAR = Kind(
+    "calendar_unknown_year",
+    label=_("A calendar lacks a year's holidays"),
+    priority=30,
+    permission="jobs.change_calendar",
+    view_permission="jobs.view_calendar",
 )

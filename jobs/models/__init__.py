@@ -3,6 +3,7 @@
 from jobs.models.account_list_use import AccountListUse
 from jobs.models.action import Action, StepDefault
 from jobs.models.blanket_doubt import BlanketDoubt, BlanketIdentity
+from jobs.models.calendar import Calendar, ScheduleState
 from jobs.models.job import Draft, Job, Revision, ScheduleSlot
 from jobs.models.lock import ScreenLock
 from jobs.models.run import Run
@@ -16,12 +17,14 @@ __all__ = [
     "Action",
     "BlanketDoubt",
     "BlanketIdentity",
+    "Calendar",
     "Draft",
     "Exemption",
     "Job",
     "Revision",
     "Run",
     "ScheduleSlot",
+    "ScheduleState",
     "ScreenLock",
     "SeenIdentity",
     "Sheet",

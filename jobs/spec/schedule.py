@@ -1,7 +1,8 @@
 """Define `schedule`, and work out when it is next due."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -9,10 +10,11 @@ from croniter import CroniterError, croniter
 from django.utils.translation import gettext_noop as _
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from core.phrases import phrase
+from core.phrases import UserError, phrase
 from dedup.periods import ORIGIN, instant, wall_time
+from jobs.calendars import dates
 from jobs.spec.errors import Invalid
-from jobs.spec.types import OneOrMore, Seconds, SpecModel, TimeOfDay
+from jobs.spec.types import Name, OneOrMore, Seconds, SpecModel, TimeOfDay
 
 _WEEK = (_("Monday"), _("Tuesday"), _("Wednesday"), _("Thursday"), _("Friday"), _("Saturday"), _("Sunday"))
 DAY_LABELS = {name[:3].lower(): name for name in _WEEK}
@@ -71,6 +73,14 @@ def _padded(match: re.Match[str]) -> str:
     return "{}-{:0>2}-{:0>2} {:0>2}:".format(*match.groups())
 
 
+def _dates(value: Any) -> str:
+    try:
+        return ", ".join(map(str, dates.parse_ranges(str(value))))
+    except UserError as error:
+        raise Invalid(error.phrase) from error
+
+
+Dates = Annotated[OneOrMore[Annotated[str, BeforeValidator(_dates)]], Field(max_length=400)]
 Day = Annotated[Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"], BeforeValidator(_day)]
 
 
@@ -98,17 +108,58 @@ class Schedule(SpecModel):
     daily: Annotated[OneOrMore[TimeOfDay], Field(min_length=1, max_length=288)] | None = None
     weekly: Weekly | None = None
     cron: Annotated[str, Field(max_length=200), AfterValidator(_cron_line)] | None = None
+    # Once saved, these two hold the key of the job and of the calendar, which a rename does not change.
+    after: Name | None = None
+    calendar: Name | None = None
+    except_dates: Dates = Field([], alias="except")
+    also: Dates = []
     until_done: UntilDone | None = None
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        given = [kind for kind in ("at", "every", "daily", "weekly", "cron") if getattr(self, kind)]
+        given = [kind for kind in ("at", "every", "daily", "weekly", "cron", "after") if getattr(self, kind)]
         if len(given) > 1:
             raise Invalid(phrase("Give only one of %(keys)s.", keys=", ".join(given)))
+        if both := self.days_excepted & self.days_added:
+            raise Invalid(phrase("%(date)s is under both “except” and “also”. Take one out.", date=str(min(both))))
         return self
 
+    @cached_property
+    def days_excepted(self) -> frozenset[date]:
+        return frozenset(day for text in self.except_dates for day in dates.parse_days(text))
+
+    @cached_property
+    def days_added(self) -> frozenset[date]:
+        return frozenset(day for text in self.also for day in dates.parse_days(text))
+
+    @cached_property
+    def on_any_day(self) -> "Schedule | None":
+        """The same times of day, for every day. None if the schedule leaves no day out."""
+        if self.weekly:
+            return Schedule(daily=[self.weekly.at])
+        if self.cron:
+            minutes, hours, *days = (",".join(map(str, values)) for values in self._cron_fields)
+            return Schedule(cron=f"{minutes} {hours} * * *") if days != ["*"] * 3 else None
+        return Schedule(every=86400) if self.every and self.every > 86400 else None
+
+    @cached_property
+    def weekdays(self) -> set[int]:
+        """The weekdays on which `weekly` or `cron` starts in every week. Monday is 0."""
+        if self.weekly:
+            return {DAYS.index(day) for day in self.weekly.days}
+        if self.cron and self._cron_fields[2:4] == [["*"], ["*"]] and "#" not in self.cron:
+            return {(day - 1) % 7 for day in self._cron_fields[4] if isinstance(day, int)}
+        return set()
+
+    @cached_property
+    def _cron_fields(self) -> list[list[Any]]:
+        return croniter.expand(_for_croniter(self.cron or ""))[0]
+
     def next_after(self, moment: datetime, zone: ZoneInfo) -> datetime | None:
-        """Return the first slot after `moment`. A wall time has one slot even on the days when clocks change."""
+        """Return the first slot after `moment`, days off or not: `Timetable` takes those out.
+
+        A wall time has one slot even on the days when clocks change.
+        """
         if self.at:
             at = self.at.astimezone(UTC) if self.at.tzinfo else instant(self.at, zone)
             return at if at > moment else None
@@ -136,6 +187,6 @@ class Schedule(SpecModel):
         if self.cron:
             return croniter(_for_croniter(self.cron), wall).get_next(datetime)
         days, times = (self.weekly.days, [self.weekly.at]) if self.weekly else (DAYS, self.daily or [])
-        dates = [wall.date() + timedelta(days=ahead) for ahead in range(8)]
-        slots = (datetime.combine(date, at) for date in dates if DAYS[date.weekday()] in days for at in times)
+        week = [wall.date() + timedelta(days=ahead) for ahead in range(8)]
+        slots = (datetime.combine(day, at) for day in week if DAYS[day.weekday()] in days for at in times)
         return min((slot for slot in slots if slot > wall), default=None)

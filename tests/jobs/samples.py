@@ -4,7 +4,7 @@ from accounts.models import AccountList
 from core import clock
 from dedup.claims import Claim, Holder, Scope
 from devices.models import Candidate, Device, Group, Host
-from jobs.models import Action, Draft, ScreenLock, StepDefault, StepRecord, StepTally, Watcher
+from jobs.models import Action, Draft, ScheduleState, ScreenLock, StepDefault, StepRecord, StepTally, Watcher
 from jobs.publishing import actions
 from jobs.scheduling import queueing
 from jobs.sheets import sheet_editing
@@ -24,6 +24,7 @@ def make():
     ScreenLock.objects.create(device=device)
     job.groups.set(Group.objects.all())
     job.devices.add(device)
+    ScheduleState.objects.create(job=job, recorded_until=clock.now().date())
     job.slots.create(due_at=clock.now(), fired=True)
     job.seen_identities.create(identity="10001", device=device, first_seen_at=clock.now())
     job.exemptions.create(identity="10002", since=clock.now(), by="sample")

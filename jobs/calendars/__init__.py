@@ -1,0 +1,1 @@
+"""Edit named calendars, and look up public holidays."""
