@@ -42,6 +42,7 @@ class AlertOut(Schema):
     severity: str
     text: Text
     link: str
+    owner: str
     created_at: datetime
 
 
@@ -51,6 +52,7 @@ class ChannelOut(Schema):
     service: str
     language: str
     events: list[str]
+    owners: list[str]
     state: str
     waiting: int
     error: str

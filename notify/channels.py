@@ -11,19 +11,20 @@ from django.urls import reverse
 from core import clock
 from core.access import audit
 from core.phrases import Phrase, UserError, phrase, verbatim
-from notify import rendering
+from notify import owners, rendering
 from notify.events import events
 from notify.models import Channel, Message
 from notify.notifications import CHANNEL_FAILING
 from notify.senders.base import NotSent
 
 TESTS_PER_MINUTE = 5
-SETTINGS_THAT_AFFECT_TEXT = ["service", "url", "secret", "keyword", "language"]
+SETTINGS_THAT_AFFECT_TEXT = ["service", "url", "secret", "keyword", "language", "owners"]
 
 
 @transaction.atomic
 def save(channel: Channel) -> None:
     """Store a channel's settings. Its other columns belong to whichever host is sending."""
+    channel.owners = owners.cleaned(channel.owners)
     try:
         channel.full_clean()
     except ValidationError as error:
@@ -40,9 +41,18 @@ def save(channel: Channel) -> None:
         # What waits was written for the old settings. Its alerts get a new digest.
         Channel.objects.filter(pk=channel.pk).update(claimed_until=None)
         channel.messages.filter(state=Message.State.WAITING).delete()
+        if channel.owners != stored.owners:
+            _drop_unwanted_alerts(channel.pk)
         resume(channel.pk)
     elif channel.enabled != stored.enabled:
         resume(channel.pk)
+
+
+def _drop_unwanted_alerts(channel_id: int) -> None:
+    channel = Channel.objects.get(pk=channel_id)
+    for delivery in channel.deliveries.filter(message=None).select_related("notice"):
+        if not channel.wants(delivery.notice):
+            delivery.delete()
 
 
 def mute_all_but(channel: Channel, wanted: list[str]) -> None:
@@ -107,6 +117,7 @@ def describe(channel: Channel) -> dict[str, Any]:
         "service": channel.service,
         "language": channel.language,
         "events": [name for name in events if name not in channel.muted_events],
+        "owners": channel.owners,
         "state": channel.state.value,
         "waiting": channel.waiting(),
         "error": str(channel.error),

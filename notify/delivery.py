@@ -40,17 +40,17 @@ def route() -> None:
 @transaction.atomic
 def _route_some(deployment: Deployment) -> None:
     Deployment.objects.select_for_update().get(pk=deployment.pk)  # Hosts take turns.
-    new = list(Notice.objects.filter(routed=False).only("key", "event").order_by("pk")[:ROUTED_AT_ONCE])
+    new = list(Notice.objects.filter(routed=False).defer("text", "link").order_by("pk")[:ROUTED_AT_ONCE])
     known = set(Notice.objects.filter(routed=True, key__in=[n.key for n in new]).values_list("key", flat=True))
     firsts = {notice.key: notice for notice in reversed(new) if notice.key not in known}.values()
     for duplicate in set(new) - set(firsts):
         duplicate.delete()
     Notice.objects.filter(pk__in=[notice.pk for notice in firsts]).update(routed=True)
     Delivery.objects.bulk_create(
-        Delivery(channel_id=channel, notice=notice)
-        for channel, muted in Channel.objects.filter(enabled=True).select_for_update().values_list("pk", "muted_events")
+        Delivery(channel=channel, notice=notice)
+        for channel in Channel.objects.filter(enabled=True).select_for_update().only("muted_events", "owners")
         for notice in firsts
-        if notice.event not in muted
+        if channel.wants(notice)
     )
 
 

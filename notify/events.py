@@ -25,11 +25,12 @@ class Event:
         if events.setdefault(self.name, self) is not self:
             raise ValueError(f"Two events are named {self.name!r}.")
 
-    def emit(self, key: str, text: Phrase, link: str = "") -> bool:
+    def emit(self, key: str, text: Phrase, link: str = "", *, owner: str = "", only_for_owner: bool = False) -> bool:
         """Write to the outbox in the caller's transaction, unless this event has had `key`. True if it was new.
 
         It waits for no other transaction. Two that overlap may both hear True; channels are still told once.
-        `link` is a path in the panel.
+        `link` is a path in the panel. Give `owner` for what concerns one owner's accounts and names no other's.
+        `only_for_owner` keeps it from the channels with no owners, where another alert tells them the same.
         """
         if self.was_emitted(key):
             return False
@@ -39,6 +40,8 @@ class Event:
             severity=self.severity,
             text=escape_phrase(text, for_storage),
             link=for_storage(link),
+            owner=for_storage(owner),
+            only_for_owner=only_for_owner,
             created_at=clock.now(),
         )
         return True

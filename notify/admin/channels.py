@@ -11,10 +11,11 @@ from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
-from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminTextareaWidget
 
 from core.admin import panel
-from notify import channels
+from core.phrases import UserError
+from notify import channels, owners
 from notify.admin.logs import wrapped
 from notify.events import events
 from notify.models import Channel
@@ -31,10 +32,26 @@ class ChannelForm(forms.ModelForm):
         required=False,
         help_text=_("Events that a later release adds are ticked from the start."),
     )
+    owners = forms.CharField(
+        label=_("Only for these owners"),
+        widget=UnfoldAdminTextareaWidget({"rows": 3}),
+        required=False,
+        help_text=_(
+            "One name on each line, as in the account list. The channel then gets only what concerns their accounts. "
+            "Leave it empty to get everything."
+        ),
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.initial["events"] = [name for name in events if name not in self.instance.muted_events]
+        self.initial["owners"] = "\n".join(self.instance.owners)
+
+    def clean_owners(self) -> list[str]:
+        try:
+            return owners.cleaned(self.cleaned_data["owners"].splitlines())
+        except UserError as problem:
+            raise forms.ValidationError(str(problem)) from None
 
     def clean(self) -> None:
         super().clean()
@@ -45,16 +62,16 @@ class ChannelForm(forms.ModelForm):
 class ChannelAdmin(panel.ModelAdmin):
     form = ChannelForm
     audit_edits = False
-    list_display = ["name", "service", "state", "waiting", "last_error"]
+    list_display = ["name", "service", "for_owners", "state", "waiting", "last_error"]
     readonly_fields = ["last_error"]
 
     def extra_urls(self) -> list[URLPattern]:
         return [self.route("<int:channel_id>/test/", self.test, "notify.change_channel", methods=["POST"])]
 
     def get_fields(self, request: HttpRequest, obj: Channel | None = None) -> list[str]:
-        fields = ["name", "service", "url", "secret", "keyword", "language", "events", "enabled"]
+        fields = ["name", "service", "url", "secret", "keyword", "language", "owners", "events", "enabled"]
         if obj and not self.has_change_permission(request, obj):
-            fields = ["name", "service", "language", "enabled"]
+            fields = ["name", "service", "language", "for_owners", "enabled"]
         return [*self.readonly_fields, *fields] if obj and obj.error else fields
 
     def get_list_display(self, request: HttpRequest) -> list[str]:
@@ -65,6 +82,8 @@ class ChannelAdmin(panel.ModelAdmin):
 
     def save_model(self, request: HttpRequest, obj: Channel, form: ChannelForm, change: bool) -> None:
         channels.save(obj)
+        if warning := owners.unknown_warning(obj.owners):
+            self.message_user(request, str(warning), "warning")
 
     def get_deleted_objects(
         self, objs: Any, request: HttpRequest
@@ -82,6 +101,10 @@ class ChannelAdmin(panel.ModelAdmin):
     @display(description=_("state"), label=STATE_COLOURS)
     def state(self, channel: Channel) -> tuple[str, str]:
         return channel.state, str(channel.state.label)
+
+    @admin.display(description=_("owners"))
+    def for_owners(self, channel: Channel) -> str:
+        return wrapped(", ".join(channel.owners) or _("Everything"))
 
     @admin.display(description=_("alerts waiting"))
     def waiting(self, channel: Channel) -> int:

@@ -34,7 +34,7 @@ class EventFilter(admin.SimpleListFilter):
 
 @admin.register(Notice)
 class NoticeAdmin(panel.LogAdmin):
-    list_display = ["created_at", "what", "details"]
+    list_display = ["created_at", "what", "details", "owner"]
     list_display_links = None
     fields = ["created_at", "event", "severity", "details"]
     list_filter = [EventFilter, "severity", "created_at"]

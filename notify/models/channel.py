@@ -3,6 +3,7 @@
 import uuid
 from contextlib import suppress
 from datetime import datetime
+from functools import cached_property
 from typing import Self
 
 from django.conf import settings
@@ -14,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from core.encrypted import EncryptedField
 from core.phrases import NotFound, PhraseField, UserError, phrase
 from notify.models.outbox import Notice, Severity
+from notify.owners import match_key
 from notify.senders import SENDERS
 from notify.senders.base import Destination, Refused, Sender
 
@@ -27,6 +29,10 @@ class ChannelQuerySet(models.QuerySet["Channel"]):
         if channel := self.filter(name__iexact=name).first():
             return channel
         raise NotFound(phrase("No channel is named %(name)s.", name=name))
+
+    def owner_keys(self) -> set[str]:
+        """Return the `match_key` of every owner who has a channel that is switched on."""
+        return {key for channel in self.filter(enabled=True).only("owners") for key in channel.owner_keys}
 
     def free(self, now: datetime) -> Self:
         """Filter to the channels that may send now and that no host has claimed."""
@@ -53,7 +59,7 @@ class Channel(models.Model):
         WEBHOOK = "webhook", _("Webhook")
         APPRISE = "apprise", _("E-mail, Telegram, Slack and others (Apprise)")
 
-    SETTINGS = ["name", "service", "url", "secret", "keyword", "language", "muted_events", "enabled"]
+    SETTINGS = ["name", "service", "url", "secret", "keyword", "language", "muted_events", "owners", "enabled"]
 
     name = models.CharField(_("name"), max_length=100, unique=True)
     service = models.CharField(_("service"), max_length=20, choices=Service)
@@ -67,6 +73,7 @@ class Channel(models.Model):
     language = models.CharField(_("language"), max_length=10, choices=languages, default="en")
     # What it does not want, so that an event added by a later release reaches it.
     muted_events = models.JSONField(_("muted events"), default=list, blank=True)
+    owners = models.JSONField(_("owners"), default=list, blank=True)
     enabled = models.BooleanField(_("enabled"), default=True)
 
     halted = models.BooleanField(default=False, editable=False)
@@ -100,6 +107,15 @@ class Channel(models.Model):
                 if other.url.reveal() == self.url.reveal():
                     duplicate = _("The channel %(name)s already has this address.")
                     raise ValidationError({"url": duplicate % {"name": other}})
+
+    @cached_property
+    def owner_keys(self) -> set[str]:
+        return set(map(match_key, self.owners))
+
+    def wants(self, notice: Notice) -> bool:
+        if notice.event in self.muted_events:
+            return False
+        return match_key(notice.owner) in self.owner_keys if self.owners else not notice.only_for_owner
 
     @property
     def sender(self) -> Sender:

@@ -21,6 +21,10 @@ class Notice(models.Model):
     severity = models.CharField(_("severity"), max_length=10, choices=Severity)
     text = PhraseField(_("text"))
     link = models.TextField(_("link"), blank=True)
+    # Whose account it concerns. Only such an alert reaches a channel that is limited to owners.
+    owner = models.TextField(_("owner"), blank=True, default="")
+    # It is the owner's share of another alert, which the channels with no owners get.
+    only_for_owner = models.BooleanField(default=False, editable=False)
     created_at = models.DateTimeField(_("time"), db_index=True)
     routed = models.BooleanField(default=False, db_index=True, editable=False)
 

@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy
 
 from core.management import base
 from core.management.terminal import ask_secret
-from notify import channels
+from notify import channels, owners
 from notify.events import events
 from notify.models import Channel
 
@@ -27,6 +27,9 @@ class Command(base.Command):
             parser.add_argument("--keyword", help=_("put in every message"))
             parser.add_argument("--language", choices=dict(settings.LANGUAGES))
             parser.add_argument("--events", nargs="*", metavar="EVENT", help=_("only these; a new channel gets all"))
+            parser.add_argument(
+                "--owners", nargs="*", metavar="OWNER", help=_("only what concerns their accounts; none for everything")
+            )
             parser.add_argument("--enabled", action=BooleanOptionalAction)
         for name, action in (("test", self.test), ("log", self.log), ("remove", self.remove)):
             self.verb(name, action).add_argument("name")
@@ -63,7 +66,7 @@ class Command(base.Command):
     @base.described(gettext_lazy("List the channels."))
     def list(self, options: Namespace) -> None:
         rows = map(channels.describe, Channel.objects.all())
-        self.table(rows, "name", "service", "state", "waiting", "error", empty=_("There are no channels."))
+        self.table(rows, "name", "service", "owners", "state", "waiting", "error", empty=_("There are no channels."))
 
     @base.described(gettext_lazy("List the events that a channel can choose."))
     def events(self, options: Namespace) -> None:
@@ -71,7 +74,7 @@ class Command(base.Command):
         self.table(rows, "name", "severity", "label", empty=_("There are no events."))
 
     def _save(self, channel: Channel, options: Namespace) -> None:
-        for field in ("service", "keyword", "language", "enabled"):
+        for field in ("service", "keyword", "language", "owners", "enabled"):
             if field in options:
                 setattr(channel, field, getattr(options, field))
         for field in ("url", "secret"):
@@ -81,6 +84,7 @@ class Command(base.Command):
         if "events" in options:
             channels.mute_all_but(channel, options.events)
         channels.save(channel)
+        self.warn(filter(None, [owners.unknown_warning(channel.owners)]))
         self.report(
             channels.describe(channel),
             _("Saved %(channel)s. Try it with: channel test %(channel)s") % {"channel": channel},
