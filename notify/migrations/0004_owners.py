@@ -4,25 +4,24 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('notify', '0003_message_state'),
+        ("notify", "0003_message_state"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='channel',
-            name='owners',
-            field=models.JSONField(blank=True, default=list, verbose_name='owners'),
+            model_name="channel",
+            name="owners",
+            field=models.JSONField(blank=True, default=list, verbose_name="owners"),
         ),
         migrations.AddField(
-            model_name='notice',
-            name='only_for_owner',
+            model_name="notice",
+            name="only_for_owner",
             field=models.BooleanField(default=False, editable=False),
         ),
         migrations.AddField(
-            model_name='notice',
-            name='owner',
-            field=models.TextField(blank=True, default='', verbose_name='owner'),
+            model_name="notice",
+            name="owner",
+            field=models.TextField(blank=True, default="", verbose_name="owner"),
         ),
     ]
