@@ -48,6 +48,9 @@ class BlockIdentity:
 
     def check_still_shows(self) -> bool:
         """Fail if the reader last noted another account. Return whether it noted this one."""
+        if visit := self._context.visit:
+            visit.check_account()
+            return True
         noted = [(claimed, self._context.reader.noted(reading)) for reading, claimed in self._readings]
         for claimed, shown in noted:
             if shown and identities.canonical(shown) != identities.canonical(claimed):

@@ -52,6 +52,8 @@ class BlockRunner:
 
     def perform(self, first: int) -> Phrase:
         """Run the block's steps, numbered from `first`. Raises `Skipped` if the identity is not due."""
+        if self._context.visit:
+            self._context.visit.before_turn(self.block)
         self._enter()
         self._context.open_block = self
         try:

@@ -54,7 +54,7 @@ def claim_identity(run: Run, block: Block, identity: str) -> ClaimResult:
     finally:
         if block.identity_parts:
             is_held = bool(obstacle and obstacle.state in LIVE and obstacle.run_id != run.pk)
-            _note_seen_identity(run, block, identity, waiting=is_held)
+            note_seen_identity(run, block, identity, waiting=is_held)
     if obstacle is None:
         if must_wait_for_a_person(run, block):
             reason = phrase("%(phone)s has acted without an identity, and it may have been this one.", phone=run.device)
@@ -98,7 +98,7 @@ def note_seen_identities(run: Run, block: Block, met: list[str], *, waiting: boo
         bulk.insert(SeenIdentity, names, [(identity, *common) for identity in sorted(set(met))], skip_existing=True)
 
 
-def _note_seen_identity(run: Run, block: Block, identity: str, *, waiting: bool) -> None:
+def note_seen_identity(run: Run, block: Block, identity: str, *, waiting: bool) -> None:
     """Record one identity as seen. `waiting` says that another run holds it."""
     if run.trial_id:
         return

@@ -31,12 +31,14 @@ from jobs.runner.outcomes import Failure, Halt
 from jobs.runner.popups import PopupHandler
 from jobs.runner.reading import Reader
 from jobs.runner.steplog import RunLog
+from jobs.runner.visit_runner import VisitRunner
 from jobs.steps import misses
-from jobs.steps.base import ActingStep, Missed, Skipped, Step, StepFailed
+from jobs.steps.base import ActingStep, Missed, Skipped, Step, StepFailed, StepNode
 from jobs.steps.blocks import Block
 from jobs.steps.conditions import Condition
 from jobs.steps.flow import Container
 from jobs.steps.rows import RowList, selectors_in
+from jobs.steps.visits import ForEachAccount
 
 SomeSelector = TypeVar("SomeSelector", bound=Selector)
 T = TypeVar("T")
@@ -57,6 +59,7 @@ class Context(ABC):
         self.variables: dict[str, str] = {}
         self.reader, self.conditions, self.popups = Reader(self), ConditionChecker(self), PopupHandler(self)
         self.open_block: BlockRunner | None = None
+        self.visit: VisitRunner | None = None
         # What `on_error: continue` went past. The run still fails with it.
         self.first_failure: Failure | None = None
         # Why the run can't show that it saw every account.
@@ -84,8 +87,15 @@ class Context(ABC):
     def perform_or_allow_retry(self, steps: list[Step], *, last: bool) -> bool:
         """Perform steps. Return False if they failed with no commit and no action of unknown outcome."""
 
+    @abstractmethod
+    def perform_node(self, node: StepNode) -> None:
+        """Perform one step under its own path, wherever the run is."""
+
     def block_runner(self, block: Block) -> BlockRunner:
         return BlockRunner(self, block)
+
+    def visit_runner(self, step: ForEachAccount) -> VisitRunner:
+        return VisitRunner(self, step)
 
     def looping(
         self, loop: Container, variable: str, on_error: str, items: list[str]
@@ -134,12 +144,16 @@ class Context(ABC):
         self.variables[name] = value
         return verbatim(f"{name} = {value}")
 
+    @property
+    def account(self) -> str | None:
+        """The account that is being visited, or else that of the open block."""
+        return next((each.account for each in (self.visit, self.open_block) if each), None)
+
     def value_of(self, name: str) -> str:
         if name in self.variables:
             return self.variables[name]
-        account = self.open_block.account if self.open_block else None
         try:
-            return executor.call(run_data.value_of, name, self.run, account)
+            return executor.call(run_data.value_of, name, self.run, self.account)
         except NotFound as error:
             raise StepFailed(error.phrase) from error
 

@@ -54,8 +54,8 @@ class LoopRunner:
             with context.binding(self._variable, item):
                 context.perform(self.loop.steps)
         except Failure as failure:
-            is_own = isinstance(failure.problem, StepFailed | OutcomeUnknown)
-            named = self._explain(item, failure.reason)
+            is_own = lets_loop_go_on(failure)
+            named = self.explain(item, failure.reason)
             if self._on_error == "stop" or not is_own:
                 self._explain_the_rest(item, Phrase() if is_own else failure.problem.phrase)
                 raise
@@ -63,11 +63,15 @@ class LoopRunner:
                 context.note_unseen(phrase("“%(item)s” failed before its account could be read.", item=item))
             self.failed += 1
             context.left_undone = context.left_undone or ""
-            if context.first_failure is None:
-                context.first_failure = failure
-                context.artifacts_of(failure)
+            self.keep_failure(failure)
         finally:
             self._check_for_repeated_identity(item)
+
+    def keep_failure(self, failure: Failure) -> None:
+        """Have the run end with this failure, if it is the first that a loop goes past."""
+        if self._context.first_failure is None:
+            self._context.first_failure = failure
+            self._context.artifacts_of(failure)
 
     def revisit(self) -> None:
         """Repeat the rounds of accounts whose action has come into question, so that their blocks look again."""
@@ -79,17 +83,9 @@ class LoopRunner:
     def _check_for_repeated_identity(self, item: str) -> None:
         earlier = {self._item_of.setdefault((block.name, identity.text), item) for block, identity in self.met}
         if len(earlier) == 1 and item not in earlier and all(identity.is_read_from_screen for _, identity in self.met):
-            self._context.note_unseen(
-                phrase(
-                    "“%(one)s” and “%(other)s” both led to %(identity)s. Either the app did not switch, or two "
-                    "accounts read alike.",
-                    one=earlier.pop(),
-                    other=item,
-                    identity=self.met[0][1].text,
-                )
-            )
+            self._context.note_unseen(both_led_to(earlier.pop(), item, self.met[0][1].text))
 
-    def _explain(self, item: str, reason: Phrase) -> bool:
+    def explain(self, item: str, reason: Phrase) -> bool:
         """Give the reason to each block that a failed round did not get to. False if its account is not known."""
         known, named_all = loop_identities.identities_of(self._context, self.loop, self._variable, [item])
         if self.met:
@@ -104,10 +100,27 @@ class LoopRunner:
 
     def _explain_the_rest(self, item: str, cause: Phrase) -> None:
         reason = joined([phrase("Not tried: the loop ended at “%(item)s”, before its turn.", item=item), cause])
-        rest = self._items[self.begun :]
-        for block, identities in loop_identities.identities_of(self._context, self.loop, self._variable, rest)[0]:
+        self.pass_over_items(self._items[self.begun :], reason)
+
+    def pass_over_items(self, items: list[str], reason: Phrase) -> None:
+        for block, identities in loop_identities.identities_of(self._context, self.loop, self._variable, items)[0]:
             self._pass_over(block, identities, reason)
 
     def _pass_over(self, block: Block, identities: list[str], reason: Phrase) -> None:
         if identities:
             executor.call(claiming.pass_over, self._context.run, block, identities, fit_to_store(reason))
+
+
+def lets_loop_go_on(failure: Failure) -> bool:
+    """Tell whether a failure is the item's own, on a phone that is fine."""
+    return isinstance(failure.problem, StepFailed | OutcomeUnknown)
+
+
+def both_led_to(one: str, other: str, identity: str) -> Phrase:
+    return phrase(
+        "“%(one)s” and “%(other)s” both led to %(identity)s. Either the app did not switch, or two accounts read "
+        "alike.",
+        one=one,
+        other=other,
+        identity=identity,
+    )

@@ -28,7 +28,7 @@ class Reader:
         self._context = context
         self._before_input: dict[int, str] = {}
         self._last_read: dict[int, tuple[str, float]] = {}
-        self._input_at, self._opening = 0.0, ""
+        self.input_at, self._opening = 0.0, ""
 
     def read(self, reading: Reading, timeout: float) -> str:
         if not any(reading is each for each in self._context.spec.identity_readings):
@@ -38,7 +38,7 @@ class Reader:
             element, now = self._context.find(reading, timeout), timeouts.now()
             is_of_another_app = self._opening not in ("", element.package)
             is_unchanged = canonical(element.label) in old
-            is_old = (is_unchanged or is_of_another_app) and now - self._input_at < SETTLE_SECONDS
+            is_old = (is_unchanged or is_of_another_app) and now - self.input_at < SETTLE_SECONDS
             # A label that has yet to be filled in would pass for unreadable, on which `if_el` acts.
             is_loading = now < deadline and not visible_text(self.text_in(reading, element) or "").strip()
             if not (is_old or is_loading):
@@ -54,7 +54,7 @@ class Reader:
         text, read_at = self._last_read.get(id(reading), (None, 0))
         # With items, one account is read again and again.
         has_items = any(block.has_items for block in self._context.spec.blocks)
-        old = (self._before_input.pop(id(reading), None), None if has_items or read_at > self._input_at else text)
+        old = (self._before_input.pop(id(reading), None), None if has_items or read_at > self.input_at else text)
         return {canonical(each) for each in old if each is not None}
 
     def peek(self, reading: Reading) -> str | None:
@@ -80,7 +80,7 @@ class Reader:
 
     def input_sent(self, opening: str = "") -> None:
         """Note the time of an input. `opening` is the app that it asked to come to the front, if any."""
-        self._input_at, self._opening = timeouts.now(), opening
+        self.input_at, self._opening = timeouts.now(), opening
 
     def noted(self, reading: Reading) -> str | None:
         """Return what `note_identities` last found, if the element was showing."""

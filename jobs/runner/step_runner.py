@@ -10,7 +10,7 @@ from jobs.models.steplog import Result
 from jobs.runner.context import Context
 from jobs.runner.outcomes import Failure, Halt
 from jobs.runner.steplog import RunLog
-from jobs.steps.base import Jump, Leave, Skipped, Step, StepFailed, walk
+from jobs.steps.base import Jump, Leave, Skipped, Step, StepFailed, StepNode, walk
 from jobs.steps.blocks import IfEl, blocks_in
 from jobs.steps.conditions import CONDITION_TIMEOUT, Condition
 from jobs.steps.elements import WaitGone
@@ -38,6 +38,13 @@ class StepRunner(Context):
             for number, step in enumerate(steps, first):
                 self.path = f"{outer}.{number}" if outer else str(number)
                 self._perform(step, self.path)
+        finally:
+            self.path = outer
+
+    def perform_node(self, node: StepNode) -> None:
+        outer, self.path = self.path, node.path
+        try:
+            self._perform(node.step, node.path)
         finally:
             self.path = outer
 

@@ -24,6 +24,7 @@ QUEUE_SIZE = 20_000
 BATCH_SIZE = 500
 GATHER_SECONDS = 0.25
 LONGEST_VALUE = 500
+ACCOUNT_TYPE = "account"
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +46,17 @@ class Row(NamedTuple):
     label: str = ""
     type: str = ""
     selector: str = ""
+
+
+class AccountHeading(NamedTuple):
+    """What the log calls one account's turn in a visit. The rows that begin during it belong to that account."""
+
+    account: str
+    label: str = ""
+    type_name: str = ACCOUNT_TYPE
+
+    def subject(self) -> str:
+        return self.account
 
 
 def save(rows: list[Row]) -> None:
@@ -137,7 +149,12 @@ class RunLog:
         return self._begun, time.monotonic()
 
     def write(
-        self, begun: tuple[int, float], step: Step | WatcherRule, path: str, result: Result, detail: Phrase
+        self,
+        begun: tuple[int, float],
+        step: Step | WatcherRule | AccountHeading,
+        path: str,
+        result: Result,
+        detail: Phrase,
     ) -> Row | None:
         """Log a step. Returns the row, for `close` if it turns out to be the failure that ends the run."""
         position, started = begun

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from core.phrases import Phrase, phrase
 from devices.screen.dump import Element
 from devices.screen.selectors import PLAIN_KEYS, REGEX_KEYS, VALUE_KEYS, Selector
-from jobs.spec import lint, variables
+from jobs.spec import lint, variables, visit_rules
 from jobs.spec.errors import SpecError
 from jobs.spec.job import JobSpec
 from jobs.spec.types import nearest
@@ -30,6 +30,7 @@ def errors(spec: JobSpec) -> Iterator[SpecError]:
         yield from _variable_errors(spec)
         yield from _block_errors(spec)
         yield from _misplaced(spec)
+        yield from (_at(node, reason) for node, reason in visit_rules.errors(spec))
 
 
 def errors_in_action(spec: JobSpec) -> Iterator[SpecError]:
@@ -183,7 +184,7 @@ def _commit_errors(node: StepNode, block: Block) -> Iterator[SpecError]:
 def _identity_is_checked(spec: JobSpec, node: StepNode, block: Block) -> bool:
     """Tell whether the screen has shown the identity's account by the time of the commit."""
     account = next(iter(block.identity_parts or []), None)
-    if account is None or account.value is None:
+    if account is None or account.value is None or visit_rules.enclosing_visit(node):
         return True
     commit = _order(block.commit_candidates(node)[0])
     for earlier in (p.step for p in spec.nodes if _order(p) < commit and p.step.enabled):

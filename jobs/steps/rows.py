@@ -21,40 +21,47 @@ from jobs.steps.conditions import Condition
 if TYPE_CHECKING:
     from jobs.runner.context import Context
     from jobs.steps.flow import ForEach
+    from jobs.steps.visits import ForEachAccount
 
 # Two pages of this many rows overlap, unless the list has jumped.
 ROWS_THAT_OVERLAP = 5
 
 
 class RowList:
-    def __init__(self, context: "Context", loop: "ForEach", selector: Selector) -> None:
+    def __init__(self, context: "Context", loop: "ForEach | ForEachAccount", selector: Selector) -> None:
         self._context, self._loop, self._selector = context, loop, selector
         self._scrolling: scrolling.Scrolling = loop
         self.texts: list[str] = []
-        self._scrolls = self._was_read_again = False
+        self.first_page: list[Element] = []
+        self.scrolls = self._was_read_again = False
 
     @contextmanager
     def reading(self) -> Iterator[list[str]]:
         """Read the rows' texts. Until the context ends, a step that wants a row off the screen scrolls to it."""
-        context, loop = self._context, self._loop
+        self.read()
+        self._context.row_lists.append(self)
+        try:
+            yield self.texts
+        finally:
+            self._context.row_lists.pop()
+
+    def read(self) -> None:
+        """Read the rows' texts, once the list is steady and to its end."""
+        loop = self._loop
         rows, screen = self._when_steady()
+        self.first_page = rows
         scroller = self._list_around(rows[0], screen)
         area = scroller.bounds if scroller else None
         if scroller and "direction" not in loop.model_fields_set and _is_strip(scroller, rows):
             self._scrolling = loop.model_copy(update={"direction": "right"})
         hides_its_tree = self._selector.looks_at_pixels and screen.is_opaque
-        self._scrolls = bool(area or loop.in_list or hides_its_tree) if loop.scroll is None else loop.scroll
-        self.texts = self._scroll_through(rows, area) if self._scrolls else [row.label for row in rows]
+        self.scrolls = bool(area or loop.in_list or hides_its_tree) if loop.scroll is None else loop.scroll
+        self.texts = self._scroll_through(rows, area) if self.scrolls else [row.label for row in rows]
         for text, count in Counter(map(canonical, self.texts[: loop.limit])).most_common(1):
             if count > 1:
                 alike = phrase("%(count)s rows read “%(text)s”, so only one of them is met.", count=count, text=text)
                 self._report(alike)
         self.texts = (list(dict.fromkeys(self.texts)) if loop.scroll else self.texts)[: loop.limit]
-        context.row_lists.append(self)
-        try:
-            yield self.texts
-        finally:
-            context.row_lists.pop()
 
     def show_row(self, selectors: list[Selector], timeout: float) -> None:
         """Bring the current item's row into view if any selector uses the loop's variable. A miss is the caller's."""
@@ -62,12 +69,16 @@ class RowList:
         wanted = [each for each in selectors if loop.variable in each.variables() and not each.looks_at_toasts]
         if not wanted:
             return
-        is_last = context.variables[loop.variable] == self.texts[-1]
-        may_have_grown = is_last and loop.scroll is None and not loop.limit and not self._was_read_again
-        if self._scrolls:
-            context.wait_until(lambda: self._reach_row(wanted), timeout)
-        elif may_have_grown and blocks_in(loop) and context.wait_until(lambda: self._reach_row(wanted), timeout):
+        item = context.variables[loop.variable]
+        may_have_grown = item == self.texts[-1] and loop.scroll is None and not loop.limit and not self._was_read_again
+        if self.scrolls:
+            self.reach_row(item, wanted, timeout)
+        elif may_have_grown and blocks_in(loop) and self.reach_row(item, wanted, timeout):
             self._add_late_rows()
+
+    def reach_row(self, item: str, wanted: list[Selector], timeout: float) -> bool:
+        """Wait for the list, and scroll until the item's row or something wanted shows. Return whether it does."""
+        return self._context.wait_until(lambda: self._reach_row(item, wanted), timeout)
 
     def _add_late_rows(self) -> None:
         """Read the list once more when the last round comes to it, and give rows that have come since a round too."""
@@ -82,14 +93,14 @@ class RowList:
             if max(shown.values()) > 1 or self._list_around(rows[0], context.phone.screen()):
                 self._report(phrase("The list had more rows when it was opened again."))
 
-    def _reach_row(self, wanted: list[Selector]) -> bool:
+    def _reach_row(self, item: str, wanted: list[Selector]) -> bool:
         """Scroll to the item's row if the list shows without it. False while neither it nor anything wanted shows."""
         context, loop = self._context, self._loop
         found = [context.try_find(each, 0) for each in wanted]
         if all(found) or not (context.try_find(self._selector, 0) and (rows := context.find_all(self._selector, 0))):
             return any(found)
-        own = self._own_row(rows)
-        if not self._scrolls:
+        own = _row_of(item, rows)
+        if not self.scrolls:
             return bool(own) or any(found)
         screen = context.phone.screen()
         scroller = self._list_around(rows[0], screen)
@@ -97,30 +108,25 @@ class RowList:
             ways = [back for back in (False, True) if self._is_cut_off(own, rows, screen, back=back)][:1]
         elif not any(found) and (scroller or loop.in_list or loop.scroll or screen.is_opaque):
             positions = {text: position for position, text in enumerate(self.texts)}
-            is_behind = positions.get(context.variables[loop.variable], 0) < max(
-                positions.get(row.label, 0) for row in rows
-            )
+            is_behind = positions.get(item, 0) < max(positions.get(row.label, 0) for row in rows)
             # The list may have been reordered since it was read.
             ways = [is_behind, not is_behind]
         else:
             return any(found)
         area = scroller.bounds if scroller else None
-        return any(self._scroll_to_row(wanted, area, back=back) for back in ways) or bool(own)
+        return any(self._scroll_to_row(item, wanted, area, back=back) for back in ways) or bool(own)
 
-    def _scroll_to_row(self, wanted: list[Selector], area: Bounds | None, *, back: bool) -> bool:
+    def _scroll_to_row(self, item: str, wanted: list[Selector], area: Bounds | None, *, back: bool) -> bool:
         context, own = self._context, None
         for _swipes in self._scrolling.pages(context, self._loop, back=back, area=area):
             rows = context.find_all(self._selector, 0)
-            if own := self._own_row(rows):
+            if own := _row_of(item, rows):
                 if not self._is_cut_off(own, rows, context.phone.screen(), back=back):
                     return True
             # The row's label may have changed since it was read.
             elif any(context.try_find(each, 0) for each in wanted):
                 return True
         return own is not None
-
-    def _own_row(self, rows: list[Element]) -> Element | None:
-        return next((row for row in rows if row.label == self._context.variables[self._loop.variable]), None)
 
     def _is_cut_off(self, own: Element, rows: list[Element], screen: Screen, *, back: bool) -> bool:
         """Tell whether the list's edge hides a part of the row: it touches that edge, and is shorter than another."""
@@ -233,6 +239,10 @@ def selectors_in(model: BaseModel) -> Iterator[Selector]:
         for part in value if isinstance(value, list | tuple) else [value]:
             if isinstance(part, BaseModel) and not isinstance(part, Step):
                 yield from selectors_in(part)
+
+
+def _row_of(item: str, rows: list[Element]) -> Element | None:
+    return next((row for row in rows if row.label == item), None)
 
 
 def _ancestors(row: Element, screen: Screen) -> Iterator[Element]:

@@ -1,9 +1,10 @@
-"""Simulate the demo app: accounts that check in once a day, a feed, and screens to try each kind of step on."""
+"""Simulate the demo app: accounts with daily and weekly chores, a feed, and screens to try each kind of step on."""
 
 from __future__ import annotations
 
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -21,20 +22,39 @@ if TYPE_CHECKING:
 PACKAGE = "com.example.demo"
 LIST = Rect(0, 240, WIDTH, HEIGHT)
 LIKES = ("1.2万", "356", "5.3w", "1,024", "8", "2.5k", "10万+")
+POINTS = {"check-in": 10, "reward": 50, "water": 1, "collect": 5}
 
 
 class Backend:
-    """The app's server, which all phones share. It counts every check-in, repeats included."""
+    """The app's server, which all phones share. It counts every chore, repeats included."""
 
     def __init__(self, today: Callable[[], date], limit: int) -> None:
         self.today = today
         self.checkins: Log[Checkin] = Log(limit)
         self._done: set[tuple[str, date]] = set()
+        # How often each account has done each chore, by account and chore.
+        self.chores: Counter[tuple[str, str]] = Counter()
+        self._rewarded: set[tuple[str, date]] = set()
 
     def check_in(self, account: str, serial: str, note: str) -> None:
         day = self.today()
         self._done.add((account, day))
         self.checkins.add(Checkin(account, serial, note, day))
+        self.do_chore(account, "check-in")
+
+    def do_chore(self, account: str, chore: str) -> None:
+        self.chores[account, chore] += 1
+        if chore == "reward":
+            self._rewarded.add((account, self._monday()))
+
+    def has_reward(self, account: str) -> bool:
+        return (account, self._monday()) in self._rewarded
+
+    def points(self, account: str) -> int:
+        return 100 + sum(points * self.chores[account, chore] for chore, points in POINTS.items())
+
+    def _monday(self) -> date:
+        return self.today() - timedelta(days=self.today().weekday())
 
     def has_checked_in(self, account: str) -> bool:
         return (account, self.today()) in self._done
@@ -68,7 +88,7 @@ def _grouped(number: str) -> str:
 
 
 class DemoApp:
-    SCREENS = ("home", "accounts", "sign_in", "feed", "profile", "settings", "canvas", "form")
+    SCREENS = ("home", "accounts", "sign_in", "rewards", "feed", "profile", "settings", "canvas", "form")
 
     def __init__(
         self, display: Display, backend: Backend, serial: str, accounts: Sequence[str], signed_out: Sequence[str]
@@ -80,6 +100,8 @@ class DemoApp:
         self.posts = sample_posts()
         # Short ids of elements to leave out, as after an update of the app.
         self.hidden: set[str] = set()
+        # The rows of the list of accounts, as each row's account and label. Apps order, mark and mask them.
+        self.account_rows: Callable[[], list[tuple[str, str]]] = lambda: [(each, each) for each in self.accounts]
         self.toolkit: toolkits.Toolkit = "views"
         self.clear_settings()
         self.restart()
@@ -173,19 +195,40 @@ class DemoApp:
             self._link("open_settings", row(900, left=560), "Settings", "settings"),
             self._link("open_profile", row(1060, right=520), "Profile", "profile"),
             self._link("open_canvas", row(1060, left=560), "Game", "canvas"),
+            self._chore("water", row(1220, right=520), "Water", "water", "Watered"),
+            self._chore("collect", row(1220, left=560), "Collect", "collect", "Collected"),
+            self._link("open_rewards", row(1380, right=520), "Rewards", "rewards"),
+            widget("TextView", "points", row(1380, left=560), f"{self._backend.points(self.account)} pts"),
         ]
+
+    def _rewards(self) -> list[Node]:
+        status = "Reward claimed" if self._backend.has_reward(self.account) else "Reward waiting"
+        return [
+            title("Weekly reward"),
+            self._chore("claim_reward", row(420), "Claim", "reward", "You got 50 points"),
+            widget("TextView", "reward_status", row(580), status),
+        ]
+
+    def _chore(self, name: str, bounds: Rect, text: str, chore: str, toast: str) -> Node:
+        def do() -> None:
+            self._backend.do_chore(self.account, chore)
+            self._display.show_toast(toast)
+
+        return widget("Button", name, bounds, text, on_tap=do)
 
     def _check_in(self) -> None:
         self._backend.check_in(self.account, self._serial, self.note.text)
         self._display.show_toast("Checked in")
 
     def _accounts(self) -> list[Node]:
-        def account_row(number: int, top: int) -> Node:
-            account = self.accounts[number]
-            choose = partial(self._choose, account)
-            return widget("TextView", "account_row", row(top), account, on_tap=choose, selected=account == self.account)
+        rows = self.account_rows()
 
-        return [title("Accounts"), self._list("account_list", len(self.accounts), 140, account_row)]
+        def account_row(number: int, top: int) -> Node:
+            account, label = rows[number]
+            choose = partial(self._choose, account)
+            return widget("TextView", "account_row", row(top), label, on_tap=choose, selected=account == self.account)
+
+        return [title("Accounts"), self._list("account_list", len(rows), 140, account_row)]
 
     def _choose(self, account: str) -> None:
         if account in self.signed_out:

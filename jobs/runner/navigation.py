@@ -1,0 +1,131 @@
+"""Bring an app back to its first screen during a visit: by Back and, after a failure, by restarting it."""
+
+from typing import TYPE_CHECKING
+
+from core.phrases import phrase
+from core.text import visible_text
+from core.worker import timeouts
+from dedup import identities
+from devices.screen.selectors import Selector
+from jobs.steps import misses
+from jobs.steps.apps import OpenApp
+from jobs.steps.base import Category, Step, StepNode, walk
+from jobs.steps.blocks import as_block
+from jobs.steps.gestures import PressKey, Touch
+from jobs.steps.visits import ForEachAccount
+
+if TYPE_CHECKING:
+    from jobs.runner.context import Context
+
+# How long after an input its screen may still be on its way. Back would then go one screen too far.
+TRANSITION_SECONDS = 1.5
+MAX_BACKS = 6
+
+_BACK = PressKey(key="back")
+_MOVES = {Category.TOUCH, Category.TEXT, Category.SCREEN, Category.FLOW}
+
+
+class Navigator:
+    """The way to the screen on which the app shows who is signed in."""
+
+    def __init__(self, context: "Context", step: ForEachAccount) -> None:
+        self._context, self._step = context, step
+        self._open_app, self._lead_in = _way_in(context.spec.nodes, step)
+        self._package = context.fill(self._open_app.package) if self._open_app else ""
+        # An app may show the account on every screen. The way to its list then tells the first screen from the rest.
+        self._landmark = _first_target(step.open)
+        self._seen_after: float | None = None
+
+    def signed_in(self) -> str | None:
+        """Read who is signed in, without waiting. Return None if the screen does not say."""
+        context, current = self._context, self._step.current
+        if not (element := context.try_find(current, 0)) or self._package not in ("", element.package):
+            return None
+        text = context.reader.text_in(current, element) or ""
+        if not visible_text(text).strip():
+            return None
+        self._package = element.package
+        return identities.normalise(text)
+
+    def shows_signed_out(self) -> bool:
+        return bool(self._step.signed_out and self._context.try_find(self._step.signed_out, 0))
+
+    def is_on_first_screen(self) -> bool:
+        context = self._context
+        if self._seen_after != context.reader.input_at:
+            if not (self.signed_in() and (self._landmark is None or context.try_find(self._landmark, 0))):
+                return False
+            self._seen_after = context.reader.input_at
+        return True
+
+    def wait_for_app(self) -> bool:
+        """Wait for an app that is starting. Return whether it came to its first screen, or to signing in."""
+        return self._context.wait_until(self._has_arrived, self._step.wait_seconds)
+
+    def go_to_first_screen(self) -> None:
+        """Press Back until the first screen shows. Raises `Missed` if it does not."""
+        context, entrance = self._context, _first_target([node.step for node in self._lead_in])
+        for _press in range(MAX_BACKS):
+            if context.wait_until(self._has_arrived, context.reader.input_at + TRANSITION_SECONDS - timeouts.now()):
+                return
+            if context.popups.clear_one():
+                continue
+            if self._package and context.phone.foreground_app() != self._package:
+                self._open(restart=False)
+            elif entrance and context.try_find(entrance, 0):
+                self.perform_again(self._lead_in)
+            else:
+                self.press_back()
+                continue
+            if self.wait_for_app():
+                return
+        reason = phrase("Back did not lead to a screen that shows who is signed in (%(selector)s).", selector=self.sign)
+        raise misses.with_screen(context, reason, self._step.current)
+
+    def press_back(self) -> None:
+        _BACK.perform(self._context)
+
+    def restart(self) -> None:
+        self._open(restart=True)
+        self.wait_for_app()
+
+    def perform_again(self, nodes: list[StepNode]) -> None:
+        for node in nodes:
+            self._context.perform_node(node)
+
+    @property
+    def sign(self) -> str:
+        return Selector.__str__(self._step.current)
+
+    def _has_arrived(self) -> bool:
+        return self.is_on_first_screen() or self.shows_signed_out()
+
+    def _open(self, *, restart: bool) -> None:
+        opening = self._open_app or OpenApp(package=self._package or self._context.phone.foreground_app())
+        opening.model_copy(update={"restart": restart}).perform(self._context)
+        if restart:
+            self.perform_again(self._lead_in)
+
+
+def only_navigates(step: Step) -> bool:
+    """Tell whether a step only moves about the app, so that it can be performed again after a restart."""
+    return all(node.step.category in _MOVES and not as_block(node.step) for node in walk({"steps": [step]}))
+
+
+def _way_in(nodes: list[StepNode], visit: Step) -> tuple[OpenApp | None, list[StepNode]]:
+    """Find the last `open_app` before the visit, and the steps between the two."""
+    at = next(position for position, node in enumerate(nodes) if node.step is visit)
+    lead_in: list[StepNode] = []
+    for node in reversed(nodes[:at]):
+        if isinstance(node.step, OpenApp) and node.step.enabled:
+            return node.step, lead_in
+        if node.parent is nodes[at].parent and only_navigates(node.step):
+            lead_in.insert(0, node)
+    return None, []
+
+
+def _first_target(steps: list[Step]) -> Touch | None:
+    """Return the first of the steps if it always taps an element."""
+    first = steps[0] if steps else None
+    is_sure = isinstance(first, Touch) and first.enabled and not (first.is_empty or first.optional or first.when)
+    return first if is_sure and isinstance(first, Touch) else None
