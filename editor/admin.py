@@ -19,6 +19,7 @@ class JobAdminWithEditor(JobAdmin):
         return [
             self.route("add/", job_page.add, "jobs.add_job"),
             self.route("<int:job_id>/change/", job_page.change, "jobs.view_job"),
+            self.route("<int:job_id>/download/", job_page.download, "jobs.view_job", methods=["GET"]),
             *(
                 self.route(f"inspector/{view.__name__}/", view, PERMISSION, methods=["POST"])
                 for view in inspector.VIEWS

@@ -3,7 +3,7 @@
 from core.db import executor
 from core.worker import services
 from core.worker.services import WorkerContext
-from editor.inspector import snapshots  # noqa: F401  Importing these two registers their device operations.
+from editor.inspector import phone_apps, snapshots  # noqa: F401  Importing these registers their device operations.
 from editor.trials import ending, performing  # noqa: F401
 
 POLL_SECONDS = 1

@@ -58,6 +58,15 @@ def installed_versions(
     return found
 
 
+def list_packages(read_only_device: ReadOnlyDevice) -> tuple[list[str], list[str]]:
+    """Return the main user's apps: those that somebody installed, and those that came with the phone."""
+    lines = [Command.LIST_PACKAGES(user=MAIN_USER), Command.LIST_SYSTEM_PACKAGES(user=MAIN_USER)]
+    listing, system = read_only_device.read(lines)
+    if not (listed := _packages_in(listing)):
+        raise _apps_unreadable(read_only_device.serial, MAIN_USER, listing)
+    return sorted(listed - _packages_in(system)), sorted(_packages_in(system))
+
+
 def _packages_in(listing: str) -> set[str]:
     return set(re.findall(r"^package:(\S+)", listing, re.MULTILINE))
 

@@ -6,39 +6,45 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
 from core.admin import panel
 from core.phrases import phrase
-from editor.forms import failures, feedback, page
+from editor.forms import duplicating, failures, feedback, page, recipes
 from editor.models import RecordedStep
 from editor.recording import adoption, recorded_commits
 from jobs.maestro import flows
 from jobs.models import Draft, Job
-from jobs.publishing import revisions, saving
+from jobs.publishing import bundles, revisions, saving
 from jobs.publishing.copies import LooksLikeCopy
-from jobs.spec import document, parsing
+from jobs.spec import document
 from jobs.spec.document import Document
 from jobs.spec.job import JobSpec
 from jobs.steps.call import Call
-
-EXAMPLE = Path(settings.FIXTURE_DIRS[0]) / "jobs" / "daily-check-in.yaml"
 
 
 def add(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
         return _answer(request, None)
-    data = {}
-    if "example" in request.GET:
-        data = parsing.validate(JobSpec, document.read(EXAMPLE.read_text(encoding="utf-8"))).to_data()
-    setup = _setup(request, data, editable=True, base={})
-    return panel.page(request, "editor/job.html", _("New job"), setup=setup)
+    recipe = recipes.EXAMPLE if "example" in request.GET else recipes.FILES.get(request.GET.get("recipe", ""))
+    original = _original(request, request.GET)
+    data = duplicating.copy_of(original) if original else recipes.read(recipe) if recipe else {}
+    setup = _setup(request, data, editable=True, base={"copy_of": original.pk} if original else {})
+    return panel.page(request, "editor/job.html", _("New job"), setup=setup, original=original, recipes=recipes.TITLES)
+
+
+def download(request: HttpRequest, job_id: int) -> HttpResponse:
+    job = get_object_or_404(Job, pk=job_id)
+    text = document.write(bundles.with_actions(job, saving.dump(job, whole=True)))
+    disposition = content_disposition_header(True, f"{slugify(job.name, allow_unicode=True) or 'job'}.yaml")
+    return HttpResponse(text, "application/yaml; charset=utf-8", headers={"Content-Disposition": disposition})
 
 
 def change(request: HttpRequest, job_id: int) -> HttpResponse:
@@ -64,14 +70,39 @@ def _setup(request: HttpRequest, data: dict[str, Any], **more: object) -> dict[s
     return page.setup(request, JobSpec, data, kind="job", **more)
 
 
+def _original(request: HttpRequest, fields: QueryDict) -> Job | None:
+    """Find the job that is being duplicated."""
+    if "copy_of" not in fields:
+        return None
+    if not request.user.has_perm("jobs.view_job"):
+        raise PermissionDenied
+    return get_object_or_404(Job, pk=panel.whole_number(fields.get("copy_of")))
+
+
 def _answer(request: HttpRequest, job: Job | None) -> HttpResponse:
     save = partial(_update, request, job) if job else partial(_create, request)
-    return page.answer(request, partial(feedback.on_job, job=job), save, partial(_from_maestro, request, job))
+    return page.answer(request, partial(feedback.on_job, job=job), save, partial(_convert, request, job))
 
 
-def _from_maestro(request: HttpRequest, job: Job | None, text: str) -> page.Reply:
-    if not flows.is_flow(documents := document.read_all(text)):
-        return {}
+def _convert(request: HttpRequest, job: Job | None, text: str) -> page.Reply:
+    if flows.is_flow(documents := document.read_all(text)):
+        return _from_maestro(request, job, documents)
+    content = document.only(documents)
+    return _take_actions(request, content) if bundles.carries_actions(content) else {}
+
+
+def _take_actions(request: HttpRequest, content: Document) -> page.Reply:
+    """Add the custom actions that a file carries, once the person has agreed, and leave the job for the editor."""
+    with transaction.atomic():
+        job, added = bundles.add_actions(content)
+        if added and "add_actions" not in request.POST:
+            transaction.set_rollback(True)
+            asked = _("The file brings custom actions that this site lacks: %(names)s.") % {"names": ", ".join(added)}
+            return page.question(asked, _("Add them, and open the job"), add_actions="on")
+    return {"text": document.write(job.data)}
+
+
+def _from_maestro(request: HttpRequest, job: Job | None, documents: list[Document]) -> page.Reply:
     path = Path(str(request.FILES["file"]))
     try:
         converted, warnings = flows.convert(documents, path, skip="skip_unsupported" in request.POST)
@@ -83,6 +114,8 @@ def _from_maestro(request: HttpRequest, job: Job | None, text: str) -> page.Repl
 
 
 def _create(request: HttpRequest, content: Document) -> page.Reply:
+    if original := _original(request, request.POST):
+        duplicating.refuse_repeat(saving.check(content).spec, original)
     try:
         saved = saving.save(content, allow_copy="allow_copy" in request.POST)
     except LooksLikeCopy as copy:

@@ -82,6 +82,8 @@ def answer(
                 return JsonResponse(reply)
             text = reply["text"]
         content = document.read(text)
+        if "\n" not in text.strip():  # The forms send one line of JSON, whose number would only puzzle.
+            content = Document(content.data)
         reply |= check(content) if is_read_only(request) else _save(request, save, content)
         data = reply.pop("data", None)
         if verb == "read":

@@ -41,6 +41,7 @@ WORDS = {
     "notSaved": _("Nothing was saved. Mend the errors first."),
     "nothingSelected": _("Select a step to change it, or add one."),
     "openTheirs": _("Open theirs in a new tab"),
+    "phoneApps": _("The phone's apps"),
     "remove": _("Remove: {name}"),
     "required": _("Required"),
     "runsOn": _("Runs on"),

@@ -35,6 +35,8 @@ def context(request: HttpRequest) -> dict[str, Any]:
             "noElements": _("The phone gave no elements. Tap a point, or crop a picture."),
             "isCommit": _("That is a commit step, so nothing was sent. Select the step, and try it."),
             "usePrecondition": _("Use as the element to wait for first"),
+            "chooseApp": _("Choose from the phone…"),
+            "systemApps": _("Came with the phone"),
             "needsField": _("Click the field first."),
         },
     }

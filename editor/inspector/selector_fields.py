@@ -11,7 +11,7 @@ from devices.screen import label_patterns
 from devices.screen.dump import Element, Screen
 from devices.screen.proposals import Keys
 from devices.screen.selectors import Selector
-from editor.inspector import matching, selector_repair
+from editor.inspector import matching, selector_repair, wording
 from editor.inspector.selector_repair import TEXT_KEYS, Purpose
 from editor.recording import recorded_steps
 from jobs.steps.base import Step, step_types
@@ -88,7 +88,7 @@ def fill(type_name: str, settings: Keys, slot: str, choice: Choice) -> Filled:
         rows = choice.screen.find_all(selector)
         names = ", ".join(filter(None, (row.label[:40] for row in rows[:5]))) + "…" * (len(rows) > 5)
         return Filled(changed, phrase("Rows on this screen: %(count)s. %(names)s", count=len(rows), names=names), rows)
-    return Filled(changed, phrase("It now looks for %(selector)s.", selector=selector))
+    return Filled(changed, wording.known_by(new))
 
 
 def purpose_of(kind: type[Step], slot: str, old: Keys) -> Purpose:
@@ -123,7 +123,7 @@ def _fill_reading(old: Keys, choice: Choice) -> tuple[Keys, Phrase]:
     if element is None and choice.screen and not selector.variables():
         element = choice.screen.find(selector)
     if element is None or not element.label or "${" in str(new.get("pattern")):
-        return new, phrase("It now looks for %(selector)s.", selector=selector)
+        return new, wording.known_by(new)
     # A reading that is mended gets no pattern that it did not have: its accounts would all be new ones.
     is_new = not old.keys() & {*matching.KEYS, "pattern", "number"}
     if is_new and (pattern := label_patterns.for_account(element.label)):

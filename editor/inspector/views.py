@@ -17,7 +17,7 @@ from devices.screen import proposals
 from devices.screen.dump import Element, Screen
 from devices.tasks import device_tasks as waiting
 from devices.wall.views import OnPhone
-from editor.inspector import matching, selector_fields, selector_repair, snapshots
+from editor.inspector import matching, phone_apps, selector_fields, selector_repair, snapshots, wording
 from editor.inspector.snapshots import Snapshot
 from editor.recording import recorded_steps
 from editor.trials import trying
@@ -34,8 +34,7 @@ class OnScreen(BaseModel):
 
     @property
     def task(self) -> DeviceTask:
-        reading = [snapshots.READ_SCREEN.name, snapshots.WATCH_SCREEN.name]
-        if task := DeviceTask.objects.filter(pk=self.id, operation__in=reading, asked_by=current_actor().name).first():
+        if task := _own_task(self.id, snapshots.READ_SCREEN, snapshots.WATCH_SCREEN):
             return task
         raise NotFound(phrase("That screen is no longer kept. Read it again."))
 
@@ -92,6 +91,10 @@ class Trying(OnPhone):
     session: str = Field(default="", pattern="^[0-9a-f]{0,32}$")
 
 
+class OnTask(BaseModel):
+    id: Id
+
+
 class OnTrial(BaseModel):
     id: Id
     stop: bool = False
@@ -108,8 +111,7 @@ def read_screen(asked: Reading) -> dict[str, Any]:
 
 @json_view(OnScreen)
 def get_screen(asked: OnScreen) -> dict[str, Any]:
-    if asked.source == "task" and not asked.task.finished_at:
-        DeviceTask.objects.filter(pk=asked.id).end_abandoned()
+    if asked.source == "task" and not _has_ended(asked.task):
         return {"finished": False}
     snapshot = asked.snapshot
     screen = snapshot.screen
@@ -133,8 +135,13 @@ def point(asked: Pointing) -> dict[str, Any]:
         if element:
             found = map(proposals.as_data, itertools.islice(proposals.proposals(screen, element), MOST_PROPOSALS))
             by_variable, values = selector_repair.in_loop(asked.loop, screen, element)
-            typed = [matching.as_typed(each) for each in (by_variable, *found) if each]
-            return {"position": element.position, "proposals": typed[:MOST_PROPOSALS], "loop_values": values}
+            offered = [each for each in (by_variable, *found) if each][:MOST_PROPOSALS]
+            return {
+                "position": element.position,
+                "proposals": [*map(matching.as_typed, offered)],
+                "words": [str(wording.known_by(each)) for each in offered],
+                "loop_values": values,
+            }
     return {"position": None, "proposals": []}
 
 
@@ -155,7 +162,21 @@ def use(asked: Using) -> dict[str, Any]:
 
 @json_view(Cropping)
 def crop(asked: Cropping) -> dict[str, Any]:
-    return {"proposals": [json.dumps({"image": matching.cut(asked.snapshot, asked.box)})]}
+    keys = {"image": matching.cut(asked.snapshot, asked.box)}
+    return {"proposals": [json.dumps(keys)], "words": [str(wording.known_by(keys))]}
+
+
+@json_view(OnPhone)
+def list_apps(asked: OnPhone) -> dict[str, Any]:
+    return {"id": phone_apps.LIST_APPS.send(asked.device).pk}
+
+
+@json_view(OnTask)
+def get_apps(asked: OnTask) -> dict[str, Any]:
+    task = _own_task(asked.id, phone_apps.LIST_APPS)
+    if not task:
+        raise NotFound(phrase("That list is no longer kept. Reload the page."))
+    return {"finished": True, **waiting.get_answer(task).data} if _has_ended(task) else {"finished": False}
 
 
 @json_view(Trying)
@@ -183,6 +204,17 @@ def give_back(asked: OnPhone) -> dict[str, Any]:
     return {}
 
 
+def _own_task(task_id: int, *operations: waiting.Operation) -> DeviceTask | None:
+    names = [operation.name for operation in operations]
+    return DeviceTask.objects.filter(pk=task_id, operation__in=names, asked_by=current_actor().name).first()
+
+
+def _has_ended(task: DeviceTask) -> bool:
+    if not task.finished_at:
+        DeviceTask.objects.filter(pk=task.pk).end_abandoned()
+    return bool(task.finished_at)
+
+
 def _element(screen: Screen, position: int | None) -> Element | None:
     return next((each for each in screen.elements if each.position == position), None)
 
@@ -200,4 +232,4 @@ def _described(element: Element) -> dict[str, Any]:
     return {"position": element.position, "box": element.bounds, "name": element.short_id, "attributes": attributes}
 
 
-VIEWS = (read_screen, get_screen, point, match, use, crop, start_try, follow_try, give_back)
+VIEWS = (read_screen, get_screen, point, match, use, crop, list_apps, get_apps, start_try, follow_try, give_back)

@@ -35,7 +35,7 @@ from jobs.steps.base import ActingStep
 RESERVED_MINUTES = 5
 MOST_VARIABLES = 200
 # The rest of a file says when and where the job runs, and may be half filled in while its steps are tried.
-_KEYS = ("name", "key", "dedup", "parameters", "roster", "watchers", *JobSpec.branch_keys)
+_KEYS = ("name", "key", "dedup", "parameters", "accounts", "roster", "watchers", *JobSpec.branch_keys)
 _NAMELESS = "—"
 
 

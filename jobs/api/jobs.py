@@ -10,7 +10,7 @@ from core.api.rest import Id, needs, paginated
 from jobs.api.parameters import AnswerIn, asking, file_body, find_job, read_file
 from jobs.api.schemas import FaultOut, JobOut
 from jobs.models import Job
-from jobs.publishing import saving
+from jobs.publishing import bundles, saving
 from jobs.scheduling import pausing
 
 router = Router(tags=["jobs"])
@@ -42,14 +42,14 @@ def list_jobs(request: HttpRequest, name: str = "", key: str = "", archived: boo
 def save_job(request: HttpRequest, allow_copy: bool = False, answer: AnswerIn = None) -> Status[dict[str, Any]]:
     """Make the job, or update the one that has its key. Another job's steps under a new key need `allow_copy`."""
     with asking(answer):
-        saved = saving.save(read_file(request), allow_copy=allow_copy)
+        saved = bundles.save(read_file(request), allow_copy=allow_copy)
     return Status(201 if saved.created else 200, saved_data(saved))
 
 
 @router.post("/jobs/check", auth=needs("write"), response=CheckedOut, openapi_extra=JOB_FILE)
 def check_job(request: HttpRequest) -> dict[str, Any]:
     """Check a job without saving it."""
-    checked = saving.check(read_file(request))
+    checked = bundles.check(read_file(request))
     warnings = [warning.to_data() for warning in checked.warnings]
     return {"name": checked.spec.name, "steps": len(checked.spec.nodes), "warnings": warnings}
 
@@ -60,16 +60,17 @@ def get_job(request: HttpRequest, job_id: Id) -> Job:
 
 
 @router.get("/jobs/{int:job_id}/file", auth=needs("read"), response=dict[str, Any])
-def get_job_file(request: HttpRequest, job_id: Id) -> dict[str, Any]:
-    """Return the job in the shape of its file."""
-    return saving.dump(find_job(job_id), whole=True)
+def get_job_file(request: HttpRequest, job_id: Id, with_actions: bool = False) -> dict[str, Any]:
+    """Return the job in the shape of its file. `with_actions` adds the custom actions that it calls."""
+    data = saving.dump(job := find_job(job_id), whole=True)
+    return bundles.with_actions(job, data) if with_actions else data
 
 
 @router.put("/jobs/{int:job_id}/file", auth=needs("write"), response=SavedOut, openapi_extra=JOB_FILE)
 def update_job(request: HttpRequest, job_id: Id, based_on: Id | None = None, answer: AnswerIn = None) -> dict[str, Any]:
     """Update this job, whatever the file calls it. With `based_on`, only if that revision's file is still its own."""
     with asking(answer):
-        return saved_data(saving.save(read_file(request), job=find_job(job_id), based_on=based_on))
+        return saved_data(bundles.save(read_file(request), job=find_job(job_id), based_on=based_on))
 
 
 @router.post("/jobs/{int:job_id}/enable", auth=needs("write"), response=JobOut)

@@ -8,14 +8,16 @@ from typing import Literal
 import pytest
 from django.contrib.auth.models import Group, User
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import transaction
 from pydantic import Field
 
-from editor.forms import action_page, schema
+from editor.forms import action_page, recipes, schema
 from editor.forms.labels import LABELS
 from editor.forms.script_texts import WORDS
 from jobs.models import Action, Draft, Job
-from jobs.publishing import actions, revisions, step_defaults
+from jobs.publishing import actions, bundles, revisions, step_defaults
 from jobs.spec import document
+from jobs.spec.errors import InvalidJob
 from jobs.spec.job import JobSpec
 from jobs.spec.pacing import Pacing
 from jobs.spec.schedule import Schedule, UntilDone
@@ -238,3 +240,59 @@ def test_a_fault_names_fields_as_the_form_does(admin_client, text):
 
     (remark,) = reply.get("faults") or reply["warnings"]
     assert text in remark["labelled"]
+
+
+def test_a_job_from_the_forms_is_not_told_of_lines(admin_client):
+    assert send(admin_client, ADD, {"name": "Bad", "steps": [{"click_el": {}}]})["faults"][0]["line"] is None
+
+
+@pytest.mark.parametrize("name", recipes.TITLES)
+def test_a_recipe_opens_in_the_editor(admin_client, name):
+    assert opened(admin_client, f"{ADD}?recipe={name}")["data"]["steps"]
+    assert sorted(recipes.FILES.values()) == sorted(recipes.FIXTURES.glob("recipes/*"))
+
+
+def test_a_duplicate_is_saved_only_once_it_repeats_nobody(admin_client):
+    job = load(check_in_job(schedule={"daily": "09:00"}, roster=["10001"]))
+    setup = opened(admin_client, f"{ADD}?copy_of={job.pk}")
+    copy = setup["data"]
+
+    assert (copy["name"], copy.keys() & {"key", "schedule"}) == (f"{job.name} (copy 1)", set())
+    assert "act twice" in send(admin_client, ADD, copy, allow_copy="on", **setup["base"])["problem"]
+    assert send(admin_client, ADD, copy | {"roster": ["10001", "10002"]}, **setup["base"])["question"]
+    assert send(admin_client, ADD, copy | {"roster": ["10002"]}, **setup["base"])["go"]
+
+
+@pytest.fixture
+def bundle(admin_client):
+    """The download of a job whose action calls another, from a site that has since lost all three."""
+    actions.save(document.from_data({"name": "Z inner", "steps": [{"wait": 1}]}))
+    actions.save(document.from_data({"name": "A outer", "steps": [{"call": "Z inner"}]}))
+    with transaction.atomic():
+        job = load({"name": "早安", "steps": [{"call": "A outer"}]})
+        content = admin_client.get(f"/admin/jobs/job/{job.pk}/download/").content
+        transaction.set_rollback(True)
+    Action.objects.all().delete()
+    return content
+
+
+def test_a_download_opens_elsewhere_and_asks_before_it_adds_its_actions(admin_client, bundle):
+    assert "Z inner, A outer" in send(admin_client, ADD, bundle, "read")["question"]["text"]
+    assert not Action.objects.exists()
+
+    data = send(admin_client, ADD, bundle, "read", add_actions="on")["data"]
+
+    assert send(admin_client, ADD, data)["go"]
+    assert Job.objects.get().actions.count() == 2
+
+
+def test_a_download_is_loaded_whole_or_not_at_all_and_changes_no_action(bundle):
+    assert bundles.check(document.read(bundle.decode())).spec.name == "早安"
+    actions.save(document.from_data({"name": "A outer", "steps": [{"wait": 2}]}))
+
+    with pytest.raises(InvalidJob, match="another action named “A outer”"):
+        bundles.save(document.read(bundle.decode()))
+    assert Action.objects.count() == 1
+
+    Action.objects.all().delete()
+    assert [bundles.save(document.read(bundle.decode())).changed for _ in range(2)] == [True, False]

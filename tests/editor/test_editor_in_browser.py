@@ -6,15 +6,14 @@ import pytest
 from playwright.sync_api import expect
 
 from devices.models import Group
-from editor.forms import job_page
-from editor.forms.action_page import EXAMPLE
+from editor.forms import action_page
 from jobs.models import Action, Job
 from jobs.publishing import actions, saving, step_defaults
 from jobs.spec import document
 from jobs.spec.job import JobSpec
 from jobs.steps.base import step_types
 from tests.support.browser import assert_accessible, log_in, screenshot
-from tests.support.fleet import check_in_job, load
+from tests.support.fleet import EXAMPLE, check_in_job, load
 from tests.support.history import History
 
 LONG = 30_000
@@ -118,7 +117,7 @@ def test_the_example_job_is_built_without_yaml(editor):
     editor.look("settings")
     editor.save()
 
-    built, wanted = Job.objects.get(), JobSpec.model_validate(document.read(job_page.EXAMPLE.read_text("utf-8")).data)
+    built, wanted = Job.objects.get(), JobSpec.model_validate(document.read(EXAMPLE.read_text("utf-8")).data)
     assert built.spec.to_data()["steps"] == wanted.to_data()["steps"]
     assert built.spec.schedule.model_dump() == wanted.schedule.model_dump()
     assert (built.spec.retry.max_attempts, saving.dump(built)["roster"]) == (3, ["007", "10012"])
@@ -193,13 +192,13 @@ def test_the_loser_of_a_race_keeps_their_work_and_is_asked_before_leaving(editor
 
 def test_an_uploaded_action_is_called_with_its_parameters(editor):
     editor.open(path="action/add/")
-    file = {"name": "a.yaml", "mimeType": "text/yaml", "buffer": document.write(EXAMPLE).encode("utf-16")}
+    file = {"name": "a.yaml", "mimeType": "text/yaml", "buffer": document.write(action_page.EXAMPLE).encode("utf-16")}
     editor.page.set_input_files("#editor-file", file)
     editor.shows(editor.row(3), "account_id")
     editor.tab("Settings")
     editor.look("action")
     editor.save()
-    assert Action.objects.get().definition == EXAMPLE
+    assert Action.objects.get().definition == action_page.EXAMPLE
 
     editor.open()
     editor.page.get_by_label("Name", exact=True).fill("Caller")
@@ -293,7 +292,7 @@ def test_other_scripts_drive_the_editor(editor):
 
 
 def test_every_step_type_has_a_form_in_which_each_control_has_a_name(editor):
-    actions.save(document.from_data(EXAMPLE))
+    actions.save(document.from_data(action_page.EXAMPLE))
     editor.open()
     unnamed = """(type) => {
         jobEditor.addStep({[type]: {}});

@@ -1,5 +1,4 @@
 import os
-import re
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,7 @@ from jobs.steps.base import Step, step_types
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 RECIPES = {
     document.read(text).data["name"]: text
-    for text in re.findall(r"```yaml\n(.*?)```", (DOCS / "recipes.md").read_text(encoding="utf-8"), re.DOTALL)
+    for text in (file.read_text(encoding="utf-8") for file in sorted(DOCS.parent.glob("fixtures/recipes/*.yaml")))
 }
 ACCOUNTS = [f"user{number}" for number in range(13)]
 # What the phone and the web server show once a recipe has run twice.

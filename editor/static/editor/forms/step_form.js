@@ -27,6 +27,19 @@ function callArguments({ settings }) {
   };
 }
 
+// The inspector fills the menu from its phone.
+function app(field, value, set) {
+  const input = control(field, value, set);
+  const choose = ({ target }) => {
+    input.value = target.value;
+    target.value = "";
+    input.dispatchEvent(new Event("input"));
+  };
+  const element = labelled(field, input);
+  element.append(h("select", { "data-apps": true, hidden: true, "aria-label": say("phoneApps"), onchange: choose }));
+  return element;
+}
+
 // What a step's class can't say: the names that this site has, and what depends on the steps around it.
 function fieldsOf(place) {
   const { node } = place;
@@ -45,6 +58,7 @@ function fieldsOf(place) {
     "call.action": { ...namesOf(setup.actions.map(({ name }) => name)), widget: chooseAction },
     "call.with": { widget: callArguments(node) },
     "for_each_item.list": namesOf(setup.workLists),
+    [`${node.type}.package`]: shapeOf(node).fields.some(({ key, group }) => key === "package" && !group) && { widget: app },
     [`${node.type}.commit`]: { common: true, widget: commit },
   };
   return shapeOf(node)

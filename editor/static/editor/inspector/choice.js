@@ -1,7 +1,8 @@
 // Show the selector of what was picked or cropped, what it matches, and the steps that can be made of it.
 import { fill, h } from "../forms/dom.js";
 import { ask, button, exclusively, part, root, say, setup, tell } from "./page.js";
-import { describe, elementAt, highlight, shown } from "./screen.js";
+import { describe } from "./elements.js";
+import { elementAt, highlight, shown } from "./screen.js";
 import { variables } from "./trials.js";
 
 const TYPING_PAUSE_MS = 300;
@@ -119,14 +120,15 @@ export function clear() {
   describe(null);
 }
 
-export async function offer({ problem, position, proposals, loop_values }) {
+export async function offer({ problem, position, proposals, words, loop_values }) {
   clear();
   if (problem) return tell(problem, "bad");
   describe(elementAt(position));
   [clicked, values] = [position ?? null, loop_values ?? {}];
   if (!proposals.length) return;
-  const others = proposals.length > 1 ? proposals : [];
-  fill(part("others"), others.map((text) => h("button.ac-link.ac-code", { title: text, onclick: () => write(text) }, text)));
+  const option = (text, index) =>
+    h("label", {}, h("input", { type: "radio", name: "inspector-proposal", checked: !index, onchange: () => write(text) }), words[index]);
+  fill(part("others"), proposals.map(option));
   part("count").textContent = "";
   part("choice").hidden = false;
   await write(proposals[0]);
@@ -144,6 +146,7 @@ export async function showSelectedStep() {
 
 input.addEventListener("input", () => {
   selector = clicked = null;
+  part("others").querySelectorAll("input").forEach((option) => (option.checked = false));
   offerUses();
   clearTimeout(timer);
   timer = setTimeout(check, TYPING_PAUSE_MS);

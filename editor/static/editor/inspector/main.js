@@ -1,8 +1,10 @@
 // Handle clicks on the screen and on the buttons, in each mode. docs/inspector.md describes them.
 import { onGesture } from "../../devices/pointer.js";
+import { offerApps } from "./apps.js";
 import * as choice from "./choice.js";
-import { ask, button, exclusively, part, root, say, setup, tell } from "./page.js";
-import { elementAt, highlight, load, pixelOf, read, shown } from "./screen.js";
+import { listElements } from "./elements.js";
+import { ask, button, exclusively, part, phone, root, say, setup, tell } from "./page.js";
+import { asPercent, elementAt, highlight, load, pixelOf, read, shown } from "./screen.js";
 import { giveBack, record, stop, trySelected, variables } from "./trials.js";
 
 // A nameless element that fills this much of the screen is a canvas, where only the point means anything.
@@ -11,7 +13,6 @@ let pointed = null;
 let field = null;
 
 const isRecording = () => root.dataset.mode === "record";
-const asPercent = (point) => point.map((share) => `${Number((share * 100).toFixed(1))}%`).join(", ");
 const add = (step) => (isRecording() ? exclusively(() => record(step)) : window.jobEditor.addStep(step));
 
 function boxBetween(start, end) {
@@ -105,6 +106,8 @@ function setMode(mode) {
   if (mode === "record") commands.read();
 }
 
+const fillAppMenus = () => phone() && document.querySelectorAll("#editor-step select[data-apps]").forEach(offerApps);
+
 function start() {
   root.addEventListener("click", ({ target }) => {
     const { does, key, add: type } = target.closest("button")?.dataset ?? {};
@@ -117,6 +120,7 @@ function start() {
     giveBack();
     part("view").hidden = true;
     commands.read();
+    fillAppMenus();
   });
   part("tree").addEventListener("change", ({ target }) => pick({ position: Number(target.value) }));
   part("typing").addEventListener("submit", (event) => {
@@ -132,10 +136,12 @@ function start() {
     (from, to) => root.dataset.mode === "crop" && highlight([boxBetween(from, to)]),
   );
   document.addEventListener("job-editor:selection", choice.showSelectedStep);
+  document.addEventListener("job-editor:selection", fillAppMenus);
   // The next click is for the identity, and must not be sent to the phone.
   document.addEventListener("job-editor:guarded", () => root.querySelector("[name=inspector-mode][value=pick]").click());
   document.addEventListener("inspector:screen", () => {
     button("openApp").hidden = !shown.app;
+    listElements();
     choice.clear();
     choice.showSelectedStep();
   });

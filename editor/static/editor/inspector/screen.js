@@ -1,11 +1,15 @@
-// Draw the screenshot, the boxes over it, and the element tree.
+// Draw the screenshot and the boxes over it, and zoom them.
 import { fill, h } from "../forms/dom.js";
 import { ask, part, phone, say, tell, untilFinished } from "./page.js";
+
+const ZOOMS = [1, 1.5, 2, 3];
+let zoom = 0;
 
 // {source: {source, id}, size, app, elements}
 export let shown = null;
 
 export const pixelOf = (point) => point.map((share, axis) => Math.min(Math.floor(share * shown.size[axis]), shown.size[axis] - 1));
+export const asPercent = (point) => point.map((share) => `${Number((share * 100).toFixed(1))}%`).join(", ");
 export const elementAt = (position) => shown.elements.find((element) => element.position === position);
 
 function box([left, top, right, bottom], tag) {
@@ -21,17 +25,6 @@ export function highlight(boxes) {
   part("boxes").append(...boxes.map((each) => box(each, "div.in-box.in-match")));
 }
 
-export function describe(element) {
-  const attributes = element ? Object.entries({ ...element.attributes, bounds: element.box.join(", ") }) : [];
-  fill(part("attributes"), attributes.filter(([, value]) => value).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
-  part("tree").value = element?.position ?? "";
-}
-
-function row({ position, depth, name, attributes }) {
-  const words = [attributes.class.split(".").at(-1), name && `#${name}`, (attributes.text || attributes.desc).slice(0, 60)];
-  return h("option", { value: position }, "\u00a0".repeat(depth) + words.filter(Boolean).join(" "));
-}
-
 export async function load(source) {
   const reply = await untilFinished("get_screen", source);
   if (reply.problem) {
@@ -42,12 +35,10 @@ export async function load(source) {
   const picture = part("screen").querySelector("img");
   picture.hidden = !reply.picture;
   if (reply.picture) picture.src = `data:image/jpeg;base64,${reply.picture}`;
-  part("screen").style.aspectRatio = reply.size.join(" / ");
-  part("view").classList.toggle("in-wide", reply.size[0] > reply.size[1]);
+  part("view").style.setProperty("--shape", reply.size[0] / reply.size[1]);
   part("view").hidden = false;
   // With no picture, the boxes are all that there is to point at.
   fill(part("boxes"), reply.picture ? [] : reply.elements.map((element) => box(element.box, "div.in-box")));
-  fill(part("tree"), reply.elements.map(row));
   if (!reply.elements.length) tell(say("noElements"), "warn");
   document.dispatchEvent(new Event("inspector:screen"));
   return true;
@@ -58,3 +49,15 @@ export async function read() {
   if (source.problem) tell(source.problem, "bad");
   return !source.problem && load(source);
 }
+
+// The middle of what is in view stays there.
+function zoomBy(steps) {
+  const frame = part("frame");
+  const middle = [(frame.scrollLeft + frame.clientWidth / 2) / frame.scrollWidth, (frame.scrollTop + frame.clientHeight / 2) / frame.scrollHeight];
+  zoom = Math.min(Math.max(zoom + steps, 0), ZOOMS.length - 1);
+  frame.style.setProperty("--zoom", ZOOMS[zoom]);
+  frame.scrollTo(middle[0] * frame.scrollWidth - frame.clientWidth / 2, middle[1] * frame.scrollHeight - frame.clientHeight / 2);
+  part("zoom").textContent = `${ZOOMS[zoom] * 100}%`;
+}
+
+part("view").querySelectorAll("[data-zoom]").forEach((button) => button.addEventListener("click", () => zoomBy(Number(button.dataset.zoom))));
