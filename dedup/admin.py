@@ -47,7 +47,7 @@ class LedgerAdmin(LargeTableAdmin):
     time_field = "counts_at"
     resource_class = LedgerResource
     change_list_template = "dedup/ledger.html"
-    list_display = ["account", "state_badge", "job", "period", "device_name", "acted", "evidence_and_note"]
+    list_display = ["account", "state_badge", "job", "period_and_turn", "device_name", "acted", "evidence_and_note"]
     list_filter = [StateFilter, EvidenceFilter, SinceFilter, UntilFilter]
     search_fields = ["identity__startswith"]
     search_help_text = _("Account begins with…")
@@ -106,6 +106,10 @@ class LedgerAdmin(LargeTableAdmin):
     @admin.display(description=_("Job"))
     def job(self, entry: LedgerEntry) -> str:
         return with_subtitle(entry.job_name, entry.block)
+
+    @admin.display(description=_("Period"))
+    def period_and_turn(self, entry: LedgerEntry) -> str:
+        return entry.period_and_turn
 
     @admin.display(description=_("Acted"))
     def acted(self, entry: LedgerEntry) -> str:

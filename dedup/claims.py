@@ -7,7 +7,7 @@ run, so that a run which was given up changes nothing. Each verb is safe to repe
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,7 @@ from core.phrases import Phrase, joined, phrase
 from dedup import doubts
 from dedup.models import FINISHED, LIVE, MAY_HAVE_ACTED, Evidence, LedgerEntry, LedgerQuerySet, State
 from dedup.periods import Period
+from dedup.tally import Tally
 
 # The time that an app gets to show an action that landed late, before its absence may be believed.
 APP_CATCH_UP = timedelta(seconds=3)
@@ -39,6 +40,21 @@ class Scope:
         # The first turn has the key of a block without `times`, so that adding or removing that repeats nothing.
         parts = [self.job_key, self.block, self.identity, self.period.label, *([self.turn] if self.turn > 1 else [])]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+    @property
+    def window(self) -> Period:
+        """The span whose entries decide whether the identity is due now."""
+        return self.period.window(clock.now()) if self.period.cooldown else self.period
+
+    def filing(self, now: datetime) -> dict[str, Any]:
+        """Return the fields that file an entry which is made `now` under its period and turn."""
+        period = self.period
+        return {
+            "reset": period.reset,
+            "period": period.label,
+            "period_end": now + period.cooldown if period.cooldown and not period.times else period.end,
+            "turn": self.turn if period.has_turns else None,
+        }
 
 
 @dataclass(frozen=True)
@@ -65,9 +81,26 @@ class Claim:
     scope: Scope
     holder: Holder
 
+    def tally(self) -> Tally:
+        """Count the identity's actions in the block, for a period that has turns."""
+        now, period = clock.now(), self.scope.period
+        since = period.window(now).start
+        # With no upper bound: after the clock is set back, what was done "later" still counts.
+        counting = Q(period=period.label) | Q(counts_at__gte=since)
+        if period.cooldown:
+            counting |= Q(acted_at__gte=since)
+        return Tally(period, now, list(self._own_entries.filter(counting)))
+
+    def at_turn(self, turn: int) -> "Claim":
+        return replace(self, scope=replace(self.scope, turn=turn))
+
+    def at_next_turn(self) -> "Claim":
+        """Return the claim on the first free turn. Runs that race work out the same one, and so meet on its key."""
+        return self.at_turn(self.tally().free_turns(1)[0]) if self.scope.period.has_turns else self
+
     def take(self) -> LedgerEntry | None:
         """Claim the scope. Returns None if it is now this run's, and otherwise the entry that stands in the way."""
-        if earlier := self._under_another_period():
+        if earlier := self._other_entry_in_the_way():
             return earlier
         fields = self._claimed(clock.now())
         try:
@@ -89,12 +122,25 @@ class Claim:
         now = clock.now()
         if not self._live.update(state=State.ACTING, acted_at=now, counts_at=now, absent_sign=absent_sign):
             return False
-        # Around a change of period two runs can hold different keys for one identity. Each writes before it reads,
+        # Around a change of period or turn two runs can hold different keys for one identity. Each writes before it reads,
         # so at least one sees the other.
-        if self._under_another_period():
+        if self._other_entry_in_the_way():
             self.release(phrase("Another run acted while the job's period was being changed."))
             return False
         return True
+
+    def record_as_sent(self) -> bool:
+        """Claim the scope for an action that has been sent already. False if the ledger has no use for it."""
+        if not self.scope.period.cooldown:
+            return self.take() is None and self.begin_acting()
+        # Due or not, it starts the cooldown again. A run that has only claimed this turn loses it.
+        fields = self._claimed(now := clock.now()) | {"state": State.ACTING, "acted_at": now}
+        _, created = LedgerEntry.objects.get_or_create(scope_key=self.scope.key, defaults=fields)
+        return created or bool(self._row.exclude(state__in=MAY_HAVE_ACTED).update(**fields))
+
+    def entries_of_holder(self) -> int:
+        """Count the identity's current entries that this holder made, in any state."""
+        return self._current_entries.filter(**self.holder.ids).count()
 
     def take_over(self, doubt: LedgerEntry) -> bool:
         """Claim a doubt that the app says did not happen, unless anyone has touched it since it was read."""
@@ -108,7 +154,11 @@ class Claim:
     @transaction.atomic
     def finish(self, evidence: Evidence = Evidence.SENT) -> bool:
         """Mark the action as done. A run that was given up in the meantime still settles its own doubt."""
-        if self._mine.filter(state__in=[State.ACTING, State.DONE]).update(state=State.DONE, evidence=evidence):
+        # A cooldown runs from the last moment at which the action may have landed.
+        landed = {} if self.scope.period.times else {"counts_at": clock.now()}
+        if self._mine.filter(state__in=[State.ACTING, State.DONE]).update(
+            state=State.DONE, evidence=evidence, **landed
+        ):
             self._row.get().publish_change(State.DONE)
             return True
         return bool(doubts.settle(self._mine, State.DONE, Phrase(), evidence=evidence))
@@ -146,8 +196,9 @@ class Claim:
 
     def acted_on_this_phone(self) -> LedgerQuerySet:
         """Find the block's other identities that were sent their action on this phone in this period."""
-        entries = self._block_entries.filter(device_id=self.holder.device_id, period=self.scope.period.label)
-        return entries.filter(state__in=MAY_HAVE_ACTED).exclude(acted_at=None).exclude(scope_key=self.scope.key)
+        period, entries = self.scope.period, self._block_entries.filter(device_id=self.holder.device_id)
+        entries = entries.filter(period=period.label) if period.times else entries
+        return entries.filter(state__in=MAY_HAVE_ACTED).exclude(acted_at=None).exclude(identity=self.scope.identity)
 
     def confirmed_on_this_phone(self) -> list[str]:
         # Not in the WHERE clause: SQLite would take the index on evidence, and read every phone's entries.
@@ -155,7 +206,14 @@ class Claim:
         return [identity for identity, evidence in acted if evidence == Evidence.CONFIRMED]
 
     def is_to_be_done_again(self) -> bool:
-        return self._block_entries.filter(identity=self.scope.identity, do_again=True).exists()
+        asked = self._block_entries.filter(identity=self.scope.identity, do_again=True)
+        # What a person asked of one turn says nothing of the turns after it.
+        return (asked.exclude(state__in=MAY_HAVE_ACTED) if self.scope.period.has_turns else asked).exists()
+
+    def is_one_of_several(self, entry: LedgerEntry) -> bool:
+        """Tell whether an entry is one of several actions in a period, of which the app's signs say too little."""
+        period = self.scope.period
+        return (period.times or 1) > 1 or bool(entry.turn and not period.cooldown)
 
     def release(self, reason: Phrase) -> None:
         """Open the entry again. Call it only if nothing was sent, for certain."""
@@ -165,26 +223,27 @@ class Claim:
     @transaction.atomic
     def open_doubt(self, reason: Phrase) -> None:
         """Put the scope in doubt: its action is sent with no identity, or may have been sent under another."""
-        now = clock.now()
-        fields = self._claimed(now) | {"state": State.IN_DOUBT, "note": reason, "acted_at": now, "quiet_from": now}
-        doubts.announce(LedgerEntry.objects.update_or_create(scope_key=self.scope.key, defaults=fields)[0], reason, "")
+        now, turns = clock.now(), [self.scope.turn]
+        if self.scope.period.has_turns and (tally := self.tally()).left > 1:
+            turns = tally.free_turns(tally.left)  # Nobody knows how many times it acted under the other.
+        for claim in map(self.at_turn, turns):
+            fields = claim._claimed(now) | {"state": State.IN_DOUBT, "note": reason, "acted_at": now, "quiet_from": now}
+            entry, _ = LedgerEntry.objects.update_or_create(scope_key=claim.scope.key, defaults=fields)
+            doubts.announce(entry, reason, "")
 
     def finished_by_another_run(self) -> bool:
-        return self._row.filter(state__in=FINISHED).exclude(**self.holder.ids).exists()
+        return self._current_entries.filter(state__in=FINISHED).exclude(**self.holder.ids).exists()
 
     def abandon(self, reason: Phrase, picture: str = "") -> None:
         release_or_open_doubts(self._mine, reason, picture, sender_stopped=True)
 
     def _claimed(self, now: datetime) -> dict[str, Any]:
-        scope, period = self.scope, self.scope.period
+        scope = self.scope
         return {
             "job_key": scope.job_key,
             "block": scope.block,
             "identity": scope.identity,
-            "reset": period.reset,
-            "period": period.label,
-            "period_end": period.end,
-            "turn": scope.turn if period.has_turns else None,
+            **scope.filing(now),
             "state": State.CLAIMED,
             "note": Phrase(),
             "claimed_at": now,
@@ -195,17 +254,31 @@ class Claim:
             **vars(self.holder),
         }
 
-    def _under_another_period(self) -> LedgerEntry | None:
+    def _other_entry_in_the_way(self) -> LedgerEntry | None:
+        """Find an entry, of another period or turn, because of which this one may not act."""
         scope = self.scope
-        entries = LedgerEntry.objects.filter(identity=scope.identity, job_key=scope.job_key, block=scope.block)
+        if scope.period.has_turns:
+            tally = self.tally()
+            tally.entries = [entry for entry in tally.entries if entry.scope_key != scope.key]
+            acting = next((entry for entry in tally.entries if entry.state == State.ACTING), None)
+            return acting or (None if tally.due else tally.last_action)
         # With no upper bound: after the clock is set back, what was done "later" still counts.
-        acted = entries.filter(counts_at__gte=scope.period.start, state__in=MAY_HAVE_ACTED)
+        acted = self._own_entries.filter(counts_at__gte=scope.period.start, state__in=MAY_HAVE_ACTED)
         return acted.exclude(scope_key=scope.key).order_by("counts_at").first()
+
+    @property
+    def _own_entries(self) -> LedgerQuerySet:
+        scope = self.scope
+        return LedgerEntry.objects.filter(identity=scope.identity, job_key=scope.job_key, block=scope.block)
 
     @property
     def _block_entries(self) -> LedgerQuerySet:
         scope = self.scope
-        return LedgerEntry.objects.filter(job_key=scope.job_key, block=scope.block).counting_in(scope.period)
+        return LedgerEntry.objects.filter(job_key=scope.job_key, block=scope.block).counting_in(scope.window)
+
+    @property
+    def _current_entries(self) -> LedgerQuerySet:
+        return self._own_entries.counting_in(self.scope.window) if self.scope.period.has_turns else self._row
 
     @property
     def _live(self) -> LedgerQuerySet:

@@ -67,6 +67,12 @@ def forget(entries: LedgerQuerySet) -> int:
     return _record(phrase("Forgot a ledger entry"), forgotten, State.OPEN)
 
 
+def doubts_first(entries: LedgerQuerySet) -> LedgerQuerySet:
+    """Narrow one identity's entries for `forget`. Beside a doubt, the turns of its block that are done stay done."""
+    counted = entries.filter(state=State.IN_DOUBT).exclude(turn=None).values_list("block", flat=True)
+    return entries.exclude(block__in=list(counted), state=State.DONE)
+
+
 def rename(entries: LedgerQuerySet, spellings: Mapping[str, str]) -> list[str]:
     """Give entries their identities' new spellings. Returns those that stay, as the new spelling is taken."""
     # Done before in doubt: of two entries that turn out to be one account, the surer speaks for it.

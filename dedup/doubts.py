@@ -14,7 +14,7 @@ def announce(entry: LedgerEntry, reason: Phrase, picture: str) -> None:
         job=entry.job_name,
         identity=entry.display_name,
         phone=entry.device_name,
-        period=entry.period,
+        period=entry.period_and_turn,
         reason=reason,
     )
     entry.publish_change(State.IN_DOUBT)

@@ -120,7 +120,7 @@ class LedgerEntry(models.Model):
         constraints = [models.CheckConstraint(name="ledger_state", condition=models.Q(state__in=State.values))]
 
     def __str__(self) -> str:
-        return f"{self.job_name}: {self.display_name} ({self.period})"
+        return f"{self.job_name}: {self.display_name} ({self.period_and_turn})"
 
     def publish_change(self, state: str) -> None:
         """Write to the change feed. Call it in the transaction that gave the entry that `state`."""
@@ -129,6 +129,10 @@ class LedgerEntry(models.Model):
     def change_data(self, state: str) -> dict[str, str]:
         what = {"job_key": self.job_key, "block": self.block, "identity": self.identity, "period": self.period}
         return what | {"state": str(state)}
+
+    @property
+    def period_and_turn(self) -> str:
+        return f"{self.period} #{self.turn}" if self.turn else self.period
 
     @property
     def display_name(self) -> Phrase:

@@ -12,7 +12,7 @@ class LedgerResource(ExportResource):
     job = ExportField("job_name", _("Job"))
     block = ExportField("block", _("Block"))
     identity = ExportField("display_name", _("Identity"))
-    period = ExportField("period", _("Period"))
+    period = ExportField("period_and_turn", _("Period"))
     state = ExportField("state", _("State"), State.choices)
     phone = ExportField("device_name", _("Phone"))
     run = ExportField("run_id", _("Run number"))

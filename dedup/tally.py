@@ -61,7 +61,9 @@ class Tally:
     @property
     def last_action(self) -> Any:
         """The latest entry that may have acted, or None."""
-        return max((entry for entry in self.entries if entry.state in MAY_HAVE_ACTED), key=_last_moment, default=None)
+        acted = (entry for entry in self.entries if entry.state in MAY_HAVE_ACTED)
+        # A change of period gives several entries one `counts_at`.
+        return max(acted, key=lambda entry: (_last_moment(entry), entry.acted_at or entry.counts_at), default=None)
 
     def free_turns(self, how_many: int) -> list[int]:
         """List the lowest turns of the period that no action has taken. It needs the entries' `period` and `turn`."""

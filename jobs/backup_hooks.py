@@ -67,7 +67,7 @@ def carry_the_ledger_over(restoring: hooks.RestoreContext) -> Iterator[None]:
             job,
             {name: job.window_of(name, now) for name in period_changes.ledger_names_of(job)},
             list(job.revisions.order_by("number")),
-            blanket_doubts.in_force(job, job.period()),
+            blanket_doubts.in_force(job, now),
         )
         for job in Job.objects.select_related("revision")
     }
@@ -187,7 +187,7 @@ def _open_doubts_for_everybody(job: Job, backup_made_at: datetime) -> None:
             for line in lines
             if not block.has_items or identities.SEPARATOR in line.identity
         ]
-        blanket_doubts.open_doubts(job, blanket_doubts.add(job, name, Kind.UNRECORDED, reason), met, job.period())
+        blanket_doubts.open_doubts(job, blanket_doubts.add(job, name, Kind.UNRECORDED, reason), met)
 
 
 def _local(moment: datetime) -> str:

@@ -41,10 +41,11 @@ def purge_runs() -> None:
 
 @retention.register
 def purge_ledger() -> None:
-    """Delete old ledger entries, but none of a job whose current period reaches back as far."""
+    """Delete old ledger entries, but none of a job with a period or a cooldown that reaches back as far."""
     cutoff = retention.cutoff(KEEP_DAYS)
     old = LedgerEntry.objects.filter(period_end__lt=cutoff, counts_at__lt=cutoff, state__in=[State.OPEN, State.DONE])
-    retention.delete_in_batches(old.exclude(job_key__in=[job.key for job in _jobs_with_period_before(cutoff)]))
+    needed = [job.key for job in Job.objects.all() if min(window.start for window in job.windows()) < cutoff]
+    retention.delete_in_batches(old.exclude(job_key__in=needed))
 
 
 def _jobs_with_period_before(cutoff: datetime) -> list[Job]:

@@ -19,7 +19,7 @@ def commits_of_others(spec: JobSpec, own: Conversation | None) -> list[RecordedC
     """Find commits in this period's other explorations, such as one that failed before its draft."""
     if not spec.blocks:
         return []
-    sent = RecordedStep.objects.sent().filter(at__gte=recorded_commits.period_of(spec).start)
+    sent = RecordedStep.objects.sent().filter(at__gte=recorded_commits.counting_since(spec))
     others = Conversation.objects.filter(job_key__in=sent.values("session")).exclude(pk=own.pk if own else 0)
     latest = others.only("job_key").order_by("-pk")[:EXPLORATIONS_COMPARED]
     return [commit for conversation in latest for commit in commits_of(conversation, spec, for_this_job=False)]

@@ -17,7 +17,7 @@ def enter(job: Job, *, trial_id: int | None = None) -> list[SpecError]:
     """
     own = RecordedStep.objects.filter(Q(job=job) | Q(action__in=list(job.actions.values_list("pk", flat=True))))
     sent = list(own.sent().defer("hierarchy_before", "hierarchy_after"))
-    start = job.period().start
+    start = recorded_commits.counting_since(job.spec)
     recent = [step for step in sent if step.at >= start and trial_id in (None, step.trial_id)]
     new = [step for step in recent if step.entered_for != job.key]
     if not new:

@@ -4,6 +4,7 @@ This is the one rule, for the editor and the assistant alike. It goes by the rec
 what anybody says: a commit step that was tapped unmarked, or in a dead end, has happened all the same.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -15,7 +16,6 @@ from core.phrases import phrase
 from dedup import identities
 from dedup.claims import Claim, Holder, Scope
 from dedup.models import MAY_HAVE_ACTED, Evidence, LedgerEntry, State
-from dedup.periods import Period, period_at
 from devices.screen.selectors import Selector
 from editor.models import RecordedStep, StepOutcome
 from editor.recording import recorded_steps
@@ -75,23 +75,28 @@ def entered(job_key: str, name: str, block: Block) -> list[RecordedCommit]:
     ]
 
 
-def period_of(spec: JobSpec) -> Period:
-    return period_at(clock.now(), clock.zone(), spec.dedup.reset, spec.dedup.hours)
+def counting_since(spec: JobSpec) -> datetime:
+    """Return the earliest moment whose commit still counts in one of the job's blocks."""
+    now = clock.now()
+    rules = map(spec.rule_of, spec.blocks)
+    return min((rule.period(now, clock.zone()).window(now).start for rule in rules), default=now)
 
 
 @transaction.atomic
 def enter(done: list[RecordedCommit], spec: JobSpec, job_key: str, names: Mapping[str, str] | None = None) -> None:
-    """Write this period's commits to the ledger. `names` are the ledger's names of a saved job's blocks."""
-    period = period_of(spec)
+    """Write the commits that still count to the ledger. `names` are the ledger's names of a saved job's blocks."""
+    met: Counter[Claim] = Counter()
     for commit in sorted(done, key=lambda commit: not commit.certain):
-        if commit.identity is None or commit.at < period.start:
+        period = spec.rule_of(commit.block).period(now := clock.now(), clock.zone())
+        if commit.identity is None or commit.at < period.window(now).start:
             continue
         scope = Scope(job_key, names[commit.block.name] if names else commit.block.name, commit.identity, period)
-        # A person who has since made it due again is not overruled.
-        if LedgerEntry.objects.filter(scope_key=scope.key, **commit.holder.ids).exists():
-            continue
         claim = Claim(scope, replace(commit.holder, job_name=spec.name))
-        if claim.take() is None and claim.begin_acting():
+        met[claim] += 1
+        # It is entered once, and a person who has since made it due again is not overruled.
+        if claim.entries_of_holder() >= met[claim]:
+            continue
+        if (claim := claim.at_next_turn()).record_as_sent():
             if commit.certain:
                 claim.finish(Evidence.CONFIRMED if commit.block.verify else Evidence.SENT)
             else:

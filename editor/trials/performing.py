@@ -185,10 +185,9 @@ def _outcome(context: _TrialRunner) -> tuple[Status, Phrase, str]:
 
 def _unsaved_run(trial: Trial, device: Device, name: str, **revision: Any) -> Run:
     unsaved = Revision(**revision)
-    dedup = unsaved.spec.dedup
     job = Job.objects.filter(key=trial.job_key).first()
     run = Run(
-        job=job or Job(key=trial.job_key, name=name, reset=dedup.reset, hours=dedup.hours),
+        job=job or Job(key=trial.job_key, name=name),
         revision=unsaved,
         device=device,
         trigger=Trigger.MANUAL,

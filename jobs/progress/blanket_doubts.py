@@ -5,7 +5,7 @@ the doubt is stored for the whole block, and becomes an ordinary doubt of each i
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime
 
 from django.db import transaction
@@ -20,6 +20,7 @@ from dedup.notifications import IN_DOUBT_EVENT
 from dedup.periods import Period
 from jobs import notifications
 from jobs.models import BlanketDoubt, Job
+from jobs.progress.tallies import Tallies
 
 Kind = BlanketDoubt.Kind
 SHAPES_COMPARED = 200
@@ -42,32 +43,39 @@ def carry_over(job: Job, block: str, old: Period) -> None:
         blankets.update(counts_at=_touch(job))
 
 
-def in_force(job: Job, period: Period) -> list[BlanketDoubt]:
-    """List a job's blanket doubts. For nearly every job this takes no query."""
-    if not job.blanket_doubt_at or job.blanket_doubt_at < period.start:
+def in_force(job: Job, now: datetime | None = None) -> list[BlanketDoubt]:
+    """List a job's blanket doubts, each by its own block's window. For nearly every job this takes no query."""
+    if not job.blanket_doubt_at:
         return []
-    return list(job.blanket_doubts.counting_in(period).order_by("pk"))
+    now = now or clock.now()
+    if job.blanket_doubt_at < (since := min(window.start for window in job.windows(now))):
+        return []
+    recent = job.blanket_doubts.filter(counts_at__gte=since).order_by("pk")
+    return [blanket for blanket in recent if blanket.counts_at >= job.window_of(blanket.block, now).start]
 
 
 def unresolved(job: Job) -> list[BlanketDoubt]:
     """List the blanket doubts that would put a new account in doubt now."""
-    period = job.period()
-    return [blanket for blanket in in_force(job, period) if _is_unclear(blanket, job, period)]
+    return [blanket for blanket in in_force(job) if _is_unclear(blanket, job, job.window_of(blanket.block))]
 
 
 @transaction.atomic
 def open_doubt_if_unclear(blankets: list[BlanketDoubt], claim: Claim) -> None:
     """Put the identity in doubt, unless the ledger can vouch for it. Call it before the claim is taken."""
     job, scope, device_id = Job.objects.lock(blankets[0].job_id), claim.scope, claim.holder.device_id
-    own = job.ledger.filter(block=scope.block, identity=scope.identity).counting_in(scope.period)
-    is_decided = own.filter(~Q(state=State.OPEN) | Q(do_again=True)).exists()
+    own = job.ledger.filter(block=scope.block, identity=scope.identity).counting_in(scope.window)
+    deciding = own.filter(~Q(state=State.OPEN) | Q(do_again=True))
+    unrecorded_since = [blanket.since for blanket in blankets if blanket.kind == Kind.UNRECORDED]
+    if scope.period.has_turns and unrecorded_since:  # An earlier turn says nothing of those that may have followed.
+        deciding = deciding.filter(claimed_at__gte=max(unrecorded_since))
+    is_decided = deciding.exists()
     # Read again under the lock: a person may have lifted them.
     for blanket in job.blanket_doubts.filter(pk__in=[each.pk for each in blankets]).order_by("-pk"):
         known = blanket.identities.filter(identity=scope.identity)
         if not known.update(read_since=True):
             blanket.identities.create(identity=scope.identity, device_id=device_id, read_since=True)
         if not (is_decided or known.filter(trusted=True).exists()) and _may_have_acted(blanket, job, claim):
-            open_doubts(job, blanket, [(scope.identity, device_id, claim.holder.device_name)], scope.period)
+            open_doubts(job, blanket, [(scope.identity, device_id, claim.holder.device_name)])
             is_decided = True
         # No tap is on its way, so whichever phone shows the account may settle the doubt by looking.
         own.filter(state=State.IN_DOUBT, note=blanket.reason).update(
@@ -78,22 +86,24 @@ def open_doubt_if_unclear(blankets: list[BlanketDoubt], claim: Claim) -> None:
             blanket.identities.filter(identity=scope.identity).update(trusted=True)
 
 
-def open_doubts(job: Job, blanket: BlanketDoubt, met: Iterable[tuple[str, int | None, str]], period: Period) -> None:
+def open_doubts(job: Job, blanket: BlanketDoubt, met: Sequence[tuple[str, int | None, str]]) -> None:
     """Write a doubt for each identity, with its phone's id and name. They share one inbox item and one alert."""
-    now = clock.now()
-    fields = {"state": State.IN_DOUBT, "note": blanket.reason, "claimed_at": now, "counts_at": now, "quiet_from": now}
-    fields |= {"job_key": job.key, "job_name": job.name, "block": blanket.block}
-    fields |= {"reset": period.reset, "period": period.label, "period_end": period.end}
-    entries = [
-        LedgerEntry(
-            scope_key=Scope(job.key, blanket.block, identity, period).key,
-            identity=identity,
-            device_id=device_id,
-            device_name=device_name,
-            **fields,
-        )
-        for identity, device_id, device_name in met
-    ]
+    now, block = clock.now(), blanket.block
+    period = job.period_of(block, now)
+    # A cooldown runs from when the action may have happened, and not from when a run met the account.
+    counts_at = now if period.times else blanket.counts_at
+    fields = {"state": State.IN_DOUBT, "note": blanket.reason, "claimed_at": now, "counts_at": counts_at}
+    fields |= {"job_key": job.key, "job_name": job.name, "block": block, "quiet_from": now}
+    tallies = Tallies(job, [identity for identity, *_ in met], now, ("period", "turn"))
+    entries = []
+    for identity, device_id, device_name in met:
+        turns = [1]
+        if period.has_turns:  # Any of the turns that are left may have been taken.
+            tally = tallies.of(block, identity)
+            turns = tally.free_turns(tally.left if period.times else 1)
+        whose = {"identity": identity, "device_id": device_id, "device_name": device_name}
+        scopes = (Scope(job.key, block, identity, period, turn) for turn in turns)
+        entries += [LedgerEntry(scope_key=scope.key, **scope.filing(now), **whose, **fields) for scope in scopes]
     for start in range(0, len(entries), _AT_ONCE):
         some = entries[start : start + _AT_ONCE]
         stored = LedgerEntry.objects.filter(scope_key__in=[entry.scope_key for entry in some])
@@ -113,7 +123,7 @@ def doubts_of(job: Job) -> LedgerQuerySet:
 
 def lift(job: Job) -> None:
     """Let accounts that have not been met yet act, on a person's word."""
-    job.blanket_doubts.counting_in(job.period()).update(lifted=True)
+    job.blanket_doubts.filter(pk__in=[blanket.pk for blanket in in_force(job)]).update(lifted=True)
 
 
 def close_inbox_item_if_settled(job: Job) -> None:
@@ -144,12 +154,12 @@ def _is_unclear(blanket: BlanketDoubt, job: Job, period: Period) -> bool:
 
 
 def _may_have_acted(blanket: BlanketDoubt, job: Job, claim: Claim) -> bool:
-    if not _is_unclear(blanket, job, claim.scope.period):
+    if not _is_unclear(blanket, job, claim.scope.window):
         return False
     if blanket.kind != Kind.SELECTOR:
         return True
     # After a mend, a new account is due if it looks like the earlier ones and none of those was on its phone.
-    entries, exempt = unaccounted_for(blanket, job, claim.scope.period)
+    entries, exempt = unaccounted_for(blanket, job, claim.scope.window)
     seen_here = blanket.identities.filter(device_id=claim.holder.device_id)
     if (
         entries.filter(Q(device_id=claim.holder.device_id) | Q(identity__in=seen_here.values("identity"))).exists()

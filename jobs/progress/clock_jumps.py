@@ -14,7 +14,10 @@ from core import clock
 from core.access import audit
 from core.phrases import Phrase, phrase
 from dedup import corrections, doubts
-from dedup.models import FINISHED, LedgerQuerySet, State
+from dedup.claims import Scope
+from dedup.models import FINISHED, LedgerEntry, LedgerQuerySet, State
+from dedup.periods import Period
+from dedup.tally import Tally
 from jobs import notifications
 from jobs.models import Job
 
@@ -46,13 +49,13 @@ def review(job: Job) -> None:
     if not job.clock_jumped_at:
         return
     # A clock that is behind finds the job's whole history ahead of it. One that was briefly ahead left one period.
-    was_ahead = dates and job.period(dates[0]) == job.period(dates[-1]) and _existed_by_now(job)
+    was_ahead = dates and _shortest_period(job, dates[0]) == _shortest_period(job, dates[-1]) and _existed_by_now(job)
     if entries["first"]:
         if was_ahead:
             _count_for_this_period(job, horizon)
     elif not (dates or _misdated(job, horizon).exists()):
         _close(job)
-    elif (was_ahead or not dates) and job.period().start > job.clock_jumped_at:
+    elif (was_ahead or not dates) and _shortest_period(job).start > job.clock_jumped_at:
         redate(job)
 
 
@@ -63,9 +66,9 @@ def redate(job: Job) -> None:
     if horizon := _horizon(job):
         at = min(job.clock_jumped_at or now, now)
         for entry in _misdated(job, horizon).filter(state__in=FINISHED).order_by("state"):
-            period = job.period(when := min(entry.counts_at, now))
+            when = min(entry.counts_at, now)
             times = {"claimed_at": when, "acted_at": when, "counts_at": when, "quiet_from": entry.quiet_from and when}
-            if not corrections.refile(entry, reset=period.reset, period=period.label, period_end=period.end, **times):
+            if not corrections.refile(entry, **_scope_at(job, entry, when).filing(when), **times):
                 duplicate, note = job.ledger.filter(pk=entry.pk), phrase("It was dated by a clock that was ahead.")
                 doubts.settle(duplicate, State.OPEN, note)
                 duplicate.transition(State.OPEN, note, **times)
@@ -79,8 +82,23 @@ def redate(job: Job) -> None:
 
 def _horizon(job: Job) -> datetime | None:
     """Return when "a later period" begins. A job that acts once ever has none."""
-    end = job.period().end
+    end = _shortest_period(job).end
     return end and max(end, clock.now() + SMALLEST_JUMP)
+
+
+def _shortest_period(job: Job, moment: datetime | None = None) -> Period:
+    """Return the job's period or a block's, whichever is shorter."""
+    moment = moment or clock.now()
+    periods = [job.period(moment), *(job.period_of(block, moment) for block in job.block_rules)]
+    return min(periods, key=lambda period: period.end - period.start if period.end else timedelta.max)
+
+
+def _scope_at(job: Job, entry: LedgerEntry, moment: datetime) -> Scope:
+    """Find where an entry belongs if it was made at `moment`."""
+    period = job.period_of(entry.block, moment)
+    others = job.ledger.filter(block=entry.block, identity=entry.identity, period=period.label).exclude(pk=entry.pk)
+    turn = Tally(period, moment, list(others)).free_turns(1)[0] if period.has_turns else 1
+    return Scope(job.key, entry.block, entry.identity, period, turn)
 
 
 def _existed_by_now(job: Job) -> bool:
@@ -126,7 +144,7 @@ def _open_doubts_for_arrived_dates(job: Job, horizon: datetime) -> None:
     Nothing says whether it came by itself, or the clock was put right.
     """
     moved = job.ledger.filter(counts_at__gte=job.clock_jumped_at, acted_at__gt=F("counts_at") + SMALLEST_JUMP)
-    come = moved.filter(acted_at__range=(job.period().start, horizon), state__in=FINISHED)
+    come = moved.filter(acted_at__range=(_shortest_period(job).start, horizon), state__in=FINISHED)
     now, note = clock.now(), phrase("It was recorded before the clock jumped, perhaps in another period.")
     times = {"claimed_at": now, "acted_at": now, "counts_at": now, "quiet_from": now}
     for entry in come.transition(State.IN_DOUBT, note, absent_sign=None, **times):

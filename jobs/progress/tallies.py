@@ -5,8 +5,10 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
+from django.db.models import Q
+
 from core import clock
-from dedup.models import LedgerQuerySet
+from dedup.models import LedgerQuerySet, counting_in
 from dedup.tally import Tally
 from jobs.models import Job
 
@@ -47,10 +49,26 @@ class Tallies:
         return self._blocks[block]
 
     def _entries(self, block: str) -> LedgerQuerySet:
-        window = self._job.window_of(block, self._now)
-        entries = self._job.ledger.filter(block=block).counting_in(window)
-        if window.cooldown and self._now < self._job.period().start:
-            entries = entries.filter(claimed_at__lte=self._now)
+        period = self._job.period_of(block, self._now)
+        counting = counting_in(period.window(self._now))
+        if period.cooldown and self._now < self._job.period().start:
+            counting &= Q(claimed_at__lte=self._now)
+        elif period.cooldown:  # Turns whose cooldown has passed are still taken.
+            counting |= counting_in(period)
+        entries = self._job.ledger.filter(counting, block=block)
         if self._identities is not None and len(self._identities) <= _MOST_NAMED:
             entries = entries.filter(identity__in=self._identities)
         return entries
+
+
+def next_due_at(job: Job) -> datetime | None:
+    """Find the next moment at which a block's own period begins, or somebody's cooldown ends."""
+    now, moments = clock.now(), []
+    tallies = Tallies(job, moment=now)
+    for block in job.block_rules.keys() & job.published.ledger_names.values() if job.block_rules else ():
+        period = job.period_of(block, now)
+        if period.cooldown:
+            moments += [tally.due_at for tally in tallies.of_block(block).values()]
+        elif period.end != job.period(now).end:
+            moments.append(period.end)
+    return min(filter(None, moments), default=None)

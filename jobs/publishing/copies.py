@@ -69,7 +69,7 @@ def _listed(spec: JobSpec) -> list[str]:
 
 
 def _is_active(job: Job) -> bool:
-    return bool(job.next_slot_at) or job.ledger.counting_in(job.period()).filter(state__in=MAY_HAVE_ACTED).exists()
+    return bool(job.next_slot_at) or job.current_entries().filter(state__in=MAY_HAVE_ACTED).exists()
 
 
 def _rosters_are_apart(spec: JobSpec, other: Job) -> bool:

@@ -88,7 +88,7 @@ def _follow_identity(job: Job, name: str, earlier: Block, block: Block, earlier_
     kind = Kind.SELECTOR if new.differs_only_in_selectors(old) else Kind.IDENTITY
     last = job.blanket_doubts.filter(block=name).exclude(kind=Kind.UNRECORDED).order_by("pk").last()
     # Entries from before an earlier edit may be in yet another spelling, to which the pattern does not apply.
-    converts = new.only_adds_patterns(old) and not (last and last.counts_at >= job.period().start)
+    converts = new.only_adds_patterns(old) and not (last and last.counts_at >= job.window_of(name).start)
     blanket = blanket_doubts.add(job, name, kind, IDENTITY_CHANGED, revision_number=job.published.number)
     if converts:
         return _convert(job, blanket, old, new)
@@ -114,7 +114,7 @@ def _remember_known_identities(job: Job, blanket: BlanketDoubt, last: BlanketDou
         last.identities.update(blanket=blanket)
         if last.kind == Kind.IDENTITY:
             BlanketDoubt.objects.filter(pk=blanket.pk).update(kind=Kind.IDENTITY)
-        if last.counts_at >= job.period().start:
+        if last.counts_at >= job.window_of(blanket.block).start:
             last.delete()
             return
     seen = job.seen_identities.filter(block=blanket.block)
@@ -130,7 +130,7 @@ def _convert(job: Job, blanket: BlanketDoubt, old: IdentitySource, new: Identity
 
     Those that the pattern misses stay unaccounted for.
     """
-    entries = job.ledger.counting_in(job.period()).filter(block=blanket.block, state__in=MAY_HAVE_ACTED)
+    entries = job.current_entries().filter(block=blanket.block, state__in=MAY_HAVE_ACTED)
     acted = {identity: new.convert(identity, old) for identity in entries.values_list("identity", flat=True)}
     carried = {before: after for before, after in acted.items() if after}
     accounted_for = {*carried.values(), *corrections.rename(entries, carried)}
@@ -173,7 +173,7 @@ def _done_elsewhere(job: Job, previous: Revision, names: LedgerNames, block: Blo
             return phrase("Accounts have performed “%(step)s” in another block.", step=_describe(action))
     if name in had_it:
         return Phrase()
-    ran = job.runs.filter(queued_at__gte=job.period().start).attempts().values("revision")
+    ran = job.runs.filter(queued_at__gte=job.window_of(name).start).attempts().values("revision")
     for revision in job.revisions.filter(pk__in=ran):
         was_guarded = any(same_action(old.commit_step, action) for old in revision.spec.blocks)
         if not was_guarded and any(same_action(step, action) for step in _unguarded(revision.spec)):

@@ -49,6 +49,7 @@ class BlockClaim:
     def __init__(self, context: "Context", block: Block, claim: Claim, stage: Stage) -> None:
         self._context, self._block = context, block
         self.ledger, self.stage = claim, stage
+        self.is_done = False
         self.identity = claim.scope.identity
         self.display_name = identities.describe(self.identity, str(context.run.device))
 
@@ -78,12 +79,12 @@ class BlockClaim:
 
     def finish(self, evidence: Evidence) -> None:
         executor.call(self.ledger.finish, evidence)
-        self.stage = Stage.CLOSED
+        self.stage, self.is_done = Stage.CLOSED, True
 
     def finish_unsent(self) -> None:
         if not executor.call(self.ledger.finish_unsent):
             raise self._taken_away()
-        self.stage = Stage.CLOSED
+        self.stage, self.is_done = Stage.CLOSED, True
 
     def release(self, reason: Phrase) -> None:
         executor.call(self.ledger.release, fit_to_store(reason))
@@ -106,6 +107,9 @@ class BlockClaim:
         """Turn a doubt into this run's claim, so that it may act. Return whether that was allowed."""
         # Another phone can't rule out a tap that is still on its way to the one that was sent it.
         may_act = doubt.quiet_from and doubt.device_id == self._context.run.device_id
+        # `not_done` may show until the last of several turns, so it says nothing of one.
+        if self.ledger.is_one_of_several(doubt):
+            return False
         if not (may_act and executor.call(self.ledger.take_over, doubt)):
             return False
         self.stage = Stage.CLAIMED

@@ -10,6 +10,7 @@ from core.phrases import Phrase, UserError, phrase
 from core.worker import timeouts
 from dedup import identities
 from dedup.claims import APP_CATCH_UP
+from dedup.models import LedgerEntry
 from devices.driver import NotSent
 from devices.driver.errors import TurnedDown
 from jobs.models.run import Status
@@ -31,12 +32,16 @@ EARLY_VERIFY_SECONDS = 3.0
 # However short the timeout, `not_done` must last this long before an action is sent again.
 NOT_DONE_SECONDS = 1.5
 MAX_AIMS = 4
+SIGN_IS_LEFT_OVER = phrase(
+    "The app still shows the time before as done, so nothing more was sent. To act while it does, leave “not_done” out."
+)
 
 
 class BlockRunner:
     """One visit to a block. It reads the app's state, and tells its `BlockClaim` what to record."""
 
     _claim: BlockClaim
+    _result: claiming.ClaimResult
 
     def __init__(self, context: "Context", block: Block) -> None:
         self._context, self.block, self._app = context, block, AppState(context, block)
@@ -45,6 +50,7 @@ class BlockRunner:
         self.account: str | None = None
         # While this is set, Stop waits.
         self.outlasts_stop = False
+        self._sent_at: float | None = None
 
     @property
     def is_acting(self) -> bool:
@@ -55,6 +61,22 @@ class BlockRunner:
         if self._context.visit:
             self._context.visit.before_turn(self.block)
         self._enter()
+        detail = self._perform_turn(first)
+        while self._claim.is_done and self._result.tally and self._result.tally.due > 1:
+            was_sent = self._sent_at is not None
+            try:
+                self._take_claim(self._claim.identity)
+            except Skipped as skipped:
+                return skipped.phrase
+            if self._result.doubt:
+                break
+            if was_sent:
+                detail = self._perform_turn(first)
+            else:  # The app showed the block as done before anything was sent, which goes for every turn.
+                self._claim.finish_unsent()
+        return detail
+
+    def _perform_turn(self, first: int) -> Phrase:
         self._context.open_block = self
         try:
             return self._perform_steps(first)
@@ -76,6 +98,8 @@ class BlockRunner:
 
     def perform_commit(self) -> Phrase | None:
         """Perform the commit step, unless the app shows that it must not be sent."""
+        if self._claim.stage is Stage.CLAIMED and (doubt := self._result.doubt_before):
+            self._confirm_turn_before(doubt)
         if self._claim.stage is Stage.EXAMINING:
             self._examine_doubt()
         # Before the step aims: in an app that is done, its element may be gone or disabled.
@@ -152,10 +176,9 @@ class BlockRunner:
             self._enter_unidentified(error.phrase)
             return
         context.note_identity(self.block, self._identity)
-        result = executor.call(claiming.claim_identity, run, self.block, identity)
+        self._take_claim(identity)
         self.account = claiming.account_in(run, self.block, identity)
-        self._doubt = doubt = result.doubt
-        self._claim = BlockClaim(context, self.block, result.claim, Stage.EXAMINING if doubt else Stage.CLAIMED)
+        result, doubt = self._result, self._result.doubt
         is_due_account = not doubt and self._identity_is_account
         if is_due_account and (earlier := labels.earlier_label(run, result.claim, self._identity.all_present())):
             self._claim.open_doubt(reason := labels.doubt_reason(earlier))
@@ -165,6 +188,12 @@ class BlockRunner:
             timeout = timedelta(seconds=self.block.wait_seconds)
             wait = max(doubt.quiet_from, doubt.acted_at + timeout) - result.now
             context.sleep(min(wait, max(timeout, APP_CATCH_UP)).total_seconds())
+
+    def _take_claim(self, identity: str) -> None:
+        context = self._context
+        self._result = result = executor.call(claiming.claim_identity, context.run, self.block, identity)
+        self._claim = BlockClaim(context, self.block, result.claim, Stage.EXAMINING if result.doubt else Stage.CLAIMED)
+        self._app, self._sent_at = AppState(context, self.block), None
 
     def _read_identity(self) -> str:
         self._identity = BlockIdentity(self._context, self.block)
@@ -198,7 +227,8 @@ class BlockRunner:
         if claim.stage is not Stage.CLAIMED:
             return
         do_again = executor.call(claim.ledger.is_to_be_done_again)
-        confirmed = executor.call(claim.ledger.confirmed_on_this_phone)
+        is_repeat = self._result.follows_own_action
+        confirmed = [] if is_repeat else executor.call(claim.ledger.confirmed_on_this_phone)
         is_final = self._app.is_readable and not do_again
         follows = self._follows_undone_account()
         shown = self._app.before_commit(done_matters=is_final or bool(confirmed), may_not_have_switched=follows)
@@ -206,6 +236,9 @@ class BlockRunner:
             self._context.left_undone = None
         if shown is not Shown.DONE or do_again:
             return
+        if is_final and is_repeat:
+            claim.release(SIGN_IS_LEFT_OVER)
+            raise NoAction(SIGN_IS_LEFT_OVER)
         if is_final:
             self._finish_unsent()
         alike = [identity for identity in confirmed if labels.look_alike(identity, claim.identity)]
@@ -222,7 +255,7 @@ class BlockRunner:
 
     def _examine_doubt(self) -> None:
         """Settle a doubt by what the app shows. Absence is no evidence."""
-        claim, doubt, name = self._claim, self._doubt, self._claim.display_name
+        claim, doubt, name = self._claim, self._result.doubt, self._claim.display_name
         assert doubt
         shown = self._app.for_doubt(NOT_DONE_SECONDS)
         self._check_screen_is_current(doubt.period_end)
@@ -237,6 +270,13 @@ class BlockRunner:
             raise StepFailed(phrase("The app no longer shows that %(identity)s is done.", identity=name))
         if not (shown is Shown.NOT_DONE and claim.take_over_doubt(doubt)):
             raise NoAction(phrase("%(identity)s stays in doubt.", identity=name))
+
+    def _confirm_turn_before(self, doubt: LedgerEntry) -> None:
+        """Settle the doubt of the turn before, if its sign has appeared since. The claimed turn goes on either way."""
+        if self._app.verify_shows() and self._app.for_doubt(0) is Shown.DONE:
+            self._check_screen_is_current(doubt.period_end)
+            if evidence := self._app.evidence_for(doubt):
+                executor.call(self._claim.ledger.settle_as_done, doubt, evidence)
 
     def _question_first_actions(self, since: datetime | None = None) -> None:
         """Have the loop look again at earlier accounts, whose tap may be why this one shows as done.
@@ -272,7 +312,7 @@ class BlockRunner:
 
     def _verify_despite_stop(self) -> None:
         """Give a commit that has been sent the rest of its timeout, rather than leave a doubt."""
-        if self.is_acting and self.block.verify:
+        if self.is_acting and self.block.verify and self._sent_at is not None:
             self.outlasts_stop = True
             with suppress(Halt, UserError):
                 self._finish_if_verified(max(0, self._sent_at + self.block.wait_seconds - timeouts.now()))

@@ -10,7 +10,8 @@ from core.db import bulk
 from core.phrases import Phrase, phrase
 from dedup import claims, identities
 from dedup.claims import Claim, Holder, Scope
-from dedup.models import LIVE, LedgerEntry, State
+from dedup.models import FINISHED, LIVE, Evidence, LedgerEntry, State
+from dedup.tally import Tally
 from jobs.models import BlanketDoubt, Job, Run, SeenIdentity, Sheet, SheetRow
 from jobs.models.run import Trigger
 from jobs.progress import blanket_doubts
@@ -29,11 +30,34 @@ class ClaimResult:
     doubt: LedgerEntry | None = None
     # The job as it is now, with only the fields that claiming needs.
     job: Job | None = None
+    # The identity's actions so far. It is counted only in a block with `times` or a cooldown.
+    tally: Tally | None = None
 
     @property
     def seconds_left(self) -> float:
         end = self.claim.scope.period.end
         return (end - self.now).total_seconds() if end else math.inf
+
+    def can_examine(self, entry: LedgerEntry) -> bool:
+        """Tell whether an entry is a doubt that the app's screen may still settle."""
+        if entry.state != State.IN_DOUBT or (entry.period_end and entry.period_end <= self.now):
+            return False
+        # A sign that was not seen to be absent may be left from the time before.
+        return bool(entry.absent_sign) or not self.claim.is_one_of_several(entry)
+
+    @property
+    def doubt_before(self) -> LedgerEntry | None:
+        """The turn before the claimed one, if it is a doubt that the screen may settle. The next tap would hide that."""
+        last = self.tally.last_action if self.tally and not self.doubt else None
+        return last if last and self.claim.is_one_of_several(last) and self.can_examine(last) else None
+
+    @property
+    def follows_own_action(self) -> bool:
+        """Whether an earlier turn of this period may have been sent, so that `verify` may be left from it."""
+        tally = self.tally
+        if not (tally and tally.period.times and tally.left < tally.period.times):
+            return False
+        return any(entry.state in FINISHED and entry.evidence != Evidence.ALREADY_SHOWN for entry in tally.entries)
 
 
 def claim_identity(run: Run, block: Block, identity: str) -> ClaimResult:
@@ -61,16 +85,21 @@ def claim_identity(run: Run, block: Block, identity: str) -> ClaimResult:
             result.claim.release(reason)
             raise Skipped(reason)
         return result
-    if block.verify and (obstacle.state == State.IN_DOUBT or result.claim.is_questioning(obstacle)):
+    if block.verify and (result.can_examine(obstacle) or result.claim.is_questioning(obstacle)):
         return replace(result, doubt=obstacle)
+    if obstacle.state == State.DONE and result.tally and result.tally.cooldown_ends and result.tally.due_at:
+        due_at = f"{result.tally.due_at.astimezone(clock.zone()):%Y-%m-%d %H:%M}"
+        raise Skipped(phrase("%(identity)s is due again at %(time)s.", identity=obstacle.display_name, time=due_at))
     raise Skipped(explain(obstacle))
 
 
 def begin_acting(run: Run, block: Block, claim: Claim, absent_sign: str | None) -> tuple[ClaimResult, bool]:
     """Record that the commit is about to be sent, unless the claim's period is ending. Returns whether it may be."""
     current = build_claim(run, block, claim.scope.identity)
+    if current.claim.scope.period.label == claim.scope.period.label:
+        current = replace(current, claim=current.claim.at_turn(claim.scope.turn))
     is_in_time = current.seconds_left >= PERIOD_MARGIN_SECONDS and current.claim.scope.key == claim.scope.key
-    return current, is_in_time and claim.begin_acting(absent_sign)
+    return current, is_in_time and current.claim.begin_acting(absent_sign)
 
 
 def open_doubt_if_due(run: Run, block: Block, identity: str, reason: Phrase) -> None:
@@ -86,7 +115,7 @@ def pass_over(run: Run, block: Block, untried: list[str], reason: Phrase) -> Non
     with suppress(Skipped):  # The board must not come to expect identities in a spelling that was edited away.
         _blanket_doubts(run, result := build_claim(run, block, untried[0]))
         note_seen_identities(run, block, untried)
-        first = result.claim
+        first = result.claim.at_turn(1)
         claims.pass_over([replace(first, scope=replace(first.scope, identity=each)) for each in untried], reason)
 
 
@@ -132,10 +161,15 @@ def build_claim(run: Run, block: Block, identity: str) -> ClaimResult:
     now = clock.now()
     job = Job.objects.only(*Job.RULE_FIELDS, "blanket_doubt_at").get(pk=run.job_id) if run.job_id else run.job
     name = run.revision.ledger_names[block.name]
-    scope = Scope(run.job.key, name, identity, job.period_of(name, now))
-    return ClaimResult(
-        Claim(scope, Holder(run.pk, run.job.name, run.device_id, str(run.device), run.trial_id)), now, job=job
-    )
+    period = job.period_of(name, now)
+    if run.trial_id and not (run.job_id and name in run.job.published.ledger_names.values()):
+        period = run.revision.spec.rule_of(block).period(now, clock.zone())  # The block is not saved yet.
+    holder = Holder(run.pk, run.job.name, run.device_id, str(run.device), run.trial_id)
+    claim = Claim(Scope(run.job.key, name, identity, period), holder)
+    if not period.has_turns:
+        return ClaimResult(claim, now, job=job)
+    tally = claim.tally()
+    return ClaimResult(claim.at_turn(tally.free_turns(1)[0]), now, job=job, tally=tally)
 
 
 def explain(obstacle: LedgerEntry) -> Phrase:
@@ -150,7 +184,7 @@ def explain(obstacle: LedgerEntry) -> Phrase:
 
 def _blanket_doubts(run: Run, result: ClaimResult) -> list[BlanketDoubt]:
     scope = result.claim.scope
-    in_force = blanket_doubts.in_force(result.job or run.job, scope.period)
+    in_force = blanket_doubts.in_force(result.job or run.job, result.now)
     blankets = [blanket for blanket in in_force if blanket.block == scope.block]
     if not run.trial_id and any(run.revision.number < blanket.revision_number for blanket in blankets):
         raise Skipped(phrase("The block's identity was edited after this run began."))

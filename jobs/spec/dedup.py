@@ -1,7 +1,7 @@
 """Define `dedup`, which says how often an account acts, for a job or for one block."""
 
 from datetime import time, timedelta
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -18,6 +18,12 @@ class Dedup(SpecModel):
     hours: int | None = Field(default=None, ge=1, le=24 * 366)
     starts_at: TimeOfDay | None = None
     cooldown: Annotated[Seconds, Field(ge=1)] | None = None
+
+    @classmethod
+    def expand_shorthand(cls, value: Any) -> Any:
+        if isinstance(value, dict) and "times" in value:
+            raise Invalid(phrase("“times” belongs to a “once” block, beside “dedup” and not inside it."))
+        return super().expand_shorthand(value)
 
     @model_validator(mode="after")
     def _keys_go_together(self) -> Self:
