@@ -122,8 +122,8 @@ class Claim:
         now = clock.now()
         if not self._live.update(state=State.ACTING, acted_at=now, counts_at=now, absent_sign=absent_sign):
             return False
-        # Around a change of period or turn two runs can hold different keys for one identity. Each writes before it reads,
-        # so at least one sees the other.
+        # Around a change of period or turn two runs can hold different keys for one identity. Each writes before it
+        # reads, so at least one sees the other.
         if self._other_entry_in_the_way():
             self.release(phrase("Another run acted while the job's period was being changed."))
             return False

@@ -28,6 +28,8 @@ from jobs.steps.blocks import Block, IdentityPart, as_block
 from jobs.steps.call import Call
 from jobs.steps.elements import ReadEl
 from jobs.steps.gestures import Touch
+from jobs.steps.targets import Reading
+from jobs.steps.visits import ForEachAccount
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,7 @@ def _identity(spec: JobSpec, block: Block, earlier: list[RecordedStep]) -> str |
         return None
 
 
-def _part(spec: JobSpec, part: IdentityPart | ReadEl, earlier: list[RecordedStep]) -> str:
+def _part(spec: JobSpec, part: Reading, earlier: list[RecordedStep]) -> str:
     if isinstance(part, IdentityPart) and part.value is not None:
         return placeholders.fill(part.value, lambda name: _variable(spec, name, earlier))
     # An action may have switched the account before it acted, so its own end is the better witness.
@@ -182,6 +184,8 @@ def _variable(spec: JobSpec, name: str, earlier: list[RecordedStep]) -> str:
     for step in steps:
         if isinstance(step, ReadEl) and step.variable == name and not step.number:
             return _part(spec, step, earlier)
+        if isinstance(step, ForEachAccount) and step.variable == name:
+            return _part(spec, step.current, earlier)
     selectors = [step for step in steps if isinstance(step, Selector) and name in step.uses() and not as_block(step)]
     for recorded in earlier:
         step, finger = recorded_steps.parse_step(recorded), recorded_steps.touched(recorded)

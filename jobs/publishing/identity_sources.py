@@ -15,6 +15,7 @@ from jobs.steps.flow import ForEach
 from jobs.steps.lists import ForEachItem
 from jobs.steps.texts import extract
 from jobs.steps.values import SetVar
+from jobs.steps.visits import ForEachAccount
 
 _SELECTOR_FIELDS = set(Selector.model_fields) - {"timeout"}
 _ELEMENT_TEXT = "<element>"
@@ -94,6 +95,8 @@ class _Tracer:
                 return self._element(step, step.pattern) + ("<number>" if step.number else "")
             case ForEach(el=Selector() as row):
                 return self._element(row, None)
+            case ForEachAccount():
+                return self._element(step.current, step.current.pattern)
             case ForEachItem():
                 return f"<item{name.removeprefix(step.variable)}>"
             case SetVar(value=str() as value):

@@ -58,12 +58,11 @@ class BlockRunner:
 
     def perform(self, first: int) -> Phrase:
         """Run the block's steps, numbered from `first`. Raises `Skipped` if the identity is not due."""
-        if self._context.visit:
-            self._context.visit.before_turn(self.block)
         self._enter()
         detail = self._perform_turn(first)
         while self._claim.is_done and self._result.tally and self._result.tally.due > 1:
-            was_sent = self._sent_at is not None
+            if (was_sent := self._sent_at is not None) and self._context.visit:
+                self._context.visit.before_turn(self.block)
             try:
                 self._take_claim(self._claim.identity)
             except Skipped as skipped:

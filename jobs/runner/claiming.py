@@ -47,7 +47,7 @@ class ClaimResult:
 
     @property
     def doubt_before(self) -> LedgerEntry | None:
-        """The turn before the claimed one, if it is a doubt that the screen may settle. The next tap would hide that."""
+        """The turn before the claimed one, if it is a doubt that the screen may settle until the next tap."""
         last = self.tally.last_action if self.tally and not self.doubt else None
         return last if last and self.claim.is_one_of_several(last) and self.can_examine(last) else None
 

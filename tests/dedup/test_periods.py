@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -25,11 +25,13 @@ CHANGES = [
 KINDS = st.tuples(st.sampled_from([Reset.DAY, Reset.WEEK, Reset.MONTH]), st.none()) | st.tuples(
     st.just(Reset.HOURS), st.sampled_from([1, 1, 2, 3, 5, 6, 36])
 )
+STARTS = st.sampled_from([time(), time(), time(0, 30), time(1, 30), time(2, 30), time(4), time(23, 59, 30)])
 
 
 @settings(max_examples=600)
-@given(st.sampled_from(CHANGES), st.integers(-12, 12) | st.integers(-5000, 5000), KINDS)
-def test_periods_follow_each_other_with_no_gap_or_overlap(change, quarters, kind):
+@given(st.sampled_from(CHANGES), st.integers(-12, 12) | st.integers(-5000, 5000), KINDS, STARTS)
+def test_periods_follow_each_other_with_no_gap_or_overlap(change, quarters, kind, starts_at):
+    kind = (*kind, starts_at)
     zone, moment = ZoneInfo(change[0]), datetime.fromisoformat(change[1]) + quarters * timedelta(minutes=15)
 
     period = period_at(moment, zone, *kind)
@@ -51,6 +53,10 @@ def test_periods_follow_each_other_with_no_gap_or_overlap(change, quarters, kind
         ((Reset.MONTH,), "2027-01"),
         ((Reset.HOURS, 6), "2027-01-01 00:00 +6h"),
         ((Reset.ALL,), "all"),
+        ((Reset.DAY, None, time(4)), "2026-12-31 04:00"),
+        ((Reset.WEEK, None, time(4)), "2026-W53 04:00"),
+        ((Reset.MONTH, None, time(4)), "2026-12 04:00"),
+        ((Reset.HOURS, 6, time(4)), "2026-12-31 22:00 +6h"),
     ],
 )
 def test_a_period_goes_by_the_sites_time_zone(kind, label):

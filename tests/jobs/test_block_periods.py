@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from django.db import connection
@@ -13,7 +14,7 @@ from dedup import corrections
 from dedup.models import LedgerEntry
 from jobs import tasks
 from jobs.models import Job
-from jobs.progress import blanket_doubts, clock_jumps, decisions
+from jobs.progress import blanket_doubts, clock_jumps
 from jobs.progress.tallies import Tallies, next_due_at
 from jobs.publishing import questions, revisions
 from jobs.publishing.questions import Answer
@@ -161,7 +162,7 @@ def test_a_doubt_counts_as_one_of_the_times_and_is_forgotten_alone(chores):
     bench.visit("4 09:00", most=2, lose_last=True)
     assert (bench.tally.done, bench.tally.in_doubt, bench.visit()) == (1, 1, 1)
 
-    assert decisions.forget(bench.job, "10001") == 1
+    assert corrections.forget(corrections.doubts_first(bench.job.ledger)) == 1
 
     assert (bench.visit(), bench.tally.done) == (1, 3)
 
@@ -195,7 +196,7 @@ def test_a_new_time_zone_gives_no_further_turn(chores, monkeypatch):
     bench = chores({"starts_at": "04:00"}, times=2)
     bench.visit("4 05:00")
     later = moment("4 23:00")
-    monkeypatch.setattr(clock, "zone", lambda zone=clock.zone(): type(zone)("Europe/London"))
+    monkeypatch.setattr(clock, "zone", lambda: ZoneInfo("Europe/London"))
     monkeypatch.setattr(clock, "now", lambda: later)
 
     assert bench.visit() == 0
