@@ -55,7 +55,7 @@ def confirm(entries: LedgerQuerySet) -> int:
     """Mark the entries that are in doubt as done."""
     note = phrase("Confirmed by %(person)s.", person=audit.current_actor().name)
     confirmed = doubts.settle(entries, State.DONE, note, evidence=Evidence.PERSON)
-    return _record(phrase("Confirmed a ledger entry"), confirmed, State.DONE)
+    return record(phrase("Confirmed a ledger entry"), confirmed, State.DONE)
 
 
 @transaction.atomic
@@ -64,7 +64,7 @@ def forget(entries: LedgerQuerySet) -> int:
     note = phrase("Forgotten by %(person)s.", person=audit.current_actor().name)
     forgotten = entries.filter(state=State.DONE).transition(State.OPEN, note, do_again=True)
     forgotten += doubts.settle(entries, State.OPEN, note, do_again=True)
-    return _record(phrase("Forgot a ledger entry"), forgotten, State.OPEN)
+    return record(phrase("Forgot a ledger entry"), forgotten, State.OPEN)
 
 
 def doubts_first(entries: LedgerQuerySet) -> LedgerQuerySet:
@@ -94,7 +94,8 @@ def refile(entry: LedgerEntry, **changes: object) -> bool:
     return True
 
 
-def _record(action: Phrase, entries: list[LedgerEntry], state: State) -> int:
+def record(action: Phrase, entries: list[LedgerEntry], state: State) -> int:
+    """Write to the audit log that the entries, given as they were, went to `state`. Returns how many."""
     made = (audit.entry(action, entry, {"state": entry.state}, {"state": state.value}) for entry in entries)
     AuditEntry.objects.bulk_create(made, 500)
     return len(entries)

@@ -1,12 +1,13 @@
 """Turn jobs, boards, runs, steps and ledger entries into plain data, for `--json` and the API."""
 
-from collections import defaultdict
 from typing import Any
 
 from dedup import corrections
 from dedup.models import LedgerEntry
 from jobs.models import Job, Run, StepRecord
 from jobs.progress.board import Board
+from jobs.progress.filters import BoardFilter
+from jobs.progress.rows import OUTSTANDING, Cell, DetailedRow
 from jobs.publishing import stalls
 
 
@@ -24,30 +25,51 @@ def job_data(job: Job) -> dict[str, Any]:
     }
 
 
-def board_data(board: Board) -> dict[str, Any]:
+def board_data(board: Board, wanted: BoardFilter | None = None, limit: int | None = None) -> dict[str, Any]:
+    """Describe a whole board. The filter and the limit apply only to `accounts`, which has the cells."""
+    outstanding = board.detailed([row for row in board.rows if row.status in OUTSTANDING])
     return {
         **board.summary(),
         "period": board.period.label,
         "complete": board.complete,
-        "why": _reasons(board),
-        "unconfirmed": sorted({line.name for line in board.unconfirmed}),
+        "is_day_off": board.is_day_off,
+        "counts": board.counts,
+        "why": {row.name: why for row in outstanding if (why := row.why)},
+        "unconfirmed": sorted(row.name for row in board.unconfirmed),
         "unseen": [*map(str, board.unseen)],
         "warnings": [*map(str, board.warnings)],
         "phones_not_finished": [str(phone.device) for phone in board.phones_without_pass],
+        "chores": [
+            {"name": chore.name, "period": chore.period.label, "counts": chore.counts} for chore in board.chores
+        ],
+        "accounts": [account_data(row) for row in (wanted or BoardFilter()).detailed_rows(board, limit)],
     }
 
 
-def _reasons(board: Board) -> dict[str, str]:
-    """Give each identity's reason. One that is outstanding in several blocks gets each block's, by name."""
-    lines = defaultdict(list)
-    for line in board.outstanding:
-        if line.why:
-            lines[line.name].append(line)
+def account_data(row: DetailedRow) -> dict[str, Any]:
     return {
-        name: " ".join(f"{line.block}: {line.why}" for line in own)
-        if len({str(line.why) for line in own}) > 1
-        else str(own[0].why)
-        for name, own in lines.items()
+        "identity": row.name,
+        "name": row.display_name,
+        "owner": row.owner,
+        "phone": row.phone,
+        "status": row.status.value,
+        "version": row.version,
+        "cells": [_cell_data(cell) for cell in row.cells.values()],
+    }
+
+
+def _cell_data(cell: Cell) -> dict[str, Any]:
+    return {
+        "chore": cell.block,
+        "status": cell.status.value,
+        "period": cell.period,
+        "done": cell.done,
+        "times": cell.times,
+        "acted_at": cell.when,
+        "due_at": cell.due_at,
+        "evidence": cell.evidence and cell.evidence.value,
+        "by_hand": cell.by_hand,
+        "why": str(cell.why),
     }
 
 
@@ -85,6 +107,7 @@ def entry_data(entry: LedgerEntry) -> dict[str, Any]:
         "block": entry.block,
         "identity": str(entry.display_name),
         "period": entry.period,
+        "turn": entry.turn,
         "state": entry.state,
         "device": entry.device_name,
         "run": entry.run_id or None,

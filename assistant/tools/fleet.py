@@ -1,6 +1,7 @@
 """Define the tools that read the fleet's records, and start or stop a published job."""
 
 import base64
+from itertools import islice
 
 from django.utils.translation import gettext_noop as _
 from pydantic import Field
@@ -11,17 +12,21 @@ from assistant.safety import approvals
 from assistant.tools.base import Result, Tool
 from core import clock
 from core.api.rest import Id
-from core.phrases import NotFound, phrase
+from core.phrases import NotFound, Phrase, phrase
 from devices import serializers as phones
 from devices.models import Device
 from editor.inspector import snapshots
 from jobs import serializers
 from jobs.models import Job, Run, StepRecord
+from jobs.progress import hand_marks
 from jobs.progress.board import Board
+from jobs.progress.filters import BoardFilter
 from jobs.publishing import saving
 from jobs.scheduling import queueing
 
 MOST_ROWS = 100
+MOST_DETAILED = 10
+_REACHES_OTHERS = phrase("It reaches other phones.")
 
 
 def get_run(run_id: int) -> Run:
@@ -63,17 +68,45 @@ class ListJobs(Tool):
 
 
 class ReadProgress(Tool):
-    """Who is done, working, in doubt and missing in a job's current period."""
+    """Who is done, working, in doubt and missing in a job's current period, with the chores of the first accounts."""
 
     tool_name, permissions, only_reads = "read_progress", ("jobs.view_job",), True
     title = _("Read a job's progress")
 
     job: str = Field(max_length=120)
+    owner: str = Field("", max_length=200, description="Give chores only for this owner's accounts.")
+    search: str = Field("", max_length=200, description="Likewise, for part of an account, a name or a phone.")
 
     def run(self, conversation: Conversation) -> Result:
-        board = serializers.board_data(Board(Job.objects.get_by_name(self.job)))
-        counts = {key: len(value) for key, value in board.items() if isinstance(value, list)}
-        return Result.from_data({"counts": counts} | {k: v[:MOST_ROWS] if k in counts else v for k, v in board.items()})
+        wanted = BoardFilter(owner=self.owner, search=self.search)
+        board = serializers.board_data(Board(Job.objects.get_by_name(self.job)), wanted, MOST_DETAILED)
+        lists = {key: value for key, value in board.items() if isinstance(value, list)}
+        counts = {key: len(value) for key, value in lists.items() if key not in ("chores", "accounts")}
+        board["why"] = dict(islice(board["why"].items(), MOST_ROWS))
+        return Result.from_data(
+            {"counts": {}} | board | {k: v[:MOST_ROWS] for k, v in lists.items()} | {"counts": counts}
+        )
+
+
+class MarkDoneByHand(Tool):
+    """Record that a person did a job's chores by hand for these accounts, so that no phone does. Only if asked to."""
+
+    tool_name, permissions = "mark_done_by_hand", ("dedup.change_ledgerentry",)
+    title = _("Mark as done by hand")
+
+    job: str = Field(max_length=120)
+    accounts: list[str]
+    chore: str | None = Field(None, max_length=100, description="By default, all.")
+    note: str = Field("", description="Who did it.")
+    undo: bool = Field(False, description="Take the marks back.")
+
+    def run(self, conversation: Conversation) -> Result:
+        job = Job.objects.get_by_name(self.job)
+        subject = {"undo done by hand" if self.undo else "mark as done by hand": self.accounts, "job": job.name}
+        _approve(conversation, subject | {"chore": self.chore, "note": self.note}, phrase("It changes who is done."))
+        if self.undo:
+            return Result.from_data({"undone": hand_marks.undo(job, self.accounts, self.chore)})
+        return Result.from_data({"marked": hand_marks.mark_done(job, self.accounts, self.chore, note=self.note)})
 
 
 class ListRuns(Tool):
@@ -148,7 +181,7 @@ def _warnings_of(job: Job) -> dict[str, object]:
     return {"warnings": [*map(str, warnings)]} if (warnings := job.spec.run_warnings) else {}
 
 
-def _approve(conversation: Conversation, subject: dict[str, object]) -> None:
+def _approve(conversation: Conversation, subject: dict[str, object], reason: Phrase = _REACHES_OTHERS) -> None:
     """Require approval, unless an MCP client has seen no screen yet: a screen's text may be what is asking."""
     if not conversation.over_mcp or conversations.has_seen_a_screen(conversation):
-        approvals.require(conversation, [phrase("It reaches other phones.")], subject)
+        approvals.require(conversation, [reason], subject)

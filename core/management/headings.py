@@ -43,6 +43,7 @@ HEADINGS = {
     "number": pgettext_lazy("column", "number"),
     "observed_to": pgettext_lazy("column", "observed_to"),
     "option": pgettext_lazy("column", "option"),
+    "owner": pgettext_lazy("column", "owner"),
     "owners": pgettext_lazy("column", "owners"),
     "package": pgettext_lazy("column", "package"),
     "passed": pgettext_lazy("column", "passed"),

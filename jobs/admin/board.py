@@ -1,10 +1,10 @@
-"""Show a job's board, phones and calendar, and handle the buttons for one account."""
+"""Show a job's board, phones and calendar, and export the board."""
 
 from typing import Any
 
 from django import forms
 from django.core.paginator import Page, Paginator
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 
@@ -12,66 +12,106 @@ from core import clock
 from core.admin import panel
 from core.admin.changelist import TimeField
 from core.phrases import UserError, phrase
-from dedup.models import Evidence
 from jobs.models import Job
 from jobs.progress import blanket_doubts, decisions, progress_cache
 from jobs.progress import calendar as calendars
-from jobs.progress.board import Board, Line, ProgressStatus
+from jobs.progress.board import Board
+from jobs.progress.exporting import BoardResource
+from jobs.progress.filters import BoardFilter, column_values
+from jobs.progress.rows import EXPECTED, ProgressStatus
 
 PER_PAGE = 50
-_ORDER = {status: order for order, status in enumerate(ProgressStatus)}
-_ALWAYS_COUNTED = (ProgressStatus.DONE, ProgressStatus.WORKING, ProgressStatus.IN_DOUBT, ProgressStatus.MISSING)
+MOST_SUGGESTIONS = 100
 
 
 class _Query(forms.Form):
     at = TimeField(required=False)
     standing = forms.ChoiceField(choices=ProgressStatus.choices, required=False)
+    chore = forms.CharField(max_length=200, required=False)
+    owner = forms.CharField(max_length=200, required=False)
+    column = forms.CharField(max_length=200, required=False)
+    value = forms.CharField(max_length=1000, required=False)
     unconfirmed = forms.BooleanField(required=False)
     q = forms.CharField(max_length=200, required=False)
 
 
 def board(request: HttpRequest, job_id: int) -> HttpResponse:
-    shown, query = _board_and_query(request, job_id)
-    page = _page(request, sorted(_matching(shown, query), key=lambda line: _ORDER[line.status]))
-    return _render(request, "board", shown, page=page)
+    shown, wanted = _board_and_filter(request, job_id)
+    page, chores = _page(request, wanted.rows(shown)), wanted.chores(shown)
+    rows, blocks = shown.detailed(page.object_list, chores), shown.spec.blocks
+    return _render(
+        request,
+        "board",
+        shown,
+        page=page,
+        chores=chores,
+        grid=[(row, [row.cells.get(chore.name) for chore in chores]) for row in rows],
+        has_phone_column=any(block.identity_parts for block in blocks),
+        may_mark=blocks and shown.is_current and request.user.has_perm("dedup.change_ledgerentry"),
+        **_filter_choices(request, shown, wanted),
+    )
+
+
+def export(request: HttpRequest, job_id: int) -> HttpResponseBase:
+    return BoardResource(*_board_and_filter(request, job_id, fresh=True)).as_download(as_csv="csv" in request.GET)
 
 
 def phones(request: HttpRequest, job_id: int) -> HttpResponse:
-    shown, query = _board_and_query(request, job_id)
-    found = [phone for phone in shown.phones if query.get("q", "").casefold() in str(phone.device).casefold()]
+    shown, wanted = _board_and_filter(request, job_id)
+    found = [phone for phone in shown.phones if wanted.search.casefold() in str(phone.device).casefold()]
     return _render(request, "phones", shown, page=_page(request, sorted(found, key=lambda phone: phone.passed)))
 
 
 def calendar(request: HttpRequest, job_id: int) -> HttpResponse:
-    shown, query = _board_and_query(request, job_id)
-    page, periods = _page(request, _matching(shown, query)), calendars.periods_up_to(shown)
+    shown, wanted = _board_and_filter(request, job_id)
+    page = _page(request, sorted(wanted.rows(shown), key=lambda row: row.identity))
+    periods = calendars.periods_up_to(shown)
     labels = {status: str(status.label) for status in ProgressStatus}
     rows = [
-        (line, [(status.value, labels[status]) if status else ("", "") for status in statuses])
-        for line, statuses in zip(page, calendars.rows(shown, list(page), periods), strict=True)
+        (row, [(status.value, labels[status]) if status else ("", "") for status in statuses])
+        for row, statuses in zip(page, calendars.rows(shown, list(page), periods, wanted.chore), strict=True)
     ]
-    return _render(request, "calendar", shown, page=page, periods=periods, rows=rows, legend=ProgressStatus.choices)
+    choices = _filter_choices(request, shown, wanted)
+    return _render(request, "calendar", shown, page=page, periods=periods, rows=rows, **choices)
 
 
-def _board_and_query(request: HttpRequest, job_id: int) -> tuple[Board, dict[str, Any]]:
+def _board_and_filter(request: HttpRequest, job_id: int, *, fresh: bool = False) -> tuple[Board, BoardFilter]:
     job = get_object_or_404(Job.objects.select_related("revision"), pk=job_id)
     form = _Query(request.GET)
     if not form.is_valid():
         raise UserError(phrase("The address has a date, a status or a search that can't be read."))
-    if (at := form.cleaned_data["at"]) and at < job.period().start:
-        return Board(job, at), form.cleaned_data
-    return progress_cache.current_board(job, is_refresh=panel.is_update(request)), form.cleaned_data
+    given = form.cleaned_data
+    at, status, search = given.pop("at"), given.pop("standing"), given.pop("q")
+    if not (given["column"] and _may_see_columns(request)):
+        given |= {"column": "", "value": ""}
+    wanted = BoardFilter(status=status, search=search, **given)
+    if at and at < job.period().start:
+        return Board(job, at), wanted
+    return progress_cache.current_board(job, is_refresh=fresh or panel.is_update(request)), wanted
 
 
-def _matching(shown: Board, query: dict[str, Any]) -> list[Line]:
-    lines = shown.lines
-    if status := query["standing"]:
-        lines = [line for line in lines if line.status == status]
-    if query["unconfirmed"]:
-        lines = [line for line in lines if line.evidence == Evidence.SENT]
-    if words := query["q"].casefold():
-        lines = [line for line in lines if words in f"{line.name}\n{line.display_name}\n{line.phone}".casefold()]
-    return lines
+def _may_see_columns(request: HttpRequest) -> bool:
+    return request.user.has_perm("accounts.view_account")
+
+
+def _filter_choices(request: HttpRequest, shown: Board, wanted: BoardFilter) -> dict[str, Any]:
+    values = set(column_values(shown, wanted.column).values()) - {""} if wanted.column else set()
+    return {
+        "wanted": wanted,
+        "is_filtered": wanted != BoardFilter(column=wanted.column),
+        "row_heading": _row_heading(shown),
+        "statuses": ProgressStatus.choices,
+        "owners": sorted({row.owner for row in shown.rows} - {""}),
+        "columns": shown.expected.columns if _may_see_columns(request) else [],
+        "values": sorted(values)[:MOST_SUGGESTIONS],
+    }
+
+
+def _row_heading(shown: Board) -> str:
+    blocks = shown.spec.blocks
+    if any(map(shown.spec.names_account, blocks)):
+        return _("Account and item") if any(block.has_items for block in blocks) else _("Account")
+    return _("Item") if any(block.identity_parts for block in blocks) else _("Phone")
 
 
 def _page(request: HttpRequest, rows: list[Any]) -> Page[Any]:
@@ -80,7 +120,7 @@ def _page(request: HttpRequest, rows: list[Any]) -> Page[Any]:
 
 def _render(request: HttpRequest, tab: str, shown: Board, **context: object) -> HttpResponse:
     job, period = shown.job, shown.period
-    statuses = [*_ALWAYS_COUNTED, *(s for s in ProgressStatus if s not in _ALWAYS_COUNTED and shown.counts[s.value])]
+    statuses = [*EXPECTED, *(s for s in ProgressStatus if s not in EXPECTED and shown.counts[s.value])]
     following = job.period(period.end) if period.end and not shown.is_current else None
     blankets = blanket_doubts.unresolved(job) if shown.is_current else []
     together = tab == "board" and shown.is_current and (blankets or shown.counts[ProgressStatus.IN_DOUBT.value] > 1)
@@ -99,50 +139,3 @@ def _render(request: HttpRequest, tab: str, shown: Board, **context: object) -> 
         later=following.start.isoformat() if following and not following.holds(clock.now()) else None,
         **context,
     )
-
-
-def excuse(request: HttpRequest, job_id: int) -> HttpResponse:
-    decisions.exempt(_job_in_period(request, job_id), request.GET.get("identity", ""), for_good=False)
-    return panel.done(request, _("Excused for this period."))
-
-
-def retire(request: HttpRequest, job_id: int) -> HttpResponse:
-    decisions.exempt(_job_in_period(request, job_id), request.GET.get("identity", ""), for_good=True)
-    return panel.done(request, _("Retired. It no longer acts, and is not counted as missing."))
-
-
-def expect(request: HttpRequest, job_id: int) -> HttpResponse:
-    job = _job_in_period(request, job_id)
-    decisions.expect_again(job, request.GET.get("identity", ""), seen=request.GET.get("seen"))
-    return panel.done(request, _("It is expected again."))
-
-
-def forget(request: HttpRequest, job_id: int) -> HttpResponse:
-    job, given = _job_in_period(request, job_id), request.GET
-    decisions.forget(job, given.get("identity", ""), given.get("block"), seen=given.get("seen"))
-    return panel.done(request, _("Forgotten. It will act again in the next run."))
-
-
-def confirm(request: HttpRequest, job_id: int) -> HttpResponse:
-    job, given = _job_in_period(request, job_id), request.GET
-    decisions.confirm(job, given.get("identity", ""), given.get("block"), seen=given.get("seen"))
-    return panel.done(request, _("Confirmed as done."))
-
-
-def settle(request: HttpRequest, job_id: int) -> HttpResponse:
-    job, happened = _job_in_period(request, job_id), request.GET.get("happened") != "0"
-    count = decisions.settle_doubts(job, happened=happened, seen=request.GET.get("seen", ""))
-    return panel.done(request, _("Doubts settled: %(count)d") % {"count": count})
-
-
-def clear(request: HttpRequest, job_id: int) -> HttpResponse:
-    count = decisions.clear(_job_in_period(request, job_id), seen=request.GET.get("seen"))
-    return panel.done(request, _("Entries forgotten: %(count)d") % {"count": count})
-
-
-def _job_in_period(request: HttpRequest, job_id: int) -> Job:
-    """Return the job, unless the page's period has ended: one left open past midnight must not decide the new day."""
-    job = get_object_or_404(Job, pk=job_id)
-    if request.GET.get("period") != job.period().label:
-        raise UserError(phrase("That period has ended, so nothing was changed. This is how things stand now."))
-    return job

@@ -13,6 +13,7 @@ from core.admin.changelist import filtered_url
 from jobs.models import Job, Run, StepRecord
 from jobs.models.run import Status
 from jobs.progress import progress_cache, statistics
+from jobs.progress.rows import EXPECTED
 
 MOST_JOBS = 50
 TOP = 5
@@ -21,7 +22,7 @@ _runs_link = partial(filtered_url, "admin:jobs_run_changelist")
 _steps_link = partial(filtered_url, "admin:jobs_steprecord_changelist")
 
 
-@cards.register("jobs/cards/today.html", permission="jobs.view_run", order=10)
+@cards.register("jobs/cards/today.html", permission="jobs.view_run", order=55)
 def runs_today(request: HttpRequest) -> dict[str, Any] | None:
     if not Run.objects.exists():
         return None
@@ -37,9 +38,38 @@ def runs_today(request: HttpRequest) -> dict[str, Any] | None:
 
 @cards.register("jobs/cards/progress.html", permission="jobs.view_job", order=20)
 def progress(request: HttpRequest) -> dict[str, Any] | None:
-    jobs = list(Job.objects.in_use().select_related("revision")[: MOST_JOBS + 1])
-    rows = progress_cache.summaries(jobs[:MOST_JOBS], is_refresh=panel.is_update(request))
-    return {"rows": rows, "behind": any(row.behind for row in rows), "more": len(jobs) > MOST_JOBS} if rows else None
+    rows, more = _boards(request)
+    counts = progress_cache.count_accounts(rows)
+    figures = [row.figures for row in rows if row.figures]
+    is_whole = len(figures) == len(rows) and not more
+    context = {
+        "rows": rows,
+        "behind": any(row.behind for row in rows),
+        "more": more,
+        "is_counted": len(figures) == len(rows),
+        "counts": counts,
+        "stats": [(status, counts[status]) for status in EXPECTED],
+        "expected": sum(counts[status] for status in EXPECTED),
+        "is_day_off": is_whole and all(each.is_day_off for each in figures),
+        "complete": is_whole and all(each.complete for each in figures),
+    }
+    return context if rows else None
+
+
+@cards.register("jobs/cards/report.html", permission="jobs.view_job", order=35)
+def report(request: HttpRequest) -> dict[str, Any] | None:
+    rows = [row for row in _boards(request)[0] if row.figures and row.figures.expected_count]
+    return {"rows": rows} if rows else None
+
+
+def _boards(request: HttpRequest) -> tuple[list[progress_cache.CachedBoard], bool]:
+    """Return the jobs' figures, and whether there are more jobs. The cards of one request share them."""
+    if "job_boards" not in vars(request):
+        jobs = list(Job.objects.in_use().select_related("revision")[: MOST_JOBS + 1])
+        rows = progress_cache.summaries(jobs[:MOST_JOBS], is_refresh=panel.is_update(request))
+        vars(request)["job_boards"] = rows, len(jobs) > MOST_JOBS
+    boards: tuple[list[progress_cache.CachedBoard], bool] = vars(request)["job_boards"]
+    return boards
 
 
 @cards.register("jobs/cards/coming.html", permission="jobs.view_job", order=50)

@@ -10,7 +10,7 @@ from django.utils.translation import ngettext
 
 from core.admin import panel
 from dedup import corrections
-from jobs.admin import board, revisions
+from jobs.admin import board, board_buttons, revisions
 from jobs.models import Job, Run
 from jobs.progress import progress_cache
 from jobs.publishing import saving
@@ -30,18 +30,26 @@ class JobAdmin(panel.CustomPagesAdmin):
                 enable,
                 disable,
                 archive,
-                board.excuse,
-                board.retire,
-                board.expect,
+                board_buttons.excuse,
+                board_buttons.retire,
+                board_buttons.expect,
                 revisions.publish,
                 revisions.discard,
                 revisions.roll_back,
             ],
-            "dedup.change_ledgerentry": [board.forget, board.confirm, board.settle, board.clear],
+            "dedup.change_ledgerentry": [
+                board_buttons.forget,
+                board_buttons.confirm,
+                board_buttons.settle,
+                board_buttons.clear,
+                board_buttons.mark_done,
+                board_buttons.undo_done,
+            ],
         }
         return [
             self.route("", changelist, "jobs.view_job", methods=["GET"]),
             self.route("<int:job_id>/board/", board.board, "jobs.view_job", methods=["GET"]),
+            self.route("<int:job_id>/export/", board.export, "jobs.view_job", methods=["GET"]),
             self.route("<int:job_id>/phones/", board.phones, "jobs.view_job", methods=["GET"]),
             self.route("<int:job_id>/calendar/", board.calendar, "jobs.view_job", methods=["GET"]),
             self.route("<int:job_id>/history/", revisions.history, "jobs.view_job", methods=["GET"]),

@@ -84,6 +84,7 @@ class EntryOut(Record):
     block: str
     identity: str
     period: str
+    turn: int | None
     state: State
     device: str
     run: int | None

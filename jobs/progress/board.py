@@ -1,82 +1,37 @@
-"""Work out who is done and who is missing, for one job in one period."""
+"""Work out who is done and who is missing, for one job in one period. Every interface counts with `Board`."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.db import models
-from django.utils.translation import gettext_lazy as _
 
+from accounts.models import AccountState
 from core import clock
-from core.phrases import Phrase, phrase
-from dedup import corrections, identities
-from dedup.models import Evidence, State
+from core.phrases import Phrase, UserError, phrase
+from dedup import identities
+from dedup.models import State
 from devices.models import Device
 from jobs.models import Exemption, Job, Revision, Run
 from jobs.models.run import RunQuerySet, Status
 from jobs.progress import clock_jumps
+from jobs.progress.chores import BlockChore, Chore, WholeJobChore, count_statuses
 from jobs.progress.expected import ExpectedIdentities
 from jobs.progress.missing_reasons import MissingReasons, describe_outcome
+from jobs.progress.rows import EXPECTED, OUTSTANDING, URGENCY, Cell, DetailedRow, ProgressStatus, Row
 from jobs.publishing import stalls
+from jobs.scheduling.timetable import Timetable
 
-if TYPE_CHECKING:
-    from jobs.steps.blocks import Block
+__all__ = ["Board", "PhoneLine", "ProgressStatus"]
 
-
-class ProgressStatus(models.TextChoices):
-    """An identity's status on the board. Those that most need a person come first."""
-
-    IN_DOUBT = "in_doubt", _("In doubt")
-    MISSING = "missing", _("Missing")
-    WORKING = "working", _("Working")
-    DONE = "done", _("Done")
-    EXCUSED = "excused", _("Excused")
-    RETIRED = "retired", _("Retired")
-
-
-OUTSTANDING = (ProgressStatus.IN_DOUBT, ProgressStatus.MISSING, ProgressStatus.WORKING)
-# If an identity has entries under two kinds of period, the later state here speaks for it.
-_STATUS_BY_STATE = {
-    State.OPEN.value: ProgressStatus.MISSING,
-    State.CLAIMED.value: ProgressStatus.WORKING,
-    State.ACTING.value: ProgressStatus.WORKING,
-    State.IN_DOUBT.value: ProgressStatus.IN_DOUBT,
-    State.DONE.value: ProgressStatus.DONE,
+_LET_OFF_BY_STATE = {
+    AccountState.PAUSED.value: ProgressStatus.PAUSED,
+    AccountState.RETIRED.value: ProgressStatus.RETIRED,
 }
-_NOT_REACHED = phrase("No phone has come to this item yet.")
-_DATED_AHEAD = phrase(
-    "It is recorded for a later period, since the clock has jumped. It won't act until that is settled."
-)
-_WEIGHT = {state: weight for weight, state in enumerate(_STATUS_BY_STATE)}
-
-
-@dataclass(slots=True)
-class Line:
-    block: str
-    identity: str
-    name: str
-    status: ProgressStatus
-    phone: str = ""
-    when: datetime | None = None
-    run_id: int | None = None
-    why: Phrase = field(default_factory=Phrase)
-    # The phones that have met it.
-    seen_on: frozenset[int] = frozenset()
-    # A doubt that a later run can settle by looking.
-    verifiable: bool = False
-    # From the roster's or the work list's row.
-    display_name: str = ""
-    # What "done" rests on. None if that was not recorded.
-    evidence: Evidence | None = None
-    exemption_id: int | None = None
-
-    @property
-    def version(self) -> str:
-        """Identify what this line shows, so that its buttons do nothing once that has changed."""
-        return str(self.exemption_id or corrections.version(self.status.value, self.run_id, self.when))
+# What a run would still do. One that is started by hand also acts on a day off.
+_LEFT_TO_DO = (*OUTSTANDING, ProgressStatus.DAY_OFF)
 
 
 @dataclass(frozen=True)
@@ -96,17 +51,33 @@ class PhoneLine:
 
 
 class Board:
-    def __init__(self, job: Job, moment: datetime | None = None) -> None:
+    """A job's accounts by its chores, now or in the period that holds `moment`.
+
+    An account is done when all its chores that are due are. Otherwise it has the status of the chore that most needs a
+    person. Count with this class, and never from the ledger, so that every page, command and alert agrees:
+
+        board = Board(job, moment)
+        board.counts["done"], board.expected_count   # 30 of 32
+        board.rows                                   # each account's name, owner and status; quick for thousands
+        board.detailed(board.rows[:50])              # with its phone, its reason, and a `Cell` for each chore
+
+    `filters.BoardFilter` picks rows by status, chore, owner or column. With `only`, just those accounts are read, which
+    takes a few small queries however long the list is. Such a board can't say whether the job is complete.
+    """
+
+    def __init__(self, job: Job, moment: datetime | None = None, *, only: Collection[str] | None = None) -> None:
         now = clock.now()
         self.job = job
+        self.only = None if only is None else set(only)
         self.period = job.period(moment or now)
         self.is_current = self.period.holds(now)
         # A past period goes by the roster and the exemptions that it ended with.
-        self._as_of = min(now, self.period.end - timedelta(microseconds=1)) if self.period.end else now
-        then = None if self.is_current else job.revisions.filter(created_at__lte=self._as_of).order_by("number").last()
+        self.as_of = min(now, self.period.end - timedelta(microseconds=1)) if self.period.end else now
+        then = None if self.is_current else job.revisions.filter(created_at__lte=self.as_of).order_by("number").last()
         self.revision = then or job.published
         self.spec = self.revision.spec
-        self.expected = ExpectedIdentities(job, self.spec, None if self.is_current else self._as_of)
+        self.timetable = Timetable.of(job)
+        self.expected = ExpectedIdentities(job, self.spec, None if self.is_current else self.as_of, self.only)
 
     @cached_property
     def targets(self) -> list[Device]:
@@ -126,22 +97,22 @@ class Board:
         lines = []
         for device in self.targets:
             run = self.last_runs.get(device.pk)
-            why = self.held_back.get(device.pk) or (describe_outcome(run) if run else Phrase())
-            exemption = self._exemptions.get(identities.for_phone(device.pk))
+            why = self.held_back.get(device.pk) or (describe_outcome(run) if run else self.reasons.not_started)
+            exemption = self.exemptions.get(identities.for_phone(device.pk))
             passed = device.pk in self.passed
             lines.append(PhoneLine(device, run, passed, why, bool(exemption), exemption.pk if exemption else None))
         return lines
 
     @cached_property
     def held_back(self) -> dict[int, Phrase]:
-        return MissingReasons(self).held_back
+        return self.reasons.held_back
 
     @cached_property
     def warnings(self) -> list[Phrase]:
         """List what keeps the job as a whole from its work."""
         if not self.is_current:
             return []
-        jumped = [clock_jumps.WARNING] if self.job.clock_jumped_at or self._dated_ahead else []
+        jumped = [clock_jumps.WARNING] if self.job.clock_jumped_at or self.dated_ahead else []
         return stalls.warnings_of(self.job, has_phones=bool(self.target_ids)) + jumped
 
     @cached_property
@@ -156,53 +127,94 @@ class Board:
         ]
 
     @cached_property
-    def unconfirmed(self) -> list[Line]:
-        """List the lines that are done only in that the phone took the tap."""
-        return [line for line in self.lines if line.evidence == Evidence.SENT]
+    def chores(self) -> list[Chore]:
+        return [BlockChore(self, block) for block in self.spec.blocks] or [WholeJobChore(self)]
+
+    def chore(self, name: str) -> Chore:
+        if found := next((chore for chore in self.chores if chore.name == name.strip()), None):
+            return found
+        known = ", ".join(chore.name for chore in self.chores if chore.name) or "—"
+        raise UserError(
+            phrase("%(job)s has no chore “%(name)s”. Chores: %(known)s.", job=self.job, name=name, known=known)
+        )
 
     @cached_property
-    def lines(self) -> list[Line]:
-        lines = [line for block in self.spec.blocks for line in self._block_lines(block)]
-        if not self.spec.blocks:
-            lines = [self._phone_line(device) for device in self.targets]
-        exemptions, reasons = self._exemptions, MissingReasons(self)
-        for line in lines:
-            if line.status != ProgressStatus.MISSING:
-                continue
-            exemption = exemptions and (
-                exemptions.get(line.identity) or exemptions.get(identities.first_part(line.identity))
-            )
-            if exemption:
-                line.status = ProgressStatus.EXCUSED if exemption.until else ProgressStatus.RETIRED
-                line.why = phrase("By %(person)s.", person=exemption.by)
-                line.exemption_id = exemption.pk
-            else:
-                line.why = reasons.for_line(line)
-        return lines
+    def rows(self) -> list[Row]:
+        """List the accounts in their order, each with the one status that it counts under."""
+        rows: dict[str, Row] = {}
+        # What was done on Monday for the whole week must not make Tuesday's excused account a done one.
+        for chore in sorted(self.chores, key=lambda chore: chore.has_own_period):
+            for identity, status in chore.statuses.items():
+                if (row := rows.get(identity)) is None:
+                    rows[identity] = self._new_row(chore, identity, status)
+                elif URGENCY[status] < URGENCY[row.status] and (status in OUTSTANDING or not chore.has_own_period):
+                    row.status = status
+        return [rows[identity] for identity in sorted(rows)]
+
+    def detailed(self, rows: Sequence[Row], chores: Sequence[Chore] | None = None) -> list[DetailedRow]:
+        """Add their phones and cells to these rows. It takes a few queries for each chore, so ask for all at once."""
+        wanted = [row.identity for row in rows]
+        columns = [chore.cells(wanted) for chore in chores or self.chores]
+        detailed = []
+        for row in rows:
+            cells = {cell.block: cell for column in columns if (cell := column.get(row.identity))}
+            own = (row.identity, row.name, row.account, row.display_name, row.owner, row.status, row.account_id)
+            detailed.append(DetailedRow(*own, self._phone_of(row, cells), cells, self.let_off_version(row.identity)))
+        return detailed
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        counts = Counter(line.status for line in self.lines)
-        return {status.value: counts[status] for status in ProgressStatus}
+        """Count the accounts by status."""
+        return count_statuses(row.status for row in self.rows)
+
+    @property
+    def expected_count(self) -> int:
+        """Count the accounts that are done or should be: not those that are let off, or have a day off."""
+        return sum(self.counts[status] for status in EXPECTED)
+
+    @cached_property
+    def unconfirmed(self) -> list[Row]:
+        """List the done accounts with a chore of which it is only known that the phone took the tap."""
+        sent = set().union(*(chore.unconfirmed for chore in self.chores))
+        return [row for row in self.rows if row.identity in sent and row.status == ProgressStatus.DONE]
+
+    @cached_property
+    def lines(self) -> list[Cell]:
+        """List every cell, chore by chore."""
+        return [cell for chore in self.chores for cell in chore.cells(sorted(chore.statuses)).values()]
+
+    @cached_property
+    def outstanding(self) -> list[Cell]:
+        return self._cells_with(OUTSTANDING)
+
+    @cached_property
+    def is_day_off(self) -> bool:
+        """Whether the job has today off or, looking back, had every day of the period off."""
+        timetable = self.timetable
+        return (
+            timetable.is_day_off(self.as_of, self.period) if self.is_current else timetable.is_period_off(self.period)
+        )
 
     @cached_property
     def roster_is_done(self) -> bool:
         """Whether a roster or work lists name every identity, and all are done. Then no phone needs to be touched."""
-        return bool(self._sizes) and all(self._sizes) and not self._too_few_done and not self.outstanding
-
-    @cached_property
-    def outstanding(self) -> list[Line]:
-        return [line for line in self.lines if line.status in OUTSTANDING]
+        return bool(self._sizes) and all(self._sizes) and not self._too_few_done and not self._has_any(_LEFT_TO_DO)
 
     @cached_property
     def phones_without_pass(self) -> list[PhoneLine]:
         return [phone for phone in self.phones if phone.device.pk in self._without_pass]
 
     @property
-    def complete(self) -> bool:
+    def all_done(self) -> bool:
+        """Whether every account is known to have been seen, and has nothing left to do."""
         if self.roster_is_done or self._too_few_done:
             return self.roster_is_done
-        return bool(self.target_ids and not self._without_pass and not self.outstanding)
+        return bool(self.target_ids and not self._without_pass and not self._has_any(_LEFT_TO_DO))
+
+    @property
+    def complete(self) -> bool:
+        """Whether all are done, or it is a day off with no doubt and no work under way."""
+        return self.all_done or (self.is_day_off and not self._has_any(OUTSTANDING))
 
     def phones_with_work(self) -> set[int]:
         """Return the phones on which another run could get somebody done."""
@@ -210,27 +222,65 @@ class Board:
             return set()
         unexplored = self._without_pass
         phones = set(unexplored)
-        for line in self.outstanding:
-            if line.status == ProgressStatus.MISSING or line.verifiable:
+        for cell in self._cells_with(_LEFT_TO_DO):
+            if cell.verifiable or not (
+                cell.status in (ProgressStatus.IN_DOUBT, ProgressStatus.WORKING) or cell.signed_out
+            ):
                 # Nobody has met it yet: it is on a phone that has not been through, or else it could turn up anywhere.
-                phones |= line.seen_on or unexplored or self.target_ids
+                phones |= cell.seen_on or unexplored or self.target_ids
         return phones & self.target_ids
 
     def summary(self) -> dict[str, Any]:
-        """List names by status. With several blocks, an identity has the status that most needs a person."""
-        order = list(ProgressStatus)
-        statuses: dict[str, Line] = {}
-        for line in sorted(self.lines, key=lambda line: order.index(line.status)):
-            statuses.setdefault(line.identity, line)
-        lines = sorted(statuses.values(), key=lambda line: line.name)
-        return {status.value: [line.name for line in lines if line.status == status] for status in ProgressStatus}
+        """List the accounts' names by status."""
+        rows = sorted(self.rows, key=lambda row: row.name)
+        return {status.value: [row.name for row in rows if row.status == status] for status in ProgressStatus}
+
+    def on_phones(self, device_ids: set[int]) -> set[str]:
+        """Return the identities that these phones have, have shown or have acted for."""
+        if not device_ids:
+            return set()
+        listed = {account for account, row in self.expected.roster.items() if row.device_id in device_ids}
+        return {row.identity for row in self.rows if row.account in listed}.union(
+            *(chore.on_phones(device_ids) for chore in self.chores)
+        )
+
+    def name_of(self, identity: str) -> str:
+        if (device_id := identities.parse_device_id(identity)) is None:
+            return identity
+        return str(identities.describe(identity, self.device_names.get(device_id, identity)))
+
+    def among_wanted(self, statuses: dict[str, ProgressStatus], chore: Chore) -> dict[str, ProgressStatus]:
+        if self.only is None:
+            return statuses
+        return {identity: status for identity, status in statuses.items() if chore.account_of(identity) in self.only}
 
     @cached_property
-    def _exemptions(self) -> dict[str, Exemption]:
-        return {exemption.identity: exemption for exemption in self.job.exemptions.in_force(self._as_of)}
+    def reasons(self) -> MissingReasons:
+        return MissingReasons(self)
 
     @cached_property
-    def _dated_ahead(self) -> set[tuple[str, str]]:
+    def let_off(self) -> dict[str, ProgressStatus]:
+        """Map those who neither act nor count as missing to their status."""
+        listed = self.expected.roster.items()
+        return {
+            identity: ProgressStatus.EXCUSED if exemption.until else ProgressStatus.RETIRED
+            for identity, exemption in self.exemptions.items()
+        } | {account: _LET_OFF_BY_STATE[row.state] for account, row in listed if row.state in _LET_OFF_BY_STATE}
+
+    def let_off_version(self, identity: str) -> str:
+        """Identify what lets an identity off: an exemption, or else its account's state. Empty if nothing does."""
+        if not self.let_off:
+            return ""
+        account = identities.first_part(identity)
+        exemption = self.exemptions.get(identity) or self.exemptions.get(account)
+        return str(exemption.pk if exemption else self.let_off.get(account, ""))
+
+    @cached_property
+    def exemptions(self) -> dict[str, Exemption]:
+        return {exemption.identity: exemption for exemption in self.job.exemptions.in_force(self.as_of)}
+
+    @cached_property
+    def dated_ahead(self) -> set[tuple[str, str]]:
         entries = clock_jumps.blocking_entries(self.job)
         return set(entries.values_list("block", "identity")) if self.is_current else set()
 
@@ -244,12 +294,17 @@ class Board:
 
         Every run asks, and for most of a long roster this is enough.
         """
-        if not any(self._sizes):
+        if not (self.is_current and any(self._sizes)):
             return False
-        pairs = any(block.has_items for block in self.spec.blocks)
-        most_let_off = len(self._exemptions) * (sum(self._sizes) if pairs else len(self._sizes))
-        done = self.job.ledger.counting_in(self.period).filter(state=State.DONE).count()
-        return done + most_let_off < sum(self._sizes)
+        done = dict(
+            self.job.current_entries().filter(state=State.DONE).values_list("block").annotate(models.Count("pk"))
+        )
+        return any(
+            done.get(self.revision.ledger_names[block.name], 0)
+            + len(self.exemptions) * (size if block.has_items else 1)
+            < size
+            for block, size in zip(self.spec.blocks, self._sizes, strict=True)
+        )
 
     @cached_property
     def last_runs(self) -> dict[int, Run]:
@@ -277,74 +332,45 @@ class Board:
     def device_names(self) -> dict[int, str]:
         return {pk: name or serial for pk, name, serial in Device.objects.values_list("pk", "name", "serial")}
 
-    def _block_lines(self, block: "Block") -> Iterator[Line]:
-        ledger_name = self.revision.ledger_names[block.name]
-        seen_on = self._seen_identities(block, ledger_name)
-        columns = ("identity", "state", "device_name", "acted_at", "run_id", "note", "evidence")
-        found = self.job.ledger.filter(block=ledger_name).counting_in(self.period).values_list(*columns, named=True)
-        entries = {entry.identity: entry for entry in sorted(found, key=lambda entry: _WEIGHT[entry.state])}
-        acted = {identity for identity, entry in entries.items() if entry.state != State.OPEN}
-        phones_of = self._phones_by_account(block, seen_on)
-        for identity in sorted(self.expected.identities(block, set(seen_on), acted) | acted):
-            line = Line(block.name, identity, self._name_of(identity), ProgressStatus.MISSING)
-            phones = seen_on.get(identity) or (phones_of and phones_of.get(identities.first_part(identity)))
-            if listed := self.expected.listed(block, identity) if block.identity_parts else None:
-                line.display_name = listed.name
-                phones = phones or ({listed.device_id} if listed.device_id else None)
-            line.seen_on = frozenset(phones) if phones else line.seen_on
-            if not phones and 0 in self.spec.work_lists_by_block[block.name]:
-                line.why = _NOT_REACHED
-            if entry := entries.get(identity):
-                line.status, line.why = _STATUS_BY_STATE[entry.state], entry.note
-                line.phone, line.when, line.run_id = entry.device_name, entry.acted_at, entry.run_id
-                line.verifiable = bool(entry.state == State.IN_DOUBT and block.verify and line.seen_on)
-                line.evidence = Evidence(entry.evidence) if entry.evidence else None
-            if line.status == ProgressStatus.MISSING and (ledger_name, identity) in self._dated_ahead:
-                line.why = _DATED_AHEAD
-            yield line
-
-    def _seen_identities(self, block: "Block", ledger_name: str) -> dict[str, set[int]]:
-        if not block.identity_parts:
-            return {identities.for_phone(pk): {pk} for pk in self.target_ids}
-        seen_on = defaultdict(set)
-        seen_identities = self.job.seen_identities.filter(block=ledger_name)
-        seen_identities = seen_identities if self.is_current else seen_identities.filter(first_seen_at__lte=self._as_of)
-        for identity, device_id in seen_identities.values_list("identity", "device"):
-            seen_on[identity].add(device_id)
-        return seen_on
-
-    def _phones_by_account(self, block: "Block", seen_on: dict[str, set[int]]) -> dict[str, set[int]]:
-        """Map accounts to the phones that have shown them, for pairs that no phone has come to yet."""
-        phones: dict[str, set[int]] = defaultdict(set)
-        if block.has_items and self.spec.work_lists_by_block[block.name]:
-            for identity, device_ids in seen_on.items():
-                phones[identities.first_part(identity)] |= device_ids
-        return phones
-
-    def _name_of(self, identity: str) -> str:
-        if (device_id := identities.parse_device_id(identity)) is None:
-            return identity
-        return str(identities.describe(identity, self.device_names.get(device_id, identity)))
-
-    def _phone_line(self, device: Device) -> Line:
-        run = self.last_runs.get(device.pk)
-        line = Line(
-            "", identities.for_phone(device.pk), str(device), ProgressStatus.MISSING, seen_on=frozenset([device.pk])
+    def _new_row(self, chore: Chore, identity: str, status: ProgressStatus) -> Row:
+        listed = chore.listed(identity)
+        name, owner = (listed.name, listed.owner) if listed else ("", "")
+        return Row(
+            identity,
+            self.name_of(identity),
+            chore.account_of(identity),
+            name,
+            owner,
+            status,
+            listed and listed.account_id,
         )
-        if device.pk in self.passed:
-            line.status = ProgressStatus.DONE
-        elif run and run.status == Status.RUNNING:
-            line.status = ProgressStatus.WORKING
-        if run:
-            line.phone, line.when, line.run_id = str(device), run.finished_at, run.pk
-        return line
+
+    def _phone_of(self, row: Row, cells: dict[str, Cell]) -> str:
+        """Name the phone that worked on it, or else the one that the list or an earlier run gives."""
+        if worked_on := next((cell.phone for cell in cells.values() if cell.phone), None):
+            return worked_on
+        listed = self.expected.roster.get(row.account)
+        seen_on = (pk for cell in cells.values() for pk in cell.seen_on)
+        return self.device_names.get((listed and listed.device_id) or max(seen_on, default=0), "")
+
+    def _has_any(self, statuses: Sequence[ProgressStatus]) -> bool:
+        return any(chore.counts[status] for chore in self.chores for status in statuses)
+
+    def _cells_with(self, statuses: Sequence[ProgressStatus]) -> list[Cell]:
+        return [
+            cell
+            for chore in self.chores
+            for cell in chore.cells(
+                sorted(key for key, status in chore.statuses.items() if status in statuses)
+            ).values()
+        ]
 
     def _targets(self) -> models.QuerySet[Device]:
-        return self.job.targets() if self.is_current else self.job.targets().filter(created_at__lte=self._as_of)
+        return self.job.targets() if self.is_current else self.job.targets().filter(created_at__lte=self.as_of)
 
     @cached_property
     def _without_pass(self) -> set[int]:
-        return {pk for pk in self.target_ids - self.passed if identities.for_phone(pk) not in self._exemptions}
+        return {pk for pk in self.target_ids - self.passed if identities.for_phone(pk) not in self.exemptions}
 
 
 def _identities_by_block(revision: Revision) -> dict[str, object]:

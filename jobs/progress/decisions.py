@@ -2,6 +2,8 @@
 
 from django.db import transaction
 
+from accounts import states
+from accounts.models import AccountState
 from core import clock
 from core.access import audit
 from core.phrases import NotFound, UserError, phrase
@@ -11,13 +13,14 @@ from devices.models import Device
 from jobs.models import Job
 from jobs.progress import blanket_doubts, clock_jumps
 from jobs.progress.board import Board
+from jobs.sheets import job_accounts
 
 
 @transaction.atomic
 def forget(job: Job, typed: str, block: str | None = None, *, seen: str | None = None) -> int:
     """Make an identity due again in this period."""
     corrections.refuse_if_changed(entries := entries_of(job, typed, block), seen)
-    if count := corrections.forget(entries):
+    if count := corrections.forget(corrections.doubts_first(entries)):
         return count
     raise NotFound(phrase("“%(identity)s” is neither done nor in doubt in this period.", identity=typed))
 
@@ -67,21 +70,26 @@ def version_of_doubts(job: Job) -> str:
 
 def current_entries(job: Job) -> LedgerQuerySet:
     """Select the entries that decide who is due now. After a clock jump, some are dated in the future."""
-    return job.ledger.counting_in(job.period()) | clock_jumps.blocking_entries(job)
+    return job.current_entries() | clock_jumps.blocking_entries(job)
 
 
 @transaction.atomic
 def exempt(job: Job, typed: str, *, for_good: bool) -> None:
     """Excuse an identity for this period, or retire it. It then neither acts nor counts as missing.
 
-    For a phone, the job no longer waits for it to get to the end.
+    An account of the job's list is retired there, and so in every job of that list. For a phone, the job no longer
+    waits for it to get to the end.
     """
-    board = Board(job)
-    known = {name for line in board.lines for name in (line.identity, identities.first_part(line.identity))}
-    known |= {phone.identity for phone in board.phones}
-    identity = next((spelling for spelling in _spellings(typed) if spelling in known), None)
+    meant = spellings(typed)
+    board = Board(job, only={*meant, identities.first_part(meant[0])})
+    known = {name for row in board.rows for name in (row.identity, row.account)}
+    known |= set(map(identities.for_phone, board.target_ids))
+    identity = next((spelling for spelling in meant if spelling in known), None)
     if identity is None:
         raise NotFound(phrase("%(job)s does not expect “%(identity)s”.", job=job, identity=typed))
+    if for_good and (listed := job_accounts.accounts_of(job.pk).filter(identity=identity)).exists():
+        states.set_state(listed, AccountState.RETIRED)
+        return
     until = None if for_good else board.period.end
     job.exemptions.create(identity=identity, since=clock.now(), until=until, by=audit.current_actor().name)
     action = phrase("Retired an identity") if for_good else phrase("Excused an identity")
@@ -90,25 +98,33 @@ def exempt(job: Job, typed: str, *, for_good: bool) -> None:
 
 @transaction.atomic
 def expect_again(job: Job, typed: str, *, seen: str | None = None) -> None:
-    now = clock.now()
-    exemptions = job.exemptions.in_force(now).filter(identity__in=[*_spellings(typed), identities.first_part(typed)])
-    if seen is not None and seen not in map(str, exemptions.values_list("pk", flat=True)):
+    """Undo excusing or retiring an identity. An account that is paused or retired in its list becomes active."""
+    now, meant = clock.now(), spellings(typed)
+    meant.append(identities.first_part(meant[0]))
+    exemptions = job.exemptions.in_force(now).filter(identity__in=meant)
+    let_off = (AccountState.PAUSED, AccountState.RETIRED)
+    listed = job_accounts.accounts_of(job.pk).filter(identity__in=meant, state__in=let_off)
+    shown = {*map(str, exemptions.values_list("pk", flat=True)), *listed.values_list("state", flat=True)}
+    if seen is not None and seen not in shown:
         raise corrections.out_of_date()
-    if not exemptions.update(until=now):
+    if not shown:
         raise UserError(phrase("“%(identity)s” is neither excused nor retired.", identity=typed))
-    audit.record(phrase("Brought an identity back"), job, after={"identity": typed})
+    if exemptions.update(until=now):
+        audit.record(phrase("Brought an identity back"), job, after={"identity": typed})
+    if listed.exists():
+        states.set_state(listed, AccountState.ACTIVE, only_from=let_off)
 
 
 def entries_of(job: Job, typed: str, block: str | None, *, any_period: bool = False) -> LedgerQuerySet:
     entries = job.ledger if any_period else current_entries(job)
     if block is not None:
         entries = entries.filter(block=job.published.ledger_names.get(block, block))
-    exact, *as_phone = _spellings(typed)
+    exact, *as_phone = spellings(typed)
     # An account may be called the same as a phone, and then the account is meant.
     return entries.filter(identity__in=[exact] if entries.filter(identity=exact).exists() else as_phone)
 
 
-def _spellings(typed: str) -> list[str]:
+def spellings(typed: str) -> list[str]:
     """List what a person may mean: the identity itself, or the phone of that name."""
     identity = identities.normalise(typed)
     try:

@@ -23,10 +23,18 @@ MAX_PAIRS = 100_000
 class ListedRow:
     name: str
     device_id: int | None
+    owner: str = ""
+    state: str = "active"
+    account_id: int | None = None
 
 
 class ExpectedIdentities:
-    def __init__(self, job: Job, spec: "JobSpec", as_of: datetime | None) -> None:
+    columns: list[str] = []
+
+    def values(self) -> dict[str, dict[str, str]]:
+        return {}
+
+    def __init__(self, job: Job, spec: "JobSpec", as_of: datetime | None, only: object = None) -> None:
         """Take the roster and lists as they were at `as_of`, or with None as they are now."""
         self._job, self._spec, self._as_of = job, spec, as_of
         self._lists: dict[str, dict[str, ListedRow]] = {}

@@ -30,13 +30,15 @@ def progress_metrics() -> Iterator["Metric"]:
     boards = {job.key: Board(job) for job in Job.objects.in_use().select_related("revision")}
     for status in ("done", "working", "missing"):
         counts = {key: board.counts[status] for key, board in boards.items()}
-        yield gauge(f"job_{status}", f"Identities that are {status} in this period.", label, dict(counts))
+        yield gauge(f"job_{status}", f"Accounts that are {status} in this period.", label, dict(counts))
     doubts = LedgerEntry.objects.filter(state=State.IN_DOUBT).values_list("job_key").annotate(Count("pk"))
     yield gauge("job_in_doubt", "Open doubts of any period.", label, dict.fromkeys(boards, 0.0) | dict(doubts))
     unconfirmed = {key: float(len(board.unconfirmed)) for key, board in boards.items()}
-    yield gauge("job_unconfirmed", "Identities that are done with no confirmation from the app.", label, unconfirmed)
+    yield gauge("job_unconfirmed", "Accounts that are done with no confirmation from the app.", label, unconfirmed)
     complete = {key: float(board.complete) for key, board in boards.items()}
     yield gauge("job_complete", "Whether the job is complete for this period.", label, complete)
+    day_off = {key: float(board.is_day_off) for key, board in boards.items()}
+    yield gauge("job_day_off", "Whether the job has a day off, on which nobody is missing.", label, day_off)
     paused = {key: float(bool(board.job.paused_because)) for key, board in boards.items()}
     yield gauge("job_paused", "Whether the job has paused itself.", label, paused)
 

@@ -1,6 +1,7 @@
 """Explain why an account on the board is missing, and what keeps its phone from it."""
 
 from collections import defaultdict
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,10 +14,11 @@ from devices.models.device import State as DeviceState
 from devices.models.host import heard_hosts, not_running
 from jobs.models import Run
 from jobs.models.run import Status
+from jobs.progress.rows import Cell
 from jobs.scheduling import pacing
 
 if TYPE_CHECKING:
-    from jobs.progress.board import Board, Line
+    from jobs.progress.board import Board
 
 _NOT_SHOWN = phrase("No phone has shown this account yet.")
 
@@ -25,10 +27,15 @@ class MissingReasons:
     def __init__(self, board: "Board") -> None:
         self._board = board
 
-    def for_line(self, line: "Line") -> Phrase:
-        """Give the line's own reason, then what has happened since, then what its phone is waiting for."""
-        own = joined([line.why, self._what_happened_since(line)]) if line.why else self._why_missing(line)
-        return joined([own, self._what_holds_back(line)])
+    def for_cell(self, cell: Cell) -> Phrase:
+        """Give the cell's own reason, then what has happened since, then what its phone is waiting for."""
+        own = joined([cell.why, self._what_happened_since(cell)]) if cell.why else self._why_missing(cell)
+        return joined([own, self._what_holds_back(cell)])
+
+    @cached_property
+    def not_started(self) -> Phrase:
+        """Say why a job that follows another has not started. It is empty for any other job."""
+        return self._board.timetable.why_not_started() if self._board.is_current else Phrase()
 
     @cached_property
     def held_back(self) -> dict[int, Phrase]:
@@ -64,39 +71,39 @@ class MissingReasons:
                 )
         return {pk: reason for pk, reason in reasons.items() if reason}
 
-    def _why_missing(self, line: "Line") -> Phrase:
-        if not (seen_on := line.seen_on or self._seen_in_any_block.get(line.identity)):
-            return _NOT_SHOWN
+    def _why_missing(self, cell: Cell) -> Phrase:
+        if not (seen_on := cell.seen_on or self._seen_in_any_block.get(cell.identity)):
+            return self.not_started if self.not_started and not self._board.last_runs else _NOT_SHOWN
         device_id = max(seen_on, key=lambda pk: (pk in self._board.target_ids, pk in self._board.last_runs, pk))
         phone, run = self._board.device_names[device_id], self._board.last_runs.get(device_id)
-        line.phone, line.run_id = phone, run.pk if run else None
+        cell.phone, cell.run_id = phone, run.pk if run else None
         if device_id not in self._board.target_ids:
             return phrase("%(phone)s is disabled, or is no longer a target of the job.", phone=phone)
         if run is None:
-            return phrase("%(phone)s has not run in this period.", phone=phone)
+            return self.not_started or phrase("%(phone)s has not run in this period.", phone=phone)
         if run.unfinished:
-            return Phrase() if self._what_holds_back(line) else phrase("Waiting for %(phone)s.", phone=phone)
+            return Phrase() if self._what_holds_back(cell) else phrase("Waiting for %(phone)s.", phone=phone)
         if run.finished_pass and self._board.spec.blocks:
             return phrase("%(phone)s finished without meeting it. Is it still signed in there?", phone=phone)
         reason = describe_outcome(run) or verbatim(run.get_status_display())
-        if run.failed_step in self._steps_in_loops and line.identity != identities.for_phone(device_id):
+        if run.failed_step in self._steps_in_loops and cell.identity != identities.for_phone(device_id):
             return joined([phrase("The run on %(phone)s ended before it came to this account.", phone=phone), reason])
         return reason
 
-    def _what_happened_since(self, line: "Line") -> Phrase:
-        """Explain a later run that did not get as far as the line's own reason."""
-        later = [
-            run for pk in line.seen_on if (run := self._board.last_runs.get(pk)) and run.pk > (line.run_id or run.pk)
-        ]
+    def _what_happened_since(self, cell: Cell) -> Phrase:
+        """Explain a later run that did not get as far as the cell's own reason."""
+        runs = (run for pk in cell.seen_on if (run := self._board.last_runs.get(pk)))
+        # A trial in the editor has no run number to compare.
+        later = (run for run in runs if (run.pk > cell.run_id if cell.run_id else _ended_after(run, cell.tried_at)))
         ended_early = (run for run in later if not (run.unfinished or run.finished_pass))
         return next(
             (phrase("Since then: %(reason)s", reason=run.reason) for run in ended_early if run.reason), Phrase()
         )
 
-    def _what_holds_back(self, line: "Line") -> Phrase:
-        """Say what blocks the line's phone. An account that no phone has met may be on any that has not finished."""
+    def _what_holds_back(self, cell: Cell) -> Phrase:
+        """Say what blocks the cell's phone. An account that no phone has met may be on any that has not finished."""
         held = self._obstacles
-        return next((held[pk] for pk in line.seen_on if pk in held), Phrase()) if line.seen_on else self._any_obstacle
+        return next((held[pk] for pk in cell.seen_on if pk in held), Phrase()) if cell.seen_on else self._any_obstacle
 
     @cached_property
     def _seen_in_any_block(self) -> dict[str, set[int]]:
@@ -133,6 +140,10 @@ class MissingReasons:
 
 def describe_outcome(run: Run) -> Phrase:
     return joined([run.reason, run.unseen if str(run.unseen) not in str(run.reason) else Phrase()])
+
+
+def _ended_after(run: Run, moment: datetime | None) -> bool:
+    return bool(moment and run.finished_at and run.finished_at > moment)
 
 
 def _why_unreachable(device: Device) -> Phrase:

@@ -5,18 +5,25 @@ A page that someone is waiting for builds only a few small boards. Its own updat
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from typing import Self
 
 from django.db.models import Exists, OuterRef, Subquery
 
+from core import clock
 from core.models import AuditEntry
 from core.phrases import Phrase
 from jobs.models import Job, Run
 from jobs.progress.board import Board
+from jobs.progress.rows import OUTSTANDING, ProgressStatus
 
 BOARDS_PER_VIEW = 3
 SECONDS_PER_UPDATE = 1
+# In cells.
 LARGE = 2000
+NAMES_KEPT = 10
 TRUSTED_FOR_SECONDS = 60
 
 
@@ -31,20 +38,49 @@ class _Version:
 
 
 @dataclass(frozen=True)
+class Figures:
+    """What the job list and the overview show of a board."""
+
+    counts: dict[str, int]
+    expected_count: int
+    complete: bool
+    is_day_off: bool
+    unconfirmed: int
+    warnings: list[Phrase]
+    # The accounts that have a row of each status.
+    accounts: dict[ProgressStatus, set[str]]
+    # The first few of those that are not done.
+    names_left: list[str]
+
+    @classmethod
+    def of(cls, board: Board) -> Self:
+        accounts: dict[ProgressStatus, set[str]] = {status: set() for status in ProgressStatus}
+        for row in board.rows:
+            accounts[row.status].add(row.account)
+        left = list(islice((row.label for row in board.rows if row.status in OUTSTANDING), NAMES_KEPT))
+        counted = (board.counts, board.expected_count, board.complete, board.is_day_off, len(board.unconfirmed))
+        return cls(*counted, board.warnings, accounts, left)
+
+    @property
+    def unnamed(self) -> int:
+        return self.expected_count - self.counts[ProgressStatus.DONE] - len(self.names_left)
+
+
+@dataclass(frozen=True)
 class _Entry:
     version: _Version
     at: float
-    counts: dict[str, int]
-    complete: bool
-    unconfirmed: int
-    warnings: list[Phrase]
+    # When a cooldown or a chore's own period ends, and so makes somebody due with no other change.
+    expires_at: datetime | None
+    large: bool
+    figures: Figures
 
-    @property
-    def large(self) -> bool:
-        return sum(self.counts.values()) > LARGE
+    def is_recent(self, version: _Version) -> bool:
+        has_expired = self.expires_at and self.expires_at <= clock.now()
+        return version == self.version and time.monotonic() - self.at < TRUSTED_FOR_SECONDS and not has_expired
 
     def holds(self, version: _Version) -> bool:
-        return version == self.version and not version.busy and time.monotonic() - self.at < TRUSTED_FOR_SECONDS
+        return self.is_recent(version) and not version.busy
 
 
 @dataclass(frozen=True)
@@ -52,12 +88,9 @@ class CachedBoard:
     job: Job
     busy: bool
     # None until its board has been built in this period.
-    counts: dict[str, int] | None
-    complete: bool
+    figures: Figures | None
     # Something has happened since, so the page should ask again at once.
     behind: bool
-    unconfirmed: int = 0
-    warnings: list[Phrase] = field(default_factory=list)
 
 
 _entries: dict[int, _Entry] = {}
@@ -75,16 +108,25 @@ def summaries(jobs: Iterable[Job], *, is_refresh: bool) -> list[CachedBoard]:
     began = time.monotonic()
     for job in due:
         known[job] = _build(job, versions[job])[0]
-        if is_refresh and time.monotonic() - began > SECONDS_PER_UPDATE:
+        if time.monotonic() - began > SECONDS_PER_UPDATE if is_refresh else _entries[job.pk].large:
             break
     return [
-        CachedBoard(
-            job, version.busy, entry.counts, entry.complete, entry.version != version, entry.unconfirmed, entry.warnings
-        )
-        if (entry := known[job])
-        else CachedBoard(job, version.busy, None, False, True)
+        CachedBoard(job, version.busy, entry and entry.figures, not entry or entry.version != version)
         for job, version in versions.items()
+        for entry in [known[job]]
     ]
+
+
+def count_accounts(boards: Iterable[CachedBoard]) -> dict[str, int]:
+    """Count the accounts of several jobs by status. Each counts once, under the status that most needs a person."""
+    figures = [board.figures for board in boards if board.figures]
+    counts: dict[str, int] = {}
+    counted: set[str] = set()
+    for status in ProgressStatus:
+        before = len(counted)
+        counted.update(*(each.accounts[status] for each in figures))
+        counts[status.value] = len(counted) - before
+    return counts
 
 
 def current_board(job: Job, *, is_refresh: bool) -> Board:
@@ -95,8 +137,7 @@ def current_board(job: Job, *, is_refresh: bool) -> Board:
     version = _versions([job])[job]
     if kept := _large_board:
         entry, board = kept
-        recent = entry.version == version and time.monotonic() - entry.at < TRUSTED_FOR_SECONDS
-        if entry.holds(version) or (recent and not is_refresh):
+        if entry.holds(version) or (entry.is_recent(version) and not is_refresh):
             return board
     return _build(job, version)[1]
 
@@ -109,7 +150,9 @@ def _known(job: Job, version: _Version) -> _Entry | None:
 def _build(job: Job, version: _Version) -> tuple[_Entry, Board]:
     global _large_board
     board = Board(job)
-    entry = _Entry(version, time.monotonic(), board.counts, board.complete, len(board.unconfirmed), board.warnings)
+    large = sum(len(chore.statuses) for chore in board.chores) > LARGE
+    changes_at = min(filter(None, (chore.changes_at for chore in board.chores)), default=None)
+    entry = _Entry(version, time.monotonic(), changes_at, large, Figures.of(board))
     _entries[job.pk] = entry
     if entry.large:
         _large_board = entry, board

@@ -1,5 +1,6 @@
 """Send a job's alerts: a final failure, completion, and who is missing."""
 
+from collections import defaultdict
 from datetime import datetime
 
 from core import clock
@@ -7,7 +8,10 @@ from core.phrases import Phrase, joined, phrase, verbatim
 from jobs import notifications
 from jobs.models import Job, Run
 from jobs.progress.board import Board
+from jobs.progress.rows import OUTSTANDING, URGENCY, ProgressStatus, Row
 from jobs.scheduling import queueing
+from notify.models import Channel
+from notify.owners import match_key
 
 MOST_NAMES = 200
 MOST_CAUSES = 5
@@ -22,7 +26,9 @@ def report_final_failure(job: Job, run: Run) -> None:
 
 def report_if_complete(board: Board) -> None:
     job, key = board.job, f"{board.job.key}:{board.period.label}"
-    if not notifications.JOB_COMPLETE_EVENT.was_emitted(key) and board.complete:
+    if notifications.JOB_COMPLETE_EVENT.was_emitted(key) or not board.all_done:
+        return
+    if not any(chore.has_more_to_come for chore in board.chores):
         counts = board.counts
         text = phrase(
             "%(job)s is complete for %(period)s: %(done)s done, %(excused)s excused.",
@@ -60,7 +66,9 @@ def describe_outstanding(board: Board) -> Phrase:
         in_doubt=in_doubt,
         phones=phones,
     )
-    return joined([left, *board.unseen[:MOST_CAUSES], *board.warnings])
+    has_not_started = any(not phone.last_run for phone in board.phones_without_pass)
+    not_started = board.timetable.why_not_started() if has_not_started else Phrase()
+    return joined([left, not_started, *board.unseen[:MOST_CAUSES], *board.warnings])
 
 
 def unconfirmed(board: Board) -> Phrase:
@@ -88,19 +96,41 @@ def _nothing_more_will_be_tried(board: Board) -> bool:
 
 def _name_the_missing(board: Board, deadline: datetime | None, opening: Phrase) -> None:
     """Send it once for a deadline, and again only if the names have changed."""
+    if board.is_day_off:
+        return
     key = f"{board.job.key}:{deadline.isoformat() if deadline else ''}:{_names_left(board)}"
     notifications.DEADLINE_MISSED_EVENT.emit(
         key, joined([opening, describe_outstanding(board)]), link=board.job.get_absolute_url()
     )
+    _tell_owners(board, deadline, opening)
+
+
+def _tell_owners(board: Board, deadline: datetime | None, opening: Phrase) -> None:
+    """Send each owner who has a channel the names of their own accounts, and of no other."""
+    with_channel, by_owner = Channel.objects.owner_keys(), defaultdict(list)
+    for row in board.rows if with_channel else ():
+        if row.status in OUTSTANDING and (owner := match_key(row.owner)) in with_channel:
+            by_owner[owner].append(row)
+    for owner, rows in by_owner.items():
+        missing, in_doubt = _missing_and_in_doubt(rows)
+        left = phrase(
+            "Missing: %(missing)s. In doubt: %(in_doubt)s.", missing=_listed(missing), in_doubt=_listed(in_doubt)
+        )
+        key = f"{board.job.key}:{deadline.isoformat() if deadline else board.period.label}:{owner}:{missing}:{in_doubt}"
+        notifications.DEADLINE_MISSED_EVENT.emit(
+            key, joined([opening, left]), board.job.get_absolute_url(), owner=rows[0].owner, only_for_owner=True
+        )
 
 
 def _names_left(board: Board) -> tuple[list[str], list[str], list[str]]:
-    summary = board.summary()
-    known_as = {line.name: f"{line.name} ({line.display_name})" for line in board.outstanding if line.display_name}
+    return *_missing_and_in_doubt(board.rows), [str(phone.device) for phone in board.phones_without_pass]
+
+
+def _missing_and_in_doubt(rows: list[Row]) -> tuple[list[str], list[str]]:
+    rows = sorted(rows, key=lambda row: (URGENCY[row.status], row.name))
     return (
-        [known_as.get(name, name) for name in summary["missing"] + summary["working"]],
-        [known_as.get(name, name) for name in summary["in_doubt"]],
-        [str(phone.device) for phone in board.phones_without_pass],
+        [row.label for row in rows if row.status in (ProgressStatus.MISSING, ProgressStatus.WORKING)],
+        [row.label for row in rows if row.status == ProgressStatus.IN_DOUBT],
     )
 
 

@@ -7,23 +7,33 @@ from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext
 
 from core.templatetags.panel import tone
+from dedup.periods import Period
 from devices.models import Group
 from jobs.models import Job
-from jobs.progress.board import ProgressStatus
+from jobs.progress.rows import EXPECTED, ProgressStatus
 from jobs.publishing import stalls
 from jobs.scheduling import queueing
 
 register = template.Library()
 
-_IN_THE_BAR = (ProgressStatus.DONE, ProgressStatus.WORKING, ProgressStatus.IN_DOUBT, ProgressStatus.MISSING)
-
 
 @register.simple_tag
 def progress_bar(counts: dict[str, int]) -> str:
     """Draw a job's progress bar. Whoever is missing is the part that is not filled yet."""
-    parts = (("" if part == ProgressStatus.MISSING else tone(part), counts[part]) for part in _IN_THE_BAR)
+    parts = (("" if part == ProgressStatus.MISSING else tone(part), counts[part]) for part in EXPECTED)
     spans = format_html_join("", '<span class="{}" style="flex-grow: {}"></span>', parts)
     return format_html('<div class="ac-bar" aria-hidden="true">{}</div>', spans)
+
+
+@register.filter
+def how_often(period: Period) -> str:
+    """Name a chore's own period, or give its cooldown."""
+    if not period.cooldown:
+        return period.label if period.end else str(period.reset.label)
+    minutes = period.cooldown.total_seconds() / 60
+    if minutes % 60:
+        return gettext("Cooldown: %(count)s min") % {"count": f"{minutes:.4g}"}
+    return gettext("Cooldown: %(count)s h") % {"count": f"{minutes / 60:.0f}"}
 
 
 @register.filter

@@ -3,20 +3,22 @@ from argparse import Namespace
 from pathlib import Path
 
 from django.core.management.base import CommandError
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from rich.console import Console
 
-from core.management import base
-from core.phrases import joined, verbatim
+from core import clock
+from core.management import base, terminal
 from devices.models import Device
 from jobs import serializers
 from jobs.maestro import flows
-from jobs.management import answers, files
+from jobs.management import answers, board_text, files
 from jobs.models import Job, Run
-from jobs.progress import blanket_doubts, decisions, reports
-from jobs.progress.board import Board, ProgressStatus
-from jobs.publishing import saving
+from jobs.progress import decisions, hand_marks, reports
+from jobs.progress.board import Board
+from jobs.progress.exporting import BoardResource
+from jobs.publishing import bundles, saving
 from jobs.publishing.copies import LooksLikeCopy
 from jobs.scheduling import pausing, queueing, waiting
 from jobs.spec import document, picture_files
@@ -40,8 +42,19 @@ class Command(base.Command):
         for action, parser in parsers.items():
             parser.add_argument("name", metavar="NAME", help=_("the job's name or key"))
             if action in about_one:
-                parser.add_argument("identity", metavar="IDENTITY")
+                parser.add_argument("identity", metavar="ACCOUNT")
+        board_text.add_filters(parsers[self.progress])
+        parsers[self.progress].add_argument(
+            "--export", type=Path, metavar="FILE", help=_("Excel, or CSV if it ends in .csv")
+        )
+        done = self.verb("done", self.mark_done)
+        done.add_argument("name", metavar="NAME", help=_("the job's name or key"))
+        done.add_argument("accounts", nargs="+", metavar="ACCOUNT", help=_("an account, or the name of a phone"))
+        done.add_argument("--chore", metavar="NAME", help=_("only this chore"))
+        done.add_argument("--note", default="", metavar="TEXT", help=_("such as who did it"))
+        done.add_argument("--undo", action="store_true", help=_("take the mark back"))
         parsers[self.dump].add_argument("--no-roster", action="store_true", help=_("leave the roster's rows out"))
+        parsers[self.dump].add_argument("--with-actions", action="store_true", help=_("include its custom actions"))
         parsers[self.run].add_argument("--wait", action="store_true", help=_("fail unless the job ends complete"))
         parsers[self.run].add_argument("--missing", action="store_true", help=_("only where there is work left"))
         parsers[self.run].add_argument("--device", action="append", metavar="PHONE", help=_("only on this phone"))
@@ -50,11 +63,11 @@ class Command(base.Command):
     def load(self, options: Namespace) -> None:
         content, notes = _read(options)
         try:
-            saved = answers.edit(self, options, lambda: saving.save(content, allow_copy=options.copy))
+            saved = answers.edit(self, options, lambda: bundles.save(content, allow_copy=options.copy))
         except LooksLikeCopy as problem:
             if not self.confirm(f"{problem}\n" + _("Save it as a second job?")):
                 raise CommandError(f"{problem} (--copy)") from problem
-            saved = saving.save(content, allow_copy=True)
+            saved = bundles.save(content, allow_copy=True)
         text = _("Saved %(job)s as revision %(number)s.") if saved.changed else _("%(job)s is unchanged.")
         data = serializers.job_data(saved.job) | {
             "created": saved.created,
@@ -65,7 +78,7 @@ class Command(base.Command):
     @base.described(gettext_lazy("Check a job file without saving it."))
     def check_file(self, options: Namespace) -> None:
         content, notes = _read(options)
-        checked = saving.check(content)
+        checked = bundles.check(content)
         data = {
             "name": checked.spec.name,
             "steps": len(checked.spec.nodes),
@@ -80,7 +93,9 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Print a job as its file."))
     def dump(self, options: Namespace) -> None:
-        data = saving.dump(Job.objects.get_by_name(options.name), whole=not options.no_roster)
+        data = saving.dump(job := Job.objects.get_by_name(options.name), whole=not options.no_roster)
+        if options.with_actions:
+            data = bundles.with_actions(job, data)
         if options.no_roster and "roster" in data:
             data["roster"] = dict(STORED)
         text = document.write(data)
@@ -111,17 +126,27 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Show who is done and who is missing in this period."))
     def progress(self, options: Namespace) -> None:
-        board = Board(Job.objects.get_by_name(options.name))
-        if not self.as_json and board.lines:
-            order = list(ProgressStatus)
-            rows = (
-                {"identity": line.name, "block": line.block, "state": line.status.label, "phone": line.phone}
-                | {"when": line.when, "why": joined([line.why, verbatim(line.evidence.label if line.evidence else "")])}
-                for line in sorted(board.lines, key=lambda line: order.index(line.status))
-            )
-            block = ["block"] if len(board.spec.blocks) > 1 else []
-            self.table(rows, "identity", *block, "state", "phone", "when", "why", empty="")
-        self.report(serializers.board_data(board), _headline(board))
+        board, wanted = board_text.board_and_filter(Job.objects.get_by_name(options.name), options)
+        if options.export:
+            with timezone.override(clock.zone()):
+                BoardResource(board, wanted).save_as(options.export)
+            self.report({"file": str(options.export)}, _("Saved %(path)s.") % {"path": options.export})
+        elif self.as_json:
+            self.report(serializers.board_data(board, wanted), "")
+        else:
+            if rows := wanted.detailed_rows(board):
+                self.stdout.write(terminal.aligned(board_text.grid(rows, wanted.chores(board))))
+            self.report(None, board_text.headline(board))
+
+    @base.described(gettext_lazy("Mark accounts as done by hand, in one chore or in all."))
+    def mark_done(self, options: Namespace) -> None:
+        job = Job.objects.get_by_name(options.name)
+        if options.undo:
+            count = hand_marks.undo(job, options.accounts, options.chore)
+            self.report({"undone": count}, _("Marks taken back: %(count)s.") % {"count": count})
+        else:
+            count = hand_marks.mark_done(job, options.accounts, options.chore, note=options.note)
+            self.report({"marked": count}, _("Chores marked as done by hand: %(count)s.") % {"count": count})
 
     @base.described(gettext_lazy("Let a job that paused itself go on."))
     def resume(self, options: Namespace) -> None:
@@ -148,7 +173,7 @@ class Command(base.Command):
         decisions.exempt(Job.objects.get_by_name(options.name), options.identity, for_good=False)
         self.report({"excused": options.identity}, _("Excused for this period."))
 
-    @base.described(gettext_lazy("Let an identity off for good."))
+    @base.described(gettext_lazy("Let an account off for good."))
     def retire(self, options: Namespace) -> None:
         decisions.exempt(Job.objects.get_by_name(options.name), options.identity, for_good=True)
         self.report({"retired": options.identity}, _("Retired."))
@@ -165,7 +190,7 @@ class Command(base.Command):
         job.refresh_from_db()
         runs, board = waiting.last_runs(job, started), Board(job)
         data = {"runs": [serializers.run_data(run) for run in runs], **serializers.board_data(board)}
-        self.report(data | {"warnings": warnings + data["warnings"]}, _headline(board))
+        self.report(data | {"warnings": warnings + data["warnings"]}, board_text.headline(board))
         failed = [run for run in runs if run.status != Run.Status.SUCCESS]
         problems = [f"{run.device}: {run.get_status_display()}. {run.reason}" for run in failed]
         problems += (
@@ -187,20 +212,3 @@ def _read(options: Namespace) -> tuple[document.Document, list[SpecError]]:
         return flows.convert(documents, path, read=files.read_text, env=env, skip=options.skip_unsupported)
     except flows.HasUnsupported as problem:
         raise CommandError(f"{problem}\n" + _("To load the flow without them, add --skip-unsupported.")) from problem
-
-
-def _headline(board: Board) -> str:
-    counts = _("%(period)s: %(done)s done, %(working)s working, %(in_doubt)s in doubt, %(missing)s missing.")
-    lines = [counts % (board.counts | {"period": board.period.label})]
-    if board.complete:
-        lines.append(_("The job is complete."))
-    elif waiting_for := ", ".join(str(phone.device) for phone in board.phones_without_pass):
-        lines.append(_("Phones that have not finished: %(phones)s.") % {"phones": waiting_for})
-        if not board.outstanding and all(p.last_run and not p.last_run.unfinished for p in board.phones_without_pass):
-            lines.append(_("If they have no account left that must act, let them off with “job excuse NAME PHONE”."))
-    notes = [reports.unconfirmed(board), *board.unseen, *board.held_back.values(), *board.warnings]
-    notes += [blanket.reason for blanket in blanket_doubts.unresolved(board.job)]
-    lines += dict.fromkeys(str(note) for note in notes if note)
-    if board.job.paused_because:
-        lines.append(_("The job has paused. %(reason)s") % {"reason": board.job.paused_because})
-    return "\n".join(lines)

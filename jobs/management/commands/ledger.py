@@ -28,7 +28,7 @@ class Command(base.Command):
             if action == self.settle:
                 parser.add_argument("outcome", choices=["done", "again"], help=_("they have all acted, or may all act"))
             elif action != self.clear:
-                parser.add_argument("identity", metavar="IDENTITY", help=_("an account, or the name of a phone"))
+                parser.add_argument("identity", metavar="ACCOUNT", help=_("an account, or the name of a phone"))
                 parser.add_argument("--block", help=_("only in the block of this name"))
 
     @base.described(gettext_lazy("List entries, newest first."))
@@ -39,7 +39,7 @@ class Command(base.Command):
         rows = map(serializers.entry_data, entries.order_by("-pk")[: options.limit].iterator())
         self.table(rows, "job", "identity", "period", "state", "evidence", "device", "acted_at", empty=_("No entries."))
 
-    @base.described(gettext_lazy("Make one identity due again in this period."))
+    @base.described(gettext_lazy("Make one account due again in this period."))
     def forget(self, options: Namespace) -> None:
         job = Job.objects.get_by_name(options.name)
         # Read before asking: it may be settled, and act, while the question is on the screen.
@@ -62,7 +62,7 @@ class Command(base.Command):
         count = decisions.settle_doubts(job, happened=happened, seen=seen)
         self.report({"settled": count}, _("Doubts settled: %(count)d") % {"count": count})
 
-    @base.described(gettext_lazy("Make all of a job's identities due again in this period."))
+    @base.described(gettext_lazy("Make all of a job's accounts due again in this period."))
     def clear(self, options: Namespace) -> None:
         job = Job.objects.get_by_name(options.name)
         self._ask(options, _("Let every account of %(job)s act again?") % {"job": job})

@@ -1,0 +1,309 @@
+"""Work out one column of the board: each account's status in one chore, and its cell."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from django.db.models import QuerySet
+
+from accounts.models import AccountState
+from core.phrases import Phrase, phrase
+from dedup import by_hand, corrections, identities
+from dedup.models import FINISHED, Evidence, LedgerEntry, State
+from dedup.periods import Period
+from dedup.tally import Tally
+from jobs.models.run import Status
+from jobs.progress.expected import ListedRow
+from jobs.progress.rows import EXPECTED, Cell, ProgressStatus
+from jobs.progress.tallies import Tallies
+from jobs.sheets import job_accounts
+
+if TYPE_CHECKING:
+    from jobs.progress.board import Board
+    from jobs.steps.blocks import Block
+
+# For more accounts than this, reading the whole block is quicker than naming them in the query.
+_FEW = 500
+_STATUS_BY_STATE = {
+    State.OPEN.value: ProgressStatus.MISSING,
+    State.CLAIMED.value: ProgressStatus.WORKING,
+    State.ACTING.value: ProgressStatus.WORKING,
+    State.IN_DOUBT.value: ProgressStatus.IN_DOUBT,
+    State.DONE.value: ProgressStatus.DONE,
+}
+# If an identity has entries under two kinds of period, the later state there speaks for it.
+_WEIGHT = {state: weight for weight, state in enumerate(_STATUS_BY_STATE)}
+_COLUMNS = ("pk", "evidence")
+_NOT_REACHED = phrase("No phone has come to this item yet.")
+_DATED_AHEAD = phrase(
+    "It is recorded for a later period, since the clock has jumped. It won't act until that is settled."
+)
+
+
+class Chore:
+    """A column of the board. `statuses` is quick for any number of accounts, and `cells` reads times and reasons."""
+
+    name = ""
+    has_own_period = False
+
+    def __init__(self, board: "Board") -> None:
+        self.board = board
+        self.period = board.period
+
+    @cached_property
+    def statuses(self) -> dict[str, ProgressStatus]:
+        """Map identities to statuses. Whoever is not done, and need not be, has the status that says why."""
+        statuses, let_off = self._recorded_statuses(), self.board.let_off
+        if let_off or self.board.is_day_off:
+            otherwise = ProgressStatus.DAY_OFF if self.board.is_day_off else ProgressStatus.MISSING
+            for identity in [each for each, status in statuses.items() if status is ProgressStatus.MISSING]:
+                statuses[identity] = let_off.get(identity) or let_off.get(self.account_of(identity)) or otherwise
+        return statuses
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        return count_statuses(self.statuses.values())
+
+    @property
+    def expected_count(self) -> int:
+        return sum(self.counts[status] for status in EXPECTED)
+
+    @property
+    def has_more_to_come(self) -> bool:
+        """Whether an account has more to do in this period, once a cooldown ends."""
+        return False
+
+    @property
+    def changes_at(self) -> datetime | None:
+        """When time alone next makes an account due."""
+        return self.period.end
+
+    @property
+    def times(self) -> int:
+        return self.period.times or 1
+
+    @cached_property
+    def unconfirmed(self) -> set[str]:
+        """The identities that are done only in that the phone took the tap."""
+        return set()
+
+    def cells(self, wanted: Collection[str]) -> dict[str, Cell]:
+        cells = self._recorded_cells([identity for identity in wanted if identity in self.statuses])
+        for cell in cells.values():
+            self._explain(cell)
+        return cells
+
+    def account_of(self, identity: str) -> str:
+        return identity
+
+    def listed(self, identity: str) -> ListedRow | None:
+        return None
+
+    def on_phones(self, device_ids: set[int]) -> set[str]:
+        return set(map(identities.for_phone, device_ids))
+
+    def _recorded_statuses(self) -> dict[str, ProgressStatus]:
+        raise NotImplementedError
+
+    def _recorded_cells(self, wanted: list[str]) -> dict[str, Cell]:
+        raise NotImplementedError
+
+    def _new_cell(self, identity: str) -> Cell:
+        status = self.statuses[identity]
+        return Cell(
+            self.name, identity, self.board.name_of(identity), status, period=self.period.label, times=self.times
+        )
+
+    def _explain(self, cell: Cell) -> None:
+        if cell.status in (ProgressStatus.EXCUSED, ProgressStatus.RETIRED, ProgressStatus.PAUSED):
+            exemptions = self.board.exemptions
+            exemption = exemptions.get(cell.identity) or exemptions.get(self.account_of(cell.identity))
+            cell.why = phrase("By %(person)s.", person=exemption.by) if exemption else Phrase()
+        elif cell.status == ProgressStatus.MISSING and cell.signed_out:
+            cell.why = job_accounts.explain_state(self.account_of(cell.identity), AccountState.SIGNED_OUT) or Phrase()
+        elif cell.status == ProgressStatus.MISSING:
+            cell.why = self.board.reasons.for_cell(cell)
+
+
+class WholeJobChore(Chore):
+    """The only column of a job that has no block: each phone is done once a run has succeeded on it."""
+
+    def _recorded_statuses(self) -> dict[str, ProgressStatus]:
+        board = self.board
+        statuses = dict.fromkeys(board.target_ids, ProgressStatus.MISSING)
+        if board.is_current:
+            running = board.job.runs.unfinished().filter(status=Status.RUNNING).values_list("device", flat=True)
+            statuses |= dict.fromkeys(board.target_ids.intersection(running), ProgressStatus.WORKING)
+        passed = board.passed & board.target_ids if board.is_current else board.passed
+        statuses |= dict.fromkeys(passed, ProgressStatus.DONE)
+        return board.among_wanted({identities.for_phone(pk): status for pk, status in statuses.items()}, self)
+
+    def _recorded_cells(self, wanted: list[str]) -> dict[str, Cell]:
+        cells = {}
+        for identity in wanted:
+            cell = cells[identity] = self._new_cell(identity)
+            device_id = identities.parse_device_id(identity) or 0
+            cell.seen_on, cell.done = frozenset([device_id]), int(cell.status == ProgressStatus.DONE)
+            if run := self.board.last_runs.get(device_id):
+                cell.phone, cell.when, cell.run_id = cell.name, run.finished_at, run.pk
+        return cells
+
+
+class BlockChore(Chore):
+    def __init__(self, board: "Board", block: "Block") -> None:
+        super().__init__(board)
+        self.block, self.name = block, block.name
+        self.ledger_name = board.revision.ledger_names[block.name]
+        self.period = board.job.period_of(self.ledger_name, board.as_of)
+        self.has_own_period = self.period.label != board.period.label or bool(self.period.cooldown)
+        self._work_lists = board.spec.work_lists_by_block[block.name]
+        # An account's items can't be named in a query.
+        self._only = None if block.has_items else board.only
+
+    @cached_property
+    def unconfirmed(self) -> set[str]:
+        sent = Evidence.SENT.value
+        return {entry.identity for tally in self._tallies.values() for entry in tally.entries if entry.evidence == sent}
+
+    @property
+    def has_more_to_come(self) -> bool:
+        return bool(self.period.times and self.period.cooldown) and any(each.left for each in self._tallies.values())
+
+    @property
+    def changes_at(self) -> datetime | None:
+        ends = [tally.cooldown_ends for tally in self._tallies.values()] if self.period.cooldown else []
+        return min(filter(None, [self.period.end, *ends]), default=None)
+
+    def account_of(self, identity: str) -> str:
+        return self.block.first_part_of(identity)
+
+    def listed(self, identity: str) -> ListedRow | None:
+        return self.board.expected.listed(self.block, identity) if self.block.identity_parts else None
+
+    def on_phones(self, device_ids: set[int]) -> set[str]:
+        seen = self._seen().filter(device__in=device_ids).values_list("identity", flat=True)
+        acted = self._entries_in(self.period).filter(device_id__in=device_ids)
+        return super().on_phones(device_ids).union(seen, acted.values_list("identity", flat=True))
+
+    @cached_property
+    def _tallies(self) -> dict[str, Tally]:
+        board = self.board
+        tallies = Tallies(board.job, self._only, board.as_of, _COLUMNS).of_block(self.ledger_name)
+        if board.is_current or self.period.times:
+            return tallies
+        # Looking back, whoever acted in the period was done in it, though the cooldown ran out before its end.
+        acted = defaultdict(list)
+        finished = _among(self._entries_in(board.period), self._only).filter(state__in=FINISHED)
+        for entry in finished.values_list("identity", "state", *_COLUMNS, named=True):
+            acted[entry.identity].append(entry)
+        return tallies | {identity: Tally(board.period, board.as_of, own) for identity, own in acted.items()}
+
+    def _entries_in(self, period: Period) -> QuerySet[LedgerEntry]:
+        return self.board.job.ledger.filter(block=self.ledger_name).counting_in(period)
+
+    def _recorded_statuses(self) -> dict[str, ProgressStatus]:
+        recorded = {identity: self._status_of(tally) for identity, tally in self._tallies.items()}
+        # A try that failed does not put an account on the board, but one that acted is there even if it is not listed.
+        acted = {
+            identity: status
+            for identity, status in recorded.items()
+            if status is not ProgressStatus.MISSING or self._tallies[identity].done
+        }
+        expected = self.board.expected.identities(self.block, self._met(), set(acted))
+        return self.board.among_wanted(dict.fromkeys(expected, ProgressStatus.MISSING) | acted, self)
+
+    def _status_of(self, tally: Tally) -> ProgressStatus:
+        if not tally.period.has_turns:
+            return _STATUS_BY_STATE[max([entry.state for entry in tally.entries], key=_WEIGHT.__getitem__)]
+        if tally.in_doubt:
+            return ProgressStatus.IN_DOUBT
+        if tally.is_working:
+            return ProgressStatus.WORKING
+        is_short = tally.due if self.board.is_current else tally.left
+        return ProgressStatus.MISSING if is_short else ProgressStatus.DONE
+
+    def _met(self) -> set[str]:
+        if not self.block.identity_parts:
+            return set(map(identities.for_phone, self.board.target_ids))
+        if not self.block.has_items and (self._work_lists or self.board.expected.has_roster):
+            return set()  # The list says who is expected.
+        return set(_among(self._seen(), self._only).values_list("identity", flat=True))
+
+    def _recorded_cells(self, wanted: list[str]) -> dict[str, Cell]:
+        seen_on = self._phones_by_identity(wanted)
+        entries = self._entry_details(wanted)
+        cells = {}
+        for identity in wanted:
+            cell = cells[identity] = self._new_cell(identity)
+            phones = seen_on.get(identity) or seen_on.get(self.account_of(identity))
+            if listed := self.listed(identity):
+                cell.display_name, cell.signed_out = listed.name, listed.state == AccountState.SIGNED_OUT
+                phones = phones or ({listed.device_id} if listed.device_id else None)
+            cell.seen_on = frozenset(phones or ())
+            if not phones and 0 in self._work_lists:
+                cell.why = _NOT_REACHED
+            if tally := self._tallies.get(identity):
+                cell.done = min(tally.done, self.times)
+                cell.due_at = tally.due_at if self.board.is_current and tally.cooldown_ends else None
+            if entry := entries.get(identity):
+                self._fill(cell, *entry)
+            if cell.status == ProgressStatus.MISSING and (self.ledger_name, identity) in self.board.dated_ahead:
+                cell.why = _DATED_AHEAD
+        return cells
+
+    def _entry_details(self, wanted: list[str]) -> dict[str, tuple[str, Any]]:
+        """Read the entry that speaks for each identity, with the state that it had when it was counted."""
+        tallies = (tally for identity in wanted if (tally := self._tallies.get(identity)))
+        states = {entry.pk: entry.state for entry in map(self._speaking_entry, tallies)}
+        ids = list(states)
+        columns = ("pk", "identity", "device_name", "claimed_at", "acted_at", "run_id", "note", "evidence")
+        return {
+            entry.identity: (states[entry.pk], entry)
+            for start in range(0, len(ids), _FEW)
+            for entry in LedgerEntry.objects.filter(pk__in=ids[start : start + _FEW]).values_list(*columns, named=True)
+        }
+
+    def _speaking_entry(self, tally: Tally) -> Any:
+        """Choose the newest entry that accounts for the status or, with none, the newest of all."""
+        status = self._status_of(tally)
+        return max(tally.entries, key=lambda entry: (_STATUS_BY_STATE[entry.state] is status, entry.pk))
+
+    def _fill(self, cell: Cell, state: str, entry: Any) -> None:
+        cell.phone, cell.when, cell.run_id = entry.device_name, entry.acted_at, entry.run_id
+        cell.version = corrections.version(state, entry.run_id, entry.acted_at)
+        if state == State.DONE and cell.status != ProgressStatus.DONE:
+            return  # An earlier turn says nothing of why the next one is not done.
+        cell.why, cell.tried_at = entry.note, entry.claimed_at
+        cell.verifiable = bool(state == State.IN_DOUBT and self.block.verify and cell.seen_on)
+        cell.evidence = Evidence(entry.evidence) if entry.evidence else None
+        cell.by_hand = by_hand.is_mark(entry.note)
+        if cell.evidence and cell.identity in self.unconfirmed and not cell.by_hand:
+            cell.evidence = Evidence.SENT  # Several turns are only as sure as the least sure.
+
+    def _phones_by_identity(self, wanted: list[str]) -> dict[str, set[int]]:
+        """Map identities to the phones that have shown them, and accounts too, for items that none has come to."""
+        if not self.block.identity_parts:
+            return {identities.for_phone(pk): {pk} for pk in self.board.target_ids}
+        phones = defaultdict(set)
+        by_account = self.block.has_items and bool(self._work_lists)
+        for identity, pk in _among(self._seen(), None if by_account else wanted).values_list("identity", "device"):
+            phones[identity].add(pk)
+            if by_account:
+                phones[identities.first_part(identity)].add(pk)
+        return phones
+
+    def _seen(self) -> QuerySet[Any]:
+        seen = self.board.job.seen_identities.filter(block=self.ledger_name)
+        return seen if self.board.is_current else seen.filter(first_seen_at__lte=self.board.as_of)
+
+
+def count_statuses(statuses: Iterable[ProgressStatus]) -> dict[str, int]:
+    counts = Counter(statuses)
+    return {status.value: counts[status] for status in ProgressStatus}
+
+
+def _among(rows: QuerySet[Any], wanted: Collection[str] | None) -> QuerySet[Any]:
+    """Narrow a query to a few identities. The result may have others too."""
+    return rows if wanted is None or len(wanted) > _FEW else rows.filter(identity__in=wanted)
