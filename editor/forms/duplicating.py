@@ -8,7 +8,8 @@ from django.utils.translation import gettext as _
 from core.phrases import UserError, phrase
 from jobs.models import Job
 from jobs.publishing import saving
-from jobs.publishing.edit_safety import may_share_an_app, same_action
+from jobs.publishing.edit_safety import may_share_an_app
+from jobs.publishing.ledger_names import same_action
 from jobs.spec.job import JobSpec
 
 # The keys that say who acts, and on what.

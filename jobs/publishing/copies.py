@@ -6,8 +6,9 @@ from difflib import SequenceMatcher
 from core.phrases import UserError, phrase
 from dedup.models import MAY_HAVE_ACTED
 from jobs.models import Job, Sheet
-from jobs.publishing.edit_safety import may_share_an_app, same_action
+from jobs.publishing.edit_safety import may_share_an_app
 from jobs.publishing.identity_sources import IdentitySource
+from jobs.publishing.ledger_names import same_action
 from jobs.spec.job import JobSpec
 
 
@@ -57,7 +58,7 @@ def _share_a_block(one: JobSpec, other: JobSpec) -> bool:
     return may_share_an_app(one, other) and any(
         same_action(ours.commit_step, theirs.commit_step)
         and one.work_lists_by_block[ours.name] == other.work_lists_by_block[theirs.name]
-        and IdentitySource.for_block(one, ours).differs_only_in_selectors(IdentitySource.for_block(other, theirs))
+        and IdentitySource.for_block(one, ours).may_read_alike(IdentitySource.for_block(other, theirs))
         for ours in one.blocks
         for theirs in other.blocks
     )

@@ -7,7 +7,7 @@ from django.db.models import Q
 from core import clock
 from core.db import bulk
 from core.phrases import Phrase, UserError, joined, phrase
-from dedup import corrections
+from dedup import corrections, identities
 from dedup.models import MAY_HAVE_ACTED, State
 from jobs.models import BlanketDoubt, BlanketIdentity, Job, Revision, SeenIdentity
 from jobs.models.run import Status
@@ -15,7 +15,7 @@ from jobs.progress import blanket_doubts
 from jobs.progress.blanket_doubts import Kind
 from jobs.publishing import questions
 from jobs.publishing.identity_sources import IdentitySource
-from jobs.publishing.ledger_names import LedgerNames, blocks_in_use
+from jobs.publishing.ledger_names import LedgerNames, blocks_in_use, same_action
 from jobs.publishing.questions import Question
 from jobs.spec.errors import SpecError
 from jobs.spec.job import JobSpec
@@ -63,15 +63,12 @@ def ask_about_new_blanket_doubts(job: Job, before: list[BlanketDoubt]) -> list[S
 def refuse_unsafe_try(job: Job, spec: JobSpec, names: LedgerNames) -> None:
     """Refuse a trial of a commit step under an identity that is not published: no blanket doubt holds a trial."""
     for block in spec.blocks:
-        earlier = names.in_use.get(names.by_block[block.name])
-        if earlier and IdentitySource.for_block(earlier.spec, earlier.block) != IdentitySource.for_block(spec, block):
+        if not (earlier := names.in_use.get(name := names.by_block[block.name])):
+            continue
+        old, new = IdentitySource.for_block(earlier.spec, earlier.block), IdentitySource.for_block(spec, block)
+        if not _keeps_spelling(job, name, old, new):
             advice = phrase("Save %(job)s first, or try only the steps before the commit step.", job=job)
             raise UserError(joined([IDENTITY_CHANGED, advice]))
-
-
-def same_action(one: Step, other: Step) -> bool:
-    """Compare what two steps do, whatever their labels, timeouts and commit marks."""
-    return (one.type_name, one.subject()) == (other.type_name, other.subject())
 
 
 def may_share_an_app(one: JobSpec, other: JobSpec) -> bool:
@@ -80,12 +77,13 @@ def may_share_an_app(one: JobSpec, other: JobSpec) -> bool:
 
 def _follow_identity(job: Job, name: str, earlier: Block, block: Block, earlier_spec: JobSpec) -> Phrase:
     old, new = IdentitySource.for_block(earlier_spec, earlier), IdentitySource.for_block(job.spec, block)
-    if old == new or questions.identity_is_the_same():
+    if _keeps_spelling(job, name, old, new) or questions.identity_is_the_same():
         return Phrase()
     if not (job.runs.exists() or job.ledger.exists()):
         return Phrase()
     _restart_runs(job, name)
-    kind = Kind.SELECTOR if new.differs_only_in_selectors(old) else Kind.IDENTITY
+    is_mend = new.differs_only_in_selectors(old) or old.spells_the_same(_known(job, name), new)
+    kind = Kind.SELECTOR if is_mend else Kind.IDENTITY
     last = job.blanket_doubts.filter(block=name).exclude(kind=Kind.UNRECORDED).order_by("pk").last()
     # Entries from before an earlier edit may be in yet another spelling, to which the pattern does not apply.
     converts = new.only_adds_patterns(old) and not (last and last.counts_at >= job.window_of(name).start)
@@ -96,6 +94,19 @@ def _follow_identity(job: Job, name: str, earlier: Block, block: Block, earlier_
     if kind == Kind.IDENTITY or earlier.identity_parts != block.identity_parts:
         job.seen_identities.filter(block=name).delete()
     return Phrase()
+
+
+def _keeps_spelling(job: Job, name: str, old: IdentitySource, new: IdentitySource) -> bool:
+    """Tell whether every account keeps its text, as when a loop becomes a visit that reads what it checked."""
+    return old == new or new.spells_the_same(_known(job, name), old)
+
+
+def _known(job: Job, name: str) -> Iterator[str]:
+    """List the accounts that a block has met, and those that are let off."""
+    yield from job.seen_identities.filter(block=name).values_list("identity", flat=True)
+    yield from job.current_entries().filter(block=name).values_list("identity", flat=True)
+    exempt = job.exemptions.in_force(clock.now()).values_list("identity", flat=True)
+    yield from (identity for identity in exempt if identities.parse_device_id(identity) is None)
 
 
 def _restart_runs(job: Job, name: str) -> None:

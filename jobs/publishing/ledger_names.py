@@ -1,5 +1,6 @@
 """Match a new revision's blocks to the job's earlier ones, so that renaming a block repeats nothing."""
 
+import operator
 from typing import NamedTuple
 
 from core import clock
@@ -8,6 +9,7 @@ from dedup.models import MAY_HAVE_ACTED
 from jobs.models import Job, Revision
 from jobs.spec.errors import InvalidJob, SpecError
 from jobs.spec.job import JobSpec
+from jobs.steps.base import Step
 from jobs.steps.blocks import Block
 
 
@@ -34,10 +36,11 @@ class LedgerNames:
         if not restoring:
             self._follow_commit_steps(spec)
 
-        for block in self._unmatched(spec):
-            alike = [name for name in self._vanished() if self._earlier[name].commit_step == block.commit_step]
-            if len(alike) == 1:
-                self.by_block[block.name] = alike[0]
+        for same in (operator.eq, same_action):
+            for block in self._unmatched(spec):
+                alike = [name for name in self._vanished() if same(self._earlier[name].commit_step, block.commit_step)]
+                if len(alike) == 1:
+                    self.by_block[block.name] = alike[0]
         self._match_the_rest(spec)
 
     def _follow_commit_steps(self, spec: JobSpec) -> None:
@@ -83,6 +86,11 @@ class LedgerNames:
 
     def _vanished(self) -> list[str]:
         return [name for name in self._earlier if name not in self.by_block.values()]
+
+
+def same_action(one: Step, other: Step) -> bool:
+    """Compare what two steps do, whatever their labels, timeouts and commit marks."""
+    return (one.type_name, one.subject()) == (other.type_name, other.subject())
 
 
 def blocks_in_use(job: Job) -> dict[str, EarlierBlock]:

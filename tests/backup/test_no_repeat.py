@@ -100,6 +100,33 @@ def test_a_backup_with_other_ids_block_name_key_and_period_repeats_nobody(fleet,
     assert fleet.actions == {"a": 1}
 
 
+@pytest.mark.parametrize(
+    ("backed_up", "today", "actions"),
+    [
+        ({"times": 3, "dedup": "week"}, {"name": "renamed", "times": 2, "dedup": "month"}, 3),
+        ({}, {"dedup": {"cooldown": "3d"}}, 1),
+        ({"dedup": {"cooldown": "1h"}}, {"name": "renamed", "dedup": "month"}, 1),
+    ],
+)
+def test_a_backup_with_other_times_or_another_cooldown_repeats_nobody(
+    fleet, back_up, restore, set_clock, backed_up, today, actions
+):
+    def job(keys):
+        return {"name": "J", "steps": [OPEN, {"once": {"steps": [{"click_el": {"id": "checkin"}}]} | keys}]}
+
+    set_clock(datetime(2030, 5, 10, 12, tzinfo=UTC))
+    fleet.add("a")
+    fleet.load(job(backed_up))
+    path = back_up()
+    fleet.run(fleet.load(job(today)))
+    set_clock(datetime(2030, 5, 12, 12, tzinfo=UTC))
+
+    restore(path)
+    fleet.run(Job.objects.get())
+
+    assert fleet.actions == {"a": actions}
+
+
 def test_a_phone_stays_done_under_its_id_in_the_backup_and_no_other_does(fleet, back_up, restore):
     first, second = fleet.add("a"), fleet.add("b")
     job = fleet.load(ONCE_PER_PHONE)

@@ -1,5 +1,6 @@
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 from django.db import IntegrityError, transaction
@@ -14,7 +15,7 @@ from core.phrases import verbatim
 from dedup import claims, corrections
 from dedup.claims import Claim, Holder, Scope
 from dedup.models import LedgerEntry
-from dedup.periods import Reset, period_at
+from dedup.periods import Reset, Rule, period_at
 from notify.models import InboxItem
 from tests.support.racing import at_once
 
@@ -141,6 +142,97 @@ def test_runs_that_hold_different_kinds_of_period_never_both_act(transactional_d
         assert [contender.take() for contender in contenders] == [None] * 3
 
         assert sum(at_once(*(contender.begin_acting for contender in contenders))) <= 1
+
+
+def turn(run, rule):
+    return Claim(Scope("job", "", "a", rule.period(clock.now(), clock.zone())), claim(run).holder).at_next_turn()
+
+
+COUNTED, COOLDOWN = Rule(times=3), Rule(times=None, cooldown=timedelta(hours=8))
+
+
+class Turns(RuleBasedStateMachine):
+    """Runs hold their claims for any time, and across midnight. What counts is the taps that nobody took back."""
+
+    rule_of_block = now = None
+
+    def __init__(self):
+        super().__init__()
+        self.savepoint, self.held, self.taps = transaction.savepoint(), {}, {}
+
+    def teardown(self):
+        transaction.savepoint_rollback(self.savepoint)
+
+    @rule(run=RUNS)
+    def take(self, run):
+        if (mine := turn(run, self.rule_of_block)).take() is None:
+            self.held[run] = mine
+
+    @rule(run=RUNS, finishes=st.booleans())
+    def act(self, run, finishes):
+        mine, now = self.held.pop(run, None), clock.now()
+        is_in_time = mine and (mine.scope.period.cooldown or mine.scope.period.holds(now))
+        if is_in_time and mine.begin_acting():
+            period = mine.scope.period
+            since = now - period.cooldown + timedelta(seconds=1) if period.cooldown else period.start
+            assert sum(tap >= since for tap in self.taps.values()) < (period.times or 1)
+            self.taps[mine.scope.key] = now
+            mine.finish() if finishes else mine.abandon(WHY)
+
+    @rule(run=RUNS)
+    def go_through(self, run):
+        self.take(run)
+        self.act(run, finishes=True)
+
+    @rule(run=RUNS)
+    def die(self, run):
+        claims.abandon_run(run, WHY, sender_stopped=True)
+
+    @rule(which=st.integers(0, 3))
+    def forget(self, which):
+        for key in list(self.taps)[::-1][which : which + 1]:
+            assert corrections.forget(LedgerEntry.objects.filter(scope_key=key)) == 1
+            del self.taps[key]
+
+    @rule(hours=st.sampled_from([1, 4, 8]))
+    def wait(self, hours):
+        self.now[0] += timedelta(hours=hours)
+
+    @invariant()
+    def each_tap_has_an_entry_of_its_own(self):
+        finished = LedgerEntry.objects.filter(state__in=["done", "in_doubt"])
+        assert set(finished.values_list("scope_key", flat=True)) == set(self.taps)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rule_of_block", [COUNTED, COOLDOWN])
+def test_no_order_of_verbs_gives_a_turn_too_many_or_too_soon(db, noon, rule_of_block):
+    Turns.rule_of_block, Turns.now = rule_of_block, noon
+    run_state_machine_as_test(Turns, settings=settings(max_examples=15, stateful_step_count=25))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("rule_of_block", "actions"), [(COUNTED, 3), (COOLDOWN, 1)])
+def test_threads_racing_for_turns_take_each_once(transactional_db, noon, rule_of_block, actions):
+    def work(run):
+        acted = 0
+        while retry_on_database_error((mine := turn(run, rule_of_block)).take) is None and mine.begin_acting():
+            acted += mine.finish()
+        return acted
+
+    acted = sum(at_once(*(partial(work, run) for run in range(1, 9))))
+
+    assert acted + work(9) == actions == LedgerEntry.objects.filter(state="done").count()
+
+
+def test_runs_on_either_side_of_midnight_never_both_act_in_one_cooldown(transactional_db, noon):
+    noon[0] = COOLDOWN.period(noon[0], clock.zone()).end - timedelta(seconds=1)
+    contenders = [turn(1, COOLDOWN)]
+    noon[0] += timedelta(seconds=2)
+    contenders.append(turn(2, COOLDOWN))
+    assert [contender.take() for contender in contenders] == [None] * 2
+
+    assert sum(at_once(*(contender.begin_acting for contender in contenders))) <= 1
 
 
 def test_two_people_settling_one_doubt_at_once_change_it_once(transactional_db, noon):

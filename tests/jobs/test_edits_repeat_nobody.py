@@ -4,6 +4,7 @@ import io
 import json
 import re
 from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import pytest
 from django.core.management import CommandError
@@ -13,11 +14,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from core import clock
-from core.phrases import UserError
+from core.phrases import Phrase, UserError
 from dedup import corrections
 from dedup.models import LedgerEntry
 from jobs.models import Job
 from jobs.progress import decisions
+from jobs.progress.tallies import Tallies
 from jobs.publishing import actions, edit_safety, questions, revisions, saving
 from jobs.publishing.copies import LooksLikeCopy
 from jobs.publishing.ledger_names import LedgerNames
@@ -31,6 +33,7 @@ from notify.models import InboxItem
 from tests.jobs.bench import Bench, alerts
 from tests.jobs.test_api import Api
 from tests.jobs.test_commands import NAME, as_json, command
+from tests.jobs.test_visits import CHECK_IN, COLLECT, visit
 from tests.support.fleet import OPEN, check_in_job, load
 
 pytestmark = [pytest.mark.usefixtures("db"), pytest.mark.database]
@@ -147,6 +150,46 @@ def test_with_both_signs_a_run_settles_the_doubts_of_an_edit_by_looking(fleet):
         ("ID: 10001", "already_shown"),
         ("ID: 10002", "confirmed"),
     ]
+
+
+def as_visit(**current):
+    """The example job as a visit, with a name for its block, no commit mark, and a further chore."""
+    return [OPEN, visit(CHECK_IN, COLLECT, current=NUMBER | current)]
+
+
+def test_the_example_rewritten_as_a_visit_asks_nothing_and_repeats_nobody(fleet):
+    fleet.add("10001", "10002", "10003")
+    fleet.run(load(check_in_job(roster=["10001", "10002"])))
+
+    with questions.asking(Answer.NOT_ASKED_YET):
+        job = load(check_in_job(steps=as_visit()))
+    fleet.run(job)
+
+    assert fleet.actions == {"10001": 1, "10002": 1, "10003": 1}
+    assert list(job.ledger.filter(block="").values_list("evidence", flat=True)) == ["confirmed"] * 3
+
+
+@pytest.mark.parametrize("current", [{"pattern": ".+"}, {"pattern": r"\d\d$"}, NICKNAME])
+def test_a_visit_that_may_spell_an_account_differently_is_asked_about(current):
+    bench = Bench("one")
+    bench.work("one", done=["10001"])
+
+    with pytest.raises(NeedsAnswer, match="An identity was edited"):
+        edit(bench, *as_visit(**current), answer=Answer.NOBODY_TO_ASK)
+
+
+def test_a_visit_is_a_copy_of_its_loop_and_rolls_back_to_it():
+    bench = Bench("one")
+    bench.work("one", done=["10001"], met=["10002"])
+    with pytest.raises(LooksLikeCopy):
+        load({"name": "New", "key": "new", "steps": as_visit()})
+    edit(bench, *as_visit())
+
+    with questions.asking(Answer.NOBODY_TO_ASK):
+        revisions.roll_back(bench.job, 1)
+    bench.work("one", done=["10001", "10002"])
+
+    assert (bench.statuses, bench.job.ledger.count()) == ({"done": ["10001", "10002"]}, 2)
 
 
 def test_a_commit_step_is_not_tried_under_an_unpublished_identity(bench):
@@ -388,8 +431,86 @@ class Operator(RuleBasedStateMachine):
         Operator.now += timedelta(days=1)
 
 
+PERIODS = st.sampled_from(
+    [
+        {},
+        {"reset": "day"},
+        {"reset": "week"},
+        {"reset": "hours", "hours": 6},
+        {"starts_at": "04:00"},
+        {"starts_at": "12:00"},
+        {"cooldown": "8h"},
+        {"cooldown": "30h"},
+        {"reset": "week", "cooldown": "2h"},
+    ]
+)
+RULES = {"job": PERIODS, "own": PERIODS, "times": st.sampled_from([1, 1, 2, 3])}
+
+
+class PeriodOperator(Operator):
+    """Changes how often accounts act, and lets hours pass. It is judged by the taps, and not by the ledger."""
+
+    @initialize(**RULES)
+    def begin(self, **keys):
+        Operator.now = datetime(2031, 3, 3, 9, tzinfo=UTC)
+        self.bench, self.taps = Bench(*ACCOUNTS, steps=[once(NUMBER)]), {account: [] for account in NICKNAMES}
+        self.edit(name="", **keys)
+
+    def may_act(self, account):
+        job, now = Job.objects.get(), clock.now()
+        period = job.spec.rule_of(job.spec.blocks[0]).period(now, clock.zone())
+        taps = self.taps[account]
+        is_cooling = period.cooldown and any(now - tap < period.cooldown for tap in taps)
+        return not is_cooling and (not period.times or sum(tap >= period.start for tap in taps) < period.times)
+
+    def without_freeing_anybody(self, change):
+        """Only asking for several `times` may make an account due."""
+        held = [account for account in NICKNAMES if not self.may_act(account)]
+        change()
+        job = self.bench.board.job
+        (name,) = job.published.ledger_names.values()
+        if job.rule_of(name).times in (1, None):
+            assert [account for account in held if Tallies(job).of(name, account).due] == []
+
+    @rule(name=st.sampled_from(["", "daily"]), **RULES)
+    def edit(self, name, job, own, times):
+        block = {"once": once(NUMBER, name)["once"] | {"dedup": own, "times": times}}
+        self.without_freeing_anybody(lambda: edit(self.bench, block, dedup=job))
+
+    @rule(back=st.integers(1, 3))
+    def roll_back(self, back):
+        self.without_freeing_anybody(lambda: Operator.roll_back(self, back))
+
+    @rule(phone=st.sampled_from([*ACCOUNTS]), outcomes=st.lists(st.sampled_from("dddlf"), min_size=1, max_size=4))
+    def run(self, phone, outcomes):
+        run = self.bench.take(phone)
+        (block,) = run.revision.spec.blocks
+        for account, outcome in product(ACCOUNTS[phone], outcomes):
+            is_due = Tallies(Job.objects.get()).of(run.revision.ledger_names[block.name], account).due
+            try:
+                claim = claiming.claim_identity(run, block, account).claim
+            except Skipped:
+                assert not is_due
+                continue
+            assert is_due
+            if outcome != "f" and claiming.begin_acting(run, block, claim, None)[1]:
+                assert self.may_act(account)
+                self.taps[account].append(clock.now())
+                claim.finish() if outcome == "d" else claim.abandon(Phrase())
+        self.bench.end(run)
+
+    @rule()
+    def settle(self):
+        corrections.confirm(LedgerEntry.objects.all())
+
+    @rule(hours=st.sampled_from([1, 3, 7, 9, 20]))
+    def next_day(self, hours):
+        Operator.now += timedelta(hours=hours, minutes=1)
+
+
 @pytest.mark.slow
-def test_no_sequence_of_edits_roll_backs_and_runs_repeats_an_account(monkeypatch):
+@pytest.mark.parametrize(("operator", "examples"), [(Operator, 25), (PeriodOperator, 8)])
+def test_no_sequence_of_edits_roll_backs_and_runs_repeats_an_account(monkeypatch, operator, examples):
     def now():
         Operator.now += timedelta(milliseconds=1)
         return Operator.now
@@ -397,5 +518,5 @@ def test_no_sequence_of_edits_roll_backs_and_runs_repeats_an_account(monkeypatch
     monkeypatch.setattr(clock, "now", now)
 
     # Shrinking a failure would take minutes.
-    quick = settings(max_examples=25, stateful_step_count=20, phases=[Phase.generate])
-    run_state_machine_as_test(Operator, settings=quick)
+    quick = settings(max_examples=examples, stateful_step_count=20, phases=[Phase.generate])
+    run_state_machine_as_test(operator, settings=quick)
