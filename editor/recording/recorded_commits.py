@@ -100,9 +100,15 @@ def enter(done: list[RecordedCommit], spec: JobSpec, job_key: str, names: Mappin
             continue
         if (claim := claim.at_next_turn()).record_as_sent():
             if commit.certain:
-                claim.finish(Evidence.CONFIRMED if commit.block.verify else Evidence.SENT)
+                claim.finish(Evidence.CONFIRMED if _sign_was_absent(commit) else Evidence.SENT)
             else:
                 claim.abandon(phrase("It was sent while the job was being built, and was not seen to take effect."))
+
+
+def _sign_was_absent(commit: RecordedCommit) -> bool:
+    """Tell whether `verify` could appear. One that is left from the tap before proves nothing."""
+    verify, recorded = commit.block.verify, commit.recorded
+    return bool(verify and not (recorded and next(recorded_steps.matches(recorded.before, verify), None)))
 
 
 def enter_for_job(commits: list[RecordedCommit], job: Job) -> list[SpecError]:

@@ -14,6 +14,7 @@ from jobs.progress import decisions
 from jobs.publishing import actions, saving
 from jobs.spec import document
 from tests.jobs.test_exactly_once import statuses
+from tests.jobs.test_visits import job_of, visit
 from tests.support.fleet import OPEN, check_in_job
 from tests.support.waiting import wait_until
 
@@ -60,6 +61,23 @@ def test_a_recorded_check_in_is_not_repeated_by_the_job_that_is_made_of_it(fleet
     fleet.run(job := Job.objects.get())
 
     assert (fleet.actions, statuses(job)) == ({"10001": 1, "10002": 1}, {"done": ["10001", "10002"]})
+
+
+def test_each_recorded_tap_counts_in_its_own_chore_of_a_visit(fleet, phone, save):
+    water, collect = ({"click_el": {"id": button}} for button in ("water", "collect"))
+    for step in (water, water, collect, collect):
+        record(phone, step)
+    chores = [
+        {"once": {"name": "water", "times": 3, "steps": [water]}},
+        {"once": {"name": "collect", "dedup": {"cooldown": "8h"}, "steps": [collect]}},
+    ]
+
+    save(job_of(visit(*chores)))
+    fleet.run(fleet.load(job_of(visit(*chores), description="Saved again")))
+
+    done = {("10001", "water"): 3, ("10002", "water"): 3, ("10001", "collect"): 2, ("10002", "collect"): 1}
+    assert fleet.world.backend.chores == done
+    assert Job.objects.get().ledger.filter(state="done").count() == 9
 
 
 def test_a_step_that_becomes_the_commit_of_a_saved_job_is_entered_once(fleet, phone):
