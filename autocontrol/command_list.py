@@ -17,6 +17,7 @@ def summaries() -> dict[str, str]:
         "device": _("Find, add, list and look after phones."),
         "import": _("Add and update phones or groups from CSV or Excel."),
         "action": _("Load, show and delete the custom actions that jobs call."),
+        "calendar": _("Keep the calendars of workdays and days off that schedules name."),
         "defaults": _("Show and change the default options of each step type."),
         "export": _("Save phones, groups, runs, the ledger or the step log as Excel or CSV."),
         "job": _("Load, run and stop jobs, and see who is done and who is missing."),

@@ -64,6 +64,7 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
             Records("assistant.Conversation", "auto_awesome", _("Assistant")),
             Records("assistant.Recipe", "menu_book"),
             Records("jobs.Sheet", "groups"),
+            Records("jobs.Calendar", "calendar_month"),
             Records("jobs.Action", "bolt"),
             Records("jobs.StepDefault", "tune"),
             Records("jobs.Watcher", "block"),

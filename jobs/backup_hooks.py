@@ -17,14 +17,13 @@ from dedup.models import LedgerEntry
 from dedup.periods import Period
 from devices.backup_hooks import DeviceMatcher
 from jobs import notifications
-from jobs.models import BlanketDoubt, Exemption, Job, Revision, Run, SeenIdentity
+from jobs.models import BlanketDoubt, Calendar, Exemption, Job, Revision, Run, SeenIdentity
 from jobs.models.run import Status
 from jobs.progress import blanket_doubts
 from jobs.progress.blanket_doubts import Kind
 from jobs.progress.board import Board, ProgressStatus
-from jobs.progress.calendar import INSTANT
 from jobs.publishing import period_changes, stalls
-from jobs.scheduling import queueing
+from jobs.scheduling import queueing, schedule_state, timetable
 
 if TYPE_CHECKING:
     from jobs.steps.blocks import Block
@@ -121,12 +120,20 @@ def carry_the_ledger_over(restoring: hooks.RestoreContext) -> Iterator[None]:
         _keep_deadline(job, earlier[job.key].job.deadline_at if job.key in earlier else None)
 
 
+@hooks.around_restore
+def keep_a_calendar(restoring: hooks.RestoreContext) -> Iterator[None]:
+    """Bring the ready-made calendar back if the backup has none."""
+    yield
+    Calendar.objects.ensure_one()
+
+
 @hooks.on_resume
 def start_schedules_from_now() -> None:
     """Restart schedules from now. The slots that are due in the backup may have fired since."""
     Run.objects.cancel_queued(phrase("It was queued while jobs were paused after a restore."))
     for job in Job.objects.in_use().select_related("revision"):
-        job.next_slot_at = job.spec.schedule.next_after(clock.now(), clock.zone())
+        job.next_slot_at = timetable.next_start(job)
+        schedule_state.follow_from(job, clock.now())
         job.deadline_at = job.deadline_at or _deadline_of_passed_slot(job)
         job.save(update_fields=["next_slot_at", "deadline_at"])
     Job.objects.update(next_rerun_at=None)
@@ -144,7 +151,7 @@ def _deadline_of_passed_slot(job: Job) -> datetime | None:
 
     It is not made up for, so somebody must hear who is missing.
     """
-    slot = job.spec.schedule.next_after(job.period().start - INSTANT, clock.zone())
+    slot = timetable.Timetable.of(job).first_start_in(job.period())
     return queueing.deadline_after(job, clock.now()) if slot and slot <= clock.now() else None
 
 

@@ -64,3 +64,10 @@ UNKNOWN_YEAR = Kind(
     permission="jobs.change_calendar",
     view_permission="jobs.view_calendar",
 )
+NOTHING_TO_FOLLOW = Kind(
+    "job_follows_disabled_job",
+    label=_("A job waits for one that is disabled"),
+    priority=10,
+    permission="jobs.change_job",
+    view_permission="jobs.view_job",
+)

@@ -7,12 +7,14 @@ from django.utils.translation import gettext_noop as _
 from core.worker import periodic, retention
 from dedup.models import LedgerEntry, State
 from dedup.preferences import KEEP_DAYS
+from jobs.calendars import unknown_years
 from jobs.models import Exemption, Job, Run, ScheduleSlot, StepRecord
 from jobs.preferences import RUN_DAYS, STEP_LOG_DAYS
 from jobs.progress import statistics
 from jobs.runner import artifacts
 
 periodic.register(statistics.tally_steps, _("Count steps for the statistics"), cron="* * * * *", at_start=True)
+periodic.register(unknown_years.review, _("Warn of years that calendars lack"), cron="17 * * * *", at_start=True)
 
 retention.expire(StepRecord.objects.all(), "started_at", after=STEP_LOG_DAYS)
 retention.expire(ScheduleSlot.objects.all(), "due_at", after=RUN_DAYS)

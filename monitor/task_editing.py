@@ -158,7 +158,7 @@ def _checked_schedule(data: Any) -> dict[str, Any]:
         cause = first.get("ctx", {}).get("error")
         why = cause.phrase if isinstance(cause, UserError) else first["msg"]
         raise UserError(phrase("The schedule can't be used. %(why)s", why=why)) from None
-    if schedule.at or schedule.cron or schedule.until_done:
+    if any(value for key, value in schedule if key not in ("every", "daily", "weekly")):
         raise UserError(phrase("A monitor's schedule is “every”, “daily” or “weekly”."))
     if schedule.every and schedule.every < SHORTEST_INTERVAL:
         raise UserError(phrase("A task runs once a minute at most. Write the interval as 30m or 6h."))

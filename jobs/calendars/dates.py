@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from core import clock
 from core.phrases import UserError, phrase
 
 YEARS = range(2001, 2100)
@@ -50,6 +51,10 @@ class DateRange:
         return (self.first + timedelta(days=ahead) for ahead in range(len(self)))
 
 
+def today() -> date:
+    return clock.now().astimezone(clock.zone()).date()
+
+
 def parse_days(text: str, year: int | None = None) -> list[date]:
     """List each day that the text names, in order. `year` is for dates that give none."""
     return sorted({day for days in parse_ranges(text, year) for day in days})
@@ -72,13 +77,19 @@ def parse_ranges(text: str, year: int | None = None) -> list[DateRange]:
     return ranges
 
 
+def valid_year(year: int) -> int:
+    if year not in YEARS:
+        raise UserError(phrase("The year %(year)s is not between 2001 and 2099.", year=str(year)[:20]))
+    return year
+
+
 def _read_range(text: str, year: int | None) -> tuple[DateRange, str]:
     first, rest = _read_date(text, _DATES)
     last = first
     if _THROUGH.match(rest):
         last, rest = _read_date(_after(_THROUGH, rest), [*_DATES, _DAY_ALONE], whole=text)
     written = text.removesuffix(rest).strip()
-    if not (known_year := first.get("year") or last.get("year") or year):
+    if (known_year := first.get("year", last.get("year", year))) is None:
         raise UserError(phrase("“%(text)s” needs its year. Write it as 2030-10-01.", text=written))
     start, end = {"year": known_year} | first, {"year": known_year, "month": first["month"]} | last
     if end["month"] < start["month"] and end["month"] <= 2 and start["month"] >= 11:  # Over the new year.
@@ -86,12 +97,12 @@ def _read_range(text: str, year: int | None) -> tuple[DateRange, str]:
             end["year"] += 1
         elif "year" not in first:
             start["year"] -= 1
+    valid_year(start["year"])
+    valid_year(end["year"])
     try:
         days = DateRange(date(**start), date(**end))
     except ValueError:
         raise UserError(phrase("There is no such date as “%(text)s”.", text=written)) from None
-    if days.first.year not in YEARS or days.last.year not in YEARS:
-        raise UserError(phrase("“%(text)s” is not between the years 2001 and 2099.", text=written))
     if days.last < days.first:
         raise UserError(phrase("“%(text)s” ends before it begins.", text=written))
     return days, rest

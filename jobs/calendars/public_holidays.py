@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cache, lru_cache
 
+from core.phrases import UserError, phrase
+
 
 @dataclass(frozen=True)
 class HolidayYear:
@@ -19,6 +21,15 @@ def countries() -> dict[str, str]:
     from holidays.registry import COUNTRIES
 
     return {code: module.replace("_", " ").title() for module, (_name, code, *_aliases) in COUNTRIES.items()}
+
+
+def country_code(text: str) -> str:
+    """Return the code of a country given by its code or its English name, and nothing for nothing."""
+    wanted = text.strip().casefold()
+    for code, name in countries().items() if wanted else [("", "")]:
+        if wanted in (code.casefold(), name.casefold()):
+            return code
+    raise UserError(phrase("No public holidays are known for “%(text)s”. Give a code such as CN.", text=text[:60]))
 
 
 @lru_cache(maxsize=64)

@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from core import clock
 from core.phrases import Phrase, phrase
 from jobs import notifications
+from jobs.calendars.dates import today
 from jobs.models import Calendar
 
 # China announces a year's holidays in the November before it.
@@ -13,8 +13,7 @@ NOTICE = timedelta(days=45)
 
 def unknown_year(calendar: Calendar) -> int | None:
     """Return this year if it is not known, or else the next if that is near and not known."""
-    today = clock.now().astimezone(clock.zone()).date()
-    return next((day.year for day in (today, today + NOTICE) if not calendar.knows(day.year)), None)
+    return next((day.year for day in (today(), today() + NOTICE) if not calendar.knows(day.year)), None)
 
 
 def warning(calendar: Calendar, year: int | None = None) -> Phrase:

@@ -1,7 +1,6 @@
 """Store named calendars, and what a job's schedule has to remember."""
 
 from datetime import date
-from functools import cached_property
 
 from django.db import models
 from django.urls import reverse
@@ -95,7 +94,7 @@ class Calendar(models.Model):
         """Tell whether the year's public holidays can be relied on."""
         return not self.country or year in self.checked_years or public_holidays.of_year(self.country, year).is_known
 
-    @cached_property
+    @property
     def jobs(self) -> list[Job]:
         """The jobs that name it, archived ones too."""
         jobs = Job.objects.filter(revision__source__contains='"calendar"').select_related("revision")

@@ -70,7 +70,8 @@ def _listed(spec: JobSpec) -> list[str]:
 
 
 def _is_active(job: Job) -> bool:
-    return bool(job.next_slot_at) or job.current_entries().filter(state__in=MAY_HAVE_ACTED).exists()
+    starts_by_itself = bool(job.next_slot_at or (job.enabled and job.spec.schedule.after))
+    return starts_by_itself or job.current_entries().filter(state__in=MAY_HAVE_ACTED).exists()
 
 
 def _rosters_are_apart(spec: JobSpec, other: Job) -> bool:

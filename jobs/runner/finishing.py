@@ -18,7 +18,7 @@ from jobs.progress.board import Board
 from jobs.runner import steplog
 from jobs.runner.artifacts import Artifacts
 from jobs.runner.outcomes import Failure
-from jobs.scheduling import pausing, queueing
+from jobs.scheduling import following, pausing, queueing
 
 # A run that kills its worker every time must not be recovered for ever.
 MAX_RECOVERIES = 20
@@ -84,7 +84,7 @@ def interrupt_orphans(worker: Worker, with_threads: set[int]) -> None:
 def _looks_broken(job: Job, run: Run, outcome: Outcome) -> bool:
     if not outcome.failure or outcome.failure.result != Result.MISS or outcome.step_worked:
         return False
-    return not job.ledger.counting_in(job.period()).filter(device_id=run.device_id, state=State.DONE).exists()
+    return not job.current_entries().filter(device_id=run.device_id, state=State.DONE).exists()
 
 
 def _follow_up(job: Job, run: Run) -> None:
@@ -100,6 +100,7 @@ def _follow_up(job: Job, run: Run) -> None:
         reports.report_final_failure(job, run)
     if not job.runs.unfinished().exists():
         reports.report_outcome(Board(job, run.queued_at))
+    following.start_followers(job)
 
 
 def _queue_retry(job: Job, run: Run) -> None:
@@ -135,7 +136,7 @@ def hand_over(job: Job) -> None:
     if not waiting:
         return
     now = clock.now()
-    entries = job.ledger.counting_in(job.period(now)).filter(identity__in={seen.identity for seen in waiting})
+    entries = job.current_entries(now).filter(identity__in={seen.identity for seen in waiting})
     held = set(entries.filter(state__in=LIVE).values_list("block", "identity"))
     finished = set(entries.filter(state__in=FINISHED).values_list("block", "identity"))
     decided = [seen for seen in waiting if (seen.block, seen.identity) not in held]

@@ -15,7 +15,7 @@ from devices.models import Device
 from jobs.models import Job, Run
 from jobs.models.run import RunQuerySet, Status, Trigger
 from jobs.progress.board import Board
-from jobs.scheduling import pausing
+from jobs.scheduling import pausing, schedule_state
 
 
 @transaction.atomic
@@ -119,6 +119,9 @@ def stop(job: Job) -> int:
     job = Job.objects.lock(job.pk)
     job.next_rerun_at = None
     job.save(update_fields=["next_rerun_at"])
+    period = job.period()
+    if job.spec.schedule.after and job.runs.filter(queued_at__gte=period.start).exists():
+        schedule_state.follow_from(job, period.end or clock.now())
     job.seen_identities.filter(waiting=True).update(waiting=False)
     return stop_runs(Run.objects.filter(job=job), job)
 

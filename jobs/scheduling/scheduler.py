@@ -18,12 +18,12 @@ from jobs.models.run import Trigger
 from jobs.progress import blanket_doubts, clock_jumps, reports
 from jobs.progress.board import Board
 from jobs.publishing import stalls
-from jobs.scheduling import queueing
+from jobs.scheduling import following, queueing
+from jobs.scheduling.timetable import INSTANT, Timetable
 
 # How long after its last run a job with no deadline is still expected to become complete.
 WATCHED_FOR = timedelta(days=7)
 LATE_AFTER = timedelta(seconds=30)
-_INSTANT = timedelta(microseconds=1)
 
 
 def tick() -> None:
@@ -55,15 +55,57 @@ def _realign(unlocked: Job) -> None:
     clock_jumps.review(job)
     stalls.review(job)
     blanket_doubts.close_inbox_item_if_settled(job)
-    schedule, before = job.spec.schedule, _timer_values(job)
-    if job.deadline_at and (latest := queueing.deadline_after(job, now)):
+    schedule, timetable, before = job.spec.schedule, Timetable.of(job), _timer_values(job)
+    if timetable.has_days_off:
+        timetable.record_past_days()
+    following.start_if_due(job)
+    if _may_never_start(job, timetable, now):
+        job.deadline_at = job.deadline_at or _deadline_without_start(job, timetable, now)
+    elif job.deadline_at and (latest := queueing.deadline_after(job, now)):
         job.deadline_at = min(job.deadline_at, latest)
     if not job.next_slot_at or job.next_slot_at > now:
-        job.next_slot_at = schedule.next_after(now, clock.zone())
+        job.next_slot_at = timetable.next_start(now)
     if job.next_rerun_at and schedule.until_done:
         job.next_rerun_at = min(job.next_rerun_at, now + timedelta(seconds=schedule.until_done.every))
     if _timer_values(job) != before:
         job.save(update_fields=list(before))
+
+
+def follow_calendar(job: Job, *, was_off: bool) -> None:
+    """Move a job's timers after an edit of its calendar. The job must be locked."""
+    now, timetable = clock.now(), Timetable.of(job)
+    period = job.period(now)
+    if not job.next_slot_at or job.next_slot_at > now:
+        job.next_slot_at = timetable.next_start(now)
+    is_off, first = timetable.is_day_off(now, period), timetable.first_start_in(period)
+    if is_off and not was_off:
+        job.runs.filter(~Q(trigger=Trigger.MANUAL)).cancel_queued(phrase("It is a day off."))
+    elif was_off and not is_off and first and first <= now:
+        # A start that has gone by is not made up for, so somebody must hear who is missing.
+        job.deadline_at = job.deadline_at or queueing.deadline_after(job, now)
+    job.save(update_fields=["next_slot_at", "deadline_at"])
+
+
+def _may_never_start(job: Job, timetable: Timetable, now: datetime) -> bool:
+    """Tell whether there is work in this period that no time of day will start.
+
+    The job waits for another, or its only start in a working week or month falls on a day off.
+    """
+    schedule, period = job.spec.schedule, job.period(now)
+    if not (schedule.after or schedule.calendar) or timetable.is_period_off(period):
+        return False
+    if schedule.after:
+        return not job.slots.filter(due_at__gte=period.start, fired=True).exists()
+    skipped = schedule.next_after(max(period.start - INSTANT, job.published.created_at), clock.zone())
+    return bool(skipped and period.holds(skipped)) and not timetable.first_start_in(period)
+
+
+def _deadline_without_start(job: Job, timetable: Timetable, now: datetime) -> datetime | None:
+    """Return the deadline that the period's first start would have set, unless that has passed."""
+    period = job.period(now)
+    first = timetable.first_start_in(period)
+    deadline = queueing.deadline_after(job, first) if first else period.end
+    return deadline if deadline and deadline > now else None
 
 
 def _timer_values(job: Job) -> dict[str, datetime | None]:
@@ -86,29 +128,38 @@ def _lock(job_id: int) -> Job:
 
 def _report_deadline(job: Job, now: datetime) -> None:
     assert job.deadline_at
-    reports.report_deadline(Board(job, job.deadline_at - _INSTANT), job.deadline_at)
+    board = Board(job, job.deadline_at - INSTANT)
+    if not Timetable.of(job).is_period_off(board.period):
+        reports.report_deadline(board, job.deadline_at)
     job.deadline_at = job.next_rerun_at = None
+    following.start_followers(job)
 
 
 def _fire_schedule(job: Job, now: datetime) -> None:
     """Start the job once, if any of the slots that went by while nothing was running is still in time."""
     assert job.next_slot_at
-    schedule, zone, first = job.spec.schedule, clock.zone(), job.next_slot_at
-    job.next_slot_at = schedule.next_after(now, zone)
-    slot: datetime | None = first
+    timetable = Timetable.of(job)
+    first: datetime | None = job.next_slot_at
+    job.next_slot_at = timetable.next_start(now)
+    if timetable.is_day_off(first, job.period(first)):  # It became one after this timer was set.
+        first = timetable.next_start(first)
+    slot = first
     while slot and slot <= now and (deadline := queueing.deadline_after(job, slot)) and deadline <= now:
-        slot = schedule.next_after(deadline - _INSTANT, zone)
-    if slot != first:
+        slot = timetable.next_start(deadline - INSTANT)
+    if first and slot != first:
         _report_missed(job, first, phrase("AutoControl was not running, and now its time has passed."))
     if not slot or slot > now:
         return
-    if job.paused_because:
-        _report_missed(job, slot, phrase("The job has paused itself."))
+    if job.paused_because or timetable.is_day_off(now, job.period(now)):
+        late = phrase("AutoControl was not running, and today is a day off.")
+        _report_missed(job, slot, phrase("The job has paused itself.") if job.paused_because else late)
         job.deadline_at = queueing.deadline_after(job, now)
     elif ScheduleSlot.objects.get_or_create(job=job, due_at=slot, defaults={"fired": True})[1]:
         board = Board(job)
         stalls.review(job)
         queueing.start(job, set() if board.roster_is_done else board.target_ids, Trigger.SCHEDULE)
+        if board.roster_is_done:  # No run of it will end, and so set off the next.
+            following.start_followers(job)
 
 
 def _report_missed(job: Job, slot: datetime, reason: Phrase) -> None:
@@ -121,9 +172,12 @@ def _report_missed(job: Job, slot: datetime, reason: Phrase) -> None:
 def _rerun(job: Job, now: datetime) -> None:
     until_done = job.spec.schedule.until_done
     job.next_rerun_at = now + timedelta(seconds=until_done.every) if until_done else None
-    if not until_done or job.paused_because:
+    if not until_done or job.paused_because or Timetable.of(job).is_day_off(now, job.period(now)):
         return
-    phones = Board(job).phones_with_work() - queueing.out_of_attempts(job)
+    board = Board(job)
+    phones = board.phones_with_work() - queueing.out_of_attempts(job)
+    if job.spec.schedule.after:
+        phones &= board.last_runs.keys()  # The others still wait for the other job.
     queueing.queue(job, phones, Trigger.UNTIL_DONE, expires_at=job.deadline_at)
 
 

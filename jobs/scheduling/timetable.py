@@ -124,8 +124,8 @@ class Timetable:
             return phrase("It starts after %(job)s, which is disabled or archived.", job=other)
         if other.paused_because:
             return phrase("It starts after %(job)s, which has paused itself.", job=other)
-        if other.runs.filter(finished_at__gte=other.period().start, finished_at__lt=self._follows_since).exists():
-            return phrase("It starts after %(job)s, which ran before it was waited for. Run it by hand.", job=other)
+        if other.runs.filter(finished_at__gte=other.period().start, finished_at__lt=self.follows_since).exists():
+            return phrase("It starts after %(job)s, and was not waiting when that ran. Run it by hand.", job=other)
         return phrase("It starts after %(job)s, which has not finished.", job=other)
 
     def record_past_days(self) -> None:
@@ -141,7 +141,7 @@ class Timetable:
         state.save()
 
     @property
-    def _follows_since(self) -> datetime:
+    def follows_since(self) -> datetime:
         return (self._revision and self._state.follows_since) or clock.now()
 
     @cached_property

@@ -23,7 +23,7 @@ _DAY_NAMES = {name.lower(): day for day, name in DAY_LABELS.items()}
 _DAY_NAMES |= {prefix + n: day for prefix in ("周", "星期") for n, day in zip("一二三四五六日", DAYS, strict=True)}
 
 
-def _day(value: Any) -> Any:
+def day_key(value: Any) -> Any:
     return _DAY_NAMES.get(name := str(value).strip().lower(), name)
 
 
@@ -81,7 +81,7 @@ def _dates(value: Any) -> str:
 
 
 Dates = Annotated[OneOrMore[Annotated[str, BeforeValidator(_dates)]], Field(max_length=400)]
-Day = Annotated[Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"], BeforeValidator(_day)]
+Day = Annotated[Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"], BeforeValidator(day_key)]
 
 
 class Weekly(SpecModel):

@@ -4,7 +4,7 @@ from accounts.models import AccountList
 from core import clock
 from dedup.claims import Claim, Holder, Scope
 from devices.models import Candidate, Device, Group, Host
-from jobs.models import Action, Draft, ScheduleState, ScreenLock, StepDefault, StepRecord, StepTally, Watcher
+from jobs.models import Action, Calendar, Draft, ScheduleState, ScreenLock, StepDefault, StepRecord, StepTally, Watcher
 from jobs.publishing import actions
 from jobs.scheduling import queueing
 from jobs.sheets import sheet_editing
@@ -20,6 +20,7 @@ def make():
     Claim(Scope(job.key, "", "10001", job.period()), Holder(run.pk, job.name, device.pk, "sample")).take()
     step = {"position": 1, "path": "1", "type": "wait", "result": "ok", "duration_ms": 1, "started_at": clock.now()}
     StepRecord.objects.create(run_id=run.pk, job_id=job.pk, device_id=device.pk, **step)
+    Calendar.objects.create(key="sample", name="sample")
     Watcher.objects.create(name="sample", button_text="Later")
     ScreenLock.objects.create(device=device)
     job.groups.set(Group.objects.all())
