@@ -13,10 +13,10 @@ from core.tabular.importing import Changes
 from devices.models import Device, Group
 from jobs.models import Action, Job, Revision, Sheet
 from jobs.progress import blanket_doubts
-from jobs.publishing import copies, edit_safety, period_changes, privileges, references, stalls
+from jobs.publishing import copies, edit_safety, period_changes, privileges, references, schedule_references, stalls
 from jobs.publishing.ledger_names import LedgerNames
 from jobs.publishing.resolving import lock_if_current, site_resolver
-from jobs.scheduling import pausing, queueing
+from jobs.scheduling import pausing, queueing, schedule_state, timetable
 from jobs.sheets import sheet_editing
 from jobs.signals import job_published
 from jobs.spec.document import MAX_BYTES, Document, from_data, write
@@ -58,6 +58,8 @@ def check(document: Document) -> Checked:
     resolver = site_resolver()
     spec, warnings = parse(document, resolver)
     errors = [*references.missing_secrets(spec), *references.missing_lists(spec), *references.unusable_pictures(spec)]
+    spec, schedule_errors = schedule_references.with_keys(spec)
+    errors += schedule_errors
     groups = {group.name: group for group in Group.objects.all()}
     for index, name in enumerate(spec.target.groups):
         if name not in groups:
@@ -76,6 +78,7 @@ def check(document: Document) -> Checked:
         warnings.append(
             SpecError(phrase("This time has passed, so the job won't start by itself."), ("schedule", "at"))
         )
+    warnings += schedule_references.warnings(spec)
     return Checked(spec, warnings, [groups[name] for name in spec.target.groups], devices, resolver)
 
 
@@ -132,7 +135,7 @@ def dump(job: Job, *, whole: bool = False) -> dict[str, Any]:
     `whole` includes every row of the roster. Otherwise a long or imported one is `{stored: true}`, so that an
     editor left open can't bring back rows that were removed meanwhile.
     """
-    data: dict[str, Any] = json.loads(job.published.source)
+    data: dict[str, Any] = schedule_references.with_names(json.loads(job.published.source))
     if not job.all_devices:
         names = {"groups": [*map(str, job.groups.all())], "devices": [*map(str, job.devices.all())]}
         data["target"] = {key: value for key, value in names.items() if value} or data["target"]
@@ -152,7 +155,8 @@ def set_state(job: Job, *, enabled: bool, archived: bool = False) -> None:
     job = Job.objects.lock(job.pk)
     before = {"enabled": job.enabled, "archived": bool(job.archived_at)}
     if enabled and not job.enabled:
-        job.next_slot_at = job.spec.schedule.next_after(clock.now(), clock.zone())
+        job.next_slot_at = timetable.next_start(job)
+        schedule_state.follow_from(job, clock.now())
     if not enabled:
         job.next_slot_at = job.deadline_at = None
     job.enabled, job.archived_at = enabled, (job.archived_at or clock.now()) if archived else None
@@ -217,8 +221,11 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
     warnings += [SpecError(reason, ("roster",)) for reason in roster.warnings]
     warnings += references.unknown_columns(job, spec)
     # A slot that came due while nothing was running must survive a reload of the same schedule.
-    if job.enabled and (was_archived or previous is None or previous.spec.schedule != spec.schedule):
-        job.next_slot_at = spec.schedule.next_after(clock.now(), clock.zone())
+    timing = previous and (previous.spec.schedule, previous.spec.dedup.starts_at)
+    if job.enabled and (was_archived or timing != (spec.schedule, spec.dedup.starts_at)):
+        job.next_slot_at = timetable.next_start(job)
+    if was_archived:
+        schedule_state.follow_from(job, clock.now())
     if job.deadline_at and changed:
         job.deadline_at = (
             queueing.deadline_after(job, clock.now()) if job.deadline_at > clock.now() else job.deadline_at
@@ -249,6 +256,7 @@ def _publish(
         created_at=clock.now(),
     )
     job.save(update_fields=["revision"])
+    schedule_references.follow_revision(job, previous)
     warnings = names.warnings + (edit_safety.protect(job, previous, names) if previous else [])
     job.actions.set(Action.objects.filter(name__in=resolver.actions))
     lists = {node.step.work_list for node in spec.nodes if isinstance(node.step, ForEachItem)}
