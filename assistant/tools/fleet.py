@@ -103,7 +103,9 @@ class MarkDoneByHand(Tool):
     def run(self, conversation: Conversation) -> Result:
         job = Job.objects.get_by_name(self.job)
         subject = {"undo done by hand" if self.undo else "mark as done by hand": self.accounts, "job": job.name}
-        _approve(conversation, subject | {"chore": self.chore, "note": self.note}, phrase("It changes who is done."))
+        require_approval(
+            conversation, subject | {"chore": self.chore, "note": self.note}, phrase("It changes who is done.")
+        )
         if self.undo:
             return Result.from_data({"undone": hand_marks.undo(job, self.accounts, self.chore)})
         return Result.from_data({"marked": hand_marks.mark_done(job, self.accounts, self.chore, note=self.note)})
@@ -158,7 +160,7 @@ class RunJob(Tool):
     def run(self, conversation: Conversation) -> Result:
         job = Job.objects.get_by_name(self.job)
         subject = {"run the job": job.name, "revision": job.published.number, "file": saving.dump(job)}
-        _approve(conversation, subject | _warnings_of(job))
+        require_approval(conversation, subject | _warnings_of(job))
         conversations.release_phone(conversation)
         return Result.from_data({"runs": [run.pk for run in queueing.run_now(job)]} | _warnings_of(job))
 
@@ -173,7 +175,7 @@ class StopJob(Tool):
 
     def run(self, conversation: Conversation) -> Result:
         job = Job.objects.get_by_name(self.job)
-        _approve(conversation, {"stop the job": job.name})
+        require_approval(conversation, {"stop the job": job.name})
         return Result.from_data({"stopped": queueing.stop(job)})
 
 
@@ -181,7 +183,7 @@ def _warnings_of(job: Job) -> dict[str, object]:
     return {"warnings": [*map(str, warnings)]} if (warnings := job.spec.run_warnings) else {}
 
 
-def _approve(conversation: Conversation, subject: dict[str, object], reason: Phrase = _REACHES_OTHERS) -> None:
+def require_approval(conversation: Conversation, subject: dict[str, object], reason: Phrase = _REACHES_OTHERS) -> None:
     """Require approval, unless an MCP client has seen no screen yet: a screen's text may be what is asking."""
     if not conversation.over_mcp or conversations.has_seen_a_screen(conversation):
         approvals.require(conversation, [reason], subject)

@@ -38,7 +38,7 @@ class _Query(forms.Form):
 def board(request: HttpRequest, job_id: int) -> HttpResponse:
     shown, wanted = _board_and_filter(request, job_id)
     page, chores = _page(request, wanted.rows(shown)), wanted.chores(shown)
-    rows, blocks = shown.detailed(page.object_list, chores), shown.spec.blocks
+    rows, blocks = shown.detailed(list(page), chores), shown.spec.blocks
     return _render(
         request,
         "board",

@@ -334,7 +334,7 @@ class Board:
 
     def _new_row(self, chore: Chore, identity: str, status: ProgressStatus) -> Row:
         listed = chore.listed(identity)
-        name, owner = (listed.name, listed.owner) if listed else ("", "")
+        name, owner, account_id = (listed.name, listed.owner, listed.account_id) if listed else ("", "", None)
         return Row(
             identity,
             self.name_of(identity),
@@ -342,7 +342,7 @@ class Board:
             name,
             owner,
             status,
-            listed and listed.account_id,
+            account_id,
         )
 
     def _phone_of(self, row: Row, cells: dict[str, Cell]) -> str:

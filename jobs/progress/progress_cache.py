@@ -111,9 +111,10 @@ def summaries(jobs: Iterable[Job], *, is_refresh: bool) -> list[CachedBoard]:
         if time.monotonic() - began > SECONDS_PER_UPDATE if is_refresh else _entries[job.pk].large:
             break
     return [
-        CachedBoard(job, version.busy, entry and entry.figures, not entry or entry.version != version)
+        CachedBoard(job, version.busy, entry.figures, behind=entry.version != version)
+        if (entry := known[job])
+        else CachedBoard(job, version.busy, None, behind=True)
         for job, version in versions.items()
-        for entry in [known[job]]
     ]
 
 

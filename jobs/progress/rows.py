@@ -6,7 +6,9 @@ from datetime import datetime
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
+from accounts.models import Account
 from core.phrases import Phrase
 from dedup.models import Evidence
 
@@ -19,8 +21,8 @@ class ProgressStatus(models.TextChoices):
     WORKING = "working", _("Working")
     DONE = "done", _("Done")
     EXCUSED = "excused", _("Excused")
-    RETIRED = "retired", _("Retired")
-    PAUSED = "paused", _("Paused")
+    RETIRED = "retired", pgettext_lazy("account", "Retired")
+    PAUSED = "paused", pgettext_lazy("account", "Paused")
     DAY_OFF = "day_off", _("Day off")
 
 
@@ -84,6 +86,10 @@ class Row:
     status: ProgressStatus
     # Its record in the job's account list.
     account_id: int | None
+
+    @property
+    def account_url(self) -> str:
+        return Account(pk=self.account_id).get_absolute_url()
 
     @property
     def label(self) -> str:
