@@ -8,13 +8,14 @@ from core import clock
 from core.models import Worker
 from core.phrases import Phrase, phrase
 from dedup import claims
-from dedup.models import FINISHED, LIVE, State
+from dedup.models import State
 from devices.models import Lease
 from jobs.models import Job, Run
 from jobs.models.run import Status, Trigger
 from jobs.models.steplog import Result
 from jobs.progress import reports
 from jobs.progress.board import Board
+from jobs.progress.tallies import Tallies
 from jobs.runner import steplog
 from jobs.runner.artifacts import Artifacts
 from jobs.runner.outcomes import Failure
@@ -136,12 +137,10 @@ def hand_over(job: Job) -> None:
     if not waiting:
         return
     now = clock.now()
-    entries = job.current_entries(now).filter(identity__in={seen.identity for seen in waiting})
-    held = set(entries.filter(state__in=LIVE).values_list("block", "identity"))
-    finished = set(entries.filter(state__in=FINISHED).values_list("block", "identity"))
-    decided = [seen for seen in waiting if (seen.block, seen.identity) not in held]
+    tallies = Tallies(job, {seen.identity for seen in waiting}, now)
+    decided = [seen for seen in waiting if not tallies.of(seen.block, seen.identity).is_working]
     job.seen_identities.filter(pk__in=[seen.pk for seen in decided]).update(waiting=False)
-    phones = {seen.device_id for seen in decided if (seen.block, seen.identity) not in finished}
+    phones = {seen.device_id for seen in decided if tallies.of(seen.block, seen.identity).due}
     phones = {device_id for device_id in phones if _handovers_in_a_row(job, device_id) < MAX_HANDOVERS}
     queueing.queue(job, phones, Trigger.HANDOVER, expires_at=queueing.deadline_after(job, now))
 

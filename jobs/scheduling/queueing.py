@@ -1,16 +1,18 @@
 """Start and stop a job, by queueing and cancelling runs. A queued `Run` is all that a worker needs."""
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Count
+from django.db.models import Count, Max
 
 from backup import maintenance
 from core import clock
 from core.access import audit
 from core.phrases import UserError, phrase
 from dedup import corrections
+from dedup.models import State
 from devices.models import Device
 from jobs.models import Job, Run
 from jobs.models.run import RunQuerySet, Status, Trigger
@@ -102,7 +104,14 @@ def out_of_attempts(job: Job) -> set[int]:
     """Return the phones that `until_done` has given up on for this period."""
     if not (until_done := job.spec.schedule.until_done):
         return set()
-    attempts = job.runs.filter(queued_at__gte=job.period().start).attempts().values("device").annotate(n=Count("pk"))
+    runs = job.runs.filter(queued_at__gte=job.period().start).attempts()
+    if job.block_rules:
+        # Accounts come due again within the period, so count from the last run in which the phone got one done.
+        done = job.ledger.filter(state=State.DONE, counts_at__gte=job.period().start).exclude(run_id=None)
+        last_done = dict(done.values_list("device_id").annotate(Max("run_id")))
+        counts = Counter(phone for pk, phone in runs.values_list("pk", "device") if pk > last_done.get(phone, 0))
+        return {phone for phone, count in counts.items() if count >= until_done.max_attempts}
+    attempts = runs.values("device").annotate(n=Count("pk"))
     return set(attempts.filter(n__gte=until_done.max_attempts).values_list("device", flat=True))
 
 

@@ -15,7 +15,7 @@ from core.worker import timers
 from jobs import notifications
 from jobs.models import Job, Run, ScheduleSlot
 from jobs.models.run import Trigger
-from jobs.progress import blanket_doubts, clock_jumps, reports
+from jobs.progress import blanket_doubts, clock_jumps, reports, tallies
 from jobs.progress.board import Board
 from jobs.publishing import stalls
 from jobs.scheduling import following, queueing
@@ -129,8 +129,10 @@ def _lock(job_id: int) -> Job:
 def _report_deadline(job: Job, now: datetime) -> None:
     assert job.deadline_at
     board = Board(job, job.deadline_at - INSTANT)
-    if not Timetable.of(job).is_period_off(board.period):
-        reports.report_deadline(board, job.deadline_at)
+    if board.is_day_off and not board.timetable.is_period_off(board.period):
+        job.deadline_at = board.period.end  # A day off in a working week or month only puts the deadline off.
+        return
+    reports.report_deadline(board, job.deadline_at)
     job.deadline_at = job.next_rerun_at = None
     following.start_followers(job)
 
@@ -174,6 +176,7 @@ def _rerun(job: Job, now: datetime) -> None:
     job.next_rerun_at = now + timedelta(seconds=until_done.every) if until_done else None
     if not until_done or job.paused_because or Timetable.of(job).is_day_off(now, job.period(now)):
         return
+    job.next_rerun_at = min(filter(None, [job.next_rerun_at, tallies.next_due_at(job)]))
     board = Board(job)
     phones = board.phones_with_work() - queueing.out_of_attempts(job)
     if job.spec.schedule.after:

@@ -205,6 +205,47 @@ def test_a_week_whose_only_start_is_a_holiday_is_reported(at, workdays):
     assert len(alerts("deadline_missed")) == 1
 
 
+def test_a_deadline_on_a_day_off_in_a_working_week_is_put_off(at):
+    bench = Bench(
+        "one", schedule={"daily": "23:00", "calendar": "Workdays", "until_done": {"until": "08:00"}}, dedup="week"
+    )
+    at("2027-01-08 23:00")
+
+    at("2027-01-09 08:00")
+    assert alerts("deadline_missed") == []
+    at("2027-01-11 00:00")
+
+    assert (len(alerts("deadline_missed")), bench.queued) == (1, [])
+
+
+def test_until_done_comes_back_after_each_cooldown_without_using_up_its_attempts(at):
+    chasing = {"daily": "09:00", "until_done": {"every": "2h", "max_attempts": 1}}
+    bench = Bench("one", schedule=chasing, dedup={"cooldown": "150m"})
+    at("2027-01-08 09:00")
+    bench.work("one", done=["a"])
+    at("2027-01-08 11:01")
+    assert bench.queued == []
+
+    at("2027-01-08 11:31")
+    assert bench.queued == ["one"]
+    bench.work("one", miss="2")
+    at("2027-01-08 14:00")
+
+    assert bench.queued == []
+
+
+def test_until_done_goes_on_past_midnight_to_the_end_of_the_app_s_day(at):
+    bench = Bench("one", schedule=CHASING, dedup={"starts_at": "04:00"})
+    at("2027-01-08 09:00")
+    bench.work("one", miss="2")
+
+    at("2027-01-09 03:00")
+    assert (bench.queued, alerts("deadline_missed")) == (["one"], [])
+    at("2027-01-09 04:00")
+
+    assert (bench.queued, len(alerts("deadline_missed"))) == ([], 1)
+
+
 def test_past_days_keep_what_they_were(at, workdays):
     bench = Bench(schedule=WORKDAYS)
     at("2027-01-11 08:00")
