@@ -7,7 +7,11 @@ class AccountsConfig(AppConfig):
     verbose_name = _("Accounts")
 
     def ready(self) -> None:
+        from accounts import secret_columns
         from core.access import roles
+        from core.secrets import encrypted_columns
+
+        encrypted_columns.register_store(in_use=secret_columns.recently_used, renew=secret_columns.renew_keys)
 
         viewing = ("accounts.view_accountlist", "accounts.view_account")
         editing = [f"accounts.{verb}_accountlist" for verb in ("add", "change", "delete")]

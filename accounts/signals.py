@@ -4,3 +4,7 @@ from django.dispatch import Signal
 
 # With `changes`, a list of `StateChange` rows that have their `account`.
 state_changed = Signal()
+# With `account_list`, after each import into it, also one that changed nothing.
+accounts_imported = Signal()
+# With `account_list`.
+column_made_secret = Signal()

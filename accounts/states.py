@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 
 from django.db import transaction
 
-from accounts.models import Account, AccountList, AccountState, StateChange
+from accounts import headings
+from accounts.models import Account, AccountState, StateChange
 from accounts.models.account import AccountQuerySet
 from accounts.signals import state_changed
 from core import changes, clock
@@ -12,7 +13,22 @@ from core.access import audit
 from core.db import bulk
 from core.phrases import Phrase, UserError, phrase
 
+MOST_NAMED = 10
 _NO_REASON = Phrase()
+
+
+def parse(word: str) -> str:
+    """Return the state that a word stands for, in English or Chinese."""
+    if state := headings.state_called(word):
+        return state
+    raise UserError(
+        phrase("“%(word)s” is not an account's state. Write active, paused, signed_out or retired.", word=word[:40])
+    )
+
+
+def some_of(accounts: Sequence[str]) -> str:
+    """Name the first few accounts for a message, with their number if there are more."""
+    return ", ".join(accounts[:MOST_NAMED]) + (f"… ({len(accounts)})" if len(accounts) > MOST_NAMED else "")
 
 
 @transaction.atomic
@@ -21,16 +37,11 @@ def set_state(
 ) -> int:
     """Give accounts a state, and count those that had another. With `only_from`, other states are left as they are."""
     audit.current_actor().require("accounts.change_account")
-    if state not in AccountState.values:
-        known = ", ".join(AccountState.values)
-        raise UserError(phrase("“%(state)s” is not a state. States: %(known)s.", state=state[:40], known=known))
+    state, count = parse(state), 0
     chosen = Account.objects.filter(pk=accounts.pk) if isinstance(accounts, Account) else accounts
-    count = 0
-    for account_list in AccountList.objects.filter(pk__in=chosen.values("account_list")).order_by("pk"):
-        account_list.lock()
-        changing = chosen.current().filter(account_list=account_list).exclude(state=state).select_related(None)
-        found = list(changing.filter(state__in=only_from or AccountState.values).only("identity", "state"))
-        if not found:
+    changing = chosen.filter(state__in=only_from or AccountState.values).exclude(state=state)
+    for account_list, some in changing.by_locked_list():
+        if not (found := list(some)):
             continue
         previous = [account.state for account in found]
         for account in found:

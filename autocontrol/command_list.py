@@ -16,6 +16,7 @@ def summaries() -> dict[str, str]:
         "reset_password": _("Give a user a new random password, and lift a lock-out."),
         "device": _("Find, add, list and look after phones."),
         "import": _("Add and update phones or groups from CSV or Excel."),
+        "account": _("Import, show and change the account lists that jobs share."),
         "action": _("Load, show and delete the custom actions that jobs call."),
         "calendar": _("Keep the calendars of workdays and days off that schedules name."),
         "defaults": _("Show and change the default options of each step type."),

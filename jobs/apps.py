@@ -9,7 +9,12 @@ class JobsConfig(AppConfig):
     verbose_name = _("Jobs")
 
     def ready(self) -> None:
+        from accounts import signals
         from core.access import roles
+        from jobs.sheets import draft_secrets, list_changes
+
+        signals.accounts_imported.connect(list_changes.start_roster)
+        signals.column_made_secret.connect(draft_secrets.hide_new_secret_column)
 
         viewing = ("jobs.view_job", "jobs.view_run", "jobs.view_steprecord")
         roles.grant(roles.Role.TASKS, *viewing, "jobs.add_job", "jobs.change_job", "jobs.run_job")

@@ -24,6 +24,8 @@ class Migration(migrations.Migration):
                 ("version", models.PositiveIntegerField(default=0, editable=False)),
                 ("roster_of", models.CharField(blank=True, editable=False, max_length=120)),
                 ("secret_columns", models.JSONField(default=list, editable=False)),
+                ("cell_key", core.encrypted.EncryptedField(blank=True, editable=False)),
+                ("job_key", models.CharField(blank=True, editable=False, max_length=120, null=True, unique=True)),
             ],
             options={
                 "verbose_name": "account list",
@@ -55,7 +57,8 @@ class Migration(migrations.Migration):
                         verbose_name="state",
                     ),
                 ),
-                ("secrets", core.encrypted.EncryptedField(blank=True, editable=False)),
+                ("secrets", models.JSONField(default=dict, editable=False)),
+                ("secret_used_at", models.DateTimeField(db_index=True, editable=False, null=True)),
                 ("from_file", models.BooleanField(default=False, verbose_name="from the job's file")),
                 (
                     "device",
@@ -129,5 +132,18 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="account",
             constraint=models.UniqueConstraint(fields=("account_list", "present", "identity"), name="account_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="account",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("state__in", ["active", "paused", "signed_out", "retired"])), name="account_state"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="statechange",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("state__in", ["active", "paused", "signed_out", "retired"])),
+                name="account_change_state",
+            ),
         ),
     ]

@@ -1,5 +1,5 @@
 """Define the models of account lists and their accounts."""
 
-from accounts.models.account import Account, AccountList, AccountState, StateChange
+from accounts.models.account import NOT_EXPECTED, Account, AccountList, AccountState, StateChange
 
-__all__ = ["Account", "AccountList", "AccountState", "StateChange"]
+__all__ = ["NOT_EXPECTED", "Account", "AccountList", "AccountState", "StateChange"]

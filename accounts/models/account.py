@@ -1,19 +1,26 @@
 """Store account lists, their accounts, and each change of an account's state."""
 
+import json
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any, Self
 
 from django.db import models
 from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact, IsNull
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
+from accounts import headings
 from accounts.models.sheet import BaseRow, BaseSheet, RowQuerySet
 from core.encrypted import EncryptedField
-from core.phrases import NotFound, PhraseField, phrase
+from core.phrases import NotFound, PhraseField, UserError, phrase
+from core.secrets.scrubbing import MASK
 from dedup import identities
 from devices.models import Device
+
+MOST_AT_ONCE = 10_000
 
 
 class AccountState(models.TextChoices):
@@ -25,10 +32,19 @@ class AccountState(models.TextChoices):
     RETIRED = "retired", pgettext_lazy("account", "Retired")
 
 
+# The states in which an account is not missing.
+NOT_EXPECTED = (AccountState.PAUSED, AccountState.RETIRED)
+
+
 class AccountListQuerySet(models.QuerySet["AccountList"]):
     def shared(self) -> Self:
         """Select the lists that a job can name, leaving out rosters and deleted lists."""
         return self.exclude(name=None)
+
+    def visible(self) -> Self:
+        """Select the shared lists, and the rosters that are in force."""
+        in_use = AccountList.objects.filter(uses__isnull=False, uses__ended_at=None)
+        return self.filter(models.Q(name__isnull=False) | models.Q(pk__in=in_use.values("pk")))
 
     def get_by_name(self, name: str) -> "AccountList":
         if found := self.filter(name=name.strip()).first():
@@ -43,12 +59,16 @@ class AccountListQuerySet(models.QuerySet["AccountList"]):
 class AccountList(BaseSheet):
     """A named list that jobs share, or one job's roster. A deleted list loses its name, and stays for past boards."""
 
-    key_column = "identity"
+    key_column, resource_path = "identity", "accounts.resources.AccountResource"
+    add_permission, change_permission = "accounts.add_accountlist", "accounts.change_account"
 
-    # The name of the job whose roster this is. A roster has no name of its own.
+    # The key and the name of the job whose roster this is. A roster has no name of its own.
+    job_key = models.CharField(max_length=120, unique=True, null=True, blank=True, editable=False)
     roster_of = models.CharField(max_length=120, blank=True, editable=False)
-    # Those of `columns` whose cells are in each account's `secrets`, and not in its `values`.
+    # The further columns that are not in `columns`, because their cells are in each account's `secrets`.
     secret_columns = models.JSONField(default=list, editable=False)
+    # See `accounts.cell_cipher`.
+    cell_key = EncryptedField(blank=True, editable=False)
 
     objects = AccountListQuerySet.as_manager()
 
@@ -66,19 +86,68 @@ class AccountList(BaseSheet):
 
     @property
     def is_roster(self) -> bool:
-        return bool(self.roster_of)
+        return self.job_key is not None
+
+    @property
+    def all_columns(self) -> list[str]:
+        return [*self.columns, *self.secret_columns]
+
+    def get_column(self, heading: str) -> str:
+        if column := self.find_column(heading):
+            return column
+        raise NotFound(phrase("%(list)s has no column “%(column)s”.", list=self, column=heading[:60]))
+
+    def get_plain_column(self, heading: str) -> str:
+        if (column := self.get_column(heading)) in self.secret_columns:
+            raise UserError(phrase("“%(name)s” is a secret column, so it can't be searched.", name=column))
+        return column
+
+    def job_names(self) -> list[str]:
+        """Name the jobs that use the list now. `uses` is the relation that `jobs.AccountListUse` gives it."""
+        return list(self.uses.filter(ended_at=None).order_by("job__name").values_list("job__name", flat=True))
 
     def current_rows(self) -> "AccountQuerySet":
         return Account.objects.current().filter(account_list=self.pk or 0).select_related("device").order_by("pk")
 
     def get_account(self, identity: str) -> "Account":
         """Find an account by its identity, however it is spelled. Raises `NotFound`."""
-        if found := self.current_rows().filter(identity=identities.normalise(identity)).first():
-            return found
-        raise NotFound(phrase("%(list)s has no account “%(account)s”.", list=self, account=identity))
+        return self.get_accounts([identity]).get()
+
+    def get_accounts(self, given: Collection[str]) -> "AccountQuerySet":
+        """Select accounts by their identities, however they are spelled. Raises `NotFound` unless all are there."""
+        if len(given) > MOST_AT_ONCE:
+            raise UserError(phrase("Name at most %(limit)s accounts at once.", limit=MOST_AT_ONCE))
+        wanted = {identities.normalise(identity) for identity in given}
+        found = self.current_rows().filter(identity__in=wanted)
+        if unknown := wanted - {*found.values_list("identity", flat=True)}:
+            raise NotFound(phrase("%(list)s has no account “%(account)s”.", list=self, account=min(unknown)))
+        return found
+
+
+class Cell(models.Func):
+    """The text of a further column. Django's own key lookups take a heading such as “2027” for a position."""
+
+    function, output_field = "JSON_EXTRACT", models.TextField()
+
+    def __init__(self, column: str) -> None:
+        super().__init__("values", models.Value(f"$.{json.dumps(column)}"))
+
+    def as_mysql(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        return self.as_sql(compiler, connection, template="JSON_UNQUOTE(%(function)s(%(expressions)s))", **context)
 
 
 class AccountQuerySet(RowQuerySet["Account"]):
+    def with_cell(self, column: str, text: str) -> Self:
+        """Select the accounts that have exactly this text in a further column. An empty cell is not stored."""
+        return self.filter(Exact(Cell(column), text) if text else IsNull(Cell(column), True))
+
+    def by_locked_list(self) -> Iterator[tuple[AccountList, Self]]:
+        """Yield each of the current accounts' lists, locked, with its share of them. Call it in a transaction."""
+        accounts = self.current().select_related(None)
+        for account_list in AccountList.objects.filter(pk__in=accounts.values("account_list")).order_by("pk"):
+            account_list.lock()
+            yield account_list, accounts.filter(account_list=account_list)
+
     def with_state_at(self, moment: datetime | None) -> Any:
         """Annotate `state_then`: the state at that moment or, with None, now."""
         if moment is None:
@@ -99,8 +168,10 @@ class Account(BaseRow):
         Device, models.SET_NULL, null=True, blank=True, related_name="accounts", verbose_name=_("phone")
     )
     state = models.CharField(_("state"), max_length=10, choices=AccountState.choices, default=AccountState.ACTIVE)
-    # A JSON object of the cells in its list's secret columns.
-    secrets = EncryptedField(blank=True, editable=False)
+    # By column, the cells that `accounts.cell_cipher` has encrypted.
+    secrets = models.JSONField(default=dict, editable=False)
+    # When a secret was last set or typed.
+    secret_used_at = models.DateTimeField(null=True, editable=False, db_index=True)
     # Only such accounts go when the job's file no longer names them.
     from_file = models.BooleanField(_("from the job's file"), default=False)
 
@@ -110,13 +181,34 @@ class Account(BaseRow):
         verbose_name = _("account")
         verbose_name_plural = _("accounts")
         default_permissions = ("view", "change")
-        constraints = [models.UniqueConstraint(fields=["account_list", "present", "identity"], name="account_once")]
+        constraints = [
+            models.UniqueConstraint(fields=["account_list", "present", "identity"], name="account_once"),
+            models.CheckConstraint(name="account_state", condition=models.Q(state__in=AccountState.values)),
+        ]
 
     def get_absolute_url(self) -> str:
         return reverse("admin:accounts_account_change", args=[self.pk])
 
+    def mark_removed(self, now: datetime) -> None:
+        super().mark_removed(now)
+        self.secrets, self.secret_used_at = {}, None
+
+    @property
+    def shown_values(self) -> dict[str, str]:
+        """The further cells, with the mask for each secret one."""
+        return {**self.values, **dict.fromkeys(self.secrets, MASK)}
+
+    def shown_cell(self, column: str) -> str:
+        return MASK if column in self.secrets else super().shown_cell(column)
+
     def own_cells(self) -> dict[str, str]:
-        return super().own_cells() | {"owner": self.owner, "phone": str(self.device or "")}
+        return super().own_cells() | ({"phone": str(self.device)} if self.device_id else {})
+
+    def cell(self, column: str) -> str:
+        """Look up a cell that is not secret. The owner and the state are found under any of their headings."""
+        if (cell := super().cell(column)) or self.account_list.find_column(column):
+            return cell
+        return self.owner if headings.is_owner(column) else self.state if headings.is_state(column) else ""
 
 
 class StateChange(models.Model):
@@ -131,6 +223,9 @@ class StateChange(models.Model):
 
     class Meta:
         default_permissions = ()
+        constraints = [
+            models.CheckConstraint(name="account_change_state", condition=models.Q(state__in=AccountState.values))
+        ]
 
     def __str__(self) -> str:
         return f"{self.previous} → {self.state}"

@@ -1,13 +1,14 @@
 """Define what account lists and work lists have in common: rows with further columns, kept after their removal."""
 
 import secrets
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, ClassVar, Self, TypeVar
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from core.tabular import table_reader
+from core.tabular.table_reader import fold
 
 R = TypeVar("R", bound="BaseRow")
 
@@ -23,6 +24,10 @@ class RowQuerySet(models.QuerySet[R]):
 class BaseSheet(models.Model):
     # The heading of the column that tells its rows apart.
     key_column: ClassVar[str]
+    # The dotted path of its `SheetResource`.
+    resource_path: ClassVar[str]
+    add_permission: ClassVar[str]
+    change_permission: ClassVar[str]
 
     name = models.CharField(_("name"), max_length=120, unique=True, null=True, blank=True)
     # The further columns, in their order.
@@ -32,6 +37,15 @@ class BaseSheet(models.Model):
 
     class Meta:
         abstract = True
+
+    @property
+    def all_columns(self) -> list[str]:
+        """The further columns, with any secret ones."""
+        return list(self.columns)
+
+    def find_column(self, heading: str) -> str | None:
+        """Find a further column by a variable's spelling of its heading."""
+        return find_cell({column: column for column in self.all_columns}, heading) or None
 
     def current_rows(self) -> RowQuerySet[Any]:
         """Return the rows in their order. An unsaved sheet has none."""
@@ -66,9 +80,24 @@ class BaseRow(models.Model):
     def __str__(self) -> str:
         return str(getattr(self, self.key_field))
 
+    @classmethod
+    def with_keys(cls, keys: Iterable[str]) -> models.Q:
+        return models.Q(**{f"{cls.key_field}__in": keys})
+
+    def mark_removed(self, now: datetime) -> None:
+        self.present, self.removed_at = None, now
+
+    @property
+    def shown_values(self) -> dict[str, str]:
+        """The further cells, as a page or an export may show them."""
+        return dict(self.values)
+
     @property
     def further(self) -> str:
-        return " · ".join(f"{column}: {cell}" for column, cell in self.values.items())
+        return " · ".join(f"{column}: {cell}" for column, cell in self.shown_values.items())
+
+    def shown_cell(self, column: str) -> str:
+        return str(self.values.get(column, ""))
 
     def own_cells(self) -> dict[str, str]:
         return {"identity": str(self), "item": str(self), "name": self.name}
@@ -79,5 +108,5 @@ class BaseRow(models.Model):
 
 def find_cell(cells: dict[str, str], column: str) -> str:
     """Look up a cell by a variable's spelling of the heading: `first_name` finds "First Name"."""
-    folded = table_reader.fold
-    return str(cells.get(column) or {folded(k): v for k, v in cells.items()}.get(folded(column), ""))
+    folded = {fold(heading): cell for heading, cell in cells.items() if fold(heading)}
+    return str(cells.get(column) or folded.get(fold(column), ""))

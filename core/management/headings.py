@@ -68,6 +68,7 @@ HEADINGS = {
     "revision": pgettext_lazy("column", "revision"),
     "saved_at": pgettext_lazy("column", "saved_at"),
     "scopes": pgettext_lazy("column", "scopes"),
+    "secret": pgettext_lazy("column", "secret"),
     "selector": pgettext_lazy("column", "selector"),
     "serial": pgettext_lazy("column", "serial"),
     "service": pgettext_lazy("column", "service"),

@@ -1,6 +1,6 @@
 """Find every app's encrypted columns, so that their secrets can be masked and re-encrypted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -16,6 +16,17 @@ from core.secrets import keyring, scrubbing
 
 # The fingerprint of the keys with which `unreadable` last read every secret.
 _sufficient_keys: set[int] = set()
+_stores_in_use: list[Callable[[], Iterable[str]]] = []
+store_renewals: list[Callable[[], None]] = []
+
+
+def register_store(*, in_use: Callable[[], Iterable[str]], renew: Callable[[], None]) -> None:
+    """Register secrets that an app encrypts itself, under a key in an `EncryptedField`.
+
+    `in_use` yields those to mask, and is asked often. `renew` encrypts them again, when the site's key is rotated.
+    """
+    _stores_in_use.append(in_use)
+    store_renewals.append(renew)
 
 
 def scrub(text: str) -> str:
@@ -80,6 +91,9 @@ def _learn_stored() -> None:
     for field in encrypted_fields():
         for row in _rows_with(field):
             _learn(getattr(row, field.name))
+    for in_use in _stores_in_use:
+        for text in in_use():
+            scrubbing.remember(text)
 
 
 def _rows_with(field: EncryptedField) -> models.QuerySet[Any]:

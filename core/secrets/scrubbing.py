@@ -18,7 +18,10 @@ XML_ATTRIBUTE = str.maketrans({'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r":
 
 _lock = threading.Lock()
 _values: set[str] = set()
-_spellings: list[str] = []
+# By their first `SHORTEST` characters, so that thousands of accounts' passwords don't slow every line of the log.
+_spellings: dict[str, frozenset[str]] = {}
+# With more, it is quicker to look up each place in a text than to search the text for each of them.
+_FEW = 100
 
 
 def has_mask(text: str) -> bool:
@@ -27,26 +30,30 @@ def has_mask(text: str) -> bool:
 
 
 def remember(value: str) -> None:
-    global _spellings
     if len(value) < SHORTEST or value in _values:
         return
     with _lock:
-        # Longest first, so that a secret which contains another is hidden whole.
-        _spellings = sorted({*_spellings, *_escaped_forms(value)}, key=len, reverse=True)
+        for spelling in _escaped_forms(value):
+            start = spelling[:SHORTEST]
+            _spellings[start] = _spellings.get(start, frozenset()) | {spelling}
         _values.add(value)
 
 
 def forget() -> None:
-    global _spellings
     with _lock:
         _values.clear()
-        _spellings = []
+        _spellings.clear()
 
 
 def hide(text: str) -> str:
-    for spelling in _spellings:
-        if spelling in text:
-            text = text.replace(spelling, MASK)
+    if len(_spellings) <= _FEW:
+        starts = {start for start in list(_spellings) if start in text}
+    else:
+        starts = {text[at : at + SHORTEST] for at in range(len(text))}
+    found = [spelling for start in starts for spelling in _spellings.get(start, ()) if spelling in text]
+    # Longest first, so that a secret which contains another is hidden whole.
+    for spelling in sorted(found, key=lambda spelling: (-len(spelling), spelling)):
+        text = text.replace(spelling, MASK)
     return text
 
 

@@ -9,7 +9,7 @@ from core.encrypted import EncryptedValue
 from core.models import Secret
 from core.phrases import NotFound, UserError, phrase, verbatim
 from core.secrets import keyring
-from core.secrets.encrypted_columns import all_encrypted_values, describe, forget, scrub
+from core.secrets.encrypted_columns import all_encrypted_values, describe, forget, scrub, store_renewals
 
 __all__ = ["delete", "forget", "names", "reveal", "rotate", "scrub", "store"]
 
@@ -52,6 +52,8 @@ def rotate(*, drop_old_keys: bool = False) -> int:
             raise UserError(phrase("%(name)s: %(reason)s", name=describe(row), reason=problem.phrase)) from problem
     if not keyring.in_environment():
         keyring.add_key()
+    for renew in store_renewals:
+        renew()
     count = 0
     for row, field, encrypted in all_encrypted_values():
         renewed = EncryptedValue.encrypt(encrypted.reveal())

@@ -17,11 +17,11 @@ from import_export.tmp_storages import TempFolderStorage
 from core.access.actors import Forbidden
 from core.admin import panel
 from core.phrases import UserError, phrase
+from core.secrets import sealing
 from core.tabular.importing import Changes, ImportResource, UnclearColumn
 from core.tabular.table_reader import MAX_BYTES
 
 MAX_WARNINGS_SHOWN = 50
-UPLOAD_VALID_SECONDS = 24 * 3600
 
 
 class ExportAdmin(panel.ModelAdmin):
@@ -45,6 +45,9 @@ class ExportAdmin(panel.ModelAdmin):
             queryset = self.get_export_queryset(request)
         except IncorrectLookupParameters:
             raise UserError(phrase("The filters could not be read. Set them again.")) from None
+        return self.export_file(request, queryset, as_csv=as_csv)
+
+    def export_file(self, request: HttpRequest, queryset: QuerySet[Any], *, as_csv: bool) -> HttpResponseBase:
         return self.resource_class().download(queryset, str(self.opts.verbose_name_plural), as_csv=as_csv)
 
 
@@ -62,7 +65,7 @@ class ImportExportAdmin(ExportAdmin):
 
 
 class _ConfirmForm(forms.Form):
-    """The signed name of the upload, which waits in a temporary file between the preview and the import."""
+    """The signed name of the upload, which waits encrypted in a temporary file between the preview and the import."""
 
     upload = forms.CharField(widget=forms.HiddenInput)
 
@@ -79,8 +82,8 @@ def import_page(request: HttpRequest, resource: ImportResource, title: str, succ
     storage = TempFolderStorage(read_mode="rb")
     try:
         if signed:
-            storage.name = signing.loads(signed, salt=salt, max_age=UPLOAD_VALID_SECONDS)
-            content = storage.read()
+            storage.name = signing.loads(signed, salt=salt, max_age=sealing.VALID_SECONDS)
+            content = sealing.unseal(storage.read(), salt)
         else:
             content = forms.FileField().clean(request.FILES.get("import_file")).read(MAX_BYTES + 1)
     except (signing.BadSignature, FileNotFoundError):
@@ -91,7 +94,7 @@ def import_page(request: HttpRequest, resource: ImportResource, title: str, succ
     shown = try_import(request, resource, content, preview=not signed or "preview" in request.POST)
     if shown and ("summary" in shown or "choices" in shown):
         if not signed:
-            storage.save(content)
+            storage.save(sealing.seal(content, salt))
         return page(**shown, confirm=_ConfirmForm(initial={"upload": signing.dumps(storage.name, salt=salt)}))
     if signed:
         with suppress(FileNotFoundError):  # The button was pressed twice.

@@ -17,8 +17,8 @@ register = template.Library()
 
 # A word has one colour on every page. Any other word is grey.
 _TONES = {
-    "good": ["done", "success", "ok", "online"],
-    "bad": ["missing", "failed", "miss", "error", "offline", "unresponsive"],
+    "good": ["done", "success", "ok", "online", "active"],
+    "bad": ["missing", "failed", "miss", "error", "offline", "unresponsive", "signed_out"],
     "warn": ["in_doubt", "unknown", "interrupted", "expired", "cap", "paused", "proposed", "unauthorized"],
     "busy": ["working", "running", "queued", "claimed", "acting", "busy"],
 }

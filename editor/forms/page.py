@@ -48,7 +48,7 @@ def setup(request: HttpRequest, root: type[BaseModel], data: dict[str, Any], **m
         ],
         "groups": [*map(str, Group.objects.all())],
         "devices": [*map(str, Device.objects.all())],
-        "workLists": [*map(str, Sheet.objects.filter(job=None).order_by("name"))],
+        "workLists": [*map(str, Sheet.objects.order_by("name"))],
         "variables": [*variables.BUILT_IN, *(variables.SECRET + name for name in secret_names)],
         "session": uuid.uuid4().hex,
         "csrfCookie": settings.CSRF_COOKIE_NAME,

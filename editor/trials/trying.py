@@ -30,6 +30,7 @@ from jobs.spec import document, parsing, review
 from jobs.spec import variables as stored
 from jobs.spec.errors import InvalidJob
 from jobs.spec.job import JobSpec
+from jobs.spec.roster import split_secrets
 from jobs.steps.base import ActingStep
 
 RESERVED_MINUTES = 5
@@ -107,7 +108,7 @@ def start(
     ledger_names = _ledger_names(step_range, job, confirmed=confirmed, is_followed=bool(job or session))
     plan = {
         "name": spec.name,
-        "source": json.dumps(spec.to_data()),
+        "source": json.dumps(split_secrets(spec.to_data())[0]),
         "resolved": resolver.to_text(),
         "ledger_names": ledger_names,
     }

@@ -8,57 +8,27 @@ from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Schema, Status
 from pydantic import Field
 
-from core.api.rest import Id, Text, needs, paginated
+from accounts.api.schemas import TABLE, ImportOptions, KeysIn, ListIn, RowChangesOut, RowsIn
+from accounts.models import Account, AccountList
+from core.api.rest import Id, needs, paginated
 from jobs.api.parameters import find_job
 from jobs.models import Sheet, SheetRow
-from jobs.sheets import sheet_editing
+from jobs.sheets import list_changes, sheet_editing
 
 router = Router(tags=["rosters and work lists"])
-
-TABLE = {
-    "requestBody": {
-        "required": True,
-        "description": "A CSV or Excel file.",
-        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-    }
-}
 
 
 class RowOut(Schema):
     key: str = Field(description="The identity, or the item.")
     name: str
-    device_id: int | None
-    values: dict[str, str]
+    device_id: int | None = None
+    values: dict[str, str] = Field(validation_alias="shown_values", description="A secret cell is `***`.")
 
 
-class RowsIn(Schema):
-    rows: list[str | dict[str, str]] = Field(description="Bare values, or columns with `identity` or `item`.")
-    replace: bool = Field(False, description="Also remove the rows that are not given.")
-    preview: bool = Field(False, description="Only count what would change.")
-
-
-class ImportOptions(Schema):
-    column: str = Field(
-        "", description="The column of identities or items: its heading or, with no header, its number."
-    )
-    replace: bool = Field(False, description="Also remove the rows that the table doesn't have.")
-    preview: bool = Field(False, description="Only count what would change.")
-
-
-class KeysIn(Schema):
-    keys: list[str]
-
-
-class RowChangesOut(Schema):
-    added: int
-    updated: int
-    removed: int
-    unchanged: int
-    warnings: list[Text]
-
-
-class ListIn(Schema):
-    name: str
+class RosterRowOut(RowOut):
+    key: str = Field(validation_alias="identity", description="The identity.")
+    owner: str
+    state: str
 
 
 class ListOut(Schema):
@@ -68,16 +38,16 @@ class ListOut(Schema):
     size: int
 
 
-@router.get("/jobs/{int:job_id}/roster", auth=needs("read"), response=list[RowOut])
+@router.get("/jobs/{int:job_id}/roster", auth=needs("read"), response=list[RosterRowOut])
 @paginated(oldest_first=True)
-def list_roster(request: HttpRequest, job_id: Id) -> QuerySet[SheetRow]:
+def list_roster(request: HttpRequest, job_id: Id) -> QuerySet[Account]:
     return _roster(job_id).current_rows()
 
 
 @router.post("/jobs/{int:job_id}/roster", auth=needs("write"), response=RowChangesOut)
 def put_roster(request: HttpRequest, job_id: Id, body: RowsIn) -> dict[str, Any]:
     """Add rows, and set the given columns of those that exist."""
-    return _put(_roster(job_id), body)
+    return sheet_editing.put_rows(_roster(job_id), **body.model_dump()).to_data()
 
 
 @router.post("/jobs/{int:job_id}/roster/import", auth=needs("write"), response=RowChangesOut, openapi_extra=TABLE)
@@ -92,8 +62,15 @@ def remove_from_roster(request: HttpRequest, job_id: Id, body: KeysIn) -> dict[s
 
 @router.delete("/jobs/{int:job_id}/roster", auth=needs("write"), response={204: None})
 def drop_roster(request: HttpRequest, job_id: Id) -> Status[None]:
-    """Remove every row, and let any account act."""
-    sheet_editing.drop(_roster(job_id))
+    """Let any account act. A roster's rows are removed, and a shared list stays as it is."""
+    list_changes.stop_using(find_job(job_id))
+    return Status(204, None)
+
+
+@router.post("/jobs/{int:job_id}/roster/share", auth=needs("write"), response={204: None})
+def share_roster(request: HttpRequest, job_id: Id, body: ListIn) -> Status[None]:
+    """Turn the roster into an account list of this name, which other jobs can use too."""
+    list_changes.share_roster(find_job(job_id), body.name)
     return Status(204, None)
 
 
@@ -118,7 +95,7 @@ def list_work_items(request: HttpRequest, sheet_id: Id) -> QuerySet[SheetRow]:
 @router.post("/lists/{int:sheet_id}/rows", auth=needs("write"), response=RowChangesOut)
 def put_work_items(request: HttpRequest, sheet_id: Id, body: RowsIn) -> dict[str, Any]:
     """Add rows, and set the given columns of those that exist."""
-    return _put(_list(sheet_id), body)
+    return sheet_editing.put_rows(_list(sheet_id), **body.model_dump()).to_data()
 
 
 @router.post("/lists/{int:sheet_id}/import", auth=needs("write"), response=RowChangesOut, openapi_extra=TABLE)
@@ -134,21 +111,17 @@ def remove_work_items(request: HttpRequest, sheet_id: Id, body: KeysIn) -> dict[
 @router.delete("/lists/{int:sheet_id}", auth=needs("write"), response={204: None})
 def delete_work_list(request: HttpRequest, sheet_id: Id) -> Status[None]:
     """Refused while a job uses it."""
-    sheet_editing.drop(_list(sheet_id))
+    sheet_editing.delete_list(_list(sheet_id))
     return Status(204, None)
 
 
-def _roster(job_id: int) -> Sheet:
+def _roster(job_id: int) -> AccountList:
     return sheet_editing.roster_of(find_job(job_id))
 
 
 def _list(sheet_id: int) -> Sheet:
-    return get_object_or_404(Sheet, pk=sheet_id, job=None)
+    return get_object_or_404(Sheet, pk=sheet_id)
 
 
 def _lists() -> QuerySet[Sheet]:
-    return Sheet.objects.filter(job=None).with_size()
-
-
-def _put(sheet: Sheet, body: RowsIn) -> dict[str, Any]:
-    return sheet_editing.put_rows(sheet, body.rows, replace=body.replace, preview=body.preview).to_data()
+    return Sheet.objects.with_size()

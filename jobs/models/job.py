@@ -11,6 +11,7 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from core import changes, clock
+from core.encrypted import EncryptedField
 from core.phrases import NotFound, PhraseField, phrase
 from dedup.models import LedgerEntry, LedgerQuerySet, counting_in
 from dedup.periods import MIDNIGHT, Period, Reset, Rule
@@ -204,6 +205,8 @@ class Draft(models.Model):
 
     job = models.OneToOneField(Job, models.CASCADE, related_name="draft")
     source = models.TextField()
+    # The secret cells of its roster, which `source` has masked. See `jobs.sheets.draft_secrets`.
+    secrets = EncryptedField(blank=True)
     # The number of the revision that was published when the edit began.
     based_on = models.PositiveIntegerField()
     version = models.PositiveIntegerField(default=0)

@@ -1,15 +1,17 @@
 """Work out a block's expected identities from the roster, its work lists, and what phones have seen."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Collection
 from datetime import datetime
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from accounts.models import NOT_EXPECTED, Account, AccountList, AccountState
 from dedup import identities
-from jobs.models import Job, Sheet, SheetRow
+from jobs.models import Job, SheetRow
+from jobs.sheets import job_accounts
 
 if TYPE_CHECKING:
     from jobs.spec.job import JobSpec
@@ -19,39 +21,49 @@ if TYPE_CHECKING:
 MAX_PAIRS = 100_000
 
 
-@dataclass(frozen=True, slots=True)
-class ListedRow:
+class ListedRow(NamedTuple):
     name: str
-    device_id: int | None
+    device_id: int | None = None
     owner: str = ""
-    state: str = "active"
+    state: str = AccountState.ACTIVE
     account_id: int | None = None
 
 
 class ExpectedIdentities:
-    columns: list[str] = []
-
-    def values(self) -> dict[str, dict[str, str]]:
-        return {}
-
-    def __init__(self, job: Job, spec: "JobSpec", as_of: datetime | None, only: object = None) -> None:
-        """Take the roster and lists as they were at `as_of`, or with None as they are now."""
-        self._job, self._spec, self._as_of = job, spec, as_of
+    def __init__(self, job: Job, spec: "JobSpec", as_of: datetime | None, only: Collection[str] | None = None) -> None:
+        """Take the lists as they were at `as_of`, or with None as they are now. `only` limits the accounts."""
+        self._job, self._spec, self._as_of, self._only = job, spec, as_of, only
         self._lists: dict[str, dict[str, ListedRow]] = {}
 
     @cached_property
+    def account_list(self) -> AccountList | None:
+        return job_accounts.list_of(self._job.pk, self._as_of)
+
+    @property
     def has_roster(self) -> bool:
-        if self._as_of is None:
-            return Sheet.objects.roster_in_force(self._job.pk) is not None
-        return bool(self._rows(sheet__job=self._job).exists())
+        return self.account_list is not None
 
     @cached_property
     def roster(self) -> dict[str, ListedRow]:
-        return self._read(sheet__job=self._job) if self.has_roster else {}
+        """The list's accounts by identity, in any state."""
+        if not self.has_roster:
+            return {}
+        rows = self._accounts().values_list("identity", "name", "device", "owner", "state_then", "pk")
+        return {row[0]: ListedRow(*row[1:]) for row in rows}
+
+    @property
+    def columns(self) -> list[str]:
+        """The headings of the list's further columns, without the secret ones."""
+        return list(self.account_list.columns) if self.account_list else []
+
+    def values(self) -> dict[str, dict[str, str]]:
+        return dict(self._accounts().values_list("identity", "values")) if self.columns else {}
 
     def items(self, list_name: str) -> dict[str, ListedRow]:
         if list_name not in self._lists:
-            self._lists[list_name] = self._read(sheet__name=list_name)
+            self._lists[list_name] = {
+                key: ListedRow(name) for key, name in self._items(list_name).values_list("key", "name")
+            }
         return self._lists[list_name]
 
     def count(self, block: "Block") -> int | None:
@@ -60,8 +72,8 @@ class ExpectedIdentities:
         open_parts = set(range(len(block.identity_parts or []))) - lists.keys()
         if not block.identity_parts or open_parts - ({0} if self.has_roster else set()):
             return None
-        accounts = self._rows(sheet__job=self._job).count() if open_parts else 1
-        return int(accounts * prod(self._rows(sheet__name=name).count() for name in lists.values()))
+        accounts = self._accounts().exclude(state_then__in=NOT_EXPECTED).count() if open_parts else 1
+        return int(accounts * prod(self._items(name).count() for name in lists.values()))
 
     def identities(self, block: "Block", met: set[str], acted: set[str]) -> set[str]:
         parts, lists = len(block.identity_parts or []), self._spec.work_lists_by_block[block.name]
@@ -90,9 +102,12 @@ class ExpectedIdentities:
         first = block.first_part_of(identity)
         return (self.items(lists[0]) if 0 in lists else self.roster).get(first)
 
-    def _rows(self, **which: Any) -> Any:
-        rows = SheetRow.objects.filter(**which)
-        return rows.current() if self._as_of is None else rows.as_of(self._as_of)
+    def _accounts(self) -> Any:
+        accounts = self._then(Account.objects.filter(account_list=self.account_list)).with_state_at(self._as_of)
+        return accounts if self._only is None else accounts.filter(identity__in=self._only)
 
-    def _read(self, **which: Any) -> dict[str, ListedRow]:
-        return {key: ListedRow(name, pk) for key, name, pk in self._rows(**which).values_list("key", "name", "device")}
+    def _items(self, list_name: str) -> Any:
+        return self._then(SheetRow.objects.filter(sheet__name=list_name))
+
+    def _then(self, rows: Any) -> Any:
+        return rows.current() if self._as_of is None else rows.as_of(self._as_of)

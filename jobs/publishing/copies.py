@@ -3,12 +3,14 @@
 import json
 from difflib import SequenceMatcher
 
+from accounts.models import AccountList
 from core.phrases import UserError, phrase
 from dedup.models import MAY_HAVE_ACTED
-from jobs.models import Job, Sheet
+from jobs.models import Job
 from jobs.publishing.edit_safety import may_share_an_app
 from jobs.publishing.identity_sources import IdentitySource
 from jobs.publishing.ledger_names import same_action
+from jobs.sheets import job_accounts
 from jobs.spec.job import JobSpec
 
 
@@ -75,9 +77,14 @@ def _is_active(job: Job) -> bool:
 
 
 def _rosters_are_apart(spec: JobSpec, other: Job) -> bool:
-    if not (isinstance(spec.roster, list) and all(map(spec.names_account, spec.blocks))):
+    if not all(map(spec.names_account, spec.blocks)) or not (ours := _accounts_named(spec)):
         return False
-    if not (theirs := Sheet.objects.roster_in_force(other.pk)):
-        return False
-    ours = {row if isinstance(row, str) else row["identity"] for row in spec.roster}
-    return ours.isdisjoint(theirs.current_rows().values_list("key", flat=True))
+    theirs = job_accounts.list_of(other.pk)
+    return theirs is not None and ours.isdisjoint(theirs.current_rows().values_list("identity", flat=True))
+
+
+def _accounts_named(spec: JobSpec) -> set[str]:
+    if spec.accounts:
+        return {*AccountList.objects.get_by_name(spec.accounts).current_rows().values_list("identity", flat=True)}
+    rows = spec.roster if isinstance(spec.roster, list) else []
+    return {row if isinstance(row, str) else row["identity"] for row in rows}

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator
 
+from accounts import headings
+from accounts.models import AccountList
+from accounts.models.sheet import BaseSheet
+from accounts.sheets import editing
 from core.phrases import NotFound, phrase
 from core.secrets import vault
 from core.tabular import table_reader
@@ -26,6 +30,14 @@ def missing_secrets(spec: JobSpec) -> Iterator[SpecError]:
                 yield SpecError(reason, node.location, node.path)
 
 
+def missing_account_list(spec: JobSpec) -> Iterator[SpecError]:
+    try:
+        if spec.accounts:
+            AccountList.objects.get_by_name(spec.accounts)
+    except NotFound as error:
+        yield SpecError(error.phrase, ("accounts",))
+
+
 def missing_lists(spec: JobSpec) -> Iterator[SpecError]:
     for node in spec.nodes:
         if isinstance(node.step, ForEachItem):
@@ -41,13 +53,16 @@ def missing_lists(spec: JobSpec) -> Iterator[SpecError]:
 
 def unknown_columns(job: Job, spec: JobSpec) -> Iterator[SpecError]:
     """Warn of columns that the roster or a list lacks. They are no error: rows may be imported after the save."""
-    wanted: list[tuple[Sheet, str]] = []
-    used = {name for node in spec.nodes for name in node.step.uses() if name.startswith(variables.ROW)}
-    wanted += [(sheet_editing.roster_of(job), name.removeprefix(variables.ROW)) for name in sorted(used)]
+    used = {variables.account_column(name) for node in spec.nodes for name in node.step.uses()}
+    wanted: list[tuple[BaseSheet, str]] = [
+        (sheet_editing.roster_of(job), column)
+        for column in sorted(filter(None, used))
+        if not (headings.is_owner(column) or headings.is_state(column))
+    ]
     for step in (node.step for node in spec.nodes if isinstance(node.step, ForEachItem)):
         wanted += [(sheet_editing.list_called(step.work_list), column) for column in sorted(step.columns.values())]
     for sheet, column in wanted:
-        if table_reader.fold(column) not in map(table_reader.fold, sheet_editing.header_of(sheet)):
+        if table_reader.fold(column) not in map(table_reader.fold, editing.resource_for(sheet).get_export_headers()):
             yield SpecError(phrase("%(sheet)s has no column “%(column)s” yet.", sheet=sheet, column=column))
 
 

@@ -12,6 +12,7 @@ from core.access import audit
 from core.phrases import NotFound, phrase
 from jobs.models import Draft, Job, Revision
 from jobs.publishing import privileges, saving
+from jobs.sheets import draft_secrets
 from jobs.spec import document
 from jobs.spec.document import Document
 from jobs.spec.errors import SpecError
@@ -43,7 +44,7 @@ def save_draft(
         saving.refuse_clashes(job, checked.spec, allow_copy=True)
         draft = Draft.objects.filter(job=job).first() or Draft(job=job, based_on=job.published.number)
         _refuse_other_version(draft, version)
-        draft.source = json.dumps(checked.spec.to_data(), ensure_ascii=False)
+        draft_secrets.set_file(draft, checked.spec.to_data())
         draft.based_on = draft.based_on if based_on is None else get_revision(job, based_on).number
         draft.version, draft.author, draft.saved_at = draft.version + 1, actor.name[:200], clock.now()
         draft.save()
@@ -57,7 +58,7 @@ def publish(job: Job, *, version: int | None = None, overwrite: bool = False) ->
     draft = draft_of(Job.objects.lock(job.pk))
     _refuse_other_version(draft, version)
     note = phrase("From a draft by %(person)s.", person=draft.author)
-    content = document.from_data(json.loads(draft.source))
+    content = document.from_data(draft_secrets.whole_file(draft))
     saved = saving.save(content, job=job, based_on=None if overwrite else draft.based_on, note=note)
     draft.delete()
     return saved

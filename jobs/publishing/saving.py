@@ -6,10 +6,10 @@ from typing import Any
 
 from django.db import IntegrityError, transaction
 
+from accounts.models import AccountList
 from core import clock
 from core.access import audit
 from core.phrases import NotFound, Phrase, UserError, phrase
-from core.tabular.importing import Changes
 from devices.models import Device, Group
 from jobs.models import Action, Job, Revision, Sheet
 from jobs.progress import blanket_doubts
@@ -17,7 +17,7 @@ from jobs.publishing import copies, edit_safety, period_changes, privileges, ref
 from jobs.publishing.ledger_names import LedgerNames
 from jobs.publishing.resolving import lock_if_current, site_resolver
 from jobs.scheduling import pausing, queueing, schedule_state, timetable
-from jobs.sheets import sheet_editing
+from jobs.sheets import job_accounts, list_changes, sheet_editing
 from jobs.signals import job_published
 from jobs.spec.document import MAX_BYTES, Document, from_data, write
 from jobs.spec.errors import InvalidJob, SpecError
@@ -59,7 +59,7 @@ def check(document: Document) -> Checked:
     spec, warnings = parse(document, resolver)
     errors = [*references.missing_secrets(spec), *references.missing_lists(spec), *references.unusable_pictures(spec)]
     spec, schedule_errors = schedule_references.with_keys(spec)
-    errors += schedule_errors
+    errors += [*schedule_errors, *references.missing_account_list(spec)]
     groups = {group.name: group for group in Group.objects.all()}
     for index, name in enumerate(spec.target.groups):
         if name not in groups:
@@ -95,6 +95,8 @@ def save(
 
     `based_on` is the number of the revision that an editor began from. Raises `Stale` if the file has changed since.
     """
+    if restoring:
+        document = _with_usable_list(document, restoring.job)
     checked = check(document)
     try:
         with transaction.atomic():
@@ -140,7 +142,9 @@ def dump(job: Job, *, whole: bool = False) -> dict[str, Any]:
         names = {"groups": [*map(str, job.groups.all())], "devices": [*map(str, job.devices.all())]}
         data["target"] = {key: value for key, value in names.items() if value} or data["target"]
     data.pop("roster", None)
-    if sheet := Sheet.objects.roster_in_force(job.pk):
+    sheet = job_accounts.list_of(job.pk)
+    data = _with_list(data, sheet.name if sheet else None)
+    if sheet and sheet.is_roster:
         stored = sheet.current_rows()
         editable = stored.count() <= ROWS_IN_AN_EDITOR and not stored.filter(from_file=False).exists()
         rows = sheet_editing.as_data(sheet) if whole or editable else []
@@ -217,8 +221,8 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
     changed = previous is None or (previous.source, previous.resolved) != (source, checked.resolver.to_text())
     if changed:
         warnings += _publish(job, spec, source, checked.resolver, note, restoring)
-    roster = Changes() if restoring else _follow_roster(job, spec)
-    warnings += [SpecError(reason, ("roster",)) for reason in roster.warnings]
+    list_changed, notes = _follow_list(job, spec, previous, restoring)
+    warnings += notes
     warnings += references.unknown_columns(job, spec)
     # A slot that came due while nothing was running must survive a reload of the same schedule.
     timing = previous and (previous.spec.schedule, previous.spec.dedup.starts_at)
@@ -236,7 +240,7 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
         warnings += stalls.follow_edit(job, previous.spec, had_phones=had_phones, is_roll_back=bool(restoring))
     if changed or was_archived:
         job.publish_change()
-    return Saved(job, previous is None, changed or bool(roster), warnings)
+    return Saved(job, previous is None, changed or list_changed, warnings)
 
 
 def _publish(
@@ -267,11 +271,33 @@ def _publish(
     return warnings + [warning for _receiver, more in answers for warning in more]
 
 
-def _follow_roster(job: Job, spec: JobSpec) -> Changes:
+def _follow_list(
+    job: Job, spec: JobSpec, previous: Revision | None, restoring: Revision | None
+) -> tuple[bool, list[SpecError]]:
+    if restoring and not spec.accounts:
+        return False, []
+    location = ("accounts" if spec.accounts else "roster",)
     try:
-        return sheet_editing.follow_file(job, spec.roster)
+        changed, notes = list_changes.follow_file(job, spec, previous.spec if previous else None)
     except UserError as problem:
-        raise InvalidJob(SpecError(problem.phrase, ("roster",))) from problem
+        raise InvalidJob(SpecError(problem.phrase, location)) from problem
+    return changed, [SpecError(note, location) for note in notes]
+
+
+def _with_usable_list(document: Document, job: Job) -> Document:
+    """Give an old revision today's shared list, unless it names one that is still there."""
+    if (name := document.data.get("accounts")) and AccountList.objects.filter(name=name).exists():
+        return document
+    today = job_accounts.list_of(job.pk)
+    return Document(_with_list(document.data, today.name if today else None))
+
+
+def _with_list(data: dict[str, Any], name: str | None) -> dict[str, Any]:
+    """Return a job's file with this shared list, or with none."""
+    if not name:
+        return {key: value for key, value in data.items() if key != "accounts"}
+    start = {} if "accounts" in data else {"name": data["name"], "key": data["key"], "accounts": name}
+    return start | {key: value for key, value in data.items() if key != "roster"} | {"accounts": name}
 
 
 def refuse_clashes(job: Job, spec: JobSpec, *, allow_copy: bool) -> None:

@@ -12,9 +12,10 @@ from dedup import claims, identities
 from dedup.claims import Claim, Holder, Scope
 from dedup.models import FINISHED, LIVE, Evidence, LedgerEntry, State
 from dedup.tally import Tally
-from jobs.models import BlanketDoubt, Job, Run, SeenIdentity, Sheet, SheetRow
+from jobs.models import BlanketDoubt, Job, Run, SeenIdentity
 from jobs.models.run import Trigger
 from jobs.progress import blanket_doubts
+from jobs.sheets import job_accounts
 from jobs.steps.base import Skipped
 from jobs.steps.blocks import Block
 
@@ -65,11 +66,11 @@ def claim_identity(run: Run, block: Block, identity: str) -> ClaimResult:
     result = build_claim(run, block, identity)
     blankets = _blanket_doubts(run, result)
     first = block.first_part_of(identity)
-    roster = Sheet.objects.roster_in_force(run.job_id) if run.job_id and account_in(run, block, identity) else None
+    account_list = job_accounts.list_for(run) if account_in(run, block, identity) else None
     obstacle = None
     try:
-        if roster and not SheetRow.objects.current().filter(sheet=roster, key=first).exists():
-            raise Skipped(phrase("%(identity)s is not on the roster.", identity=first))
+        if refusal := job_accounts.why_list_refuses(account_list, first):
+            raise Skipped(refusal)
         if run.job_id and run.job.exemptions.filter(identity__in=[identity, first]).in_force(result.now).exists():
             raise Skipped(phrase("%(identity)s is excused or retired.", identity=first))
         if blankets:
@@ -148,7 +149,7 @@ def must_wait_for_a_person(run: Run, block: Block) -> bool:
 
 
 def has_roster(run: Run) -> bool:
-    return Sheet.objects.roster_in_force(run.job_id) is not None if run.job_id else bool(run.revision.spec.roster)
+    return bool(job_accounts.list_for(run) or (not run.job_id and run.revision.spec.roster))
 
 
 def account_in(run: Run, block: Block, identity: str) -> str | None:

@@ -1,12 +1,15 @@
 """Query the database for steps: variables' values and work lists. Steps reach this through their `Context`."""
 
+from accounts import secret_columns
+from accounts.models import Account, AccountList
 from core import clock
 from core.phrases import NotFound, phrase
 from core.secrets import vault
-from dedup.models import State
 from devices.screen import privacy
-from jobs.models import Run, Sheet, SheetRow
-from jobs.spec.variables import BUILT_IN, PHONE, ROW, SECRET, is_secret
+from jobs.models import Job, Run, Sheet, SheetRow
+from jobs.progress.tallies import Tallies
+from jobs.sheets import job_accounts
+from jobs.spec.variables import BUILT_IN, PHONE, SECRET, account_column, is_secret
 from jobs.steps.base import StepFailed
 from jobs.steps.blocks import Block
 
@@ -28,17 +31,24 @@ def value_of(name: str, run: Run, account: str | None = None) -> str:
         if (key := name.removeprefix(PHONE)) in run.device.values:
             return str(run.device.values[key])
         raise NotFound(phrase("%(phone)s has no value called “%(key)s”.", phone=run.device, key=key))
-    if name.startswith(ROW):
-        row, column = _row_of(run, account), name.removeprefix(ROW)
-        if cell := row.cell(column):
-            return cell
-        raise NotFound(phrase("The roster's row for %(identity)s has no “%(column)s”.", identity=row, column=column))
+    if (column := account_column(name)) is not None:
+        return _cell_of(_row_of(run, account), column, run)
     raise NotFound(phrase("The variable “%(name)s” has no value: the step that sets it did not run.", name=name))
 
 
-def _row_of(run: Run, account: str | None) -> SheetRow:
-    roster = SheetRow.objects.current().filter(sheet__job=run.job_id or 0).select_related("device")
-    rows = list((roster.filter(key=account) if account else roster.filter(device=run.device_id))[:2])
+def _cell_of(account: Account, heading: str, run: Run) -> str:
+    if (column := account.account_list.find_column(heading)) and column in account.secrets:
+        privacy.expect_secret(run.device)
+        return secret_columns.reveal(account, column)
+    if cell := account.cell(heading):
+        return cell
+    raise NotFound(phrase("The roster's row for %(identity)s has no “%(column)s”.", identity=account, column=heading))
+
+
+def _row_of(run: Run, account: str | None) -> Account:
+    account_list = job_accounts.list_for(run) or AccountList()
+    roster = account_list.current_rows().select_related("account_list")
+    rows = list((roster.filter(identity=account) if account else roster.filter(device=run.device_id))[:2])
     if len(rows) == 1:
         return rows[0]
     if account:
@@ -61,5 +71,6 @@ def work_list_rows(name: str, after_id: int) -> list[SheetRow]:
 
 
 def done_identities(run: Run, block: Block) -> set[str]:
-    entries = run.job.ledger.filter(block=run.revision.ledger_names[block.name], state=State.DONE)
-    return set(entries.counting_in(run.job.period()).values_list("identity", flat=True))
+    job = Job.objects.get(pk=run.job_id) if run.job_id else run.job
+    tallies = Tallies(job).of_block(run.revision.ledger_names[block.name])
+    return {identity for identity, tally in tallies.items() if tally.done and not (tally.due or tally.in_doubt)}

@@ -7,13 +7,26 @@ from django.db.models import QuerySet
 from accounts.models import Account, AccountList, AccountState
 from accounts.models.account import AccountQuerySet
 from core.phrases import Phrase, phrase
-from jobs.models import AccountListUse, Job
+from jobs.models import AccountListUse, Job, Run
 
 
 def list_of(job_id: int | None, as_of: datetime | None = None) -> AccountList | None:
     """Return the job's shared list or roster, now or at a past moment. With none, any account may act."""
     use = AccountListUse.objects.as_of(as_of).filter(job=job_id or 0).select_related("account_list").last()
     return use.account_list if use else None
+
+
+def list_for(run: Run) -> AccountList | None:
+    """Return the list that a run goes by: its job's, or for a trial the one that its file names."""
+    if run.trial_id and (name := run.revision.spec.accounts):
+        # If it has been renamed or deleted since the trial began, nobody acts.
+        return AccountList.objects.filter(name=name).first() or AccountList(name=name)
+    return list_of(run.job_id) if run.job_id else None
+
+
+def own_roster(job: Job) -> AccountList:
+    """Return the job's roster, in force or not, and unsaved if it has never had one."""
+    return AccountList.objects.filter(job_key=job.key).first() or AccountList(job_key=job.key, roster_of=job.name)
 
 
 def accounts_of(job_id: int | None) -> AccountQuerySet:
@@ -29,7 +42,11 @@ def jobs_using(account_list: AccountList | int) -> QuerySet[Job]:
 
 def why_not_allowed(job_id: int | None, identity: str) -> Phrase | None:
     """Say why the job's list keeps an account from acting now. Returns None if it may act."""
-    if not (account_list := list_of(job_id)):
+    return why_list_refuses(list_of(job_id), identity)
+
+
+def why_list_refuses(account_list: AccountList | None, identity: str) -> Phrase | None:
+    if not account_list:
         return None
     state = account_list.current_rows().filter(identity=identity).values_list("state", flat=True).first()
     if state is not None:

@@ -8,10 +8,10 @@ from typing import Any
 
 import yaml
 
+from accounts.sheets import limits
 from core import decoding
 from core.management.terminal import CONTROLS
 from core.phrases import Phrase, phrase
-from jobs.spec import roster
 from jobs.spec.errors import InvalidJob, Location, SpecError
 
 MAX_BYTES = 2 * 1024 * 1024
@@ -254,8 +254,8 @@ class _Builder:
             index, values = self.before_roster
             if self.values - values > MAX_ROSTER_VALUES:
                 raise _roster_too_long(line)
-            if len(self.open) == 2 and len(self.open[1].node) >= roster.MAX_ROWS:
-                raise _refusal(roster.too_many_rows(), line)
+            if len(self.open) == 2 and len(self.open[1].node) >= limits.MAX_ROWS:
+                raise _refusal(limits.too_many_rows(), line)
             if at_top:
                 self.roster_length, self.values, self.before_roster = self.index - index, values, None
         elif self.values > MAX_VALUES:

@@ -59,7 +59,9 @@ class JobSpec(SpecModel):
     repeatable: bool = False
     pacing: Pacing = Pacing()
     parameters: dict[VariableName, Text] = Field({}, max_length=200)
-    # Once saved, it is `{stored: true}`: the rows are in the job's `Sheet`.
+    # The name of a shared account list.
+    accounts: Name | None = None
+    # Once saved, it is `{stored: true}`: the rows are in the job's own `AccountList`.
     roster: Roster | None = None
     watchers: list[WatcherRule] = Field([], max_length=50)
     steps: Steps = Field(min_length=1)
@@ -72,6 +74,10 @@ class JobSpec(SpecModel):
         if isinstance(value, dict) and value.get("roster", "") is None:
             error = Invalid(phrase("The roster lists nobody. List who may act, or take the line out to let anyone."))
             error.below = ("roster",)
+            raise error
+        if isinstance(value, dict) and "accounts" in value and (value["accounts"] is None or "roster" in value):
+            error = Invalid(phrase("Give “accounts” the name of an account list, and use no “roster” beside it."))
+            error.below = ("accounts",)
             raise error
         return super().expand_shorthand(value)
 

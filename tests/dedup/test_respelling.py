@@ -53,6 +53,7 @@ from dedup import doubts
 from dedup.claims import Scope
 from dedup.models import LedgerEntry
 from jobs.progress.board import Board
+from accounts.models import Account
 from jobs.models import Job, SheetRow, SeenIdentity
 from notify.models import InboxItem
 
@@ -63,8 +64,8 @@ found = {
     "note": str(entries.get(identity="3").note),
     "board": {line.identity: line.status for line in Board(job).lines if line.identity.isdigit()},
     "seen": sorted(SeenIdentity.objects.values_list("identity", flat=True)),
-    "rows": sorted(SheetRow.objects.current().values_list("key", flat=True)),
-    "merged": SheetRow.objects.current().values_list("name", "values").get(key="2"),
+    "rows": sorted(map(str, [*Account.objects.current(), *SheetRow.objects.current()])),
+    "merged": Account.objects.current().values_list("name", "values").get(identity="2"),
     "asked": [entries.get(scope_key=item.cause).identity for item in items],
 }
 doubts.settle(entries, "done", entries[0].note)

@@ -6,12 +6,12 @@ from contextlib import closing
 import pytest
 from django.db import connection
 
+from accounts.sheets.resource import SheetResource
 from core.db import bulk, executor
 from devices import pool
 from devices.models import Device
 from devices.resources import PhoneResource
 from jobs.models import Sheet, SheetRow
-from jobs.resources import SheetResource
 from jobs.sheets import sheet_editing
 
 pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.database]

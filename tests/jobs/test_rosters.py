@@ -10,7 +10,7 @@ from devices.models import Device
 from jobs.models import Job, Sheet
 from jobs.progress.board import Board
 from jobs.publishing import saving
-from jobs.sheets import sheet_editing
+from jobs.sheets import list_changes, sheet_editing
 from jobs.spec import document
 from tests.support.fleet import OPEN, check_in_job, load
 
@@ -90,7 +90,7 @@ def test_an_emptied_roster_allows_nobody_even_after_a_reload(fleet):
     fleet.run(fleet.load(check_in_job()))
     assert not fleet.actions
 
-    sheet_editing.drop(sheet_editing.roster_of(job))
+    list_changes.stop_using(job)
     fleet.run(job)
     assert fleet.actions == {"a": 1}
 
@@ -127,7 +127,7 @@ def test_a_roster_past_the_limits_of_a_job_is_dumped_and_loaded_whole(options, m
 
 
 def test_rows_times_columns_are_limited_in_one_table_and_over_several(monkeypatch):
-    monkeypatch.setattr("jobs.resources.MAX_CELLS", 4)
+    monkeypatch.setattr("accounts.sheets.limits.MAX_CELLS", 4)
     sheet = sheet_editing.list_called("Wide")
     with pytest.raises(UserError, match="With 2 further columns, a roster or list has at most 2 rows"):
         sheet_editing.put_table(sheet, "item,a,b\n1,x,x\n2,x,x\n3,x,x")
@@ -249,10 +249,10 @@ def test_a_list_must_exist_and_cannot_be_deleted_while_in_use(posts):
         load(list_job(["${post}", "${account}"]))
     load(list_job("${post}"))
     with pytest.raises(UserError, match="used by List"):
-        sheet_editing.drop(posts)
+        sheet_editing.delete_list(posts)
 
     load({"name": "List", "steps": [OPEN]})
-    sheet_editing.drop(posts)
+    sheet_editing.delete_list(posts)
     with pytest.raises(UserError, match="no work list named “Posts”"):
         load(list_job("${post}"))
 

@@ -8,13 +8,15 @@ from django.core.management import CommandError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from accounts.resources import AccountResource
+from accounts.sheets import column_detection
 from core.access import apikeys
 from core.tabular import table_writer
 from core.tabular.importing import Changes, UnclearColumn
 from core.tabular.table_reader import BadTable
 from devices.models import Device
-from jobs.resources import RosterResource
-from jobs.sheets import column_detection, sheet_editing
+from jobs.models import Job
+from jobs.sheets import sheet_editing
 from tests.jobs.test_job_data_routes import command
 from tests.support.browser import assert_accessible, log_in, screenshot
 from tests.support.fleet import check_in_job, load
@@ -36,7 +38,7 @@ def put(sheet, text, **options):
 
 
 def keys(sheet):
-    return [row.key for row in (sheet_editing.roster_of(sheet.job) if sheet.is_roster else sheet).current_rows()]
+    return [*map(str, sheet.current_rows().model.objects.current().order_by("pk"))]
 
 
 def test_marks_wide_digits_and_excels_ways_to_keep_zeros_are_not_part_of_an_account(roster):
@@ -163,7 +165,7 @@ def test_a_roster_that_went_by_row_numbers_is_not_given_other_accounts_unasked(r
 @pytest.mark.parametrize(("heading", "stored"), [("手机", "手机"), ("Phone", "mobile")])
 def test_mobile_numbers_are_a_further_column_and_export_as_one(roster, heading, stored):
     rows, warnings = put(roster, f"账号,{heading}\n1,138 0001 0001\n2,\n3,无\n4,+86-13800010002\n5,13800010003.0")
-    exported = table_writer.xlsx(*RosterResource(roster).stream(roster.current_rows()))
+    exported = table_writer.xlsx(*AccountResource(roster).stream(roster.current_rows()))
 
     assert (rows[0], warnings) == ({"identity": "1", stored: "138 0001 0001"}, "")
     assert sheet_editing.put_table(roster, exported).to_data() | {"unchanged": 0} == Changes().to_data()
@@ -199,7 +201,7 @@ def test_a_work_list_gives_its_items(text, expected):
 )
 def test_any_text_is_read_or_refused_with_a_cause(pieces, picked):
     try:
-        table, _choices = column_detection.read("".join(pieces), RosterResource.columns(), picked=picked, stored=[])
+        table, _choices = column_detection.read("".join(pieces), AccountResource.columns(), picked=picked, stored=[])
         assert all("identity" in row.cells for row in table)
     except BadTable as refusal:
         assert str(refusal)
@@ -210,11 +212,11 @@ def test_the_command_and_the_api_name_their_option_and_take_it(roster, client, t
     client.defaults["HTTP_AUTHORIZATION"] = f"Bearer {apikeys.create('writer', ['write'])[1]}"
 
     def post(query):
-        return client.post(f"/api/jobs/{roster.job_id}/roster/import?{query}", file.read_bytes(), "text/csv")
+        return client.post(f"/api/jobs/{Job.objects.get().pk}/roster/import?{query}", file.read_bytes(), "text/csv")
 
     with pytest.raises(CommandError, match=r"--column .*“部门”, “编码”, “姓名”"):
-        command("roster", "import", roster.job.name, file)
-    assert command("roster", "import", roster.job.name, file, "--column", "编码", "--preview")["added"] == 2
+        command("roster", "import", roster.roster_of, file)
+    assert command("roster", "import", roster.roster_of, file, "--column", "编码", "--preview")["added"] == 2
     assert post("").json()["columns"] == ["部门", "编码", "姓名"]
     assert "no column “x”" in post("column=x").json()["detail"]
     assert post("column=编码").json()["added"] == 2

@@ -1,7 +1,7 @@
-"""Work out what the columns of an imported roster or work list hold, above all which one has the accounts."""
+"""Work out what the columns of an imported sheet hold, above all which one has the accounts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import takewhile, zip_longest
 
@@ -30,16 +30,22 @@ _TITLE_ROWS = 1
 
 
 def read(
-    content: bytes | str, columns: Sequence[Column], *, picked: str, stored: Sequence[str]
+    content: bytes | str,
+    columns: Sequence[Column],
+    *,
+    picked: str,
+    stored: Sequence[str],
+    is_secret: Callable[[str], bool] = lambda heading: False,
 ) -> tuple[table_reader.Table, Choices]:
     """Read a table whose key column, the first of `columns`, is `picked` by heading or number, or else is clear.
 
-    `stored` are the further columns of earlier imports. Raises `BadTable`.
+    `stored` are the further columns of earlier imports. No message quotes a column whose heading `is_secret`.
+    Raises `BadTable`.
     """
     key, *others = columns
     if fold(picked) and not picked.isdecimal():
         key = replace(key, aliases=[*key.aliases, picked])
-    layout = _Layout(table_reader.read_grid(content, [*others, key]), columns, picked)
+    layout = _Layout(table_reader.read_grid(content, [*others, key]), columns, picked, is_secret)
     place, notes = (layout.find(picked), []) if picked else layout.guess(stored)
     table = layout.table(place)
     table.warnings[:0] = notes
@@ -56,18 +62,21 @@ def read(
 class _Layout:
     """The header of a grid, if it has one, and a sample of each column's cells."""
 
-    def __init__(self, grid: table_reader.Grid, columns: Sequence[Column], picked: str) -> None:
+    def __init__(
+        self, grid: table_reader.Grid, columns: Sequence[Column], picked: str, is_secret: Callable[[str], bool]
+    ) -> None:
+        self._is_secret = is_secret
         self._grid, (self._key, *self._others) = grid, columns
         self._known, self._likely = table_reader.by_alias(columns), _LIKELY[self._key.key]
         self._rows = rows = [[*map(table_reader.text_of, cells)] for _number, cells in grid.sample]
         at = self._find_header() if grid.header_at is None else grid.header_at
+        # Below any title, which has one cell.
+        first = next((at for at, row in enumerate(rows[: table_reader.HEADER_WITHIN]) if sum(map(bool, row)) > 1), 0)
+        if at is None and not has_digits(rows[first]) and any(map(is_secret, rows[first][1:])):
+            at = first  # Taken for a row, it would have the secrets below it stored as names.
         self._may_be_headless = at is None
         titles = count_titles(rows) if at is None else 0
         if at is None and not picked.isdecimal():
-            # Below any title, which has one cell.
-            first = next(
-                (at for at, row in enumerate(rows[: table_reader.HEADER_WITHIN]) if sum(map(bool, row)) > 1), 0
-            )
             if titles and not first:  # Above a single column it may as well be a heading, or an account.
                 at = titles - 1
             elif _stands_out(rows[first], rows[first + 1 :]):
@@ -102,7 +111,7 @@ class _Layout:
             (self._value_for(place), phrase("%(heading)s: %(first)s…", heading=heading[:40] or "—", first=first[:40]))
             for place, heading in enumerate(self.header[:_MAX_CHOICES])
             if (first := self.cells[place][0]) or heading
-            if heading or not self._may_be_headless
+            if (heading or not self._may_be_headless) and not self._is_secret(heading)
         ]
         return headed + [
             (str(number), phrase("Column %(number)s, with no header: %(first)s…", number=number, first=cell[:40]))
@@ -153,6 +162,8 @@ class _Layout:
     def table(self, place: int) -> table_reader.Table:
         """Read the rows with the column at `place` as the key. Another that is headed like one is a further column."""
         key, others, header = self._key.key, self._others, list(self.header) or self._default_header(place)
+        if self._is_secret(header[place]):
+            raise self._refusal(phrase("“%(name)s” is a secret column, so it can't name the rows.", name=header[place]))
         if fold(header[place]) != key:
             header = [f"{heading} 2" if fold(heading) == key else heading for heading in header]
         if not fold(header[place]):
