@@ -13,7 +13,7 @@ from core.worker import timers
 from jobs.models import Job, ScheduleState
 from jobs.models.run import Status, Trigger
 from jobs.progress.board import Board
-from jobs.scheduling import queueing
+from jobs.scheduling import queueing, schedule_state
 from jobs.scheduling.timetable import Timetable
 
 
@@ -36,6 +36,8 @@ def start_if_due(job: Job) -> None:
         return
     if timetable.is_day_off(now, period) or (job.deadline_at and job.deadline_at <= now):
         return  # A deadline that has come is reported first, since a start sets a new one.
+    if timetable.follows_since > (period.end or clock.now()):  # The clock has been set back.
+        schedule_state.follow_from(job, now)
     board, since = Board(job), max(period.start, timetable.follows_since)
     has_started = job.slots.filter(due_at__gte=period.start, fired=True).exists()
     waiting = board.target_ids - set(board.runs.filter(trigger=Trigger.SCHEDULE).values_list("device", flat=True))

@@ -131,8 +131,11 @@ class Timetable:
     def record_past_days(self) -> None:
         """Store what the past days were, before anything can change that. The job must be locked."""
         state, today = self._state, self.day_of(clock.now())
-        if state.pk and state.recorded_until >= today:
+        if state.pk and state.recorded_until == today:
             return
+        # After the clock is set back, days that were recorded are still to come.
+        state.days_off = [day for day in state.days_off if day < str(today)]
+        state.days_left_out = [day for day in state.days_left_out if day < str(today)]
         for day in _days(max(state.recorded_until, today - LOOK_BACK_DAYS * _DAY), today):
             status = self.status(day)
             state.days_off += [str(day)] * status.off

@@ -48,6 +48,7 @@ NEED_APPROVAL = [
     ("use_phone", {"phone": "two"}),
     ("run_job", {"job": "Daily check-in"}),
     ("stop_job", {"job": "Daily check-in"}),
+    ("set_calendar_dates", {"calendar": "Workdays", "dates": "2030-10-01", "kind": "off"}),
     ("save_action", {"name": "New", "steps": [{"wait": 1}]}),
     draft({"loop": {"times": 1, "steps": [{"if": {"text": "x", "else": [SHELL]}}]}}),
     draft({"wait": 1}, **{"finally": [{"clear_app": DEMO}]}),

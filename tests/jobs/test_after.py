@@ -140,6 +140,16 @@ def test_saving_it_after_the_other_has_run_starts_nothing(at):
     assert started(follower()) == []
 
 
+def test_it_follows_again_after_the_clock_is_set_back(at):
+    at(20, 8)
+    bench, second = first("one"), follower()
+    at(6, 8)
+
+    bench.work("one", done=["a"])
+
+    assert started(second) == ["one"]
+
+
 def test_a_job_that_never_started_is_reported_with_the_reason(at):
     bench, second = first("one"), follower(until_done={"until": "18:00"})
     at(6, 9)
