@@ -2,13 +2,25 @@
 
 import sys
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.conf import settings
+from django.core.exceptions import TooManyFilesSent
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, JsonResponse
 from django.template.loader import render_to_string
 from django.utils import translation
 from django.views import defaults
 
 from core.db.integrity import StorageProblem
 from core.monitoring import diagnosis
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """Handle a 400, naming the limit if there were too many files."""
+    if not isinstance(exception, TooManyFilesSent):
+        return defaults.bad_request(request, exception)
+    advice = translation.gettext("Nothing was added. Go back, and choose at most %(count)d files at a time.")
+    return HttpResponseBadRequest(
+        advice % {"count": settings.DATA_UPLOAD_MAX_NUMBER_FILES}, content_type="text/plain; charset=utf-8"
+    )
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

@@ -110,6 +110,7 @@ UNFOLD = {
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # Straight from each app's folder, so there is no collectstatic step.
 MEDIA_ROOT = DATA_DIR / "files"
+DATA_UPLOAD_MAX_NUMBER_FILES = 1000
 # A database server may have several hosts, and it is the one thing that they are sure to share.
 _FILES_ON_DISK = "sqlite" in DATABASES["default"]["ENGINE"] or variable("AUTOCONTROL_FILES")
 if variable("AUTOCONTROL_FILES"):

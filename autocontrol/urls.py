@@ -8,6 +8,7 @@ from autocontrol.api import api, prometheus
 
 admin.autodiscover()
 
+handler400 = "autocontrol.errors.bad_request"
 handler500 = "autocontrol.errors.server_error"
 
 urlpatterns = [

@@ -18,6 +18,7 @@ from devices.discovery.hardware_ids import HardwareIds
 from devices.discovery.subnets import clean_address
 from devices.health import probes
 from devices.models import Candidate, Device, Group, Lease, State
+from devices.signals import handsets_exchanged
 
 # What belongs to the handset, and not to its place in the fleet.
 HARDWARE = (
@@ -186,6 +187,8 @@ def replace(old: Device, new: Device, *, keep_ledger: bool) -> Device:
     successor.enabled, successor.retired_at = old.enabled or bool(old.retired_at), None
     successor.save()
     retire(retiring)
+    if keep_ledger:
+        handsets_exchanged.send(Device, phones=[old, new])
     notifications.PHONE_MOVED.close(str(successor.pk))
     after = {"address": successor.serial, "fingerprint": successor.fingerprint, "kept_ledger": keep_ledger}
     audit.record(phrase("Replaced a phone"), successor, before=before, after=after)

@@ -12,7 +12,7 @@ from core.api.rest import Id, IdempotencyKey, Text, idempotently, needs, paginat
 from core.phrases import phrase
 from library.models import App, Asset, Install, Rollout, Slot
 from library.packages import assets
-from library.rollouts import plans, scanning
+from library.rollouts import planning, plans, scanning
 
 router = Router(tags=["library"])
 
@@ -82,6 +82,10 @@ class RolloutApprovalIn(Schema):
     digest: Name
 
 
+class LibraryRetryOut(Schema):
+    phones: int
+
+
 class LibraryScanIn(Schema):
     read_only: bool
 
@@ -109,6 +113,12 @@ def list_slots(request: HttpRequest, device_id: Id | None = None) -> QuerySet[Sl
 def scan(request: HttpRequest, body: LibraryScanIn) -> LibraryScanIn:
     scanning.start(read_only=body.read_only)
     return body
+
+
+@router.post("/library/retry", auth=needs("write"), response=LibraryRetryOut)
+def retry(request: HttpRequest) -> dict[str, int]:
+    """Plan the subscriptions' failed installs again. What a person cancelled stays cancelled."""
+    return {"phones": planning.try_again()}
 
 
 @router.get("/rollouts", auth=needs("read"), response=list[RolloutOut])
@@ -139,8 +149,9 @@ def approve(request: HttpRequest, rollout_id: Id, body: RolloutApprovalIn) -> Ro
 
 
 @router.post("/rollouts/{rollout_id}/{verb}", auth=needs("write"), response=RolloutOut)
-def steer(request: HttpRequest, rollout_id: Id, verb: Literal["pause", "resume", "cancel"]) -> Rollout:
-    return plans.VERBS[verb](rollout_id)
+def steer(request: HttpRequest, rollout_id: Id, verb: Literal["pause", "resume", "cancel", "allow"]) -> Rollout:
+    """Steer a rollout. `allow` lifts its cancel, or its override of a subscription."""
+    return planning.VERBS[verb](rollout_id)
 
 
 @router.get("/installs", auth=needs("read"), response=list[InstallOut])

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from django.db.models import Q
+
 from backup import hooks
 from core.phrases import phrase
 from library import preferences
-from library.models import Asset, Install, Inventory, Rollout, Slot
+from library.models import Asset, Grant, Hold, Install, Inventory, Rollout, Slot
 
 
 @hooks.around_restore
@@ -14,7 +16,24 @@ def _rescan_after_restore(restoring: hooks.RestoreContext) -> Iterator[None]:
     if Asset.objects.exists():
         start_afresh()
         restoring.findings.append(
-            phrase("The library scans the phones, and plans nothing until you press “Scan and plan” under Drift.")
+            phrase("The library scans the phones, and plans nothing until you press “Scan and plan” under App status.")
+        )
+
+
+@hooks.around_restore
+def _keep_later_decisions(restoring: hooks.RestoreContext) -> Iterator[None]:
+    """Revoke the restored grants that have gone since, or that would undo a later decision of a person."""
+    in_force = set(Grant.objects.filter(revoked=False).values_list("pk", flat=True))
+    decisions = Hold.objects.exclude(cause=Hold.Cause.FAILED).filter(at__gt=restoring.backup_made_at)
+    paused = Install.objects.filter(rollout__state=Rollout.State.PAUSED)
+    items = {*decisions.values_list("item", flat=True), *paused.values_list("item", flat=True)}
+    yield
+    if not restoring.same_deployment:
+        return
+    outdated = ~Q(pk__in=in_force) | (Q(app=None) | Q(app__package__in=items) if items else Q())
+    if count := Grant.objects.filter(outdated, revoked=False).update(revoked=True):
+        restoring.findings.append(
+            phrase("Auto-approvals that stay revoked, since they would undo a later decision: %(count)s.", count=count)
         )
 
 

@@ -13,10 +13,12 @@ VERSIONS_KEPT = Preference(
     ge=1,
     le=1000,
     label=_("Versions to keep of each app"),
-    help=_("A version that is pinned, planned or on a phone is always kept."),
+    help=_("Counted for each processor. A version that is pinned, planned or on a phone is always kept."),
 )
 WAVE_SIZE = Preference("library.wave_size", int, default=25, ge=1, le=500, label=_("Phones in a wave"))
-HALT_AFTER = Preference("library.halt_after", int, default=3, ge=1, le=1000, label=_("Failures that halt a rollout"))
+HALT_AFTER = Preference(
+    "library.halt_after", int, default=3, ge=1, le=1000, label=_("Failed phones that halt a rollout")
+)
 SCAN_MINUTES = Preference(
     "library.scan_minutes", int, default=30, ge=1, le=10080, label=_("Scan each phone's apps every (minutes)")
 )
@@ -26,7 +28,7 @@ READ_ONLY = Preference(
     bool,
     default=False,
     label=_("Only look"),
-    help=_("Scans show drift, and nothing is planned or pruned. A restore turns this on."),
+    help=_("Scans show what differs, and nothing is planned or pruned. A restore turns this on."),
 )
 STORE_TOKEN = Preference(
     "library.store_token",

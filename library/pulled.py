@@ -1,4 +1,4 @@
-"""Store and list the files that `pull_file` copies from phones. Each name starts with its run's id."""
+"""Store and list the files that `pull_file` copies from phones. Each name starts with its run's or trial's id."""
 
 from datetime import timedelta
 from typing import IO, Any
@@ -18,9 +18,9 @@ def save(name: str, content: "File[Any]") -> str:
 
 
 def names() -> list[str]:
-    """List the stored files, the newest run's first."""
+    """List the stored files, the newest run's first, and those of trials last."""
     found = default_storage.listdir(FOLDER)[1] if default_storage.exists(FOLDER) else []
-    return sorted(found, key=lambda name: (name.find("_"), name), reverse=True)
+    return sorted(found, key=lambda name: (name[0].isdecimal(), name.find("_"), name), reverse=True)
 
 
 def open_file(name: str) -> IO[bytes]:

@@ -16,7 +16,6 @@ from core.phrases import NotFound, Phrase, UserError, phrase, verbatim
 from devices import driver
 from devices.driver.package_manager import read_traits
 from devices.driver.shell import MAIN_USER
-from jobs.models import Run
 from jobs.spec.types import Text
 from jobs.steps.apps import AppStep
 from jobs.steps.base import Category, Step, StepFailed
@@ -84,15 +83,15 @@ class PullFile(Step):
         path = context.fill(self.path)
         with _as_step_failure(), tempfile.TemporaryFile() as file:
             size = context.phone.pull(path, file, executor.call(assets.largest_bytes))
-            name = get_valid_filename(f"{context.run.pk}_{PurePosixPath(path).name[-60:]}")
+            source = context.run.pk or f"trial-{context.run.trial_id}"
+            name = get_valid_filename(f"{source}_{PurePosixPath(path).name[-60:]}")
             return phrase("Saved as %(file)s. Bytes: %(size)s.", file=pulled.save(name, File(file)), size=size)
 
 
 def _deliver(
     context: "Context", item: str, asset: Asset | None, *, or_newer: bool = False, user: int = MAIN_USER
 ) -> Phrase:
-    worker_id = executor.call(Run.objects.values_list("worker", flat=True).get, pk=context.run.pk)
-    fields = {"way": Install.Way.STEP, "state": Install.State.WORKING, "worker_id": worker_id}
+    fields = {"way": Install.Way.STEP, "state": Install.State.WORKING, "worker_id": context.worker.pk}
     install = executor.call(install_log.draft, context.run.device_id, item, asset, or_newer=or_newer, **fields)
     if user != MAIN_USER:
         install.subject = f"{install.subject[:300]} ({user})"

@@ -21,7 +21,7 @@ from core.phrases import NotFound, UserError, phrase, verbatim
 from devices.models import Device
 from library import preferences
 from library.models import App, Asset, Install, Inventory
-from library.packages import assets
+from library.packages import assets, releases
 from library.rollouts import desired_state, install_log
 
 MOST_LINES_A_MINUTE = 600
@@ -75,13 +75,9 @@ def _refusal(why: object, status: int) -> JsonResponse:
 
 
 def _on_offer() -> list[Asset]:
-    """List every build of each app's newest version."""
-    offered = []
-    for app in App.objects.filter(in_store=True):
-        builds = desired_state.builds_of(app)
-        newest = max((build.version_code or 0 for build in builds), default=0)
-        offered += [build for build in builds if build.version_code == newest]
-    return offered
+    """List each app's newest file for every ABI."""
+    apps = App.objects.filter(in_store=True)
+    return [build for app in apps for build in releases.newest(desired_state.builds_of(app))]
 
 
 def _offered(asset_id: int) -> Asset:

@@ -14,8 +14,9 @@ from library.rollouts import planning
 periodic.register(planning.refresh_in_background, _("Plan rollouts"), cron="* * * * *")
 
 retention.expire(Install.objects.filter(rollout=None), "at", after=LOG_DAYS)
-# What a grant has approved is the record of its budget.
-retention.expire(Rollout.objects.exclude(grant__revoked=False), "finished_at", after=LOG_DAYS)
+# What a grant has approved is the record of its budget, and a cancel is lifted on its rollout's page.
+_EXPIRING = Rollout.objects.exclude(grant__revoked=False).exclude(pk__in=Rollout.objects.with_decisions())
+retention.expire(_EXPIRING, "finished_at", after=LOG_DAYS)
 retention.register(assets.prune)
 retention.register(pulled.purge)
 retention.register(downloading.purge)

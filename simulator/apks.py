@@ -26,6 +26,7 @@ def build(
     version: int = 2,
     package: str = PACKAGE,
     *,
+    version_name: str = "",
     label: str = "Demo",
     signer: str = "demo",
     min_sdk: int = 21,
@@ -34,7 +35,8 @@ def build(
     padding: int = 0,
 ) -> bytes:
     """Build an APK, unsigned if there is no `signer`. Within one process, equal arguments give equal bytes."""
-    top: dict[str, str | int] = {"versionCode": version, "versionName": f"{version}.0", "package": package}
+    name = version_name or f"{version}.0"
+    top: dict[str, str | int] = {"versionCode": version, "versionName": name, "package": package}
     children: dict[str, Attributes] = {"uses-sdk": {"minSdkVersion": min_sdk}, "application": {"label": label}}
     members = {"AndroidManifest.xml": _manifest(top | ({"split": split} if split else {}), children)}
     members |= {f"lib/{abi}/libdemo.so": b"" for abi in abis}

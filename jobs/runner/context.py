@@ -73,6 +73,7 @@ class Context(ABC):
         self.to_revisit: set[tuple[str, str]] = set()
         self._identities_met = 0
         self._worker_context, self._stop = worker_context, stop
+        self.worker = worker_context.worker
         # The path of the step that is being performed, such as "2.1".
         self.path = ""
         self._commits = self._screenshots = 0

@@ -1,13 +1,13 @@
-"""Show the drift matrix of phones by apps, and its dashboard card."""
+"""Show the status matrix of phones by apps, and its dashboard card."""
 
 from collections import defaultdict
 from typing import Any, NamedTuple
 
 from django.contrib import admin
 from django.core.paginator import Paginator
-from django.db.models import Q
+from django.db.models import OuterRef, Q, Subquery
 from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern
+from django.urls import URLPattern, reverse
 from django.utils.translation import gettext as _
 
 from core import cards
@@ -15,7 +15,7 @@ from core.admin import panel
 from devices.models import Device
 from devices.models.device import FAILING
 from library import preferences
-from library.models import App, Asset, Rollout, Slot
+from library.models import App, Asset, Hold, Rollout, Slot
 from library.models.slot import DRIFT
 from library.rollouts import planning, plans, scanning
 
@@ -26,7 +26,9 @@ WRONG = (*DRIFT, State.BLOCKED, State.FAILED)
 class Cell(NamedTuple):
     state: str
     text: object
-    detail: object = ""
+    version: object = ""
+    reason: object = ""
+    link: str = ""
 
     @property
     def tone(self) -> str:
@@ -49,7 +51,9 @@ class SlotAdmin(panel.CustomPagesAdmin):
             phones = phones.filter(slots__state__in=WRONG).distinct()
         page = Paginator(phones.select_related("inventory"), 50).get_page(request.GET.get("page"))
         apps, slots = list(App.objects.defer("icon")), defaultdict[int, dict[str, Slot]](dict)
-        for slot in Slot.objects.filter(device__in=[phone.pk for phone in page]):
+        holds = Hold.objects.filter(device=OuterRef("device"), item=OuterRef("item"), reason=OuterRef("reason"))
+        stopped_by = Subquery(holds.order_by("-pk").values("rollout")[:1])
+        for slot in Slot.objects.filter(device__in=[phone.pk for phone in page]).annotate(stopped_by=stopped_by):
             slots[slot.device_id][slot.item] = slot
         builds = Asset.objects.exclude(app=None).values_list("app__package", "version_code", "version_name")
         names = {(package, code): name for package, code, name in builds}
@@ -65,39 +69,46 @@ class SlotAdmin(panel.CustomPagesAdmin):
         ]
         context = {
             "read_only": preferences.READ_ONLY.get(),
-            "stopped": Slot.objects.filter(state=State.FAILED).exists(),
+            "has_failures": Hold.objects.filter(cause=Hold.Cause.FAILED, device__retired_at=None).exists(),
             "unscanned": unscanned if apps else 0,
             "plans": Rollout.objects.unfinished()[:10],
         }
-        return panel.page(request, "library/drift.html", _("Drift"), page=page, apps=apps, rows=rows, **context)
+        return panel.page(request, "library/drift.html", _("App status"), page=page, apps=apps, rows=rows, **context)
 
     def scan(self, request: HttpRequest) -> HttpResponse:
         scanning.start(read_only="read_only" in request.GET)
         return panel.done(request, _("The scan has begun."))
 
     def retry(self, request: HttpRequest) -> HttpResponse:
-        return panel.done(request, _("Installs to plan again: %(count)d") % {"count": planning.try_again()})
+        return panel.done(request, _("Phones planned again: %(count)d") % {"count": planning.try_again()})
 
 
 def _app(phone: Device, slot: Slot | None, names: dict[tuple[Any, Any], str]) -> Cell | None:
     if slot is None:
-        return None
+        is_scanned = hasattr(phone, "inventory") and phone.inventory.scanned_at
+        return None if is_scanned else Cell(State.UNKNOWN, State.UNKNOWN.label)
     version = (names.get((slot.item, slot.version_code)) or slot.version_code) if slot.seen == Slot.Seen.PRESENT else ""
-    if phone.state in FAILING:
-        return Cell(State.UNKNOWN, State.UNKNOWN.label, version)
+    if phone.state in FAILING or (slot.seen == Slot.Seen.UNKNOWN and slot.state not in WRONG):
+        return Cell(State.UNKNOWN, State.UNKNOWN.label, version, slot.reason, _link(slot))
     if slot.state in (State.OK, State.UNMANAGED):
         return Cell(slot.state, version) if version else None
-    return Cell(slot.state, slot.get_state_display(), slot.reason or version)
+    return Cell(slot.state, slot.get_state_display(), version, slot.reason, _link(slot))
+
+
+def _link(slot: Any) -> str:
+    """Link to the rollout that stopped a slot, where a cancel is lifted."""
+    return reverse("admin:library_rollout_detail", args=[slot.stopped_by]) if slot.stopped_by else ""
 
 
 def _media(phone: Device, slots: dict[str, Slot]) -> Cell | None:
-    states = [slot.state for item, slot in slots.items() if item.isdecimal() and slot.state != State.UNMANAGED]
-    if not states:
+    managed = [slot for item, slot in slots.items() if item.isdecimal() and slot.state != State.UNMANAGED]
+    if not managed:
         return None
     if phone.state in FAILING:
         return Cell(State.UNKNOWN, State.UNKNOWN.label)
-    worst = max(states, key=lambda state: (state in WRONG, state != State.OK))
-    return Cell(worst, f"{states.count(State.OK)} / {len(states)}")
+    worst = max(managed, key=lambda slot: (bool(slot.reason), slot.state in WRONG, slot.state != State.OK))
+    there = sum(slot.state == State.OK for slot in managed)
+    return Cell(worst.state, f"{there} / {len(managed)}", reason=worst.reason, link=_link(worst))
 
 
 @cards.register("library/card.html", permission="library.view_slot")

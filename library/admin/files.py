@@ -23,8 +23,10 @@ from library import pulled, store
 from library.admin.subscriptions import Replanning
 from library.models import App, Asset, MediaSet
 from library.operations import TAKE_APP
-from library.packages import assets
-from library.rollouts import plans
+from library.packages import assets, releases
+from library.rollouts import planning, plans
+
+MOST_FILES_NAMED = 10
 
 
 class Versions(TabularInline):
@@ -53,6 +55,9 @@ class AppAdmin(Replanning):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        return [name for name in self.list_display if name != "button" or request.user.has_perm(plans.PERMISSION)]
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[App]:
         return App.objects.prefetch_related("assets")
 
@@ -70,7 +75,7 @@ class AppAdmin(Replanning):
     @admin.display(description=_("latest"))
     def latest(self, app: App) -> str:
         trusted = [each for each in app.assets.all() if not each.held]
-        return max(trusted, key=lambda each: each.version_code or 0).version if trusted else "—"
+        return ", ".join(each.version for each in releases.one_of_each(releases.newest(trusted))) or "—"
 
     @admin.display(description=_("phones"))
     def button(self, app: App) -> str:
@@ -82,7 +87,7 @@ class AppAdmin(Replanning):
         if request.method == "POST":
             phones = plans.select_phones(list(filter(None, [request.POST.get("group", "")])))
             return redirect(plans.install_now(app, phones, request.POST.get("version", "")))
-        versions = dict(app.assets.usable().newest_first().values_list("version_code", "version_name"))
+        versions = {each.version_code: each.version_name for each in releases.one_of_each(app.assets.usable())}
         title = _("Install %(app)s") % {"app": app}
         return panel.page(request, "library/install.html", title, versions=versions, groups=Group.objects.all())
 
@@ -140,20 +145,21 @@ class AssetAdmin(Replanning):
 
     def upload(self, request: HttpRequest) -> HttpResponse:
         if request.method == "GET":
-            context = {"sets": MediaSet.objects.all(), "phones": Device.objects.in_pool()}
+            most = settings.DATA_UPLOAD_MAX_NUMBER_FILES
+            context = {"sets": MediaSet.objects.all(), "phones": Device.objects.in_pool(), "most": most}
             return panel.page(request, "library/upload.html", _("Add to the library"), **context)
         media_set = MediaSet.objects.filter(pk=panel.whole_number(request.POST.get("set"))).first()
         origin = phrase("Added by %(person)s", person=current_actor().name)
+        stored = []
         for upload in request.FILES.getlist("files"):
             try:
-                asset, is_new = assets.add(upload.file or upload, upload.name or "", origin, media_set=media_set)
+                stored.append(
+                    assets.add(upload.file or upload, upload.name or "", origin, media_set=media_set, plan=False)
+                )
             except UserError as problem:
                 messages.error(request, str(problem))
-                continue
-            text = _("Added %(file)s.") if is_new else _("%(file)s is in the library already.")
-            messages.success(request, text % {"file": asset})
-            if asset.held:
-                messages.warning(request, _("Its signer has changed, so it waits in the inbox."))
+        planning.refresh()
+        _report_upload(request, stored)
         return redirect("admin:library_asset_changelist")
 
     def take(self, request: HttpRequest) -> HttpResponse:
@@ -169,6 +175,21 @@ class AssetAdmin(Replanning):
         if name := request.GET.get("name"):
             return FileResponse(pulled.open_file(name), as_attachment=True, filename=name)
         return panel.page(request, "library/pulled.html", _("Files copied from phones"), names=pulled.names()[:1000])
+
+
+def _report_upload(request: HttpRequest, stored: list[tuple[Asset, bool]]) -> None:
+    if len(stored) > MOST_FILES_NAMED:
+        new = sum(is_new for _asset, is_new in stored)
+        text = _("Files added: %(new)d. Already in the library: %(known)d.")
+        messages.success(request, text % {"new": new, "known": len(stored) - new})
+    else:
+        for asset, is_new in stored:
+            text = _("Added %(file)s.") if is_new else _("%(file)s is in the library already.")
+            messages.success(request, text % {"file": asset})
+    for asset, _is_new in stored:
+        if asset.held:
+            why = _("Its signer has changed, so it waits in the inbox.")
+            messages.warning(request, f"{asset}: {why}")
 
 
 @admin.register(MediaSet)

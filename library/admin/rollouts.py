@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from core.admin import panel
 from core.templatetags.panel import badge, when
 from library.models import Install, Rollout
-from library.rollouts import plans, waiting
+from library.rollouts import planning, plans, waiting
 
 
 @admin.register(Rollout)
@@ -55,21 +55,23 @@ class RolloutAdmin(panel.CustomPagesAdmin):
         page = Paginator(lines, 100).get_page(request.GET.get("page"))
         rows = [(line, (line.device and waiting.obstacle(line, line.device)) or line.message) for line in page]
         removals = lines.filter(action=Install.Action.UNINSTALL).count()
+        holds_back = Rollout.objects.with_decisions().filter(pk=rollout.pk).exists()
         context = {"rollout": rollout, "page": page, "rows": rows, "counts": _counts(rollout), "removals": removals}
-        return panel.page(request, "library/rollout.html", str(rollout), **context)
+        return panel.page(request, "library/rollout.html", str(rollout), holds_back=holds_back, **context)
 
     def approve(self, request: HttpRequest, rollout_id: int) -> HttpResponse:
         plans.approve(rollout_id, request.POST.get("digest", ""))
         return panel.done(request, str(_("Approved. One phone goes first.")))
 
     def steer(self, request: HttpRequest, rollout_id: int, verb: str) -> HttpResponse:
-        if verb not in plans.VERBS:
+        if verb not in planning.VERBS:
             raise Http404
-        return panel.done(request, plans.VERBS[verb](rollout_id).get_state_display())
+        state = planning.VERBS[verb](rollout_id).get_state_display()
+        return panel.done(request, _("Subscriptions may plan it again.") if verb == "allow" else state)
 
 
 def _counts(rollout: Rollout) -> list[tuple[Install.State, int]]:
-    return [(Install.State(state), count) for state, count in plans.count_by_state(rollout).items() if count]
+    return [(Install.State(state), count) for state, count in plans.count_phones_by_state(rollout).items() if count]
 
 
 @admin.register(Install)

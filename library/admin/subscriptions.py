@@ -1,4 +1,4 @@
-"""Register the admin pages for subscriptions, standing approvals and feeds."""
+"""Register the admin pages for subscriptions, auto-approvals and feeds."""
 
 from typing import Any
 

@@ -28,7 +28,7 @@ def download(release: Release, checkpoint: Callable[[], None]) -> None:
             if release.sha256 and assets.digest_of(file) != release.sha256:
                 raise BadFile(phrase("%(name)s does not have the SHA-256 that the feed gives.", name=release.name))
             origin = phrase("The feed %(feed)s", feed=feed)
-            asset, is_new = assets.add(file, release.name, origin, feed=feed, media_set=feed.media_set)
+            asset, is_new = assets.add(file, release.name, origin, feed=feed, media_set=feed.media_set, plan=False)
     except (BadFile, fetching.Refused) as problem:
         row.update(state=Release.State.REFUSED, problem=problem.phrase)
     except OSError as error:

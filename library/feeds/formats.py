@@ -27,6 +27,9 @@ class Offer:
     address: str
     sha256: str = ""
     published: datetime = UNDATED
+    # The text that may hold its version: a tag, or else the title.
+    label: str = ""
+    is_media: bool = False
 
 
 class _GitHubFile(BaseModel):
@@ -68,6 +71,7 @@ def github(body: bytes, *, prereleases: bool, private: bool) -> list[Offer]:
             file.url if private and file.url else file.browser_download_url,
             sha256_in(file.digest or ""),
             _parse_date(release.published_at or ""),
+            release.tag_name,
         )
         for release in releases
         if not release.draft and (prereleases or not release.prerelease)
@@ -92,18 +96,40 @@ def _enclosures(entry: Any, base: str) -> list[Offer]:
     def text(*tags: str) -> str:
         return next((found.strip() for tag in tags if (found := entry.findtext(f"{{*}}{tag}"))), "")
 
-    links = [link for link in entry.iterfind("{*}link") if link.get("rel") == "enclosure"]
-    files, offers = [*entry.iterfind("{*}enclosure"), *links], []
-    for file in files:
+    files: dict[str, Any] = {}
+    for file in _file_elements(entry):
         if given := (file.get("url") or file.get("href") or "").strip():
-            address = urljoin(base, given)
-            name, guid = name_in(address), text("guid", "id") or address
-            # Media RSS gives one hash for the whole entry.
-            hashes = [file.get("hash", ""), urlsplit(address).fragment, entry.findtext(".//{*}hash", "")]
-            sha256 = sha256_in(" ".join(hashes if len(files) == 1 else hashes[:2]))
-            published = _parse_date(text("pubDate", "published", "updated"))
-            offers.append(Offer(guid, f"{guid} {name}", text("title") or name, name, address, sha256, published))
+            files.setdefault(urljoin(base, given), file)
+    offers = list[Offer]()
+    for address, file in files.items():
+        name, guid = name_in(address), text("guid", "id") or address
+        # A hash beside the files, not inside one, says nothing if there are several.
+        own = [file.get("hash", ""), urlsplit(address).fragment, file.findtext("{*}hash", "")]
+        sha256 = sha256_in(" ".join([*own, entry.findtext(".//{*}hash", "") if len(files) == 1 else ""]))
+        is_namesake = any(offer.name == name for offer in offers)  # Such as arm64/app.apk and x86/app.apk.
+        offers.append(
+            Offer(
+                guid,
+                f"{guid} {urlsplit(address).path if is_namesake else name}",
+                text("title") or name,
+                name,
+                address,
+                sha256,
+                _parse_date(text("pubDate", "published", "updated", "date")),
+                text("title"),
+                is_media=(file.get("medium") or file.get("type", "")).startswith(("image", "video")),
+            )
+        )
     return offers
+
+
+def _file_elements(entry: Any) -> list[Any]:
+    """List an entry's enclosures and Media RSS contents. Of a group of renditions, take the default if it has one."""
+    links = [link for link in entry.iterfind("{*}link") if link.get("rel") == "enclosure"]
+    files = [*entry.iterfind("{*}enclosure"), *links, *entry.iterfind("{*}content")]
+    for group in entry.iterfind("{*}group"):
+        files += group.findall("{*}content[@isDefault='true']") or group.findall("{*}content")
+    return files
 
 
 def name_in(address: str) -> str:

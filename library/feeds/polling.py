@@ -19,10 +19,11 @@ from core.http import fetching
 from core.phrases import Phrase, UserError, phrase
 from core.worker.services import WorkerContext
 from library import notifications
-from library.feeds import access, downloading, formats
+from library.feeds import access, downloading, formats, versions
 from library.feeds.formats import Offer
 from library.models import Feed, Release
 from library.packages import assets
+from library.rollouts import planning
 
 POLL_SECONDS = 2
 PAGE_SECONDS = 60
@@ -70,9 +71,16 @@ def check_due(checkpoint: Callable[[], None] = lambda: None) -> None:
 
 @transaction.atomic
 def check_soon(feed: Feed) -> None:
-    """Make a feed due now, and retry its refused files. It does not cut short a wait that the server asked for."""
+    """Make a feed due now, and fetch its refused, deleted and lost files again.
+
+    It does not cut short a wait that the server asked for.
+    """
     Feed.objects.filter(pk=feed.pk).update(due_at=None, conditions={})
     feed.releases.filter(state=Release.State.REFUSED).delete()
+    stored = feed.releases.filter(state=Release.State.STORED).select_related("asset")
+    gone = [release.pk for release in stored if not (release.asset and assets.is_stored(release.asset))]
+    # Of an app, the check then picks the newest release. An older one may have been pruned.
+    feed.releases.filter(pk__in=gone).update(state=Release.State.WAITING if feed.media_set_id else Release.State.PASSED)
     audit.record(phrase("Asked for a check of a feed"), feed)
 
 
@@ -82,9 +90,7 @@ def check(feed: Feed, checkpoint: Callable[[], None] = lambda: None) -> None:
         _observe(feed)
         # What failed last time goes last, so that one bad link does not keep the other files out.
         waiting = feed.releases.filter(state=Release.State.WAITING).order_by("tries", "pk")
-        for release in waiting[:MOST_DOWNLOADS]:
-            feed.releases.filter(pk=release.pk).update(tries=F("tries") + 1)
-            downloading.download(release, checkpoint)
+        _download(list(waiting[:MOST_DOWNLOADS]), checkpoint)
     except UserError as problem:
         _note_failure(feed, problem)
         return
@@ -93,6 +99,16 @@ def check(feed: Feed, checkpoint: Callable[[], None] = lambda: None) -> None:
     if waiting.exists():
         row.update(due_at=None)
     notifications.FEED_DOWN.close(str(feed.pk))
+
+
+def _download(releases: list[Release], checkpoint: Callable[[], None]) -> None:
+    try:
+        for release in releases:
+            Release.objects.filter(pk=release.pk).update(tries=F("tries") + 1)
+            downloading.download(release, checkpoint)
+    finally:
+        if releases:
+            planning.refresh()
 
 
 def _note_failure(feed: Feed, problem: UserError) -> None:
@@ -144,8 +160,11 @@ def _observe(feed: Feed) -> None:
                 }
             found, address = _offers(feed, answer, conditions)
         offers += found
-        # An app's feed is read only as far as its newest file.
-        if not address or (found and not feed.media_set_id) or known & set(map(_key, found)):
+        if not address:
+            break
+        if found and not feed.media_set_id and not versions.is_newest_first(found):
+            conditions = {}  # The newest is on a later page, which may change while the first does not.
+        elif (found and not feed.media_set_id) or known & set(map(_key, found)):
             break
     _record(feed, offers[:MOST_OFFERS], conditions)
 
@@ -161,6 +180,7 @@ def _offers(feed: Feed, answer: fetching.Download, conditions: dict[str, str]) -
         offers, onward = formats.rss(answer.read(), answer.url)
     endings = (MEDIA_FILES if feed.media_set_id else APP_FILES) | (SCRIPTS if feed.kind == Feed.Kind.RSS else set())
     fitting = (offer for offer in offers if PurePosixPath(offer.name).suffix.lower() in endings)
+    fitting = (offer for offer in fitting if feed.media_set_id or not offer.is_media)
     return [offer for offer in fitting if fnmatch(offer.name.lower(), feed.pattern.lower() or "*")], onward
 
 
@@ -172,11 +192,11 @@ def _key(offer: Offer) -> str:
 def _record(feed: Feed, offers: list[Offer], conditions: dict[str, str]) -> None:
     if not offers and not feed.releases.exists():
         raise UserError(phrase("The feed offers no file of the right type and name."))
-    now, newest = clock.now(), max(offers, key=lambda offer: offer.published, default=None)
+    now, newest = clock.now(), set() if feed.media_set_id else versions.newest_entries(offers)
     if offers and not feed.media_set_id:
         feed.releases.filter(state=Release.State.WAITING).update(state=Release.State.PASSED)
     for offer in reversed(offers):
-        is_wanted = feed.media_set_id or (newest and offer.entry == newest.entry)
+        is_wanted = feed.media_set_id or offer.entry in newest
         seen = {"address": access.without_token(feed, offer.address), "last_seen_at": now}
         title, name = (access.without_token(feed, text) for text in (offer.title, offer.name))
         first = {"title": title[:200], "name": name[-200:], "sha256": offer.sha256, "first_seen_at": now}

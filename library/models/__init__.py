@@ -2,7 +2,7 @@
 
 from library.models.asset import App, Asset, MediaSet
 from library.models.feed import Feed, Release
-from library.models.rollout import Grant, Install, Rollout
+from library.models.rollout import Grant, Hold, Install, Rollout
 from library.models.slot import Inventory, Slot, Subscription
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Asset",
     "Feed",
     "Grant",
+    "Hold",
     "Install",
     "Inventory",
     "MediaSet",

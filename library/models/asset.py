@@ -62,7 +62,7 @@ class Asset(models.Model):
     class Presence(models.TextChoices):
         PRESENT = "ok", _("Stored")
         SUSPECTED = "unknown", _("May be missing")
-        MISSING = "missing", _("Missing")
+        MISSING = "missing", _("Lost")
 
     sha256 = models.CharField("SHA-256", max_length=64, unique=True, editable=False)
     name = models.CharField(_("name"), max_length=200)

@@ -1,4 +1,4 @@
-"""Store rollouts, their installs, and the approvals given in advance."""
+"""Store rollouts, their installs and holds, and the approvals given in advance."""
 
 from typing import Self, TypeAlias
 
@@ -23,13 +23,15 @@ class Grant(models.Model):
     app = models.ForeignKey(
         App, models.CASCADE, verbose_name=_("app"), null=True, blank=True, help_text=_("Empty: all apps and media.")
     )
-    budget = models.PositiveIntegerField(_("budget"), default=200, help_text=_("How many installs it may approve."))
+    budget = models.PositiveIntegerField(
+        _("install limit"), default=200, help_text=_("How many installs it may approve.")
+    )
     expires_at = models.DateTimeField(_("expires"), null=True, blank=True)
     revoked = models.BooleanField(_("is revoked"), default=False, help_text=_("This also stops its rollouts."))
 
     class Meta:
-        verbose_name = _("standing approval")
-        verbose_name_plural = _("standing approvals")
+        verbose_name = _("auto-approval")
+        verbose_name_plural = _("auto-approvals")
 
     def __str__(self) -> str:
         group, app = self.group or _("All phones"), self.app or _("All apps and media")
@@ -48,6 +50,10 @@ class Grant(models.Model):
 class RolloutQuerySet(models.QuerySet["Rollout"]):
     def unfinished(self) -> Self:
         return self.filter(finished_at=None)
+
+    def with_decisions(self) -> Self:
+        """Filter to the rollouts that hold something back until a person allows it again."""
+        return self.filter(pk__in=Hold.objects.exclude(cause=Hold.Cause.FAILED).values("rollout"))
 
 
 class RolloutState(models.TextChoices):
@@ -73,7 +79,7 @@ class Rollout(models.Model):
     approved_by = models.CharField(_("approved by"), max_length=200, blank=True)
     grant = models.ForeignKey(Grant, models.SET_NULL, null=True)
     wave = models.PositiveIntegerField(default=0)
-    # Since it was approved or resumed.
+    # The phones that have failed since it was approved or resumed.
     failures = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField(_("planned"))
     finished_at = models.DateTimeField(_("finished"), null=True)
@@ -119,6 +125,7 @@ class Install(models.Model):
         DOWNLOAD = "download", _("Download")
 
     State: TypeAlias = InstallState
+    SUCCEEDED = (InstallState.DONE, InstallState.UNCHANGED)
 
     class Way(models.TextChoices):
         ROLLOUT = "rollout", _("Rollout")
@@ -169,6 +176,35 @@ class Install(models.Model):
     @property
     def lease_holder(self) -> str:
         return f"install:{self.pk}"
+
+
+class Hold(models.Model):
+    """A version, a picture or an uninstall that is not planned for a phone until a person allows it again."""
+
+    class Cause(models.TextChoices):
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+        # A person installed another version than the subscription asks for.
+        OVERRIDDEN = "overridden"
+
+    device = models.ForeignKey(Device, models.CASCADE, "+")
+    item = models.CharField(max_length=255)
+    cause = models.CharField(max_length=10, choices=Cause)
+    reason = PhraseField()
+    # A person's decision is lifted on this rollout's page. A failure may outlive its rollout.
+    rollout = models.ForeignKey(Rollout, models.SET_NULL, "holds", null=True)
+    at = models.DateTimeField()
+    # Copied from the file, so that the hold survives its deletion and return.
+    aim = models.CharField(max_length=64)
+    version_code = models.BigIntegerField(null=True)
+    version_name = models.CharField(max_length=100, blank=True)
+    abis = models.JSONField(default=list)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.device}: {self.item} {self.version_name}".strip()
 
 
 def aim_of(asset: Asset | None) -> str:

@@ -28,7 +28,7 @@ class Subscription(models.Model):
         null=True,
         blank=True,
         limit_choices_to={"app__isnull": False, "held": False},
-        help_text=_("Empty: the latest."),
+        help_text=_("Empty: the latest. Each phone gets this version's file for its own processor."),
     )
     media_set = models.ForeignKey(MediaSet, models.CASCADE, verbose_name=_("media set"), null=True, blank=True)
 
@@ -69,7 +69,7 @@ class SlotState(models.TextChoices):
     UNMANAGED = "unmanaged", _("No subscription")
     UNKNOWN = "unknown", _("Unknown")
     SUSPECTED = "in_doubt", _("May be missing")
-    MISSING = "missing", _("Missing")
+    MISSING = "missing", _("Not on the phone")
     DIFFERENT = "different", _("Another version")
     UNWANTED = "unwanted", _("Should not be there")
     BLOCKED = "blocked", _("Can't be met")
@@ -95,12 +95,10 @@ class Slot(models.Model):
     seen_at = models.DateTimeField(null=True)
     state = models.CharField(max_length=10, choices=State, default=State.UNMANAGED)
     reason = PhraseField()
-    # The aim of an install that failed or was cancelled. It is not planned again until a person asks.
-    gave_up_on = models.CharField(max_length=64, blank=True)
 
     class Meta:
-        verbose_name = _("drift")
-        verbose_name_plural = _("drift")
+        verbose_name = _("app status")
+        verbose_name_plural = _("app status")
         default_permissions = ("view",)
         constraints = [
             models.UniqueConstraint(fields=["device", "item"], name="one_slot_for_a_phone_and_item"),

@@ -10,16 +10,15 @@ from typing import IO
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import IntegrityError, transaction
-from django.db.models import Exists, OuterRef
 
 from core import clock
 from core.access import audit
 from core.phrases import NotFound, Phrase, UserError, phrase
 from library import notifications, preferences
-from library.models import App, Asset, Feed, Install, Inventory, MediaSet, Slot, Subscription
-from library.packages import file_reader
+from library.models import App, Asset, Feed, Hold, Install, Inventory, MediaSet, Slot, Subscription
+from library.packages import file_reader, releases
 from library.packages.file_reader import BadFile, FileInfo
-from library.rollouts import planning
+from library.rollouts import desired_state, planning
 
 FOLDER = "library"
 _COPIED = (
@@ -48,9 +47,18 @@ def digest_of(file: IO[bytes]) -> str:
 
 
 def add(
-    file: IO[bytes], name: str, origin: Phrase, *, feed: Feed | None = None, media_set: MediaSet | None = None
+    file: IO[bytes],
+    name: str,
+    origin: Phrase,
+    *,
+    feed: Feed | None = None,
+    media_set: MediaSet | None = None,
+    plan: bool = True,
 ) -> tuple[Asset, bool]:
-    """Store a file, and return its asset and whether it is new. The same bytes again restore a missing file."""
+    """Store a file, and return its asset and whether it is new. The same bytes again restore a missing file.
+
+    With `plan=False` the caller refreshes the plans, once all the files of a release or a batch are there.
+    """
     name = "".join(filter(str.isprintable, PureWindowsPath(name).name))[-200:] or "file"
     if (size := file.seek(0, os.SEEK_END)) > largest_bytes():
         raise BadFile(phrase("%(name)s is over %(limit)s MB.", name=name, limit=preferences.LARGEST_MB.get()))
@@ -69,6 +77,8 @@ def add(
         finally:
             if not Asset.objects.filter(stored_as=draft.stored_as).exists():
                 default_storage.delete(draft.stored_as)
+    elif asset.splits != found.splits:  # It was stored without its asset packs.
+        Asset.objects.filter(pk=asset.pk).update(splits=found.splits)
     asset = Asset.objects.get(sha256=sha256)
     if media_set:
         if media_set.pk is None:  # A new one is kept only if its first file is.
@@ -77,7 +87,8 @@ def add(
     if feed and asset.app and not asset.held:
         Feed.objects.filter(pk=feed.pk, app=None).update(app=asset.app)
     Inventory.objects.update(due_at=None)
-    planning.refresh()
+    if plan:
+        planning.refresh()
     return asset, is_new
 
 
@@ -171,13 +182,8 @@ def prune() -> None:
     """Drop old versions, and then the files that no record names: deleted ones, and what a crash left."""
     if preferences.READ_ONLY.get():
         return
-    on_a_phone = Slot.objects.filter(item=OuterRef("app__package"), version_code=OuterRef("version_code"))
-    pinned = Subscription.objects.filter(app=OuterRef("app"), pinned__version_code=OuterRef("version_code"))
-    planned = Install.objects.filter(asset=OuterRef("pk"), state__in=[Install.State.WAITING, Install.State.WORKING])
     for app in App.objects.all():
-        codes = app.assets.usable().order_by("-version_code").values_list("version_code", flat=True).distinct()
-        older = app.assets.filter(version_code__in=list(codes)[preferences.VERSIONS_KEPT.get() :])
-        for asset in older.filter(~Exists(on_a_phone), ~Exists(pinned), ~Exists(planned), keep=False, held=False):
+        for asset in _unneeded(app):
             with transaction.atomic():
                 audit.record(phrase("Pruned an old version"), asset)
                 asset.delete()
@@ -185,3 +191,24 @@ def prune() -> None:
     for name in default_storage.listdir(FOLDER)[1] if default_storage.exists(FOLDER) else ():
         if (path := f"{FOLDER}/{name}") not in named and default_storage.get_modified_time(path) < long_ago:
             default_storage.delete(path)
+
+
+def _unneeded(app: App) -> list[Asset]:
+    """List an app's files that are beyond the versions kept for their ABIs, and whose release is not in use."""
+    builds, subscriptions = list(app.assets.usable()), list(Subscription.objects.filter(app=app))
+    recent = [
+        build
+        for signed in (desired_state.builds_of(app), builds)
+        for build in releases.newest(signed, preferences.VERSIONS_KEPT.get())
+    ]
+    planned = app.assets.filter(install__state__in=[Install.State.WAITING, Install.State.WORKING])
+    on_phones = set(Slot.objects.filter(item=app.package).values_list("version_code", flat=True))
+    aims = {
+        *planned.values_list("sha256", flat=True),
+        *(each.pinned.sha256 for each in subscriptions if each.pinned),
+        *(desired.aim for desired in desired_state.current(subscriptions).values()),
+        *Hold.objects.filter(item=app.package, cause=Hold.Cause.FAILED).values_list("aim", flat=True),
+    }
+    in_use = [each for each in app.assets.all() if each.keep or each.sha256 in aims or each.version_code in on_phones]
+    kept = {*recent, *(file for build in in_use for file in releases.files_of(build, builds))}
+    return [build for build in builds if build not in kept]

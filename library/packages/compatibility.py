@@ -9,6 +9,8 @@ from library.models import Asset
 
 ABIS = {"armeabi", "armeabi_v7a", "arm64_v8a", "x86", "x86_64", "mips", "mips64", "riscv64"}
 DENSITIES = {"ldpi": 120, "mdpi": 160, "tvdpi": 213, "hdpi": 240, "xhdpi": 320, "xxhdpi": 480, "xxxhdpi": 640}
+# Taken for a phone that has not been scanned yet.
+USUAL_ABIS = ("arm64-v8a", "armeabi-v7a")
 # Resources still go by these withdrawn codes.
 OLD_LANGUAGES = {"he": "iw", "id": "in", "yi": "ji"}
 
@@ -24,6 +26,7 @@ def incompatibility(asset: Asset, traits: Traits) -> Phrase:
 
 def best_build(builds: Sequence[Asset], traits: Traits) -> Asset:
     """Choose the newest build that fits, for the phone's best processor. If none fits, choose the newest."""
+    traits = traits._replace(abis=traits.abis or USUAL_ABIS)
 
     def merit(asset: Asset) -> tuple[object, ...]:
         runs = [not asset.abis or abi in asset.abis for abi in traits.abis]

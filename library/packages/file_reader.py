@@ -23,6 +23,7 @@ LARGEST_MEMBERS = {MANIFEST: 16 * 2**20, "resources.arsc": 128 * 2**20}
 LARGEST_ICON = 4 * 2**20
 ICON_PIXELS = 96
 MOST_PARTS = 500
+ASSET_PACKS = "asset-slices/"
 PACKAGE = re.compile(r"[A-Za-z]\w*(\.\w+)*", re.ASCII)
 
 
@@ -94,7 +95,8 @@ def _bundle(archive: ZipFile, name: str, max_bytes: int) -> FileInfo:
             raise BadFile(phrase("%(name)s has a path that leads out of it: %(path)s", name=name, path=str(path)[:100]))
     apks = [each for each in names if each.lower().endswith(".apk") and not each.startswith("__MACOSX/")]
     # bundletool adds whole APKs for Android 4 beside the splits.
-    apks = [each for each in apks if each.startswith("splits/")] or apks
+    if any(each.startswith("splits/") for each in apks):
+        apks = [each for each in apks if each.startswith(("splits/", ASSET_PACKS))]
     if len(apks) > MOST_PARTS or sum(each.file_size for each in archive.infolist()) > 2 * max_bytes:
         raise BadFile(phrase("%(name)s unpacks to too many files, or too many bytes.", name=name))
     parts: dict[str, FileInfo] = {}
@@ -103,6 +105,8 @@ def _bundle(archive: ZipFile, name: str, max_bytes: int) -> FileInfo:
         with archive.open(member) as source, tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(source, copy)
             part = _apk(copy, f"{name}: {member[:100]}")
+        if member.startswith(ASSET_PACKS):
+            _check_asset_pack(part, name, member)
         if part.split in parts and not member.startswith("splits/"):
             raise BadFile(phrase("%(name)s holds several apps. Unpack it, and add each.", name=name))
         parts.setdefault(part.split, part)
@@ -116,6 +120,23 @@ def _bundle(archive: ZipFile, name: str, max_bytes: int) -> FileInfo:
     base.all_signers = sorted({signer for part in parts.values() for signer in part.all_signers})
     base.expansions = [each for each in names if re.search(r"(^|/)[\w.-]+\.obb$", each, re.ASCII)]
     return base
+
+
+def _check_asset_pack(part: FileInfo, name: str, member: str) -> None:
+    """Refuse an asset pack that can't be installed with the app.
+
+    bundletool gives a version code only to install-time packs. We can choose a slice by language, but not by
+    texture format, device tier or country.
+    """
+    option = part.split.partition("config.")[2]
+    if not part.version_code or len(option) not in (0, 2):
+        raise BadFile(
+            phrase(
+                "%(name)s has an asset pack that only Google Play can deliver: %(pack)s. Add a universal APK instead.",
+                name=name,
+                pack=member[:100],
+            )
+        )
 
 
 def _apk(file: IO[bytes], name: str) -> FileInfo:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from core.phrases import Phrase, phrase
 from devices.driver.package_manager import Traits
 from devices.models import Device
-from library.models import App, Asset, Inventory, Slot, Subscription
+from library.models import App, Asset, Hold, Inventory, Slot, Subscription
 from library.models.rollout import aim_of
-from library.packages import compatibility
+from library.packages import compatibility, releases
 
 SlotKey = tuple[int, str]  # A phone's id and an item.
 
@@ -21,10 +21,23 @@ class Desired:
     asset: Asset | None
     exactly: bool = False
     obstacle: Phrase = field(default_factory=Phrase)
+    # All of the app's usable files.
+    builds: Sequence[Asset] = ()
 
     @property
     def aim(self) -> str:
         return "" if self.obstacle else aim_of(self.asset)
+
+    def is_met_by(self, version_code: int | None) -> bool:
+        has, needs = version_code or 0, (self.asset and self.asset.version_code) or 0
+        # A phone that is ahead of "the latest" is left alone: going back would wipe the app.
+        return has == needs or (has > needs and not self.exactly)
+
+    def is_held_by(self, hold: Hold) -> bool:
+        """Tell whether a hold applies. A failure is of one file, and a person's decision of the whole release."""
+        if hold.cause == Hold.Cause.FAILED or not self.asset:
+            return hold.aim == self.aim
+        return releases.is_same(hold, self.asset, self.builds)
 
 
 def known_traits() -> defaultdict[int, Traits]:
@@ -46,35 +59,48 @@ def current(subscriptions: Sequence[Subscription]) -> dict[SlotKey, Desired]:
             by_slot |= {(phone, asset.item): Desired(asset) for asset in media}
             if subscription.app:
                 rules[phone, subscription.app].append(subscription)
-    traits, builds = known_traits(), {app: builds_of(app) for app in {app for _phone, app in rules}}
-    return by_slot | {
-        (phone, app.package): _desired_build(own, builds[app], traits[phone]) for (phone, app), own in rules.items()
-    }
+    traits, builds = known_traits(), {app: list(app.assets.usable()) for app in {app for _phone, app in rules}}
+    # Phones that are alike are worked out once.
+    known: dict[tuple[object, ...], Desired] = {}
+    for (phone, app), own in rules.items():
+        if (kind := (*own, traits[phone].sdk, *traits[phone].abis)) not in known:
+            known[kind] = _desired_build(app, own, builds[app], traits[phone])
+        by_slot[phone, app.package] = known[kind]
+    return by_slot
 
 
-def _desired_build(subscriptions: list[Subscription], builds: list[Asset], traits: Traits) -> Desired:
+def _desired_build(app: App, subscriptions: list[Subscription], builds: list[Asset], traits: Traits) -> Desired:
     rules, pins = {each.rule for each in subscriptions}, [each.pinned for each in subscriptions if each.pinned]
-    if len(rules) > 1 or len({pin.version_code for pin in pins}) > 1:
+    if len(rules) > 1 or not all(releases.is_same(pins[0], pin, builds) for pin in pins):
         return Desired(None, obstacle=phrase("This phone's subscriptions contradict each other."))
     if rules == {Subscription.Rule.LACK}:
         return Desired(None)
-    if pins:
-        builds = [each for each in (*pins, *builds) if each.version_code == pins[0].version_code]
-    if not (builds := [each for each in builds if each.presence != Asset.Presence.MISSING]):
+    signers = {app.signer, *(pin.signer for pin in pins)}
+    offered = [each for each in (releases.files_of(pins[0], builds) if pins else builds) if each.signer in signers]
+    if not offered:
         return Desired(None, obstacle=phrase("The library has no usable file of this version."))
-    asset = compatibility.best_build(builds, traits)
-    return Desired(asset, bool(pins), compatibility.incompatibility(asset, traits))
+    asset = compatibility.best_build(offered, traits)
+    return Desired(asset, bool(pins), compatibility.incompatibility(asset, traits), builds)
 
 
-def evaluate(slot: Slot, desired: Desired | None) -> tuple[Slot.State, Phrase]:
-    if desired is None:
-        return Slot.State.UNMANAGED, Phrase()
-    if desired.obstacle:
+def evaluate(slot: Slot, desired: Desired | None, holds: Sequence[Hold]) -> tuple[Slot.State, Phrase]:
+    if desired and desired.obstacle:
         return Slot.State.BLOCKED, desired.obstacle
-    state = _compare(slot, desired)
-    if state != Slot.State.OK and slot.gave_up_on == desired.aim:
-        return Slot.State.FAILED, slot.reason
+    state = _compare(slot, desired) if desired else Slot.State.UNMANAGED
+    if desired and state != Slot.State.OK:
+        stopping = [hold for hold in holds if desired.is_held_by(hold)]
+    else:
+        stopping = [hold for hold in holds if _is_unmet_request(hold, slot)]
+    # A person's decision is named before a failure, since trying again does not lift it.
+    if hold := max(stopping, key=lambda each: (each.cause != Hold.Cause.FAILED, each.pk), default=None):
+        return Slot.State.FAILED, hold.reason
     return state, Phrase()
+
+
+def _is_unmet_request(hold: Hold, slot: Slot) -> bool:
+    """Tell whether a hold is of a one-off install that failed or was cancelled, and is still the slot's last news."""
+    is_request = hold.rollout is not None and not hold.rollout.topic and hold.cause != Hold.Cause.OVERRIDDEN
+    return is_request and not getattr(hold, "is_outdated", False) and slot.version_code != hold.version_code
 
 
 def _compare(slot: Slot, desired: Desired) -> Slot.State:
@@ -84,6 +110,4 @@ def _compare(slot: Slot, desired: Desired) -> Slot.State:
         return Slot.State.UNWANTED if slot.seen == Slot.Seen.PRESENT else Slot.State.OK
     if slot.seen != Slot.Seen.PRESENT:
         return Slot.State.SUSPECTED if slot.seen == Slot.Seen.SUSPECTED else Slot.State.MISSING
-    has, needs = slot.version_code or 0, desired.asset.version_code or 0
-    # A phone that is ahead of "the latest" is left alone: going back would wipe the app.
-    return Slot.State.OK if has == needs or (has > needs and not desired.exactly) else Slot.State.DIFFERENT
+    return Slot.State.OK if desired.is_met_by(slot.version_code) else Slot.State.DIFFERENT

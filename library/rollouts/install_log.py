@@ -8,7 +8,9 @@ from django.db.models import QuerySet
 
 from core import changes, clock
 from core.phrases import Phrase
-from library.models import Asset, Install, Slot
+from library import notifications
+from library.models import Asset, Hold, Install, Inventory, Slot
+from library.rollouts import holds
 
 
 def draft(device_id: int | None, item: str, asset: Asset | None, **fields: Any) -> Install:
@@ -44,15 +46,17 @@ def end(install: Install, state: Install.State, message: Phrase, *, main_user: b
     install.state = state
     publish([install])
     if state == Install.State.FAILED:
-        found: dict[str, Any] = {"gave_up_on": install.aim, "reason": message} if install.rollout_id else {}
-    else:
+        if install.rollout_id:
+            holds.drop_overrides([install])
+            holds.place([install], Hold.Cause.FAILED, message)
+            Inventory.objects.filter(device=install.device_id).update(due_at=None)  # It may have got halfway.
+    elif main_user:
         code = install.asset and install.asset.version_code
         found = {
             "seen": Slot.Seen.PRESENT if install.asset else Slot.Seen.ABSENT,
             "version_code": max(code, install.from_code or 0) if code and install.or_newer else code,
             "seen_at": now,
         }
-    if found and main_user:
         Slot.objects.update_or_create(device_id=install.device_id or 0, item=install.item, defaults=found)
     return True
 
@@ -65,5 +69,11 @@ def cancel(installs: QuerySet[Install], why: Phrase) -> list[Install]:
         waiting = Install.objects.filter(pk=install.pk, state=Install.State.WAITING)
         if waiting.update(state=install.state, message=why, active=None, at=clock.now()):
             cancelled.append(install)
+    holds.drop_overrides(cancelled)
     publish(cancelled)
     return cancelled
+
+
+def withdraw_wipe_questions(installs: QuerySet[Install]) -> None:
+    for failed_id in installs.filter(state=Install.State.FAILED).values_list("pk", flat=True):
+        notifications.NEEDS_WIPE.close(str(failed_id))

@@ -6,22 +6,23 @@ import time
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from backup import maintenance
 from core import clock
 from core.db import executor
 from core.models import Worker
-from core.phrases import Phrase, UserError, phrase
+from core.phrases import Phrase, UserError, joined, phrase
 from core.worker.poller import Poller
 from core.worker.services import WorkerContext
 from devices import connections, driver
-from devices.driver.package_manager import AppsUnreadable
+from devices.driver.package_manager import AppsUnreadable, read_traits
 from devices.models import Device, Lease
 from devices.models.device import FAILING
 from library import notifications, preferences
 from library.models import Install, Rollout
-from library.rollouts import delivery, install_log, planning, plans
+from library.packages import compatibility
+from library.rollouts import delivery, holds, install_log, planning, plans
 
 POLL_SECONDS = 0.25
 PLAN_SECONDS = 2
@@ -114,7 +115,9 @@ def _claim_wave(rollout_id: int, worker: Worker, threads: int) -> list[Install]:
         rollout.wave += 1
     taken: list[Install] = []
     if min(size, threads) > 0:
-        for install in _ready(rollout_id, worker).select_related("device", "asset").order_by("pk"):
+        # A phone that has failed goes last, so that the next one is the canary.
+        has_failed = Exists(rollout.installs.filter(device=OuterRef("device"), state=Install.State.FAILED))
+        for install in _ready(rollout_id, worker).select_related("device", "asset").order_by(has_failed, "pk"):
             if _claim(install, rollout, worker):
                 taken.append(install)
             if len(taken) == min(size, threads):
@@ -141,6 +144,8 @@ def _execute(install: Install, worker_context: WorkerContext) -> None:
             raise Interrupted(phrase("It was cut short because its host is stopping."))
 
     def before_sending() -> None:
+        if install.action == Install.Action.REPLACE and not install.sent:
+            executor.call(holds.require_lasting_result, install)
         if not executor.call(install_log.still_claimed(install).update, sent=True, from_code=install.from_code):
             raise Interrupted(phrase("Its worker was given up."))
         install.sent = True
@@ -149,6 +154,7 @@ def _execute(install: Install, worker_context: WorkerContext) -> None:
     try:
         assert install.device
         with connections.use(install.device, checkpoint) as phone:
+            _fit_to_processor(install, phone)
             outcome = delivery.deliver(phone, install, before_sending) or install.sent
     except UserError as problem:
         outcome = problem
@@ -156,6 +162,17 @@ def _execute(install: Install, worker_context: WorkerContext) -> None:
         logger.exception("The install %s crashed", install.pk)
         outcome = UserError(phrase("An internal error, which the text log has in full: %(error)s", error=repr(error)))
     executor.call(_finish, install, outcome)
+
+
+def _fit_to_processor(install: Install, phone: driver.Phone) -> None:
+    """Take another file of the same release if the planned one does not fit, as on a phone that was never scanned."""
+    if install.asset and install.asset.abis and len(files := executor.call(plans.alternatives_to, install.asset)) > 1:
+        traits = read_traits(phone.read_only())
+        if compatibility.incompatibility(install.asset, traits):
+            install.asset = compatibility.best_build(files, traits)
+            executor.call(
+                install_log.still_claimed(install).update, asset=install.asset, subject=str(install.asset)[:320]
+            )
 
 
 @transaction.atomic
@@ -168,7 +185,7 @@ def _finish(install: Install, outcome: UserError | bool) -> None:
     elif rollout and not rollout.finished_at and _is_transient(install, outcome):
         _requeue(install, outcome)
     elif install_log.end(install, Install.State.FAILED, outcome.phrase) and rollout:
-        plans.note_failure(rollout)
+        plans.note_failure(rollout, install)
         if getattr(outcome, "code", "") in delivery.NEEDS_WIPE:
             _ask_about_wiping(install, outcome.phrase, rollout)
     Lease.objects.release(install.device_id or 0, holder=install.lease_holder)
@@ -196,12 +213,14 @@ def _requeue(install: Install, problem: UserError) -> None:
 
 
 def _ask_about_wiping(install: Install, why: Phrase, rollout: Rollout) -> None:
-    for earlier in Install.objects.filter(device=install.device_id, item=install.item, state=Install.State.FAILED):
-        notifications.NEEDS_WIPE.close(str(earlier.pk))
+    install_log.withdraw_wipe_questions(Install.objects.filter(device=install.device_id, item=install.item))
     text = phrase(
         "%(app)s on %(phone)s: %(why)s Uninstalling signs out its accounts, and removes any second copy.",
         app=install.subject,
         phone=install.device,
         why=why,
     )
+    if rival := holds.rival_of(install):
+        warning = phrase("A subscription asks for %(app)s, which would then be held back on this phone.", app=rival)
+        text = joined([text, warning])
     notifications.NEEDS_WIPE.open(str(install.pk), text, rollout.get_absolute_url())

@@ -1,11 +1,12 @@
 """Write, approve, pause, resume, halt, cancel and finish rollouts."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import Count
+from django.db.models import QuerySet
 
 from core import changes, clock
 from core.access import audit
@@ -13,13 +14,15 @@ from core.access.actors import current_actor
 from core.phrases import NotFound, Phrase, UserError, phrase
 from devices.models import Device, Group
 from library import notifications, preferences
-from library.models import App, Asset, Grant, Install, Rollout, Slot
-from library.packages import compatibility
-from library.rollouts import desired_state, install_log
+from library.models import App, Asset, Grant, Hold, Install, Rollout
+from library.packages import compatibility, releases
+from library.rollouts import desired_state, holds, install_log
 
 State = Rollout.State
 PERMISSION = "library.run_rollout"
 STOPPED = (State.PAUSED, State.HALTED)
+# A phone with several lines counts under the first of these states that any of them has.
+_PHONE_STATES = ("failed", "working", "queued", "cancelled", "done", "ok")
 
 
 def digest_of(lines: Iterable[Install]) -> str:
@@ -57,9 +60,10 @@ def find(rollout_id: int, *, lock: bool = False) -> Rollout:
     raise NotFound(phrase("There is no rollout %(id)s.", id=rollout_id))
 
 
-def count_by_state(rollout: Rollout) -> dict[str, int]:
-    counts = dict(rollout.installs.values_list("state").annotate(Count("pk")))
-    return {state: counts.get(state, 0) for state in Install.State.values}
+def count_phones_by_state(rollout: Rollout) -> dict[str, int]:
+    pairs = rollout.installs.values_list("device", "state").distinct()
+    counts = Counter(dict(sorted(pairs, key=lambda pair: -_PHONE_STATES.index(pair[1]))).values())
+    return {state: counts[state] for state in Install.State.values}
 
 
 @transaction.atomic
@@ -69,7 +73,7 @@ def approve(rollout_id: int, digest: str, grant: Grant | None = None) -> Rollout
     if digest != rollout.digest or digest != digest_of(rollout.installs.select_related("asset")):
         raise UserError(phrase("The plan has changed since you saw it. Look at it again."))
     _set_state(rollout, State.RUNNING, grant=grant, approved_by="" if grant else current_actor().name[:200])
-    action = phrase("A standing approval started a rollout") if grant else phrase("Approved a rollout")
+    action = phrase("A rollout was approved automatically") if grant else phrase("Approved a rollout")
     audit.record(action, rollout, after={"digest": digest, "grant": grant})
     return rollout
 
@@ -92,37 +96,39 @@ def resume(rollout_id: int) -> Rollout:
 def cancel(rollout_id: int) -> Rollout:
     rollout = _lock_in_state(rollout_id, State.PROPOSED, State.RUNNING, *STOPPED)
     why = phrase("Cancelled by %(person)s.", person=current_actor().name)
-    _give_up(install_log.cancel(rollout.installs.all(), why), why)
+    # Also the lines that have failed or may yet fail, or trying failures again would install it after all.
+    unmet = rollout.installs.exclude(state__in=[*Install.SUCCEEDED, Install.State.CANCELLED])
+    holds.place(unmet.select_related("asset"), Hold.Cause.CANCELLED, why)
+    install_log.cancel(rollout.installs.all(), why)
     _set_state(rollout, State.CANCELLED, finished_at=clock.now())
     audit.record(phrase("Cancelled a rollout"), rollout)
     return rollout
 
 
-VERBS = {"pause": pause, "resume": resume, "cancel": cancel}
-
-
 def void(rollout: Rollout, why: Phrase) -> None:
-    cancelled = install_log.cancel(rollout.installs.all(), why)
-    if rollout.state in STOPPED:
-        _give_up(cancelled, why)
+    _drop_lines(rollout, rollout.installs.all(), why)
     _set_state(rollout, State.VOID, finished_at=clock.now())
 
 
-def _give_up(lines: Iterable[Install], why: Phrase) -> None:
-    """Mark the lines' slots as stopped, or the next scan would plan them again and a grant approve them."""
-    for line in lines:
-        slot = Slot.objects.filter(device=line.device_id, item=line.item).exclude(state=Slot.State.UNMANAGED)
-        slot.update(gave_up_on=line.aim, reason=why, state=Slot.State.FAILED)
+def _drop_lines(rollout: Rollout, lines: QuerySet[Install], why: Phrase) -> None:
+    """Cancel waiting lines. Those of a paused or halted rollout stay held, or a grant would start them anew."""
+    cancelled = install_log.cancel(lines, why)
+    if rollout.state in STOPPED:
+        holds.place(cancelled, Hold.Cause.CANCELLED, why)
 
 
 def void_if_grant_is_gone(rollout: Rollout) -> bool:
     if rollout.approved_by or (rollout.grant and rollout.grant.is_in_force):
         return False
-    void(rollout, phrase("Its standing approval was revoked or has expired."))
+    void(rollout, phrase("Its auto-approval was revoked or has expired."))
     return True
 
 
-def note_failure(rollout: Rollout) -> None:
+def note_failure(rollout: Rollout, line: Install) -> None:
+    """Count a phone's first failure in a rollout, and halt the rollout if too many phones have failed."""
+    failed = rollout.installs.filter(state=Install.State.FAILED)
+    if failed.filter(device=line.device_id).exclude(pk=line.pk).exists():
+        return
     rollout.failures += 1
     rollout.save(update_fields=["failures"])
     goes_on = rollout.state == State.RUNNING and rollout.installs.filter(state=Install.State.WAITING).exists()
@@ -137,7 +143,7 @@ def finish_if_over(rollout: Rollout) -> None:
     if rollout.finished_at or rollout.installs.filter(active=True).exists():
         return
     _set_state(rollout, State.FINISHED, finished_at=clock.now())
-    counts = count_by_state(rollout)
+    counts = count_phones_by_state(rollout)
     text = phrase(
         "%(plan)s has finished. Changed: %(done)s. Failed: %(failed)s.",
         plan=rollout.title,
@@ -148,11 +154,23 @@ def finish_if_over(rollout: Rollout) -> None:
 
 
 def find_builds(app: App, version: str = "") -> list[Asset]:
-    """Find an app's builds by a version's name or code. With none, return all by the trusted signer."""
-    named = [each for each in app.assets.usable() if version in (each.version_name, str(each.version_code))]
-    if builds := named if version else desired_state.builds_of(app):
+    """Find the files of a release by its name, or by the code of one. With none, return all by the trusted signer."""
+    usable = list(app.assets.usable())
+    named = [each for each in usable if version in (each.version_name, str(each.version_code))]
+    files = [file for file in usable if any(_is_alternative(each, file, usable) for each in named)]
+    if builds := files if version else desired_state.builds_of(app):
         return builds
     raise NotFound(phrase("The library has no usable file of %(app)s.", app=f"{app.package} {version}".strip()))
+
+
+def alternatives_to(asset: Asset) -> list[Asset]:
+    """List the files of an asset's release, of which a phone gets the one for its processor."""
+    usable = list(Asset.objects.usable().filter(app=asset.app_id).select_related("app"))
+    return [file for file in usable if _is_alternative(asset, file, usable)]
+
+
+def _is_alternative(asset: Asset, file: Asset, builds: Sequence[Asset]) -> bool:
+    return file.signer == asset.signer and releases.is_same(asset, file, builds)
 
 
 def select_phones(groups: Sequence[str] = (), devices: Sequence[str] = ()) -> list[Device]:
@@ -197,7 +215,7 @@ def _start(lines: Sequence[Install]) -> Rollout:
             notifications.PROPOSED.close(str(other.pk))
             other.delete()  # What remains of it is planned again.
         else:
-            install_log.cancel(others.filter(rollout=other), phrase("A later request took its place."))
+            _drop_lines(other, others.filter(rollout=other), phrase("A later request took its place."))
             finish_if_over(other)
     try:
         plan = write_plan(lines)
@@ -205,6 +223,7 @@ def _start(lines: Sequence[Install]) -> Rollout:
         raise UserError(
             phrase("This app is being installed right now. Wait for that, or cancel its rollout.")
         ) from None
+    holds.make_way_for(lines)
     return approve(plan.pk, plan.digest)
 
 

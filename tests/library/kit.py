@@ -3,14 +3,15 @@ import io
 from PIL import Image
 
 from core.phrases import verbatim
-from library.models import App, Rollout
+from library.models import App, Rollout, Subscription
 from library.packages import assets
-from library.rollouts import plans
+from library.rollouts import planning, plans
 from notify.models import InboxItem
 from simulator import apks
 from tests.support.waiting import wait_until
 
 DEMO = "com.example.demo"
+FLUTTER = {"armeabi-v7a": 1000, "arm64-v8a": 2000, "x86_64": 4000}
 
 
 def add(content, name="file.apk", **options):
@@ -19,6 +20,17 @@ def add(content, name="file.apk", **options):
 
 def add_app(version=2, package=DEMO, **options):
     return add(apks.build(version, package, **options))
+
+
+def add_release(number, abis=tuple(FLUTTER), name=""):
+    """Adds a file for each ABI, with the version codes that Flutter gives."""
+    return [add_app(FLUTTER[abi] + number, abis=[abi], version_name=name or f"{number}.0") for abi in abis]
+
+
+def subscribe(**fields):
+    subscription = Subscription.objects.create(**fields)
+    planning.refresh()
+    return subscription
 
 
 def picture(colour="red"):

@@ -1,6 +1,6 @@
 from core import clock
 from devices.models import Device
-from library.models import App, Asset, Feed, Grant, Inventory, MediaSet, Subscription
+from library.models import App, Asset, Feed, Grant, Hold, Inventory, MediaSet, Subscription
 from library.rollouts import planning
 
 
@@ -15,4 +15,6 @@ def make():
     Grant.objects.create(revoked=True)
     Subscription.objects.create(app=app)
     Inventory.objects.create(device=Device.objects.in_pool().first())
+    failure = {"item": app.package, "cause": "failed", "aim": "2" * 64, "version_code": 1, "at": clock.now()}
+    Hold.objects.create(device=Device.objects.in_pool().first(), **failure)
     planning.refresh()

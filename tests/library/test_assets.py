@@ -170,6 +170,10 @@ def test_a_phone_gets_the_newest_build_that_fits_it():
     assert [compatibility.best_build(builds, traits).pk for traits in phones] == [1, 2, 3]
 
 
+def apk_set(packs):
+    return apks.zipped({"splits/base-master.apk": apks.build(), "standalones/standalone.apk": apks.build(), **packs})
+
+
 def stored_files():
     return default_storage.listdir("library")[1] if default_storage.exists("library") else []
 
@@ -188,6 +192,8 @@ class TestTheShelf:
         "leads out of it": apks.zipped({"base.apk": apks.build(), "C:\\x.obb": b""}),
         "differ": apks.zipped({"base.apk": apks.build(), "b.apk": apks.build(split="config.zh", signer="other")}),
         "several apps": apks.zipped({"a.apk": apks.build(), "b.apk": apks.build(3)}),
+        "asset pack": apk_set({"asset-slices/maps-master.apk": apks.build(0, split="maps")}),
+        "Google Play": apk_set({"asset-slices/maps-astc.apk": apks.build(split="maps.config.astc")}),
         "over 1 MB": apks.build(padding=2**20),
     }
 
@@ -199,6 +205,13 @@ class TestTheShelf:
             add(self.BAD[words], "bad.apk")
 
         assert (stored_files(), App.objects.count(), Asset.objects.count()) == ([], 0, 0)
+
+    def test_an_install_time_asset_pack_is_installed_with_its_app(self):
+        content = apk_set({"asset-slices/maps-master.apk": apks.build(split="maps")})
+        assert compatibility.splits_for(add(content).splits, Traits(33, ["x86"], 480, "zh")) == ["", "maps"]
+
+        Asset.objects.update(splits={"": "splits/base-master.apk"})
+        assert "maps" in add(content).splits
 
     def test_a_file_is_kept_once_and_known_by_its_content(self):
         assert add(bundle(), "a.zip") == add(bundle(), "b.APKS")

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.core.files.storage import default_storage
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,6 +15,7 @@ from core.preferences import PRIVATE_NETWORKS
 from library import notifications, preferences
 from library.feeds import formats, polling
 from library.models import Asset, Feed, MediaSet, Release
+from library.packages import assets
 from notify.inbox import settle
 from simulator import apks
 from tests.library.kit import open_items, picture
@@ -74,6 +76,67 @@ def test_only_the_newest_release_is_downloaded_and_only_once(web):
     assert web.requests[-1][1]["If-None-Match"] == '"one"'
 
 
+def rss(web, *entries):
+    """Publishes entries of (title, version code, day or None)."""
+    items = ""
+    for title, code, day in entries:
+        web.pages[f"/file{code}.apk"] = (200, {}, apks.build(code))
+        date = f"<pubDate>2026-01-{day:02}</pubDate>" if day else ""
+        items += f'<item><title>{title}</title>{date}<enclosure url="/file{code}.apk"/></item>'
+    web.pages["/feed"] = (200, {}, f"<rss>{items}</rss>".encode())
+
+
+@pytest.mark.parametrize(
+    ("entries", "fetched"),
+    [
+        ([("1.9", 19, None), ("1.10-rc1", 20, None), ("1.10", 21, None)], [21]),
+        ([("Build 3", 3, None), ("Build 2", 2, None)], [3]),
+        ([("Demo 1.9.1", 19, 3), ("Demo 2.0", 20, 2), ("Demo 1.9", 18, 1)], [20]),
+        ([("Spring", 1, None), ("Summer", 2, None), ("Autumn", 3, None)], [1, 3]),
+        ([("3.0", 30, 2), ("2025.12", 20, 1)], [30]),
+        ([("1.0", 3, 3), ("1.0", 2, 2)], [3]),
+        ([("2.0 x86_64", 4002, 3), ("2.0 arm64-v8a", 2002, 2), ("1.0 arm64-v8a", 2001, 1)], [2002, 4002]),
+    ],
+)
+def test_the_highest_version_is_fetched_whatever_the_order_and_the_dates(web, entries, fetched):
+    rss(web, *entries)
+
+    check(web, kind="rss")
+
+    assert versions() == fetched
+
+
+def test_a_backport_that_is_published_last_does_not_win(web):
+    publish(web, release(web, 2) | {"published_at": "2026-02-01T00:00:00Z"}, release(web, 3))
+
+    check(web)
+
+    assert versions() == [3]
+
+
+@pytest.mark.parametrize("lose", [lambda asset: asset.delete(), lambda asset: default_storage.delete(asset.stored_as)])
+def test_check_now_fetches_a_deleted_or_lost_file_again(web, lose):
+    publish(web, release(web, 3), release(web, 2))
+    feed = check(web)
+    lose(Asset.objects.get())
+    check(web)
+    assert paths(web).count("/3.apk") == 1
+
+    polling.check_soon(feed)
+    check(web)
+
+    assert (versions(), assets.is_stored(Asset.objects.get())) == ([3], True)
+
+
+def test_files_of_one_entry_may_share_a_name_and_its_picture_is_no_app(web):
+    files = '<m:content url="/a/app.apk"/><m:content url="/b/app.apk"/><m:content url="/cover" medium="image"/>'
+    body = f'<rss xmlns:m="http://search.yahoo.com/mrss/"><item><guid>1</guid>{files}</item></rss>'.encode()
+    web.pages |= {"/feed": (200, {}, body), "/a/app.apk": (200, {}, apks.build(2))}
+    web.pages["/b/app.apk"] = (200, {}, apks.build(3))
+
+    assert (str(check(web, kind="rss").problem), versions(), Release.objects.count()) == ("", [2, 3], 2)
+
+
 def test_pages_are_followed_until_one_has_a_file(web):
     publish(web, {"tag_name": "docs", "assets": []}, Link=f'<{web.url}/2>; rel="next"')
     publish(web, release(web, 2), path="/2", Link=f'<{web.url}/3>; rel="next"')
@@ -90,6 +153,9 @@ def test_pages_are_followed_until_one_has_a_file(web):
         "</channel></rss>",
         '<feed xmlns="http://www.w3.org/2005/Atom"><entry><id>1</id><title>封面</title><link href="/page"/>'
         '<link rel="enclosure" href="/a.png"/><link rel="enclosure" href="b.png"/></entry></feed>',
+        '<rss xmlns:media="http://search.yahoo.com/mrss/"><item><title>封面</title><media:content url="/a.png"/>'
+        '<media:group><media:content url="small.png"/><media:content url="b.png" isDefault="true"/></media:group>'
+        "</item></rss>",
     ],
 )
 def test_rss_and_atom_fill_a_media_set(web, text):

@@ -9,24 +9,19 @@ from core.models import Worker
 from core.phrases import UserError, verbatim
 from devices import reservations
 from devices.models import Device, Group, Lease
-from library import notifications, preferences
+from editor.trials import trying
+from library import notifications, preferences, pulled
 from library.models import Asset, Grant, Install, MediaSet, Rollout, Slot, Subscription
 from library.operations import TAKE_APP
 from library.rollouts import install_log, installer, planning, plans, scanning
 from notify.inbox import settle
 from simulator import faults
-from tests.library.kit import DEMO, add, add_app, bundle, changes, open_items, picture, reach, start
+from tests.library.kit import DEMO, add, add_app, bundle, changes, open_items, picture, reach, start, subscribe
 from tests.support.waiting import wait_until
 
 
 def is_install(request):
     return request.kind == "shell" and request.params[0].startswith("pm install ")
-
-
-def subscribe(**fields):
-    subscription = Subscription.objects.create(**fields)
-    planning.refresh()
-    return subscription
 
 
 def proposal():
@@ -341,6 +336,20 @@ def test_the_steps_install_push_pull_and_uninstall(phones, admin_client):
     assert list(Install.objects.order_by("pk").values_list("state", flat=True)) == ["done", "ok", "done", "done"]
     copy = admin_client.get("/admin/library/asset/pulled/", {"name": f"{run.pk}_报告.csv"})
     assert copy.getvalue() == b"a,b" * 50_000
+
+
+def test_the_steps_can_be_tried_in_the_editor(phones):
+    phone = phones.add()
+    add_app(3)
+    add(picture(), "cover.png")
+    phone.files.write("/sdcard/report.csv", b"a,b")
+    steps = [{"install_app": DEMO}, {"push_media": "cover.png"}, {"pull_file": "/sdcard/report.csv"}]
+    wait_until(Worker.objects.exists)
+
+    trial = trying.wait(trying.start_steps(phone.device, [*steps, {"uninstall_app": DEMO}]))
+
+    assert (trial.status, changes(phone)) == ("success", [("install", "3"), ("uninstall", "")])
+    assert (len(phone.gallery), pulled.names()) == (1, [f"trial-{trial.pk}_report.csv"])
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from devices.models import Device
 from library import demo, store
 from library.models import App, Install, Rollout
 from simulator import apks
-from tests.library.kit import DEMO, add_app
+from tests.library.kit import DEMO, add_app, picture
 
 pytestmark = [pytest.mark.django_db, pytest.mark.database]
 
@@ -78,6 +78,17 @@ def test_an_upload_keeps_the_good_files_and_names_the_bad(admin_client):
     assert "Added Demo 2.0 (2)." in page
 
 
+def test_many_files_are_uploaded_at_once_up_to_a_stated_limit(admin_client, settings):
+    def upload():
+        files = [SimpleUploadedFile(f"{n}.png", picture((n, 0, 0))) for n in range(101)]
+        return admin_client.post("/admin/library/asset/upload/", {"files": files}, follow=True)
+
+    assert "Up to 1000 files" in admin_client.get("/admin/library/asset/upload/").text
+    assert "Files added: 101." in upload().text
+    settings.DATA_UPLOAD_MAX_NUMBER_FILES = 100
+    assert "at most 100 files" in upload().text
+
+
 def test_the_demos_plan_is_approved_on_its_page(admin_client):
     Device.objects.create(serial="sim-1")
     demo.install()
@@ -107,12 +118,12 @@ def test_the_matrix_shows_an_offline_phone_as_unknown(admin_client):
     phone = Device.objects.create(serial="sim-1")
     demo.install()
     phone.slots.update(state="missing")
-    assert "Missing" in admin_client.get("/admin/library/slot/?drift").text
+    assert "Not on the phone" in admin_client.get("/admin/library/slot/?drift").text
 
     Device.objects.update(state="offline")
     page = admin_client.get("/admin/library/slot/").text
 
-    assert ("Missing" in page, "Unknown" in page) == (False, True)
+    assert ("Not on the phone" in page, "Unknown" in page) == (False, True)
 
 
 def test_an_app_that_has_been_planned_can_be_deleted(admin_client):

@@ -16,7 +16,7 @@ from library.api import AssetOut
 from library.models import App, Asset, Install, MediaSet, Rollout
 from library.operations import TAKE_APP
 from library.packages import assets
-from library.rollouts import plans, scanning, waiting
+from library.rollouts import planning, plans, scanning, waiting
 
 
 class Command(base.Command):
@@ -39,8 +39,10 @@ class Command(base.Command):
         approve = self.verb("approve", self.approve)
         approve.add_argument("id", type=base.positive)
         approve.add_argument("digest", help=_("as `app plan` shows it"))
-        for verb, action in {"pause": self.pause, "resume": self.resume, "cancel": self.cancel}.items():
+        steering = {"pause": self.pause, "resume": self.resume, "cancel": self.cancel, "allow": self.allow}
+        for verb, action in steering.items():
             self.verb(verb, action).add_argument("id", type=base.positive)
+        self.verb("retry", self.retry)
         self.verb("scan", self.scan).add_argument("--read-only", action="store_true")
 
     @base.described(gettext_lazy("Add an APK, an xapk or apks bundle, a picture or a video."))
@@ -80,7 +82,7 @@ class Command(base.Command):
             task = progress.add_task(app.package, total=len(phones))
             waiting.wait(rollout, lambda ended: progress.update(task, completed=ended))
         self._lines(rollout)
-        if lacking := rollout.installs.exclude(state__in=[Install.State.DONE, Install.State.UNCHANGED]).count():
+        if lacking := rollout.installs.exclude(state__in=Install.SUCCEEDED).count():
             values = {"count": lacking, "id": rollout.pk, "state": rollout.get_state_display()}
             raise CommandError(_("Phones without it: %(count)d. Rollout %(id)d: %(state)s.") % values)
 
@@ -110,6 +112,16 @@ class Command(base.Command):
     @base.described(gettext_lazy("Drop the installs of a rollout that have not begun."))
     def cancel(self, options: Namespace) -> None:
         self._report_state(plans.cancel(options.id))
+
+    @base.described(gettext_lazy("Let subscriptions plan again what a rollout holds back, as after a cancel."))
+    def allow(self, options: Namespace) -> None:
+        rollout = planning.allow_again(options.id)
+        self.report({"id": rollout.pk, "state": rollout.state}, _("Subscriptions may plan it again."))
+
+    @base.described(gettext_lazy("Plan the subscriptions' failed installs again."))
+    def retry(self, options: Namespace) -> None:
+        count = planning.try_again()
+        self.report({"phones": count}, _("Phones planned again: %(count)d") % {"count": count})
 
     @base.described(gettext_lazy("Look again at what is on the phones and in storage."))
     def scan(self, options: Namespace) -> None:
