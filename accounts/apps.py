@@ -7,8 +7,11 @@ class AccountsConfig(AppConfig):
     verbose_name = _("Accounts")
 
     def ready(self) -> None:
-        from accounts import secret_columns
+        from accounts import secret_columns, signals
+        from accounts.presence import problems
         from core.access import roles
+
+        signals.state_changed.connect(problems.end_with_state)
         from core.secrets import encrypted_columns
 
         encrypted_columns.register_store(in_use=secret_columns.recently_used, renew=secret_columns.renew_keys)

@@ -13,8 +13,15 @@ from accounts.sheets.limits import MAX_NAME
 from core import clock
 from core.access import audit
 from core.db import bulk
-from core.phrases import Phrase, UserError, phrase
+from core.phrases import NotFound, Phrase, UserError, phrase
 from core.tabular.importing import Changes
+
+
+def get_list(accountlist_id: int) -> AccountList:
+    """Return a shared list or a roster in force by its id. Raises `NotFound`."""
+    if account_list := AccountList.objects.visible().filter(pk=accountlist_id).first():
+        return account_list
+    raise NotFound(phrase("There is no account list %(id)s.", id=accountlist_id))
 
 
 def list_called(name: str) -> AccountList:

@@ -17,6 +17,8 @@ def summaries() -> dict[str, str]:
         "device": _("Find, add, list and look after phones."),
         "import": _("Add and update phones or groups from CSV or Excel."),
         "account": _("Import, show and change the account lists that jobs share."),
+        "found": _("Add or ignore the accounts that phones show and a list lacks."),
+        "value": _("See and export the values that jobs record for accounts, and set thresholds."),
         "action": _("Load, show and delete the custom actions that jobs call."),
         "calendar": _("Keep the calendars of workdays and days off that schedules name."),
         "defaults": _("Show and change the default options of each step type."),

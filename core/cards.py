@@ -1,4 +1,4 @@
-"""Register and render the dashboard's cards. An app declares its own in its admin modules."""
+"""Register and render the cards that apps add to a lower app's page. An app declares its own in its admin modules."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
-GetContext = Callable[[HttpRequest], dict[str, Any] | None]
+GetContext = Callable[..., dict[str, Any] | None]
 
 
 @dataclass(frozen=True)
@@ -19,22 +19,34 @@ class _Card:
     get_context: GetContext
 
 
-_cards: list[_Card] = []
+class Cards:
+    """The cards of one page."""
+
+    def __init__(self) -> None:
+        self._cards: list[_Card] = []
+
+    def register(self, template: str, *, permission: str, order: int = 100) -> Callable[[GetContext], GetContext]:
+        """Decorate a function that returns the template's context, or None for no card.
+
+        It takes the request and, on the page of one record, that record.
+        """
+
+        def decorate(get_context: GetContext) -> GetContext:
+            self._cards.append(_Card(order, template, permission, get_context))
+            return get_context
+
+        return decorate
+
+    def render(self, request: HttpRequest, *record: object) -> list[SafeString]:
+        return [
+            render_to_string(card.template, context, request)
+            for card in sorted(self._cards, key=lambda card: (card.order, card.template))
+            if request.user.has_perm(card.permission) and (context := card.get_context(request, *record)) is not None
+        ]
 
 
-def register(template: str, *, permission: str, order: int = 100) -> Callable[[GetContext], GetContext]:
-    """Decorate a function that takes the request, and returns the template's context, or None for no card."""
+_dashboard = Cards()
+register, render = _dashboard.register, _dashboard.render
 
-    def decorate(get_context: GetContext) -> GetContext:
-        _cards.append(_Card(order, template, permission, get_context))
-        return get_context
-
-    return decorate
-
-
-def render(request: HttpRequest) -> list[SafeString]:
-    return [
-        render_to_string(card.template, context, request)
-        for card in sorted(_cards, key=lambda card: (card.order, card.template))
-        if request.user.has_perm(card.permission) and (context := card.get_context(request)) is not None
-    ]
+PHONE_PAGE = Cards()
+ACCOUNT_PAGE = Cards()

@@ -1,11 +1,16 @@
 """Announce a doubt with an alert and an inbox item, and settle it. `dedup.claims` opens doubts."""
 
+from collections.abc import Callable
+
 from django.db import transaction
 from django.urls import reverse
 
 from core.phrases import Phrase, phrase
 from dedup import notifications
 from dedup.models import LedgerEntry, LedgerQuerySet, State
+
+# What finds the owner of an entry's account. The ledger knows no accounts, so a higher app adds it.
+owner_finders: list[Callable[[LedgerEntry], str]] = []
 
 
 def announce(entry: LedgerEntry, reason: Phrase, picture: str) -> None:
@@ -21,7 +26,8 @@ def announce(entry: LedgerEntry, reason: Phrase, picture: str) -> None:
     link = reverse("admin:dedup_ledgerentry_change", args=[entry.pk])
     notifications.IN_DOUBT.open(entry.scope_key, text, link=link, picture=picture)
     if not entry.trial_id:  # Whoever started a trial is watching.
-        notifications.IN_DOUBT_EVENT.emit(f"{entry.scope_key}:{entry.run_id}", text, link=link)
+        owner = next(filter(None, (find(entry) for find in owner_finders)), "")
+        notifications.IN_DOUBT_EVENT.emit(f"{entry.scope_key}:{entry.run_id}", text, link=link, owner=owner)
 
 
 @transaction.atomic

@@ -14,6 +14,7 @@ SCHEDULE_MISSED_EVENT = Event("schedule_missed", _("A schedule was missed"))
 JOB_STALLED_EVENT = Event("job_stalled", _("A job lost its phones or its schedule"))
 UNKNOWN_YEAR_EVENT = Event("calendar_unknown_year", _("A calendar lacks a year's holidays"))
 CLOCK_JUMPED_EVENT = Event("clock_jumped", _("The clock jumped"))
+NOTIFY_STEP_EVENT = Event("notify_step", _("A job's own alert"), Severity.INFO)
 
 JOB_PAUSED = Kind(
     "job_paused",

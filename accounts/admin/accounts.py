@@ -8,11 +8,13 @@ from django.contrib import admin, messages
 from django.db.models import Q, QuerySet
 from django.db.models.lookups import IContains
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.urls import URLPattern
 from django.utils.html import format_html
 from django.utils.text import Truncator, capfirst
 from django.utils.translation import gettext_lazy as _
 
 from accounts import lists, states
+from accounts.admin import account_page, found, values
 from accounts.admin.forms import OWN_FIELDS, AccountForm, OwnerForm, cell_fields
 from accounts.models import Account, AccountList, AccountState
 from accounts.models.account import AccountQuerySet, Cell
@@ -145,6 +147,9 @@ class AccountAdmin(ExportAdmin):
         "set_owner",
         "remove",
     ]
+
+    def extra_urls(self) -> list[URLPattern]:
+        return [*super().extra_urls(), *account_page.urls(self), *values.urls(self), *found.urls(self)]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

@@ -2,8 +2,8 @@
 
 from ninja import Router
 
-from accounts.api import lists
+from accounts.api import found, lists, values
 
 router = Router()
-for module in (lists,):
+for module in (lists, values, found):
     router.add_router("", module.router)

@@ -187,7 +187,11 @@ class Account(BaseRow):
         ]
 
     def get_absolute_url(self) -> str:
-        return reverse("admin:accounts_account_change", args=[self.pk])
+        return reverse("admin:accounts_account_page", args=[self.pk])
+
+    @property
+    def label(self) -> str:
+        return f"{self.identity} ({self.name})" if self.name else self.identity
 
     def mark_removed(self, now: datetime) -> None:
         super().mark_removed(now)

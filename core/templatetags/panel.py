@@ -56,6 +56,11 @@ def when(moment: datetime | None, precision: str = "minutes") -> str:
 
 
 @register.filter
+def grouped(number: float) -> str:
+    return f"{number:,}"
+
+
+@register.filter
 def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return ""

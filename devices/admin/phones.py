@@ -13,7 +13,7 @@ from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
-from core import clock
+from core import cards, clock
 from core.admin import panel
 from core.phrases import UserError
 from core.tabular.admin import ImportExportAdmin
@@ -101,6 +101,7 @@ class DeviceAdmin(ImportExportAdmin):
             "in_the_form": ["join", "leave", "enable", "disable", "allow_exposed_server", "forbid_exposed_server"],
             "exposure_is_allowed": exposure.is_allowed(device),
             "exposure_risk": exposure.RISK,
+            "cards": cards.PHONE_PAGE.render(request, device),
             "buttons": [] if device.retired_at else self.get_actions(request).values(),
         }
         return super().render_change_form(request, context, *args, **kwargs)

@@ -8,6 +8,7 @@ from jobs.spec.schedule import DAY_LABELS
 LABELS = {
     "above": _("Above"),
     "accept": _("Statuses to accept"),
+    "account": _("Account"),
     "action": _("Action"),
     "add": _("Add this number"),
     "after": _("From this time"),

@@ -1,5 +1,17 @@
 """Register the admin pages and the dashboard cards of jobs."""
 
-from jobs.admin import actions, calendars, cards, jobs, ledger, locks, runs, sheets, steplog, watchers
+from jobs.admin import actions, calendars, cards, jobs, ledger, locks, record_cards, runs, sheets, steplog, watchers
 
-__all__ = ["actions", "calendars", "cards", "jobs", "ledger", "locks", "runs", "sheets", "steplog", "watchers"]
+__all__ = [
+    "actions",
+    "calendars",
+    "cards",
+    "jobs",
+    "ledger",
+    "locks",
+    "record_cards",
+    "runs",
+    "sheets",
+    "steplog",
+    "watchers",
+]

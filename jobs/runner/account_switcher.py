@@ -55,6 +55,11 @@ class AccountSwitcher:
     def labels(self) -> list[str]:
         return list(dict.fromkeys(self._rows.texts))
 
+    @property
+    def knows_every_row(self) -> bool:
+        """Whether the list was read to its end, and each row's account is known."""
+        return self._rows.is_whole and bool(self.labels) and self.accounts.keys() >= set(self.labels)
+
     def label_of(self, account: str) -> str | None:
         return next((label for label, each in self.accounts.items() if each == account), None)
 

@@ -15,6 +15,7 @@ from dedup.tally import Tally
 from jobs.models import BlanketDoubt, Job, Run, SeenIdentity
 from jobs.models.run import Trigger
 from jobs.progress import blanket_doubts
+from jobs.runner.account_tracker import rechecked
 from jobs.sheets import job_accounts
 from jobs.steps.base import Skipped
 from jobs.steps.blocks import Block
@@ -69,7 +70,7 @@ def claim_identity(run: Run, block: Block, identity: str) -> ClaimResult:
     account_list = job_accounts.list_for(run) if account_in(run, block, identity) else None
     obstacle = None
     try:
-        if refusal := job_accounts.why_list_refuses(account_list, first):
+        if (refusal := job_accounts.why_list_refuses(account_list, first)) and first not in rechecked(run):
             raise Skipped(refusal)
         if run.job_id and run.job.exemptions.filter(identity__in=[identity, first]).in_force(result.now).exists():
             raise Skipped(phrase("%(identity)s is excused or retired.", identity=first))

@@ -23,6 +23,7 @@ from devices.screen.selectors import Selector
 from jobs.models import Run, SheetRow
 from jobs.models.run import Status
 from jobs.runner import artifacts, run_data
+from jobs.runner.account_tracker import AccountTracker
 from jobs.runner.block_identity import BlockIdentity
 from jobs.runner.block_runner import BlockRunner
 from jobs.runner.conditions import ConditionChecker
@@ -58,6 +59,7 @@ class Context(ABC):
         self.run, self.spec, self.log = run, run.revision.spec, log
         self.variables: dict[str, str] = {}
         self.reader, self.conditions, self.popups = Reader(self), ConditionChecker(self), PopupHandler(self)
+        self.accounts = AccountTracker(self)
         self.open_block: BlockRunner | None = None
         self.visit: VisitRunner | None = None
         # What `on_error: continue` went past. The run still fails with it.
@@ -105,6 +107,7 @@ class Context(ABC):
 
     def note_identity(self, block: Block, identity: BlockIdentity) -> None:
         self._identities_met += 1
+        self.accounts.note_block(block, identity)
         for loop in self.loops:
             loop.met.append((block, identity))
 

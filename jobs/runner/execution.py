@@ -42,6 +42,7 @@ def execute(run: Run, worker_context: WorkerContext, stop: threading.Event, writ
                 batteries.require(context.phone, context.spec.min_battery)
             _perform(context, outcome)
             _clean_up(context, outcome)
+            context.accounts.save(finished=outcome.finished_pass)
     except Halt as halt:
         outcome.status, outcome.reason = halt.status, halt.reason
     except UserError as problem:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from django.db import transaction
 
+from accounts.presence import problems
 from core import clock
 from core.models import Worker
 from core.phrases import Phrase, phrase
@@ -20,6 +21,7 @@ from jobs.runner import steplog
 from jobs.runner.artifacts import Artifacts
 from jobs.runner.outcomes import Failure
 from jobs.scheduling import following, pausing, queueing
+from jobs.sheets import job_accounts
 
 # A run that kills its worker every time must not be recovered for ever.
 MAX_RECOVERIES = 20
@@ -100,6 +102,7 @@ def _follow_up(job: Job, run: Run) -> None:
     if failed and (not job.next_rerun_at or run.device_id in queueing.out_of_attempts(job)):
         reports.report_final_failure(job, run)
     if not job.runs.unfinished().exists():
+        problems.report_vanished(job_accounts.accounts_of(job.pk))
         reports.report_outcome(Board(job, run.queued_at))
     following.start_followers(job)
 

@@ -1,7 +1,7 @@
 """Perform a loop's rounds, and account for everyone that the loop does not get to."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from core.db import executor
@@ -10,6 +10,7 @@ from devices.driver import OutcomeUnknown
 from jobs.runner import claiming, loop_identities
 from jobs.runner.outcomes import Failure
 from jobs.runner.steplog import fit_to_store
+from jobs.steps.accounts import AccountLeft
 from jobs.steps.base import StepFailed
 from jobs.steps.blocks import Block
 from jobs.steps.flow import Container
@@ -31,6 +32,10 @@ class LoopRunner:
         # By block and identity, the item whose round met it.
         self._item_of: dict[tuple[str, str], str] = {}
 
+    @property
+    def size(self) -> int:
+        return len(self._items)
+
     @contextmanager
     def running(self) -> Iterator["LoopRunner"]:
         context = self._context
@@ -51,7 +56,7 @@ class LoopRunner:
         context, self.met = self._context, []
         self.begun += 1
         try:
-            with context.binding(self._variable, item):
+            with context.binding(self._variable, item), suppress(AccountLeft):
                 context.perform(self.loop.steps)
         except Failure as failure:
             is_own = lets_loop_go_on(failure)

@@ -9,6 +9,7 @@ from core.phrases import Phrase, phrase
 from jobs.models import Job, Run, SeenIdentity
 from jobs.progress.tallies import Tallies
 from jobs.runner import claiming
+from jobs.runner.account_tracker import rechecked
 from jobs.sheets import job_accounts
 from jobs.steps.blocks import Block
 from jobs.steps.visits import ForEachAccount
@@ -51,7 +52,7 @@ def _barred(run: Run, accounts: Collection[str]) -> dict[str, Phrase]:
     if job_accounts.list_of(run.job_id):
         listed = job_accounts.accounts_of(run.job_id).filter(identity__in=accounts, state=AccountState.ACTIVE)
         for account in set(accounts).difference(listed.values_list("identity", flat=True)):
-            if reason := job_accounts.why_not_allowed(run.job_id, account):
+            if (reason := job_accounts.why_not_allowed(run.job_id, account)) and account not in rechecked(run):
                 barred[account] = reason
     return barred
 

@@ -13,6 +13,7 @@ from jobs.runner.loop_runner import LoopRunner, lets_loop_go_on
 from jobs.runner.navigation import Navigator
 from jobs.runner.outcomes import Failure
 from jobs.runner.steplog import AccountHeading
+from jobs.steps.accounts import AccountLeft
 from jobs.steps.base import Leave, Missed, StepFailed, StepNode
 from jobs.steps.blocks import Block, blocks_in
 from jobs.steps.flow import LoopLeft
@@ -49,6 +50,7 @@ class VisitRunner(LoopRunner):
                 self._visit_everyone()
         finally:
             context.visit = None
+        context.accounts.saw_list(set(self._items), whole=self._switcher.knows_every_row)
         return phrase(
             "Accounts visited: %(count)s. Switches: %(switches)s. Failed: %(failed)s.",
             count=self.begun,
@@ -206,10 +208,11 @@ class VisitRunner(LoopRunner):
         self._had_turn.add(account)
         self.begun += 1
         self.account = account
+        self._context.accounts.signed_in(account)
         # The steps that have led away from the first screen. After a restart they lead there again.
         way: list[StepNode] = []
         try:
-            with self._context.binding(self._variable, account):
+            with self._context.binding(self._variable, account), suppress(AccountLeft):
                 for node in self._nodes:
                     if self._needs_restart:
                         self._resume(account, way)
@@ -281,6 +284,8 @@ class VisitRunner(LoopRunner):
         if account is None:
             self._context.note_unseen(phrase("“%(item)s” failed before its account could be read.", item=label))
             return
+        if isinstance(failure.problem, SignedOut):
+            self._context.accounts.signed_out(account)
         self._had_turn.add(account)
         self.explain(account, failure.reason)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from core.phrases import Phrase, phrase
 from devices.screen.dump import Element
 from devices.screen.selectors import PLAIN_KEYS, REGEX_KEYS, VALUE_KEYS, Selector
-from jobs.spec import lint, variables, visit_rules
+from jobs.spec import account_rules, lint, variables, visit_rules
 from jobs.spec.errors import SpecError
 from jobs.spec.job import JobSpec
 from jobs.spec.types import nearest
@@ -31,6 +31,7 @@ def errors(spec: JobSpec) -> Iterator[SpecError]:
         yield from _block_errors(spec)
         yield from _misplaced(spec)
         yield from (_at(node, reason) for node, reason in visit_rules.errors(spec))
+        yield from (_at(node, reason) for node, reason in account_rules.errors(spec))
 
 
 def errors_in_action(spec: JobSpec) -> Iterator[SpecError]:

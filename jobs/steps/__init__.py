@@ -3,7 +3,22 @@
 from django.utils.module_loading import autodiscover_modules
 
 # Importing a module registers its step types.
-from jobs.steps import apps, blocks, call, checks, elements, flow, gestures, http, lists, screen, shell, values, visits  # noqa: F401
+from jobs.steps import (  # noqa: F401
+    accounts,
+    apps,
+    blocks,
+    call,
+    checks,
+    elements,
+    flow,
+    gestures,
+    http,
+    lists,
+    screen,
+    shell,
+    values,
+    visits,
+)
 
 # Higher apps declare theirs in a `steps` module.
 autodiscover_modules("steps")

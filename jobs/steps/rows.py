@@ -32,6 +32,8 @@ class RowList:
         self._context, self._loop, self._selector = context, loop, selector
         self._scrolling: scrolling.Scrolling = loop
         self.texts: list[str] = []
+        # Nothing suggests that a row went unread.
+        self.is_whole = True
         self.first_page: list[Element] = []
         self.scrolls = self._was_read_again = False
 
@@ -223,6 +225,7 @@ class RowList:
         return texts
 
     def _report(self, why: Phrase) -> None:
+        self.is_whole = False
         if blocks_in(self._loop):
             self._context.note_unseen(why)
 

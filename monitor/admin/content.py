@@ -13,13 +13,13 @@ from django.http import FileResponse, Http404, HttpRequest, HttpResponse, HttpRe
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 
-from core import clock
+from core import charts, clock
 from core.access import audit
 from core.admin import panel
 from core.phrases import phrase
 from monitor import change_log, labels
 from monitor.admin.params import choice, number
-from monitor.analytics import charts, growth, ranking, reports
+from monitor.analytics import growth, ranking, reports
 from monitor.models import Alias, Comment, Creator, Post, Tag, Tagging, Task
 from monitor.models.content import CREATOR_METRICS, METRICS
 from monitor.models.task import Mode, Period
@@ -41,15 +41,6 @@ class Card:
     tags: list[Tag]
     line: charts.Line | None
     growth: growth.Growth | None
-
-
-@dataclass(frozen=True)
-class Trend:
-    label: object
-    line: charts.Line
-    latest: str
-    start: datetime
-    end: datetime
 
 
 def task_page(request: HttpRequest, task: Task, tab: str, **context: object) -> HttpResponse:
@@ -211,9 +202,9 @@ def _readings(snapshots: QuerySet[Any], metrics: Mapping[str, object]) -> list[d
     return list(snapshots.order_by("-observed_at").values(*names)[:MOST_POINTS])[::-1]
 
 
-def _trends(readings: Sequence[dict[str, Any]], metrics: Mapping[str, object]) -> list[Trend]:
+def _trends(readings: Sequence[dict[str, Any]], metrics: Mapping[str, object]) -> list[charts.Trend]:
     return [
-        Trend(label, line, _shown(readings[-1], metric), readings[0]["observed_at"], readings[-1]["observed_at"])
+        charts.Trend(label, line, _shown(readings[-1], metric), readings[0]["observed_at"], readings[-1]["observed_at"])
         for metric, label in metrics.items()
         if (line := charts.line([(reading["observed_at"].timestamp(), reading[metric]) for reading in readings]))
     ]

@@ -1,1 +1,1 @@
-"""Compute growth, rankings, charts and reports."""
+"""Compute growth, rankings and reports."""

@@ -14,8 +14,3 @@ _STATUSES = {"pending": "queued", "partial": "unknown", "timeout": "failed", "wa
 @register.filter
 def as_status(word: str) -> str:
     return _STATUSES.get(word, word)
-
-
-@register.filter
-def grouped(number: int) -> str:
-    return f"{number:,}"

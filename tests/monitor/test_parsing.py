@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from core import charts
 from core.phrases import UserError
-from monitor.analytics import charts, growth
+from monitor.analytics import growth
 from monitor.ingest import dates, platforms
 
 ZONE = ZoneInfo("Asia/Shanghai")

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import groupby
 
-Point = tuple[float, int | None]
+Point = tuple[float, float | None]
 
 
 @dataclass(frozen=True)
@@ -12,8 +13,19 @@ class Line:
     """An SVG path on a square of 100 by 100, which the page stretches."""
 
     path: str
-    low: int
-    high: int
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A line with its labels, for the template `panel/trend.html`."""
+
+    label: object
+    line: Line
+    latest: str
+    start: datetime
+    end: datetime
 
 
 def line(points: Sequence[Point]) -> Line | None:
@@ -23,7 +35,7 @@ def line(points: Sequence[Point]) -> Line | None:
         return None
     low, high, start, span = min(values), max(values), points[0][0], points[-1][0] - points[0][0]
 
-    def place(moment: float, value: int) -> str:
+    def place(moment: float, value: float) -> str:
         x = (moment - start) / span * 100 if span else 50
         y = (high - value) / (high - low) * 100 if high > low else 50
         return f"{x:.1f} {y:.1f}"

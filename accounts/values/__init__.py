@@ -1,0 +1,1 @@
+"""Record the values of accounts, and read them as tables and trends."""
