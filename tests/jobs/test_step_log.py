@@ -79,14 +79,14 @@ def test_a_full_queue_holds_up_no_run_counts_what_it_drops_and_keeps_the_failure
 @pytest.mark.parametrize("error", [DataError, UnicodeError])
 def test_rows_that_can_not_be_stored_are_counted_and_cost_neither_the_failure_nor_the_writer(fleet, monkeypatch, error):
     fleet.add("a")
-    broken, call = threading.Event(), steplog.database.call
+    broken, call = threading.Event(), steplog.executor.call
 
     def refusing(work, /, *args, **kwargs):
         if broken.is_set() and threading.current_thread().name == "step-log":
             raise error
         return call(work, *args, **kwargs)
 
-    monkeypatch.setattr(steplog.database, "call", refusing)
+    monkeypatch.setattr(steplog.executor, "call", refusing)
     broken.set()
     run = fleet.run_steps(rounds(2), MISS)
     assert (run.dropped_rows, [row.path for row in fleet.log(run)]) == (4, ["3"])
