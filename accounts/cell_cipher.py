@@ -7,10 +7,12 @@ value for a list, however many accounts it has.
 import base64
 import os
 
+from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from django.views.decorators.debug import sensitive_variables
 
 from core.encrypted import EncryptedValue
+from core.phrases import UserError, phrase
 
 _NONCE_BYTES = 12
 
@@ -29,4 +31,7 @@ class CellCipher:
 
     def decrypt(self, token: str) -> str:
         sealed = base64.b64decode(token)
-        return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None).decode()
+        try:
+            return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None).decode()
+        except InvalidTag:
+            raise UserError(phrase("The key of this list's secrets has just changed. Try again.")) from None

@@ -201,6 +201,7 @@ class AccountResource(SheetResource):
         if changes:
             self.sheet.secret_columns = self._secret_columns
             self.sheet.cell_key = self._cipher.key if self._cipher else self.sheet.cell_key
+            self.sheet.save()
         if previous := self._previous_states:
             states.record_changes([self._stored[key] for key in previous], list(previous.values()))
             audit.record(

@@ -160,7 +160,7 @@ class SheetResource(ImportResource):
         return writing.change(self.sheet, compare, columns=lambda: [*self._plain_columns], finish=self.finish)
 
     def finish(self, changes: Changes) -> None:
-        """Do more in the import's transaction. The sheet is locked, and is saved afterwards."""
+        """Do more in the import's transaction. The sheet is locked."""
 
     def preview_cells(self, instance: Any) -> list[str]:
         return [str(instance), instance.name, instance.further]

@@ -52,10 +52,11 @@ def change(
             take_lock()
             if changes:
                 insert(**{f"{model.sheet_field}_id": sheet.pk})
-                _record(sheet, changes)
                 sheet.columns = columns_after
             finish(changes)
-            sheet.mark_changed()
+            if changes:
+                sheet.mark_changed()
+                _record(sheet, changes)
         return changes
 
     return executor.optimistically(attempt, partial(lock, sheet), version)
