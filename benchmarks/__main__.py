@@ -6,6 +6,7 @@ import sys
 
 ONE_SIZE = ["flow", "big_job", "limits", "slow_disk"]
 TWO_SIZES = [
+    "day",
     "many_phones",
     "fleet",
     "pages",

@@ -70,9 +70,9 @@ class Operator:
     def is_busy(self):
         return bool(self.site.sql("SELECT 1 FROM jobs_run WHERE unfinished IS NOT NULL LIMIT 1"))
 
-    def run(self, *, look_every=0.25, meanwhile=lambda: None):
-        """With everyone due again. Returns when Run was pressed, and when the first run began and the last ended."""
-        self.site.sql("DELETE FROM dedup_ledgerentry")
+    def run(self, *, look_every=0.25, meanwhile=lambda: None, due="%"):
+        """Run with `due` due again. Returns when Run was pressed, and when the first run began and the last ended."""
+        self.site.sql("DELETE FROM dedup_ledgerentry WHERE identity LIKE %s", due)
         ((before,),) = self.site.sql("SELECT COALESCE(MAX(id), 0) FROM jobs_run")
         pressed = time.time()
         self.press_run()

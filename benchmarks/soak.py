@@ -15,8 +15,9 @@ from benchmarks.flow import PACKAGE, connect
 from benchmarks.rig import print_table, site_with_adb
 from simulator import World
 from tests.support.farm import Farm
+from tests.support.fleet import check_in_job
 from tests.support.mariadb import MariaDB
-from tests.support.soak import PhoneFaults, Soak, overlapping_accounts
+from tests.support.soak import PhoneFaults, Soak, overlapping_accounts, visit_job
 
 HOST_FAULTS = ["kill_worker", "kill_everything", "pause_worker", "restart_adb", "swap_addresses", "refuse_writes"]
 ACCOUNTS_EACH = 11
@@ -37,7 +38,8 @@ def ours(options):
         for name in ("jobs.step_log_days", "backup.keep"):  # Short, so that the data folder is seen to level off.
             site.command("settings", "set", name, 3)
         sizes = {"phones": options.phones, "accounts_each": ACCOUNTS_EACH}
-        soak = Soak(Farm(site, world), adb, seed=options.seed, database_server=server, **sizes)
+        job = check_in_job if options.for_each else visit_job
+        soak = Soak(Farm(site, world), adb, seed=options.seed, job=job, database_server=server, **sizes)
         kinds, chance, footprints = HOST_FAULTS + ["restart_database"] * bool(server), random.Random(options.seed), []
         for day in range(options.days):
             rare = ["pause_worker_until_it_is_given_up"] if day % 7 == 1 else []
@@ -76,17 +78,20 @@ def check_then_mark(options):
             list(pool.map(work, world.phones))
         acted = Counter(checkin.account for checkin in world.checkins)
     twice = [account for account, count in acted.items() if count > 1]
-    return acted.total(), injected.total(), {"acted twice": twice, "done without acting": done - acted.keys()}, "–"
+    return acted.total(), injected.total(), {"acted too often": twice, "done without acting": done - acted.keys()}, "–"
 
 
 def main(arguments=()):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="50 phones for 21 days")
     parser.add_argument("--mariadb", action="store_true", help="on a throw-away MariaDB, which is restarted too")
+    parser.add_argument("--for-each", action="store_true", help="a for_each job with one chore, in place of a visit")
+    parser.add_argument("--phones", type=int)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--days", type=int)
     options = parser.parse_args(arguments)
-    options.phones, options.days = 50 if options.full else 10, options.days or (21 if options.full else 2)
+    options.phones = options.phones or (50 if options.full else 10)
+    options.days = options.days or (21 if options.full else 2)
 
     results = {"AutoControl": ours(options), "Check, then mark": check_then_mark(options)}
     verdict = results["AutoControl"][2]

@@ -20,15 +20,17 @@ def answer(world: World, question: dict[str, Any]) -> Any:
     wanted, action = question.get("get"), question.get("do")
     if wanted == "checkins":
         return [asdict(checkin) for checkin in world.checkins]
+    if wanted == "chores":
+        return [[account, chore, count] for (account, chore), count in world.backend.chores.items()]
     if wanted in RECORDS:
         return {phone.serial: [asdict(record) for record in getattr(phone, wanted)] for phone in phones}
     if action == "next_day":
-        tomorrow = world.today() + timedelta(days=1)
-        world.today = lambda: tomorrow
+        later = world.today() + timedelta(days=question.get("days", 1))
+        world.today = lambda: later
         return "ok"
     if action not in (*CONTROLS, "clear"):
         actions = ("clear", "next_day", *CONTROLS)
-        raise ValueError(f"Use get: {', '.join(('checkins', *RECORDS))}; or do: {', '.join(actions)}.")
+        raise ValueError(f"Use get: {', '.join(('checkins', 'chores', *RECORDS))}; or do: {', '.join(actions)}.")
     for phone in phones:
         if action == "clear":
             phone.events.clear()

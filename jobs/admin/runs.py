@@ -1,7 +1,8 @@
 """Show the list of runs and one run's page in the admin."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from itertools import groupby
 from typing import Any
 
@@ -25,6 +26,7 @@ from jobs.admin.filters import SEARCH_HELP, JobFilter, PhoneFilter, search_by_na
 from jobs.admin.jobs import report_started
 from jobs.models import Run, StepRecord
 from jobs.models.run import RunQuerySet
+from jobs.models.steplog import ACCOUNT_TYPE
 from jobs.resources import RunResource
 from jobs.scheduling import queueing
 
@@ -113,7 +115,7 @@ class RunAdmin(LargeTableAdmin):
 
 def change(request: HttpRequest, run_id: int) -> HttpResponse:
     run = get_object_or_404(Run.objects.select_related("job", "device", "revision"), pk=run_id)
-    pages = Paginator(list(_tree(run)), STEPS_PER_PAGE)
+    pages = Paginator(list(_folded(_tree(run), request.GET.get("account"))), STEPS_PER_PAGE)
     # What is happening, or what went wrong, is at the end.
     page = pages.get_page(request.GET.get("page", 1 if run.status == Run.Status.SUCCESS else pages.num_pages))
     return panel.page(
@@ -134,6 +136,8 @@ class _StepRow:
     label: str
     # None for a step that holds others and has not ended: it is logged after them.
     record: StepRecord | None
+    # For an account's heading: whether its steps are left out.
+    is_folded: bool = False
 
     @property
     def depth(self) -> int:
@@ -150,6 +154,19 @@ def _tree(run: Run) -> Iterator[_StepRow]:
                 yield _StepRow(node.path, node.step.type_name, node.step.label, None)
         yield _StepRow(record.path, record.type, record.label, record)
         previous = record.path
+
+
+def _folded(rows: Iterator[_StepRow], opened: str | None) -> Iterator[_StepRow]:
+    """Leave out the steps of each account whose turn in a visit went well, but for the one that is `opened`."""
+    hidden_until = None
+    for row in rows:
+        record = row.record
+        if record and record.type == ACCOUNT_TYPE:
+            is_folded = record.result == StepRecord.Result.OK and record.selector != opened
+            hidden_until = record.started_at + timedelta(milliseconds=record.duration_ms) if is_folded else None
+            yield replace(row, is_folded=is_folded)
+        elif not (record and hidden_until and record.started_at < hidden_until):
+            yield row
 
 
 def screenshot(request: HttpRequest, run_id: int) -> FileResponse:

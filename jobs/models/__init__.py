@@ -1,5 +1,6 @@
 """Define the models of jobs, their runs and their progress."""
 
+from jobs.models.account_label import AccountLabel
 from jobs.models.account_list_use import AccountListUse
 from jobs.models.action import Action, StepDefault
 from jobs.models.blanket_doubt import BlanketDoubt, BlanketIdentity
@@ -13,6 +14,7 @@ from jobs.models.steplog import StepRecord, StepTally
 from jobs.models.watcher import Watcher
 
 __all__ = [
+    "AccountLabel",
     "AccountListUse",
     "Action",
     "BlanketDoubt",

@@ -5,6 +5,9 @@ from django.utils.translation import gettext_lazy as _
 
 from core.phrases import PhraseField
 
+# The type of the row that heads one account's turn in a visit. Its `selector` is the account.
+ACCOUNT_TYPE = "account"
+
 
 class Result(models.TextChoices):
     OK = "ok", _("OK")

@@ -42,7 +42,7 @@ class AccountSwitcher:
         self._rows = RowList(context, step, step.el)
         self._names = executor.call(visit_plan.known_accounts, context.run)
         # By account, the label of the row that last led to it, and those of them that this run has seen for itself.
-        self._learned: dict[str, str] = {}
+        self._learned = executor.call(visit_plan.learned_labels, context.run)
         self._confirmed: dict[str, str] = {}
         self._is_open = self._is_fresh = self._lands_elsewhere = self._was_signed_out = False
         # Who the app last said is signed in.
@@ -86,8 +86,7 @@ class AccountSwitcher:
         if self.current and not self.label_of(self.current):
             marked = [row.label for row in rows.first_page if {"selected", "checked"} & set(row.states)]
             if len(marked) == 1 and marked[0] not in self.accounts:
-                self._learned[self.current] = marked[0]
-                self._match()
+                self._learn(marked[0], self.current)
 
     def has_grown(self) -> bool:
         """Open a short list, and tell whether it has more rows than when it was read."""
@@ -116,6 +115,9 @@ class AccountSwitcher:
         self.count += 1
         self.current = account = self._wait_for_switch(label)
         self._was_signed_out = False
+        earlier, self._confirmed[account] = self._confirmed.get(account, label), label
+        if earlier != label and earlier in self.labels:
+            self._context.note_unseen(both_led_to(earlier, label, account))
         self._learn(label, account)
         return account
 
@@ -177,9 +179,8 @@ class AccountSwitcher:
         return NotSwitched(reason) if shown == self.current else Missed(reason)
 
     def _learn(self, label: str, account: str) -> None:
-        earlier, self._confirmed[account] = self._confirmed.get(account, label), label
-        if earlier != label and earlier in self.labels:
-            self._context.note_unseen(both_led_to(earlier, label, account))
+        if not (self._step.el.pattern or account_rows.spells_out(label, account)):
+            executor.call(visit_plan.learn_label, self._context.run, account, label)
         if self.accounts.get(label) != account:
             self._learned = {other: own for other, own in self._learned.items() if own != label} | {account: label}
             self._match()

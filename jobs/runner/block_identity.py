@@ -54,9 +54,7 @@ class BlockIdentity:
         noted = [(claimed, self._context.reader.noted(reading)) for reading, claimed in self._readings]
         for claimed, shown in noted:
             if shown and identities.canonical(shown) != identities.canonical(claimed):
-                raise StepFailed(
-                    phrase("%(claimed)s was claimed, but the screen now shows %(shown)s.", claimed=claimed, shown=shown)
-                )
+                raise shows_another(claimed, shown)
         return any(shown for _claimed, shown in noted)
 
     def relabelled(self) -> str | None:
@@ -66,3 +64,8 @@ class BlockIdentity:
             if shown and shown != identities.canonical(claimed) and look_alike(shown, identities.canonical(claimed)):
                 return identities.normalise(self._parts[0].replace(claimed, shown), *self._parts[1:])
         return None
+
+
+def shows_another(claimed: str, shown: str) -> StepFailed:
+    reason = phrase("%(claimed)s was claimed, but the screen now shows %(shown)s.", claimed=claimed, shown=shown)
+    return StepFailed(reason)

@@ -34,7 +34,11 @@ class Navigator:
         self._package = context.fill(self._open_app.package) if self._open_app else ""
         # An app may show the account on every screen. The way to its list then tells the first screen from the rest.
         self._landmark = _first_target(step.open)
+        # The time of the input after which the first screen was last seen, and who it said was signed in.
         self._seen_after: float | None = None
+        self.last_shown: str | None = None
+        self._backs = 0
+        self._ends_elsewhere: set[str] = set()
 
     def signed_in(self) -> str | None:
         """Read who is signed in, without waiting. Return None if the screen does not say."""
@@ -53,7 +57,8 @@ class Navigator:
     def is_on_first_screen(self) -> bool:
         context = self._context
         if self._seen_after != context.reader.input_at:
-            if not (self.signed_in() and (self._landmark is None or context.try_find(self._landmark, 0))):
+            self.last_shown = self.signed_in()
+            if not (self.last_shown and (self._landmark is None or context.try_find(self._landmark, 0))):
                 return False
             self._seen_after = context.reader.input_at
         return True
@@ -61,6 +66,15 @@ class Navigator:
     def wait_for_app(self) -> bool:
         """Wait for an app that is starting. Return whether it came to its first screen, or to signing in."""
         return self._context.wait_until(self._has_arrived, self._step.wait_seconds)
+
+    def return_from(self, path: str) -> None:
+        """Go to the first screen after a step. One that has needed Back before is not waited for again."""
+        if path in self._ends_elsewhere and not self.is_on_first_screen():
+            self.press_back()
+        backs = self._backs
+        self.go_to_first_screen()
+        if self._backs > backs:
+            self._ends_elsewhere.add(path)
 
     def go_to_first_screen(self) -> None:
         """Press Back until the first screen shows. Raises `Missed` if it does not."""
@@ -83,6 +97,7 @@ class Navigator:
         raise misses.with_screen(context, reason, self._step.current)
 
     def press_back(self) -> None:
+        self._backs += 1
         _BACK.perform(self._context)
 
     def restart(self) -> None:
@@ -126,6 +141,6 @@ def _way_in(nodes: list[StepNode], visit: Step) -> tuple[OpenApp | None, list[St
 
 def _first_target(steps: list[Step]) -> Touch | None:
     """Return the first of the steps if it always taps an element."""
-    first = steps[0] if steps else None
-    is_sure = isinstance(first, Touch) and first.enabled and not (first.is_empty or first.optional or first.when)
-    return first if is_sure and isinstance(first, Touch) else None
+    if not (steps and isinstance(first := steps[0], Touch)):
+        return None
+    return first if first.enabled and not (first.is_empty or first.optional or first.when) else None

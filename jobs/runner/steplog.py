@@ -15,7 +15,7 @@ from core.db import bulk, executor
 from core.phrases import Phrase, phrase
 from core.secrets.vault import scrub
 from jobs.models import Run, StepRecord
-from jobs.models.steplog import Result
+from jobs.models.steplog import ACCOUNT_TYPE, Result
 from jobs.steps.base import Step
 from jobs.steps.watchers import WatcherRule
 
@@ -24,7 +24,6 @@ QUEUE_SIZE = 20_000
 BATCH_SIZE = 500
 GATHER_SECONDS = 0.25
 LONGEST_VALUE = 500
-ACCOUNT_TYPE = "account"
 
 logger = logging.getLogger(__name__)
 

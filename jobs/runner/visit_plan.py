@@ -2,11 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from datetime import timedelta
+
+from django.db.models import Q
 
 from accounts.models import AccountState
 from core import clock
 from core.phrases import Phrase, phrase
-from jobs.models import Job, Run, SeenIdentity
+from jobs.models import AccountLabel, Job, Run, SeenIdentity
 from jobs.progress.tallies import Tallies
 from jobs.runner import claiming
 from jobs.runner.account_tracker import rechecked
@@ -15,6 +18,8 @@ from jobs.steps.blocks import Block
 from jobs.steps.visits import ForEachAccount
 
 NOTHING_DUE = phrase("Nothing is due.")
+# After this long, a row is tapped again to see whose it is. It may be that of an account which was never due.
+LABEL_TRUSTED_FOR = timedelta(days=35)
 
 
 @dataclass
@@ -28,6 +33,27 @@ def known_accounts(run: Run) -> dict[str, str]:
     """Map the accounts that this phone may show to their names: those of the job's list, and those it has shown."""
     seen = SeenIdentity.objects.filter(job=run.job_id or 0, device=run.device_id).values_list("identity", flat=True)
     return dict.fromkeys(seen, "") | dict(job_accounts.accounts_of(run.job_id).values_list("identity", "name"))
+
+
+def has_no_other_account(run: Run, account: str) -> bool:
+    """Tell whether the job's list has this account, and puts every other active one on another phone."""
+    here = job_accounts.accounts_of(run.job_id).filter(Q(device=None) | Q(device=run.device_id))
+    return list(here.filter(state=AccountState.ACTIVE).values_list("identity", flat=True)[:2]) == [account]
+
+
+def learned_labels(run: Run) -> dict[str, str]:
+    """Map accounts to the labels of the rows that have lately led to them on this phone."""
+    labels = AccountLabel.objects.filter(job=run.job_id or 0, device=run.device_id)
+    return dict(labels.filter(seen_at__gt=clock.now() - LABEL_TRUSTED_FOR).values_list("identity", "label"))
+
+
+def learn_label(run: Run, account: str, label: str) -> None:
+    if not run.trial_id:
+        own = {"job_id": run.job_id, "device_id": run.device_id}
+        AccountLabel.objects.filter(**own, label=label).exclude(identity=account).delete()
+        AccountLabel.objects.update_or_create(
+            **own, identity=account, defaults={"label": label, "seen_at": clock.now()}
+        )
 
 
 def plan(run: Run, step: ForEachAccount, accounts: Collection[str]) -> Plan:

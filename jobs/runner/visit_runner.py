@@ -9,6 +9,7 @@ from core.phrases import Phrase, UserError, phrase
 from jobs.models.steplog import Result
 from jobs.runner import navigation, visit_plan
 from jobs.runner.account_switcher import AccountSwitcher, ListChanged, NotSwitched, SignedOut
+from jobs.runner.block_identity import shows_another
 from jobs.runner.loop_runner import LoopRunner, lets_loop_go_on
 from jobs.runner.navigation import Navigator
 from jobs.runner.outcomes import Failure
@@ -60,17 +61,12 @@ class VisitRunner(LoopRunner):
 
     def check_account(self) -> None:
         """Fail if the screen says that another account is signed in. A commit's own screen may not say who is."""
-        if (shown := self._navigator.signed_in()) not in (None, self.account):
-            raise StepFailed(
-                phrase(
-                    "%(claimed)s was claimed, but the screen now shows %(shown)s.", claimed=self.account, shown=shown
-                )
-            )
+        self._refuse_other(self._navigator.signed_in())
 
     def before_turn(self, block: Block) -> None:
         """Go back to the first screen for a counted chore's next turn, if that is where it begins."""
         if self._returns_to_first_screen and any(node.step is block for node in self._nodes):
-            self._navigator.go_to_first_screen()
+            self._navigator.return_from(self._context.path)
 
     # From account to account
 
@@ -91,6 +87,8 @@ class VisitRunner(LoopRunner):
             else:
                 self._take_turn(labels[0], switcher.accounts.get(labels[0]))
         for account in sorted({account for _block, account in self._context.to_revisit}):
+            if not switcher.label_of(account):  # The list may have left it out, as the one that was signed in.
+                self._read_list()
             if label := switcher.label_of(account):
                 self._take_turn(label, account)
         self._log_the_rest()
@@ -114,9 +112,16 @@ class VisitRunner(LoopRunner):
         except (Failure, Missed) as error:
             if isinstance(error, Failure) and not lets_loop_go_on(error):
                 raise
+            if isinstance(error, Missed) and self._is_only_account():
+                return
             self._needs_restart = True
             self._recover()
             self._switcher.read_list()
+
+    def _is_only_account(self) -> bool:
+        """Tell whether a list with no rows can be right: some leave out the account that is signed in."""
+        current = self._switcher.current
+        return bool(current and executor.call(visit_plan.has_no_other_account, self._context.run, current))
 
     def _has_grown(self) -> bool:
         # A failure here comes again in the switch that follows, where it has an account to belong to.
@@ -217,14 +222,14 @@ class VisitRunner(LoopRunner):
                     if self._needs_restart:
                         self._resume(account, way)
                     self._perform_step(node, way)
-            if not self._needs_restart:
-                self._return_to_first_screen()
+            self._return_to_first_screen(self._path)
         finally:
             self.account, self._returns_to_first_screen = None, False
 
     def _perform_step(self, node: StepNode, way: list[StepNode]) -> None:
         context, navigator = self._context, self._navigator
         if is_on_first_screen := navigator.is_on_first_screen():
+            self._refuse_other(navigator.last_shown)
             way.clear()
         # Any other step may be what the next one relies on, so its failure ends the account's turn.
         if not (blocks_in(node.step) or node.step.type_name == "record"):
@@ -236,8 +241,12 @@ class VisitRunner(LoopRunner):
             context.perform_node(node)
         if self._needs_restart and navigator.shows_signed_out():
             raise SignedOut(phrase("%(account)s is signed out.", account=self.account))
-        if is_on_first_screen and not self._needs_restart:
-            self._return_to_first_screen()
+        if is_on_first_screen:
+            self._return_to_first_screen(node.path)
+
+    def _refuse_other(self, shown: str | None) -> None:
+        if shown not in (None, self.account):
+            raise shows_another(self.account or "", shown or "")
 
     def _resume(self, account: str, way: list[StepNode]) -> None:
         """Restart the app after a failure, and get back to where the account's next step begins."""
@@ -250,9 +259,10 @@ class VisitRunner(LoopRunner):
                 raise StepFailed(phrase("After a restart, %(account)s was no longer signed in.", account=account))
         self._navigator.perform_again(way)
 
-    def _return_to_first_screen(self) -> None:
+    def _return_to_first_screen(self, after: str) -> None:
         try:
-            self._navigator.go_to_first_screen()
+            if not self._needs_restart:
+                self._navigator.return_from(after)
         except Missed:
             self._needs_restart = True
 
@@ -295,4 +305,4 @@ class VisitRunner(LoopRunner):
         self.pass_over_items(sorted(self._plan(rest).due), reason)
 
     def _log_turn(self, begun: tuple[int, float], account: str, result: Result, detail: Phrase) -> None:
-        self._context.log.write(begun, AccountHeading(account), f"{self._path}.0", result, detail)
+        self._context.log.write(begun, AccountHeading(account), self._path, result, detail)

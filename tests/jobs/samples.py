@@ -4,7 +4,18 @@ from accounts.models import AccountList
 from core import clock
 from dedup.claims import Claim, Holder, Scope
 from devices.models import Candidate, Device, Group, Host
-from jobs.models import Action, Calendar, Draft, ScheduleState, ScreenLock, StepDefault, StepRecord, StepTally, Watcher
+from jobs.models import (
+    AccountLabel,
+    Action,
+    Calendar,
+    Draft,
+    ScheduleState,
+    ScreenLock,
+    StepDefault,
+    StepRecord,
+    StepTally,
+    Watcher,
+)
 from jobs.publishing import actions
 from jobs.scheduling import queueing
 from jobs.sheets import sheet_editing
@@ -28,6 +39,7 @@ def make():
     ScheduleState.objects.create(job=job, recorded_until=clock.now().date())
     job.slots.create(due_at=clock.now(), fired=True)
     job.seen_identities.create(identity="10001", device=device, first_seen_at=clock.now())
+    AccountLabel.objects.create(job=job, device=device, identity="10001", label="Ann", seen_at=clock.now())
     job.exemptions.create(identity="10002", since=clock.now(), by="sample")
     long_ago = clock.now() - timedelta(days=400)
     job.blanket_doubts.create(kind="identity", since=long_ago, counts_at=long_ago).identities.create(identity="10001")

@@ -16,7 +16,7 @@ from simulator import PROFILES
 from simulator.adversary import Adversary
 from tests.support.browser import log_in
 from tests.support.editor import Editor, Refused
-from tests.support.fleet import OPEN, check_in_job
+from tests.support.fleet import OPEN, check_in_job, visit
 from tests.support.soak import PhoneFaults
 from tests.support.waiting import wait_until
 
@@ -40,19 +40,18 @@ def masked(account):
 
 
 def jobs():
-    """The shipped example, the same for a Flutter app, and the tutorial's job for a phone with one account."""
+    """A `for_each` job, a visit, the visit for a Flutter app, and a job for a phone with one account."""
     settings = {"retry": {"max_attempts": 3, "delay": 0.3}, "watchers": [{"el": {"id": "skip"}}]}
     example = check_in_job(name="example", key="example", **settings)
-    flutter = json.loads(json.dumps(example).replace('"text"', '"desc"')) | {"name": "flutter", "key": "flutter"}
+    visiting = {"name": "visit", "key": "visit", "steps": [OPEN, visit()], **settings}
+    flutter = json.loads(json.dumps(visiting).replace('"text"', '"desc"')) | {"name": "flutter", "key": "flutter"}
     block = {
         "identity": {"id": "account_id"},
         "verify": {"text": "Checked in today"},
         "steps": [{"click_el": {"id": "checkin"}}],
     }
-    return {
-        job["key"]: job
-        for job in (example, flutter, {"name": "single", "key": "single", "steps": [OPEN, {"once": block}], **settings})
-    }
+    single = {"name": "single", "key": "single", "steps": [OPEN, {"once": block}], **settings}
+    return {job["key"]: job for job in (example, visiting, flutter, single)}
 
 
 class AdversarySoak:
@@ -77,14 +76,14 @@ class AdversarySoak:
         self._password = self.site.password
 
     def _add_phones(self, count, span, profiles):
-        numbers, shared = itertools.count(10_001), []
+        numbers, shared = itertools.count(10_001), {"example": [], "visit": []}
         for place in range(count):
-            name = {3: "flutter", 5: "single", 9: "single"}.get(place % 10, "example")
+            name = {3: "flutter", 5: "single", 6: "visit", 8: "visit", 9: "single"}.get(place % 10, "example")
             size = 1 if name == "single" else self.chance.randint(*(span[1:] if place % 5 == 1 else span[:2]))
             accounts = [str(next(numbers)) for _ in range(size)]
-            if name == "example":
+            if name in shared:
                 # One account is on two phones, and one is the start of another.
-                accounts, shared = [*shared, f"{accounts[0]}0", *accounts], accounts[-1:]
+                accounts, shared[name] = [*shared[name], f"{accounts[0]}0", *accounts], accounts[-1:]
             phone = self.world.add_phone(f"sim-{place + 1}", accounts, profile=next(profiles))
             phone.intercept(self._watch_for_covers(phone))
             app = self.adversary.take_over(phone)

@@ -29,6 +29,34 @@ def check_in_job(*, spelling="once", verify=True, **settings):
     return data | settings
 
 
+CHECK_IN = {
+    "once": {
+        "name": "check-in",
+        "verify": {"text": "Checked in today"},
+        "not_done": {"text": "Not checked in yet"},
+        "steps": [{"click_el": {"id": "checkin"}}],
+    }
+}
+
+
+def toast_chore(name, toast, **keys):
+    """A block that taps the demo app's button of that name."""
+    return {"once": {"name": name, "verify": {"toast": toast}, "steps": [{"click_el": {"id": name}}], **keys}}
+
+
+def visit(*steps, **keys):
+    """A `for_each_account` step for the demo app. With no steps, each account checks in."""
+    return {
+        "for_each_account": {
+            "open": [{"click_el": {"id": "switch_account"}}],
+            "el": {"id": "account_row"},
+            "current": {"id": "account_id", "pattern": r"\d+"},
+            "steps": list(steps or [CHECK_IN]),
+            **keys,
+        }
+    }
+
+
 def load(job, **options):
     """Save a job given as YAML or as data."""
     from jobs.publishing import saving
