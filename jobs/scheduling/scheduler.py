@@ -140,12 +140,10 @@ def _report_deadline(job: Job, now: datetime) -> None:
 def _fire_schedule(job: Job, now: datetime) -> None:
     """Start the job once, if any of the slots that went by while nothing was running is still in time."""
     assert job.next_slot_at
-    timetable = Timetable.of(job)
-    first: datetime | None = job.next_slot_at
+    timetable, due = Timetable.of(job), job.next_slot_at
     job.next_slot_at = timetable.next_start(now)
-    if timetable.is_day_off(first, job.period(first)):  # It became one after this timer was set.
-        first = timetable.next_start(first)
-    slot = first
+    # Its day may have become a day off since the timer was set.
+    slot = first = timetable.next_start(due) if timetable.is_day_off(due, job.period(due)) else due
     while slot and slot <= now and (deadline := queueing.deadline_after(job, slot)) and deadline <= now:
         slot = timetable.next_start(deadline - INSTANT)
     if first and slot != first:

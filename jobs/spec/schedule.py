@@ -111,7 +111,7 @@ class Schedule(SpecModel):
     # Once saved, these two hold the key of the job and of the calendar, which a rename does not change.
     after: Name | None = None
     calendar: Name | None = None
-    except_dates: Dates = Field([], alias="except")
+    except_dates: Dates = Field(default=[], alias="except")
     also: Dates = []
     until_done: UntilDone | None = None
 

@@ -13,6 +13,7 @@ from notify.models import InboxItem
 from tests.jobs.bench import Bench, alerts
 from tests.support.fleet import load
 from tests.support.racing import at_once
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.database
 
@@ -214,3 +215,16 @@ def test_itself_an_unknown_job_and_a_circle_are_refused(at, name, after, reason)
 
     with pytest.raises(InvalidJob, match=reason):
         follower(after, name)
+
+
+def test_a_chain_runs_in_order_on_a_simulated_phone(fleet):
+    fleet.add()
+    follower_of = {"Second": "First", "Third": "Second"}
+    job = load({"name": "First", "steps": [{"wait": 0}]})
+    for name, after in follower_of.items():
+        follower(after, name)
+
+    fleet.run(job)
+    wait_until(lambda: Run.objects.filter(status="success").count() == 3, "the chain to end")
+
+    assert [run.job.name for run in Run.objects.order_by("started_at")] == ["First", "Second", "Third"]
