@@ -6,11 +6,13 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from django.conf import settings
 
+from accounts import lists
+from accounts.sheets import editing
 from core import clock, startup
 from devices import pool
 from jobs.models import Job
@@ -23,6 +25,11 @@ from simulator import Costs, World, faults
 PHONES = 5
 ACCOUNTS_EACH = 5
 SHARED_ACCOUNT = "10001"
+FIXTURES = settings.BASE_DIR / "fixtures"
+# How often the example job has each account do each chore in a day.
+CHORES = {"check-in": 1, "reward": 1, "water": 3, "collect": 1}
+# As the example job says, the app's day begins at 04:00.
+DAY_STARTS_AT = timedelta(hours=4)
 
 
 @contextmanager
@@ -45,12 +52,13 @@ def reset_site(world: World) -> Job:
     shutil.rmtree(settings.MEDIA_ROOT, ignore_errors=True)
     startup.prepare()
     zone = clock.zone()
-    world.today = lambda: datetime.now(zone).date()
+    world.today = lambda: (datetime.now(zone) - DAY_STARTS_AT).date()
     for number, phone in enumerate(world.phones, 1):
         pool.add(phone.serial, name=f"Simulated {number}", groups=["Demo"])
     monitor_demo.install()
     library_demo.install()
-    data = document.read((settings.BASE_DIR / "fixtures/jobs/daily-check-in.yaml").read_text("utf-8")).data
+    editing.put_table(lists.list_called("Staff"), (FIXTURES / "accounts/staff.csv").read_bytes())
+    data = document.read((FIXTURES / "jobs/morning-round.yaml").read_text("utf-8")).data
     # The same steps, with no wait for nine o'clock or for a retry.
     del data["retry"]
     data["schedule"] = {"until_done": {"every": 15}}
@@ -77,3 +85,8 @@ def checkins_by_account(world: World) -> dict[str, list[str]]:
     for checkin in world.checkins:
         phones[checkin.account].append(checkin.serial)
     return {account: phones[account] for account in sorted({a for phone in world.phones for a in phone.app.accounts})}
+
+
+def chores_of(world: World, account: str) -> dict[str, int]:
+    """Count how often the account did each chore, as the phones have it."""
+    return {chore: world.backend.chores[account, chore] for chore in CHORES}

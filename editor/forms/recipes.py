@@ -10,7 +10,7 @@ from jobs.spec import document, parsing
 from jobs.spec.job import JobSpec
 
 FIXTURES = Path(settings.FIXTURE_DIRS[0])
-EXAMPLE = FIXTURES / "jobs" / "daily-check-in.yaml"
+EXAMPLE = FIXTURES / "jobs" / "morning-round.yaml"
 # By the name of the file in fixtures/recipes.
 TITLES = {
     "every-account": _("Every account of a long list, once a day"),

@@ -2,14 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import Q
 
-from accounts.models import AccountState
+from accounts.models import AccountState, AccountValue
 from core import clock
 from core.phrases import Phrase, phrase
-from jobs.models import AccountLabel, Job, Run, SeenIdentity
+from jobs.models import AccountLabel, Exemption, Job, Run, SeenIdentity
+from jobs.models.run import Trigger
 from jobs.progress.tallies import Tallies
 from jobs.runner import claiming
 from jobs.runner.account_tracker import rechecked
@@ -56,31 +57,46 @@ def learn_label(run: Run, account: str, label: str) -> None:
         )
 
 
-def plan(run: Run, step: ForEachAccount, accounts: Collection[str]) -> Plan:
-    """Sort accounts into those that are due, those that may not act, and the rest. Each block checks again."""
-    barred = _barred(run, accounts)
-    allowed = {account for account in accounts if account not in barred}
-    if not step.chores:
-        return Plan(allowed, barred)
+def plan(run: Run, step: ForEachAccount, accounts: Collection[str], *, needs_switch: bool) -> Plan:
+    """Sort accounts into those that are due, those that may not act, and the rest. Each block checks again.
+
+    Once the phone has been through the job in this period, a switch is made only for what is left.
+    """
     job = Job.objects.get(pk=run.job_id) if run.job_id else run.job
+    period_start = job.period().start
+    passes = Run.objects.filter(job=run.job_id or 0, device=run.device_id, finished_pass=True)
+    is_catch_up = needs_switch and passes.filter(queued_at__gte=period_start).exists()
+    is_retry = run.trigger in (Trigger.RETRY, Trigger.RECOVERY)
+    barred = _barred(run, accounts, rechecks=not is_catch_up)
+    allowed = {account for account in accounts if account not in barred}
+    if not (step.chores or (is_retry and step.records)):
+        return Plan(allowed, barred)
     tallies = Tallies(job, allowed)
-    due = set()
+    due = _without_values(run, step.records, allowed, period_start) if is_retry or not is_catch_up else set()
     for block in step.chores:
         due |= _due_in(run, block, tallies, allowed)
     return Plan(due, barred)
 
 
-def _barred(run: Run, accounts: Collection[str]) -> dict[str, Phrase]:
-    if not run.job_id:
-        return {}
-    excused = run.job.exemptions.filter(identity__in=accounts).in_force(clock.now()).values_list("identity", flat=True)
-    barred = {account: phrase("%(identity)s is excused or retired.", identity=account) for account in excused}
-    if job_accounts.list_of(run.job_id):
-        listed = job_accounts.accounts_of(run.job_id).filter(identity__in=accounts, state=AccountState.ACTIVE)
-        for account in set(accounts).difference(listed.values_list("identity", flat=True)):
-            if (reason := job_accounts.why_not_allowed(run.job_id, account)) and account not in rechecked(run):
+def _barred(run: Run, accounts: Collection[str], *, rechecks: bool) -> dict[str, Phrase]:
+    excused = Exemption.objects.filter(job=run.job_id or 0, identity__in=accounts).in_force(clock.now())
+    barred = {each.identity: phrase("%(identity)s is excused or retired.", identity=each.identity) for each in excused}
+    if account_list := job_accounts.list_for(run):
+        active = account_list.current_rows().filter(identity__in=accounts, state=AccountState.ACTIVE)
+        others = set(accounts).difference(active.values_list("identity", flat=True))
+        for account in others - rechecked(run) if others and rechecks else others:
+            if reason := job_accounts.why_list_refuses(account_list, account):
                 barred[account] = reason
     return barred
+
+
+def _without_values(run: Run, names: set[str], accounts: set[str], since: datetime) -> set[str]:
+    if not names:
+        return set()
+    listed = job_accounts.accounts_of(run.job_id).filter(identity__in=accounts)
+    values = AccountValue.objects.filter(account__in=listed, name__in=names, recorded_at__gte=since)
+    recorded = set(values.values_list("account__identity", "name"))
+    return {account for account in accounts if any((account, name) not in recorded for name in names)}
 
 
 def _due_in(run: Run, block: Block, tallies: Tallies, accounts: set[str]) -> set[str]:

@@ -14,7 +14,7 @@ from jobs.runner.loop_runner import LoopRunner, lets_loop_go_on
 from jobs.runner.navigation import Navigator
 from jobs.runner.outcomes import Failure
 from jobs.runner.steplog import AccountHeading
-from jobs.steps.accounts import AccountLeft
+from jobs.steps.accounts import AccountLeft, Record
 from jobs.steps.base import Leave, Missed, StepFailed, StepNode
 from jobs.steps.blocks import Block, blocks_in
 from jobs.steps.flow import LoopLeft
@@ -75,7 +75,7 @@ class VisitRunner(LoopRunner):
         self._arrive()
         if first := switcher.current:
             self._put_on_board([first])
-            plan = self._plan([first])
+            plan = self._plan([first], needs_switch=False)
             if first in plan.due:
                 self._take_turn(None, first)
             elif first in plan.barred:
@@ -141,8 +141,8 @@ class VisitRunner(LoopRunner):
         labels = [label for label in labels if label not in accounts or accounts[label] in due]
         return sorted(labels, key=lambda label: label in self._put_off)
 
-    def _plan(self, accounts: list[str]) -> visit_plan.Plan:
-        return executor.call(visit_plan.plan, self._context.run, self._step, accounts)
+    def _plan(self, accounts: list[str], *, needs_switch: bool = True) -> visit_plan.Plan:
+        return executor.call(visit_plan.plan, self._context.run, self._step, accounts, needs_switch=needs_switch)
 
     def _put_on_board(self, accounts: list[str]) -> None:
         if new := [account for account in accounts if account not in self._items]:
@@ -201,7 +201,7 @@ class VisitRunner(LoopRunner):
         if account == expected:
             return account, Phrase()
         self._put_on_board([account])
-        plan = self._plan([account])
+        plan = self._plan([account], needs_switch=False)
         if account in plan.due and account not in self._had_turn:
             return account, Phrase()
         self._had_turn.add(account)
@@ -232,7 +232,7 @@ class VisitRunner(LoopRunner):
             self._refuse_other(navigator.last_shown)
             way.clear()
         # Any other step may be what the next one relies on, so its failure ends the account's turn.
-        if not (blocks_in(node.step) or node.step.type_name == "record"):
+        if not (blocks_in(node.step) or isinstance(node.step, Record)):
             context.perform_node(node)
             way += [node] if navigation.only_navigates(node.step) else []
             return

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from core.phrases import Phrase, phrase
 from devices.screen.selectors import Selector
 from jobs.spec.errors import Invalid
+from jobs.steps.accounts import Record
 from jobs.steps.base import Category, Steps, walk
 from jobs.steps.blocks import Block, IdentityPart, Once, blocks_in
 from jobs.steps.flow import Container
@@ -61,6 +62,12 @@ class ForEachAccount(Container, Scrolling):
     @cached_property
     def chores(self) -> list[Block]:
         return blocks_in(self)
+
+    @cached_property
+    def records(self) -> set[str]:
+        """The names of the values that it records."""
+        steps = (node.step for node in walk({"steps": self.steps}))
+        return {step.name for step in steps if isinstance(step, Record) and step.enabled}
 
     def subject(self) -> str:
         return Selector.__str__(self.el)

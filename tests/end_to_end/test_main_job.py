@@ -86,6 +86,7 @@ def test_the_demo_run_once_shows_one_action_for_each_account(site):
     rows = json.loads(site.command("demo", "--once", "--json").stdout)
 
     assert [row["actions"] for row in rows] == [1] * 24
+    assert [(row["reward"], row["water"], row["collect"]) for row in rows] == [(1, 3, 1)] * 24
     assert site.json("device", "list") == []
 
 

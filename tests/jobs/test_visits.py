@@ -3,7 +3,7 @@
 import pytest
 
 from accounts import states
-from accounts.models import AccountState
+from accounts.models import AccountState, AccountValue
 from jobs.sheets import job_accounts
 from jobs.spec import document, parsing
 from jobs.spec.errors import InvalidJob
@@ -259,6 +259,23 @@ def test_a_signed_out_account_holds_up_nobody(fleet):
 
     assert fleet.actions == {"10001": 1, "10003": 1}
     assert "10002 is signed out." in reasons(job)["10002", "check-in"]
+    assert job_accounts.accounts_of(job.pk).get(identity="10002").state == AccountState.SIGNED_OUT
+
+
+def test_a_record_alone_is_worth_a_switch_in_the_first_run_of_a_period_and_in_no_catch_up(fleet):
+    phone = fleet.add(*ACCOUNTS)
+    record = {"record": {"name": "points", "id": "points", "number": True}}
+    job = fleet.load(job_of(visit(CHECK_IN, record), roster=[*ACCOUNTS, "on no phone"]))
+    fleet.run(job)
+    AccountValue.objects.all().delete()
+    phone.events.clear()
+
+    fleet.run(job)
+    assert switches(phone) == 0
+
+    job.runs.update(finished_pass=False)
+    fleet.run(job)
+    assert (switches(phone), AccountValue.objects.count(), fleet.actions.total()) == (2, 3, 3)
 
 
 @pytest.mark.parametrize(

@@ -11,12 +11,12 @@ from django.utils import timezone
 
 from tests.support.waiting import wait_until
 
-EXAMPLE = Path(__file__).resolve().parents[2] / "fixtures/jobs/daily-check-in.yaml"
+EXAMPLE = Path(__file__).resolve().with_name("daily-check-in.yaml")
 OPEN = {"open_app": {"package": "com.example.demo", "restart": True}}
 
 
 def check_in_job(*, spelling="once", verify=True, **settings):
-    """The example job with no schedule and no retries, and with `settings` in place of its own."""
+    """A `for_each` job that checks in, with no schedule and no retries, and with `settings` in place of its own."""
     data = yaml.load(EXAMPLE.read_text(encoding="utf-8"), yaml.BaseLoader)
     del data["schedule"], data["retry"]
     body = data["steps"][2]["for_each"]["steps"]

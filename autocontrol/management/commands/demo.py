@@ -80,11 +80,18 @@ class Command(base.Command):
 
     def _show_records(self) -> None:
         recorded = farm.checkins_by_account(self.world)
-        rows = [{"account": account, "actions": len(phones), "phones": phones} for account, phones in recorded.items()]
+        chores = {account: farm.chores_of(self.world, account) for account in recorded}
+        rows = [
+            {"account": account, "actions": len(phones), "phones": phones, **chores[account]}
+            for account, phones in recorded.items()
+        ]
         if not self.as_json:
             self.stdout.write(_("What the simulated phones recorded:"))
-        self.table(rows, "account", "actions", "phones", empty="")
-        if any(len(phones) != 1 for phones in recorded.values()):
-            raise CommandError(_("Not every account acted exactly once."))
+        self.table(rows, "account", *farm.CHORES, "phones", empty="")
+        if any(counts != farm.CHORES for counts in chores.values()):
+            raise CommandError(_("Not every account did each chore exactly as often as the job says."))
         if not self.as_json:
-            self.stdout.write(_("Each of the %(count)s accounts acted exactly once.") % {"count": len(rows)})
+            self.stdout.write(
+                _("Each of the %(count)s accounts did each chore exactly as often as the job says.")
+                % {"count": len(rows)}
+            )
