@@ -16,9 +16,10 @@ from jobs import tasks
 from jobs.models import Job
 from jobs.progress import blanket_doubts, clock_jumps
 from jobs.progress.tallies import Tallies, next_due_at
-from jobs.publishing import questions, revisions
+from jobs.publishing import questions, revisions, saving
 from jobs.publishing.questions import Answer
 from jobs.runner import claiming
+from jobs.spec import document, lint
 from jobs.spec.errors import InvalidJob
 from jobs.steps.base import Skipped
 from tests.jobs.bench import Bench
@@ -257,3 +258,21 @@ def test_a_blocks_own_period_costs_a_claim_no_query(chores):
 def test_a_bad_key_is_refused(keys, message):
     with pytest.raises(InvalidJob, match=message):
         load({"name": "Bad", "steps": [OPEN, once(**keys)]})
+
+
+@pytest.mark.parametrize(
+    ("keys", "warnings"),
+    [
+        ({}, ["The schedule starts"]),
+        ({"dedup": {"starts_at": "12:00", "reset": "hours", "hours": 12}}, []),
+        ({"dedup": COOLDOWN}, []),
+        ({"dedup": {"cooldown": 8}}, ["A cooldown of 8 sec"]),
+        ({"dedup": COOLDOWN, "times": 2, "verify": {"id": "a"}, "not_done": {"id": "b"}}, ["With “not_done”, th"]),
+    ],
+)
+def test_saving_warns_by_each_blocks_own_rule(keys, warnings):
+    job = {"name": "Twice", "schedule": {"daily": ["09:00", "21:00"]}, "steps": [OPEN, once(**keys)]}
+
+    found = lint.warnings(saving.check(document.from_data(job)).spec)
+
+    assert [str(warning.reason)[:19] for warning in found] == warnings
