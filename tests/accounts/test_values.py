@@ -172,7 +172,10 @@ def test_the_api_reads_values_and_sets_thresholds(staff, client):
 
 def test_a_model_reads_values_but_no_column_and_needs_approval_to_set_a_state(staff):
     record(staff, "120")
-    conversation, account = Conversation.objects.create(created_at=clock.now()), {"list": "Staff", "account": "10001"}
+    conversation, account = (
+        Conversation.objects.create(created_at=clock.now(), updated_at=clock.now()),
+        {"list": "Staff", "account": "10001"},
+    )
 
     listed = tools.call(conversation, "list_accounts", json.dumps({"list": "Staff", "search": "team a"})).text
     read = tools.call(conversation, "read_account", json.dumps(account)).text
