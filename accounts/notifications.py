@@ -14,7 +14,7 @@ VANISHED_EVENT = Event("account_vanished", _("An account is no longer on its pho
 THRESHOLD_EVENT = Event("value_threshold", _("An account's value crossed a threshold"))
 
 _PAUSE = Choice("pause", _("Pause the account"))
-_RETIRE = Choice("retire", _("Stop using the account"))
+_RETIRE = Choice("retire", _("Retire the account"))
 STATE_OF_CHOICE = {"activate": AccountState.ACTIVE, "pause": AccountState.PAUSED, "retire": AccountState.RETIRED}
 
 SIGNED_OUT = Kind(

@@ -61,8 +61,8 @@ def accounts_on_phone(request: HttpRequest, device: Device) -> dict[str, Any] | 
 
 def _state_buttons() -> dict[str, str]:
     return {
-        AccountState.ACTIVE: _("Make it active"),
+        AccountState.ACTIVE: _("Make active"),
         AccountState.PAUSED: _("Pause the account"),
         AccountState.SIGNED_OUT: _("Mark as signed out"),
-        AccountState.RETIRED: _("Stop using the account"),
+        AccountState.RETIRED: _("Retire the account"),
     }

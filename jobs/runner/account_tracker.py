@@ -12,7 +12,7 @@ from core import clock
 from core.db import executor
 from core.phrases import UserError, phrase
 from core.secrets.vault import scrub
-from dedup.identities import first_part
+from dedup.identities import canonical, first_part
 from dedup.models import LedgerEntry, State
 from jobs import notifications
 from jobs.models import Run
@@ -43,9 +43,8 @@ class AccountTracker:
         self._signed_out: set[str] = set()
         # Each list that a visit read: its accounts, or None if it may have had more.
         self._lists: list[Collection[str] | None] = []
-        # For each `for_each` around blocks, the accounts that its rounds met, and its rows if they are accounts.
+        # For each `for_each` around blocks, the accounts that its rounds met.
         self._met_in: dict[LoopRunner, set[str]] = defaultdict(set)
-        self._rows_of: dict[LoopRunner, set[str]] = {}
         self._alerts: Counter[str | None] = Counter()
 
     def signed_in(self, identity: str) -> None:
@@ -61,17 +60,19 @@ class AccountTracker:
         """Learn from a block outside a visit, if its account came from the screen and not from the job's file."""
         if self._context.visit or not self._context.spec.names_account(block):
             return
-        account, rows = block.first_part_of(identity.text), identity.all_present()
-        if rows or identity.is_read_from_screen:
+        account, lists = block.first_part_of(identity.text), self._open_lists()
+        if listing := next((each for each in lists if account in map(canonical, each.items)), None):
             self._shown.add(account)
-            if loop := self._innermost_list():
-                self._met_in[loop].add(account)
-                self._rows_of |= {loop: rows} if rows else {}
+            self._met_in[listing].add(account)
+        elif identity.is_read_from_screen:
+            self._shown.add(account)
+            if lists and not block.has_items:  # With items, the rows may be those.
+                self._met_in[lists[-1]].add(account)
 
     def signed_out(self, identity: str) -> None:
         self._signed_out.add(identity)
-        if not self._context.visit and (loop := self._innermost_list()):
-            self._met_in[loop].add(identity)
+        if not self._context.visit and (lists := self._open_lists()):
+            self._met_in[lists[-1]].add(identity)
         if not self._run.trial_id:
             executor.call(_mark_signed_out, self._run, identity)
 
@@ -102,9 +103,9 @@ class AccountTracker:
             whole = self._whole_list() if finished or self._reads_one_list() else set()
             executor.call(_save, self._run, shown, whole, self._worked, self._signed_out)
 
-    def _innermost_list(self) -> "LoopRunner | None":
-        loops = reversed(self._context.loops)
-        return next((each for each in loops if isinstance(each.loop, ForEach) and each.loop.el), None)
+    def _open_lists(self) -> list["LoopRunner"]:
+        """Return the loops under way that read their rows from the screen, the outermost first."""
+        return [each for each in self._context.loops if isinstance(each.loop, ForEach) and each.loop.el]
 
     def _reads_one_list(self) -> bool:
         """Tell whether the job has a single loop over accounts, so that a failure can't have cut off another."""
@@ -120,8 +121,10 @@ class AccountTracker:
         loop, met = runner.loop, self._met_in[runner]
         if self._context.unseen or not isinstance(loop, ForEach) or loop.limit or loop.scroll is False:
             return None
+        if met <= (rows := set(map(canonical, runner.items))):
+            return rows
         # Where the rows show something else, such as nicknames, each must have led to an account.
-        return self._rows_of.get(runner) or (met if len(met) >= runner.size else None)
+        return met if len(met) >= len(runner.items) else None
 
 
 def rechecked(run: Run) -> set[str]:

@@ -33,8 +33,8 @@ class LoopRunner:
         self._item_of: dict[tuple[str, str], str] = {}
 
     @property
-    def size(self) -> int:
-        return len(self._items)
+    def items(self) -> list[str]:
+        return self._items
 
     @contextmanager
     def running(self) -> Iterator["LoopRunner"]:

@@ -86,6 +86,21 @@ def test_a_loop_with_a_limit_is_no_evidence_that_an_account_has_gone(fleet, staf
     assert (fleet.actions, open_items()) == ({"10001": 1}, [])
 
 
+@pytest.mark.parametrize(("rows", "items"), [(["Ann"], ["account_vanished"]), (["Ann", "Add account"], [])])
+def test_rows_that_are_nicknames_are_evidence_only_if_each_led_to_an_account(fleet, staff, rows, items):
+    phone = fleet.add("10001")
+    phone.app.account_rows = lambda: [("10001", label) for label in rows]
+    staff.accounts.exclude(identity="10003").update(device=phone.device)
+    block = {"once": CHECK_IN["once"] | {"identity": {"id": "account_id", "pattern": r"\d+"}}}
+    switch = {"click_el": {"id": "account_row", "text": "${item}"}}
+    only_accounts = {"group": {"steps": [switch, block]}, "when": {"value": "${item}", "equals": "Ann"}}
+
+    loop = {"for_each": {"el": {"id": "account_row"}, "steps": [only_accounts]}}
+    fleet.run_steps({"click_el": {"id": "switch_account"}}, loop, accounts="Staff")
+
+    assert (fleet.actions, open_items()) == ({"10001": 1}, items)
+
+
 def loop_with_a_mark():
     data = check_in_job(accounts="Staff")
     data["steps"][2]["for_each"]["steps"][0]["once"]["steps"].insert(
@@ -165,5 +180,5 @@ def test_the_state_buttons_of_an_accounts_page_set_the_state(staff, admin_client
 
     admin_client.post(reverse("admin:accounts_account_state", args=[account.pk]), {"state": "paused"})
 
-    assert "Make it active" in admin_client.get(account.get_absolute_url()).text
+    assert "Make active" in admin_client.get(account.get_absolute_url()).text
     assert staff.get_account("10001").state == "paused"
