@@ -138,7 +138,6 @@ class AccountAdmin(ExportAdmin):
     search_fields = ["identity", "name", "owner"]
     ordering = ["pk"]
     readonly_fields = ["identity", "in_list", "further_columns"]
-    autocomplete_fields = ["device"]
     actions = [
         _state_action(AccountState.ACTIVE, _("Make active")),
         _state_action(AccountState.PAUSED, _("Pause the accounts")),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from accounts import headings
+from accounts import headings, secret_columns
 from accounts.models import AccountList
 from accounts.models.sheet import BaseSheet
 from accounts.sheets import editing
@@ -36,6 +36,16 @@ def missing_account_list(spec: JobSpec) -> Iterator[SpecError]:
             AccountList.objects.get_by_name(spec.accounts)
     except NotFound as error:
         yield SpecError(error.phrase, ("accounts",))
+
+
+def secret_identities(job: Job, spec: JobSpec) -> Iterator[SpecError]:
+    account_list = sheet_editing.roster_of(job)
+    for node in spec.nodes:
+        parts = (block.identity_parts or []) if (block := as_block(node.step)) else []
+        columns = (variables.account_column(name) for part in parts for name in part.variables_of_value())
+        if any(column and secret_columns.is_secret(account_list, column) for column in columns):
+            reason = phrase("A secret can't be an identity: the ledger and the board show identities.")
+            yield SpecError(reason, node.location, node.path)
 
 
 def missing_lists(spec: JobSpec) -> Iterator[SpecError]:

@@ -222,6 +222,8 @@ def _save(checked: Checked, job: Job, note: Phrase, restoring: Revision | None) 
     if changed:
         warnings += _publish(job, spec, source, checked.resolver, note, restoring)
     list_changed, notes = _follow_list(job, spec, previous, restoring)
+    if errors := list(references.secret_identities(job, spec)):
+        raise InvalidJob(*errors)
     warnings += notes
     warnings += references.unknown_columns(job, spec)
     # A slot that came due while nothing was running must survive a reload of the same schedule.

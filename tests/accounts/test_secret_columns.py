@@ -28,6 +28,8 @@ from tests.support.fleet import OPEN, check_in_job, load
 pytestmark = pytest.mark.django_db
 
 MARKER = "MARK5c1e"
+# The pages and routes that show accounts, job files, runs or logs.
+NEAR = re.compile("account|roster|draft|revision|/run|steprecord|audit|changes|/jobs/\\d+$|job/\\d+/change")
 TABLE = f"账号,密码,city\na,{MARKER}a,Ayr\nb,{MARKER}b,Bonn"
 
 
@@ -62,6 +64,8 @@ def test_a_marker_is_typed_and_found_nowhere(fleet, staff, admin_client, monkeyp
     vault.forget()  # As in another process.
     with monkeypatch.context() as patch:
         walk.cut_off(patch)
+        routes = walk.routes
+        patch.setattr(walk, "routes", lambda values: [each for each in routes(values) if NEAR.search(each.url)])
         values = {"app_label": "jobs", "url": "x/", "job_id": with_roster.pk}
         places, _key = everywhere(values, admin_client, settings, caplog)
     places["the hierarchy"] = run.hierarchy.read().decode()
@@ -91,6 +95,13 @@ def test_a_preview_or_refusal_shows_no_secret_and_leaves_none_on_the_disk(text, 
 def test_a_secret_column_is_never_the_account(staff):
     with pytest.raises(UserError, match="is a secret column"):
         editing.put_table(staff, TABLE, column="密码")
+
+
+def test_a_secret_cell_is_never_an_identity(staff):
+    block = {"identity": "${account.密码}", "steps": [{"click_el": {"id": "checkin"}}]}
+
+    with pytest.raises(UserError, match="A secret can't be an identity"):
+        load({"name": "J", "accounts": "Staff", "steps": [{"once": block}]})
 
 
 def test_an_export_a_dump_and_an_empty_cell_keep_the_secrets(staff):

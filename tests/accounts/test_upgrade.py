@@ -17,7 +17,7 @@ import json
 from core import startup
 startup.prepare(upgrade=True)
 
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 from accounts import secret_columns
 from jobs.models import Job, Sheet
 from jobs.publishing import saving
@@ -31,7 +31,10 @@ print(json.dumps({
     "removed": [*map(str, account.account_list.accounts.exclude(removed_at=None))],
     "draft": draft_secrets.whole_file(job.draft)["roster"],
     "lists": {str(sheet): [*map(str, sheet.current_rows())] for sheet in Sheet.objects.all()},
-    "may": User.objects.get(username="operator").user_permissions.filter(codename="change_account").exists(),
+    "may": [
+        User.objects.get(username="direct").user_permissions.filter(codename="change_account").exists(),
+        Group.objects.get(name="Everything").permissions.filter(codename="delete_accountlist").exists(),
+    ],
 }))
 """
 
@@ -80,7 +83,7 @@ def test_rosters_move_whole_and_leave_no_secret_in_clear(make_site):
         "removed": ["8"],
         "draft": [{"identity": "9", "PIN": f"{MARKER}draft"}],
         "lists": {"Posts": ["p1"]},
-        "may": True,
+        "may": [True, True],
     }
     for table in ("accounts_account", "jobs_sheetrow", "jobs_draft", "core_auditentry", "jobs_steprecord"):
         assert MARKER not in str(site.sql(f"SELECT * FROM {table}"))
