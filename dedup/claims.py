@@ -156,9 +156,8 @@ class Claim:
         """Mark the action as done. A run that was given up in the meantime still settles its own doubt."""
         # A cooldown runs from the last moment at which the action may have landed.
         landed = {} if self.scope.period.times else {"counts_at": clock.now()}
-        if self._mine.filter(state__in=[State.ACTING, State.DONE]).update(
-            state=State.DONE, evidence=evidence, **landed
-        ):
+        sent = self._mine.filter(state__in=[State.ACTING, State.DONE])
+        if sent.update(state=State.DONE, evidence=evidence, **landed):
             self._row.get().publish_change(State.DONE)
             return True
         return bool(doubts.settle(self._mine, State.DONE, Phrase(), evidence=evidence))

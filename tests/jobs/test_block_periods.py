@@ -14,7 +14,7 @@ from dedup import corrections
 from dedup.models import LedgerEntry
 from jobs import tasks
 from jobs.models import Job
-from jobs.progress import blanket_doubts, clock_jumps
+from jobs.progress import blanket_doubts, clock_jumps, decisions
 from jobs.progress.tallies import Tallies, next_due_at
 from jobs.publishing import questions, revisions, saving
 from jobs.publishing.questions import Answer
@@ -163,7 +163,7 @@ def test_a_doubt_counts_as_one_of_the_times_and_is_forgotten_alone(chores):
     bench.visit("4 09:00", most=2, lose_last=True)
     assert (bench.tally.done, bench.tally.in_doubt, bench.visit()) == (1, 1, 1)
 
-    assert corrections.forget(corrections.doubts_first(bench.job.ledger)) == 1
+    assert decisions.forget(bench.job, "10001") == 1
 
     assert (bench.visit(), bench.tally.done) == (1, 3)
 
@@ -276,3 +276,12 @@ def test_saving_warns_by_each_blocks_own_rule(keys, warnings):
     found = lint.warnings(saving.check(document.from_data(job)).spec)
 
     assert [str(warning.reason)[:19] for warning in found] == warnings
+
+
+def test_clearing_says_that_it_reaches_each_blocks_own_period(chores, admin_client):
+    bench = chores(dedup="week")
+    bench.visit("3 09:00")
+    bench.at("5 09:00")
+
+    assert "its own period or cooldown" in admin_client.get(f"/admin/dedup/ledgerentry/?job={bench.job.key}").text
+    assert (decisions.clear(bench.job), bench.visit()) == (1, 1)
