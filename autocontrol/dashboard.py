@@ -49,9 +49,9 @@ def _first_steps(request: HttpRequest) -> list[FirstStep]:
         ),
         FirstStep(
             _("Make a job"),
-            _("A job is the steps that a phone follows, and says which of them an account must do only once."),
+            _("Show the chore once, by pointing at the phone's screen. The job then does it for every account."),
             bool(job),
-            reverse("admin:jobs_job_add") if may("jobs.add_job") else "",
+            reverse("admin:jobs_job_wizard") if may("jobs.add_job") else "",
         ),
         FirstStep(
             _("Run it"),

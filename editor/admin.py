@@ -6,6 +6,7 @@ from django.urls import URLPattern
 from editor.forms import action_page, job_page
 from editor.inspector import views as inspector
 from editor.models import PERMISSION
+from editor.wizard import views as wizard
 from jobs.admin.actions import ActionAdmin
 from jobs.admin.jobs import JobAdmin
 from jobs.models import Action, Job
@@ -18,6 +19,8 @@ class JobAdminWithEditor(JobAdmin):
     def extra_urls(self) -> list[URLPattern]:
         return [
             self.route("add/", job_page.add, "jobs.add_job"),
+            self.route("wizard/", wizard.wizard, "jobs.add_job", methods=["GET"]),
+            self.route("wizard/move/", wizard.wizard_move, "jobs.add_job", methods=["POST"]),
             self.route("<int:job_id>/change/", job_page.change, "jobs.view_job"),
             self.route("<int:job_id>/download/", job_page.download, "jobs.view_job", methods=["GET"]),
             *(

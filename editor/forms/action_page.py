@@ -41,7 +41,7 @@ def _edit(request: HttpRequest, action: Action | None, data: dict[str, Any]) -> 
     if request.method == "POST":
         if not (editable or page.is_read_only(request)):
             raise PermissionDenied
-        return page.answer(request, feedback.on_action, partial(_save, request, action))
+        return page.answer(request, partial(feedback.on_action, action=action), partial(_save, request, action))
     base = {"version": action.version if action else 0}
     setup = page.setup(request, actions.ActionSpec, data, kind="action", editable=editable, base=base)
     if action and (run := failures.asked_for(request)):

@@ -15,8 +15,10 @@ from core.phrases import NotFound, Phrase, verbatim
 from core.secrets.vault import scrub
 from devices.models import Device
 from editor.forms.labels import LABELS, SETTINGS
-from jobs.models import Job
+from jobs.models import Action, Calendar, Job
 from jobs.publishing import actions, saving
+from jobs.scheduling.timetable import Timetable
+from jobs.spec.dedup import Dedup
 from jobs.spec.document import Document
 from jobs.spec.errors import InvalidJob, SpecError
 from jobs.spec.job import Target
@@ -32,7 +34,7 @@ _FILE_WORD = re.compile(r"“([a-z_]+(?:: [a-z]+)?)”|(?<![(a-z_])([a-z]+_[a-z]
 def on_job(content: Document, job: Job | None) -> dict[str, Any]:
     """Validate a job. `data` is the file in its usual spelling if it is valid, and otherwise as it came."""
     given = content.data if isinstance(content.data, dict) else {}
-    outlook = {"times": _next_times(given.get("schedule")), "phones": _phones(given.get("target"))}
+    outlook = {"times": _next_times(given), "phones": _phones(given.get("target"))}
     try:
         checked = saving.check(content)
         if job:
@@ -47,9 +49,11 @@ def on_job(content: Document, job: Job | None) -> dict[str, Any]:
     }
 
 
-def on_action(content: Document) -> dict[str, Any]:
+def on_action(content: Document, action: Action | None) -> dict[str, Any]:
     try:
-        return {"data": actions.check(content)[0].to_data()}
+        spec = actions.check(content)[0]
+        actions.refuse_name(spec.name, action)
+        return {"data": spec.to_data()}
     except actions.InvalidAction as refusal:
         return {"data": content.data, "faults": serialize_errors(refusal.errors)}
 
@@ -77,14 +81,17 @@ def _with_labels(reason: Phrase) -> str:
     return _FILE_WORD.sub(label, gettext(reason.template)) % values if reason else ""
 
 
-def _next_times(given: object) -> list[str]:
+def _next_times(given: dict[str, Any]) -> list[str]:
     try:
-        schedule = Schedule.model_validate(given)
-    except ValidationError:
+        schedule, dedup = Schedule.model_validate(given.get("schedule")), Dedup.model_validate(given.get("dedup") or {})
+        if schedule.calendar:
+            schedule = schedule.model_copy(update={"calendar": Calendar.objects.get_by_name(schedule.calendar).key})
+    except (ValidationError, NotFound):
         return []
+    timetable = Timetable(schedule, dedup)
     times: list[str] = []
     moment, zone = clock.now(), clock.zone()
-    while len(times) < NEXT_TIMES and (slot := schedule.next_after(moment, zone)):
+    while len(times) < NEXT_TIMES and (slot := timetable.next_start(moment)):
         times.append(date_format(slot.astimezone(zone), "Y-m-d D H:i:s" if slot.second else "Y-m-d D H:i"))
         moment = slot
     return times

@@ -15,15 +15,17 @@ from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
+from accounts.models import AccountList
 from core.admin import panel
 from core.phrases import phrase
 from editor.forms import duplicating, failures, feedback, page, recipes
 from editor.models import RecordedStep
 from editor.recording import adoption, recorded_commits
 from jobs.maestro import flows
-from jobs.models import Draft, Job
+from jobs.models import Calendar, Draft, Job
 from jobs.publishing import bundles, revisions, saving
 from jobs.publishing.copies import LooksLikeCopy
+from jobs.publishing.schedule_references import with_names
 from jobs.spec import document
 from jobs.spec.document import Document
 from jobs.spec.job import JobSpec
@@ -55,7 +57,7 @@ def change(request: HttpRequest, job_id: int) -> HttpResponse:
         return _answer(request, job)
     draft = Draft.objects.filter(job=job).first() if editable else None
     if draft and "draft" in request.GET:
-        data, base = json.loads(draft.source), {"based_on": draft.based_on, "version": draft.version}
+        data, base = with_names(json.loads(draft.source)), {"based_on": draft.based_on, "version": draft.version}
     else:
         data, base = saving.dump(job), {"based_on": job.published.number, "version": 0}
     run = None if base["version"] else failures.asked_for(request)
@@ -66,8 +68,14 @@ def change(request: HttpRequest, job_id: int) -> HttpResponse:
     return panel.page(request, "editor/job.html", job.name, setup=setup, job=job, draft=draft, tab="change")
 
 
-def _setup(request: HttpRequest, data: dict[str, Any], **more: object) -> dict[str, Any]:
-    return page.setup(request, JobSpec, data, kind="job", **more)
+def _setup(request: HttpRequest, data: dict[str, Any], **more: Any) -> dict[str, Any]:
+    menus = {
+        "accountLists": AccountList.objects.shared(),
+        "calendars": Calendar.objects.all(),
+        "jobs": Job.objects.filter(archived_at=None).exclude(pk=more.get("jobId")),
+    }
+    names = {key: [*rows.order_by("name").values_list("name", flat=True)] for key, rows in menus.items()}
+    return page.setup(request, JobSpec, data, kind="job", **names, **more)
 
 
 def _original(request: HttpRequest, fields: QueryDict) -> Job | None:

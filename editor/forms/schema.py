@@ -25,7 +25,8 @@ Data = dict[str, Any]
 _GROUPS: dict[str, type[BaseModel]] = {"selector": Selector, "condition": Condition}
 # Beside the options of every step, these are folded away until they have a value.
 _RARE = {"accept", "at", "dedup", "distance", "duration", "field", "form", "limit", "list", "max_swipes", "name"}
-_RARE |= {"reformats", "sensitive", "status_as", "up_to", "user"}
+_RARE |= {"account", "reformats", "sensitive", "status_as", "up_to", "user"}
+_NOT_RARE = {"Once.dedup", "Once.name"}
 # A toast can be waited for, but not touched, typed in or taken for an account.
 _WITHOUT_TOASTS = (Spot, InputText, ClearText, ScrollTo, IdentityPart)
 _PLAIN_KINDS = {bool: "switch", int: "number", float: "number", time: "time", datetime: "moment", Any: "json"}
@@ -78,6 +79,7 @@ class _Shapes:
         explanation = info.description or HELP.get(names[0])
         group = next((title for title, base in _GROUPS.items() if _inherits(model, base, name)), "")
         is_rare = issubclass(model, Step) and (key in _RARE or name in ActingStep.model_fields)
+        is_rare = is_rare and names[0] not in _NOT_RARE
         field = {
             "key": key,
             "label": gettext(label) if label else key.replace("_", " ").capitalize(),

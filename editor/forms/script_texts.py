@@ -25,6 +25,7 @@ WORDS = {
         "Step {path} now happens once on each phone. For once for each account, click the account's ID on the screen "
         "and press “Use as the identity”. Then save."
     ),
+    "identityAccount": _("The visit's account"),
     "identityPhone": _("The phone"),
     "identityScreen": _("Text on the screen"),
     "identityValue": _("A value or variable"),
@@ -41,6 +42,8 @@ WORDS = {
     "notSaved": _("Nothing was saved. Mend the errors first."),
     "nothingSelected": _("Select a step to change it, or add one."),
     "openTheirs": _("Open theirs in a new tab"),
+    "periodOfJob": _("As the job says"),
+    "periodUnset": _("Once a day, or by the cooldown alone"),
     "phoneApps": _("The phone's apps"),
     "remove": _("Remove: {name}"),
     "required": _("Required"),

@@ -17,8 +17,9 @@ def context(request: HttpRequest) -> dict[str, Any]:
     phones = list(Device.objects.in_pool().order_by("name", "serial"))
     runs = Run.objects.filter(pk=panel.whole_number(request.GET.get("run")))
     run = runs.first() if request.user.has_perm("jobs.view_run") else None
+    names = [*(view.__name__ for view in views.VIEWS), "wizard_move"]
     setup = {
-        "urls": {view.__name__: reverse(f"admin:jobs_job_{view.__name__}") for view in views.VIEWS},
+        "urls": {name: reverse(f"admin:jobs_job_{name}") for name in names},
         "isAction": bool(request.resolver_match and "_action" in request.resolver_match.view_name),
         "run": run and run.pk,
         "selectorKeys": matching.KEYS,

@@ -20,7 +20,7 @@ from jobs.steps.elements import WaitEl, WaitGone
 from jobs.steps.targets import Reading
 
 _PURPOSES = {"verify": Purpose.SIGN, "not_done": Purpose.SIGN, "read": Purpose.READING, "row": Purpose.ROWS}
-_PURPOSES |= {"count": Purpose.LABELS}
+_PURPOSES |= {"count": Purpose.LABELS, "current": Purpose.READING, "signed_out": Purpose.SIGN}
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,9 @@ def offered(kind: type[Step]) -> list[dict[str, str]]:
         buttons.append({"slot": "el", "label": _("Use all such rows") if kind.repeats else own})
     if "row" in keys:
         buttons.append({"slot": "row", "label": _("Use all such rows")})
+    if "current" in keys:
+        buttons.append({"slot": "current", "label": _("Use as who is signed in")})
+        buttons.append({"slot": "signed_out", "label": _("Use as the sign of signed out")})
     if "visible" in keys:
         buttons += [{"slot": key, "label": own, "with": key} for key in ("visible", "not_visible", "read", "count")]
     if "direction" in keys and "list" in keys:
@@ -73,7 +76,7 @@ def fill(type_name: str, settings: Keys, slot: str, choice: Choice) -> Filled:
     old = _mapping(settings.get(slot)) if slot else settings
     purpose = purpose_of(kind, slot, old)
     if purpose is Purpose.READING:
-        new, said = _fill_reading(old, choice)
+        new, said = _fill_reading(old, choice, is_account=type_name != "record")
         return Filled(settings | {slot: new} if slot else new, said)
     new = _changed(old, purpose, choice)
     opposite = {"verify": "not_done", "not_done": "verify"}.get(slot)
@@ -117,7 +120,7 @@ def _fill_identity(settings: Keys, slot: str, choice: Choice) -> Filled:
     return Filled(settings | {slot: parts if len(parts) > 1 else parts[0]}, said)
 
 
-def _fill_reading(old: Keys, choice: Choice) -> tuple[Keys, Phrase]:
+def _fill_reading(old: Keys, choice: Choice, *, is_account: bool = True) -> tuple[Keys, Phrase]:
     new = _changed(old, Purpose.READING, choice)
     selector, element = matching.read(new), choice.element
     if element is None and choice.screen and not selector.variables():
@@ -126,7 +129,7 @@ def _fill_reading(old: Keys, choice: Choice) -> tuple[Keys, Phrase]:
         return new, wording.known_by(new)
     # A reading that is mended gets no pattern that it did not have: its accounts would all be new ones.
     is_new = not old.keys() & {*matching.KEYS, "pattern", "number"}
-    if is_new and (pattern := label_patterns.for_account(element.label)):
+    if is_new and is_account and (pattern := label_patterns.for_account(element.label)):
         new["pattern"] = pattern
     return new, phrase("On this screen, it reads “%(text)s”.", text=selector_repair.read(new, element))
 

@@ -131,7 +131,7 @@ def point(asked: Pointing) -> dict[str, Any]:
         if asked.position is None:
             element = proposals.element_at(screen, *asked.at)
         else:
-            element = _element(screen, asked.position)
+            element = element_of(screen, asked.position)
         if element:
             found = map(proposals.as_data, itertools.islice(proposals.proposals(screen, element), MOST_PROPOSALS))
             by_variable, values = selector_repair.in_loop(asked.loop, screen, element)
@@ -139,6 +139,7 @@ def point(asked: Pointing) -> dict[str, Any]:
             return {
                 "position": element.position,
                 "proposals": [*map(matching.as_typed, offered)],
+                "selector": offered[0],
                 "words": [str(wording.known_by(each)) for each in offered],
                 "loop_values": values,
             }
@@ -155,7 +156,7 @@ def match(asked: Matching) -> dict[str, Any]:
 @json_view(Using)
 def use(asked: Using) -> dict[str, Any]:
     screen, selector = asked.snapshot.screen, proposals.as_data(matching.read(asked.selector))
-    choice = selector_fields.Choice(selector, screen, _element(screen, asked.position) if screen else None)
+    choice = selector_fields.Choice(selector, screen, element_of(screen, asked.position) if screen else None)
     filled = selector_fields.fill(asked.type, asked.settings, asked.slot, choice)
     return {"settings": filled.settings, "said": str(filled.said), "boxes": [row.bounds for row in filled.rows]}
 
@@ -215,7 +216,7 @@ def _has_ended(task: DeviceTask) -> bool:
     return bool(task.finished_at)
 
 
-def _element(screen: Screen, position: int | None) -> Element | None:
+def element_of(screen: Screen, position: int | None) -> Element | None:
     return next((each for each in screen.elements if each.position == position), None)
 
 

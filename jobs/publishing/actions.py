@@ -16,7 +16,7 @@ from jobs.publishing import privileges, references, saving
 from jobs.publishing.resolving import site_resolver
 from jobs.spec import document, parsing, review
 from jobs.spec.document import Document
-from jobs.spec.errors import InvalidJob
+from jobs.spec.errors import InvalidJob, SpecError
 from jobs.spec.job import JobSpec
 from jobs.spec.resolver import behaviour_of
 from jobs.spec.types import Name, OneOrMore, Package, SpecModel, Text, VariableName
@@ -78,6 +78,19 @@ def check(content: Document) -> tuple[ActionSpec, list[str]]:
     return spec, list(resolver.actions)
 
 
+def refuse_name(name: str, action: Action | None) -> None:
+    """Refuse a name that another action has, or a new name for an action that is in use."""
+    if action and action.name == name:
+        return
+    if action and (users := ", ".join(action.users)):
+        reason = phrase("“%(name)s” can't be renamed while it is used by %(users)s.", name=action, users=users)
+    elif Action.objects.filter(name=name).exists():
+        reason = phrase("Another action has this name.")
+    else:
+        return
+    raise InvalidAction(InvalidJob(SpecError(reason, ("name",))))
+
+
 def save(
     content: Document, *, action: Action | None = None, based_on: int | None = None, source_request: str = ""
 ) -> Saved:
@@ -113,8 +126,8 @@ def _save(content: Document, given: Action | None, based_on: int | None, source_
     actor.require("jobs.add_action" if created else "jobs.change_action")
     privileges.require(_as_job(spec), None if created else _stored_as_job(action))
     before = {} if created else action.definition
-    if based_on == 0 and not created:
-        raise UserError(phrase("Another action has this name."))
+    if based_on == 0:
+        refuse_name(spec.name, None)
     if based_on is not None and based_on != action.version and not created:
         reason = phrase(
             "%(person)s has saved “%(name)s” in the meantime. Open it again, and redo your edit.",
@@ -124,8 +137,7 @@ def _save(content: Document, given: Action | None, based_on: int | None, source_
         raise saving.Stale(reason)
     if before == data:
         return Saved(action, created=False, changed=False, jobs=[])
-    if not created and action.name != spec.name and (users := ", ".join(action.users)):
-        raise UserError(phrase("“%(name)s” can't be renamed while it is used by %(users)s.", name=action, users=users))
+    refuse_name(spec.name, None if created else action)
 
     action.name, action.icon, action.description, action.app = spec.name, spec.icon, spec.description, spec.app or ""
     action.aliases, action.preconditions = spec.aliases, data.get("preconditions", [])

@@ -18,6 +18,7 @@ class LooksLikeCopy(UserError):
     """The refusal of a job that copies another. A new key has an empty ledger, so every account would act again."""
 
     def __init__(self, original: Job) -> None:
+        self.original = original
         super().__init__(
             phrase(
                 "This is a copy of the job “%(job)s” under a new key, so accounts that are done there would act "

@@ -296,3 +296,12 @@ def test_a_download_is_loaded_whole_or_not_at_all_and_changes_no_action(bundle):
 
     Action.objects.all().delete()
     assert [bundles.save(document.read(bundle.decode())).changed for _ in range(2)] == [True, False]
+
+
+def test_a_refused_rename_of_an_action_is_an_error_of_its_name(admin_client):
+    action = actions.save(document.from_data({"name": "Old", "steps": [{"wait": 1}]})).action
+    load({"name": "Caller", "steps": [{"call": "Old"}]})
+
+    for verb in ("check", "save"):
+        reply = send(admin_client, action.get_absolute_url(), action.definition | {"name": "New"}, verb, version=1)
+        assert [fault["location"] for fault in reply["faults"]] == [["name"]]

@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from accounts.models import AccountList
 from devices.models import Group
 from editor.forms import action_page
 from jobs.models import Action, Job
@@ -319,3 +320,44 @@ def test_typing_in_a_job_of_300_steps_draws_one_row_again(editor):
     assert editor.page.evaluate("[...drawn]") == ["150"]
     editor.press("Undo")
     assert "Hello" not in json.dumps(editor.data())
+
+
+def test_a_visit_is_set_up_from_menus_and_a_save_loses_none_of_its_keys(editor):
+    page = editor.page
+    AccountList.objects.bulk_create([AccountList(name="Old"), AccountList(name="Staff")])
+    load({"name": "First", "steps": waits(1)})
+    tap = [{"click_el": {"id": "water"}}]
+    chores = [{"once": {"name": "water", "steps": tap}}, {"record": {"name": "points", "id": "points"}}]
+    chores += [{"notify": "Done"}]
+    visit = {"open": [{"wait": 1}], "el": {"id": "row"}, "current": {"id": "me", "pattern": r"\d+"}, "steps": chores}
+    editor.open(job := load({"name": "Visit", "accounts": "Old", "steps": [{"for_each_account": visit}]}))
+
+    editor.row("1.2").click()
+    editor.field("A period of its own").check()
+    editor.field("Cooldown").fill("8h")
+    editor.field("Times in a period").fill("3")
+    editor.look("chore")
+    editor.tab("Settings")
+    page.get_by_role("combobox", name="Account list").select_option("Staff")
+    page.get_by_label("Starts", exact=True).select_option(label="After another job")
+    page.get_by_label("After another job", exact=True).select_option("First")
+    page.get_by_label("Calendar", exact=True).select_option("Workdays")
+    page.get_by_label("Not on these dates", exact=True).fill("2030-10-01..2030-10-07")
+    page.get_by_label("Also on these dates", exact=True).fill("2030-10-12")
+    page.locator("#editor-settings").get_by_label("The app's day begins at").fill("04:00")
+    editor.look("visit-settings")
+    editor.save("Publish")
+    editor.open(job)
+    editor.save("Publish")
+
+    job = Job.objects.get(pk=job.pk)
+    data = saving.dump(job)
+    chores[0]["once"] |= {"dedup": {"cooldown": "8h"}, "times": 3}
+    assert data["steps"] == [{"for_each_account": visit}]
+    assert (job.published.number, data["accounts"], data["dedup"]) == (2, "Staff", {"starts_at": "04:00"})
+    assert data["schedule"] == {
+        "after": "First",
+        "calendar": "Workdays",
+        "except": ["2030-10-01..2030-10-07"],
+        "also": ["2030-10-12"],
+    }

@@ -3,16 +3,12 @@
 import importlib.util
 
 import pytest
-from django.conf import settings
-from django.urls import reverse
 from playwright.sync_api import expect
 
 from devices.models import Device
-from devices.screen.selectors import Selector
-from jobs.models import Job, Run
 from tests.devices.test_screen import SAMPLES, needs_samples
 from tests.support.browser import assert_accessible, log_in, screenshot
-from tests.support.editor import LONG, Editor, bounds_of
+from tests.support.editor import Editor, bounds_of
 from tests.support.fleet import check_in_job
 from tests.support.waiting import wait_until
 
@@ -22,106 +18,6 @@ def inspector(fleet, strict_page, live_server, admin_user):
     log_in(strict_page, live_server.url, "password")
     yield Editor(strict_page, live_server.url)
     strict_page.goto("about:blank")  # Or its updates would reach a database that is being emptied.
-
-
-@pytest.mark.parametrize("language", ["en", "zh-hans"])
-def test_the_first_ten_minutes(fleet, inspector, language):
-    page, questions = inspector.page, []
-    page.context.add_cookies([{"name": settings.LANGUAGE_COOKIE_NAME, "value": language, "url": inspector.url}])
-    page.on("dialog", lambda question: (questions.append(question.type), question.accept()))
-    first, _, outdated = (fleet.world.add_phone(f"sim-{n}", accounts=[f"1000{n}"]) for n in (1, 2, 3))
-    outdated.app.hidden.add("checkin")
-
-    def look(name):
-        screenshot(page, f"story-{name}-{language}")
-        assert_accessible(page)
-
-    def follow(name):
-        inspector.open("index")
-        page.locator(f"main a[href='{reverse(f'admin:{name}')}']").first.click()
-
-    # Add the phones.
-    follow("devices_device_add")
-    expect(page.locator("html")).to_have_attribute("lang", language)
-    for phone in fleet.world.phones:
-        page.fill("[name=address]", phone.serial)
-        page.press("[name=address]", "Enter")
-        expect(page.locator("#result_list")).to_contain_text(phone.serial, timeout=LONG)
-        inspector.open("devices_device_add")
-    wait_until(lambda: not Device.objects.filter(self_tested_at=None).exists(), "the self-tests")
-    first.open("home")
-
-    # Build the job by pointing and recording.
-    follow("jobs_job_add")
-    page.locator("#editor-name").get_by_role("textbox").fill("每日签到")
-    inspector.press("read")
-    inspector.press("openApp")
-    inspector.mode("record")
-    inspector.click(first, "note")
-    page.fill("#inspector-typing input", "早上好")
-    page.press("#inspector-typing input", "Enter")
-    inspector.settle()
-    page.click("#inspector [data-key=back]")
-    inspector.settle()
-    look("recording")
-    inspector.mode("pick")
-    page.click("[data-command=add]")
-    page.locator("#editor-palette").get_by_role("combobox").fill("once")
-    page.keyboard.press("Enter")
-    inspector.click(first, "account_id")
-    inspector.use_as("identity")
-    page.click("[data-add=wait_el]")
-    inspector.click(first, "checkin")
-    expect(page.locator("#inspector-count")).to_have_attribute("data-count", "1")
-    page.click("[data-add=click_el]")
-
-    # Choose the commit step, and try it.
-    inspector.row("5.2").locator("[data-does=commit]").click()
-    block = [{"wait_el": {"id": "account_id"}}, {"click_el": {"id": "checkin", "commit": True}}]
-    assert inspector.steps == [
-        {"open_app": {"package": "com.example.demo", "restart": True}},
-        {"click_el": {"id": "note"}},
-        {"input_text": {"id": "note", "value": "早上好"}},
-        {"press_key": {"key": "back"}},
-        {"once": {"identity": {"id": "account_id", "pattern": r"\d+"}, "steps": block}},
-    ]
-    inspector.mode("record")
-    inspector.click(first, "checkin")
-    inspector.mode("pick")
-    assert not fleet.actions
-    inspector.press("tryStep")
-    expect(inspector.row("5.2").locator(".ed-remark.ac-good")).to_be_visible()
-    assert (questions, fleet.actions) == (["confirm"], {"10001": 1})
-    inspector.click(first, "status")
-    look("editor")
-
-    # Run it on the fleet. The account that was tried does not act again.
-    page.click("[data-save=save]")
-    page.locator("button[formaction$='/run/']").click()
-    expect(page.locator("#lines .ac-badge.ac-good")).to_have_count(2, timeout=LONG)
-    expect(page.locator("#lines .ac-badge.ac-bad")).to_have_count(1, timeout=LONG)
-    fleet.settle(Job.objects.get())
-    assert fleet.actions == {"10001": 1, "10002": 1}
-    page.reload()
-    look("board")
-
-    # Understand the failure, and mend the step without the phone.
-    page.locator("#lines tr:has(.ac-bad) a[href*='/run/']").click()
-    expect(page.locator("#run .ac-note.ac-bad")).to_contain_text("id=checkin")
-    expect(page.locator(".run-screen img")).to_be_visible()
-    look("failure")
-    outdated.unplug()
-    page.click("[data-does=mend]")
-    expect(inspector.row("5.2")).to_have_attribute("aria-selected", "true")
-    inspector.settle()
-    inspector.click(outdated, "status")
-    look("mending")
-    inspector.use_as("")
-    page.click("[data-save=save]")
-    page.wait_for_url("**/board/")
-    commit = Job.objects.get().spec.blocks[0].commit_step
-    assert (Selector.__str__(commit), commit.commit) == ("id=status", True)
-    assert Run.objects.count() == 3
 
 
 @needs_samples

@@ -191,3 +191,21 @@ def test_a_recorded_job_that_is_saved_without_a_guard_says_so_beside_run(fleet, 
     editor.open("jobs_job_changelist")
     expect(editor.page.locator("[data-unguarded]")).to_be_visible()
     look(editor, "unguarded-list")
+
+
+def test_a_visit_s_way_rows_and_current_account_are_mended_by_pointing(fleet, editor, update_app):
+    fleet.add("10001", "10002")
+    visit = {"open": [{"click_el": {"id": "switch_account"}}], "el": {"id": "account_row"}}
+    visit |= {"current": {"id": "account_id", "pattern": r"\d+"}, "steps": [{"once": {"steps": [TAP]}}]}
+    fleet.load({"name": "Visit", "steps": [OPEN, {"for_each_account": visit}]})
+    update_app(account_id="me", switch_account="change", account_row="member")
+
+    for path, name, slot in [("2.1", "change", ""), ("2", "member", "el"), ("2", "me", "current")]:
+        (run,) = fleet.run(Job.objects.get())
+        assert editor.mend(run.pk) == path, str(run.reason)
+        editor.point_at(id=name)
+        editor.use_as(slot)
+        look(editor, f"visit-{name}")
+        assert not editor.publish() or not editor.answer("same_identity")
+
+    assert (fleet.run(Job.objects.get())[0].status, fleet.actions) == ("success", {"10001": 1, "10002": 1})

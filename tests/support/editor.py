@@ -119,7 +119,7 @@ class Editor:
         return asked.first.inner_text() if asked.count() else None
 
     def _shown(self):
-        script = self.page.get_attribute("script[src*='inspector/main']", "src").rpartition("/")[0] + "/screen.js"
+        script = self.page.get_attribute("link[href*='inspector/']", "href").rpartition("/")[0] + "/screen.js"
         return self.page.evaluate("async url => ({...(await import(url)).shown, picture: null})", script)
 
     def _spot(self, size, x, y):

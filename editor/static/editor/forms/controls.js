@@ -41,7 +41,7 @@ const CONTROLS = {
   moment: picker("datetime-local", /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?$/),
   json: (field, value, set) => text({ ...field, long: true }, value, set),
   choice(field, value, set) {
-    const unset = field.default == null ? [[undefined, ""]] : [];
+    const unset = field.default == null ? [[undefined, field.unset ?? ""]] : [];
     return select([...unset, ...field.choices], value ?? field.default ?? undefined, set);
   },
   switch(field, value, set) {
@@ -52,6 +52,9 @@ const CONTROLS = {
     return checkbox(isOn(value ?? field.default), (on, source) => set(on === field.default ? undefined : on, source));
   },
 };
+
+// What makes a field a menu of the site's own names.
+export const menuOf = (names) => ({ kind: "choice", choices: names.map((name) => [name, name]) });
 
 export const control = (field, value, set) => (CONTROLS[field.kind] ?? text)(field, value, set);
 

@@ -20,7 +20,8 @@ export function within(owner, branch, atStart = false) {
 function gapAtSelection() {
   const { id, branch, heading } = store.selection;
   const node = store.node(id);
-  const inner = branch ?? Object.keys(node.branches)[0];
+  // A visit that has its way to the list takes new steps as chores.
+  const inner = branch ?? (node.branches.open?.length ? "steps" : Object.keys(node.branches)[0]);
   return inner ? within(node, inner, heading) : beside(store.selected, 1);
 }
 

@@ -14,6 +14,8 @@ const addButton = (label, onclick, name) =>
 
 const removeButton = (name, onclick) => iconButton("close", say("remove", { name }), onclick);
 
+export const fieldsOf = (shape) => Object.fromEntries(setup.shapes[shape].fields.map((field) => [field.key, field]));
+
 const orUnset = (value) => (Object.keys(value).length ? value : undefined);
 
 export function widget(field, value, set, path) {
@@ -29,6 +31,7 @@ function pick(field, value) {
     return { choice: choices, shape: shapes }[field.item.kind] ?? values;
   }
   const fits = value == null || isMapping(value);
+  if (field.shape === "Dedup") return period;
   if (field.kind === "map" && fits) return pairs;
   if (field.kind === "shape" && (fits || setup.shapes[field.shape].shorthand)) return nested;
   return field.kind === "picture" ? picture : plain;
@@ -120,6 +123,26 @@ function nested(field, value, set, path) {
   };
   if (field.nullable) return optional(field, value ?? (field.wanted ? {} : value), set, {}, form);
   return group(field, form(value, orUnset));
+}
+
+// A job's period, or a block's own. `reset` is written only if somebody chose it: beside a cooldown, both would hold.
+function period(field, value, set, path) {
+  const { reset, hours, ...others } = fieldsOf("Dedup");
+  const form = (given) => {
+    const mapping = spelledOut(setup.shapes.Dedup, given);
+    const inner = h("div.ed-form");
+    const changed = (source) => set(field.nullable ? mapping : orUnset(mapping), source);
+    const show = () => fill(inner, (mapping.reset === "hours" || "hours" in mapping) && keyWidget({ ...hours, required: true }, mapping, changed, path));
+    const choose = (source) => {
+      delete mapping.hours;
+      show();
+      changed(source);
+    };
+    const rest = [...Object.values(others), ...strays(setup.shapes.Dedup.fields, mapping)];
+    const unset = say(field.nullable ? "periodOfJob" : "periodUnset");
+    return [keyWidget({ ...reset, default: null, unset }, mapping, choose, path), show(), rest.map((one) => keyWidget(one, mapping, changed, path))];
+  };
+  return field.nullable ? optional(field, value, set, {}, form) : group(field, form(value));
 }
 
 // Rows that can be added and removed. `draw(item, index, removeButton)` gives the row of an item.
@@ -215,7 +238,7 @@ function identity(field, value, set, path) {
     const draw = (item, index, remove) => {
       const inner = h("div.ed-form");
       const show = () => fill(inner, item.kind && shapeForm({ fields: item.kind }, item.part, changed, [...path, index]));
-      const kinds = [[null, say("identityPhone")], [typed, say("identityValue")], [read, say("identityScreen")]];
+      const kinds = [[null, field.unset ?? say("identityPhone")], [typed, say("identityValue")], [read, say("identityScreen")]];
       const choose = (kind, source) => {
         Object.assign(item, { kind, part: {} });
         show();

@@ -1,7 +1,7 @@
 // Draw the name and the Settings tab: everything of a job or an action but its steps.
-import { control, group, labelled, select, ticks } from "./controls.js";
+import { control, group, labelled, menuOf, select, ticks } from "./controls.js";
 import { byId, fill, h } from "./dom.js";
-import { keyWidget, strays } from "./forms.js";
+import { fieldsOf, keyWidget, strays } from "./forms.js";
 import { asList, isMapping, isOn, say, setup } from "./setup.js";
 import { store } from "./store.js";
 import { showAtFields, validation } from "./validation.js";
@@ -10,12 +10,10 @@ const [panel, nameBox] = [byId("editor-settings"), byId("editor-name")];
 const times = h("div.ed-outlook");
 const phones = h("div.ed-outlook");
 
-const fieldsOf = (shape) => Object.fromEntries(setup.shapes[shape].fields.map((field) => [field.key, field]));
-
 function schedule(field, value, set, path) {
   const mapping = isMapping(value) ? value : {};
-  const { until_done: untilDone, daily, weekly, ...others } = fieldsOf("Schedule");
-  const kinds = Object.values({ daily, weekly, ...others });
+  const { until_done: untilDone, calendar, except, also, daily, weekly, after, ...others } = fieldsOf("Schedule");
+  const kinds = Object.values({ daily, weekly, ...others, after: { ...after, ...menuOf(setup.jobs) } });
   const starts = { daily: ["09:00"], weekly: { days: ["mon"], at: "09:00" }, every: "1h" };
   const changed = (source) => set(Object.keys(mapping).length ? mapping : undefined, source);
   const inner = h("div.ed-form");
@@ -28,7 +26,7 @@ function schedule(field, value, set, path) {
   };
   const given = kinds.filter(({ key }) => mapping[key] != null);
   const chooser = select([[null, say("byHand")], ...kinds.map((kind) => [kind, kind.label])], given[0] ?? null, choose);
-  const rest = [untilDone, ...strays(setup.shapes.Schedule.fields, mapping)].map((one) => keyWidget(one, mapping, changed, path));
+  const rest = [{ ...calendar, ...menuOf(setup.calendars) }, except, also, untilDone, ...strays(setup.shapes.Schedule.fields, mapping)].map((one) => keyWidget(one, mapping, changed, path));
   return group(field, labelled({ label: say("starts") }, chooser), show(...given), times, rest);
 }
 
@@ -48,19 +46,7 @@ function target(field, value, set, path) {
   return group(field, labelled({ label: say("runsOn") }, chooser), inner, phones);
 }
 
-function period(field, value, set, path) {
-  const mapping = isMapping(value) ? value : { reset: value ?? "day" };
-  const { reset, hours } = fieldsOf("Dedup");
-  const inner = h("div.ed-form");
-  const changed = (source) => set(mapping, source);
-  const show = () => fill(inner, mapping.reset === "hours" && keyWidget({ ...hours, required: true }, mapping, changed, path));
-  const choose = (source) => {
-    delete mapping.hours;
-    show();
-    changed(source);
-  };
-  return group(field, keyWidget(reset, mapping, choose, path), show());
-}
+const accounts = (field, value, set) => group(field, h("div.ac-field", {}, Object.assign(control(menuOf(setup.accountLists), value, set), { ariaLabel: field.label })));
 
 function roster(field, value, set) {
   if (isMapping(value) && "stored" in value) return group({ label: field.label }, h("p", {}, say("storedRoster")));
@@ -74,7 +60,7 @@ function roster(field, value, set) {
   return group(field, h("div.ac-field", {}, input));
 }
 
-const WIDGETS = setup.kind === "job" ? { schedule, target, dedup: period, roster } : {};
+const WIDGETS = setup.kind === "job" ? { schedule, target, accounts, roster } : {};
 
 function render() {
   const { settings } = store.root;

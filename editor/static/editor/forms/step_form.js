@@ -1,5 +1,5 @@
 // Draw the form of the selected step.
-import { checkbox, control, group, labelled } from "./controls.js";
+import { checkbox, control, group, labelled, menuOf } from "./controls.js";
 import { byId, fill, h, icon } from "./dom.js";
 import { canCommit, toggleCommit } from "./edits.js";
 import { shapeForm, strays, keyWidget } from "./forms.js";
@@ -13,7 +13,7 @@ const panel = byId("editor-step");
 let lastText = null;
 let shownId = null;
 
-const namesOf = (names) => ({ kind: "choice", choices: names.map((name) => [name, name]) });
+const isInVisit = (place) => [...ancestors(place)].some(({ node }) => node.type === "for_each_account");
 
 // A field for each parameter of the action that is called.
 function callArguments({ settings }) {
@@ -55,9 +55,10 @@ function fieldsOf(place) {
       panel.querySelector("[data-field=commit] input")?.focus();
     }));
   const special = {
-    "call.action": { ...namesOf(setup.actions.map(({ name }) => name)), widget: chooseAction },
+    "call.action": { ...menuOf(setup.actions.map(({ name }) => name)), widget: chooseAction },
     "call.with": { widget: callArguments(node) },
-    "for_each_item.list": namesOf(setup.workLists),
+    "for_each_item.list": menuOf(setup.workLists),
+    "once.identity": isInVisit(place) && node.settings.identity == null && { unset: say("identityAccount"), help: "", common: false },
     [`${node.type}.package`]: shapeOf(node).fields.some(({ key, group }) => key === "package" && !group) && { widget: app },
     [`${node.type}.commit`]: { common: true, widget: commit },
   };
@@ -69,7 +70,7 @@ function fieldsOf(place) {
 
 function variablesAt(place) {
   const around = [...ancestors(place)];
-  const names = Object.keys(store.root.settings.parameters ?? {});
+  const names = [isInVisit(place) && "account", ...Object.keys(store.root.settings.parameters ?? {})];
   for (const earlier of store.places.values()) {
     if (earlier === place) break;
     const shape = shapeOf(earlier.node);

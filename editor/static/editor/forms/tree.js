@@ -19,7 +19,7 @@ export const selectionOf = (element) => rows.get(element.closest?.("[role=treeit
 function* looks(owner, level, off) {
   const branches = shapeOf(owner)?.branches ?? [];
   for (const { key: branch, label } of branches) {
-    const headed = branch !== "steps";
+    const headed = branch !== "steps" || branch !== branches[0].key;
     if (headed) yield [{ id: owner.id, branch, heading: true }, { kind: "heading", level, title: label }];
     for (const node of owner.branches[branch]) {
       const disabled = off || !isEnabled(node);

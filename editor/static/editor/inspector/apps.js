@@ -17,7 +17,7 @@ export async function offerApps(menu) {
   if (!byPhone.has(id)) byPhone.set(id, list(id));
   const { installed = [], system = [], problem } = await byPhone.get(id);
   if (id !== phone()) return;
-  const option = (name) => h("option", {}, name);
+  const option = (name) => h("option", { value: name }, name);
   fill(menu, h("option", { value: "" }, say("chooseApp")), installed.map(option), h("optgroup", { label: say("systemApps") }, system.map(option)));
   menu.hidden = Boolean(problem);
   return problem;

@@ -3,12 +3,12 @@ import { onGesture } from "../../devices/pointer.js";
 import { offerApps } from "./apps.js";
 import * as choice from "./choice.js";
 import { listElements } from "./elements.js";
+import { stepOf } from "./gestures.js";
 import { ask, button, exclusively, part, phone, root, say, setup, tell } from "./page.js";
+import { giveBack, stop } from "./performing.js";
 import { asPercent, elementAt, highlight, load, pixelOf, read, shown } from "./screen.js";
-import { giveBack, record, stop, trySelected, variables } from "./trials.js";
+import { record, trySelected, variables } from "./trials.js";
 
-// A nameless element that fills this much of the screen is a canvas, where only the point means anything.
-const CANVAS_SHARE = 0.5;
 let pointed = null;
 let field = null;
 
@@ -31,11 +31,6 @@ async function pick(where) {
   return elementAt(reply.position);
 }
 
-function isCanvas({ box: [left, top, right, bottom], attributes }) {
-  const share = ((right - left) * (bottom - top)) / (shown.size[0] * shown.size[1]);
-  return share > CANVAS_SHARE && !attributes.text && !attributes.desc;
-}
-
 // The settings of each step that is marked as a commit step, or is the only step of its `once`.
 function commitsIn(data) {
   if (!data || typeof data !== "object") return [];
@@ -52,17 +47,15 @@ async function isOnCommit([x, y]) {
   return boxes.some(([left, top, right, bottom]) => left <= x && x < right && top <= y && y < bottom);
 }
 
-async function recordGesture({ kind, start, end, seconds }) {
+async function recordGesture(gesture) {
   field = null;
-  if (kind === "swipe") return record({ swipe: { from: asPercent(start), to: asPercent(end), duration: seconds } });
-  if (await isOnCommit(pixelOf(start))) return tell(say("isCommit"), "warn");
-  const element = await pick({ at: pixelOf(start) });
-  const selector = element && !isCanvas(element) && choice.selector;
-  const target = selector || { at: asPercent(start) };
-  if (kind === "long_press") return record({ long_press: { ...target, duration: seconds } }, choice.loopValues());
-  await record({ [selector ? "click_el" : "tap"]: target }, choice.loopValues());
-  if (!choice.isField(element)) return;
-  field = selector;
+  if (gesture.kind === "swipe") return record(stepOf(gesture));
+  if (await isOnCommit(pixelOf(gesture.start))) return tell(say("isCommit"), "warn");
+  const element = await pick({ at: pixelOf(gesture.start) });
+  const step = stepOf(gesture, element, choice.selector);
+  await record(step, choice.loopValues());
+  if (!step.click_el || !choice.isField(element)) return;
+  field = step.click_el;
   part("typing").hidden = false;
   part("typing").elements.text.focus();
 }

@@ -1,7 +1,8 @@
 // Try steps on the phone, and show each result at its step.
 import { pause } from "../../core/ask.js";
 import { fill, h } from "../forms/dom.js";
-import { ask, button, part, phone, say, setup, tell, untilFinished } from "./page.js";
+import { part, say, setup, tell } from "./page.js";
+import { perform, send } from "./performing.js";
 import { read } from "./screen.js";
 
 const TRANSITION_MS = 500;
@@ -9,8 +10,6 @@ const TRANSITION_MS = 500;
 // What earlier tries read, and what the person gave, for the next try that begins after the steps that set them.
 export const variables = {};
 let marked = new Map();
-let running = null;
-let held = null;
 
 function showVariables(wanted = []) {
   const field = (name) =>
@@ -36,41 +35,15 @@ function mark({ steps, path, finished }) {
   marked = marks;
 }
 
-export function giveBack() {
-  if (running) stop();
-  if (held) ask("give_back", { phone: held }, { keepalive: true });
-  held = null;
-  part("held").hidden = true;
-}
-
-export const stop = () => running && ask("follow_try", { id: running, stop: true }, { keepalive: true });
-
-// The try once it has ended, or nothing if it did not start.
-async function perform(what, meanwhile) {
+function context() {
   const { jobId: job, session } = window.jobEditor;
-  const question = { phone: phone(), job, session, is_action: setup.isAction, variables, ...what };
-  let reply = await ask("start_try", question);
-  if (reply.confirm) {
-    if (!confirm(reply.problem)) return tell();
-    reply = await ask("start_try", { ...question, confirmed: true });
-  }
-  if (!reply.problem) {
-    [running, held] = [reply.id, question.phone];
-    part("held").hidden = button("stop").hidden = false;
-    tell(say("trying"), "busy");
-    reply = await untilFinished("follow_try", { id: running }, meanwhile);
-    running = null;
-    button("stop").hidden = true;
-  } else if (reply.variables) showVariables(reply.variables);
-  if (reply.problem) return tell(reply.problem, "bad");
-  tell(reply.reason, "bad");
-  return reply;
+  return { job, session, is_action: setup.isAction, variables };
 }
 
 export async function trySelected(only) {
   const path = window.jobEditor.selected()?.path;
   if (only && !path) return tell(say("selectStep"), "warn");
-  const trial = await perform({ data: window.jobEditor.data(), path, only }, mark);
+  const trial = await perform({ ...context(), data: window.jobEditor.data(), path, only }, { meanwhile: mark, lacking: showVariables });
   if (!trial) return;
   mark(trial);
   Object.assign(variables, trial.variables);
@@ -80,10 +53,10 @@ export async function trySelected(only) {
   await read();
 }
 
-// The step joins the job only if the phone took it. The wait is for the next picture, and does not.
+// The step joins the job only if the phone took it.
 export async function record(step, values = {}) {
-  const trial = await perform({ steps: [step, { wait_still: { timeout: 2, quiet: 0.4 } }], variables: values });
+  const trial = await send([step], { ...context(), variables: values }, { lacking: showVariables });
   if (!trial) return;
-  if (trial.steps.some(({ path, type, result }) => path === "1" && type in step && result === "ok")) window.jobEditor.addStep(step);
+  if (trial.wasSent) window.jobEditor.addStep(step);
   await read();
 }
