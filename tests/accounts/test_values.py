@@ -136,6 +136,7 @@ def test_old_values_expire(staff, pass_days):
     assert [[str(row) for row in model.objects.all()] for model in (AccountValue, DailyValue)] == [["2"], ["2"]]
 
 
+@pytest.mark.database
 def test_the_table_sorts_with_unknown_last_and_exports_it_as_empty(staff, admin_client, pass_days, tmp_path):
     record(staff, "9", "10003")
     pass_days(1)

@@ -8,7 +8,9 @@ from accounts.models import AccountValue
 from accounts.presence import found
 from accounts.sheets import editing
 from core import clock
+from core.models import Worker
 from core.secrets import vault
+from editor.trials import trying
 from jobs.progress import reports
 from jobs.spec.errors import InvalidJob
 from notify import channels, delivery
@@ -16,6 +18,7 @@ from notify.models import Channel, InboxItem
 from tests.jobs.bench import Bench, alerts
 from tests.jobs.test_visits import ACCOUNTS, CHECK_IN, _short_waits, job_of, visit  # noqa: F401
 from tests.support.fleet import OPEN, check_in_job, load
+from tests.support.waiting import wait_until
 
 POINTS = {"record": {"name": "points", "id": "points", "number": True}}
 SIGN_IN = {"id": "sign_in"}
@@ -137,6 +140,18 @@ def test_a_loop_cannot_flood_the_channels(fleet):
         "Same",
         *(f"Round {n}" for n in range(1, 10)),
     ]
+
+
+def test_a_trial_records_nothing_sends_nothing_and_changes_no_account(fleet, staff):
+    wait_until(Worker.objects.exists, "the worker")
+    phone = fleet.add("10001", "20000")
+    data = job_of(visit(POINTS, {"notify": "Hello"}, "mark_signed_out"), accounts="Staff")
+
+    trial = trying.wait(trying.start(phone.device, data, job=fleet.load(data), confirmed=True))
+
+    assert trial.status == "success" and "points = 100. A trial records nothing." in str(trial.to_data()["steps"])
+    assert not (AccountValue.objects.exists() or staff.sightings.exists() or told("all"))
+    assert staff.get_account("10001").state == "active"
 
 
 def test_a_value_that_is_no_number_misses_and_records_nothing(fleet, staff):
