@@ -2,8 +2,11 @@
 
 A tenth of the size by default; with --full, 5 million each of step-log rows, ledger rows and runs. It makes a database
 of its own. For MariaDB: python -m tests.support.mariadb python -m benchmarks.pages
+
+With --accounts, it times the pages of a visit with 5,000 accounts and 3 chores instead, in CPU time.
 """
 
+import gc
 import statistics
 import sys
 import time
@@ -13,12 +16,16 @@ from functools import partial
 from benchmarks.in_process import empty_site
 
 JOBS, PHONES, ACCOUNTS, STEPS_PER_RUN = 50, 200, 100, 25
+LISTED, DAYS_OF_HISTORY = 5000, 14
 DAY = 24 * 3600
 
 
 def main():
     with empty_site():
-        report(fill(1 if "--full" in sys.argv else 0.1))
+        if "--accounts" in sys.argv:
+            report_accounts()
+        else:
+            report(fill(1 if "--full" in sys.argv else 0.1))
 
 
 class Rows:
@@ -222,11 +229,11 @@ def stock_lists():
     }
 
 
-def milliseconds(ask):
-    began = time.perf_counter()
+def milliseconds(ask, timer=time.perf_counter):
+    began = timer()
     response = ask()
     assert response.status_code == 200, response
-    return (time.perf_counter() - began) * 1000
+    return (timer() - began) * 1000
 
 
 def report(size):
@@ -260,6 +267,109 @@ def report(size):
         row = f"| {name} | {first:.0f} | {usual:.0f} | {len(queries)} |"
         baseline = stock_query is not None and min(milliseconds(theirs) for _ in range(2))
         print(row, f"{baseline:.0f} | {baseline / usual:.1f} |" if baseline else "| |", flush=True)
+
+
+def fill_accounts():
+    """Create a visit with a daily, a counted and a cooling chore, and two weeks of its ledger. One in 41 is missing."""
+    from accounts import lists
+    from accounts.sheets import editing
+    from dedup.models import LedgerEntry
+    from devices.models import Device
+    from jobs.models import Run, SeenIdentity
+    from tests.jobs.test_visits import job_of, visit
+    from tests.support.fleet import load
+
+    phones = [Device.objects.create(name=f"phone-{n}", serial=f"serial-{n}") for n in range(PHONES)]
+    staff = lists.list_called("Staff")
+    cells = [
+        {"identity": str(100000 + n), "name": f"Name {n}", "owner": f"Owner {n % 25}", "City": f"City {n % 9}"}
+        | {"phone": f"phone-{n % PHONES}"}
+        for n in range(LISTED)
+    ]
+    editing.put_rows(staff, cells)
+    chores = {"check-in": {}, "water": {"times": 3}, "collect": {"dedup": {"cooldown": "8h"}}}
+    blocks = [{"once": {"name": name, "steps": [{"click_el": {"id": name}}], **keys}} for name, keys in chores.items()]
+    job = load(job_of(visit(*blocks), accounts="Staff"))
+    now = job.published.created_at
+    began = now - timedelta(days=DAYS_OF_HISTORY)
+    job.revisions.update(created_at=began)
+    job.account_list_uses.update(started_at=began)
+    lists.list_called("Staff").accounts.update(added_at=began)
+    Device.objects.update(created_at=began)
+
+    rows = Rows(LISTED * DAYS_OF_HISTORY)
+    times = {"queued_at": now, "not_before": now, "finished_at": now}
+    run = Run.objects.create(
+        job=job, revision=job.revision, device=phones[0], status="success", unfinished=None, finished_pass=True, **times
+    )
+    at = rows.ago(f"{rows.over('n', PHONES)} * {DAY}")
+    rows.copy(run, PHONES * DAYS_OF_HISTORY, device_id=f"{phones[0].pk} + n % {PHONES}", **dict.fromkeys(times, at))
+    who = {"identity": rows.text("", f"100000 + n % {LISTED}"), "device_id": f"{phones[0].pk} + n % {PHONES}"}
+    at = rows.ago(f"{rows.over('n', LISTED)} * {DAY}")
+    entry = LedgerEntry.objects.create(reset="day", state="done", claimed_at=now, counts_at=now, run_id=run.pk)
+    seen = SeenIdentity.objects.create(job=job, device=phones[0], first_seen_at=began)
+    for name, keys in chores.items():
+        rows.copy(seen, LISTED, block=f"'{name}'", **who)
+        for turn in range(1, keys.get("times", 1) + 1):
+            rows.copy(
+                entry,
+                LISTED * DAYS_OF_HISTORY,
+                **who,
+                **dict.fromkeys(["claimed_at", "acted_at", "counts_at"], at),
+                scope_key=rows.text(f"{name}-{turn}-", "n"),
+                job_key=f"'{job.key}'",
+                block=f"'{name}'",
+                turn=turn if keys else "NULL",
+                device_name=rows.text("phone-", f"n % {PHONES}"),
+                period=f"DATE({at})",
+                state="CASE WHEN n % 41 = 0 THEN 'open' ELSE 'done' END",
+                evidence="CASE WHEN n % 41 = 0 THEN NULL ELSE 'confirmed' END",
+            )
+    return job, lists.list_called("Staff")
+
+
+def report_accounts():
+    from django.contrib.auth.models import User
+    from django.db import connection
+    from django.test import Client
+    from django.test.utils import CaptureQueriesContext
+
+    from jobs.progress import decisions
+
+    (job, staff), client = fill_accounts(), Client()
+    client.force_login(User.objects.create_superuser("timer"))
+    board, yesterday = job.get_absolute_url(), (job.period().start - timedelta(days=1)).date()
+    addresses = {
+        "Overview": "/admin/",
+        "Jobs": "/admin/jobs/job/",
+        "Board": board,
+        "… last page": f"{board}?page=100",
+        "… chore, status, owner": f"{board}?chore=water&standing=missing&owner=Owner 7",
+        "… a column": f"{board}?column=City&value=City 3",
+        "… searched": f"{board}?q=phone-1",
+        "… yesterday": f"{board}?at={yesterday}",
+        "… its phones": board.replace("board", "phones"),
+        "… its calendar": board.replace("board", "calendar"),
+        "Account list": staff.get_absolute_url(),
+        "One account": staff.get_account("100007").get_absolute_url(),
+    }
+    client.get(board)
+    gc.freeze()  # As the web process does with what it has loaded.
+    excused = iter(range(100000, 100000 + LISTED))
+    print(f"{connection.display_name}, {LISTED:,} accounts, 3 chores. Milliseconds of CPU, the median of five.\n")
+    print("| Page | After a change | Then | Queries |\n| --- | ---: | ---: | ---: |")
+    for name, address in addresses.items():
+        view, first, again = partial(client.get, address), [], []
+        view()  # Imports and templates are loaded once in a process.
+        for _ in range(5):
+            decisions.exempt(job, str(next(excused)), for_good=False)
+            first.append(milliseconds(view, time.process_time))
+            again.append(milliseconds(view, time.process_time))
+        with CaptureQueriesContext(connection) as queries:
+            view()
+        print(
+            f"| {name} | {statistics.median(first):.0f} | {statistics.median(again):.0f} | {len(queries)} |", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -93,6 +93,7 @@ HEADINGS = {
     "text": pgettext_lazy("column", "text"),
     "title": pgettext_lazy("column", "title"),
     "tokens": pgettext_lazy("column", "tokens"),
+    "turn": pgettext_lazy("column", "turn"),
     "type": pgettext_lazy("column", "type"),
     "users": pgettext_lazy("column", "users"),
     "value": pgettext_lazy("column", "value"),

@@ -19,8 +19,11 @@ from jobs.progress.board import Board
 from jobs.progress.exporting import BoardResource
 from jobs.progress.filters import BoardFilter, column_values
 from jobs.progress.rows import EXPECTED, ProgressStatus
+from notify.owners import match_key
 
 PER_PAGE = 50
+# Each of its rows is worked out for fourteen periods.
+PER_CALENDAR_PAGE = 25
 MOST_SUGGESTIONS = 100
 
 
@@ -64,7 +67,7 @@ def phones(request: HttpRequest, job_id: int) -> HttpResponse:
 
 def calendar(request: HttpRequest, job_id: int) -> HttpResponse:
     shown, wanted = _board_and_filter(request, job_id)
-    page = _page(request, sorted(wanted.rows(shown), key=lambda row: row.identity))
+    page = _page(request, sorted(wanted.rows(shown), key=lambda row: row.identity), PER_CALENDAR_PAGE)
     periods = calendars.periods_up_to(shown)
     labels = {status: str(status.label) for status in ProgressStatus}
     rows = [
@@ -96,12 +99,14 @@ def _may_see_columns(request: HttpRequest) -> bool:
 
 def _filter_choices(request: HttpRequest, shown: Board, wanted: BoardFilter) -> dict[str, Any]:
     values = set(column_values(shown, wanted.column).values()) - {""} if wanted.column else set()
+    owners = {match_key(owner): owner for owner in sorted({row.owner for row in shown.rows} - {""})}
     return {
         "wanted": wanted,
         "is_filtered": wanted != BoardFilter(column=wanted.column),
         "row_heading": _row_heading(shown),
         "statuses": ProgressStatus.choices,
-        "owners": sorted({row.owner for row in shown.rows} - {""}),
+        "owners": list(owners.values()),
+        "chosen_owner": owners.get(match_key(wanted.owner)),
         "columns": shown.expected.columns if _may_see_columns(request) else [],
         "values": sorted(values)[:MOST_SUGGESTIONS],
     }
@@ -114,8 +119,8 @@ def _row_heading(shown: Board) -> str:
     return _("Item") if any(block.identity_parts for block in blocks) else _("Phone")
 
 
-def _page(request: HttpRequest, rows: list[Any]) -> Page[Any]:
-    return Paginator(rows, PER_PAGE).get_page(request.GET.get("page"))
+def _page(request: HttpRequest, rows: list[Any], size: int = PER_PAGE) -> Page[Any]:
+    return Paginator(rows, size).get_page(request.GET.get("page"))
 
 
 def _render(request: HttpRequest, tab: str, shown: Board, **context: object) -> HttpResponse:

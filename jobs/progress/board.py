@@ -17,7 +17,7 @@ from devices.models import Device
 from jobs.models import Exemption, Job, Revision, Run
 from jobs.models.run import RunQuerySet, Status
 from jobs.progress import clock_jumps
-from jobs.progress.chores import BlockChore, Chore, WholeJobChore, count_statuses
+from jobs.progress.chores import Action, BlockChore, Chore, WholeJobChore, count_statuses, read_actions
 from jobs.progress.expected import ExpectedIdentities
 from jobs.progress.missing_reasons import MissingReasons, describe_outcome
 from jobs.progress.rows import EXPECTED, OUTSTANDING, URGENCY, Cell, DetailedRow, ProgressStatus, Row
@@ -73,7 +73,8 @@ class Board:
         self.is_current = self.period.holds(now)
         # A past period goes by the roster and the exemptions that it ended with.
         self.as_of = min(now, self.period.end - timedelta(microseconds=1)) if self.period.end else now
-        then = None if self.is_current else job.revisions.filter(created_at__lte=self.as_of).order_by("number").last()
+        is_same = self.is_current or job.published.created_at <= self.as_of
+        then = None if is_same else job.revisions.filter(created_at__lte=self.as_of).order_by("number").last()
         self.revision = then or job.published
         self.spec = self.revision.spec
         self.timetable = Timetable.of(job)
@@ -198,11 +199,17 @@ class Board:
     @cached_property
     def roster_is_done(self) -> bool:
         """Whether a roster or work lists name every identity, and all are done. Then no phone needs to be touched."""
+        if self._is_read and self._has_any(_LEFT_TO_DO):
+            return False
         return bool(self._sizes) and all(self._sizes) and not self._too_few_done and not self._has_any(_LEFT_TO_DO)
 
     @cached_property
     def phones_without_pass(self) -> list[PhoneLine]:
         return [phone for phone in self.phones if phone.device.pk in self._without_pass]
+
+    @property
+    def phones_to_go(self) -> int:
+        return len(self._without_pass)
 
     @property
     def all_done(self) -> bool:
@@ -236,13 +243,19 @@ class Board:
         return {status.value: [row.name for row in rows if row.status == status] for status in ProgressStatus}
 
     def on_phones(self, device_ids: set[int]) -> set[str]:
-        """Return the identities that these phones have, have shown or have acted for."""
+        """Return the identities of these phones, and those that they have shown or that the list puts on them."""
         if not device_ids:
             return set()
         listed = {account for account, row in self.expected.roster.items() if row.device_id in device_ids}
+        seen = self.job.seen_identities.filter(device__in=device_ids).values_list("identity", flat=True)
         return {row.identity for row in self.rows if row.account in listed}.union(
-            *(chore.on_phones(device_ids) for chore in self.chores)
+            seen, map(identities.for_phone, device_ids)
         )
+
+    @cached_property
+    def further_cells(self) -> dict[str, dict[str, str]]:
+        """Map accounts to their texts in the list's further columns, which leave out the secret ones."""
+        return self.expected.values()
 
     def name_of(self, identity: str) -> str:
         if (device_id := identities.parse_device_id(identity)) is None:
@@ -253,6 +266,10 @@ class Board:
         if self.only is None:
             return statuses
         return {identity: status for identity, status in statuses.items() if chore.account_of(identity) in self.only}
+
+    @cached_property
+    def actions(self) -> dict[str, list[Action]]:
+        return read_actions(self)
 
     @cached_property
     def reasons(self) -> MissingReasons:
@@ -294,7 +311,7 @@ class Board:
 
         Every run asks, and for most of a long roster this is enough.
         """
-        if not (self.is_current and any(self._sizes)):
+        if self._is_read or not (self.is_current and any(self._sizes)):
             return False
         done = dict(
             self.job.current_entries().filter(state=State.DONE).values_list("block").annotate(models.Count("pk"))
@@ -352,6 +369,11 @@ class Board:
         listed = self.expected.roster.get(row.account)
         seen_on = (pk for cell in cells.values() for pk in cell.seen_on)
         return self.device_names.get((listed and listed.device_id) or max(seen_on, default=0), "")
+
+    @property
+    def _is_read(self) -> bool:
+        """Whether the ledger has been read, after which no shortcut by counting saves anything."""
+        return "actions" in vars(self)
 
     def _has_any(self, statuses: Sequence[ProgressStatus]) -> bool:
         return any(chore.counts[status] for chore in self.chores for status in statuses)

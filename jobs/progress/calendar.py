@@ -32,7 +32,9 @@ def rows(
     ran = _ran_in(job, earlier) if earlier else set()
     columns = []
     for period in earlier:
-        statuses = _statuses(Board(job, period.start, only=accounts), chore)
+        past = Board(job, period.start, only=accounts)
+        past.timetable = board.timetable  # It has read the days off once.
+        statuses = _statuses(past, chore)
         blank = None if period.label in ran else ProgressStatus.MISSING
         columns.append({identity: status for identity, status in statuses.items() if status != blank})
     return [[*(column.get(row.identity) for column in columns), row.status] for row in shown]

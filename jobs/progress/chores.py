@@ -2,17 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import TYPE_CHECKING, Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from accounts.models import AccountState
 from core.phrases import Phrase, phrase
 from dedup import by_hand, corrections, identities
-from dedup.models import FINISHED, Evidence, LedgerEntry, State
-from dedup.periods import Period
+from dedup.models import Evidence, LedgerEntry, State, counting_in
 from dedup.tally import Tally
 from jobs.models.run import Status
 from jobs.progress.expected import ListedRow
@@ -35,7 +36,9 @@ _STATUS_BY_STATE = {
 }
 # If an identity has entries under two kinds of period, the later state there speaks for it.
 _WEIGHT = {state: weight for weight, state in enumerate(_STATUS_BY_STATE)}
-_COLUMNS = ("pk", "evidence")
+_COLUMNS = ("pk",)
+# An entry that is not open: its identity, state and evidence.
+Action = tuple[str, str, str | None]
 _NOT_REACHED = phrase("No phone has come to this item yet.")
 _DATED_AHEAD = phrase(
     "It is recorded for a later period, since the clock has jumped. It won't act until that is settled."
@@ -55,11 +58,10 @@ class Chore:
     @cached_property
     def statuses(self) -> dict[str, ProgressStatus]:
         """Map identities to statuses. Whoever is not done, and need not be, has the status that says why."""
-        statuses, let_off = self._recorded_statuses(), self.board.let_off
-        if let_off or self.board.is_day_off:
-            otherwise = ProgressStatus.DAY_OFF if self.board.is_day_off else ProgressStatus.MISSING
-            for identity in [each for each, status in statuses.items() if status is ProgressStatus.MISSING]:
-                statuses[identity] = let_off.get(identity) or let_off.get(self.account_of(identity)) or otherwise
+        statuses = self._recorded_statuses()
+        if self.board.let_off or self.board.is_day_off:
+            missing = ProgressStatus.MISSING
+            statuses |= {each: self._status_if_due(each) for each, status in statuses.items() if status is missing}
         return statuses
 
     @cached_property
@@ -101,14 +103,16 @@ class Chore:
     def listed(self, identity: str) -> ListedRow | None:
         return None
 
-    def on_phones(self, device_ids: set[int]) -> set[str]:
-        return set(map(identities.for_phone, device_ids))
-
     def _recorded_statuses(self) -> dict[str, ProgressStatus]:
         raise NotImplementedError
 
     def _recorded_cells(self, wanted: list[str]) -> dict[str, Cell]:
         raise NotImplementedError
+
+    def _status_if_due(self, identity: str) -> ProgressStatus:
+        let_off = self.board.let_off
+        otherwise = ProgressStatus.DAY_OFF if self.board.is_day_off else ProgressStatus.MISSING
+        return let_off.get(identity) or let_off.get(self.account_of(identity)) or otherwise
 
     def _new_cell(self, identity: str) -> Cell:
         status = self.statuses[identity]
@@ -154,65 +158,84 @@ class WholeJobChore(Chore):
 class BlockChore(Chore):
     def __init__(self, board: "Board", block: "Block") -> None:
         super().__init__(board)
-        self.block, self.name = block, block.name
+        self.block, self.name, self.has_items = block, block.name, block.has_items
         self.ledger_name = board.revision.ledger_names[block.name]
         self.period = board.job.period_of(self.ledger_name, board.as_of)
         self.has_own_period = self.period.label != board.period.label or bool(self.period.cooldown)
         self._work_lists = board.spec.work_lists_by_block[block.name]
-        # An account's items can't be named in a query.
-        self._only = None if block.has_items else board.only
+        # Looking back, whoever acted in the period was done in it, though a cooldown ran out before its end.
+        self._looks_back = not (board.is_current or self.period.times)
+        self.span = self.period.window(board.as_of)
+        if self._looks_back:
+            self.span = replace(board.period, start=min(board.period.start, self.span.start))
 
     @cached_property
     def unconfirmed(self) -> set[str]:
         sent = Evidence.SENT.value
-        return {entry.identity for tally in self._tallies.values() for entry in tally.entries if entry.evidence == sent}
+        return {identity for identity, _state, evidence in self._actions if evidence == sent}
 
     @property
     def has_more_to_come(self) -> bool:
-        return bool(self.period.times and self.period.cooldown) and any(each.left for each in self._tallies.values())
+        if not (self.period.times and self.period.cooldown):
+            return False
+        return any(tally.left for tally in self._tallies(self.statuses).values())
 
     @property
     def changes_at(self) -> datetime | None:
-        ends = [tally.cooldown_ends for tally in self._tallies.values()] if self.period.cooldown else []
-        return min(filter(None, [self.period.end, *ends]), default=None)
+        if not (cooldown := self.period.cooldown):
+            return self.period.end
+        cooling = self.board.job.ledger.filter(block=self.ledger_name, counts_at__gt=self.board.as_of - cooldown)
+        first = cooling.exclude(state=State.OPEN).order_by("counts_at").values_list("counts_at", flat=True).first()
+        return min(filter(None, [self.period.end, first and first + cooldown]), default=None)
 
     def account_of(self, identity: str) -> str:
-        return self.block.first_part_of(identity)
+        return identities.first_part(identity) if self.has_items else identity
 
     def listed(self, identity: str) -> ListedRow | None:
-        return self.board.expected.listed(self.block, identity) if self.block.identity_parts else None
-
-    def on_phones(self, device_ids: set[int]) -> set[str]:
-        seen = self._seen().filter(device__in=device_ids).values_list("identity", flat=True)
-        acted = self._entries_in(self.period).filter(device_id__in=device_ids)
-        return super().on_phones(device_ids).union(seen, acted.values_list("identity", flat=True))
+        return self._listed_rows.get(self.account_of(identity))
 
     @cached_property
-    def _tallies(self) -> dict[str, Tally]:
-        board = self.board
-        tallies = Tallies(board.job, self._only, board.as_of, _COLUMNS).of_block(self.ledger_name)
-        if board.is_current or self.period.times:
-            return tallies
-        # Looking back, whoever acted in the period was done in it, though the cooldown ran out before its end.
-        acted = defaultdict(list)
-        finished = _among(self._entries_in(board.period), self._only).filter(state__in=FINISHED)
-        for entry in finished.values_list("identity", "state", *_COLUMNS, named=True):
-            acted[entry.identity].append(entry)
-        return tallies | {identity: Tally(board.period, board.as_of, own) for identity, own in acted.items()}
+    def _listed_rows(self) -> dict[str, ListedRow]:
+        """The list that the identities begin with a row of: a work list, or else the accounts."""
+        expected = self.board.expected
+        return expected.items(self._work_lists[0]) if 0 in self._work_lists else expected.roster
 
-    def _entries_in(self, period: Period) -> QuerySet[LedgerEntry]:
-        return self.board.job.ledger.filter(block=self.ledger_name).counting_in(period)
+    @property
+    def _actions(self) -> list[Action]:
+        return self.board.actions[self.ledger_name]
+
+    def _tallies(self, wanted: Collection[str]) -> dict[str, Tally]:
+        board = self.board
+        if not wanted:
+            return {}
+        if not self._looks_back:
+            return Tallies(board.job, wanted, board.as_of, _COLUMNS).of_block(self.ledger_name)
+        entries = defaultdict(list)
+        for entry in _among(self._entries(), wanted).values_list("identity", "state", *_COLUMNS, named=True):
+            entries[entry.identity].append(entry)
+        return {identity: Tally(board.period, board.as_of, own) for identity, own in entries.items()}
+
+    def _entries(self) -> QuerySet[LedgerEntry]:
+        return self.board.job.ledger.filter(block=self.ledger_name).counting_in(self.span)
 
     def _recorded_statuses(self) -> dict[str, ProgressStatus]:
-        recorded = {identity: self._status_of(tally) for identity, tally in self._tallies.items()}
-        # A try that failed does not put an account on the board, but one that acted is there even if it is not listed.
-        acted = {
-            identity: status
-            for identity, status in recorded.items()
-            if status is not ProgressStatus.MISSING or self._tallies[identity].done
-        }
+        acted = self._statuses_of_actors()
         expected = self.board.expected.identities(self.block, self._met(), set(acted))
+        # Whoever has acted is on the board, even if they are not listed.
         return self.board.among_wanted(dict.fromkeys(expected, ProgressStatus.MISSING) | acted, self)
+
+    def _statuses_of_actors(self) -> dict[str, ProgressStatus]:
+        """Most are plainly done, with every turn taken and nothing unsettled. Only the others need a tally."""
+        done, times = State.DONE.value, self.times
+        turns = Counter([identity for identity, state, _evidence in self._actions if state == done])
+        unclear = {identity for identity, state, _evidence in self._actions if state != done}
+        # With both limits, the span has turns of the period before.
+        unclear |= {
+            each for each, count in turns.items() if count < times or (self.period.times and self.period.cooldown)
+        }
+        tallies = self._tallies(unclear)
+        statuses = {identity: self._status_of(tallies[identity]) for identity in unclear & tallies.keys()}
+        return dict.fromkeys(turns, ProgressStatus.DONE) | statuses
 
     def _status_of(self, tally: Tally) -> ProgressStatus:
         if not tally.period.has_turns:
@@ -227,13 +250,14 @@ class BlockChore(Chore):
     def _met(self) -> set[str]:
         if not self.block.identity_parts:
             return set(map(identities.for_phone, self.board.target_ids))
-        if not self.block.has_items and (self._work_lists or self.board.expected.has_roster):
+        if not self.has_items and (self._work_lists or self.board.expected.has_roster):
             return set()  # The list says who is expected.
-        return set(_among(self._seen(), self._only).values_list("identity", flat=True))
+        return set(_among(self._seen(), None if self.has_items else self.board.only).values_list("identity", flat=True))
 
     def _recorded_cells(self, wanted: list[str]) -> dict[str, Cell]:
         seen_on = self._phones_by_identity(wanted)
-        entries = self._entry_details(wanted)
+        tallies = self._tallies(wanted)
+        entries = self._entry_details([tallies[identity] for identity in wanted if identity in tallies])
         cells = {}
         for identity in wanted:
             cell = cells[identity] = self._new_cell(identity)
@@ -244,7 +268,10 @@ class BlockChore(Chore):
             cell.seen_on = frozenset(phones or ())
             if not phones and 0 in self._work_lists:
                 cell.why = _NOT_REACHED
-            if tally := self._tallies.get(identity):
+            if tally := tallies.get(identity):
+                # A cached board's statuses may be older than this, and a cell's buttons must fit its entry.
+                status = self._status_of(tally)
+                cell.status = self._status_if_due(identity) if status is ProgressStatus.MISSING else status
                 cell.done = min(tally.done, self.times)
                 cell.due_at = tally.due_at if self.board.is_current and tally.cooldown_ends else None
             if entry := entries.get(identity):
@@ -253,9 +280,8 @@ class BlockChore(Chore):
                 cell.why = _DATED_AHEAD
         return cells
 
-    def _entry_details(self, wanted: list[str]) -> dict[str, tuple[str, Any]]:
+    def _entry_details(self, tallies: list[Tally]) -> dict[str, tuple[str, Any]]:
         """Read the entry that speaks for each identity, with the state that it had when it was counted."""
-        tallies = (tally for identity in wanted if (tally := self._tallies.get(identity)))
         states = {entry.pk: entry.state for entry in map(self._speaking_entry, tallies)}
         ids = list(states)
         columns = ("pk", "identity", "device_name", "claimed_at", "acted_at", "run_id", "note", "evidence")
@@ -287,7 +313,7 @@ class BlockChore(Chore):
         if not self.block.identity_parts:
             return {identities.for_phone(pk): {pk} for pk in self.board.target_ids}
         phones = defaultdict(set)
-        by_account = self.block.has_items and bool(self._work_lists)
+        by_account = self.has_items and bool(self._work_lists)
         for identity, pk in _among(self._seen(), None if by_account else wanted).values_list("identity", "device"):
             phones[identity].add(pk)
             if by_account:
@@ -297,6 +323,19 @@ class BlockChore(Chore):
     def _seen(self) -> QuerySet[Any]:
         seen = self.board.job.seen_identities.filter(block=self.ledger_name)
         return seen if self.board.is_current else seen.filter(first_seen_at__lte=self.board.as_of)
+
+
+def read_actions(board: "Board") -> dict[str, list[Action]]:
+    """Read the entries that are not open, by ledger name. One query serves all the chores."""
+    chores = [chore for chore in board.chores if isinstance(chore, BlockChore)]
+    counting = reduce(or_, (counting_in(chore.span) & Q(block=chore.ledger_name) for chore in chores))
+    entries = board.job.ledger.filter(counting, counts_at__gte=min(chore.span.earliest_entry for chore in chores))
+    # An account's items can't be named in a query.
+    entries = _among(entries, None if any(chore.has_items for chore in chores) else board.only)
+    actions = defaultdict(list)
+    for row in entries.exclude(state=State.OPEN).values_list("block", "identity", "state", "evidence"):
+        actions[row[0]].append(row[1:])
+    return actions
 
 
 def count_statuses(statuses: Iterable[ProgressStatus]) -> dict[str, int]:

@@ -96,12 +96,6 @@ class ExpectedIdentities:
             touched[first] += len(rest) == len(others) and all(map(dict.__contains__, others, rest))
         return {first for first in firsts if touched[first] < each}
 
-    def listed(self, block: "Block", identity: str) -> ListedRow | None:
-        """Return the row of an identity's account or, where it has none, of its item."""
-        lists = self._spec.work_lists_by_block[block.name]
-        first = block.first_part_of(identity)
-        return (self.items(lists[0]) if 0 in lists else self.roster).get(first)
-
     def _accounts(self) -> Any:
         accounts = self._then(Account.objects.filter(account_list=self.account_list)).with_state_at(self._as_of)
         return accounts if self._only is None else accounts.filter(identity__in=self._only)

@@ -60,4 +60,4 @@ def column_values(board: Board, column: str) -> dict[str, str]:
     if column not in board.expected.columns:
         known = ", ".join(board.expected.columns) or "—"
         raise UserError(phrase("The list has no column “%(name)s”. Columns: %(known)s.", name=column, known=known))
-    return {account: values.get(column, "") for account, values in board.expected.values().items()}
+    return {account: values.get(column, "") for account, values in board.further_cells.items()}

@@ -41,7 +41,7 @@ def mark_done(
         tally = tallies.of(each.ledger_name, cell.identity)
         if tally.is_working:
             raise UserError(phrase("A phone is working on %(account)s now, so nothing was changed.", account=cell.name))
-        if each.block.has_items and identities.SEPARATOR not in cell.identity:
+        if each.has_items and identities.SEPARATOR not in cell.identity:
             raise UserError(phrase("No phone has shown the items of %(account)s yet.", account=cell.name))
         doubts += [entry.pk for entry in tally.entries if entry.state == State.IN_DOUBT]
         scopes += [

@@ -1,6 +1,7 @@
 """Provide the template tags and filters of `{% load job_pages %}`."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from django import template
 from django.utils.html import format_html, format_html_join
@@ -23,6 +24,18 @@ def progress_bar(counts: dict[str, int]) -> str:
     parts = (("" if part == ProgressStatus.MISSING else tone(part), counts[part]) for part in EXPECTED)
     spans = format_html_join("", '<span class="{}" style="flex-grow: {}"></span>', parts)
     return format_html('<div class="ac-bar" aria-hidden="true">{}</div>', spans)
+
+
+@register.simple_tag
+def calendar_cells(cells: Iterable[tuple[str, str]]) -> str:
+    """Draw a row's statuses, each given with its label. A loop in the template would be most of the page's time."""
+    return format_html_join("", "<td>{}</td>", ((_calendar_sign(*cell),) for cell in cells))
+
+
+@lru_cache
+def _calendar_sign(status: str, label: str) -> str:
+    sign = '<span class="job-day job-{} {}" role="img" title="{}"></span>'
+    return format_html(sign, status, tone(status), label) if status else ""
 
 
 @register.filter

@@ -37,7 +37,8 @@ class Command(base.Command):
         entries = entries.filter(state=options.state) if options.state else entries.exclude(state=State.OPEN)
         entries = entries.filter(evidence=options.evidence) if options.evidence else entries
         rows = map(serializers.entry_data, entries.order_by("-pk")[: options.limit].iterator())
-        self.table(rows, "job", "identity", "period", "state", "evidence", "device", "acted_at", empty=_("No entries."))
+        columns = ("job", "block", "identity", "period", "turn", "state", "evidence", "device", "acted_at")
+        self.table(rows, *columns, empty=_("No entries."))
 
     @base.described(gettext_lazy("Make one account due again in this period."))
     def forget(self, options: Namespace) -> None:
