@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from assistant import preferences
+from core.http import proxies
 from core.phrases import Phrase, UserError, phrase
 
 RETRIES = 3
@@ -90,8 +91,10 @@ class Endpoint:
             raise UserError(reason) from None
 
     def _post(self, messages: list[Any], tools: list[Any]) -> str:
+        import httpx2
         import openai
 
+        transport = httpx2.HTTPTransport(proxy=proxies.proxy_for(self.base_url))
         client = openai.OpenAI(
             base_url=self.base_url,
             # With no key, the SDK would send OPENAI_API_KEY from the environment to whichever server this is.
@@ -99,7 +102,7 @@ class Endpoint:
             timeout=self.seconds,
             max_retries=self.retries,
             # The page names the one host that the screens go to.
-            http_client=openai.DefaultHttpxClient(follow_redirects=False),
+            http_client=openai.DefaultHttpxClient(follow_redirects=False, trust_env=False, transport=transport),
         )
         with client:
             create = partial(

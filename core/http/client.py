@@ -12,6 +12,9 @@ from functools import cache
 from typing import Any, Self, TypeVar
 
 import httpx
+import socksio
+
+from core.http import proxies
 
 POLL_SECONDS = 0.1
 
@@ -41,17 +44,14 @@ class Client:
     """A context manager whose requests, with their replies, share one deadline.
 
     Each request has a new connection and follows no redirect, so nothing is ever sent again. `checkpoint` is called
-    while waiting and just before a request's first byte, and may raise to end it. With `use_proxy`, the environment's
-    proxy variables apply.
+    while waiting and just before a request's first byte, and may raise to end it.
     """
 
-    def __init__(
-        self, seconds: float, *, use_proxy: bool = True, checkpoint: Callable[[], None] = lambda: None
-    ) -> None:
+    def __init__(self, seconds: float, *, checkpoint: Callable[[], None] = lambda: None) -> None:
         self.seconds = seconds
         self.has_sent = False  # Whether the latest request has begun to leave.
         self._deadline = time.monotonic() + seconds
-        self._use_proxy, self._checkpoint = use_proxy, checkpoint
+        self._checkpoint = checkpoint
         self._runner, self._opened = asyncio.Runner(), AsyncExitStack()
 
     def __enter__(self) -> Self:
@@ -63,12 +63,16 @@ class Client:
 
     def send(self, request: httpx.Request) -> httpx.Response:
         """Send a request and return its reply, whose body `iter_body` reads. Raises a kind of `RequestFailed`."""
+        return self.send_through(proxies.proxy_for(str(request.url)), request)
+
+    def send_through(self, proxy: str | None, request: httpx.Request) -> httpx.Response:
+        """Send a request as `send` does, for a caller that has already asked for its proxy."""
         self.has_sent = False
         request.headers.setdefault("User-Agent", "AutoControl")
         request.headers.setdefault("Accept", "*/*")
         request.headers["Accept-Encoding"] = "identity"  # A few kilobytes can unpack to gigabytes.
         request.extensions["trace"] = self._trace
-        return self._wait_for(self._send(request))
+        return self._wait_for(self._send(request, proxy))
 
     def iter_body(self, response: httpx.Response) -> Iterator[bytes]:
         """Yield the body as it arrives, without unpacking it. The caller limits its size."""
@@ -80,8 +84,8 @@ class Client:
         while (chunk := self._wait_for(next_chunk())) is not None:
             yield chunk
 
-    async def _send(self, request: httpx.Request) -> httpx.Response:
-        client = httpx.AsyncClient(verify=tls_context(), timeout=None, trust_env=self._use_proxy)
+    async def _send(self, request: httpx.Request, proxy: str | None) -> httpx.Response:
+        client = httpx.AsyncClient(verify=tls_context(), timeout=None, trust_env=False, proxy=proxy)
         await self._opened.enter_async_context(client)
         response = await client.send(request, stream=True)
         self._opened.push_async_callback(response.aclose)
@@ -111,6 +115,6 @@ class Client:
                 if task.cancel():
                     loop.run_until_complete(asyncio.gather(task, return_exceptions=True))
             return task.result()
-        # ImportError and ValueError: a proxy of a kind that httpx lacks the library for, or does not know.
-        except (httpx.HTTPError, httpx.InvalidURL, OSError, ImportError, ValueError) as error:
+        # ValueError: a proxy of a kind that httpx does not know.
+        except (httpx.HTTPError, httpx.InvalidURL, socksio.SOCKSError, OSError, ValueError) as error:
             raise (OutcomeUnknown if self.has_sent else NotSent)(error) from None

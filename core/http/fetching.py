@@ -1,16 +1,16 @@
 """Download from an address that came from a feed, a file or a phone, refusing private networks (SSRF).
 
 A name is resolved once, and the connection goes to the very address that was checked: a second look-up could give
-another. For the same reason no proxy is used.
+another. Only a name that is not on the local network goes to a proxy, which looks it up for itself.
 """
 
 import ipaddress
-import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 import httpx
 
+from core.http import proxies
 from core.http.client import Client, NotSent, RequestFailed
 from core.phrases import UserError, phrase
 from core.preferences import PRIVATE_NETWORKS
@@ -20,11 +20,7 @@ MOST_ADDRESSES = 4
 CONNECT_SECONDS = 10
 SILENCE_SECONDS = 60
 
-Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
-
-_NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
-_PUBLIC_IPV6 = ipaddress.IPv6Network("2000::/3")
 
 
 class NotFetched(UserError):
@@ -85,7 +81,7 @@ def fetch(
     """
     first = target = _parse_url(url)
     allowed = [ipaddress.ip_network(line, strict=False) for line in PRIVATE_NETWORKS.get()]
-    with Client(seconds, use_proxy=False) as client:
+    with Client(seconds) as client:
         for _hop in range(MOST_REDIRECTS + 1):
             with _explaining_failures(target.host, seconds):
                 sent = httpx.Headers(headers)
@@ -102,12 +98,8 @@ def fetch(
         yield Download(response, target, max_bytes, client)
 
 
-def is_allowed(address: Address, allowed: Sequence[Network] = ()) -> bool:
-    if isinstance(address, ipaddress.IPv6Address):
-        translated = ipaddress.IPv4Address(address.packed[-4:]) if address in _NAT64 else None
-        address = address.ipv4_mapped or address.sixtofour or translated or address
-    is_public = address.is_global and not address.is_multicast and (address.version == 4 or address in _PUBLIC_IPV6)
-    return is_public or any(address in network for network in allowed)
+def is_allowed(address: proxies.Address, allowed: Sequence[Network] = ()) -> bool:
+    return proxies.is_public(address) or any(proxies.unwrap(address) in network for network in allowed)
 
 
 def _parse_url(url: str, base: httpx.URL | None = None) -> httpx.URL:
@@ -131,26 +123,26 @@ def _password_header(url: httpx.URL) -> dict[str, str]:
 
 
 def _get(client: Client, url: httpx.URL, headers: httpx.Headers, allowed: Sequence[Network]) -> httpx.Response:
-    name = url.raw_host.decode()
-    found = socket.getaddrinfo(name, _origin(url)[2], type=socket.SOCK_STREAM)
-    addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
-    usable = [address for address in addresses if is_allowed(ipaddress.ip_address(address), allowed)]
+    name, url = url.raw_host.decode(), url.copy_with(userinfo=b"")
+    timeout = {"timeout": httpx.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS).as_dict()}
+    if proxy := proxies.proxy_for(str(url)):
+        return client.send_through(proxy, httpx.Request("GET", url, headers=headers, extensions=timeout))
+    addresses = proxies.resolve(name)
+    usable = [str(each) for each in addresses if is_allowed(each, allowed) or proxies.is_fake_ip(name, each)]
     if not usable:
         raise Refused(
             phrase(
-                "%(host)s is at the private address %(address)s. To allow it, add it to the setting %(setting)s.",
+                "%(host)s is at the private address %(address)s. To allow it, add it under Settings, to "
+                "“Private addresses that downloads may come from”.",
                 host=url.host,
                 address=addresses[0],
-                setting=PRIVATE_NETWORKS.name,
             )
         )
     headers["Host"] = url.netloc.decode()
-    timeout = httpx.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS)
-    extensions = {"sni_hostname": name, "timeout": timeout.as_dict()}
 
     def ask(address: str) -> httpx.Response:
-        pinned = url.copy_with(host=address, userinfo=b"")
-        return client.send(httpx.Request("GET", pinned, headers=headers, extensions=extensions))
+        pinned, extensions = url.copy_with(host=address), {"sni_hostname": name, **timeout}
+        return client.send_through(None, httpx.Request("GET", pinned, headers=headers, extensions=extensions))
 
     *others, last = usable[:MOST_ADDRESSES]
     for address in others:

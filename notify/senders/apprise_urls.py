@@ -3,6 +3,7 @@
 import logging
 from typing import TYPE_CHECKING
 
+from core.http import proxies
 from core.phrases import phrase
 from notify.senders.base import Busy, Destination, OutgoingMessage, Refused, Sender
 
@@ -27,6 +28,7 @@ class Apprise(Sender):
     def send(self, to: Destination, message: OutgoingMessage) -> None:
         import apprise
 
+        proxies.exempt_local_network()
         plugin = _plugin(to.url)
         plugin.overflow_mode = apprise.OverflowMode.SPLIT
         title, _, body = message.text.partition("\n")

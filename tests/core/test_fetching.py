@@ -51,7 +51,7 @@ def test_public_addresses_and_listed_networks_are_allowed():
 def test_loopback_is_refused_by_default_before_any_request(server, host):
     PRIVATE_NETWORKS.reset()
 
-    with pytest.raises(Refused, match=r"core\.private_downloads"):
+    with pytest.raises(Refused, match="Private addresses that downloads may come from"):
         get(f"http://{host}:{server.server_port}/file")
     assert server.requests == []
 

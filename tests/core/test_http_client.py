@@ -16,7 +16,7 @@ def server():
 
 
 def get(url, seconds=30, **options):
-    with Client(seconds, **{"use_proxy": False, **options}) as client:
+    with Client(seconds, **options) as client:
         return b"".join(client.iter_body(client.send(httpx.Request("GET", url))))
 
 
@@ -35,7 +35,7 @@ def test_a_server_that_hangs_up_leaves_the_outcome_unknown(server):
 
 
 def test_nothing_leaves_once_the_deadline_that_requests_share_has_passed(server):
-    with Client(0.01, use_proxy=False) as client:
+    with Client(0.01) as client:
         time.sleep(0.05)
         with pytest.raises(NotSent) as failure:
             client.send(httpx.Request("GET", f"{server.url}/file"))
@@ -58,21 +58,3 @@ def test_a_checkpoint_can_end_a_request_between_connecting_and_sending(server):
     with pytest.raises(Stopped):
         get(f"{server.url}/file", checkpoint=checkpoint)
     assert server.requests == []
-
-
-def test_the_environments_proxy_is_used_only_when_asked_for(server, monkeypatch):
-    with web_server() as proxy:
-        proxy.pages[f"{server.url}/file"] = (200, {}, b"by proxy")
-        for name in ("no_proxy", "NO_PROXY"):
-            monkeypatch.delenv(name, raising=False)
-        monkeypatch.setenv("http_proxy", proxy.url)
-
-        assert get(f"{server.url}/file", use_proxy=True) == b"by proxy"
-        assert get(f"{server.url}/file", use_proxy=False) == b"content"
-
-
-def test_a_proxy_of_an_unknown_kind_is_not_sent(server, monkeypatch):
-    monkeypatch.setenv("http_proxy", f"gopher://127.0.0.1:{free_port()}")
-
-    with pytest.raises(NotSent):
-        get(f"{server.url}/file", use_proxy=True)
