@@ -72,9 +72,9 @@ def remove(channel: Channel) -> None:
 
 @transaction.atomic
 def resume(channel_id: int) -> None:
-    Channel.objects.filter(pk=channel_id, failures__gt=0).update(
-        halted=False, failures=0, error=Phrase(), rests_until=None
-    )
+    channel = Channel.objects.filter(pk=channel_id)
+    channel.filter(failures__gt=0).update(halted=False, failures=0, rests_until=None)
+    channel.update(error=Phrase())
     CHANNEL_FAILING.close(str(channel_id))
 
 
@@ -99,6 +99,7 @@ def send_test(channel: Channel) -> None:
         channel.sender.send(channel.destination, rendering.outgoing_message(channel, message))
     except NotSent as failure:
         tests.filter(pk=message.pk).update(error=failure.phrase)
+        Channel.objects.filter(pk=channel.pk).update(error=failure.phrase)
         raise
     tests.filter(pk=message.pk).update(state=Message.State.SENT)
     resume(channel.pk)

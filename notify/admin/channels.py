@@ -21,7 +21,12 @@ from notify.events import events
 from notify.models import Channel
 from notify.models.channel import ChannelState
 
-STATE_COLOURS = {ChannelState.READY: "success", ChannelState.RETRYING: "warning", ChannelState.HALTED: "danger"}
+STATE_COLOURS = {
+    ChannelState.READY: "success",
+    ChannelState.RETRYING: "warning",
+    ChannelState.HALTED: "danger",
+    ChannelState.TEST_FAILED: "danger",
+}
 
 
 class ChannelForm(forms.ModelForm):

@@ -134,7 +134,9 @@ class Channel(models.Model):
             return ChannelState.OFF
         if self.halted:
             return ChannelState.HALTED
-        return ChannelState.RETRYING if self.failures else ChannelState.READY
+        if self.failures:
+            return ChannelState.RETRYING
+        return ChannelState.TEST_FAILED if self.error else ChannelState.READY
 
     def waiting(self) -> int:
         """Count the alerts that have yet to be sent to it."""
@@ -145,6 +147,7 @@ class ChannelState(models.TextChoices):
     READY = "ready", _("Ready")
     RETRYING = "retrying", _("Trying again")
     HALTED = "halted", _("Needs attention")
+    TEST_FAILED = "test_failed", _("Test failed")
     OFF = "off", _("Off")
 
 

@@ -23,6 +23,8 @@ from notify.senders.base import (
 )
 
 GONE = phrase("The robot was removed or disabled, or its address is wrong.")
+THROTTLED = re.compile(r"too many req|too fast|frequen|rate.?limit|频率|频繁|限流|太快", re.I)
+THROTTLED_SECONDS = 60
 
 
 class ChatWebhook(Sender):
@@ -66,7 +68,10 @@ class ChatWebhook(Sender):
             raise Refused(phrase("%(cure)s %(reason)s", cure=self.remedies[code], reason=reason))
         if code in self.waits:
             raise Busy(reason, wait=self.waits[code])
-        raise Unwelcome(reason) if code in self.unwelcome else Refused(reason)
+        if THROTTLED.search(detail):  # Feishu's 9499 means this as well as a bad message.
+            raise Busy(reason, wait=THROTTLED_SECONDS)
+        # An unknown code may be throttling too. If it lasts, a person is told.
+        raise Unwelcome(reason) if code in self.unwelcome else Busy(reason)
 
     def _read(self, content: bytes) -> tuple[str | None, str]:
         try:

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import httpx2
+import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
@@ -88,3 +89,16 @@ def test_http_needs_a_key_that_is_in_use(client, db):
 
     for headers in ({}, {"Authorization": f"Bearer {token}"}):
         assert client.post("/api/mcp", "{}", "application/json", headers=headers).status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("origin", "status"),
+    [(None, 200), ("http://testserver", 200), ("http://other.test", 403), ("http://testserver:81", 403), ("null", 403)],
+)
+def test_http_refuses_a_page_of_another_site(client, db, origin, status):
+    headers = {"Authorization": f"Bearer {apikeys.create('k', ['read'])[1]}", "Accept": "application/json"}
+    ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+
+    reply = client.post("/api/mcp", ping, "application/json", headers=headers | ({"Origin": origin} if origin else {}))
+
+    assert reply.status_code == status

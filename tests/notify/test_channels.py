@@ -35,6 +35,18 @@ def test_a_channel_is_added_edited_and_tested_in_the_panel(admin_client, start, 
     assert (Channel.objects.get().name, len(robot.texts)) == ("Renamed", 1)
 
 
+def test_a_channel_whose_test_failed_shows_the_error_until_a_message_gets_through(admin_client, connect):
+    robot = connect(WeCom)
+    robot.script.append((200, {"errcode": 93000}))
+
+    admin_client.post(f"{PAGES}{robot.channel.pk}/test/")
+    assert Channel.objects.get().state == "test_failed"
+    assert "The robot was removed" in admin_client.get(PAGES).text
+
+    admin_client.post(f"{PAGES}{robot.channel.pk}/test/")
+    assert (Channel.objects.get().state, str(Channel.objects.get().error)) == ("ready", "")
+
+
 def test_a_wrong_address_is_explained_and_not_shown_again(admin_client, start):
     page = admin_client.post(f"{PAGES}add/", form(url=start(WeCom).url)).text
     assert "looks like https://oapi.dingtalk.com" in page
