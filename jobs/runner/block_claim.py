@@ -60,6 +60,10 @@ class BlockClaim:
         """
         context = self._context
         while True:
+            # The account may have been paused or removed since it was claimed.
+            if refusal := executor.call(claiming.why_list_refuses, context.run, self._block, self.identity):
+                self.release(refusal)
+                raise NoAction(refusal)
             current, begun = executor.call(claiming.begin_acting, context.run, self._block, self.ledger, absent_sign)
             if begun:
                 self.stage = Stage.ACTING

@@ -67,10 +67,9 @@ def claim_identity(run: Run, block: Block, identity: str) -> ClaimResult:
     result = build_claim(run, block, identity)
     blankets = _blanket_doubts(run, result)
     first = block.first_part_of(identity)
-    account_list = job_accounts.list_for(run) if account_in(run, block, identity) else None
     obstacle = None
     try:
-        if (refusal := job_accounts.why_list_refuses(account_list, first)) and first not in rechecked(run):
+        if (refusal := why_list_refuses(run, block, identity)) and first not in rechecked(run):
             raise Skipped(refusal)
         if run.job_id and run.job.exemptions.filter(identity__in=[identity, first]).in_force(result.now).exists():
             raise Skipped(phrase("%(identity)s is excused or retired.", identity=first))
@@ -102,6 +101,12 @@ def begin_acting(run: Run, block: Block, claim: Claim, absent_sign: str | None) 
         current = replace(current, claim=current.claim.at_turn(claim.scope.turn))
     is_in_time = current.seconds_left >= PERIOD_MARGIN_SECONDS and current.claim.scope.key == claim.scope.key
     return current, is_in_time and current.claim.begin_acting(absent_sign)
+
+
+def why_list_refuses(run: Run, block: Block, identity: str) -> Phrase | None:
+    """Say why the job's account list keeps an identity from acting now. Returns None if it may act."""
+    account = account_in(run, block, identity)
+    return job_accounts.why_list_refuses(job_accounts.list_for(run), account) if account else None
 
 
 def open_doubt_if_due(run: Run, block: Block, identity: str, reason: Phrase) -> None:

@@ -18,10 +18,12 @@ def list_of(job_id: int | None, as_of: datetime | None = None) -> AccountList | 
 
 def list_for(run: Run) -> AccountList | None:
     """Return the list that a run goes by: its job's, or for a trial the one that its file names."""
-    if run.trial_id and (name := run.revision.spec.accounts):
-        # If it has been renamed or deleted since the trial began, nobody acts.
+    found, name = list_of(run.job_id) if run.job_id else None, run.revision.spec.accounts
+    # A job that a restore kept, though the backup lacks it, has no record of any list.
+    if name and (run.trial_id or not (found or AccountListUse.objects.filter(job=run.job_id or 0).exists())):
+        # If no list has that name any more, nobody acts.
         return AccountList.objects.filter(name=name).first() or AccountList(name=name)
-    return list_of(run.job_id) if run.job_id else None
+    return found
 
 
 def own_roster(job: Job) -> AccountList:

@@ -57,19 +57,21 @@ def test_only_active_accounts_act_and_a_signed_out_one_is_missing(fleet, staff):
     assert Board(jobs[1]).summary()["missing"] == ["a", "c"]
 
 
-def test_a_state_holds_in_a_run_that_has_started(fleet, monkeypatch):
+@pytest.mark.parametrize("after_claim_of", ["a", "b"])
+def test_a_state_holds_in_a_run_that_has_started(fleet, monkeypatch, after_claim_of):
     fleet.add("a", "b")
     staff, claim = put("Staff", "a\nb"), claiming.claim_identity
 
     def pause_b_meanwhile(run, block, identity):
-        if identity == "a":
+        result = claim(run, block, identity)
+        if identity == after_claim_of:
             states.set_state(staff.get_account("b"), "paused")
-        return claim(run, block, identity)
+        return result
 
     monkeypatch.setattr(claiming, "claim_identity", pause_b_meanwhile)
-    fleet.run(save(accounts="Staff")[0])
+    fleet.run(job := save(accounts="Staff")[0])
 
-    assert fleet.actions == {"a": 1}
+    assert (fleet.actions, statuses(job)) == ({"a": 1}, {"a": "done", "b": "paused"})
 
 
 def test_a_past_period_keeps_its_list_and_states(staff, set_clock):
