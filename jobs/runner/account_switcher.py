@@ -139,7 +139,7 @@ class AccountSwitcher:
         row.perform(self._context)
 
     def _wait_for_switch(self, label: str) -> str:
-        context, navigator, timeout = self._context, self._navigator, self._step.wait_seconds
+        navigator, timeout = self._navigator, self._step.wait_seconds
         shown: str | None = None
         signed_out_since: float | None = None
 
@@ -152,10 +152,12 @@ class AccountSwitcher:
             # A sign that showed before the tap may be the last account's.
             return not self._was_signed_out and now - signed_out_since >= SIGNED_OUT_SECONDS
 
-        switched = context.wait_until(has_switched, navigation.TRANSITION_SECONDS if self._lands_elsewhere else timeout)
+        switched = navigator.wait_until(
+            has_switched, navigation.TRANSITION_SECONDS if self._lands_elsewhere else timeout
+        )
         if not (switched or signed_out_since) and (shown is None or self._lands_elsewhere):
             navigator.go_to_first_screen()
-            switched = self._lands_elsewhere = context.wait_until(has_switched, timeout)
+            switched = self._lands_elsewhere = navigator.wait_until(has_switched, timeout)
         if signed_out_since:
             raise SignedOut(phrase("%(account)s is signed out.", account=self.accounts.get(label, label)))
         if not (switched and shown):

@@ -1,11 +1,13 @@
 """Bring an app back to its first screen during a visit: by Back and, after a failure, by restarting it."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from core.phrases import phrase
 from core.text import visible_text
 from core.worker import timeouts
 from dedup import identities
+from devices.screen.dump import Element
 from devices.screen.selectors import Selector
 from jobs.steps import misses
 from jobs.steps.apps import OpenApp
@@ -43,7 +45,7 @@ class Navigator:
     def signed_in(self) -> str | None:
         """Read who is signed in, without waiting. Return None if the screen does not say."""
         context, current = self._context, self._step.current
-        if not (element := context.try_find(current, 0)) or self._package not in ("", element.package):
+        if not (element := self._find(current)) or self._package not in ("", element.package):
             return None
         text = context.reader.text_in(current, element) or ""
         if not visible_text(text).strip():
@@ -52,20 +54,25 @@ class Navigator:
         return identities.normalise(text)
 
     def shows_signed_out(self) -> bool:
-        return bool(self._step.signed_out and self._context.try_find(self._step.signed_out, 0))
+        return bool(self._step.signed_out and self._find(self._step.signed_out))
 
     def is_on_first_screen(self) -> bool:
         context = self._context
         if self._seen_after != context.reader.input_at:
             self.last_shown = self.signed_in()
-            if not (self.last_shown and (self._landmark is None or context.try_find(self._landmark, 0))):
+            if not (self.last_shown and (self._landmark is None or self._find(self._landmark))):
                 return False
             self._seen_after = context.reader.input_at
         return True
 
+    def wait_until(self, look: Callable[[], bool], timeout: float) -> bool:
+        """Wait for a screen. Pop-ups are looked for only once it is late, as each look costs a dump."""
+        context = self._context
+        return context.popups.search(lambda seconds: context.wait_until(look, seconds), timeout)
+
     def wait_for_app(self) -> bool:
         """Wait for an app that is starting. Return whether it came to its first screen, or to signing in."""
-        return self._context.wait_until(self._has_arrived, self._step.wait_seconds)
+        return self.wait_until(self._has_arrived, self._step.wait_seconds)
 
     def return_from(self, path: str) -> None:
         """Go to the first screen after a step. One that has needed Back before is not waited for again."""
@@ -111,6 +118,9 @@ class Navigator:
     @property
     def sign(self) -> str:
         return Selector.__str__(self._step.current)
+
+    def _find(self, selector: Selector) -> Element | None:
+        return self._context.phone.find(self._context.select(selector))
 
     def _has_arrived(self) -> bool:
         return self.is_on_first_screen() or self.shows_signed_out()
