@@ -1,6 +1,6 @@
 """Read an app's list of accounts, and switch from one to another."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from core.db import executor
 from core.phrases import phrase
@@ -128,12 +128,13 @@ class AccountSwitcher:
 
     def _tap(self, label: str, timeout: float) -> None:
         key = "text" if any(row.text for row in self._rows.first_page) else "desc"
-        own = {key: label.replace("${", "$${"), "index": None, "fallbacks": ()}
+        own: dict[str, Any] = {key: label.replace("${", "$${"), "index": None, "fallbacks": ()}
         first, *others = (
             Selector.model_construct(**{name: getattr(each, name) for name in Selector.model_fields} | own)
             for each in self._step.el.alternatives()
         )
-        row = ClickEl.model_construct(**dict(first) | {"fallbacks": tuple(others), "timeout": timeout})
+        settings: dict[str, Any] = dict(first) | {"fallbacks": tuple(others), "timeout": timeout}
+        row = ClickEl.model_construct(**settings)
         if self._rows.scrolls:
             self._rows.reach_row(label, [row], timeout)
         row.perform(self._context)

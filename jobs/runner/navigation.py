@@ -1,7 +1,7 @@
 """Bring an app back to its first screen during a visit: by Back and, after a failure, by restarting it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from core.phrases import phrase
 from core.text import visible_text
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 TRANSITION_SECONDS = 1.5
 MAX_BACKS = 6
 
-_BACK = PressKey(key="back")
+_BACK = PressKey.model_validate("back")
 _MOVES = {Category.TOUCH, Category.TEXT, Category.SCREEN, Category.FLOW}
 
 
@@ -126,7 +126,8 @@ class Navigator:
         return self.is_on_first_screen() or self.shows_signed_out()
 
     def _open(self, *, restart: bool) -> None:
-        opening = self._open_app or OpenApp(package=self._package or self._context.phone.foreground_app())
+        in_front: dict[str, Any] = {"package": self._package or self._context.phone.foreground_app()}
+        opening = self._open_app or OpenApp.model_construct(**in_front)
         opening.model_copy(update={"restart": restart}).perform(self._context)
         if restart:
             self.perform_again(self._lead_in)

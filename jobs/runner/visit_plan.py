@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db.models import Q
 
@@ -50,7 +51,7 @@ def learned_labels(run: Run) -> dict[str, str]:
 
 def learn_label(run: Run, account: str, label: str) -> None:
     if not run.trial_id:
-        own = {"job_id": run.job_id, "device_id": run.device_id}
+        own: dict[str, Any] = {"job_id": run.job_id, "device_id": run.device_id}
         AccountLabel.objects.filter(**own, label=label).exclude(identity=account).delete()
         AccountLabel.objects.update_or_create(
             **own, identity=account, defaults={"label": label, "seen_at": clock.now()}

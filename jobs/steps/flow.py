@@ -4,7 +4,7 @@ import itertools
 import random
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from django.utils.translation import gettext_noop as _
 from pydantic import Field, model_validator
@@ -64,7 +64,7 @@ class Wait(Step):
 
 class Container(Step):
     category = Category.FLOW
-    branch_keys = ("steps",)
+    branch_keys: ClassVar[tuple[str, ...]] = ("steps",)
 
     steps: Steps = Field(min_length=1, description=_("The steps inside."))
 

@@ -19,7 +19,7 @@ from jobs.steps.targets import Reading, SomeElement, not_empty
 if TYPE_CHECKING:
     from jobs.runner.context import Context
 
-THE_ACCOUNT = IdentityPart(value="${account}")
+THE_ACCOUNT = IdentityPart.model_validate("${account}")
 
 
 def _names_an_account(reading: Reading) -> Reading:
