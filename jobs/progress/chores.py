@@ -117,7 +117,13 @@ class Chore:
     def _new_cell(self, identity: str) -> Cell:
         status = self.statuses[identity]
         return Cell(
-            self.name, identity, self.board.name_of(identity), status, period=self.period.label, times=self.times
+            self.name,
+            identity,
+            self.board.name_of(identity),
+            status,
+            period=self.period.label,
+            period_start=self.period.start,
+            times=self.times,
         )
 
     def _explain(self, cell: Cell) -> None:
@@ -331,9 +337,9 @@ def read_actions(board: "Board") -> dict[str, list[Action]]:
     counting = reduce(or_, (counting_in(chore.span) & Q(block=chore.ledger_name) for chore in chores))
     entries = board.job.ledger.filter(counting, counts_at__gte=min(chore.span.earliest_entry for chore in chores))
     # An account's items can't be named in a query.
-    entries = _among(entries, None if any(chore.has_items for chore in chores) else board.only)
+    wanted = _among(entries, None if any(chore.has_items for chore in chores) else board.only)
     actions = defaultdict(list)
-    for row in entries.exclude(state=State.OPEN).values_list("block", "identity", "state", "evidence"):
+    for row in wanted.exclude(state=State.OPEN).values_list("block", "identity", "state", "evidence"):
         actions[row[0]].append(row[1:])
     return actions
 

@@ -84,6 +84,8 @@ class MissingReasons:
         if run.unfinished:
             return Phrase() if self._what_holds_back(cell) else phrase("Waiting for %(phone)s.", phone=phone)
         if run.finished_pass and self._board.spec.blocks:
+            if cell.when or not _ended_after(run, cell.period_start):
+                return phrase("It has come due again since %(phone)s last ran.", phone=phone)
             return phrase("%(phone)s finished without meeting it. Is it still signed in there?", phone=phone)
         reason = describe_outcome(run) or verbatim(run.get_status_display())
         if run.failed_step in self._steps_in_loops and cell.identity != identities.for_phone(device_id):

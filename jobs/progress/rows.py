@@ -43,6 +43,7 @@ class Cell:
     # From the account list's or the work list's row.
     display_name: str = ""
     period: str = ""
+    period_start: datetime | None = None
     done: int = 0
     times: int = 1
     # When a cooldown ends.

@@ -127,6 +127,7 @@ def test_an_account_is_done_once_all_its_due_chores_are_each_in_its_own_period(v
 
     set_clock(MONDAY + timedelta(hours=9))
     assert statuses(visits.cells("a")) == dict.fromkeys(CHORES, "done") | {"collect": "missing"}
+    assert str(visits.cells("a")["collect"].why) == "It has come due again since one last ran."
     set_clock(MONDAY + timedelta(days=1))
     assert statuses(visits.cells("a")) == dict.fromkeys(CHORES, "missing") | {"reward": "done"}
     assert Board(visits.job, MONDAY).summary()["done"] == ["a"]
