@@ -117,6 +117,21 @@ class ModelAdmin(unfold.ModelAdmin):
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return super().changeform_view(request, *args, **kwargs)
 
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        """Head a refused edit with the record as it is stored, and with why: the field may be far down the page."""
+        form = context["adminform"].form
+        if form.errors and context["original"]:
+            kwargs["obj"] = stored = self.get_object(request, str(context["original"].pk))
+            context |= {"original": stored, "subtitle": str(stored)}
+            errors = [
+                *form.non_field_errors(),
+                *(f"{field.label}: {error}" for field in form for error in field.errors),
+            ]
+            messages.error(
+                request, scrub(str(phrase("Nothing was saved. %(errors)s", errors=" ".join(map(str, errors)))))
+            )
+        return super().render_change_form(request, context, *args, **kwargs)
+
     def save_form(self, request: HttpRequest, form: Any, change: bool) -> Any:
         instance = super().save_form(request, form, change)
         if change and self.audit_edits:

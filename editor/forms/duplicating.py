@@ -16,11 +16,11 @@ from jobs.spec.job import JobSpec
 _SCOPE = ("accounts", "roster", "target", "parameters")
 
 
-def copy_of(job: Job) -> dict[str, Any]:
-    """Return a job's file under a free name, with no key and no schedule."""
+def copy_of(job: Job, *, whole: bool) -> dict[str, Any]:
+    """Return a job's file under a free name, with no key and no schedule. `whole` is as for `saving.dump`."""
     taken = {each for pair in Job.objects.values_list("name", "key") for each in pair}
     names = (_("%(job)s (copy %(number)d)") % {"job": job.name[:100], "number": number} for number in count(1))
-    data = {key: value for key, value in saving.dump(job, whole=True).items() if key not in ("key", "schedule")}
+    data = {key: value for key, value in saving.dump(job, whole=whole).items() if key not in ("key", "schedule")}
     return data | {"name": next(name for name in names if name not in taken)}
 
 

@@ -37,14 +37,20 @@ def add(request: HttpRequest) -> HttpResponse:
         return _answer(request, None)
     recipe = recipes.EXAMPLE if "example" in request.GET else recipes.FILES.get(request.GET.get("recipe", ""))
     original = _original(request, request.GET)
-    data = duplicating.copy_of(original) if original else recipes.read(recipe) if recipe else {}
+    data = (
+        duplicating.copy_of(original, whole=_sees_accounts(request))
+        if original
+        else recipes.read(recipe)
+        if recipe
+        else {}
+    )
     setup = _setup(request, data, editable=True, base={"copy_of": original.pk} if original else {})
     return panel.page(request, "editor/job.html", _("New job"), setup=setup, original=original, recipes=recipes.TITLES)
 
 
 def download(request: HttpRequest, job_id: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=job_id)
-    text = document.write(bundles.with_actions(job, saving.dump(job, whole=True)))
+    text = document.write(bundles.with_actions(job, saving.dump(job, whole=_sees_accounts(request))))
     disposition = content_disposition_header(True, f"{slugify(job.name, allow_unicode=True) or 'job'}.yaml")
     return HttpResponse(text, "application/yaml; charset=utf-8", headers={"Content-Disposition": disposition})
 
@@ -76,6 +82,10 @@ def _setup(request: HttpRequest, data: dict[str, Any], **more: Any) -> dict[str,
     }
     names = {key: [*rows.order_by("name").values_list("name", flat=True)] for key, rows in menus.items()}
     return page.setup(request, JobSpec, data, kind="job", **names, **more)
+
+
+def _sees_accounts(request: HttpRequest) -> bool:
+    return request.user.has_perm("accounts.view_account")
 
 
 def _original(request: HttpRequest, fields: QueryDict) -> Job | None:

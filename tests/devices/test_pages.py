@@ -26,6 +26,15 @@ def test_adding_an_unreachable_phone_says_what_to_do_and_keeps_what_was_typed(wo
     assert not Device.objects.exists()
 
 
+def test_a_refused_rename_keeps_the_old_name_and_says_why_at_the_top(admin_client):
+    phone, _other = (Device.objects.create(serial=name, fingerprint=name, name=name) for name in ("Old", "Taken"))
+
+    page = admin_client.post(f"{PHONES}{phone.pk}/change/", {"name": "Taken", "enabled": "on"})
+
+    assert (str(page.context["original"]), page.context["subtitle"]) == ("Old", "Old")
+    assert [str(message)[:24] for message in page.context["messages"]] == ["Nothing was saved. Name:"]
+
+
 def test_adding_an_unauthorized_phone_says_what_to_tap(world_and_pool, admin_client):
     world_and_pool.add_phone("usb-1").unauthorize()
 

@@ -34,8 +34,9 @@ export async function perform(what, { meanwhile, lacking } = {}) {
   return reply;
 }
 
-// Performs loose steps, and waits for the next picture. `wasSent` says whether the phone took the first.
+// Performs loose steps, and waits for the next picture. `worked` says whether the phone took them all.
 export async function send(steps, context, options) {
   const trial = await perform({ ...context, steps: [...steps, { wait_still: { timeout: 2, quiet: 0.4 } }] }, options);
-  return trial && { ...trial, wasSent: trial.steps.some(({ path, type, result }) => path === "1" && type in steps[0] && result === "ok") };
+  const isLast = ({ path, type }) => path === String(steps.length) && type in steps.at(-1);
+  return trial && { ...trial, worked: trial.steps.some((row) => isLast(row) && row.result === "ok") };
 }

@@ -57,6 +57,6 @@ export async function trySelected(only) {
 export async function record(step, values = {}) {
   const trial = await send([step], { ...context(), variables: values }, { lacking: showVariables });
   if (!trial) return;
-  if (trial.wasSent) window.jobEditor.addStep(step);
+  if (trial.worked) window.jobEditor.addStep(step);
   await read();
 }

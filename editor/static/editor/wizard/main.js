@@ -9,7 +9,7 @@ import { elementAt, highlight, pixelOf, read, shown } from "../inspector/screen.
 
 const form = byId("wizard-question");
 const storageKey = `autocontrol-wizard-${root.dataset.user}`;
-// {answers, fields, phone}: what has been shown, and what has been typed since.
+// {answers, fields, mode, phone}: what has been shown, and what has been typed or chosen since.
 const kept = JSON.parse(localStorage.getItem(storageKey) ?? "{}");
 
 const stage = () => form.querySelector("[data-stage]")?.dataset.stage;
@@ -21,10 +21,10 @@ function keep(changes) {
 }
 
 function show({ html, answers }) {
-  const [before, chosenMode] = [stage(), mode()];
-  keep({ answers, fields: {} });
+  const before = stage();
+  keep({ answers, fields: {}, mode: before && before !== answers.stage ? null : kept.mode });
   form.innerHTML = html;
-  if (stage() === before && form.elements.mode) form.elements.mode.value = chosenMode;
+  if (kept.mode && form.elements.mode?.length) form.elements.mode.value = kept.mode;
   (form.elements.text ?? form.querySelector("[data-stage]")).focus({ preventScroll: stage() === before });
   if (stage() !== before) highlight([]);
   showMode();
@@ -61,13 +61,14 @@ async function move(verb, more = {}) {
 }
 
 async function perform(verb, reply) {
-  const [before, isStep] = [{ ...kept }, verb === "tap" || verb === "type"];
+  const before = { ...kept };
   // Kept first: after a reload in the middle of it, the step has most likely been sent.
   keep({ answers: reply.answers, fields: {} });
   const trial = await send(reply.perform, { session: reply.answers.session });
-  if (isStep && !trial?.wasSent) keep(before);
-  else show(reply);
-  if (verb === "point" && trial?.status === "success") await move("rows", { index: trial.id });
+  // Back also works while the phone does not.
+  if (trial?.worked || verb === "back") show(reply);
+  else keep(before);
+  if (verb === "point" && trial?.worked) await move("rows", { index: trial.id });
   else if (trial) await read();
   return true;
 }
@@ -102,7 +103,7 @@ form.addEventListener("keydown", (event) => {
   exclusively(() => move("type"));
 });
 form.addEventListener("input", () => {
-  keep({ fields: Object.fromEntries(new FormData(form)) });
+  keep({ fields: Object.fromEntries(new FormData(form)), mode: mode() });
   showMode();
 });
 part("phone").addEventListener("change", () => {
