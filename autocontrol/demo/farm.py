@@ -45,8 +45,8 @@ def simulated_phones(costs: Costs) -> Iterator[World]:
         yield world
 
 
-def reset_site(world: World) -> Job:
-    """Recreate the demo's database and return its job. New phones remember nothing, so neither may the ledger."""
+def reset_site(world: World) -> None:
+    """Recreate the demo's database. New phones remember nothing, so neither may the ledger."""
     for file in settings.DATA_DIR.glob(f"{Path(settings.DATABASES['default']['NAME']).name}*"):
         file.unlink()
     shutil.rmtree(settings.MEDIA_ROOT, ignore_errors=True)
@@ -55,6 +55,10 @@ def reset_site(world: World) -> Job:
     world.today = lambda: (datetime.now(zone) - DAY_STARTS_AT).date()
     for number, phone in enumerate(world.phones, 1):
         pool.add(phone.serial, name=f"Simulated {number}", groups=["Demo"])
+
+
+def load_examples() -> Job:
+    """Load each app's example, and return the job that the demo runs."""
     monitor_demo.install()
     library_demo.install()
     editing.put_table(lists.list_called("Staff"), (FIXTURES / "accounts/staff.csv").read_bytes())

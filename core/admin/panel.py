@@ -120,9 +120,9 @@ class ModelAdmin(unfold.ModelAdmin):
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         """Head a refused edit with the record as it is stored, and with why: the field may be far down the page."""
         form = context["adminform"].form
-        if form.errors and context["original"]:
-            kwargs["obj"] = stored = self.get_object(request, str(context["original"].pk))
-            context |= {"original": stored, "subtitle": str(stored)}
+        if form.errors and (record := context["original"]):
+            record.refresh_from_db()
+            context["subtitle"] = str(record)
             errors = [
                 *form.non_field_errors(),
                 *(f"{field.label}: {error}" for field in form for error in field.errors),

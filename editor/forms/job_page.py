@@ -78,7 +78,7 @@ def _setup(request: HttpRequest, data: dict[str, Any], **more: Any) -> dict[str,
     menus = {
         "accountLists": AccountList.objects.shared(),
         "calendars": Calendar.objects.all(),
-        "jobs": Job.objects.filter(archived_at=None).exclude(pk=more.get("jobId")),
+        "jobs": Job.objects.filter(archived_at=None).exclude(pk=more.get("jobId", 0)),
     }
     names = {key: [*rows.order_by("name").values_list("name", flat=True)] for key, rows in menus.items()}
     return page.setup(request, JobSpec, data, kind="job", **names, **more)

@@ -113,7 +113,7 @@ class Answers(BaseModel):
     rows: dict[str, str] = {}
     items: list[Item] = []
     # The position of the item that is being shown.
-    at: int = Field(0, ge=0)
+    at: int = Field(default=0, ge=0)
     # The last stage's fields, as they were typed.
     details: dict[str, str] = {}
 
@@ -139,7 +139,7 @@ class Answers(BaseModel):
     def accounts(self) -> list[str]:
         """The accounts that were seen, in the list or signed in."""
         listed = [] if self.has_one_account else self.rows.values()
-        return [*dict.fromkeys(filter(None, [*listed, self.current and self.current.text]))]
+        return [account for account in dict.fromkeys([*listed, self.current.text if self.current else ""]) if account]
 
     @property
     def needs_a_list(self) -> bool:

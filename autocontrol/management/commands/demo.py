@@ -3,10 +3,12 @@ import sys
 import webbrowser
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management.base import CommandError
+from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from autocontrol.demo import farm
@@ -30,8 +32,12 @@ class Command(base.Command):
     def declare(self) -> None:
         parser = self.verb(None, self.start)
         parser.add_argument("--bind", default=DEFAULT_BIND, metavar="HOST:PORT", help=_("default: %(default)s"))
-        parser.add_argument(
+        kinds = parser.add_mutually_exclusive_group()
+        kinds.add_argument(
             "--once", action="store_true", help=_("run the job twice, and print what the phones recorded")
+        )
+        kinds.add_argument(
+            "--empty", action="store_true", help=_("start with the phones and no job, as the tutorial does")
         )
 
     def prepare(self) -> None:
@@ -43,7 +49,11 @@ class Command(base.Command):
 
     def start(self, options: Namespace) -> None:
         with farm.simulated_phones(BRISK if options.once else WATCHABLE) as self.world:
-            self.job = farm.reset_site(self.world)
+            farm.reset_site(self.world)
+            if options.empty:
+                serve(options.bind, write=self.stdout.write, on_ready=partial(self._open, reverse("admin:index")))
+                return
+            self.job = farm.load_examples()
             farm.drop_off_at_first_tap(self.world, back_after=None if options.once else OFFLINE_SECONDS)
             if options.once:
                 serve(None, write=lambda line: None, on_ready=self._run_twice)
@@ -52,9 +62,12 @@ class Command(base.Command):
                 serve(options.bind, write=self.stdout.write, on_ready=self._open_board)
 
     def _open_board(self, supervisor: Supervisor) -> None:
-        assert supervisor.address
         queueing.run_now(self.job)
-        link = f"http://{supervisor.address.local}{self.job.get_absolute_url()}"
+        self._open(self.job.get_absolute_url(), supervisor)
+
+    def _open(self, path: str, supervisor: Supervisor) -> None:
+        assert supervisor.address
+        link = f"http://{supervisor.address.local}{path}"
         if supervisor.address.local.host == LOOPBACK:
             link = create_login_link(User.objects.get(), link)
         self.stdout.write(
