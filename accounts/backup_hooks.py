@@ -9,6 +9,10 @@ from backup import hooks
 from core.db import bulk
 from core.phrases import phrase
 
+hooks.preview_edits("accounts.AccountList")
+hooks.preview_edits("accounts.Account", fields=["name", "values", "secrets", "owner", "device", "present"])
+hooks.preview_history("accounts.DailyValue", "recorded_at")
+
 
 @hooks.around_restore
 def keep_states(restoring: hooks.RestoreContext) -> Iterator[None]:

@@ -7,6 +7,7 @@ from backup import hooks
 from core.phrases import phrase
 
 hooks.leave_out("assistant.Approval", because=phrase("An approval holds only for the moment in which it was given."))
+hooks.preview_history("assistant.Conversation", "created_at")
 
 
 @hooks.around_restore

@@ -153,7 +153,9 @@ def _run(state: TaskState, options: dict[str, Any], progress: writing.Progress) 
     elif state.verb == "preview":
         progress(phrase("Checking the backup"))
         with open_archive(state.source) as archive:
-            state.preview = preview.build(archive)
+            summary = preview.build(archive)
+            summary.changes = preview.describe_changes(archive, state.source, progress)
+            state.preview = summary
     else:
         applying.restore(state.source, options["passphrase"], progress)
 

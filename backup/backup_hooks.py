@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from django.contrib.auth.models import Group, User
+
 from backup import hooks
 from core import changes
 from core.models import ApiKey, AuditEntry, Change, ChangeFeed
@@ -15,6 +17,11 @@ hooks.leave_out("core.Deployment", "backup.Restore", because=phrase("It describe
 hooks.leave_out(
     "core.Worker", "core.Change", "core.ChangeFeed", "core.RememberedReply", because=phrase("It is live state.")
 )
+hooks.keep_access(Group, "name", [])
+hooks.keep_access(User, "username", ["password", "is_active", "is_staff", "is_superuser"], mark="date_joined")
+hooks.keep_access(ApiKey, "key_hash", ["revoked_at"])
+hooks.keep_access_settings("backup.passphrase", "core.private_downloads")
+hooks.preview_edits("core.Secret", "core.Setting")
 
 
 @hooks.around_restore
@@ -29,14 +36,6 @@ def keep_the_audit_log(restoring: hooks.RestoreContext) -> Iterator[None]:
         for entry in missing:
             entry.pk = None
         AuditEntry.objects.bulk_create(missing)
-
-
-@hooks.around_restore
-def keep_keys_revoked(restoring: hooks.RestoreContext) -> Iterator[None]:
-    revoked = list(ApiKey.objects.exclude(revoked_at=None).values_list("key_hash", "revoked_at"))
-    yield
-    for key_hash, revoked_at in revoked:
-        ApiKey.objects.filter(key_hash=key_hash, revoked_at=None).update(revoked_at=revoked_at)
 
 
 @hooks.around_restore

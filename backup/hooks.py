@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -28,6 +28,35 @@ class RestoreContext:
     findings: list[Phrase] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class AccessTable:
+    """A table whose rows give access, so that today's outrank a backup's."""
+
+    model: type[models.Model]
+    # A unique text field.
+    unique: str
+    # The fields whose changes the report mentions.
+    reported: Sequence[str]
+    # The field that tells a row from another database's with the same id, if that is not `unique`.
+    mark: str = ""
+
+
+@dataclass(frozen=True)
+class PreviewedTable:
+    """A table that people edit, whose lost and undone records a preview names."""
+
+    label: str
+    # The fields to compare, if not all editable ones.
+    fields: Sequence[str]
+    # The ids of today's rows that a restore hook keeps, and the sentence that says so.
+    kept: Callable[[], Iterable[int]]
+    kept_as: Phrase
+
+
+access_tables: list[AccessTable] = []
+access_settings: set[str] = set()
+previewed_tables: list[PreviewedTable] = []
+histories: dict[str, str] = {}
 left_out: dict[str, Phrase] = {}
 logs: set[str] = set()
 restore_hooks: list[Callable[[RestoreContext], AbstractContextManager[None]]] = []
@@ -46,6 +75,28 @@ def leave_out(*labels: str, because: Phrase) -> None:
 def mark_as_log(label: str) -> None:
     """Mark a bulky table as a log, which a person may leave out of a backup. Nothing may point at it."""
     logs.add(label.lower())
+
+
+def keep_access(model: type[models.Model], unique: str, reported: Sequence[str], *, mark: str = "") -> None:
+    """Keep today's rows of a table that gives access. Declare it after the tables that it points at."""
+    access_tables.append(AccessTable(model, unique, [unique, *reported], mark))
+
+
+def keep_access_settings(*names: str) -> None:
+    """Keep today's value of settings that give access, such as a token."""
+    access_settings.update(names)
+
+
+def preview_edits(
+    *labels: str, fields: Sequence[str] = (), kept: Callable[[], Iterable[int]] = tuple, kept_as: Phrase | None = None
+) -> None:
+    """Have a preview name the records of these models that were added, edited or deleted after the backup."""
+    previewed_tables.extend(PreviewedTable(label, fields, kept, kept_as or Phrase()) for label in labels)
+
+
+def preview_history(label: str, time_field: str) -> None:
+    """Have a preview count the rows of a long table that are newer than the backup."""
+    histories[label.lower()] = time_field
 
 
 def around_restore(hook: Callable[[RestoreContext], Iterator[None]]) -> None:

@@ -21,6 +21,8 @@ class Restore(models.Model):
     backup_made_at = models.DateTimeField(_("backup made"))
     safety_backup = models.CharField(max_length=200)
     findings = models.JSONField(default=list)
+    # The backup's users took the place of this site's, as on a fresh machine.
+    replaced_access = models.BooleanField(default=False)
     resumed_at = models.DateTimeField(null=True, blank=True)
 
     objects = RestoreQuerySet.as_manager()

@@ -1,7 +1,7 @@
 """Store messages and translate them when they are read, because a worker can't know its reader's language."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +51,15 @@ def joined(sentences: Iterable[Phrase]) -> Phrase:
     whole = Phrase()
     for sentence in filter(None, sentences):
         whole = phrase("%(first)s %(second)s", first=whole, second=sentence) if whole else sentence
+    return whole
+
+
+def enumerated(items: Sequence["str | Phrase"], *, most: int) -> Phrase:
+    """Join the first few names with commas."""
+    first, *rest = [*items[:most], *["…"] * (len(items) > most)]
+    whole = first if isinstance(first, Phrase) else verbatim(first)
+    for item in rest:
+        whole = phrase("%(first)s, %(second)s", first=whole, second=item)
     return whole
 
 

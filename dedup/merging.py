@@ -23,7 +23,7 @@ class LedgerMerger:
 
     def __init__(self) -> None:
         acted = LedgerEntry.objects.filter(state__in=MAY_HAVE_ACTED)
-        self.job_keys = set(acted.values_list("job_key", flat=True).distinct())
+        self.job_keys = job_keys_that_acted()
         self.phone_ids = device_ids_in_identities()
         self._batches = hooks.spool_to_disk(acted)
         self._pictures = dict(_open_items().values_list("cause", "picture"))
@@ -58,6 +58,10 @@ class LedgerMerger:
         for key in in_doubt.keys() - set(_open_items().values_list("cause", flat=True)):
             doubts.announce(in_doubt[key], in_doubt[key].note, self._pictures.get(key, ""))
         return len(in_doubt)
+
+
+def job_keys_that_acted() -> set[str]:
+    return set(LedgerEntry.objects.filter(state__in=MAY_HAVE_ACTED).values_list("job_key", flat=True).distinct())
 
 
 def device_ids_in_identities() -> set[int]:

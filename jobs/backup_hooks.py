@@ -30,6 +30,24 @@ if TYPE_CHECKING:
 
 hooks.mark_as_log("jobs.StepRecord")
 hooks.mark_as_log("jobs.StepTally")
+hooks.preview_edits(
+    "jobs.Job",
+    fields=["name", "revision", "enabled", "archived_at", "all_devices"],
+    kept=lambda: Job.objects.filter(key__in=ledger.job_keys_that_acted()).values_list("pk", flat=True),
+    kept_as=phrase("Not in the backup, but kept archived because the ledger knows them: %(kind)s (%(count)s)."),
+)
+hooks.preview_edits(
+    "devices.Device",
+    fields=["name", "enabled", "note", "values", "serial", "retired_at"],
+    kept=ledger.device_ids_in_identities,
+    kept_as=phrase("Not in the backup, but kept disabled because the ledger knows them: %(kind)s (%(count)s)."),
+)
+hooks.preview_edits("jobs.Action", fields=["name", "version"])
+hooks.preview_edits("jobs.Calendar", fields=["name", "weekdays", "country", "dates"])
+hooks.preview_edits("jobs.Draft", fields=["source"])
+hooks.preview_edits("devices.Group", "jobs.Sheet", "jobs.SheetRow", "jobs.StepDefault", "jobs.Watcher")
+hooks.preview_edits("jobs.ScreenLock")
+hooks.preview_history("jobs.Run", "queued_at")
 
 
 @dataclass(frozen=True)

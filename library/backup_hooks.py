@@ -9,6 +9,9 @@ from core.phrases import phrase
 from library import preferences
 from library.models import Asset, Grant, Hold, Install, Inventory, Rollout, Slot
 
+hooks.keep_access_settings(preferences.STORE_TOKEN.name)
+hooks.preview_edits("library.App", "library.Asset", "library.MediaSet", "library.Feed", "library.Subscription")
+
 
 @hooks.around_restore
 def _rescan_after_restore(restoring: hooks.RestoreContext) -> Iterator[None]:

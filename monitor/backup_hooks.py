@@ -8,6 +8,9 @@ from core.phrases import phrase
 from monitor.models import TaskRun
 from monitor.models.task import Status
 
+hooks.preview_edits("monitor.Task", "monitor.Target", "monitor.Tag")
+hooks.preview_history("monitor.TaskRun", "queued_at")
+
 
 @hooks.around_restore
 def end_runs(restoring: hooks.RestoreContext) -> Iterator[None]:

@@ -10,6 +10,9 @@ from core.phrases import Phrase, phrase
 from notify.models import Channel, Delivery, Message, Notice
 from notify.notifications import BACKUP, BACKUP_EVENT
 
+hooks.keep_access(Channel, "name", ["url", "secret", "enabled", "owners"])
+hooks.keep_access_settings("notify.heartbeat_url")
+
 
 @hooks.around_restore
 def cancel_restored_alerts(restoring: hooks.RestoreContext) -> Iterator[None]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from backup.format import manifest as layout
 from backup.format import passphrase
@@ -52,6 +52,11 @@ class Archive:
                     raise DamagedBackup(phrase("a row of %(table)s is too long.", table=label))
                 yield lines
 
+    def rows(self, label: str) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Yield each row's id and fields. A table that the backup lacks has none."""
+        for lines in self.lines(label) if label in self.manifest.tables else ():
+            yield from ((row["pk"], row["fields"]) for row in map(json.loads, lines))
+
     def file(self, name: str) -> IO[bytes]:
         return self._zip.open(layout.file_path(name))
 
@@ -66,9 +71,8 @@ class Archive:
         count = 0
         for label in self.coverage.kept.keys() & self.manifest.tables.keys():
             names = [f.name for f in self.coverage.kept[label]._meta.local_fields if isinstance(f, EncryptedField)]
-            for lines in self.lines(label) if names else ():
-                tokens = (json.loads(line)["fields"].get(name) for line in lines for name in names)
-                count += sum(not keyring.can_decrypt(token) for token in tokens if token)
+            for _pk, fields in self.rows(label) if names else ():
+                count += sum(not keyring.can_decrypt(token) for token in map(fields.get, names) if token)
         return count
 
     def _check_directory(self) -> None:

@@ -14,7 +14,7 @@ from backup.format import writing
 from backup.format.archive import Archive, open_archive
 from backup.format.coverage import Coverage, stored_files
 from backup.models import Restore
-from backup.restore import files, loading, migrating, preview
+from backup.restore import access, files, loading, migrating, preview
 from core import clock, site_settings
 from core.access import audit, roles
 from core.encrypted import EncryptedValue
@@ -61,17 +61,19 @@ def _apply(
 ) -> Restore:
     manifest, uid = archive.manifest, uuid.uuid4()
     restoring = hooks.RestoreContext(manifest.made_at, preview.is_from_this_deployment(manifest))
+    keeps_access = access.is_kept(rows, same_deployment=restoring.same_deployment)
     with ExitStack() as stack:
         for hook in hooks.restore_hooks:
             stack.enter_context(hook(restoring))
-        loading.replace_rows(rows, Coverage(), progress)
+        with access.keeping(restoring) if keeps_access else access.replacing(restoring):
+            loading.replace_rows(rows, Coverage(), progress)
         # Periods and schedules mean what they meant in the backup. The environment stamp stays.
         Deployment.objects.update(time_zone=ZoneInfo(manifest.time_zone).key)
         clock.forget()
         roles.sync()
         if unreadable := _reencrypt_secrets(secrets):
-            restoring.findings.append(
-                phrase("Secrets that can't be read here, and must be entered again: %(count)s.", count=unreadable)
+            restoring.findings.insert(
+                0, phrase("Secrets that can't be read here, and must be entered again: %(count)s.", count=unreadable)
             )
         progress(phrase("Merging the ledger"))
     progress(phrase("Restoring files"))
@@ -81,6 +83,7 @@ def _apply(
         restored_at=clock.now(),
         backup_made_at=manifest.made_at,
         safety_backup=safety_backup,
+        replaced_access=not keeps_access,
         findings=[finding.to_data() for finding in restoring.findings],
     )
 

@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
+from pathlib import Path
 
 from django.utils.timesince import timesince
 from pydantic import BaseModel
 
-from backup.format import coverage
+from backup import hooks
+from backup.format import coverage, writing
 from backup.format.archive import Archive
 from backup.format.manifest import Manifest
+from backup.restore import access, differences, migrating
 from core import clock
 from core.models import Deployment
 from core.phrases import Phrase, phrase
@@ -36,6 +39,8 @@ class Preview(BaseModel):
     missing_tables: list[str]
     left_out: dict[str, str]
     warnings: list[Phrase]
+    # What would be lost, undone, brought back or kept.
+    changes: list[Phrase] = []
 
     @property
     def origin(self) -> Phrase:
@@ -71,17 +76,29 @@ def build(archive: Archive) -> Preview:
         ],
         unknown_tables=unknown,
         missing_tables=missing,
-        warnings=list(_warnings(manifest, unknown, missing, foreign_secrets)),
+        warnings=list(_warnings(manifest, unknown, foreign_secrets)),
     )
+
+
+def describe_changes(archive: Archive, path: Path, progress: writing.Progress) -> list[Phrase]:
+    """Say in words what a restore would lose, undo, bring back and keep."""
+    is_ours = is_from_this_deployment(archive.manifest)
+    with migrating.upgraded_archive(archive, path, progress) as rows:
+        return [
+            *differences.describe(rows, same_deployment=is_ours),
+            access.STAYS if access.is_kept(rows, same_deployment=is_ours) else access.IS_REPLACED,
+            phrase("Whoever is done today stays done, and the audit log and stored files stay."),
+            phrase("Everything else, such as the inbox and the phones' history, goes back to the time of the backup."),
+        ]
 
 
 def is_from_this_deployment(manifest: Manifest) -> bool:
     return manifest.deployment_id == str(Deployment.objects.current().stamp_id)
 
 
-def _warnings(manifest: Manifest, unknown: list[str], missing: list[str], foreign_secrets: int) -> Iterator[Phrase]:
+def _warnings(manifest: Manifest, unknown: list[str], foreign_secrets: int) -> Iterator[Phrase]:
     here = Deployment.objects.current()
-    yield phrase("A backup holds sensitive data: accounts, screenshots and password hashes. Its users replace today's.")
+    yield phrase("A backup holds sensitive data: accounts, screenshots and password hashes.")
     if not is_from_this_deployment(manifest):
         yield phrase("It comes from another deployment. Stop that one first, or both will run the same jobs.")
     if manifest.environment != here.environment:
@@ -98,8 +115,8 @@ def _warnings(manifest: Manifest, unknown: list[str], missing: list[str], foreig
         yield phrase("It is from an older release, and is upgraded on the way.")
     if unknown:
         yield phrase("These tables are unknown here, and are skipped: %(tables)s.", tables=", ".join(unknown))
-    if missing:
-        yield phrase("These tables are not in it, and lose today's rows: %(tables)s.", tables=", ".join(missing))
+    if hooks.logs & manifest.left_out.keys():
+        yield phrase("It was made without the step log, so today's step log is emptied.")
     if manifest.files_left_out:
         yield phrase("Large files that were left out of it: %(count)s.", count=manifest.files_left_out)
     if foreign_secrets and manifest.secrets:

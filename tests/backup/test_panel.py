@@ -42,11 +42,12 @@ def test_backing_up_and_restoring_in_the_panel_while_serve_runs(site, page):
     page.click("button:text-is('Back up')")
     with page.expect_download() as download:
         page.click("a:has-text('manual-')")
-    site.sql("INSERT INTO auth_group (name) VALUES ('since')")
+    site.sql("INSERT INTO devices_group (name, description) VALUES ('since', '')")
 
     page.set_input_files("[name=file]", download.value.path())
     page.click("text=Upload and preview")
     page.wait_for_selector("text=Before you restore")
+    assert page.is_visible("text=phone groups (1). Namely: since")
     screenshot(page, "restore-preview")
     assert_accessible(page)
     page.click("text=Replace today's records")
@@ -55,6 +56,6 @@ def test_backing_up_and_restoring_in_the_panel_while_serve_runs(site, page):
     page.click("text=Resume jobs")
     page.wait_for_selector("text=Jobs are paused after a restore", state="detached")
 
-    assert site.sql("SELECT name FROM auth_group WHERE name = 'since'") == []
+    assert site.sql("SELECT name FROM devices_group WHERE name = 'since'") == []
     assert site.sql("SELECT COUNT(*) FROM core_worker WHERE pid = %s AND gone_at IS NOT NULL", worker) == [(1,)]
     assert site.worker_pid()

@@ -111,6 +111,8 @@ def test_permissions_go_by_name_and_not_by_id(back_up):
     permission = Permission.objects.get(codename="view_run")
     permission.delete()
     permission.save()
+    for model in (ApiKey, User, Deployment):  # As on a fresh machine, where the backup's users are taken.
+        model.objects.all().delete()
 
     applying.restore(path)
 

@@ -11,7 +11,6 @@ from backup.models import Restore
 from backup.restore import applying, preview, replacement
 from core.db import integrity
 from core.management import base
-from core.management.terminal import aligned
 from core.phrases import Phrase, UserError, phrase
 
 
@@ -54,8 +53,11 @@ class Command(base.Command):
         with open_archive(path) as archive:
             summary = preview.build(archive)
             summary.warnings += warnings
+            if given.preview or not given.yes:
+                summary.changes = preview.describe_changes(archive, path, terminal.show)
             if given.preview or not self.as_json:
-                self.report(summary.model_dump() | {"warnings": summary.warnings}, _describe(summary))
+                sentences = {"warnings": summary.warnings, "changes": summary.changes}
+                self.report(summary.model_dump() | sentences, _describe(summary))
             if given.preview:
                 return
             if not (given.yes or self.confirm(_("Replace today's records with this backup?"))):
@@ -82,6 +84,5 @@ class Command(base.Command):
 
 
 def _describe(summary: preview.Preview) -> str:
-    counts = ([row.table, *("—" if n is None else str(n) for n in (row.backup, row.today))] for row in summary.tables)
     warnings = (_("Warning: %(warning)s") % {"warning": warning} for warning in summary.warnings)
-    return "\n".join([str(summary.origin), aligned([["table", "backup", "today"], *counts]), *warnings])
+    return "\n".join([str(summary.origin), *(f"- {change}" for change in summary.changes), *warnings])
