@@ -18,6 +18,7 @@ from django.utils.translation import gettext as _
 from accounts.models import AccountList
 from core.admin import panel
 from core.phrases import phrase
+from core.secrets import vault
 from editor.forms import duplicating, failures, feedback, page, recipes
 from editor.models import RecordedStep
 from editor.recording import adoption, recorded_commits
@@ -122,8 +123,11 @@ def _take_actions(request: HttpRequest, content: Document) -> page.Reply:
 
 def _from_maestro(request: HttpRequest, job: Job | None, documents: list[Document]) -> page.Reply:
     path = Path(str(request.FILES["file"]))
+    store = vault.store if request.user.has_perms(["core.add_secret", "core.change_secret"]) else None
     try:
-        converted, warnings = flows.convert(documents, path, skip="skip_unsupported" in request.POST)
+        converted, warnings = flows.convert(
+            documents, path, skip="skip_unsupported" in request.POST, store_secret=store
+        )
     except flows.HasUnsupported as refusal:
         return page.question(refusal, _("Convert the flow without them"), skip_unsupported="on")
     told = [_("The Maestro flow was turned into the job below. It is not saved yet."), *map(str, warnings)]

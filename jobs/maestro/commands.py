@@ -166,6 +166,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Command], list[Data]]]] = {
     "stopApp": ("appId", _stop),
     "killApp": ("appId", _kill),
     "clearState": ("appId", lambda c: [_clear_state(c, c.text("appId", c.app))]),
+    "clearKeychain": ("", lambda c: []),  # Only iOS has one.
     "setPermissions": ("", lambda c: _grants(c, c.text("appId", c.app), c.take("permissions"))),
     "inputText": ("text", lambda c: [{"type_text": {"value": c.text("text")}}]),
     "eraseText": ("charactersToErase", _erase),

@@ -11,6 +11,7 @@ from core import placeholders
 from core.phrases import Phrase, UserError, phrase, verbatim
 from jobs.maestro import selectors
 from jobs.maestro.commands import COMMANDS
+from jobs.maestro.passwords import Passwords
 from jobs.maestro.selectors import Data
 from jobs.maestro.source import Command, Scope, Unsupported
 from jobs.spec import document, parsing, variables
@@ -46,10 +47,16 @@ def convert(
     read: Callable[[Path], str] | None = None,
     env: Mapping[str, str] | None = None,
     skip: bool = False,
+    store_secret: Callable[[str, str], object] | None = None,
 ) -> tuple[Document, list[SpecError]]:
-    """Return the job and its warnings. `read` fetches sub-flows; `skip` turns what is unsupported into warnings."""
+    """Return the job and its warnings. `read` fetches sub-flows; `skip` turns what is unsupported into warnings.
+
+    With `store_secret`, passwords among the `env` values become secrets.
+    """
     conversion = _Conversion(path.parent, read)
-    job = conversion.job(documents, path, env or {})
+    env, header = env or {}, documents[0].data
+    passwords = Passwords(_name_of(header, path) + placeholders.fill(str(header["appId"]), lambda n: env.get(n, n)))
+    job = conversion.job(documents, path, env, Scope({}, {}, passwords.hide) if store_secret else Scope({}, {}))
     unsupported = _sorted_unique(conversion.unsupported)
     if unsupported and not skip:
         raise HasUnsupported(unsupported)
@@ -61,7 +68,15 @@ def convert(
     left_out = [
         replace(spec_error, reason=phrase("Left out: %(what)s", what=spec_error.reason)) for spec_error in unsupported
     ]
+    if store_secret:
+        for name, value in passwords.used_in(job):
+            store_secret(name, value)
+            conversion.warnings.append(SpecError(phrase("A password is stored as the secret %(name)s.", name=name)))
     return Document(job), left_out + _sorted_unique(conversion.warnings)
+
+
+def _name_of(header: Data, path: Path) -> str:
+    return str(header.get("name") or path.stem.strip("-") or header["appId"]).strip()[:120]
 
 
 def _has_secret(text: str) -> bool:
@@ -94,11 +109,12 @@ class _Conversion:
         self.unsupported: list[SpecError] = []
         self.warnings: list[SpecError] = []
 
-    def job(self, documents: list[Document], path: Path, env: Mapping[str, str]) -> Data:
+    def job(self, documents: list[Document], path: Path, env: Mapping[str, str], scope: Scope) -> Data:
         header = documents[0].data
         given = {name: value if _has_secret(value) else value.replace("${", "$${") for name, value in env.items()}
-        flow = _Flow((path,), documents[0].lines, Scope(given, {}))
-        names = self._with_env(flow, header).scope.names
+        given = {name: scope.hide(name, value) for name, value in given.items()}
+        flow = _Flow((path,), documents[0].lines, replace(scope, names=given))
+        names = dict(self._with_env(flow, header).scope.names)
         # A parameter's value is plain text, so a secret is written into the steps that use it.
         parameters = {name: value.replace("$${", "${") for name, value in names.items() if not _has_secret(value)}
         for name in filter(_NAMES_A_SECRET.search, parameters):
@@ -108,12 +124,12 @@ class _Conversion:
                 name=name,
             )
             self.warnings.append(self._error_at(flow, None, reason, "env"))
-        flow = replace(flow, scope=Scope({**names, **{name: f"${{{name}}}" for name in parameters}}, parameters))
+        flow = replace(flow, scope=Scope(names | {name: f"${{{name}}}" for name in parameters}, parameters, scope.hide))
         try:
             flow, steps, last = self._file(documents, flow)
         except Unsupported as error:
             raise InvalidJob(self._error_at(flow, None, error.phrase)) from None
-        name = str(header.get("name") or path.stem.strip("-") or header["appId"]).strip()[:120]
+        name = _name_of(header, path)
         # A key of its own, so that a flow never overwrites a job that merely has its name.
         job = {"name": name, "key": f"maestro:{name}:{flow.scope.fixed(header['appId'])}"[:120]}
         parts = {"parameters": parameters, "steps": steps, "finally": last}

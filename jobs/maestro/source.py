@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from core import placeholders
@@ -27,6 +27,8 @@ class Scope:
     # What each name stands for, as a job spells it: a text, or a `${parameter}`.
     names: Mapping[str, str]
     parameters: Mapping[str, str]
+    # Given an `env` entry's name and value, returns what to use for the value.
+    hide: Callable[[str, str], str] = lambda name, value: value
 
     def text(self, value: Any) -> str:
         if not isinstance(value, str):
@@ -50,7 +52,7 @@ class Scope:
             raise Unsupported(phrase("“env” must be a mapping of names and values."))
         scope = self
         for name, value in (env or {}).items():
-            scope = Scope({**scope.names, name: scope.text(value or "")}, self.parameters)
+            scope = replace(scope, names={**scope.names, name: self.hide(str(name), scope.text(value or ""))})
         return scope
 
     def _evaluate(self, found: re.Match[str]) -> str:

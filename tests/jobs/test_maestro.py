@@ -239,3 +239,23 @@ def test_a_permission_that_the_app_does_not_declare_is_passed_over(fleet):
     (run,) = fleet.run(fleet.load(convert("- launchApp: {permissions: {location: allow}}")[0]))
 
     assert run.status == "success", str(run.reason)
+
+
+def test_passwords_in_any_env_become_secrets_and_labels_do_not():
+    def typed(name, value):
+        return f"- runFlow: {{env: {{{name}: {value}}}, commands: [{{inputText: '${{{name}}}'}}]}}\n"
+
+    commands = "- inputText: ${PASSWORD} ${PASSWORD_LABEL}\n" + typed("PIN", "made-up-2") + typed("PIN", "made-up-3")
+    env, stored, again = {"PASSWORD": "made-${up}", "PASSWORD_LABEL": "Password", "TOKEN": "not used"}, {}, {}
+
+    job, warnings = convert(commands, env=env, store_secret=stored.__setitem__)
+
+    assert list(stored.values()) == ["made-${up}", "made-up-2", "made-up-3"]
+    assert all(f"${{secret.{name}}}" in str(job) and name in str(warnings) for name in stored)
+    assert "made-" not in str(job) + str(warnings)
+    assert job["parameters"] == {"PASSWORD_LABEL": "Password"}
+    assert convert(commands, env=env, store_secret=again.__setitem__)[0] == job
+
+
+def test_clear_keychain_is_passed_over():
+    assert convert("- clearKeychain\n- back") == convert("- back")
