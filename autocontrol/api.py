@@ -15,6 +15,7 @@ from ninja.parser import Parser
 
 from autocontrol import PACKAGES
 from core.access.actors import Forbidden
+from core.api.rate_limit import TooManyRequests
 from core.api.rest import BearerKey, needs
 from core.changes import CursorLost
 from core.monitoring import metrics
@@ -30,6 +31,7 @@ STATUS_OF: dict[type[Exception], int] = {
     CursorLost: 410,
     exceptions.RequestDataTooBig: 413,
     exceptions.SuspiciousOperation: 400,
+    TooManyRequests: 429,
     UserError: 422,
     exceptions.ValidationError: 422,
     errors.ValidationError: 422,
@@ -107,6 +109,8 @@ def refuse(request: HttpRequest, error: Any) -> HttpResponse:
     response = api.create_response(request, {"detail": scrub(detail), **more}, status=status)
     if status == 401:
         response["WWW-Authenticate"] = "Bearer"
+    if isinstance(error, TooManyRequests):
+        response["Retry-After"] = error.wait_seconds
     return response
 
 
@@ -131,7 +135,7 @@ def prometheus(request: HttpRequest) -> HttpResponse:
     try:
         if not needs("read")(request):
             raise errors.AuthenticationError
-    except (Forbidden, errors.AuthenticationError) as error:
+    except (Forbidden, TooManyRequests, errors.AuthenticationError) as error:
         return refuse(request, error)
     return HttpResponse(metrics.exposition(), content_type="text/plain; version=0.0.4; charset=utf-8")
 

@@ -27,6 +27,14 @@ FEED_DAYS = Preference(
     label=_("Days to keep the API's change feed"),
     help=_("Idempotency keys are remembered for as long."),
 )
+API_REQUESTS = Preference(
+    "core.api_requests_per_minute",
+    int,
+    default=3000,
+    ge=60,
+    le=1_000_000,
+    label=_("API requests a minute, for each key"),
+)
 
 
 def _networks(lines: list[str]) -> None:

@@ -6,6 +6,7 @@ Each role imports its own libraries, once Django has started.
 import gc
 import logging
 import os
+import socket
 import sys
 import threading
 import time
@@ -22,7 +23,12 @@ from autocontrol.serving.address import LOOPBACK, Address
 from core import startup
 from core.worker import lock_files
 
-WEB_THREADS = 8
+PAGE_THREADS = 8
+# A download of a file holds a connection but no thread. On Windows, `select` takes at most 512 sockets.
+MOST_CONNECTIONS = 500
+# What a client has yet to read waits in a temporary file. Past this size, a thread would wait for the client.
+MOST_UNSENT_BYTES = 2**30
+STALLED_CLIENT_SECONDS = 600
 
 
 def main(supervisor: str, role: str, bind: str = "") -> None:
@@ -43,13 +49,24 @@ def run_web_server(bind: str) -> None:
     import waitress
 
     from autocontrol.wsgi import application
+    from core.tabular.export_queue import MOST_EXPORTS
 
     connections.close_all()
-    options: dict[str, Any] = {"threads": WEB_THREADS, "ident": "AutoControl"}
+    options: dict[str, Any] = {
+        "ident": "AutoControl",
+        "threads": PAGE_THREADS + MOST_EXPORTS,
+        "connection_limit": MOST_CONNECTIONS,
+        "outbuf_high_watermark": MOST_UNSENT_BYTES,
+        "asyncore_use_poll": True,  # Where there is one: `select` fails on file descriptors above 1023.
+    }
     if settings.BEHIND_HTTPS:
         options |= {"url_scheme": "https", "trusted_proxy": LOOPBACK, "trusted_proxy_headers": "x-forwarded-for"}
     lock_files.starting("web").unlink(missing_ok=True)
-    waitress.serve(application, sockets=[Address.parse(bind).listen()], **options)
+    listener = Address.parse(bind).listen()
+    # Waitress closes an idle connection only once it can write to it, which is never if the client has stopped reading.
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_CLIENT_SECONDS * 1000)
+    waitress.serve(application, sockets=[listener], **options)
 
 
 def run_cluster(supervisor: int) -> None:

@@ -13,6 +13,7 @@ from pydantic import AwareDatetime, BeforeValidator, Field
 
 from core.access import apikeys
 from core.api.idempotency import IdempotencyKey, idempotently
+from core.api.rate_limit import limiter
 from core.models import ApiKey, Scope
 
 __all__ = ["Id", "IdempotencyKey", "Limit", "Moment", "Text", "idempotently", "needs", "paginated"]
@@ -34,6 +35,7 @@ class BearerKey(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> ApiKey | None:
         key = apikeys.authenticate(token.strip())
         if key:
+            limiter.count(key)
             apikeys.require(key, self.scope)
             request.actor = apikeys.get_actor(key)  # type: ignore[attr-defined]
         return key

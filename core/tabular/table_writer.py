@@ -20,6 +20,7 @@ from django.utils import timezone, translation
 from django.utils.http import content_disposition_header
 
 from core.phrases import UserError, phrase
+from core.tabular import export_queue
 from core.tabular.table_reader import FORMULA, BadTable
 
 MAX_XLSX_ROWS = 100_000
@@ -45,7 +46,7 @@ def csv_chunks(header: Sequence[Any], rows: Rows) -> Iterator[bytes]:
 
     def chunk() -> bytes:
         buffer, batch = io.StringIO(), islice(lines, _ROWS_PER_CHUNK)
-        with translation.override(language):
+        with export_queue.turn, translation.override(language):
             csv.writer(buffer).writerows([_escape_formula(_plain(value, zone)) for value in row] for row in batch)
         return buffer.getvalue().encode(errors="replace")
 
@@ -65,8 +66,10 @@ def kind_for(rows: QuerySet[Any], *, as_csv: bool = False) -> Kind:
 def download(name: str, header: Sequence[Any], rows: Rows, kind: Kind = "xlsx") -> HttpResponseBase:
     """Return an attachment called `name` plus the extension. Rows are taken one by one, so pass an iterator."""
     response: HttpResponseBase
+    export_queue.join()
     if kind == "xlsx":
-        response = HttpResponse(xlsx(header, rows), content_type=XLSX_TYPE)
+        with export_queue.turn:
+            response = HttpResponse(xlsx(header, rows), content_type=XLSX_TYPE)
     else:
         response = StreamingHttpResponse(csv_chunks(header, rows), content_type=CSV_TYPE)
     filename = re.sub(r'[\x00-\x1f\\/:*?"<>|]', "_", name) + (".xlsx" if kind == "xlsx" else ".csv")
