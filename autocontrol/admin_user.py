@@ -38,7 +38,7 @@ def reset_password(username: str | None) -> tuple[str, str]:
     user.set_password(password)
     user.save(update_fields=["password"])
     audit.record(phrase("Reset a password"), user)
-    lift_lockout(user)
+    lift_lockout(user.username)
     return user.username, password
 
 

@@ -14,6 +14,7 @@ def summaries() -> dict[str, str]:
         "doctor": _("Say what is wrong with adb, the phones, the database, the workers or the clock, and the cure."),
         "move_in": _("Bring phones, jobs and done marks from the older auto_control system."),
         "reset_password": _("Give a user a new random password, and lift a lock-out."),
+        "lift_lockout": _("Let a user who is locked out log in again. No password changes."),
         "device": _("Find, add, list and look after phones."),
         "import": _("Add and update phones or groups from CSV or Excel."),
         "account": _("Import, show and change the account lists that jobs share."),

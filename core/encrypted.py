@@ -1,9 +1,11 @@
 """Encrypt a model field's text at rest, and edit it in a form without showing it again."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from django import forms
+from django.core import signing
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models.query_utils import DeferredAttribute
@@ -76,14 +78,35 @@ class SecretInput(UnfoldAdminPasswordWidget):
 
 
 class BoundSecret(forms.BoundField):
+    """A secret's box. If the form comes back for another field's error, it carries what was typed, encrypted."""
+
     @property
     def data(self) -> Any:
         if typed := super().data:
             return typed
-        return EncryptedValue() if self.form.data.get(f"{self.html_name}-clear") else self.initial
+        if self.form.data.get(f"{self.html_name}-clear"):
+            return EncryptedValue()
+        with suppress(signing.BadSignature):
+            return EncryptedValue(self._signer.unsign(self.form.data.get(f"{self.html_name}-typed", "")))
+        return self.initial
 
     def value(self) -> Any:
-        return self.initial
+        return EncryptedValue.encrypt(self.data) if self._is_unsaved else self.initial
+
+    def as_widget(self, *args: Any, **kwargs: Any) -> SafeString:
+        box = super().as_widget(*args, **kwargs)
+        if not self._is_unsaved:
+            return box
+        return box + forms.HiddenInput().render(f"{self.html_name}-typed", self._signer.sign(self.value().token))
+
+    @property
+    def _is_unsaved(self) -> bool:
+        return self.form.is_bound and not self.errors and self.field.has_changed(self.initial, self.data)
+
+    @property
+    def _signer(self) -> signing.Signer:
+        # Signed, or a token that was copied from a backup could be sent in to have it decrypted.
+        return signing.Signer(salt=f"typed secret:{self.html_name}")
 
 
 class SecretFormField(forms.CharField):

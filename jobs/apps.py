@@ -11,13 +11,16 @@ class JobsConfig(AppConfig):
     def ready(self) -> None:
         from accounts import signals
         from core.access import roles
+        from core.secrets import vault
         from dedup import doubts
+        from jobs import secret_users
         from jobs.progress import doubt_owners
         from jobs.sheets import draft_secrets, list_changes
 
         signals.accounts_imported.connect(list_changes.start_roster)
         signals.column_made_secret.connect(draft_secrets.hide_new_secret_column)
         doubts.owner_finders.append(doubt_owners.owner_of)
+        vault.user_finders.append(secret_users.find)
 
         viewing = ("jobs.view_job", "jobs.view_run", "jobs.view_steprecord")
         roles.grant(roles.Role.TASKS, *viewing, "jobs.add_job", "jobs.change_job", "jobs.run_job")

@@ -26,6 +26,13 @@ class AccountForm(forms.ModelForm):
             # Only what the person changed is saved, so a form left open undoes nobody else's change.
             field.show_hidden_initial = not isinstance(field.widget, forms.PasswordInput | forms.CheckboxInput)
 
+    def full_clean(self) -> None:
+        """Validate the form. If it has to come back, ask again for the secrets, since their boxes come back empty."""
+        super().full_clean()
+        for name in self.changed_data if self.errors else ():
+            if isinstance(self.fields[name].widget, forms.PasswordInput) and name not in self.errors:
+                self.add_error(name, _("This was not saved. Type it again."))
+
     def save_changes(self) -> list[Phrase]:
         """Store the changed fields, and return warnings."""
         account, changed = self.instance, {name: self.cleaned_data[name] for name in self.changed_data}

@@ -128,7 +128,7 @@ class UserAdmin(GrantingAdmin, stock.UserAdmin):
 
     @admin.action(description=_("Lift the lock-out"), permissions=["change"])
     def lift_lockout(self, request: HttpRequest, users: QuerySet[User]) -> None:
-        lifted = sum(logins.lift_lockout(user) for user in users if self.may_manage(request.user, user))
+        lifted = sum(logins.lift_lockout(user.username) for user in users if self.may_manage(request.user, user))
         self.message_user(request, _("Lock-outs lifted: %(count)d") % {"count": lifted})
 
     @admin.display(description=_("groups"))

@@ -126,6 +126,7 @@ def set_secret(request: HttpRequest, secret_name: str, body: SecretIn) -> Secret
 
 
 @router.delete("/secrets/{secret_name}", auth=needs("admin"), response={204: None})
-def delete_secret(request: HttpRequest, secret_name: str) -> Status[None]:
-    vault.delete(secret_name)
+def delete_secret(request: HttpRequest, secret_name: str, force: bool = False) -> Status[None]:
+    """Refused while a job, a custom action or a screen lock uses it, unless `force` is true."""
+    vault.delete(secret_name, force=force)
     return Status(204, None)

@@ -1,5 +1,7 @@
 """Store the named secrets that jobs refer to, and rotate the key of every app's `EncryptedField`."""
 
+from collections.abc import Callable, Iterable
+
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.views.decorators.debug import sensitive_variables
@@ -7,11 +9,14 @@ from django.views.decorators.debug import sensitive_variables
 from core.access import audit
 from core.encrypted import EncryptedValue
 from core.models import Secret
-from core.phrases import NotFound, UserError, phrase, verbatim
+from core.phrases import NotFound, Phrase, UserError, enumerated, phrase, verbatim
 from core.secrets import keyring
 from core.secrets.encrypted_columns import all_encrypted_values, describe, forget, scrub, store_renewals
 
-__all__ = ["delete", "forget", "names", "reveal", "rotate", "scrub", "store"]
+__all__ = ["delete", "forget", "names", "reveal", "rotate", "scrub", "store", "usage", "user_finders"]
+
+# Each is given a secret's name, and yields what uses it. An app adds its own in `AppConfig.ready`.
+user_finders: list[Callable[[str], Iterable[Phrase]]] = []
 
 
 def names() -> list[str]:
@@ -36,9 +41,18 @@ def store(name: str, value: str) -> Secret:
     return secret
 
 
+def usage(name: str) -> Phrase:
+    """Say what would fail without this secret. Empty if nothing uses it."""
+    if users := [user for find in user_finders for user in find(name)]:
+        return phrase("The secret %(name)s is used by: %(users)s.", name=name, users=enumerated(users, most=50))
+    return Phrase()
+
+
 @transaction.atomic
-def delete(name: str) -> None:
+def delete(name: str, *, force: bool = False) -> None:
     secret = _get_by_name(name)
+    if not force and (used := usage(secret.name)):
+        raise UserError(phrase("%(usage)s Change those first, or delete it with “force”.", usage=used))
     audit.record(phrase("Deleted"), secret)
     secret.delete()
 

@@ -19,7 +19,9 @@ class Command(base.Command):
     def declare(self) -> None:
         self.verb("set", self.set).add_argument("name")
         self.verb("list", self.list)
-        self.verb("delete", self.delete).add_argument("name")
+        delete = self.verb("delete", self.delete)
+        delete.add_argument("name")
+        delete.add_argument("--force", action="store_true", help=_("delete it even if it is in use"))
         self.verb("rotate", self.rotate).add_argument(
             "--drop-old-keys", action="store_true", help=_("also delete the old keys, which older backups need")
         )
@@ -42,8 +44,10 @@ class Command(base.Command):
 
     @base.described(gettext_lazy("Delete a secret."))
     def delete(self, options: Namespace) -> None:
-        if self.confirm(_("Delete the secret %(name)s?") % {"name": options.name}) is not False:
-            vault.delete(options.name)
+        question = _("Delete the secret %(name)s?") % {"name": options.name}
+        answer = self.confirm(f"{vault.usage(options.name)} {question}".lstrip())
+        if answer is not False:
+            vault.delete(options.name, force=options.force or bool(answer))
             self.report({"deleted": options.name}, _("Deleted %(name)s.") % {"name": options.name})
 
     @base.described(
