@@ -101,7 +101,7 @@ class BoundSecret(forms.BoundField):
 
     @property
     def _is_unsaved(self) -> bool:
-        return self.form.is_bound and not self.errors and self.field.has_changed(self.initial, self.data)
+        return bool(self.form.errors) and not self.errors and self.field.has_changed(self.initial, self.data)
 
     @property
     def _signer(self) -> signing.Signer:

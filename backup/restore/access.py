@@ -40,28 +40,26 @@ def is_kept(archive: Archive, *, same_deployment: bool) -> bool:
 
 
 @contextmanager
-def replacing(restoring: hooks.RestoreContext) -> Iterator[None]:
+def replacing() -> Iterator[None]:
     """Let the block replace the users, and end the logins of those that it replaced."""
     yield
     Session.objects.all().delete()
-    restoring.findings.append(IS_REPLACED)
 
 
 @contextmanager
-def keeping(restoring: hooks.RestoreContext) -> Iterator[None]:
+def keeping(restoring: hooks.RestoreContext, report: list[Phrase]) -> Iterator[None]:
     """Put today's access back after the block has loaded the backup's rows, and report what differed."""
     tables = [_TodaysRows(rule, restoring) for rule in hooks.access_tables]
     roles = list(ReadyGroup.objects.values_list("role", "group"))
     settings = _access_settings()
     yield
-    restoring.findings.append(STAYS)
     new_ids: dict[tuple[str, int], int] = {}
     for table in tables:
-        restoring.findings += table.put_back(new_ids)
+        report += table.put_back(new_ids)
     ReadyGroup.objects.update(group=None)
     for role, group in roles:
         ReadyGroup.objects.filter(role=role).update(group=new_ids.get(("auth.group", group)))
-    restoring.findings += _put_back_settings(settings)
+    report += _put_back_settings(settings)
 
 
 class _TodaysRows:

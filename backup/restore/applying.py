@@ -62,18 +62,19 @@ def _apply(
     manifest, uid = archive.manifest, uuid.uuid4()
     restoring = hooks.RestoreContext(manifest.made_at, preview.is_from_this_deployment(manifest))
     keeps_access = access.is_kept(rows, same_deployment=restoring.same_deployment)
+    about_access = [access.STAYS if keeps_access else access.IS_REPLACED]
     with ExitStack() as stack:
         for hook in hooks.restore_hooks:
             stack.enter_context(hook(restoring))
-        with access.keeping(restoring) if keeps_access else access.replacing(restoring):
+        with access.keeping(restoring, about_access) if keeps_access else access.replacing():
             loading.replace_rows(rows, Coverage(), progress)
         # Periods and schedules mean what they meant in the backup. The environment stamp stays.
         Deployment.objects.update(time_zone=ZoneInfo(manifest.time_zone).key)
         clock.forget()
         roles.sync()
         if unreadable := _reencrypt_secrets(secrets):
-            restoring.findings.insert(
-                0, phrase("Secrets that can't be read here, and must be entered again: %(count)s.", count=unreadable)
+            restoring.findings.append(
+                phrase("Secrets that can't be read here, and must be entered again: %(count)s.", count=unreadable)
             )
         progress(phrase("Merging the ledger"))
     progress(phrase("Restoring files"))
@@ -84,7 +85,7 @@ def _apply(
         backup_made_at=manifest.made_at,
         safety_backup=safety_backup,
         replaced_access=not keeps_access,
-        findings=[finding.to_data() for finding in restoring.findings],
+        findings=[finding.to_data() for finding in restoring.findings + about_access],
     )
 
 

@@ -104,7 +104,7 @@ def test_a_fresh_machine_gets_the_users_and_the_safety_backup_undoes_that(back_u
     assert User.objects.values_list("email", "groups__name").get() == ("old@example.org", "Tasks")
     assert apikeys.authenticate(token)
     assert STORE_TOKEN.get() == "a" * 20
-    assert "replace this site's" in str(record.report[0])
+    assert "replace this site's" in str(record.report[-1])
 
     applying.restore(tmp_path / "backups" / record.safety_backup)
 
