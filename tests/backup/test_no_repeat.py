@@ -240,7 +240,7 @@ def test_who_was_excused_since_the_backup_stays_excused(back_up):
 
     applying.restore(path)
 
-    assert sorted(job.exemptions.values_list("identity", flat=True)) == ["before", "since"]
+    assert [Board(Job.objects.get()).summary()[status] for status in ("retired", "excused")] == [["before"], ["since"]]
 
 
 def test_restored_alerts_are_not_sent_again(back_up):
