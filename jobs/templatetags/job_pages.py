@@ -11,6 +11,7 @@ from core.templatetags.panel import tone
 from dedup.periods import Period
 from devices.models import Group
 from jobs.models import Job
+from jobs.models.steplog import ACCOUNT_TYPE
 from jobs.progress.rows import EXPECTED, ProgressStatus
 from jobs.publishing import stalls
 from jobs.scheduling import queueing
@@ -54,6 +55,8 @@ def step_title(type_name: str) -> str:
     """Return a step type's translated title, or its name if the log has outlived the type."""
     from jobs.steps.base import step_types  # Building the step classes would slow the start of every command.
 
+    if type_name == ACCOUNT_TYPE:
+        return gettext("Account")
     return gettext(step_types[type_name].title) if type_name in step_types else type_name
 
 
