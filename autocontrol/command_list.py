@@ -27,6 +27,7 @@ def summaries() -> dict[str, str]:
         "job": _("Load, run and stop jobs, and see who is done and who is missing."),
         "ledger": _("See who has acted, settle a doubt, or make an identity due again."),
         "pacing": _("Show or change how fast a job's runs may start."),
+        "report": _("Save a day's report or a month's sheet, and set up daily summaries."),
         "revision": _("Draft, publish, compare and roll back a job's revisions."),
         "roster": _("Import, show and change the accounts that a job expects."),
         "runs": _("List runs."),

@@ -75,6 +75,7 @@ SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
     (
         _("See what happened"),
         [
+            Records("jobs.DailySummary", "summarize", _("Reports")),
             Records("jobs.Run", "play_circle"),
             Records("jobs.StepRecord", "list"),
             Records("dedup.LedgerEntry", "fact_check"),

@@ -36,7 +36,8 @@ class JobsConfig(AppConfig):
         roles.grant(roles.Role.DEVICES, *(f"jobs.{verb}_screenlock" for verb in verbs))
         roles.grant(roles.Role.READ_ONLY, "jobs.view_watcher", "jobs.view_screenlock")
         roles.grant(roles.Role.TASKS, *(f"jobs.{verb}_calendar" for verb in verbs))
-        roles.grant(roles.Role.READ_ONLY, "jobs.view_calendar")
+        roles.grant(roles.Role.TASKS, *(f"jobs.{verb}_dailysummary" for verb in verbs))
+        roles.grant(roles.Role.READ_ONLY, "jobs.view_calendar", "jobs.view_dailysummary")
         post_migrate.connect(_add_ready_made_calendar, sender=self)
 
 

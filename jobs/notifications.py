@@ -15,6 +15,7 @@ JOB_STALLED_EVENT = Event("job_stalled", _("A job lost its phones or its schedul
 UNKNOWN_YEAR_EVENT = Event("calendar_unknown_year", _("A calendar lacks a year's holidays"))
 CLOCK_JUMPED_EVENT = Event("clock_jumped", _("The clock jumped"))
 NOTIFY_STEP_EVENT = Event("notify_step", _("A job's own alert"), Severity.INFO)
+DAILY_SUMMARY_EVENT = Event("daily_summary", _("Daily summary"), Severity.INFO, is_addressed=True)
 
 JOB_PAUSED = Kind(
     "job_paused",

@@ -4,6 +4,7 @@ from functools import partial
 
 from core.db import executor
 from core.worker import services, timers
+from jobs.reports import summaries
 from jobs.runner import dispatcher
 from jobs.scheduling import scheduler
 
@@ -11,3 +12,4 @@ services.register(dispatcher.serve)
 timers.register(partial(executor.call, scheduler.tick), every_seconds=0.5)
 # On its thread's own connection: boards take a while, and phones wait for the shared ones.
 timers.register(partial(executor.retry_on_database_error, scheduler.review_jobs), every_seconds=30)
+timers.register(partial(executor.retry_on_database_error, summaries.send_due), every_seconds=20)

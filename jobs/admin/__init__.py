@@ -1,6 +1,19 @@
 """Register the admin pages and the dashboard cards of jobs."""
 
-from jobs.admin import actions, calendars, cards, jobs, ledger, locks, record_cards, runs, sheets, steplog, watchers
+from jobs.admin import (
+    actions,
+    calendars,
+    cards,
+    jobs,
+    ledger,
+    locks,
+    record_cards,
+    reports,
+    runs,
+    sheets,
+    steplog,
+    watchers,
+)
 
 __all__ = [
     "actions",
@@ -10,6 +23,7 @@ __all__ = [
     "ledger",
     "locks",
     "record_cards",
+    "reports",
     "runs",
     "sheets",
     "steplog",

@@ -11,6 +11,7 @@ from jobs.models.run import Run
 from jobs.models.seen_identity import Exemption, SeenIdentity
 from jobs.models.sheet import Sheet, SheetRow
 from jobs.models.steplog import StepRecord, StepTally
+from jobs.models.summary import DailySummary
 from jobs.models.watcher import Watcher
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "BlanketDoubt",
     "BlanketIdentity",
     "Calendar",
+    "DailySummary",
     "Draft",
     "Exemption",
     "Job",

@@ -71,9 +71,15 @@ def describe_outstanding(board: Board) -> Phrase:
     return joined([left, not_started, *board.unseen[:MOST_CAUSES], *board.warnings])
 
 
-def unconfirmed(board: Board) -> Phrase:
+def describe_rows(rows: list[Row]) -> Phrase:
+    missing, in_doubt = map(_listed, _missing_and_in_doubt(rows))
+    return phrase("Missing: %(missing)s. In doubt: %(in_doubt)s.", missing=missing, in_doubt=in_doubt)
+
+
+def unconfirmed(board: Board, among: list[Row] | None = None) -> Phrase:
     """Say how many of those who are done rest only on a tap that the phone took."""
-    if count := len(board.unconfirmed):
+    wanted = {row.identity for row in (board.unconfirmed if among is None else among)}
+    if count := sum(row.identity in wanted for row in board.unconfirmed):
         return phrase("Done with no confirmation from the app: %(count)s.", count=count)
     return Phrase()
 
@@ -113,9 +119,7 @@ def _tell_owners(board: Board, deadline: datetime | None, opening: Phrase) -> No
             by_owner[owner].append(row)
     for owner, rows in by_owner.items():
         missing, in_doubt = _missing_and_in_doubt(rows)
-        left = phrase(
-            "Missing: %(missing)s. In doubt: %(in_doubt)s.", missing=_listed(missing), in_doubt=_listed(in_doubt)
-        )
+        left = describe_rows(rows)
         key = f"{board.job.key}:{deadline.isoformat() if deadline else board.period.label}:{owner}:{missing}:{in_doubt}"
         notifications.DEADLINE_MISSED_EVENT.emit(
             key, joined([opening, left]), board.job.get_absolute_url(), owner=rows[0].owner, only_for_owner=True

@@ -62,7 +62,7 @@ class Timetable:
 
     def day_of(self, moment: datetime) -> date:
         day = wall_time(moment, self._zone).date()
-        return day if moment >= self._start_of(day) else day - _DAY
+        return day if moment >= self.start_of(day) else day - _DAY
 
     def is_period_off(self, period: Period) -> bool:
         """Tell whether every day of a period is off, or the schedule starts on none of them."""
@@ -86,7 +86,7 @@ class Timetable:
             return DayStatus(inherited.off or self._is_off(day), inherited.left_out)
         if not self.schedule.on_any_day or self._is_added(day):
             return DayStatus(self._is_off(day), left_out=False)
-        slot = self.schedule.next_after(self._start_of(day) - INSTANT, self._zone)
+        slot = self.schedule.next_after(self.start_of(day) - INSTANT, self._zone)
         return DayStatus(self._is_off(day), left_out=not slot or self.day_of(slot) != day)
 
     def next_start(self, moment: datetime) -> datetime | None:
@@ -99,7 +99,7 @@ class Timetable:
         for day in _days(today, today + LOOK_AHEAD_DAYS * _DAY):
             if self._is_off(day):
                 continue
-            since = max(moment, self._start_of(day) - INSTANT)
+            since = max(moment, self.start_of(day) - INSTANT)
             if usual and usual <= since:
                 usual = schedule.next_after(since, self._zone)
             slot = usual
@@ -160,7 +160,7 @@ class Timetable:
             return None
         return Timetable(other.spec.schedule, other.spec.dedup, other.published, self._depth + 1)
 
-    def _start_of(self, day: date) -> datetime:
+    def start_of(self, day: date) -> datetime:
         return instant(datetime.combine(day, self._day_starts_at), self._zone)
 
     def _is_off(self, day: date) -> bool:

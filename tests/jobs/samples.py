@@ -8,6 +8,7 @@ from jobs.models import (
     AccountLabel,
     Action,
     Calendar,
+    DailySummary,
     Draft,
     ScheduleState,
     ScreenLock,
@@ -20,6 +21,7 @@ from jobs.publishing import actions
 from jobs.scheduling import queueing
 from jobs.sheets import sheet_editing
 from jobs.spec import document
+from notify.models import Channel
 from tests.support.fleet import check_in_job, load
 
 
@@ -34,6 +36,8 @@ def make():
     Calendar.objects.create(key="sample", name="sample")
     Watcher.objects.create(name="sample", button_text="Later")
     ScreenLock.objects.create(device=device)
+    channel = Channel.objects.create(name="of a summary", service="webhook", url="http://127.0.0.1:1/", enabled=False)
+    DailySummary.objects.create(channel=channel, time="21:00")
     job.groups.set(Group.objects.all())
     job.devices.add(device)
     ScheduleState.objects.create(job=job, recorded_until=clock.now().date())

@@ -1,0 +1,165 @@
+"""The day's report, the month's sheet and the daily summary."""
+
+import io
+from datetime import timedelta
+
+import openpyxl
+import pytest
+from django.core.management import CommandError, call_command
+from django.test import Client
+
+from core.access import apikeys
+from core.phrases import UserError
+from jobs.reports import summaries
+from notify import channels, delivery
+from notify.models import Channel
+from tests.jobs.test_grid import MONDAY, Round, table
+from tests.notify.stand_ins import WeCom
+
+pytestmark = pytest.mark.django_db
+
+DAY, HOUR = timedelta(days=1), timedelta(hours=1)
+PAGE = "/admin/jobs/dailysummary/"
+
+
+@pytest.fixture
+def team(set_clock):
+    """Monday: a and b are done. Tuesday, which is today: a is done, b is in doubt. c never acts."""
+    set_clock(MONDAY)
+    team = Round("one", "two", chores={"check-in": {}})
+    team.do("a", "check-in")
+    team.do("b", "check-in")
+    set_clock(MONDAY + DAY)
+    team.do("a", "check-in")
+    team.do("b", "check-in", doubted=True)
+    return team
+
+
+@pytest.fixture
+def robot():
+    robot = WeCom()
+    robot.channel = Channel(name="Boss", service="wecom", url=robot.url)
+    channels.mute_all_but(robot.channel, [])
+    channels.save(robot.channel)
+    yield robot
+    robot.close()
+
+
+def report(tmp_path, kind, *options):
+    call_command("report", kind, str(tmp_path / "out.csv"), *options, stdout=io.StringIO())
+    return table((tmp_path / "out.csv").read_bytes())
+
+
+def sent(channel):
+    return [str(each.notice.text) for each in channel.deliveries.order_by("pk")]
+
+
+def test_a_days_report_has_everyone_with_the_reason_and_can_look_back(team, tmp_path):
+    today, monday = report(tmp_path, "day"), report(tmp_path, "day", "--date", "2030/3/4", "--owner", " li")
+
+    assert [(row["Account"], row["Status"]) for row in today] == [("b", "In doubt"), ("c", "Missing"), ("a", "Done")]
+    assert [row["Why"] for row in today[1:]] == [str(team.cells("c")["check-in"].why), ""]
+    assert today[1]["Why"]
+    assert [(row["Name"], row["Status"]) for row in monday] == [("Ann", "Done"), ("'=1+1", "Done")]
+    assert report(tmp_path, "day", "--date", "2030-03-01") == []
+
+
+def test_a_months_sheet_has_accounts_by_days_with_totals(team, admin_client):
+    content = admin_client.get(f"{PAGE}month/", {"month": "2030年3月"}).content
+
+    header, *rows = openpyxl.load_workbook(io.BytesIO(content)).active.values
+    wanted = [header.index(name) for name in ("Account", "3", "4", "5", "6", "Days due", "Done", "Missing", "In doubt")]
+    assert [[row[at] for at in wanted] for row in rows] == [
+        ["a", None, "Done", "Done", None, 2, 2, 0, 0],
+        ["b", None, "Done", "In doubt", None, 2, 1, 0, 1],
+        ["c", None, "Missing", "Missing", None, 2, 0, 2, 0],
+        [None, None, 2, 1, None, 6, 3, 2, 1],
+    ]
+    assert "31" in header
+
+
+def test_a_weekly_job_counts_once_a_week_and_a_day_off_is_not_due(set_clock, tmp_path):
+    set_clock(MONDAY)
+    team = Round("one", "two", chores={"check-in": {}}, dedup="week")
+    team.do("a", "check-in")
+    team.reload(chores={"rest": {}}, name="Weekdays", schedule={"daily": "10:00", "calendar": "Workdays"})
+    set_clock(MONDAY + 8 * DAY)
+
+    weekly, daily = (row for row in report(tmp_path, "month") if row["Account"] == "a")
+
+    assert [weekly[key] for key in ("4", "10", "12", "Days due")] == ["", "Done", "Missing", "2"]
+    assert [daily[key] for key in ("8", "9", "10", "Days due")] == ["Missing", "Day off", "Day off", "7"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["month", "--month", "March"], "Write a month as"),
+        (["month", "--month", "2030-04"], "has not come yet"),
+        (["day", "--date", "2030-03-01..2030-03-02"], "Give one day"),
+        (["day", "--job", "Other"], "no job named"),
+    ],
+)
+def test_a_bad_choice_is_refused_and_writes_no_file(team, tmp_path, options, cause):
+    with pytest.raises(CommandError, match=cause):
+        report(tmp_path, *options)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_summary_is_sent_once_at_its_time_and_names_the_missing(team, robot, set_clock):
+    summaries.add(robot.channel, "21:00")
+    summaries.send_due()
+    assert sent(robot.channel) == []
+
+    set_clock(MONDAY + DAY + 12 * HOUR + timedelta(seconds=1))
+    summaries.send_due()
+    summaries.send_due()
+    set_clock(MONDAY + DAY + 13 * HOUR)
+    delivery.send_next(robot.channel.pk)
+
+    assert len(sent(robot.channel)) == 1
+    assert "Daily summary" in robot.said
+    assert "2030-03-05\nRound: 1 of 3 done. Missing: c (Cai). In doubt: b (=1+1)." in robot.said
+
+
+def test_a_summary_that_was_missed_is_sent_late_for_its_own_day(team, robot, set_clock):
+    summaries.add(robot.channel, "21:00", "Wang")
+    set_clock(MONDAY + 2 * DAY)
+
+    summaries.send_due()
+
+    assert sent(robot.channel) == ["2030-03-05 Wang\nRound: 0 of 1 done. Missing: c (Cai). In doubt: —."]
+
+
+def test_an_owners_channel_hears_of_no_other_owners_accounts(team, robot):
+    robot.channel.owners = ["Li"]
+    channels.save(robot.channel)
+
+    with pytest.raises(UserError, match="only for other owners"):
+        summaries.add(robot.channel, "21:00", "Wang")
+    summaries.send_now(summaries.add(robot.channel, "21:00"))
+
+    assert sent(robot.channel) == ["2030-03-05\nRound: 1 of 2 done. Missing: —. In doubt: b (=1+1)."]
+
+
+def test_nothing_is_sent_on_a_day_off(robot, set_clock):
+    set_clock(MONDAY + 4 * DAY)
+    Round("one", "two", chores={"check-in": {}}, schedule={"daily": "10:00", "calendar": "Workdays"})
+    summaries.add(robot.channel, "21:00")
+    set_clock(MONDAY + 5 * DAY + 13 * HOUR)
+
+    summaries.send_due()
+
+    assert sent(robot.channel) == []
+
+
+def test_the_panel_and_the_api_set_up_summaries_and_give_the_files(team, robot, admin_client):
+    api = Client(headers={"Authorization": f"Bearer {apikeys.create('script', ['write'])[1]}"})
+    admin_client.post(f"{PAGE}add/", {"channel": robot.channel.pk, "time": "08:30"})
+    added = api.post("/api/summaries", {"channel": "boss", "time": "21:00", "owner": "Li"}, "application/json").json()
+
+    assert [each["time"] for each in api.get("/api/summaries").json()] == ["08:30", "21:00"]
+    assert api.post("/api/summaries", {"channel": "Boss", "time": "25:00"}, "application/json").status_code >= 400
+    assert api.delete(f"/api/summaries/{added['id']}").status_code == 204
+    assert len(table(api.get("/api/reports/day?format=csv").getvalue())) == 3
+    assert "The month&#x27;s sheet" in admin_client.get(PAGE).text.replace("'", "&#x27;")
