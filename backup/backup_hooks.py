@@ -13,7 +13,7 @@ hooks.leave_out("sessions", "axes", because=phrase("Logins and login attempts be
 hooks.leave_out("core.StoredFile", "core.FileChunk", because=phrase("Stored files are saved as files."))
 hooks.leave_out("django_q", because=phrase("The task queue names code to run."))
 hooks.leave_out("contenttypes", "auth.Permission", because=phrase("Each installation makes its own."))
-hooks.leave_out("core.Deployment", "backup.Restore", because=phrase("It describes this installation."))
+hooks.leave_out("core.Deployment", "backup.Restore", "backup.Pause", because=phrase("It describes this installation."))
 hooks.leave_out(
     "core.Worker", "core.Change", "core.ChangeFeed", "core.RememberedReply", because=phrase("It is live state.")
 )

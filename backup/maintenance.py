@@ -1,4 +1,4 @@
-"""Pause all work while a restore runs, and pause jobs until a person has read its report.
+"""Hold every job back: while a person has paused them, and from a restore until its report has been read.
 
 A running restore is known by a lock and not by a row, so that one which is killed holds nothing back.
 """
@@ -6,6 +6,8 @@ A running restore is known by a lock and not by a row, so that one which is kill
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from django.conf import settings
@@ -13,31 +15,67 @@ from django.db import connection, transaction
 from filelock import FileLock, Timeout
 
 from backup import hooks
-from backup.models import Restore
+from backup.models import Pause, Restore
 from core import clock
 from core.access import audit
 from core.models import Worker
-from core.phrases import UserError, phrase
+from core.phrases import Phrase, UserError, joined, phrase, verbatim
 from core.worker import services
 
 STOP_WAIT_SECONDS = 60
 _SERVER_LOCK = "CONCAT('restoring:', LEFT(DATABASE(), 50))"
 
 
-def is_active() -> bool:
-    """Tell whether jobs must wait: a restore is running, or its report is unread."""
+@dataclass(frozen=True)
+class Hold:
+    """Why no job runs now, for banners, refusals and reports."""
+
+    since: datetime
+    by: str = ""
+    note: str = ""
+    is_restore: bool = False
+
+    @property
+    def reason(self) -> Phrase:
+        time = f"{self.since.astimezone(clock.zone()):%Y-%m-%d %H:%M}"
+        if self.is_restore:
+            return phrase("Jobs are paused after a restore, since %(time)s.", time=time)
+        paused = phrase("All jobs are paused, by %(person)s since %(time)s.", person=self.by or "—", time=time)
+        return joined([paused, verbatim(self.note)])
+
+    def refusal(self) -> UserError:
+        if self.is_restore:
+            cure = phrase("A superuser resumes them under Backups, or with `autocontrol restore --resume`.")
+        else:
+            cure = phrase("Press Resume at the top of any page, or run `autocontrol resume`.")
+        return UserError(joined([self.reason, cure]))
+
+
+def current_hold() -> Hold | None:
+    """Return what holds jobs back, if anything does. A restore comes first, since fewer people can lift it."""
+    if hold := restore_hold():
+        return hold
+    pause = Pause.objects.first()
+    return Hold(pause.paused_at, pause.paused_by, pause.note) if pause else None
+
+
+def restore_hold() -> Hold | None:
+    """Return the hold of a restore that is running, or whose report is unread. Schedules stand still under it."""
     # In this order, because a restore writes its row before it lets go of the lock.
-    return restore_is_running() or Restore.objects.unacknowledged().exists()
+    if restore_is_running():
+        return Hold(clock.now(), is_restore=True)
+    since = Restore.objects.unacknowledged().values_list("restored_at", flat=True).first()
+    return Hold(since, is_restore=True) if since else None
+
+
+def is_active() -> bool:
+    """Tell whether work on phones must wait."""
+    return current_hold() is not None
 
 
 def refuse_if_active() -> None:
-    if is_active():
-        raise UserError(
-            phrase(
-                "Jobs are paused after a restore. A superuser resumes them under Backups, "
-                "or with `autocontrol restore --resume`."
-            )
-        )
+    if hold := current_hold():
+        raise hold.refusal()
 
 
 @transaction.atomic

@@ -1,4 +1,4 @@
-"""Record each restore and its report."""
+"""Record what holds all jobs back: a restore with its report, or a person's pause."""
 
 from typing import Self
 
@@ -39,3 +39,18 @@ class Restore(models.Model):
     @property
     def report(self) -> list[Phrase]:
         return [Phrase.from_data(finding) for finding in self.findings]
+
+
+class Pause(models.Model):
+    """A person's pause of every job. The one row exists only while the pause lasts, and its key decides a race."""
+
+    id = models.PositiveSmallIntegerField(primary_key=True, default=1)
+    paused_by = models.CharField(max_length=200)
+    paused_at = models.DateTimeField()
+    note = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.paused_at.isoformat()

@@ -6,6 +6,7 @@ from django.urls import URLPattern
 from editor.forms import action_page, job_page
 from editor.inspector import views as inspector
 from editor.models import PERMISSION
+from editor.trials import pages as rehearsals
 from editor.wizard import views as wizard
 from jobs.admin.actions import ActionAdmin
 from jobs.admin.jobs import JobAdmin
@@ -27,6 +28,7 @@ class JobAdminWithEditor(JobAdmin):
                 self.route(f"inspector/{view.__name__}/", view, PERMISSION, methods=["POST"])
                 for view in inspector.VIEWS
             ),
+            *rehearsals.urls(self),
             *super().extra_urls(),
         ]
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from core.models import Worker
 from core.phrases import Phrase, PhraseField
@@ -27,6 +28,14 @@ RECORDED_STEPS_KEPT_FOR = timedelta(days=32)
 def random_trial_id() -> int:
     # Not counted up: the ledger keeps these numbers, and outlives the trials. JavaScript holds 53 bits.
     return secrets.randbits(52) + 1
+
+
+class RehearsalResult(models.TextChoices):
+    WOULD_SEND = "would_send", _("Would act")
+    ALREADY_DONE = "already_done", _("The app shows it done")
+    NOT_REACHED = "not_reached", _("Commit step not reached")
+    SKIPPED = "skipped", _("Skipped")
+    FAILED = "failed", _("Failed")
 
 
 class TrialQuerySet(WorkItemQuerySet["Trial"]):
@@ -55,6 +64,8 @@ class Trial(models.Model):
     path = models.CharField(max_length=120, blank=True)
     rows = models.JSONField(default=list)
     variables = models.JSONField(default=dict)
+    # What a rehearsal found at each block, for each account. None for any other trial.
+    rehearsed = models.JSONField(null=True)
 
     objects = TrialQuerySet.as_manager()
 
@@ -83,6 +94,7 @@ class Trial(models.Model):
             "path": self.path,
             "steps": [row | {"detail": str(Phrase.from_data(row["detail"]))} for row in self.rows],
             "variables": self.variables,
+            "rehearsed": [row | {"detail": str(Phrase.from_data(row["detail"]))} for row in self.rehearsed or []],
         }
 
 

@@ -4,7 +4,7 @@ from core.db import executor
 from core.worker import services
 from core.worker.services import WorkerContext
 from editor.inspector import phone_apps, snapshots  # noqa: F401  Importing these registers their device operations.
-from editor.trials import ending, performing  # noqa: F401
+from editor.trials import ending, performing, rehearsal_runner  # noqa: F401
 
 POLL_SECONDS = 1
 

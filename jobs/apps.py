@@ -13,12 +13,15 @@ class JobsConfig(AppConfig):
         from core.access import roles
         from core.secrets import vault
         from dedup import doubts
+        from devices.models.lease import phone_borrowed
         from jobs import secret_users
         from jobs.progress import doubt_owners
+        from jobs.runner import questions
         from jobs.sheets import draft_secrets, list_changes
 
         signals.accounts_imported.connect(list_changes.start_roster)
         signals.column_made_secret.connect(draft_secrets.hide_new_secret_column)
+        phone_borrowed.connect(questions.note_borrowed)
         doubts.owner_finders.append(doubt_owners.owner_of)
         vault.user_finders.append(secret_users.find)
 

@@ -225,6 +225,7 @@ def _end_runs() -> None:
     Finishing one in the usual way would queue its recovery and handovers.
     """
     Run.objects.unfinished().end(Status.STOPPED, phrase("It was unfinished in the backup that was restored."))
+    notifications.ASK.close_all_but([])
     SeenIdentity.objects.filter(waiting=True).update(waiting=False)
     last_run = Run.objects.aggregate(last=Max("pk"))["last"] or 0
     LedgerEntry.objects.filter(run_id__gt=last_run).update(run_id=None)  # A new run would take these for its own.

@@ -3,11 +3,12 @@
 from django.utils.translation import gettext_lazy as _
 
 from notify.events import Event
-from notify.inbox import Choice, Kind
+from notify.inbox import Choice, Kind, do_nothing
 from notify.models import Severity
 
 RUN_FAILED_EVENT = Event("run_failed", _("A run failed for good"))
 JOB_PAUSED_EVENT = Event("job_paused", _("A job paused itself"))
+ALL_PAUSED_EVENT = Event("all_paused", _("All jobs were paused or resumed"))
 JOB_COMPLETE_EVENT = Event("job_complete", _("A job is complete"), Severity.INFO)
 DEADLINE_MISSED_EVENT = Event("deadline_missed", _("Accounts are missing, and nothing more will be tried"))
 SCHEDULE_MISSED_EVENT = Event("schedule_missed", _("A schedule was missed"))
@@ -16,7 +17,22 @@ UNKNOWN_YEAR_EVENT = Event("calendar_unknown_year", _("A calendar lacks a year's
 CLOCK_JUMPED_EVENT = Event("clock_jumped", _("The clock jumped"))
 NOTIFY_STEP_EVENT = Event("notify_step", _("A job's own alert"), Severity.INFO)
 DAILY_SUMMARY_EVENT = Event("daily_summary", _("Daily summary"), Severity.INFO, is_addressed=True)
+ASK_EVENT = Event("ask", _("A run waits for a person"))
 
+ASK = Kind(
+    "ask",
+    label=_("A run waits for a person"),
+    # First, since its time runs out.
+    priority=-10,
+    permission="jobs.run_job",
+    view_permission="jobs.view_run",
+    choices=[
+        Choice("continue", _("Continue"), do_nothing),
+        Choice("unchanged", _("Continue: I switched no account and did no chore"), do_nothing, only_with="may_doubt"),
+        Choice("give_up", _("Give up"), do_nothing),
+    ],
+    answer_choice="continue",
+)
 JOB_PAUSED = Kind(
     "job_paused",
     label=_("A job paused itself"),

@@ -83,6 +83,8 @@ def run_data(run: Run) -> dict[str, Any]:
         "attempt": run.attempt,
         "status": run.status,
         "trigger": run.trigger,
+        "parameters": run.shown_parameters,
+        "goes_first": bool(run.put_first_at),
         "reason": str(run.reason),
         "unseen": str(run.unseen),
         "failed_step": run.failed_step,

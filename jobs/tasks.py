@@ -8,7 +8,7 @@ from core.worker import periodic, retention
 from dedup.models import LedgerEntry, State
 from dedup.preferences import KEEP_DAYS
 from jobs.calendars import unknown_years
-from jobs.models import Exemption, Job, Run, ScheduleSlot, StepRecord
+from jobs.models import Exemption, Job, Run, ScheduleSlot, SecretParameter, StepRecord
 from jobs.preferences import RUN_DAYS, STEP_LOG_DAYS
 from jobs.progress import statistics
 from jobs.runner import artifacts
@@ -18,6 +18,7 @@ periodic.register(unknown_years.review, _("Warn of years that calendars lack"), 
 
 retention.expire(StepRecord.objects.all(), "started_at", after=STEP_LOG_DAYS)
 retention.expire(ScheduleSlot.objects.all(), "due_at", after=RUN_DAYS)
+retention.expire(SecretParameter.objects.all(), "used_at", after=RUN_DAYS)
 retention.expire(Exemption.objects.all(), "until", after=RUN_DAYS)
 
 

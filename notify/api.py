@@ -22,6 +22,7 @@ class ItemOut(Schema):
     link: str
     has_picture: bool
     choices: list[str]
+    takes_answer: bool
     opened_at: datetime
     closed_at: datetime | None
     choice: str
@@ -34,6 +35,10 @@ class ItemOut(Schema):
 
 class ChoiceIn(Schema):
     choice: str
+
+
+class AnswerIn(Schema):
+    text: str = ""
 
 
 class AlertOut(Schema):
@@ -93,6 +98,12 @@ def get_picture(request: HttpRequest, item_id: Id) -> FileResponse:
 def settle_item(request: HttpRequest, item_id: Id, body: ChoiceIn) -> InboxItem:
     """Make one of the item's `choices`. Only the first request does anything."""
     return inbox.settle(inbox.find(item_id), body.choice)
+
+
+@router.post("/inbox/{item_id}/answer", auth=needs("run"), response=ItemOut)
+def answer_item(request: HttpRequest, item_id: Id, body: AnswerIn) -> InboxItem:
+    """Answer a job's `ask`, and let its run go on. The text is hidden as a secret is."""
+    return inbox.answer(inbox.find(item_id), body.text)
 
 
 @router.get("/alerts", auth=needs("read"), response=list[AlertOut])

@@ -15,11 +15,13 @@ from django.db.models import Case, Value, When
 from django.http import FileResponse
 from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext
+from django.views.decorators.debug import sensitive_variables
 
 from core import clock
 from core.access import audit
 from core.access.actors import Actor, current_actor
 from core.phrases import NotFound, Phrase, UserError, phrase
+from core.text import FULL_WIDTH_TO_ASCII_DIGITS, visible_text
 from notify.escaping import escape_phrase, for_storage, hash_key
 from notify.models import InboxItem
 from notify.models.inbox import InboxItemQuerySet
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
 Handler = Callable[[InboxItem], object]
+
+MAX_ANSWER_LENGTH = 1000
 
 kinds: dict[str, "Kind"] = {}
 
@@ -47,6 +51,8 @@ class Choice:
     name: str
     label: "StrOrPromise"
     handler: Handler | None = None
+    # If given, only the items whose `data` has this key set offer the choice.
+    only_with: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,7 @@ class Kind:
     """A type of inbox item.
 
     The lowest priority comes first. `permission` shows and settles an item; `view_permission` only shows it.
+    `answer_choice` is what `answer` chooses. An item whose `data` has "takes_answer" keeps the text that was typed.
     """
 
     name: str
@@ -62,6 +69,7 @@ class Kind:
     priority: int = 50
     choices: Sequence[Choice] = ()
     view_permission: str = ""
+    answer_choice: str = ""
 
     def __post_init__(self) -> None:
         if kinds.setdefault(self.name, self) is not self:
@@ -77,6 +85,13 @@ class Kind:
             return handler
 
         return attach
+
+    def choices_on(self, item: InboxItem) -> list[Choice]:
+        return [choice for choice in self.choices if not choice.only_with or item.data.get(choice.only_with)]
+
+    def items(self, cause: str) -> InboxItemQuerySet:
+        """Return a cause's items, the oldest first."""
+        return InboxItem.objects.filter(cause_key=hash_key(self.name, cause)).order_by("round")
 
     def is_visible_to(self, actor: Actor) -> bool:
         return any(actor.has_perm(permission) for permission in (self.permission, self.view_permission) if permission)
@@ -136,7 +151,7 @@ def picture_response(item: InboxItem) -> FileResponse:
 def choices_for(item: InboxItem) -> Sequence[Choice]:
     """Return the choices that the current actor can make on an item now."""
     kind = kinds[item.kind]
-    return kind.choices if item.closed_at is None and current_actor().has_perm(kind.permission) else ()
+    return kind.choices_on(item) if item.closed_at is None and current_actor().has_perm(kind.permission) else ()
 
 
 def outcome_label(item: InboxItem) -> str:
@@ -155,6 +170,7 @@ def describe(item: InboxItem) -> dict[str, Any]:
         "link": item.link,
         "has_picture": item.has_picture,
         "choices": [choice.name for choice in choices_for(item)],
+        "takes_answer": item.takes_answer,
         "opened_at": item.opened_at,
         "closed_at": item.closed_at,
         "choice": item.choice,
@@ -166,15 +182,26 @@ def load_handlers() -> None:
     autodiscover_modules("inbox_handlers")
 
 
-def settle(item: InboxItem, choice_name: str) -> InboxItem:
+@sensitive_variables()
+def answer(item: InboxItem, text: str) -> InboxItem:
+    """Answer a question, and let whatever asked it go on."""
+    if not (choice_name := kinds[item.kind].answer_choice):
+        raise UserError(phrase("This item asks no question. Make one of its choices instead."))
+    return settle(item, choice_name, text)
+
+
+@sensitive_variables()
+def settle(item: InboxItem, choice_name: str, text: str = "") -> InboxItem:
     """Carry out a choice as the current actor, once however many people click. Returns the closed item."""
     kind, actor = kinds[item.kind], current_actor()
     actor.require(kind.permission)
-    choices = {choice.name: choice for choice in kind.choices}
+    choices = {choice.name: choice for choice in kind.choices_on(item)}
     if not choices:
         raise UserError(phrase("This item has no choices. It closes by itself when its cause goes."))
     if choice_name not in choices:
         raise UserError(phrase("Choose one of: %(names)s.", names=", ".join(choices)))
+    if len(text := visible_text(text).translate(FULL_WIDTH_TO_ASCII_DIGITS).strip()) > MAX_ANSWER_LENGTH:
+        raise UserError(phrase("An answer has at most %(limit)s characters.", limit=MAX_ANSWER_LENGTH))
     load_handlers()
     handler = choices[choice_name].handler
     if handler is None:
@@ -182,6 +209,8 @@ def settle(item: InboxItem, choice_name: str) -> InboxItem:
     with transaction.atomic():
         if not InboxItem.objects.filter(pk=item.pk).close(choice=choice_name, by=actor.name[:200]):
             raise AlreadyClosed(phrase("This item is already closed."))
+        if text and item.takes_answer:
+            InboxItem.objects.filter(pk=item.pk).update(answer=text)
         item = InboxItem.objects.get(pk=item.pk)
         handler(item)
         audit.record(phrase("Settled an inbox item"), item, after={"kind": kind.name, "choice": choice_name})

@@ -26,6 +26,7 @@ HEADINGS = {
     "date": pgettext_lazy("column", "date"),
     "day": pgettext_lazy("column", "day"),
     "default": pgettext_lazy("column", "default"),
+    "chore": pgettext_lazy("column", "chore"),
     "detail": pgettext_lazy("column", "detail"),
     "device": pgettext_lazy("column", "device"),
     "duration_ms": pgettext_lazy("column", "duration_ms"),

@@ -3,6 +3,8 @@
 from typing import Self
 
 from django.db import models
+from django.db.models import F
+from django.dispatch import Signal
 from django.utils.translation import gettext_lazy as _
 
 from core import clock
@@ -11,22 +13,49 @@ from core.models import Worker
 from core.phrases import Phrase, PhraseField
 from devices.models.device import Device
 
+# Sent with `device_id`, in the transaction in which a device task borrows a lent phone.
+phone_borrowed = Signal()
+
 
 class LeaseQuerySet(models.QuerySet["Lease"]):
     def of_runs(self) -> Self:
-        """Exclude the leases of device tasks, which people start by hand."""
-        return self.exclude(holder__startswith="task:")
+        """Exclude the leases of device tasks, which people start by hand, and those that runs have lent to people."""
+        return self.exclude(holder__startswith="task:").filter(is_lent=False)
 
 
 class LeaseManager(models.Manager["Lease"]):
     def take(self, device_id: int, *, holder: str, worker: Worker, purpose: Phrase) -> bool:
-        """Take a phone if nobody has it. The primary key decides."""
+        """Take a phone if nobody has it: the primary key decides. A device task may also borrow one that is lent."""
         row = {"device": device_id, "holder": holder, "worker": worker.pk, "purpose": purpose, "taken_at": clock.now()}
-        return bool(bulk.insert(Lease, list(row), [list(row.values())], skip_existing=True))
+        if bulk.insert(Lease, list(row), [list(row.values())], skip_existing=True):
+            return True
+        lent = self.filter(device=device_id, worker=worker, is_lent=True, borrower="")
+        if is_borrowed := holder.startswith("task:") and bool(lent.update(borrower=holder)):
+            phone_borrowed.send(Lease, device_id=device_id)
+        return is_borrowed
+
+    def lend(self, device_id: int, *, holder: str, purpose: Phrase) -> None:
+        """Let people's device tasks use a phone, one at a time, while its holder keeps every job off it."""
+        self.filter(device=device_id, holder=holder).update(is_lent=True, purpose=purpose)
+
+    def take_back(self, device_id: int, *, holder: str, purpose: Phrase) -> bool:
+        """Lend the phone to no further task. Return False while one still has it."""
+        own = self.filter(device=device_id, holder=holder)
+        own.update(is_lent=False, purpose=purpose)
+        return own.filter(borrower="").exists()
 
     def release(self, device_id: int, *, holder: str) -> None:
         """Free a phone, but only for its holder: a late clean-up must not take it from the next one."""
-        self.filter(device=device_id, holder=holder).delete()
+        lease = self.filter(device=device_id)
+        if lease.filter(holder=holder, borrower="").delete()[0] or lease.filter(borrower=holder).update(borrower=""):
+            return
+        # Its borrower is still at work, and inherits it. If that one has just finished, nobody is left.
+        if (
+            not lease.filter(holder=holder)
+            .exclude(borrower="")
+            .update(holder=F("borrower"), borrower="", is_lent=False)
+        ):
+            lease.filter(holder=holder).delete()
 
     def free_those_of_lost_workers(self) -> None:
         # Read first: this runs all day, and a DELETE would take SQLite's write lock for nothing.
@@ -41,6 +70,9 @@ class Lease(models.Model):
     holder = models.CharField(max_length=64)
     worker = models.ForeignKey(Worker, models.CASCADE)
     purpose = PhraseField(_("purpose"))
+    is_lent = models.BooleanField(db_default=False)
+    # The device task that has the lent phone at this moment.
+    borrower = models.CharField(max_length=64, blank=True, db_default="")
     taken_at = models.DateTimeField(_("since"))
 
     objects = LeaseManager.from_queryset(LeaseQuerySet)()

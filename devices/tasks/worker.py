@@ -95,11 +95,11 @@ def _claim(task: DeviceTask, worker: Worker) -> bool:
     if device:
         lease = Lease.objects.filter(device=device).first()
         # Tasks on one phone follow each other, in the order in which they were asked.
-        if lease and (operation.waits_for_phone or lease.holder.startswith("task:")):
+        if lease and (operation.waits_for_phone or lease.borrower or lease.holder.startswith("task:")):
             return False
         try:
             reservations.require_access(device, task.asked_by)
-            if lease:
+            if lease and not lease.is_lent:
                 raise UserError(phrase("%(phone)s is busy: %(purpose)s.", phone=device, purpose=lease.purpose))
         except UserError as problem:
             row.end(Status.FAILED, problem.phrase)

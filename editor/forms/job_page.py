@@ -153,12 +153,14 @@ def _create(request: HttpRequest, content: Document) -> page.Reply:
 
 def _update(request: HttpRequest, job: Job, content: Document) -> page.Reply:
     based_on, version = (panel.whole_number(request.POST.get(name)) for name in ("based_on", "version"))
-    as_draft = request.POST.get("verb") == "draft"
+    as_draft = (verb := request.POST.get("verb")) in ("draft", "rehearse")
     # Somebody else may have published or discarded the draft that this edit began from.
     version = version if Draft.objects.filter(job=job).exists() else 0
     try:
         if as_draft:
             draft, _warnings = revisions.save_draft(job, content, based_on=based_on, version=version)
+            if verb == "rehearse":
+                return {"go": reverse("admin:jobs_job_rehearse", args=[job.pk])}
             return {"base": {"based_on": based_on, "version": draft.version}}
         if not version:
             return _published(request, saving.save(content, job=job, based_on=based_on))

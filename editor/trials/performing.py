@@ -52,7 +52,7 @@ class _RowCollector(Writer):
         return True
 
 
-class _TrialBlockRunner(BlockRunner):
+class TrialBlockRunner(BlockRunner):
     def _read_identity(self) -> str:
         """Read the identity, and check it against a roster that is not saved yet."""
         identity, spec = super()._read_identity(), self._context.spec
@@ -63,7 +63,9 @@ class _TrialBlockRunner(BlockRunner):
         return identity
 
 
-class _TrialRunner(StepRunner):
+class TrialRunner(StepRunner):
+    longest_seconds = LONGEST_TRIAL_SECONDS
+
     def __init__(self, trial: Trial, run: Run, step_range: StepRange, session: str) -> None:
         self.kept = _RowCollector()
         super().__init__(run, current_worker_context.get(), threading.Event(), RunLog(run, self.kept))
@@ -71,8 +73,12 @@ class _TrialRunner(StepRunner):
         self._last_recorded: RecordedStep | None = None
         self._reported = self._began = time.monotonic()
 
+    def progress(self) -> dict[str, Any]:
+        """Return what the trial's row shows while it is under way."""
+        return {"rows": self.kept.rows}
+
     def block_runner(self, block: Block) -> BlockRunner:
-        return _TrialBlockRunner(self, block)
+        return TrialBlockRunner(self, block)
 
     @contextmanager
     def acting(self, step: Step) -> Iterator[None]:
@@ -127,10 +133,10 @@ class _TrialRunner(StepRunner):
         if now - self._reported > REPORT_SECONDS:
             self._reported = now
             wanted = Trial.objects.filter(pk=self._trial.pk, status=Status.RUNNING, stop_requested=False)
-            if not executor.call(wanted.update, path=self.path, rows=self.kept.rows):
+            if not executor.call(wanted.update, path=self.path, **self.progress()):
                 self._stop.set()
-        if now - self._began > LONGEST_TRIAL_SECONDS:
-            raise Halt(Status.STOPPED, phrase("A try lasts at most %(limit)s seconds.", limit=LONGEST_TRIAL_SECONDS))
+        if now - self._began > self.longest_seconds:
+            raise Halt(Status.STOPPED, phrase("A try lasts at most %(limit)s seconds.", limit=self.longest_seconds))
         super().checkpoint()
 
     def artifacts_of(self, failure: Failure) -> artifacts.Artifacts:
@@ -152,23 +158,21 @@ class _TrialRunner(StepRunner):
         return None
 
 
-def perform(phone: Phone, device: Device, trial_id: int, **plan: Any) -> None:
+def perform(phone: Phone, device: Device, trial_id: int, runner: type[TrialRunner] = TrialRunner, **plan: Any) -> None:
     trial = executor.call(Trial.objects.get, pk=trial_id)
     if not executor.call(Trial.objects.filter(pk=trial_id).claim, worker=current_worker_context.get().worker):
         return
     run = executor.call(_unsaved_run, trial, device, **plan["job"])
-    context = _TrialRunner(trial, run, StepRange(run.revision.spec, plan["start"], plan["only"]), plan["session"])
+    context = runner(trial, run, StepRange(run.revision.spec, plan["start"], plan["only"]), plan["session"])
     context.phone, phone.checkpoint, context.variables = phone, context.checkpoint, plan["variables"]
     with activity.reporting(device.pk, context.current_step):
         status, reason, path = _outcome(context)
     context.note_last_screen()
     variables = {name: scrub(value)[:LONGEST_VARIABLE] for name, value in context.variables.items()}
-    executor.call(
-        ending.end, trial, status, fit_to_store(reason), path=path, rows=context.kept.rows, variables=variables
-    )
+    executor.call(ending.end, trial, status, fit_to_store(reason), path=path, variables=variables, **context.progress())
 
 
-def _outcome(context: _TrialRunner) -> tuple[Status, Phrase, str]:
+def _outcome(context: TrialRunner) -> tuple[Status, Phrase, str]:
     try:
         with suppress(RunEnded):
             context.perform([step for steps in context.spec.branches().values() for step in steps])

@@ -19,7 +19,7 @@ from core.phrases import NotFound, Phrase, UserError, phrase
 from devices import reservations
 from devices.models import Device
 from editor.models import PERMISSION, Trial
-from editor.trials import ending, performing
+from editor.trials import ending, performing, rehearsal_runner
 from editor.trials.step_range import StepRange
 from jobs.models import Job
 from jobs.models.run import Status
@@ -83,11 +83,13 @@ def start(
     confirmed: bool = False,
     is_action: bool = False,
     session: str = "",
+    is_rehearsal: bool = False,
 ) -> Trial:
     """Try a job's file, saved or not, from the step at `path` on, or `only` that step. Returns without waiting.
 
     `job` is the job that the file is an edit of. With none, the ledger is that of the key which saving would give it.
-    With the editor's `session`, what it sends is kept for `editor.recording.adoption`.
+    With the editor's `session`, what it sends is kept for `editor.recording.adoption`. A rehearsal sends no
+    commit step, so it needs no confirmation.
     """
     current_actor().require(PERMISSION)
     given = _checked(variables or {})
@@ -105,7 +107,10 @@ def start(
         raise NeedsVariables(missing)
     _refuse_unguarded(step_range, job)
     key = job.key if job else spec.key or spec.name
-    ledger_names = _ledger_names(step_range, job, confirmed=confirmed, is_followed=bool(job or session))
+    if is_rehearsal:
+        ledger_names = _names_for_rehearsal(spec)
+    else:
+        ledger_names = _ledger_names(step_range, job, confirmed=confirmed, is_followed=bool(job or session))
     plan = {
         "name": spec.name,
         "source": json.dumps(split_secrets(spec.to_data())[0]),
@@ -113,13 +118,18 @@ def start(
         "ledger_names": ledger_names,
     }
     with transaction.atomic():
-        reservations.extend(device, RESERVED_MINUTES)
+        if not is_rehearsal:
+            reservations.extend(device, RESERVED_MINUTES)
         trial = Trial(device=device, job_key=key, asked_by=current_actor().name[:200], asked_at=clock.now())
-        trial.device_task_id = performing.TRY.send(
-            device, trial_id=trial.pk, job=plan, start=path, only=only, variables=given, session=session
-        ).pk
+        trial.rehearsed = [] if is_rehearsal else None
+        trial.device_task_id = (
+            (rehearsal_runner.REHEARSE if is_rehearsal else performing.TRY)
+            .send(device, trial_id=trial.pk, job=plan, start=path, only=only, variables=given, session=session)
+            .pk
+        )
         trial.save(force_insert=True)
-        audit.record(phrase("Tried steps"), device, after=_for_the_audit(step_range, key))
+        action = phrase("Rehearsed a job") if is_rehearsal else phrase("Tried steps")
+        audit.record(action, device, after=_for_the_audit(step_range, key))
     return trial
 
 
@@ -215,6 +225,16 @@ def _ledger_names(step_range: StepRange, job: Job | None, *, confirmed: bool, is
     if not confirmed:
         raise NeedsConfirmation(_question(step_range, job.name if job else spec.name, is_followed=is_followed))
     return names
+
+
+def _names_for_rehearsal(spec: JobSpec) -> dict[str, str]:
+    if not spec.blocks:
+        reason = phrase(
+            "No step of this job is a commit step, so a rehearsal would really do everything. Put the step that must "
+            "happen once inside “once”."
+        )
+        raise UserError(reason)
+    return {block.name: block.name for block in spec.blocks}
 
 
 def _question(step_range: StepRange, name: str, *, is_followed: bool) -> Phrase:

@@ -1,17 +1,17 @@
 """Show the job list, and handle the buttons that start, stop and archive a job."""
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 
 from core.admin import panel
 from dedup import corrections
-from jobs.admin import board, board_buttons, revisions
-from jobs.models import Job, Run
+from jobs.admin import board, board_buttons, revisions, stepping_in
+from jobs.admin.stepping_in import report_started
+from jobs.models import Job
 from jobs.progress import progress_cache
 from jobs.publishing import saving
 from jobs.scheduling import pausing, queueing
@@ -48,6 +48,7 @@ class JobAdmin(panel.CustomPagesAdmin):
         }
         return [
             self.route("", changelist, "jobs.view_job", methods=["GET"]),
+            *stepping_in.urls(self),
             self.route("<int:job_id>/board/", board.board, "jobs.view_job", methods=["GET"]),
             self.route("<int:job_id>/export/", board.export, "jobs.view_job", methods=["GET"]),
             self.route("<int:job_id>/phones/", board.phones, "jobs.view_job", methods=["GET"]),
@@ -86,14 +87,6 @@ def _start(request: HttpRequest, job_id: int, *, only_missing: bool) -> HttpResp
     job = get_object_or_404(Job, pk=job_id)
     report_started(request, queueing.run_now(job, only_missing=only_missing, seen=request.GET.get("seen")))
     return panel.back(request)
-
-
-def report_started(request: HttpRequest, runs: list[Run]) -> None:
-    if runs:
-        text = ngettext("Started on %(count)d phone.", "Started on %(count)d phones.", len(runs))
-        messages.success(request, text % {"count": len(runs)})
-    else:
-        messages.info(request, _("No phone has anything left to do in this period."))
 
 
 def stop(request: HttpRequest, job_id: int) -> HttpResponse:

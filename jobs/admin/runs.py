@@ -23,7 +23,7 @@ from core.admin.changelist import ChoiceFilter, LargeTableAdmin, SinceFilter, Un
 from core.phrases import UserError, phrase
 from core.templatetags.panel import badge, duration, when, with_subtitle
 from jobs.admin.filters import SEARCH_HELP, JobFilter, PhoneFilter, search_by_name
-from jobs.admin.jobs import report_started
+from jobs.admin.stepping_in import report_started
 from jobs.models import Run, StepRecord
 from jobs.models.run import RunQuerySet
 from jobs.models.steplog import ACCOUNT_TYPE

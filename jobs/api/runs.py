@@ -1,5 +1,6 @@
 """Serve the API routes for runs and the step log."""
 
+from datetime import datetime
 from typing import Annotated, Any
 
 from django.db.models import QuerySet
@@ -13,10 +14,10 @@ from core.phrases import NotFound, phrase
 from jobs import serializers
 from jobs.api.parameters import find_job, find_run
 from jobs.api.schemas import RunOut, StepOut
-from jobs.models import Run, StepRecord
+from jobs.models import Job, Run, StepRecord
 from jobs.models.run import Status
 from jobs.models.steplog import Result
-from jobs.scheduling import queueing
+from jobs.scheduling import queueing, site_pause
 
 router = Router(tags=["runs"])
 
@@ -26,9 +27,11 @@ class StartIn(Schema):
     device_ids: Annotated[list[Id], Field(min_length=1, max_length=10_000)] | None = Field(
         None, description="Only on these of the job's phones."
     )
+    parameters: dict[str, str] = Field({}, description="Values for this start, of parameters that the job declares.")
+    first: bool = Field(False, description="Go before the other queued runs of each phone.")
 
     # A mistyped `device_ids` must not start every phone.
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
 class StartedOut(Schema):
@@ -40,13 +43,52 @@ class StoppedOut(Schema):
     stopped: int
 
 
+class PauseIn(Schema):
+    note: str = Field("", description="Why, for the banner.")
+
+
+class PauseOut(Schema):
+    paused: bool
+    by: str
+    since: datetime | None
+    after_restore: bool
+    reason: str
+    running: int
+    queued: int
+
+
+@router.get("/pause", auth=needs("read"), response=PauseOut)
+def get_pause(request: HttpRequest) -> dict[str, Any]:
+    """Tell whether all jobs are paused, by whom and since when."""
+    return site_pause.describe()
+
+
+@router.post("/pause", auth=needs("run"), response=PauseOut)
+def pause_all(request: HttpRequest, body: PauseIn | None = None) -> dict[str, Any]:
+    """Pause every job, on every host. Runs stop at a safe point."""
+    site_pause.pause(body.note if body else "")
+    return site_pause.describe()
+
+
+@router.post("/resume", auth=needs("run"), response=PauseOut)
+def resume_all(request: HttpRequest) -> dict[str, Any]:
+    """End the pause. The hold after a restore is lifted only by a superuser, in the panel or with the command."""
+    site_pause.resume()
+    return site_pause.describe()
+
+
+@router.post("/jobs/{int:job_id}/run-next", auth=needs("run"), response=StartedOut)
+def run_job_next(request: HttpRequest, job_id: Id, key: IdempotencyKey = None) -> Any:
+    """Put the job's queued runs before the others on their phones. With none queued, start it."""
+    return idempotently(request, key, lambda: _started(job := find_job(job_id), queueing.run_next(job)))
+
+
 @router.post("/jobs/{int:job_id}/runs", auth=needs("run"), response=StartedOut)
 def start_job(request: HttpRequest, job_id: Id, body: StartIn | None = None, key: IdempotencyKey = None) -> Any:
     """Queue a run on each phone that has none. Replies with those queued or running: none if nothing is left to do."""
 
     def start() -> dict[str, Any]:
-        runs = queueing.run_now(job := find_job(job_id), **(body.model_dump() if body else {}))
-        return {"runs": [serializers.run_data(run) for run in runs], "warnings": [*map(str, job.spec.run_warnings)]}
+        return _started(job := find_job(job_id), queueing.run_now(job, **(body.model_dump() if body else {})))
 
     return idempotently(request, key, start)
 
@@ -114,6 +156,10 @@ def list_steps(
     return StepRecord.objects.filter(
         **_given(job_id=job_id, device_id=device_id, run_id=run_id, result=result), **times
     )
+
+
+def _started(job: Job, runs: list[Run]) -> dict[str, Any]:
+    return {"runs": [serializers.run_data(run) for run in runs], "warnings": [*map(str, job.spec.run_warnings)]}
 
 
 def _given(**filters: object) -> dict[str, object]:

@@ -50,6 +50,8 @@ class RunOut(Record):
     attempt: int
     status: Status
     trigger: Trigger
+    parameters: dict[str, str]
+    goes_first: bool
     reason: str
     unseen: str
     failed_step: str

@@ -7,7 +7,7 @@ from jobs.models.blanket_doubt import BlanketDoubt, BlanketIdentity
 from jobs.models.calendar import Calendar, ScheduleState
 from jobs.models.job import Draft, Job, Revision, ScheduleSlot
 from jobs.models.lock import ScreenLock
-from jobs.models.run import Run
+from jobs.models.run import Run, SecretParameter
 from jobs.models.seen_identity import Exemption, SeenIdentity
 from jobs.models.sheet import Sheet, SheetRow
 from jobs.models.steplog import StepRecord, StepTally
@@ -30,6 +30,7 @@ __all__ = [
     "ScheduleSlot",
     "ScheduleState",
     "ScreenLock",
+    "SecretParameter",
     "SeenIdentity",
     "Sheet",
     "SheetRow",

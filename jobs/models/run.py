@@ -8,8 +8,11 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from core import changes, clock
+from core.encrypted import EncryptedField
 from core.models import Worker
 from core.phrases import Phrase, PhraseField, phrase
+from core.secrets.scrubbing import MASK
+from core.secrets.vault import scrub
 from core.worker.work_items import WorkItemQuerySet
 from devices.models import Device
 from jobs.models.job import Job, Revision
@@ -35,6 +38,7 @@ class Trigger(models.TextChoices):
     RETRY = "retry", _("Retry")
     RECOVERY = "recovery", _("After an interruption")
     HANDOVER = "handover", _("For another phone")
+    RESUME = "resume", _("After a pause")
 
 
 class RunQuerySet(WorkItemQuerySet["Run"]):
@@ -93,6 +97,11 @@ class Run(models.Model):
     started_at = models.DateTimeField(_("started"), null=True, blank=True)
     finished_at = models.DateTimeField(_("finished"), null=True, blank=True)
     worker = models.ForeignKey(Worker, models.SET_NULL, null=True, blank=True, verbose_name=_("worker"))
+
+    # The parameters that its start gave, by name: a text, or the id of a `SecretParameter`.
+    parameters = models.JSONField(_("parameters"), default=dict, blank=True)
+    # When somebody pressed "Run next". The latest to be pressed goes first on its phone.
+    put_first_at = models.DateTimeField(null=True, blank=True)
 
     stop_requested = models.BooleanField(default=False)
     # The job was started while this run was being stopped, or was still at work on an earlier period.
@@ -154,8 +163,30 @@ class Run(models.Model):
         return (self.finished_at - self.started_at).total_seconds() * 1000
 
     @property
+    def shown_parameters(self) -> dict[str, str]:
+        return {name: scrub(value) if isinstance(value, str) else MASK for name, value in self.parameters.items()}
+
+    @property
+    def lease_purpose(self) -> Phrase:
+        return phrase("Running %(job)s", job=self.job)
+
+    @property
     def lease_holder(self) -> str:
         return f"run:{self.pk}"
+
+
+class SecretParameter(models.Model):
+    """The value of a secret parameter, which the runs of one start share."""
+
+    value = EncryptedField()
+    used_at = models.DateTimeField()
+
+    class Meta:
+        verbose_name = _("secret parameter")
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"#{self.pk}"
 
 
 def _change_data(job_id: int, device_id: int, status: str) -> dict[str, object]:

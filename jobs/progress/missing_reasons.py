@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from backup import maintenance
 from core import clock
 from core.phrases import Phrase, joined, phrase, verbatim
 from dedup import identities
@@ -46,11 +47,13 @@ class MissingReasons:
         now = clock.now()
         paced = pacing.capacity(self._board.job, now).why_none
         leases = {lease.device_id: lease.purpose for lease in Lease.objects.all()}
-        hosts = set(heard_hosts())
+        hosts, hold = set(heard_hosts()), maintenance.current_hold()
         reasons = {}
         for device in (device for device in self._board.targets if device.pk in unfinished):
             not_before = unfinished[device.pk].not_before
-            if not hosts:
+            if hold:
+                reasons[device.pk] = hold.reason
+            elif not hosts:
                 reasons[device.pk] = phrase("No worker is running. Start “autocontrol serve”.")
             elif device.host and device.host not in hosts:
                 reasons[device.pk] = not_running(device.host)

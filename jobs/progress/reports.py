@@ -3,6 +3,7 @@
 from collections import defaultdict
 from datetime import datetime
 
+from backup import maintenance
 from core import clock
 from core.phrases import Phrase, joined, phrase, verbatim
 from jobs import notifications
@@ -68,7 +69,8 @@ def describe_outstanding(board: Board) -> Phrase:
     )
     has_not_started = any(not phone.last_run for phone in board.phones_without_pass)
     not_started = board.timetable.why_not_started() if has_not_started else Phrase()
-    return joined([left, not_started, *board.unseen[:MOST_CAUSES], *board.warnings])
+    hold = maintenance.current_hold()
+    return joined([left, hold.reason if hold else Phrase(), not_started, *board.unseen[:MOST_CAUSES], *board.warnings])
 
 
 def describe_rows(rows: list[Row]) -> Phrase:

@@ -31,12 +31,8 @@ def require(spec: JobSpec, earlier: JobSpec | None) -> None:
 
 def _fingerprints(spec: JobSpec, permissions: set[str]) -> Iterator[tuple[StepNode, str]]:
     for node in (node for node in spec.nodes if node.step.permission in permissions):
-        names: set[str] = set()
-        feeding, needed = [], node.step.uses()
-        while needed - names:
-            names |= needed
-            feeding = [other for other in spec.nodes if other.step.defines() & names]
-            needed = {name for other in feeding for name in other.step.uses()}
+        names = spec.sources_of(node.step.uses())
+        feeding = [other for other in spec.nodes if other.step.defines() & names]
         parameters = {name: spec.parameters.get(name) for name in names}
         yield node, json.dumps([*map(_settings, [node, *feeding]), parameters], sort_keys=True)
 

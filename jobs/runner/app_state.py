@@ -120,6 +120,11 @@ class AppState:
         return False
 
 
+def can_be_read(block: Block) -> bool:
+    """Tell whether the screen would show that somebody did a block's action by hand: once, and by a lasting sign."""
+    return bool(_without_toasts(block.verify)) and getattr(block, "times", 1) == 1
+
+
 def _without_toasts(sign: Selector | None) -> Selector | None:
     """Keep the alternatives that describe a state. A toast is an event: it only ever answers the last input."""
     if sign is None or not sign.looks_at_toasts:

@@ -14,8 +14,8 @@ from dedup.models import LedgerEntry
 from devices.driver import NotSent
 from devices.driver.errors import TurnedDown
 from jobs.models.run import Status
-from jobs.runner import claiming, labels
-from jobs.runner.app_state import AppState, Shown
+from jobs.runner import claiming, labels, questions
+from jobs.runner.app_state import AppState, Shown, can_be_read
 from jobs.runner.block_claim import BlockClaim, NoAction, Stage, check_period
 from jobs.runner.block_identity import BlockIdentity
 from jobs.runner.last_check import AimAgain, HaltedBeforeSend, LastCheck
@@ -35,6 +35,7 @@ MAX_AIMS = 4
 SIGN_IS_LEFT_OVER = phrase(
     "The app still shows the time before as done, so nothing more was sent. To act while it does, leave “not_done” out."
 )
+MAY_BE_DONE_BY_HAND = phrase("A person had the phone, and the app does not show whether they did this by hand.")
 
 
 class BlockRunner:
@@ -51,6 +52,8 @@ class BlockRunner:
         # While this is set, Stop waits.
         self.outlasts_stop = False
         self._sent_at: float | None = None
+        # The commit step may have been sent, so the rest of the block is not interrupted by a pause or a question.
+        self.has_committed = False
 
     @property
     def is_acting(self) -> bool:
@@ -76,7 +79,7 @@ class BlockRunner:
         return detail
 
     def _perform_turn(self, first: int) -> Phrase:
-        self._context.open_block = self
+        self._context.open_block, self.has_committed = self, False
         try:
             return self._perform_steps(first)
         except Halt as halt:
@@ -97,6 +100,8 @@ class BlockRunner:
 
     def perform_commit(self) -> Phrase | None:
         """Perform the commit step, unless the app shows that it must not be sent."""
+        if self._context.spec.asks and self._claim.stage is not Stage.UNIDENTIFIED:
+            self._check_after_hand_over()
         if self._claim.stage is Stage.CLAIMED and (doubt := self._result.doubt_before):
             self._confirm_turn_before(doubt)
         if self._claim.stage is Stage.EXAMINING:
@@ -121,6 +126,7 @@ class BlockRunner:
         """Wrap the sending of the commit step, once its element has been found. The ledger is written first."""
         claim = self._claim
         if claim.stage is Stage.UNIDENTIFIED:
+            self.has_committed = True
             executor.call(claim.ledger.open_doubt, self._why_unidentified)
             yield
             return
@@ -131,7 +137,7 @@ class BlockRunner:
             raise AimAgain
         last_check = LastCheck(self._context)
         send_by = claim.begin_acting(self._app.absent_sign)
-        self._sent_at = timeouts.now()
+        self._sent_at, self.has_committed = timeouts.now(), True
         try:
             with self._context.driver_checkpoint(lambda: last_check.check(send_by)):
                 yield
@@ -215,6 +221,23 @@ class BlockRunner:
         return self.account == self._claim.identity
 
     # Before the commit step
+
+    def _check_after_hand_over(self) -> None:
+        """Check the account again after a person had the phone, and open a doubt for what they may have done."""
+        context, claim, app = self._context, self._claim, self._app
+        context.asker.confirm_account(self, self._identity)
+        if claim.stage is not Stage.CLAIMED or not executor.call(questions.was_handled, context.run, self.block.name):
+            return
+        if executor.call(claim.ledger.is_to_be_done_again):
+            return
+        if can_be_read(self.block):
+            shown = app.before_commit(done_matters=True, may_not_have_switched=context.asker.is_just_back)
+            context.asker.is_just_back = False
+            if shown in ((Shown.NOT_DONE, Shown.DONE) if app.is_readable else (Shown.NEITHER,)):
+                return
+        self._check_screen_is_current(claim.ledger.scope.period.end)
+        claim.open_doubt(MAY_BE_DONE_BY_HAND)
+        raise NoAction(MAY_BE_DONE_BY_HAND)
 
     def _follows_undone_account(self) -> bool:
         """Tell whether another account was left undone. It looks just like this one, so no switch would show."""

@@ -5,7 +5,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -16,6 +16,7 @@ from core.secrets import scrubbing
 from core.secrets.vault import scrub
 from core.worker import timeouts
 from core.worker.services import WorkerContext
+from devices import connections
 from devices.driver import Phone, Unauthorized, Unreachable, WrongPhone
 from devices.screen import privacy
 from devices.screen.dump import Element
@@ -24,11 +25,12 @@ from jobs.models import Run, SheetRow
 from jobs.models.run import Status
 from jobs.runner import artifacts, run_data
 from jobs.runner.account_tracker import AccountTracker
+from jobs.runner.asker import Asker
 from jobs.runner.block_identity import BlockIdentity
 from jobs.runner.block_runner import BlockRunner
 from jobs.runner.conditions import ConditionChecker
 from jobs.runner.loop_runner import LoopRunner
-from jobs.runner.outcomes import Failure, Halt
+from jobs.runner.outcomes import Failure, Halt, Paused
 from jobs.runner.popups import PopupHandler
 from jobs.runner.reading import Reader
 from jobs.runner.steplog import RunLog
@@ -59,7 +61,10 @@ class Context(ABC):
         self.run, self.spec, self.log = run, run.revision.spec, log
         self.variables: dict[str, str] = {}
         self.reader, self.conditions, self.popups = Reader(self), ConditionChecker(self), PopupHandler(self)
-        self.accounts = AccountTracker(self)
+        self.accounts, self.asker = AccountTracker(self), Asker(self)
+        # Set while all jobs are paused. A trial's never is.
+        self.paused, self._ignores_pause = threading.Event(), False
+        self._connection = ExitStack()
         self.open_block: BlockRunner | None = None
         self.visit: VisitRunner | None = None
         # What `on_error: continue` went past. The run still fails with it.
@@ -93,6 +98,20 @@ class Context(ABC):
     @abstractmethod
     def perform_node(self, node: StepNode) -> None:
         """Perform one step under its own path, wherever the run is."""
+
+    def connect(self) -> None:
+        """Get the driver of the run's phone, after checking that it is still that phone."""
+        self.phone = self._connection.enter_context(connections.use(self.run.device, self.checkpoint))
+
+    def disconnect(self) -> None:
+        """Give the driver back, so that a person's device tasks share its on-phone server."""
+        self._connection.close()
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        with self._connection:
+            self.connect()
+            yield
 
     def block_runner(self, block: Block) -> BlockRunner:
         return BlockRunner(self, block)
@@ -238,6 +257,34 @@ class Context(ABC):
             pause(min(left, SLEEP_SLICE_SECONDS))
             self.checkpoint()
 
+    def stand_by(self, seconds: float) -> None:
+        """Wait for a person, which counts towards no timeout. Stop ends the wait; a pause is the caller's to notice."""
+        with timeouts.paused():
+            self._stop.wait(seconds)
+        with self.ignoring_pause():
+            self.checkpoint()
+
+    def wait_while_paused(self) -> None:
+        """End the run for a pause or, if a new run could repeat what it has done, wait here for Resume."""
+        while self.paused.is_set() and not (self.open_block and self.open_block.has_committed):
+            self.checkpoint()
+            self.stand_by(SLEEP_SLICE_SECONDS)
+
+    @contextmanager
+    def ignoring_pause(self) -> Iterator[None]:
+        """Keep a pause from ending the run. It still holds the run between two steps."""
+        outer, self._ignores_pause = self._ignores_pause, True
+        try:
+            yield
+        finally:
+            self._ignores_pause = outer
+
+    @property
+    def _can_end_for_pause(self) -> bool:
+        if self._ignores_pause or (self.open_block and self.open_block.has_committed):
+            return False
+        return bool(self.spec.blocks) or self.spec.repeatable or not self.run.sent_input
+
     @contextmanager
     def time_limit(self, seconds: float | None) -> Iterator[None]:
         outer = self._step_deadline
@@ -256,6 +303,8 @@ class Context(ABC):
         # A clean shutdown lets an action that has been sent be verified, rather than leave a doubt.
         if worker.ending.is_set() and not (worker.heartbeat_is_fresh and block and block.is_acting):
             raise Halt(Status.INTERRUPTED, phrase("Its worker was stopped."))
+        if self.paused.is_set() and self._can_end_for_pause:
+            raise Paused
         now = timeouts.now()
         if now > self._run_deadline:
             raise Halt(

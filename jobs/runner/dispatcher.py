@@ -4,12 +4,14 @@ import threading
 from functools import cache, partial
 
 from django.db import transaction
+from django.db.models import F
 
 from backup import maintenance
+from backup.models import Pause
 from core import clock
 from core.db import executor
 from core.models import Worker
-from core.phrases import phrase
+from core.phrases import UserError, phrase
 from core.worker.poller import Poller
 from core.worker.services import WorkerContext
 from devices.models import Device, Lease
@@ -18,7 +20,7 @@ from jobs.models.run import Status
 from jobs.progress.board import Board
 from jobs.runner import execution, finishing
 from jobs.runner.steplog import Writer
-from jobs.scheduling import pacing
+from jobs.scheduling import pacing, parameters
 
 POLL_SECONDS = 0.08
 TAKEN_AT_ONCE = 50
@@ -29,15 +31,18 @@ class Dispatcher(Poller[Run]):
         super().__init__(worker_context, POLL_SECONDS)
         self._writer = writer
         self._stop_events: dict[int, threading.Event] = {}
+        self._paused = threading.Event()
 
     def claim(self) -> list[Run]:
         runs = executor.call(claim_runs, self.worker)
+        if runs:
+            self._paused.clear()
         self._stop_events |= {run.pk: threading.Event() for run in runs}
         return runs
 
     def execute(self, run: Run) -> None:
         try:
-            execution.execute(run, self.worker_context, self._stop_events[run.pk], self._writer)
+            execution.execute(run, self.worker_context, self._stop_events[run.pk], self._writer, self._paused)
         finally:
             del self._stop_events[run.pk]
 
@@ -46,8 +51,9 @@ class Dispatcher(Poller[Run]):
 
     def poll(self) -> None:
         if self._stop_events:
-            asked_to_stop = Run.objects.filter(status=Status.RUNNING, stop_requested=True)
-            for pk in executor.call(lambda: list(asked_to_stop.values_list("pk", flat=True))):
+            asked_to_stop, is_paused = executor.call(_read_orders)
+            (self._paused.set if is_paused else self._paused.clear)()
+            for pk in asked_to_stop:
                 if event := self._stop_events.get(pk):
                     event.set()
         super().poll()
@@ -56,6 +62,12 @@ class Dispatcher(Poller[Run]):
 def serve(worker_context: WorkerContext) -> None:
     with Writer().running() as writer:
         Dispatcher(worker_context, writer).run()
+
+
+def _read_orders() -> tuple[list[int], bool]:
+    """Return the runs that were told to stop, and whether all jobs are paused."""
+    asked_to_stop = Run.objects.filter(status=Status.RUNNING, stop_requested=True)
+    return list(asked_to_stop.values_list("pk", flat=True)), Pause.objects.exists()
 
 
 def claim_runs(worker: Worker) -> list[Run]:
@@ -76,9 +88,10 @@ def claim_runs(worker: Worker) -> list[Run]:
         if (room := pacing.capacity(job, now).runs)
         for run in ready.filter(job=job)
         .select_related("device")
-        .order_by("not_before", "pk")[: min(room, TAKEN_AT_ONCE)]
+        .order_by(F("put_first_at").desc(nulls_last=True), "not_before", "pk")[: min(room, TAKEN_AT_ONCE)]
     ]
     runs.sort(key=lambda run: (pacing.queue_position(jobs[run.job_id], run.not_before), run.pk))
+    runs.sort(key=lambda run: -run.put_first_at.timestamp() if run.put_first_at else 0)
     runs = runs[:TAKEN_AT_ONCE]
     if not runs:
         return []
@@ -108,8 +121,13 @@ def _claim(run: Run, board: Board, worker: Worker) -> bool:
         end(Status.SUCCESS, reason=phrase("Everything on the roster or list was done, so the phone was left alone."))
         return False
     job = run.job = board.job
-    purpose = phrase("Running %(job)s", job=job)
-    if not Lease.objects.take(run.device_id, holder=run.lease_holder, worker=worker, purpose=purpose):
+    if run.parameters and run.revision_id != job.revision_id:
+        try:
+            parameters.check_against_edit(run, job.spec)
+        except UserError as problem:
+            end(Status.STOPPED, reason=phrase("Its parameters don't suit the edited job. %(why)s", why=problem.phrase))
+            return False
+    if not Lease.objects.take(run.device_id, holder=run.lease_holder, worker=worker, purpose=run.lease_purpose):
         return False
     run.revision, run.status, run.started_at = job.published, Status.RUNNING, clock.now()
     if run.transition(

@@ -7,16 +7,16 @@ from contextlib import suppress
 from core.db import executor
 from core.phrases import UserError, phrase
 from core.worker.services import WorkerContext
-from devices import connections
 from devices.health import batteries
 from devices.wall import activity
 from jobs.models import Run
 from jobs.models.run import Status
 from jobs.runner import finishing
 from jobs.runner.finishing import Outcome
-from jobs.runner.outcomes import Failure, Halt
+from jobs.runner.outcomes import Failure, Halt, Paused
 from jobs.runner.step_runner import StepRunner
 from jobs.runner.steplog import RunLog, Writer, fit_to_store
+from jobs.scheduling import parameters
 from jobs.spec.review import ERROR_VARIABLE
 from jobs.steps.base import Step, StepFailed
 from jobs.steps.flow import RunEnded
@@ -27,24 +27,29 @@ CLEAN_UP_SECONDS = 60
 logger = logging.getLogger(__name__)
 
 
-def execute(run: Run, worker_context: WorkerContext, stop: threading.Event, writer: Writer) -> None:
+def execute(
+    run: Run, worker_context: WorkerContext, stop: threading.Event, writer: Writer, paused: threading.Event
+) -> None:
     logger.info("Run %s: %s on %s, attempt %s", run.pk, run.job, run.device, run.attempt)
     outcome = Outcome(Status.SUCCESS, reached_phone=False)
     log = RunLog(run, writer)
     try:
         context = StepRunner(run, worker_context, stop, log)
+        context.paused = paused
+        _set_parameters(context)
         with (
             activity.reporting(run.device_id, context.current_step),
-            connections.use(run.device, context.checkpoint) as context.phone,
+            context.connected(),
         ):
             outcome.reached_phone = True
             if context.spec.min_battery:
                 batteries.require(context.phone, context.spec.min_battery)
             _perform(context, outcome)
-            _clean_up(context, outcome)
+            with context.ignoring_pause():
+                _clean_up(context, outcome)
             context.accounts.save(finished=outcome.finished_pass)
     except Halt as halt:
-        outcome.status, outcome.reason = halt.status, halt.reason
+        outcome.status, outcome.reason, outcome.paused = halt.status, halt.reason, isinstance(halt, Paused)
     except UserError as problem:
         outcome.status, outcome.reason = Status.FAILED, problem.phrase
     except Exception as error:
@@ -56,6 +61,14 @@ def execute(run: Run, worker_context: WorkerContext, stop: threading.Event, writ
     outcome.dropped_rows = log.dropped
     executor.call(finishing.finish, run, outcome)
     logger.info("Run %s: %s. %s", run.pk, outcome.status, outcome.reason)
+
+
+def _set_parameters(context: StepRunner) -> None:
+    if context.run.parameters:
+        context.variables |= executor.call(parameters.reveal, context.run)
+        for name, stored in context.run.parameters.items():
+            if isinstance(stored, int):
+                context.treat_as_secret(context.variables[name])
 
 
 def _perform(context: StepRunner, outcome: Outcome) -> None:

@@ -1,6 +1,7 @@
 """End a run, and queue its retries, handovers and reports, in one transaction."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from django.db import transaction
 
@@ -17,11 +18,12 @@ from jobs.models.steplog import Result
 from jobs.progress import reports
 from jobs.progress.board import Board
 from jobs.progress.tallies import Tallies
-from jobs.runner import steplog
+from jobs.runner import questions, steplog
 from jobs.runner.artifacts import Artifacts
 from jobs.runner.outcomes import Failure
 from jobs.scheduling import following, pausing, queueing
 from jobs.sheets import job_accounts
+from jobs.steps.ask import Unanswered
 
 # A run that kills its worker every time must not be recovered for ever.
 MAX_RECOVERIES = 20
@@ -41,6 +43,8 @@ class Outcome:
     step_worked: bool = False
     rows: list[steplog.Row] = field(default_factory=list)
     dropped_rows: int = 0
+    # It stopped because all jobs were paused, and another run goes on from there.
+    paused: bool = False
 
 
 @transaction.atomic
@@ -67,8 +71,9 @@ def finish(run: Run, outcome: Outcome, *, sender_stopped: bool = True) -> None:
             claims.senders_stopped([run.pk])
         return
     steplog.save(outcome.rows)
+    questions.close_for(run)
     Lease.objects.release(run.device_id, holder=run.lease_holder)
-    _follow_up(job, Run.objects.get(pk=run.pk))
+    _follow_up(job, Run.objects.get(pk=run.pk), paused=outcome.paused)
 
 
 def interrupt_orphans(worker: Worker, with_threads: set[int]) -> None:
@@ -87,15 +92,21 @@ def interrupt_orphans(worker: Worker, with_threads: set[int]) -> None:
 def _looks_broken(job: Job, run: Run, outcome: Outcome) -> bool:
     if not outcome.failure or outcome.failure.result != Result.MISS or outcome.step_worked:
         return False
+    if isinstance(outcome.failure.problem, Unanswered):
+        return False
     return not job.current_entries().filter(device_id=run.device_id, state=State.DONE).exists()
 
 
-def _follow_up(job: Job, run: Run) -> None:
+def _follow_up(job: Job, run: Run, *, paused: bool) -> None:
     pausing.pause_if_broken(job, run)
     if run.stop_requested:
         job.seen_identities.filter(device=run.device_id, waiting=True).update(waiting=False)
     if job.enabled and not job.paused_because:
-        if run.run_again or not run.stop_requested:
+        if paused and not (run.run_again or run.stop_requested):
+            queueing.queue(
+                job, {run.device_id}, Trigger.RESUME, expires_at=run.expires_at, attempt=run.attempt, follows=run
+            )
+        elif run.run_again or not run.stop_requested:
             _queue_retry(job, run)
         hand_over(job)
     failed = run.status == Status.FAILED and not job.runs.unfinished().filter(device=run.device_id).exists()
@@ -112,24 +123,25 @@ def _queue_retry(job: Job, run: Run) -> None:
         return
     spec, phone = run.revision.spec, {run.device_id}
     attempts_remain = run.attempt < spec.retry.max_attempts
+    queue_next = partial(queueing.queue, job, phone, expires_at=run.expires_at, attempt=run.attempt + 1, follows=run)
     if run.run_again:
         queueing.queue(
             job, phone, Trigger.MANUAL if run.stop_requested else Trigger.SCHEDULE, expires_at=job.deadline_at
         )
     elif run.status == Status.FAILED and attempts_remain and not _past_the_cap(job, run):
-        delay = spec.retry.delay
-        queueing.queue(job, phone, Trigger.RETRY, expires_at=run.expires_at, attempt=run.attempt + 1, delay=delay)
+        queue_next(Trigger.RETRY, delay=spec.retry.delay)
     elif run.status == Status.INTERRUPTED:
         safe = bool(spec.blocks) or not run.sent_input
         if attempts_remain or (safe and run.attempt < spec.retry.max_attempts + MAX_RECOVERIES):
-            queueing.queue(job, phone, Trigger.RECOVERY, expires_at=run.expires_at, attempt=run.attempt + 1)
+            queue_next(Trigger.RECOVERY)
         else:
             reports.report_final_failure(job, run)
 
 
 def _past_the_cap(job: Job, run: Run) -> bool:
     """Tell whether a retry would exceed the cap of the `until_done` that began the run."""
-    first = job.runs.filter(device=run.device_id, attempt=1, pk__lte=run.pk).order_by("pk").last()
+    firsts = job.runs.filter(device=run.device_id, attempt=1, pk__lte=run.pk).exclude(trigger=Trigger.RESUME)
+    first = firsts.order_by("pk").last()
     return bool(first and first.trigger == Trigger.UNTIL_DONE) and run.device_id in queueing.out_of_attempts(job)
 
 

@@ -18,6 +18,13 @@ class Halt(Exception):
         self.failure: Failure | None = None
 
 
+class Paused(Halt):
+    """A halt because all jobs are paused. Another run goes on after Resume."""
+
+    def __init__(self) -> None:
+        super().__init__(Status.STOPPED, phrase("All jobs were paused. It goes on after Resume."))
+
+
 class Failure(Exception):
     """A step's problem, on its way up through the steps around it."""
 

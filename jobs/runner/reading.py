@@ -82,6 +82,11 @@ class Reader:
         """Note the time of an input. `opening` is the app that it asked to come to the front, if any."""
         self.input_at, self._opening = timeouts.now(), opening
 
+    def forget(self) -> None:
+        """Drop what was read from the screen, which somebody else may have changed since."""
+        self._before_input, self._last_read = {}, {}
+        self.input_sent()
+
     def noted(self, reading: Reading) -> str | None:
         """Return what `note_identities` last found, if the element was showing."""
         with suppress(Missed, KeyError):

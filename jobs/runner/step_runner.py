@@ -114,6 +114,7 @@ class StepRunner(Context):
     def _attempt(self, step: Step) -> Phrase | None:
         """Apply the options that every step has, then let the step do its work."""
         self.checkpoint()
+        self.wait_while_paused()
         if not step.enabled:
             raise Skipped(phrase("The step is disabled."))
         if step.probability < 1 and random.random() >= step.probability:

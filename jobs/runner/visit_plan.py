@@ -67,8 +67,8 @@ def plan(run: Run, step: ForEachAccount, accounts: Collection[str], *, needs_swi
     period_start = job.period().start
     passes = Run.objects.filter(job=run.job_id or 0, device=run.device_id, finished_pass=True)
     is_catch_up = needs_switch and passes.filter(queued_at__gte=period_start).exists()
-    is_retry = run.trigger in (Trigger.RETRY, Trigger.RECOVERY)
-    barred = _barred(run, accounts, rechecks=not is_catch_up)
+    is_retry = run.trigger in (Trigger.RETRY, Trigger.RECOVERY, Trigger.RESUME)
+    barred = barred_accounts(run, accounts, rechecks=not is_catch_up)
     allowed = {account for account in accounts if account not in barred}
     if not (step.chores or (is_retry and step.records)):
         return Plan(allowed, barred)
@@ -79,7 +79,8 @@ def plan(run: Run, step: ForEachAccount, accounts: Collection[str], *, needs_swi
     return Plan(due, barred)
 
 
-def _barred(run: Run, accounts: Collection[str], *, rechecks: bool) -> dict[str, Phrase]:
+def barred_accounts(run: Run, accounts: Collection[str], *, rechecks: bool = True) -> dict[str, Phrase]:
+    """Map those of the accounts that may not act to the reason."""
     excused = Exemption.objects.filter(job=run.job_id or 0, identity__in=accounts).in_force(clock.now())
     barred = {each.identity: phrase("%(identity)s is excused or retired.", identity=each.identity) for each in excused}
     if account_list := job_accounts.list_for(run):

@@ -9,6 +9,7 @@ from core.phrases import Phrase, UserError, phrase
 from jobs.models.steplog import Result
 from jobs.runner import navigation, visit_plan
 from jobs.runner.account_switcher import AccountSwitcher, ListChanged, NotSwitched, SignedOut
+from jobs.runner.asker import account_unconfirmed
 from jobs.runner.block_identity import shows_another
 from jobs.runner.loop_runner import LoopRunner, lets_loop_go_on
 from jobs.runner.navigation import Navigator
@@ -42,6 +43,8 @@ class VisitRunner(LoopRunner):
         self._put_off: list[str] = []
         self._failure: Failure | None = None
         self._needs_restart = self._returns_to_first_screen = False
+        # A person has had the phone, and the screen has not shown the account since.
+        self._is_unconfirmed = False
 
     def perform_all(self) -> Phrase:
         context = self._context
@@ -61,7 +64,17 @@ class VisitRunner(LoopRunner):
 
     def check_account(self) -> None:
         """Fail if the screen says that another account is signed in. A commit's own screen may not say who is."""
-        self._refuse_other(self._navigator.signed_in())
+        self._refuse_other(shown := self._navigator.signed_in())
+        if self._is_unconfirmed and not shown:
+            raise account_unconfirmed(self.account or "")
+
+    def note_hand_over(self) -> None:
+        """Stop taking the account for granted, since a person has had the phone."""
+        if self.account:
+            shown = self._navigator.signed_in()
+            self._is_unconfirmed = shown != self.account
+            if self._context.open_block:
+                self._refuse_other(shown)
 
     def before_turn(self, block: Block) -> None:
         """Go back to the first screen for a counted chore's next turn, if that is where it begins."""
@@ -219,12 +232,23 @@ class VisitRunner(LoopRunner):
         try:
             with self._context.binding(self._variable, account), suppress(AccountLeft):
                 for node in self._nodes:
+                    self._needs_restart = self._needs_restart or self._has_lost_account(node)
                     if self._needs_restart:
                         self._resume(account, way)
+                        self._is_unconfirmed = False
                     self._perform_step(node, way)
             self._return_to_first_screen(self._path)
         finally:
-            self.account, self._returns_to_first_screen = None, False
+            self._needs_restart |= self._is_unconfirmed
+            self.account, self._returns_to_first_screen, self._is_unconfirmed = None, False, False
+
+    def _has_lost_account(self, node: StepNode) -> bool:
+        """Tell whether, after a hand-over, the account must be found again before this step."""
+        if not self._is_unconfirmed:
+            return False
+        shown = self._navigator.signed_in()
+        self._is_unconfirmed = shown != self.account
+        return self._is_unconfirmed and bool(shown or blocks_in(node.step) or node.step.type_name == "record")
 
     def _perform_step(self, node: StepNode, way: list[StepNode]) -> None:
         context, navigator = self._context, self._navigator

@@ -32,7 +32,7 @@ def start_if_due(job: Job) -> None:
     """Start a job on the phones that are ready for it, once for each in a period. The job must be locked."""
     now, timetable = clock.now(), Timetable.of(job)
     period = job.period(now)
-    if not (timetable.followed and job.enabled) or job.paused_because or maintenance.is_active():
+    if not (timetable.followed and job.enabled) or job.paused_because or maintenance.restore_hold():
         return
     if timetable.is_day_off(now, period) or (job.deadline_at and job.deadline_at <= now):
         return  # A deadline that has come is reported first, since a start sets a new one.

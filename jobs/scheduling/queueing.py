@@ -1,7 +1,7 @@
 """Start and stop a job, by queueing and cancelling runs. A queued `Run` is all that a worker needs."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -17,16 +17,24 @@ from devices.models import Device
 from jobs.models import Job, Run
 from jobs.models.run import RunQuerySet, Status, Trigger
 from jobs.progress.board import Board
+from jobs.scheduling import parameters as start_parameters
 from jobs.scheduling import pausing, schedule_state
 
 
 @transaction.atomic
 def run_now(
-    job: Job, *, only_missing: bool = False, device_ids: Iterable[int] | None = None, seen: str | None = None
+    job: Job,
+    *,
+    only_missing: bool = False,
+    device_ids: Iterable[int] | None = None,
+    seen: str | None = None,
+    parameters: Mapping[str, str] | None = None,
+    first: bool = False,
 ) -> list[Run]:
     """Start a job by hand. Return the runs that are now queued or running: none if there is nothing left to do.
 
-    With `seen`, from `version_of_runs`, it is refused if the job has been run since.
+    With `seen`, from `version_of_runs`, it is refused if the job has been run since. `parameters` take the place of
+    the job's own for this start. With `first`, the runs go before the other queued runs of their phones.
     """
     maintenance.refuse_if_active()
     job = Job.objects.lock(job.pk)
@@ -42,10 +50,34 @@ def run_now(
         raise UserError(phrase("%(job)s has no enabled phone to run on. Add one, or change its target.", job=job))
     if only_missing or board.roster_is_done:
         chosen &= board.phones_with_work()
+    unfinished = job.runs.unfinished().filter(device__in=chosen)
+    values = start_parameters.checked(job.spec, parameters) if parameters else {}
+    for run in unfinished.select_related("device") if parameters else ():
+        if run.stop_requested or start_parameters.reveal(run) != values:
+            reason = phrase(
+                "%(phone)s has a run of this job with other parameters. Stop it, or wait for it to end.",
+                phone=run.device,
+            )
+            raise UserError(reason)
+    stored = start_parameters.store(job.spec, values)
     pausing.resume(job)
-    start(job, chosen, Trigger.MANUAL)
-    audit.record(phrase("Ran a job"), job, after={"phones": len(chosen)})
-    return list(job.runs.unfinished().filter(device__in=chosen).select_related("device").order_by("pk"))
+    start(job, chosen, Trigger.MANUAL, stored)
+    if first:
+        unfinished.queued().update(put_first_at=clock.now())
+    given = {"parameters": Run(parameters=stored).shown_parameters} if stored else {}
+    audit.record(phrase("Ran a job"), job, after={"phones": len(chosen)} | given | ({"first": True} if first else {}))
+    return list(unfinished.select_related("device").order_by("pk"))
+
+
+@transaction.atomic
+def run_next(job: Job, *, seen: str | None = None) -> list[Run]:
+    """Put a job's queued runs before the others on their phones, and return them. With none queued, start it."""
+    job, now = Job.objects.lock(job.pk), clock.now()
+    queued = job.runs.queued().exclude(expires_at__lte=now)
+    if not (count := queued.update(put_first_at=now, not_before=now)):
+        return run_now(job, seen=seen, first=True)
+    audit.record(phrase("Put a job first in the queue"), job, after={"phones": count})
+    return list(queued.select_related("device").order_by("pk"))
 
 
 def version_of_runs(job: Job) -> str:
@@ -61,7 +93,7 @@ def _among_targets(job: Job, asked: set[int], targets: set[int]) -> set[int]:
     return asked
 
 
-def start(job: Job, device_ids: set[int], trigger: Trigger) -> None:
+def start(job: Job, device_ids: set[int], trigger: Trigger, parameters: start_parameters.Stored | None = None) -> None:
     """Begin the period's work, and with it `until_done` and the watch on the deadline. The job must be locked."""
     now = clock.now()
     job.runs.expire(now)
@@ -75,16 +107,27 @@ def start(job: Job, device_ids: set[int], trigger: Trigger) -> None:
     busy.filter(status=Status.RUNNING, queued_at__lt=job.period(now).start).update(run_again=True)
     if trigger == Trigger.MANUAL:
         busy.filter(status=Status.RUNNING, stop_requested=True).update(run_again=True)
-    queue(job, device_ids, trigger, expires_at=job.deadline_at)
+    queue(job, device_ids, trigger, expires_at=job.deadline_at, parameters=parameters)
 
 
 def queue(
-    job: Job, device_ids: set[int], trigger: Trigger, *, expires_at: datetime | None, attempt: int = 1, delay: float = 0
+    job: Job,
+    device_ids: set[int],
+    trigger: Trigger,
+    *,
+    expires_at: datetime | None,
+    attempt: int = 1,
+    delay: float = 0,
+    parameters: start_parameters.Stored | None = None,
+    follows: Run | None = None,
 ) -> None:
-    """Queue one run for each phone that has none unfinished. The job must be locked."""
+    """Queue one run for each phone that has none unfinished. The job must be locked.
+
+    A run that goes on with the work of another, `follows`, keeps its parameters and its place in the queue.
+    """
     now = clock.now()
     busy = set(job.runs.unfinished().values_list("device", flat=True))
-    Run.objects.bulk_create(
+    runs = [
         Run(
             job=job,
             revision=job.published,
@@ -94,17 +137,32 @@ def queue(
             queued_at=now,
             not_before=now + timedelta(seconds=delay),
             expires_at=expires_at,
+            parameters=parameters or {},
+            put_first_at=follows.put_first_at if follows else None,
         )
         for device_id in sorted(device_ids - busy)
-    )
+    ]
+    if follows or (runs and trigger in (Trigger.UNTIL_DONE, Trigger.HANDOVER) and job.spec.parameters):
+        _keep_parameters(job, runs, follows)
+    Run.objects.bulk_create(runs)
     Run.objects.unfinished().filter(job=job, device__in=device_ids - busy).publish()
+
+
+def _keep_parameters(job: Job, runs: list[Run], follows: Run | None) -> None:
+    """Give runs the parameters of the run that they follow: their phone's last in this period, or else the job's."""
+    earlier = {} if follows else job.runs.filter(queued_at__gte=job.period().start).latest_by_device()
+    latest = follows or max(earlier.values(), key=lambda run: run.pk, default=None)
+    for run in runs:
+        if (source := earlier.get(run.device_id, latest)) and source.parameters:
+            # The revision that they were checked against. The dispatcher moves the run on to the published one.
+            run.parameters, run.revision_id = source.parameters, source.revision_id
 
 
 def out_of_attempts(job: Job) -> set[int]:
     """Return the phones that `until_done` has given up on for this period."""
     if not (until_done := job.spec.schedule.until_done):
         return set()
-    runs = job.runs.filter(queued_at__gte=job.period().start).attempts()
+    runs = job.runs.filter(queued_at__gte=job.period().start).attempts().exclude(trigger=Trigger.RESUME)
     if job.block_rules:
         # Accounts come due again within the period, so count from the last run in which the phone got one done.
         done = job.ledger.filter(state=State.DONE, counts_at__gte=job.period().start).exclude(run_id=None)

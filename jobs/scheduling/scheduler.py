@@ -27,7 +27,7 @@ LATE_AFTER = timedelta(seconds=30)
 
 
 def tick() -> None:
-    if maintenance.is_active():
+    if maintenance.restore_hold():
         return
     now = clock.now()
     if Run.objects.late(now).exists():

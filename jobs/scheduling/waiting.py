@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 
+from backup import maintenance
 from core import clock
 from core.db.executor import retry_on_database_error
 from core.models import Worker
@@ -25,6 +26,7 @@ def unfinished_counts(job: Job) -> Iterator[int]:
     heard = time.monotonic() - (0 if worker_is_expected() else NO_WORKER_SECONDS / 2)
     while left := retry_on_database_error(job.runs.unfinished().count):
         yield left
+        retry_on_database_error(maintenance.refuse_if_active)
         retry_on_database_error(_raise_if_only_reserved_phones_remain, job)
         if retry_on_database_error(worker_is_expected):
             heard = time.monotonic()

@@ -97,6 +97,19 @@ class JobSpec(SpecModel):
         own, times = (block.dedup, block.times) if isinstance(block, Once) else (None, 1)
         return self.dedup.for_block(own, times)
 
+    def sources_of(self, names: set[str]) -> set[str]:
+        """Return these variables, and all those that the steps which set them use, however indirectly."""
+        found: set[str] = set()
+        while names - found:
+            found |= names
+            names = {name for node in self.nodes if node.step.defines() & found for name in node.step.uses()}
+        return found
+
+    @cached_property
+    def asks(self) -> bool:
+        """Whether a step may hand the phone to a person."""
+        return any(node.step.type_name == "ask" for node in self.nodes)
+
     @property
     def apps(self) -> set[str]:
         """The packages that the job opens."""

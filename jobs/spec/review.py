@@ -10,6 +10,7 @@ from jobs.spec import account_rules, lint, variables, visit_rules
 from jobs.spec.errors import SpecError
 from jobs.spec.job import JobSpec
 from jobs.spec.types import nearest
+from jobs.steps.ask import Ask
 from jobs.steps.base import ActingStep, StepNode
 from jobs.steps.blocks import Block, IfEl, MarkDone, as_block
 from jobs.steps.checks import Assert
@@ -54,7 +55,7 @@ def warnings(spec: JobSpec) -> Iterator[SpecError]:
     for node, block in checks:
         if isinstance(block, IfEl) and node.path not in marked:
             yield _at(node, phrase("This check has no mark_done. The identity is marked when “else” ends."))
-        if not _identity_is_checked(spec, node, block):
+        if not identity_is_checked(spec, node, block):
             reason = phrase(
                 "The identity is a value, and nothing before the commit step checks it on the screen. If switching "
                 "accounts fails, the wrong one acts. Add a wait_el for it."
@@ -156,10 +157,22 @@ def _misplaced(spec: JobSpec) -> Iterator[SpecError]:
         step = node.step
         if isinstance(step, Break) and not any(outer.step.repeats for outer in node.ancestors()):
             yield _at(node, phrase("“break” must be inside a loop."))
+        if isinstance(step, Ask) and _follows_commit(node):
+            reason = phrase(
+                "“ask” can't come between a commit step and the end of its block. Put it before the commit step, or "
+                "after the block."
+            )
+            yield _at(node, reason)
         if not _is_clean_up(node):
             continue
         if as_block(step) or isinstance(step, MarkDone) or (isinstance(step, Touch) and step.subject() in touched):
             yield _at(node, phrase("“on_failure” and “finally” can't hold a block, a mark, or a commit step's tap."))
+
+
+def _follows_commit(node: StepNode) -> bool:
+    if not ((outer := _enclosing_block(node)) and (block := as_block(outer.step))):
+        return False
+    return any(_order(commit) < _order(node) for commit in block.commit_candidates(outer)[:1])
 
 
 def _is_clean_up(node: StepNode) -> bool:
@@ -182,7 +195,7 @@ def _commit_errors(node: StepNode, block: Block) -> Iterator[SpecError]:
             yield _at(commit, phrase("The commit step can't be in a loop inside its block. Put the loop outside."))
 
 
-def _identity_is_checked(spec: JobSpec, node: StepNode, block: Block) -> bool:
+def identity_is_checked(spec: JobSpec, node: StepNode, block: Block) -> bool:
     """Tell whether the screen has shown the identity's account by the time of the commit."""
     account = next(iter(block.identity_parts or []), None)
     if account is None or account.value is None or visit_rules.enclosing_visit(node):

@@ -6,6 +6,7 @@ from django.utils.module_loading import autodiscover_modules
 from jobs.steps import (  # noqa: F401
     accounts,
     apps,
+    ask,
     blocks,
     call,
     checks,

@@ -101,8 +101,12 @@ class Notify(Step):
     message: Text = Field(min_length=1, description=_("What to say. In a visit, the account's owner hears it too."))
 
     def perform(self, context: "Context") -> Phrase:
-        filled = placeholders.fill(self.message, lambda name: MASK if is_secret(name) else context.value_of(name))
-        # Secrets go first: once the text is cut, the part of one that is left would not be recognised.
-        text = scrub(filled)[:MAX_ALERT_LENGTH]
-        context.accounts.alert(text)
+        context.accounts.alert(text := alert_text(context, self.message))
         return verbatim(text)
+
+
+def alert_text(context: "Context", message: str) -> str:
+    """Fill in a message for people, without secrets."""
+    filled = placeholders.fill(message, lambda name: MASK if is_secret(name) else context.value_of(name))
+    # Secrets go first: once the text is cut, the part of one that is left would not be recognised.
+    return scrub(filled)[:MAX_ALERT_LENGTH]

@@ -84,6 +84,14 @@ class Http(ActingStep):
     def subject(self) -> str:
         return self.url.partition("?")[0]
 
+    @property
+    def request_method(self) -> str:
+        return self.method or ("GET" if self.json_body is None and self.form is None else "POST")
+
+    @property
+    def only_reads(self) -> bool:
+        return self.request_method in ("GET", "HEAD")
+
     def defines(self) -> set[str]:
         return {name for name in (self.variable, self.status_as) if name}
 
@@ -92,7 +100,7 @@ class Http(ActingStep):
 
         data = json.loads(self.json_body) if isinstance(self.json_body, str) else self.json_body
         request = http_requests.build(
-            self.method or ("GET" if data is None and self.form is None else "POST"),
+            self.request_method,
             fill_link(self.url, context.value_of),
             _filled(self.headers, context),
             json=_filled(data, context),

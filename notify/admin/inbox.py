@@ -6,7 +6,9 @@ from django.contrib import admin, messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from django.urls import URLPattern
+from django.utils.decorators import method_decorator
 from django.utils.translation import gettext as _
+from django.views.decorators.debug import sensitive_post_parameters
 
 from core.access.actors import Forbidden
 from core.admin import panel
@@ -44,10 +46,11 @@ class InboxAdmin(panel.LogAdmin):
     def picture(self, request: HttpRequest, item_id: int) -> HttpResponseBase:
         return inbox.picture_response(inbox.find(item_id))
 
+    @method_decorator(sensitive_post_parameters("answer"))
     def settle(self, request: HttpRequest, item_id: int) -> HttpResponseBase:
         item, refusal = inbox.find(item_id), ""
         try:
-            inbox.settle(item, request.POST.get("choice", ""))
+            inbox.settle(item, request.POST.get("choice", ""), request.POST.get("answer", ""))
         except Forbidden:
             raise
         except UserError as problem:

@@ -8,6 +8,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from core import clock
+from core.encrypted import EncryptedField
 from core.phrases import PhraseField
 
 # Only formats that can't hold a script.
@@ -38,6 +39,8 @@ class InboxItem(models.Model):
     opened_at = models.DateTimeField(_("opened"))
     closed_at = models.DateTimeField(_("closed"), null=True, blank=True)
     choice = models.CharField(_("choice"), max_length=50, blank=True)
+    # What the person typed, such as a code. Whoever asked for it erases it after use.
+    answer = EncryptedField(blank=True, editable=False)
     settled_by = models.CharField(_("settled by"), max_length=200, blank=True)
 
     objects = InboxItemQuerySet.as_manager()
@@ -51,6 +54,10 @@ class InboxItem(models.Model):
 
     def __str__(self) -> str:
         return str(self.text)
+
+    @property
+    def takes_answer(self) -> bool:
+        return self.closed_at is None and bool(self.data.get("takes_answer"))
 
     @property
     def picture_type(self) -> str | None:

@@ -12,6 +12,7 @@ from jobs.models import (
     Draft,
     ScheduleState,
     ScreenLock,
+    SecretParameter,
     StepDefault,
     StepRecord,
     StepTally,
@@ -35,6 +36,7 @@ def make():
     StepRecord.objects.create(run_id=run.pk, job_id=job.pk, device_id=device.pk, **step)
     Calendar.objects.create(key="sample", name="sample")
     Watcher.objects.create(name="sample", button_text="Later")
+    SecretParameter.objects.create(value="sample-parameter", used_at=clock.now())
     ScreenLock.objects.create(device=device)
     channel = Channel.objects.create(name="of a summary", service="webhook", url="http://127.0.0.1:1/", enabled=False)
     DailySummary.objects.create(channel=channel, time="21:00")

@@ -8,8 +8,10 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from rich.console import Console
 
+from backup import maintenance
 from core import clock
 from core.management import base, terminal
+from core.secrets import vault
 from devices.models import Device
 from jobs import serializers
 from jobs.maestro import flows
@@ -58,10 +60,14 @@ class Command(base.Command):
         parsers[self.run].add_argument("--wait", action="store_true", help=_("fail unless the job ends complete"))
         parsers[self.run].add_argument("--missing", action="store_true", help=_("only where there is work left"))
         parsers[self.run].add_argument("--device", action="append", metavar="PHONE", help=_("only on this phone"))
+        parsers[self.run].add_argument("--next", action="store_true", help=_("go before the other queued jobs"))
+        parsers[self.run].add_argument(
+            "--param", "--parameter", action="append", metavar="NAME=VALUE", help=_("a parameter, for this start only")
+        )
 
     @base.described(gettext_lazy("Save a job from a file. A key that exists updates that job."))
     def load(self, options: Namespace) -> None:
-        content, notes = _read(options)
+        content, notes = _read(options, stores_secrets=True)
         try:
             saved = answers.edit(self, options, lambda: bundles.save(content, allow_copy=options.copy))
         except LooksLikeCopy as problem:
@@ -89,6 +95,7 @@ class Command(base.Command):
     @base.described(gettext_lazy("List the jobs that are not archived."))
     def list_jobs(self, options: Namespace) -> None:
         jobs = map(serializers.job_data, Job.objects.filter(archived_at=None).select_related("revision"))
+        self.warn(hold.reason for hold in [maintenance.current_hold()] if hold)
         self.table(jobs, "name", "key", "revision", "enabled", "next_run", "paused", "stalled", empty=_("No jobs yet."))
 
     @base.described(gettext_lazy("Print a job as its file."))
@@ -110,7 +117,13 @@ class Command(base.Command):
         job = Job.objects.get_by_name(options.name)
         device_ids = options.device and [Device.objects.get_by_name(name).pk for name in options.device]
         warnings = self.warn(job.spec.run_warnings)
-        runs = queueing.run_now(job, only_missing=options.missing, device_ids=device_ids)
+        if options.next and not (options.param or options.missing or device_ids):
+            runs = queueing.run_next(job)
+        else:
+            given = _pairs(options.param, _("Write --param as NAME=VALUE."))
+            runs = queueing.run_now(
+                job, only_missing=options.missing, device_ids=device_ids, parameters=given, first=options.next
+            )
         if options.wait:
             self._wait(job, runs, warnings)
             return
@@ -200,15 +213,22 @@ class Command(base.Command):
             raise CommandError("\n".join(problems))
 
 
-def _read(options: Namespace) -> tuple[document.Document, list[SpecError]]:
-    path, pairs = options.file, [pair.partition("=") for pair in options.env or []]
+def _pairs(arguments: list[str] | None, advice: str) -> dict[str, str]:
+    pairs = [argument.partition("=") for argument in arguments or []]
     if not all(sign for _name, sign, _value in pairs):
-        raise CommandError(_("Write --env as NAME=VALUE."))
+        raise CommandError(advice)
+    return {name: value for name, _sign, value in pairs}
+
+
+def _read(options: Namespace, *, stores_secrets: bool = False) -> tuple[document.Document, list[SpecError]]:
+    path, env = options.file, _pairs(options.env, _("Write --env as NAME=VALUE."))
     documents = document.read_all(files.read_text(path))
     if not flows.is_flow(documents):
         return picture_files.inline(document.only(documents), path.parent), []
-    env = {name: value for name, _sign, value in pairs}
+    store = vault.store if stores_secrets else None
     try:
-        return flows.convert(documents, path, read=files.read_text, env=env, skip=options.skip_unsupported)
+        return flows.convert(
+            documents, path, read=files.read_text, env=env, skip=options.skip_unsupported, store_secret=store
+        )
     except flows.HasUnsupported as problem:
         raise CommandError(f"{problem}\n" + _("To load the flow without them, add --skip-unsupported.")) from problem

@@ -16,6 +16,7 @@ document.querySelector(".inbox").addEventListener("submit", async (event) => {
     outcome.textContent = result.outcome;
     card.classList.toggle("closed", result.closed);
     disable(result.closed);
+    if (result.closed) form.reset(); // A typed code does not stay on the page.
     showCount(result.open);
     // Closed items leave the list, so what was on the next page has moved up to this one.
     if (result.closed) document.querySelector(".inbox-next")?.setAttribute("href", location.href);
