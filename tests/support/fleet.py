@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from tests.support.waiting import wait_until
 
-EXAMPLE = Path(__file__).resolve().with_name("daily-check-in.yaml")
+EXAMPLE = Path(__file__).resolve().parents[2] / "fixtures/jobs/daily-check-in.yaml"
 OPEN = {"open_app": {"package": "com.example.demo", "restart": True}}
 
 
