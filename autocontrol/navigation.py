@@ -1,4 +1,4 @@
-"""Build the sidebar, grouped by what the user came to do. Icons are Material Symbols, which unfold ships."""
+"""Build the sidebar and each section's tabs, in the order of an operator's day. Icons are Material Symbols."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,25 +13,27 @@ from django.utils.translation import gettext_lazy as _
 
 
 @dataclass(frozen=True)
+class Tab:
+    title: str | Promise
+    link: str
+    badge: int = 0
+
+
+@dataclass(frozen=True)
 class Records:
     """A model's list, for those whom its admin lets in."""
 
     model: str
-    icon: str
     title: Promise | None = None
 
-    def item(self, request: HttpRequest) -> dict[str, Any] | None:
+    def tab(self, request: HttpRequest) -> Tab | None:
         model = apps.get_model(self.model)
         pages = admin.site.get_model_admin(model)
         if not pages.has_view_or_change_permission(request):
             return None
         link = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
-        title = self.title or capfirst(model._meta.verbose_name_plural)
         badge = pages.badge(request) if hasattr(pages, "badge") else None
-        # unfold would light up any link that the address begins with.
-        others = (reverse(e.url_name) for _title, entries in SECTIONS for e in entries if isinstance(e, Page))
-        off = {"active": False} if request.path != link and request.path in others else {}
-        return {"title": title, "icon": self.icon, "link": link, "badge": badge, **off}
+        return Tab(self.title or capfirst(str(model._meta.verbose_name_plural)), link, badge or 0)
 
 
 @dataclass(frozen=True)
@@ -39,109 +41,120 @@ class Page:
     """Any other page, by the name of its URL."""
 
     url_name: str
-    icon: str
     title: Promise
     permission: str = ""
 
-    def item(self, request: HttpRequest) -> dict[str, Any] | None:
+    def tab(self, request: HttpRequest) -> Tab | None:
         if self.permission and not request.user.has_perm(self.permission):
             return None
-        return {"title": self.title, "icon": self.icon, "link": reverse(self.url_name)}
+        return Tab(self.title, reverse(self.url_name))
 
 
-SECTIONS: list[tuple[Promise | None, list[Records | Page]]] = [
-    (
-        None,
+@dataclass(frozen=True)
+class Section:
+    """A sidebar entry. It leads to the first of its pages that the user may open."""
+
+    title: Promise
+    icon: str
+    pages: list[Records | Page]
+
+
+SECTIONS = [
+    Section(_("Overview"), "home", [Page("admin:index", _("Overview"))]),
+    Section(
+        _("Inbox"),
+        "inbox",
         [
-            Page("admin:index", "home", _("Overview")),
-            Records("notify.InboxItem", "inbox"),
+            Records("notify.InboxItem"),
         ],
     ),
-    (
-        _("Run jobs"),
+    Section(
+        _("Jobs"),
+        "checklist",
         [
-            Records("jobs.Job", "checklist"),
-            Records("assistant.Conversation", "auto_awesome", _("Assistant")),
-            Records("assistant.Recipe", "menu_book"),
-            Records("accounts.AccountList", "groups"),
-            Records("accounts.Account", "account_circle"),
-            Records("jobs.Sheet", "list_alt"),
-            Records("jobs.Calendar", "calendar_month"),
-            Records("jobs.Action", "bolt"),
-            Records("jobs.StepDefault", "tune"),
-            Records("jobs.Watcher", "block"),
+            Records("jobs.Job"),
+            Records("jobs.Run"),
+            Records("jobs.StepRecord"),
+            Records("jobs.Sheet"),
+            Records("jobs.Calendar"),
+            Records("jobs.Watcher"),
+            Records("jobs.Action"),
+            Records("jobs.StepDefault"),
         ],
     ),
-    (
-        _("See what happened"),
+    Section(_("Accounts"), "groups", [Records("accounts.Account"), Records("accounts.AccountList")]),
+    Section(
+        _("Phones"),
+        "smartphone",
         [
-            Records("jobs.DailySummary", "summarize", _("Reports")),
-            Records("jobs.Run", "play_circle"),
-            Records("jobs.StepRecord", "list"),
-            Records("dedup.LedgerEntry", "fact_check"),
+            Records("devices.Device"),
+            Page("admin:devices_device_wall", _("Phone wall"), "devices.control_device"),
+            Records("devices.Candidate"),
+            Records("devices.Group"),
+            Records("devices.Host"),
+            Records("jobs.ScreenLock"),
         ],
     ),
-    (
-        _("Manage phones"),
-        [
-            Records("devices.Device", "smartphone"),
-            Page("admin:devices_device_wall", "grid_view", _("Phone wall"), "devices.control_device"),
-            Records("devices.Candidate", "radar"),
-            Records("devices.Group", "workspaces"),
-            Records("devices.Host", "dns"),
-            Records("jobs.ScreenLock", "pin"),
-        ],
-    ),
-    (
-        _("Watch posts"),
-        [
-            Records("monitor.Task", "monitoring"),
-            Records("monitor.Event", "trending_up"),
-            Records("monitor.Tag", "sell"),
-        ],
-    ),
-    (
+    Section(_("Reports"), "summarize", [Records("jobs.DailySummary", _("Reports")), Records("dedup.LedgerEntry")]),
+    Section(
         _("Apps and media"),
+        "apps",
         [
-            Records("library.Slot", "grid_on"),
-            Records("library.App", "apps"),
-            Records("library.Asset", "folder"),
-            Records("library.MediaSet", "photo_library"),
-            Records("library.Feed", "rss_feed"),
-            Records("library.Subscription", "rule"),
-            Records("library.Rollout", "rocket_launch"),
-            Records("library.Grant", "verified"),
-            Records("library.Install", "install_mobile"),
+            Records("library.Slot"),
+            Records("library.App"),
+            Records("library.Asset"),
+            Records("library.MediaSet"),
+            Records("library.Feed"),
+            Records("library.Subscription"),
+            Records("library.Rollout"),
+            Records("library.Grant"),
+            Records("library.Install"),
         ],
     ),
-    (
-        _("Stay informed"),
-        [
-            Records("notify.Notice", "notifications"),
-            Records("notify.Channel", "forum"),
-            Records("notify.Message", "outgoing_mail"),
-        ],
+    Section(
+        _("Watch posts"), "monitoring", [Records("monitor.Task"), Records("monitor.Event"), Records("monitor.Tag")]
     ),
-    (
+    Section(
+        _("Assistant"), "auto_awesome", [Records("assistant.Conversation", _("Assistant")), Records("assistant.Recipe")]
+    ),
+    Section(
+        _("Alerts"), "notifications", [Records("notify.Notice"), Records("notify.Channel"), Records("notify.Message")]
+    ),
+    Section(
         _("Administration"),
+        "settings",
         [
-            Records("auth.User", "person"),
-            Records("auth.Group", "group"),
-            Records("core.Setting", "settings"),
-            Records("core.Secret", "password"),
-            Records("core.ApiKey", "key"),
-            Records("backup.Restore", "backup"),
-            Records("django_q.Schedule", "schedule"),
-            Records("django_q.Failure", "error"),
-            Records("core.AuditEntry", "history", _("Audit log")),
+            Records("core.Setting"),
+            Records("auth.User"),
+            Records("auth.Group"),
+            Records("core.Secret"),
+            Records("core.ApiKey"),
+            Records("backup.Restore"),
+            Records("core.AuditEntry", _("Audit log")),
+            Records("django_q.Schedule"),
+            Records("django_q.Failure"),
         ],
     ),
 ]
 
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
-    return [
-        {"title": title, "items": items}
-        for title, entries in SECTIONS
-        if (items := [item for entry in entries if (item := entry.item(request))])
+    """Return the entries in unfold's format. Each also has its `tabs`, which panel/section_tabs.html draws."""
+    allowed = [(section, [tab for page in section.pages if (tab := page.tab(request))]) for section in SECTIONS]
+    # One page's address may begin with another's, as all begin with the overview's.
+    above = [tab for _section, tabs in allowed for tab in tabs if request.path.startswith(tab.link)]
+    current = max(above, key=lambda tab: len(tab.link), default=None)
+    items = [
+        {
+            "title": section.title,
+            "icon": section.icon,
+            "link": tabs[0].link,
+            "badge": sum(tab.badge for tab in tabs),
+            "active": current in tabs,
+            "tabs": tabs,
+            "current_tab": current,
+        }
+        for section, tabs in allowed
+        if tabs
     ]
+    return [{"items": items}]

@@ -1,9 +1,10 @@
 import re
 
 import pytest
+from bs4 import BeautifulSoup
 from django.apps import apps
 from django.contrib import admin
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Permission, User
 from django_q.models import Failure, Schedule
 
 from autocontrol.navigation import sidebar
@@ -21,10 +22,36 @@ def test_the_root_leads_to_the_panel(client):
 @pytest.mark.slow
 def test_every_link_of_the_sidebar_opens(admin_client):
     request = admin_client.get("/admin/").wsgi_request
-    links = [item["link"] for section in sidebar(request) for item in section["items"]]
+    links = [tab.link for section in sidebar(request)[0]["items"] for tab in section["tabs"]]
 
     assert "/admin/auth/user/" in links
     assert {link: admin_client.get(link, follow=True).status_code for link in links} == dict.fromkeys(links, 200)
+
+
+@pytest.mark.parametrize(
+    ("url", "section", "tab"),
+    [
+        ("/admin/auth/user/add/", "/admin/core/setting/", "Users"),
+        ("/admin/jobs/calendar/", "/admin/jobs/job/", "Calendars"),
+        ("/admin/devices/device/wall/", "/admin/devices/device/", "Phone wall"),
+    ],
+)
+def test_a_page_lights_up_its_section_and_its_tab(admin_client, url, section, tab):
+    page = BeautifulSoup(admin_client.get(url).text, "lxml")
+
+    assert len(page.select("#nav-sidebar-apps a")) <= 11
+    assert [link["href"] for link in page.select("#nav-sidebar-apps a.active")] == [section]
+    assert [link.text for link in page.select(".ac-section-tabs [aria-current]")] == [tab]
+
+
+def test_a_section_leads_to_the_first_page_that_the_user_may_open(client):
+    user = User.objects.create(username="auditor", is_staff=True)
+    user.user_permissions.add(Permission.objects.get(codename="view_auditentry"))
+    client.force_login(user)
+
+    links = BeautifulSoup(client.get("/admin/").text, "lxml").select("#nav-sidebar-apps a")
+
+    assert [link["href"] for link in links] == ["/admin/", "/admin/core/auditentry/"]
 
 
 def test_the_sidebar_leaves_out_what_a_user_may_not_see(client):
@@ -71,7 +98,7 @@ def test_static_files_are_served_without_being_collected(client):
 def test_the_language_can_be_switched(admin_client):
     admin_client.post("/i18n/setlang/", {"language": "zh-hans"})
 
-    assert "用户" in admin_client.get("/admin/").text
+    assert "系统管理" in admin_client.get("/admin/").text
 
 
 def test_pages_show_times_in_the_zone_that_the_database_keeps(admin_client, admin_user):
