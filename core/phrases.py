@@ -56,7 +56,7 @@ def joined(sentences: Iterable[Phrase]) -> Phrase:
 
 def enumerated(items: Sequence["str | Phrase"], *, most: int) -> Phrase:
     """Join the first few names with commas."""
-    first, *rest = [*items[:most], *["…"] * (len(items) > most)]
+    first, *rest = items if len(items) <= most else [*items[:most], "…"]
     whole = first if isinstance(first, Phrase) else verbatim(first)
     for item in rest:
         whole = phrase("%(first)s, %(second)s", first=whole, second=item)

@@ -44,6 +44,7 @@ def upgraded_archive(archive: Archive, path: Path, progress: writing.Progress) -
         if process.returncode:
             raise UserError(phrase("The backup could not be upgraded: %(cause)s", cause=complaint))
         with open_archive(upgraded) as result:
+            result.manifest.made_at = archive.manifest.made_at
             yield result
 
 

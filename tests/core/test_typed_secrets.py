@@ -3,6 +3,8 @@ import re
 import pytest
 from django import forms
 
+from accounts.admin.forms import AccountForm
+from accounts.models import Account
 from backup.preferences import PASSPHRASE
 from core.encrypted import EncryptedValue, SecretFormField
 
@@ -56,3 +58,14 @@ def test_the_settings_page_keeps_a_passphrase_while_another_setting_is_mended(ad
 
     assert admin_client.post(url, values | carried(refused.text)).status_code == 302
     assert PASSPHRASE.get() == "open sesame"
+
+
+def test_an_accounts_form_asks_again_for_a_secret_cell_when_another_field_fails():
+    class WithSecretCell(AccountForm):
+        cell = forms.CharField(required=False, widget=forms.PasswordInput)
+
+        class Meta:
+            model, fields = Account, ["state"]
+
+    assert WithSecretCell({"state": "?", "cell": "typed"}).errors["cell"] == ["This was not saved. Type it again."]
+    assert list(WithSecretCell({"state": "?"}).errors) == ["state"]
