@@ -66,6 +66,7 @@ SECTIONS = [
         "inbox",
         [
             Records("notify.InboxItem"),
+            Page("admin:jobs_run_causes", _("Failures and doubts"), "jobs.view_job"),
         ],
     ),
     Section(

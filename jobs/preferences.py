@@ -15,6 +15,16 @@ STEP_LOG_DAYS = Preference(
     help=_("The screenshots of failed runs go with it."),
 )
 RUN_DAYS = Preference("jobs.run_days", int, default=180, ge=35, le=3650, label=_("Keep runs for (days)"))
+PROOF_DAYS = Preference("jobs.proof_days", int, default=45, ge=1, le=3650, label=_("Keep proof pictures for (days)"))
+PROOF_MEGABYTES = Preference(
+    "jobs.proof_megabytes",
+    int,
+    default=1024,
+    ge=1,
+    le=1_000_000,
+    label=_("Keep proof pictures within (MB)"),
+    help=_("Past this total, the oldest are deleted early. They are part of every backup."),
+)
 PAUSE_AFTER_PHONES = Preference(
     "jobs.pause_after_phones",
     int,

@@ -69,6 +69,7 @@ def _cell_data(cell: Cell) -> dict[str, Any]:
         "due_at": cell.due_at,
         "evidence": cell.evidence and cell.evidence.value,
         "by_hand": cell.by_hand,
+        "proof_id": cell.proof_id,
         "why": str(cell.why),
     }
 

@@ -8,9 +8,9 @@ from core.worker import periodic, retention
 from dedup.models import LedgerEntry, State
 from dedup.preferences import KEEP_DAYS
 from jobs.calendars import unknown_years
-from jobs.models import Exemption, Job, Run, ScheduleSlot, SecretParameter, StepRecord
-from jobs.preferences import RUN_DAYS, STEP_LOG_DAYS
-from jobs.progress import statistics
+from jobs.models import Exemption, Job, Run, RunPicture, ScheduleSlot, SecretParameter, StepRecord
+from jobs.preferences import PROOF_DAYS, RUN_DAYS, STEP_LOG_DAYS
+from jobs.progress import proofs, statistics
 from jobs.runner import artifacts
 
 periodic.register(statistics.tally_steps, _("Count steps for the statistics"), cron="* * * * *", at_start=True)
@@ -32,6 +32,18 @@ def purge_artifacts() -> None:
     pictured = Run.objects.filter(finished_at__lt=cutoff).exclude(screenshot="", hierarchy="").exclude(pk__in=doubted)
     for runs in retention.in_batches(pictured):
         runs.update(screenshot="", hierarchy="")
+    old = RunPicture.objects.filter(taken_at__lt=cutoff).exclude(kind=RunPicture.Kind.PROOF)
+    retention.delete_in_batches(old.exclude(run_id__in=doubted))
+
+
+@retention.register
+def purge_proofs() -> None:
+    """Delete old proofs, and those that a total size that was lowered has no room for."""
+    cutoff = retention.cutoff(PROOF_DAYS)
+    retention.delete_in_batches(RunPicture.objects.filter(kind=RunPicture.Kind.PROOF, taken_at__lt=cutoff))
+    artifacts.purge(artifacts.PROOFS_FOLDER, before=cutoff, keep_runs=set())
+    while dropped := proofs.drop_oldest():
+        proofs.delete_files(dropped)
 
 
 @retention.register

@@ -89,6 +89,9 @@ class Phone(ShellCommands):
     def forget_toasts(self) -> None:
         self.finder.toasts.forget()
 
+    def last_toast(self) -> str:
+        return self.finder.toasts.last()
+
     @property
     def has_old_engine_only(self) -> bool:
         """Tell whether lookups have fallen back on the server's UiSelector, as they do from Android 17."""

@@ -15,11 +15,17 @@ class Toasts:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._text, self._seen_at = "", 0.0
+        # The one that `find` last cleared for its age.
+        self._expired = ""
 
     def forget(self) -> None:
         """Clear the last toast, so that only later ones match."""
         self._session.read("clearLastToast")
-        self._text = ""
+        self._text = self._expired = ""
+
+    def last(self) -> str:
+        """Return the text of the last toast since `forget`, however long ago it showed."""
+        return self._session.read("getLastToast") or self._expired
 
     def find(self, selector: Selector) -> Element | None:
         """Match the last toast. It counts as showing for `TOAST_SECONDS` from when it is first read."""
@@ -27,6 +33,7 @@ class Toasts:
             self._text, self._seen_at = text, time.monotonic()
         elif text and time.monotonic() - self._seen_at > TOAST_SECONDS:
             self.forget()
+            self._expired = text
         values = ((key, value) for key in TOAST_KEYS for value in selector.any_of(key))
         if self._text and any(label_has(self._text, value, partly=key != "toast") for key, value in values):
             return Element(text=self._text, class_name=TOAST_CLASS)

@@ -101,6 +101,7 @@ LABELS = {
     "preconditions": _("Wait for these first"),
     "press": _("Press a key"),
     "priority": _("Priority"),
+    "proof": _("Keep a picture as proof"),
     "probability": _("Probability"),
     "quiet": _("Quiet time"),
     "read": _("Text of an element"),

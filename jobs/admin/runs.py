@@ -22,13 +22,15 @@ from core.admin import panel
 from core.admin.changelist import ChoiceFilter, LargeTableAdmin, SinceFilter, UntilFilter
 from core.phrases import UserError, phrase
 from core.templatetags.panel import badge, duration, when, with_subtitle
+from jobs.admin import causes, run_screens
 from jobs.admin.filters import SEARCH_HELP, JobFilter, PhoneFilter, search_by_name
 from jobs.admin.stepping_in import report_started
-from jobs.models import Run, StepRecord
+from jobs.models import Run, RunPicture, StepRecord
+from jobs.models.picture import is_stored
 from jobs.models.run import RunQuerySet
 from jobs.models.steplog import ACCOUNT_TYPE
 from jobs.resources import RunResource
-from jobs.scheduling import queueing
+from jobs.scheduling import parameters, queueing
 
 STEPS_PER_PAGE = 250
 
@@ -55,6 +57,9 @@ class RunAdmin(LargeTableAdmin):
     def extra_urls(self) -> list[URLPattern]:
         return [
             *super().extra_urls(),
+            self.route("causes/", causes.causes, "jobs.view_job", methods=["GET"]),
+            self.route("causes/<int:job_id>/", causes.settle, "jobs.view_job", methods=["POST"]),
+            self.route("picture/<int:picture_id>/", picture, "jobs.view_run", methods=["GET"]),
             self.route("<int:run_id>/change/", change, "jobs.view_run", methods=["GET"]),
             self.route("<int:run_id>/screenshot/", screenshot, "jobs.view_run", methods=["GET"]),
             self.route("<int:run_id>/hierarchy/", hierarchy, "jobs.view_run", methods=["GET"]),
@@ -124,8 +129,9 @@ def change(request: HttpRequest, run_id: int) -> HttpResponse:
         _("Run %(number)s") % {"number": run},
         run=run,
         page=page,
-        has_screenshot=_file_exists(run.screenshot),
-        has_hierarchy=_file_exists(run.hierarchy),
+        strip=run_screens.strip_of(request, run),
+        has_screenshot=is_stored(run.screenshot),
+        has_hierarchy=is_stored(run.hierarchy),
     )
 
 
@@ -173,18 +179,18 @@ def screenshot(request: HttpRequest, run_id: int) -> FileResponse:
     return FileResponse(_opened(get_object_or_404(Run, pk=run_id).screenshot), content_type="image/jpeg")
 
 
+def picture(request: HttpRequest, picture_id: int) -> FileResponse:
+    return FileResponse(_opened(get_object_or_404(RunPicture, pk=picture_id).image), content_type="image/jpeg")
+
+
 def hierarchy(request: HttpRequest, run_id: int) -> FileResponse:
     # As plain text, because a browser would run a script that it found in XML.
     file = _opened(get_object_or_404(Run, pk=run_id).hierarchy)
     return FileResponse(file, as_attachment=True, content_type="text/plain; charset=utf-8")
 
 
-def _file_exists(file: FieldFile) -> bool:
-    return bool(file.name and file.storage.exists(file.name))
-
-
 def _opened(file: FieldFile) -> FieldFile:
-    if not _file_exists(file):
+    if not is_stored(file):
         raise Http404
     return file.open()
 
@@ -198,6 +204,6 @@ def stop(request: HttpRequest, run_id: int) -> HttpResponse:
 
 def again(request: HttpRequest, run_id: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=run_id)
-    if not (started := queueing.run_now(run.job, device_ids=[run.device_id])):
+    if not (started := queueing.run_now(run.job, device_ids=[run.device_id], parameters=parameters.reveal(run))):
         raise UserError(phrase("Everyone on the roster is done in this period, so there is nothing to run."))
     return redirect(started[0])

@@ -2,8 +2,8 @@
 
 from ninja import Router
 
-from jobs.api import actions, calendars, jobs, ledger, progress, reports, revisions, runs, sheets
+from jobs.api import actions, calendars, causes, jobs, ledger, progress, reports, revisions, runs, sheets
 
 router = Router()
-for module in (jobs, runs, progress, ledger, revisions, sheets, actions, calendars, reports):
+for module in (jobs, runs, progress, ledger, revisions, sheets, actions, calendars, causes, reports):
     router.add_router("", module.router)

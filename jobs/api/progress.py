@@ -73,6 +73,7 @@ class CellOut(Schema):
     due_at: datetime | None = Field(description="When it is due again, while a cooldown runs.")
     evidence: Evidence | None
     by_hand: bool
+    proof_id: int | None = Field(description="Its proof picture, at `/pictures/ID`.")
     why: str
 
 

@@ -7,6 +7,7 @@ from jobs.models.blanket_doubt import BlanketDoubt, BlanketIdentity
 from jobs.models.calendar import Calendar, ScheduleState
 from jobs.models.job import Draft, Job, Revision, ScheduleSlot
 from jobs.models.lock import ScreenLock
+from jobs.models.picture import RunPicture
 from jobs.models.run import Run, SecretParameter
 from jobs.models.seen_identity import Exemption, SeenIdentity
 from jobs.models.sheet import Sheet, SheetRow
@@ -27,6 +28,7 @@ __all__ = [
     "Job",
     "Revision",
     "Run",
+    "RunPicture",
     "ScheduleSlot",
     "ScheduleState",
     "ScreenLock",

@@ -7,13 +7,18 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from core.phrases import UserError
+
 if TYPE_CHECKING:
     from jobs.steps.watchers import WatcherRule
+
+# Room for a small inline picture.
+MAX_LENGTH = 100_000
 
 
 class WatcherManager(models.Manager["Watcher"]):
     def rules(self) -> list["WatcherRule"]:
-        return [watcher.rule() for watcher in self.filter(enabled=True)]
+        return [watcher.rule() for watcher in self.filter(enabled=True).exclude(shows="", button="")]
 
 
 class Watcher(models.Model):
@@ -21,18 +26,20 @@ class Watcher(models.Model):
 
     name = models.CharField(_("name"), max_length=120, unique=True)
     enabled = models.BooleanField(_("enabled"), default=True)
-    shows = models.CharField(
+    shows = models.TextField(
         _("the pop-up says"),
-        max_length=200,
+        max_length=MAX_LENGTH,
         blank=True,
-        help_text=_("Part of its text. If this is empty, the button alone is enough."),
+        help_text=_("Part of its text, or a selector such as {id: advert}. If this is empty, the button is enough."),
     )
-    button_text = models.CharField(_("tap the button that says"), max_length=200, blank=True)
-    button_id = models.CharField(
-        _("tap the button with the id"),
-        max_length=200,
+    button = models.TextField(
+        _("tap the button"),
+        max_length=MAX_LENGTH,
         blank=True,
-        help_text=_("With no button given, Back is pressed."),
+        help_text=_(
+            "Its words, with any countdown left out: “Skip” also fits “Skip 5”. Or a selector such as {id: close}. "
+            "If this is empty, Back is pressed."
+        ),
     )
     app = models.CharField(
         _("only in the app"),
@@ -56,24 +63,31 @@ class Watcher(models.Model):
         return self.name
 
     def clean(self) -> None:
-        if not (self.shows or self.button_text or self.button_id):
+        from jobs.popups import syntax  # Building the selector's classes would slow the start of every command.
+
+        if not (self.shows or self.button):
             raise ValidationError(_("Give the pop-up's text, its button, or both."))
+        for field, read in ("shows", syntax.popup_selector), ("button", syntax.button_selector):
+            try:
+                selector = read(typed) if (typed := getattr(self, field)) else None
+            except UserError as problem:
+                raise ValidationError({field: str(problem)}) from problem
+            except ValueError as error:  # Words that are too long for a selector.
+                raise ValidationError({field: _("Give only a few of its words.")}) from error
+            if selector and selector.variables():
+                raise ValidationError({field: _("A watcher can't use variables.")})
+            if selector and field == "button" and selector.looks_at_toasts:
+                raise ValidationError({field: _("A toast can't be tapped.")})
 
     def rule(self) -> "WatcherRule":
-        from devices.screen.selectors import Selector  # Building these classes would slow the start of every command.
+        from jobs.popups import syntax
         from jobs.steps.watchers import WatcherRule
 
-        button = popup = None
-        if self.button_text:
-            described = Selector(desc=self.button_text, id=self.button_id or None)
-            button = Selector(text=self.button_text, id=self.button_id or None, fallbacks=(described,))
-        elif self.button_id:
-            button = Selector(id=self.button_id)
-        if self.shows:
-            popup = Selector(text_contains=self.shows, fallbacks=(Selector(desc_contains=self.shows),))
+        popup = syntax.popup_selector(self.shows) if self.shows else None
+        button = syntax.button_selector(self.button) if self.button else None
         return WatcherRule.model_construct(
             label=self.name,
-            el=popup or button or Selector(),
+            el=popup or button,
             tap=button,
             press=None if button else "back",
             app=self.app or None,

@@ -16,6 +16,7 @@ from dedup import by_hand, corrections, identities
 from dedup.models import Evidence, LedgerEntry, State, counting_in
 from dedup.tally import Tally
 from jobs.models.run import Status
+from jobs.progress import proofs
 from jobs.progress.expected import ListedRow
 from jobs.progress.rows import EXPECTED, Cell, ProgressStatus
 from jobs.progress.tallies import Tallies
@@ -284,13 +285,18 @@ class BlockChore(Chore):
                 self._fill(cell, *entry)
             if cell.status == ProgressStatus.MISSING and (self.ledger_name, identity) in self.board.dated_ahead:
                 cell.why = _DATED_AHEAD
+        if self.block.proof:
+            done = [entry for state, entry in entries.values() if state == State.DONE and entry.acted_at]
+            found = proofs.find({entry.scope_key: entry.acted_at for entry in done})
+            for entry in done:
+                cells[entry.identity].proof_id = found.get(entry.scope_key)
         return cells
 
     def _entry_details(self, tallies: list[Tally]) -> dict[str, tuple[str, Any]]:
         """Read the entry that speaks for each identity, with the state that it had when it was counted."""
         states = {entry.pk: entry.state for entry in map(self._speaking_entry, tallies)}
         ids = list(states)
-        columns = ("pk", "identity", "device_name", "claimed_at", "acted_at", "run_id", "note", "evidence")
+        columns = ("pk", "identity", "device_name", "claimed_at", "acted_at", "run_id", "note", "evidence", "scope_key")
         return {
             entry.identity: (states[entry.pk], entry)
             for start in range(0, len(ids), _FEW)

@@ -61,6 +61,8 @@ class Cell:
     # What "done" rests on. None if that was not recorded.
     evidence: Evidence | None = None
     by_hand: bool = False
+    # Its `RunPicture`, if the block keeps proofs.
+    proof_id: int | None = None
     # No run can do it until a person has signed it in.
     signed_out: bool = False
     # The version of the ledger's entry, so that a button does nothing once that has changed.

@@ -9,14 +9,19 @@ from datetime import datetime
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
+from django.utils import timezone
 
 from core.secrets.scrubbing import MASK
 from core.secrets.vault import scrub
 from devices.driver import Phone, PhoneError
+from devices.driver.read_only import to_jpeg
 from devices.screen.dump import Element, Screen
 from jobs.models import Run
 
 FOLDER = "runs"
+PROOFS_FOLDER = "proofs"
+# Enough to read, at a third of the bytes.
+PROOF_PIXELS, PROOF_QUALITY = 1280, 75
 _NAMES_A_PASSWORD = re.compile("passw|pwd|密码", re.IGNORECASE)
 
 logger = logging.getLogger(__name__)
@@ -50,6 +55,13 @@ def keep_screenshot(phone: Phone, run: Run, number: int) -> str:
     return _save(run, f"_{number}.jpg", painted_over(phone.screenshot(), phone.screen()))
 
 
+def keep_proof(phone: Phone, run: Run) -> tuple[str, int]:
+    """Save a proof, and return its file's name and size."""
+    picture = to_jpeg(painted_over(phone.screenshot(), phone.screen()), run.device.serial, PROOF_QUALITY, PROOF_PIXELS)
+    name = f"{PROOFS_FOLDER}/{timezone.now():%Y-%m-%d}/{run.pk}.jpg"
+    return default_storage.save(name, ContentFile(picture)), len(picture)
+
+
 def public_text(element: Element) -> str:
     """Return an element's text without secrets. A password field's is hidden whole, even when the app shows it."""
     is_field = "EditText" in element.class_name and element.text != element.hint
@@ -76,12 +88,12 @@ def _save(run: Run, ending: str, content: bytes) -> str:
     )
 
 
-def purge(*, before: datetime, keep_runs: set[int | None]) -> None:
-    days = default_storage.listdir(FOLDER)[0] if default_storage.exists(FOLDER) else []
+def purge(folder: str = FOLDER, *, before: datetime, keep_runs: set[int | None]) -> None:
+    days = default_storage.listdir(folder)[0] if default_storage.exists(folder) else []
     for day in (day for day in days if day < f"{before:%Y-%m-%d}"):
-        names = default_storage.listdir(f"{FOLDER}/{day}")[1]
+        names = default_storage.listdir(f"{folder}/{day}")[1]
         old = [name for name in names if (run := re.match(r"\d+", name)) and int(run[0]) not in keep_runs]
         for name in old:
-            default_storage.delete(f"{FOLDER}/{day}/{name}")
+            default_storage.delete(f"{folder}/{day}/{name}")
         if len(old) == len(names):
-            default_storage.delete(f"{FOLDER}/{day}")
+            default_storage.delete(f"{folder}/{day}")

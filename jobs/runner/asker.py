@@ -69,7 +69,7 @@ class Asker:
         """Lend the phone until the item is closed or its time is up, and return it. None if a pause came first."""
         context, run, picture = self._context, self._context.run, ""
         with suppress(PhoneError, Skipped):
-            picture = context.keep_screenshot()
+            picture = context.pictures.keep_screenshot()
         before, seconds = self._texts(), step.deadline_seconds
         may_doubt = bool(context.account) or not all(can_be_read(block) for block in context.spec.blocks)
         options = {"takes_answer": bool(step.variable), "may_doubt": may_doubt}

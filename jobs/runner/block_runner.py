@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, NoReturn
 
 from core.db import executor
-from core.phrases import Phrase, UserError, phrase
+from core.phrases import Phrase, UserError, joined, phrase
 from core.worker import timeouts
 from dedup import identities
 from dedup.claims import APP_CATCH_UP
@@ -21,6 +21,7 @@ from jobs.runner.block_identity import BlockIdentity
 from jobs.runner.last_check import AimAgain, HaltedBeforeSend, LastCheck
 from jobs.runner.outcomes import Failure, Halt
 from jobs.runner.steplog import fit_to_store
+from jobs.steps import misses
 from jobs.steps.base import Leave, Missed, Skipped, StepFailed
 from jobs.steps.blocks import Block
 
@@ -54,6 +55,8 @@ class BlockRunner:
         self._sent_at: float | None = None
         # The commit step may have been sent, so the rest of the block is not interrupted by a pause or a question.
         self.has_committed = False
+        # Why the proof could not be kept.
+        self._no_proof = Phrase()
 
     @property
     def is_acting(self) -> bool:
@@ -69,14 +72,14 @@ class BlockRunner:
             try:
                 self._take_claim(self._claim.identity)
             except Skipped as skipped:
-                return skipped.phrase
+                return joined([skipped.phrase, self._no_proof])
             if self._result.doubt:
                 break
             if was_sent:
                 detail = self._perform_turn(first)
             else:  # The app showed the block as done before anything was sent, which goes for every turn.
                 self._claim.finish_unsent()
-        return detail
+        return joined([detail, self._no_proof])
 
     def _perform_turn(self, first: int) -> Phrase:
         self._context.open_block, self.has_committed = self, False
@@ -157,7 +160,8 @@ class BlockRunner:
 
     def mark_done(self) -> None:
         if self.is_acting and not self._finish_if_verified(self.block.wait_seconds):
-            raise Missed(phrase("The action was sent, but %(selector)s did not show.", selector=self.block.verify))
+            reason = phrase("The action was sent, but %(selector)s did not show.", selector=self.block.verify)
+            raise misses.with_words(self._context, reason)
         if self._claim.stage is not Stage.CLOSED:
             raise Skipped(phrase("Nothing was marked: no identity has acted."))
 
@@ -272,6 +276,7 @@ class BlockRunner:
         claim = self._claim
         self._check_screen_is_current(claim.ledger.scope.period.end)
         claim.finish_unsent()
+        self._keep_proof(claim.ledger.scope.key)
         self._question_first_actions()
         raise NoAction(phrase("The app already shows that %(identity)s is done.", identity=claim.display_name))
 
@@ -284,6 +289,7 @@ class BlockRunner:
         self._context.to_revisit.discard((self.block.name, claim.identity))
         if shown is Shown.DONE and (evidence := self._app.evidence_for(doubt)):
             claim.settle_doubt_as_done(doubt, evidence)
+            self._keep_proof(doubt.scope_key)
             if not claim.ledger.is_questioning(doubt):
                 self._question_first_actions(since=doubt.acted_at)
             raise NoAction(phrase("%(identity)s was in doubt, and the app shows that it is done.", identity=name))
@@ -323,7 +329,12 @@ class BlockRunner:
         if evidence := self._app.after_commit(timeout):
             self._claim.finish(evidence)
             self._open_doubt_for_changed_label()
+            self._keep_proof(self._claim.ledger.scope.key)
         return bool(evidence)
+
+    def _keep_proof(self, scope_key: str) -> None:
+        if self.block.proof:
+            self._no_proof = self._context.pictures.keep_proof(self.block.name, scope_key)
 
     def _open_doubt_for_changed_label(self) -> None:
         """Put the account's new label in doubt, if acting changed it: it would pass for an account that is due."""

@@ -17,7 +17,7 @@ from core.secrets.vault import scrub
 from core.worker import timeouts
 from core.worker.services import WorkerContext
 from devices import connections
-from devices.driver import Phone, Unauthorized, Unreachable, WrongPhone
+from devices.driver import Phone
 from devices.screen import privacy
 from devices.screen.dump import Element
 from devices.screen.selectors import Selector
@@ -31,12 +31,15 @@ from jobs.runner.block_runner import BlockRunner
 from jobs.runner.conditions import ConditionChecker
 from jobs.runner.loop_runner import LoopRunner
 from jobs.runner.outcomes import Failure, Halt, Paused
+from jobs.runner.pictures import PictureKeeper
 from jobs.runner.popups import PopupHandler
 from jobs.runner.reading import Reader
 from jobs.runner.steplog import RunLog
 from jobs.runner.visit_runner import VisitRunner
+from jobs.scheduling import parameters
+from jobs.spec.variables import account_column, is_secret
 from jobs.steps import misses
-from jobs.steps.base import ActingStep, Missed, Skipped, Step, StepFailed, StepNode
+from jobs.steps.base import ActingStep, Missed, Step, StepFailed, StepNode
 from jobs.steps.blocks import Block
 from jobs.steps.conditions import Condition
 from jobs.steps.flow import Container
@@ -49,7 +52,6 @@ T = TypeVar("T")
 SLEEP_SLICE_SECONDS = 0.25
 POLL_SECONDS = 0.05
 MAX_VALUE_LENGTH = 1_000_000
-MAX_SCREENSHOTS = 200
 
 
 class Context(ABC):
@@ -61,7 +63,7 @@ class Context(ABC):
         self.run, self.spec, self.log = run, run.revision.spec, log
         self.variables: dict[str, str] = {}
         self.reader, self.conditions, self.popups = Reader(self), ConditionChecker(self), PopupHandler(self)
-        self.accounts, self.asker = AccountTracker(self), Asker(self)
+        self.accounts, self.asker, self.pictures = AccountTracker(self), Asker(self), PictureKeeper(self)
         # Set while all jobs are paused. A trial's never is.
         self.paused, self._ignores_pause = threading.Event(), False
         self._connection = ExitStack()
@@ -69,6 +71,7 @@ class Context(ABC):
         self.visit: VisitRunner | None = None
         # What `on_error: continue` went past. The run still fails with it.
         self.first_failure: Failure | None = None
+        self.failures_passed = 0
         # Why the run can't show that it saw every account.
         self.unseen = Phrase()
         # The loops that are under way, and the lists that they read from the screen, the outermost first.
@@ -83,7 +86,9 @@ class Context(ABC):
         self.worker = worker_context.worker
         # The path of the step that is being performed, such as "2.1".
         self.path = ""
-        self._commits = self._screenshots = 0
+        self._commits = 0
+        # What the current step has looked up, for its log row.
+        self._looked_up: dict[str, str] = {}
         self._run_deadline = timeouts.now() + (self.spec.timeout or math.inf)
         self._step_deadline = math.inf
 
@@ -150,7 +155,7 @@ class Context(ABC):
             if not executor.call(Run.objects.filter(pk=self.run.pk, status=Status.RUNNING).update, sent_input=True):
                 raise Halt(Status.INTERRUPTED, phrase("Its worker was given up."))
         block = self.open_block if self.is_commit(step) else None
-        with self.popups.paused():
+        with self.popups.paused(is_verified_commit=bool(block and block.block.verify)):
             if block or (isinstance(step, ActingStep) and step.touches_phone):
                 self.reader.note_identities()
             self._commits += block is not None
@@ -172,13 +177,31 @@ class Context(ABC):
         """The account that is being visited, or else that of the open block."""
         return next((each.account for each in (self.visit, self.open_block) if each), None)
 
+    @property
+    def whose_turn(self) -> str:
+        """The account or item that the outermost loop has come to, or else the account of the open block."""
+        return next((loop.turn for loop in self.loops if loop.turn), self.account or "")
+
     def value_of(self, name: str) -> str:
         if name in self.variables:
             return self.variables[name]
         try:
-            return executor.call(run_data.value_of, name, self.run, self.account)
+            value = self._looked_up[name] = executor.call(run_data.value_of, name, self.run, self.account)
         except NotFound as error:
             raise StepFailed(error.phrase) from error
+        return value
+
+    def filled_for_log(self, text: str) -> str:
+        """Fill in the values that are at hand, with no query. A secret, or a name with no value, stays as written."""
+
+        def shown(name: str) -> str:
+            value = self.variables.get(name, self._looked_up.get(name))
+            # A secret column's cell that is this short would not be scrubbed.
+            is_short_cell = account_column(name) is not None and len(value or "") < scrubbing.SHORTEST
+            is_hidden = is_short_cell or is_secret(name) or parameters.is_secret(self.spec, name)
+            return f"${{{name}}}" if value is None or is_hidden else value
+
+        return placeholders.fill(text, shown)
 
     def work_list(self, name: str) -> Iterator[SheetRow]:
         last_id = 0
@@ -228,6 +251,10 @@ class Context(ABC):
         # Secrets go first: once a label is shortened, the part of one that is left would not be recognised.
         return str(replace(element, text=artifacts.public_text(element), desc=scrub(element.desc)))
 
+    @staticmethod
+    def public_label(element: Element) -> str:
+        return artifacts.public_text(element) or scrub(element.desc)
+
     def scrubbed_value_of(self, name: str) -> str:
         """Return a variable's value for a message: without secrets, and "0" if it has none."""
         with suppress(StepFailed):
@@ -240,12 +267,6 @@ class Context(ABC):
         while not (found := look()) and (left := deadline - timeouts.now()) > 0:
             self.sleep(min(left, POLL_SECONDS))
         return found
-
-    def keep_screenshot(self) -> str:
-        self._screenshots += 1
-        if self._screenshots > MAX_SCREENSHOTS:
-            raise Skipped(phrase("A run keeps at most %(limit)s screenshots.", limit=MAX_SCREENSHOTS))
-        return artifacts.keep_screenshot(self.phone, self.run, self._screenshots)
 
     def extend_deadline(self, seconds: float) -> None:
         self._run_deadline = max(self._run_deadline, timeouts.now() + seconds)
@@ -325,9 +346,5 @@ class Context(ABC):
     def artifacts_of(self, failure: Failure) -> artifacts.Artifacts:
         """Capture the screen as the failure left it. Call it before doing anything else on the phone."""
         if failure.artifacts is None:
-            failure.artifacts = artifacts.Artifacts()
-            if not isinstance(failure.problem, Unreachable | Unauthorized | WrongPhone):
-                # A run that is out of time, or stopped, still has this much to do.
-                with self.driver_checkpoint(lambda: None):
-                    failure.artifacts = artifacts.capture(self.phone, self.run)
+            failure.artifacts = self.pictures.keep_failure(failure)
         return failure.artifacts

@@ -27,6 +27,8 @@ class LoopRunner:
         self._context, self.loop, self._variable, self._on_error = context, loop, variable, on_error
         self._items = items
         self.begun = self.failed = 0
+        # The item whose round is under way.
+        self.turn = ""
         # The blocks that the current round has entered, each with its identity.
         self.met: list[tuple[Block, BlockIdentity]] = []
         # By block and identity, the item whose round met it.
@@ -53,7 +55,7 @@ class LoopRunner:
 
     def perform(self, item: str) -> None:
         """Perform one round. A failure is raised unless both `on_error` and the phone let the loop go on."""
-        context, self.met = self._context, []
+        context, self.met, self.turn = self._context, [], item
         self.begun += 1
         try:
             with context.binding(self._variable, item), suppress(AccountLeft):
@@ -73,10 +75,12 @@ class LoopRunner:
             self._check_for_repeated_identity(item)
 
     def keep_failure(self, failure: Failure) -> None:
-        """Have the run end with this failure, if it is the first that a loop goes past."""
-        if self._context.first_failure is None:
-            self._context.first_failure = failure
-            self._context.artifacts_of(failure)
+        """Keep the screen of a failure that the loop goes past. The run ends with the first of them."""
+        context = self._context
+        context.failures_passed += 1
+        if context.first_failure is None or context.pictures.has_room_for_failures:
+            context.artifacts_of(failure)
+        context.first_failure = context.first_failure or failure
 
     def revisit(self) -> None:
         """Repeat the rounds of accounts whose action has come into question, so that their blocks look again."""

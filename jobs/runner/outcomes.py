@@ -4,6 +4,7 @@ from core.phrases import Phrase, UserError, phrase
 from devices.driver import OutcomeUnknown
 from jobs.models.run import Status
 from jobs.models.steplog import Result
+from jobs.progress import failure_reasons
 from jobs.runner.artifacts import Artifacts
 from jobs.runner.steplog import Row
 from jobs.steps.base import Missed
@@ -30,7 +31,9 @@ class Failure(Exception):
 
     def __init__(self, problem: UserError, path: str) -> None:
         self.problem, self.path = problem, path
-        self.reason = phrase("Step %(path)s: %(reason)s", path=path, reason=problem.phrase) if path else problem.phrase
+        self.reason = failure_reasons.at_step(path, problem.phrase)
+        # Whose turn it was, for its picture.
+        self.account = ""
         self.artifacts: Artifacts | None = None
         # The step's row, in case the log has not kept it.
         self.unlogged_row: Row | None = None

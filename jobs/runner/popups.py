@@ -4,7 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -13,19 +13,20 @@ from core.phrases import Phrase, phrase
 from core.worker import timeouts
 from devices.driver.errors import TurnedDown
 from devices.screen.elements import SYSTEM_UI, Bounds, Element
-from devices.screen.selectors import Selector
+from devices.screen.selectors import BadSelector, Selector
 from devices.screen.stacking import Aim
 from jobs.models import Watcher
 from jobs.models.steplog import Result
+from jobs.popups import commit_steps
 from jobs.runner import unlocking
-from jobs.steps.base import StepFailed, nested_models
-from jobs.steps.gestures import Gesture, PressKey
+from jobs.steps.base import Step, StepFailed, nested_models
 from jobs.steps.shell import Shell
 from jobs.steps.targets import point_in
 from jobs.steps.watchers import WatcherRule
 
 if TYPE_CHECKING:
     from jobs.runner.context import Context
+    from jobs.spec.job import JobSpec
 
 T = TypeVar("T")
 
@@ -49,7 +50,7 @@ class PopupHandler:
         self._times: Counter[int] = Counter()
         self._in_this_step = 0
         self._refused: set[int] = set()
-        self._has_begun = self._may_have_opened_shade = False
+        self._has_begun = self._may_have_opened_shade = self._toast_is_fresh = False
         # The keyboard and the shade are each closed once in a step. If that did not help, again would not.
         self._closed: set[str] = set()
 
@@ -120,21 +121,26 @@ class PopupHandler:
             self._forget_toasts()
 
     @contextmanager
-    def paused(self) -> Iterator[None]:
+    def paused(self, *, is_verified_commit: bool = False) -> Iterator[None]:
         """Dismiss nothing while a step sends input.
 
         From when its target is known until it has gone, nothing else is sent.
         """
-        self._forget_toasts()
+        self._forget_toasts(always=is_verified_commit)
         self._paused = True
         try:
             yield
         finally:
             self._paused, self._cleared_at = False, -math.inf
 
-    def _forget_toasts(self) -> None:
+    def toast(self) -> str:
+        """Return the toast that answered the last input. It is empty if there was none, or one may be left over."""
+        return self._context.phone.last_toast() if self._toast_is_fresh else ""
+
+    def _forget_toasts(self, *, always: bool = False) -> None:
         """Keep a toast from before an input from passing for its result."""
-        if self._looks_at_toasts:
+        self._toast_is_fresh = always or self._looks_at_toasts
+        if self._toast_is_fresh:
             self._context.phone.forget_toasts()
 
     @cached_property
@@ -144,7 +150,7 @@ class PopupHandler:
 
     @cached_property
     def _commit_keys(self) -> set[str]:
-        return {step.key for block in self._context.spec.blocks if isinstance(step := block.commit_step, PressKey)}
+        return commit_steps.keys_of(commit_steps.of(self._context.spec))
 
     def _close_shade(self) -> bool:
         """Close the notification shade, unless this job may have opened it. True if it was open."""
@@ -173,30 +179,54 @@ class PopupHandler:
     def _rules(self) -> list[WatcherRule]:
         return [*self._context.spec.watchers, *executor.call(Watcher.objects.rules)]
 
+    @cached_property
+    def _other_jobs(self) -> list["JobSpec"]:
+        return [revision.spec for revision in executor.call(commit_steps.published_revisions, self._context.run.job_id)]
+
     def _dismiss_one(self, wanted: Selector | None) -> bool:
-        phone = self._context.phone
         rules = {number: rule for number, rule in enumerate(self._rules) if self._times[number] < rule.limit}
         if not rules or self._in_this_step >= MAX_DISMISSALS_PER_STEP:
             return False
-        if not phone.find(Selector.model_construct(fallbacks=tuple(rule.el for rule in rules.values()))):
-            return False
+        with suppress(BadSelector):  # The loop below finds out whose it is.
+            if not self._context.phone.find(Selector.model_construct(fallbacks=tuple(r.el for r in rules.values()))):
+                return False
         for number, rule in rules.items():
-            popup = phone.find(rule.el)
-            if popup is None or rule.app not in {None, popup.package}:
-                continue
-            target = phone.find(rule.tap) if rule.tap else popup
-            # The pop-up may be the very thing that the step is waiting for.
-            awaited = target and wanted and phone.find(wanted)
-            if target is None or (awaited and any(_is_same(awaited, each) for each in (popup, target))):
-                continue
-            if self._dismiss(number, rule, target):
-                return True
+            try:
+                if self._apply(number, rule, wanted):
+                    return True
+            except BadSelector as problem:
+                if not self._is_the_sites(number):
+                    raise
+                # Such as `ocr` on a host that lacks it. One rule must not fail every job.
+                self._times[number] = rule.limit
+                self._log(rule, Result.SKIP, problem.phrase)
         return False
 
-    def _dismiss(self, number: int, rule: WatcherRule, target: Element) -> bool:
+    def _is_the_sites(self, number: int) -> bool:
+        return number >= len(self._context.spec.watchers)
+
+    def _apply(self, number: int, rule: WatcherRule, wanted: Selector | None) -> bool:
+        phone = self._context.phone
+        popup = phone.find(rule.el)
+        if popup is None:
+            return False
+        # A picture, a text read by OCR and a toast have no package of their own.
+        app = popup.package or phone.foreground_app()
+        target = phone.find(rule.tap) if rule.tap else popup
+        if target is None or rule.app not in {None, app}:
+            return False
+        # The pop-up may be the very thing that the step is waiting for.
+        awaited = wanted and phone.find(wanted)
+        if awaited and any(_is_same(awaited, each) for each in (popup, target)):
+            return False
+        # The site's rules also run where another job's button is on the screen, with no ledger entry to cover it.
+        others = commit_steps.in_app(self._other_jobs, target.package or app) if self._is_the_sites(number) else []
+        return self._dismiss(number, rule, target, others)
+
+    def _dismiss(self, number: int, rule: WatcherRule, target: Element, other_commits: list[Step]) -> bool:
         context = self._context
-        point = None if rule.press else self._safe_point(target.bounds)
-        if (rule.press in self._commit_keys) if rule.press else point is None:
+        point = None if rule.press else self._safe_point(target.bounds, other_commits)
+        if (rule.press in self._commit_keys | commit_steps.keys_of(other_commits)) if rule.press else point is None:
             if number not in self._refused:
                 self._refused.add(number)
                 self._log(rule, Result.SKIP, phrase("Not done: it could have performed a commit step."))
@@ -220,33 +250,18 @@ class PopupHandler:
         context.phone.wait_gone(rule.el, DISMISS_SECONDS)
         return True
 
-    def _safe_point(self, target: Bounds) -> tuple[int, int] | None:
+    def _safe_point(self, target: Bounds, other_commits: list[Step]) -> tuple[int, int] | None:
         """Find a point of the target that is on no commit step's element, in case the pop-up goes by itself first."""
-        phone = self._context.phone
-        boxes: list[Bounds] = []
-        commits = (block.commit_step for block in self._context.spec.blocks)
-        for spot in (spot for step in commits if isinstance(step, Gesture) for spot in step.spots()):
-            if not spot.is_empty:
-                boxes += [element.bounds for wide in self._widened(spot) for element in phone.find_all(wide)]
-            elif spot.at and target.contains(*point_in(Bounds(0, 0, *phone.size()), spot.at)):
-                return None
-        points = (point_in(target, at) for at in _POINTS_TO_TAP)
-        return next((point for point in points if not any(box.contains(*point) for box in boxes)), None)
-
-    def _widened(self, selector: Selector) -> Iterator[Selector]:
-        """Widen a commit step's selector to any account or item, by dropping its position and keys with variables."""
-        for each in selector.alternatives():
-            keys = {key: getattr(each, key) for key in each.criteria()}
-            fixed = {
-                key: value for key, value in keys.items() if not Selector.model_construct(**{key: value}).variables()
-            }
-            if fixed.keys() & {"id", "text", "desc", "text_contains", "desc_contains", "xpath"} or fixed == keys:
-                yield Selector.model_construct(**fixed, similarity=each.similarity).fill(str)
-            else:
-                try:
-                    yield self._context.select(Selector.model_construct(**keys))
-                except StepFailed:  # A variable is not set yet, so anything that fits the other keys may be it.
-                    yield from [Selector.model_construct(**fixed).fill(str)] if fixed else []
+        context, phone = self._context, self._context.phone
+        own, others = commit_steps.spots_of(commit_steps.of(context.spec)), commit_steps.spots_of(other_commits)
+        points = (spot.at for spot in own + others if spot.is_empty and spot.at)
+        if any(target.contains(*point_in(Bounds(0, 0, *phone.size()), at)) for at in points):
+            return None
+        selectors = [wide for spot in own for wide in commit_steps.widened(spot, context.select)]
+        selectors += [wide for spot in others for wide in commit_steps.widened(spot)]
+        boxes = [element.bounds for wide in dict.fromkeys(selectors) for element in phone.find_all(wide)]
+        choices = (point_in(target, at) for at in _POINTS_TO_TAP)
+        return next((point for point in choices if not any(box.contains(*point) for box in boxes)), None)
 
     def _log(self, rule: WatcherRule, result: Result, detail: Phrase) -> None:
         self._context.log.write(self._context.log.begin(), rule, self._context.path, result, detail)

@@ -9,7 +9,7 @@ from jobs.models import Run
 from jobs.models.steplog import Result
 from jobs.runner.context import Context
 from jobs.runner.outcomes import Failure, Halt
-from jobs.runner.steplog import RunLog
+from jobs.runner.steplog import Row, RunLog
 from jobs.steps.base import Jump, Leave, Skipped, Step, StepFailed, StepNode, walk
 from jobs.steps.blocks import IfEl, blocks_in
 from jobs.steps.conditions import CONDITION_TIMEOUT, Condition
@@ -50,45 +50,57 @@ class StepRunner(Context):
 
     def perform_or_allow_retry(self, steps: list[Step], *, last: bool) -> bool:
         commits, first_failure, unseen = self._commits, self.first_failure, self.unseen
+        passed = self.failures_passed
         try:
             self.perform(steps)
         except Failure as failure:
             if last or self._commits != commits or not isinstance(failure.problem, StepFailed):
                 raise
-            self.first_failure, self.unseen = first_failure, unseen
+            self.first_failure, self.unseen, self.failures_passed = first_failure, unseen, passed
             return False
         return True
 
     def _perform(self, step: Step, path: str) -> None:
         """Perform one step and write its log row."""
-        begun, met = self.log.begin(), self._identities_met
+        begun, met, passed = self.log.begin(), self._identities_met, self.failures_passed
+        self._looked_up.clear()
         try:
             detail = self._attempt(step)
         except Skipped as skipped:
-            self.log.write(begun, step, path, Result.SKIP, skipped.phrase)
+            self._log(begun, step, path, Result.SKIP, skipped.phrase)
         except Leave as leave:
-            self.log.write(begun, step, path, Result.OK if isinstance(leave, Jump) else Result.SKIP, leave.phrase)
+            self._log(
+                begun, step, path, self._result_since(passed) if isinstance(leave, Jump) else Result.SKIP, leave.phrase
+            )
             raise
         except Halt as halt:
-            row = self.log.write(begun, step, path, Result.ERROR, halt.reason)
+            row = self._log(begun, step, path, Result.ERROR, halt.reason)
             if halt.failure is None:
                 halt.failure = Failure(StepFailed(halt.reason), path)
-                halt.failure.unlogged_row = row
+                halt.failure.unlogged_row, halt.failure.account = row, self.whose_turn
             raise
         except Failure as failure:
-            self.log.write(begun, step, path, failure.result, failure.reason)
+            self._log(begun, step, path, failure.result, failure.reason)
             if not (step.optional and failure.result == Result.MISS):
                 raise
             self._pass_optional_miss(step, failure, met)
         except UserError as problem:
             own = Failure(problem, path)
-            own.unlogged_row = self.log.write(begun, step, path, own.result, problem.phrase)
+            own.account = self.whose_turn
+            own.unlogged_row = self._log(begun, step, path, own.result, problem.phrase)
             if not (step.optional and own.result == Result.MISS):
                 raise own from problem
             self._pass_optional_miss(step, own, met)
         else:
             self.worked.add(path)
-            self.log.write(begun, step, path, Result.OK, detail or Phrase())
+            self._log(begun, step, path, self._result_since(passed), detail or Phrase())
+
+    def _result_since(self, failures_passed: int) -> Result:
+        """Return the result of a step that came to its end. A loop that went past a failure has failed all the same."""
+        return Result.ERROR if self.failures_passed > failures_passed else Result.OK
+
+    def _log(self, begun: tuple[int, float], step: Step, path: str, result: Result, detail: Phrase) -> Row | None:
+        return self.log.write(begun, step, path, result, detail, self.filled_for_log(step.subject()))
 
     def _pass_optional_miss(self, step: Step, failure: Failure, met_before: int) -> None:
         """Go on after an optional step's miss, which may have cut a loop short or left an account unread."""

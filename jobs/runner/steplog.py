@@ -154,6 +154,7 @@ class RunLog:
         path: str,
         result: Result,
         detail: Phrase,
+        subject: str | None = None,
     ) -> Row | None:
         """Log a step. Returns the row, for `close` if it turns out to be the failure that ends the run."""
         position, started = begun
@@ -166,7 +167,7 @@ class RunLog:
             path=path,
             label=step.label,
             type=step.type_name,
-            selector=scrub(step.subject())[:300],
+            selector=_fit(step.subject() if subject is None else subject)[:300],
             result=result,
             detail=fit_to_store(detail),
             duration_ms=round(seconds * 1000),

@@ -173,7 +173,7 @@ class VisitRunner(LoopRunner):
     def _take_turn(self, label: str | None, account: str | None) -> None:
         """Switch to a row, unless `label` is None, and perform the account's steps."""
         begun, self.met, self._failure = self._context.log.begin(), [], None
-        result, detail = Result.ERROR, Phrase()
+        result, detail, self.turn = Result.ERROR, Phrase(), account or label or ""
         try:
             with self._going_on_after_failure():
                 if label is not None:
@@ -189,6 +189,7 @@ class VisitRunner(LoopRunner):
                 result, detail = failure.result, failure.reason
                 self._account_for_failure(label, account, failure)
             self._log_turn(begun, account or label or "", result, detail)
+            self.turn = ""
 
     def _switch(self, label: str, expected: str | None) -> tuple[str | None, Phrase]:
         """Switch to a row. Return its account, and the reason if its steps are not to be performed."""
@@ -225,7 +226,7 @@ class VisitRunner(LoopRunner):
     def _perform_steps(self, account: str) -> None:
         self._had_turn.add(account)
         self.begun += 1
-        self.account = account
+        self.account = self.turn = account
         self._context.accounts.signed_in(account)
         # The steps that have led away from the first screen. After a restart they lead there again.
         way: list[StepNode] = []

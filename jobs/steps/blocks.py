@@ -65,6 +65,7 @@ class Block(Step):
     )
     verify: SomeElement | None = Field(None, description=_("What the screen shows once the action has happened."))
     not_done: SomeElement | None = Field(None, description=_("What it shows while the action has not happened."))
+    proof: bool = Field(False, description=_("Keep a picture of the screen once the action is confirmed."))
 
     @property
     def identity_parts(self) -> list[IdentityPart] | None:
@@ -150,6 +151,8 @@ class IfEl(Block, Selector):
             raise Invalid(phrase("Give either a selector or “dedup”."))
         if self.dedup is None and (self.name or self.verify):
             raise Invalid(phrase("“name” and “verify” go with “dedup”."))
+        if self.dedup is None and self.proof:
+            raise Invalid(phrase("“proof” goes with “dedup”."))
         return self
 
     @property

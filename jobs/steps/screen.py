@@ -54,4 +54,4 @@ class Screenshot(Step):
 
     def perform(self, context: "Context") -> Phrase:
         context.popups.before_blind_step()
-        return phrase("Saved as %(file)s.", file=context.keep_screenshot())
+        return phrase("Saved as %(file)s.", file=context.pictures.keep_screenshot(self.label))

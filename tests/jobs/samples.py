@@ -10,6 +10,7 @@ from jobs.models import (
     Calendar,
     DailySummary,
     Draft,
+    RunPicture,
     ScheduleState,
     ScreenLock,
     SecretParameter,
@@ -34,9 +35,10 @@ def make():
     Claim(Scope(job.key, "", "10001", job.period()), Holder(run.pk, job.name, device.pk, "sample")).take()
     step = {"position": 1, "path": "1", "type": "wait", "result": "ok", "duration_ms": 1, "started_at": clock.now()}
     StepRecord.objects.create(run_id=run.pk, job_id=job.pk, device_id=device.pk, **step)
+    picture = RunPicture.objects.create(run_id=run.pk, kind="failure", taken_at=clock.now())
     Calendar.objects.create(key="sample", name="sample")
-    Watcher.objects.create(name="sample", button_text="Later")
     SecretParameter.objects.create(value="sample-parameter", used_at=clock.now())
+    Watcher.objects.create(name="sample", button="Later")
     ScreenLock.objects.create(device=device)
     channel = Channel.objects.create(name="of a summary", service="webhook", url="http://127.0.0.1:1/", enabled=False)
     DailySummary.objects.create(channel=channel, time="21:00")
@@ -51,7 +53,7 @@ def make():
     job.blanket_doubts.create(kind="identity", since=long_ago, counts_at=long_ago).identities.create(identity="10001")
     _beside_the_phone(device)
     _beside_the_job(job)
-    return {"job_id": job.pk, "run_id": run.pk, "device_id": device.pk}
+    return {"job_id": job.pk, "run_id": run.pk, "device_id": device.pk, "picture_id": picture.pk}
 
 
 def _beside_the_phone(device):

@@ -108,7 +108,7 @@ def test_the_accounts_after_the_one_that_stopped_a_loop_have_their_own_reason(fl
     job = fleet.run_steps(LIST, each_account(*SWITCH, BY_VALUE)).job
 
     whys = {line.name: str(line.why) for line in Board(job).outstanding}
-    assert whys["out"].startswith("Step 3.4.1: Nothing matched id=checkin")
+    assert whys["out"].startswith("The page was “Sign in”. Step 3.4.1: Nothing matched id=checkin")
     assert whys["z"] == "Not tried: the loop ended at “out”, before its turn."
 
 
@@ -124,5 +124,5 @@ def test_a_block_after_the_one_that_failed_says_so(fleet, monkeypatch, identity)
     job = fleet.run_steps(LIST, each_account(*SWITCH, *blocks, on_error="continue")).job
 
     second, third = (str(line.why) for line in Board(job).outstanding)
-    assert second.startswith("Step 3.5.1: Nothing matched id=absent")
+    assert second.startswith("The page was “Demo”. Step 3.5.1: Nothing matched id=absent")
     assert third == f"Not tried, as an earlier step failed for it. {second}"

@@ -22,9 +22,9 @@ def test_a_watcher_dismisses_a_popup_that_comes_between_steps_and_is_logged(stag
 
 def test_the_sites_watchers_work_in_every_job_and_a_hidden_element_is_not_absent(stage):
     Watcher.objects.create(name="Rate", shows="Rate us")
-    Watcher.objects.create(name="Allow", shows="camera", button_text="Allow", app="com.android.permissioncontroller")
-    Watcher.objects.create(name="Off", button_text="Deny", enabled=False)
-    Watcher.objects.create(name="Elsewhere", button_text="Deny", app="com.other")
+    Watcher.objects.create(name="Allow", shows="camera", button="Allow", app="com.android.permissioncontroller")
+    Watcher.objects.create(name="Off", button="Deny", enabled=False)
+    Watcher.objects.create(name="Elsewhere", button="Deny", app="com.other")
     stage.phone.open("home")
     stage.phone.popup("Rate us!", ["OK"])
     stage.phone.popup("Use the camera?", ["Deny", "Allow"], package="com.android.permissioncontroller")
