@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 from django.utils import timezone
 
+from backup import maintenance
 from core import clock, startup
 from core.db import executor, integrity
 from core.models import Worker
@@ -120,6 +121,8 @@ def _check_clock() -> Iterator[tuple[Level, Phrase]]:
 
 
 def _check_workers() -> Iterator[tuple[Level, Phrase]]:
+    if hold := maintenance.current_hold():
+        yield "warning", hold.refusal().phrase
     running = set(Worker.objects.alive(clock.now()).values_list("host", flat=True))
     for name in sorted(running):
         yield "ok", phrase("The host %(host)s is running.", host=name)

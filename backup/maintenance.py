@@ -19,7 +19,7 @@ from backup.models import Pause, Restore
 from core import clock
 from core.access import audit
 from core.models import Worker
-from core.phrases import Phrase, UserError, joined, phrase, verbatim
+from core.phrases import Phrase, UserError, joined, phrase
 from core.worker import services
 
 STOP_WAIT_SECONDS = 60
@@ -41,7 +41,7 @@ class Hold:
         if self.is_restore:
             return phrase("Jobs are paused after a restore, since %(time)s.", time=time)
         paused = phrase("All jobs are paused, by %(person)s since %(time)s.", person=self.by or "—", time=time)
-        return joined([paused, verbatim(self.note)])
+        return joined([paused, phrase("They wrote: “%(note)s”.", note=self.note) if self.note else Phrase()])
 
     def refusal(self) -> UserError:
         if self.is_restore:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from backup import maintenance
 from dedup import corrections
 from dedup.models import LedgerEntry
 from jobs.models import Job, Run, StepRecord
@@ -12,6 +13,7 @@ from jobs.publishing import stalls
 
 
 def job_data(job: Job) -> dict[str, Any]:
+    hold = maintenance.current_hold() if job.enabled else None
     return {
         "id": job.pk,
         "name": job.name,
@@ -19,8 +21,8 @@ def job_data(job: Job) -> dict[str, Any]:
         "revision": job.published.number,
         "enabled": job.enabled,
         "archived": bool(job.archived_at),
-        "paused": str(job.paused_because),
-        "next_run": job.next_slot_at,
+        "paused": str(job.paused_because or (hold.reason if hold else "")),
+        "next_run": None if hold else job.next_slot_at,
         "stalled": " ".join(map(str, stalls.warnings_of(job))),
     }
 

@@ -1,8 +1,11 @@
 """Pausing all jobs, running one next or with parameters, `ask`, and rehearsals."""
 
 import json
+import time
 from datetime import UTC, datetime
+from functools import partial
 from io import StringIO
+from types import SimpleNamespace
 
 import pytest
 from django.contrib.auth.models import Group, User
@@ -24,7 +27,8 @@ from editor.trials import rehearsing
 from jobs.models import Run, SeenIdentity
 from jobs.progress.board import Board
 from jobs.publishing import revisions
-from jobs.runner import dispatcher
+from jobs.runner import dispatcher, finishing, questions
+from jobs.runner.context import Context
 from jobs.scheduling import parameters, queueing, scheduler, site_pause
 from jobs.spec import document
 from notify import inbox
@@ -61,7 +65,7 @@ def question():
 def tap_by_hand(phone, element_id):
     elements = Screen.parse(phone.dump()).elements
     width, height = (max(each.bounds[side] for each in elements) for side in (2, 3))
-    left, top, right, bottom = next(each.bounds for each in elements if each.short_id == element_id)
+    left, top, right, bottom = next(each.bounds for each in reversed(elements) if each.short_id == element_id)
     gesture = control.Gesture(kind="tap", start=((left + right) / 2 / width, (top + bottom) / 2 / height))
     device_tasks.get_answer(device_tasks.wait(control.send(phone.device, gesture)))
 
@@ -84,6 +88,8 @@ def test_a_schedule_that_comes_due_in_a_pause_runs_after_resume(db, set_clock):
     assert (bench.queued, dispatcher.claim_runs(bench.worker), scheduler.keeps_up()) == (["one"], [], True)
     with pytest.raises(UserError, match=r"All jobs are paused.*New cables"):
         queueing.run_now(bench.job)
+
+    assert command("job", "list")[0]["next_run"] is None
 
     assert command("resume")["resumed"]
     assert len(dispatcher.claim_runs(bench.worker)) == 1
@@ -272,7 +278,9 @@ def test_a_visit_goes_back_to_its_account_if_the_person_left_it(fleet, quick_pol
     job = job_of(visit({"ask": "Look", "when": {"value": "${account}", "equals": "10001"}}, CHECK_IN))
     queueing.run_now(job)
     item = question()
-    tap_by_hand(phone, "switch_account")
+    for element_id in ("switch_account", "account_row", "checkin"):
+        tap_by_hand(phone, element_id)
+    assert fleet.actions == {"10002": 1}
     inbox.settle(item, "continue")
     fleet.settle(job)
 
@@ -303,6 +311,36 @@ def test_nobody_answers_in_time(fleet, quick_polls):
 
     assert str(run.reason) == "Step 3: Nobody answered in time: Again" and not run.step_looks_broken
     assert not InboxItem.objects.filter(kind="ask").open().exists()
+
+
+def test_the_question_of_a_dead_worker_closes_and_its_phone_stays_with_whoever_holds_it(db):
+    bench = Bench("one", on_failure=[{"ask": "Look"}])
+    run = bench.take("one")
+    item_id = questions.open_item(run, None, "Look", 60, "")
+    borrow = partial(Lease.objects.take, run.device_id, worker=bench.worker, purpose=run.lease_purpose)
+    assert [borrow(holder=holder) for holder in ("run:0", "task:1", "task:2")] == [False, True, False]
+
+    finishing.interrupt_orphans(bench.worker, set())
+
+    assert not questions.is_open(item_id) and questions.was_handled(run, run.revision.spec.blocks[0].name)
+    assert (bench.queued, dispatcher.claim_runs(bench.worker)) == (["one"], [])
+    Lease.objects.release(run.device_id, holder="task:1")
+    assert len(dispatcher.claim_runs(bench.worker)) == 1
+
+
+def test_waiting_for_a_person_uses_up_no_other_timeout(fleet, quick_polls, monkeypatch):
+    ahead, stand_by = [0], Context.stand_by
+    monkeypatch.setattr("core.worker.timeouts.time", SimpleNamespace(monotonic=lambda: time.monotonic() + ahead[0]))
+
+    def wait_an_hour(context, seconds):
+        monkeypatch.setattr(context._stop, "wait", lambda seconds: ahead.__setitem__(0, ahead[0] + 3600))
+        stand_by(context, seconds)
+        inbox.answer(question(), "")
+
+    monkeypatch.setattr(Context, "stand_by", wait_an_hour)
+    fleet.add()
+
+    assert fleet.run_steps({"ask": "Look"}, {"wait_el": {"id": "checkin"}}, timeout=600).status == "success"
 
 
 def test_ask_is_refused_after_a_commit_step(db):

@@ -8,7 +8,6 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from rich.console import Console
 
-from backup import maintenance
 from core import clock
 from core.management import base, terminal
 from core.secrets import vault
@@ -95,7 +94,6 @@ class Command(base.Command):
     @base.described(gettext_lazy("List the jobs that are not archived."))
     def list_jobs(self, options: Namespace) -> None:
         jobs = map(serializers.job_data, Job.objects.filter(archived_at=None).select_related("revision"))
-        self.warn(hold.reason for hold in [maintenance.current_hold()] if hold)
         self.table(jobs, "name", "key", "revision", "enabled", "next_run", "paused", "stalled", empty=_("No jobs yet."))
 
     @base.described(gettext_lazy("Print a job as its file."))
