@@ -4,7 +4,7 @@ import json
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 from django.utils.translation import gettext_lazy as _
@@ -15,6 +15,7 @@ from core.phrases import Phrase, UserError, phrase
 from core.secrets.vault import scrub
 from dedup import identities
 from devices.driver import NotSent, Phone, PhoneError
+from devices.driver.masked_finder import masking
 from devices.models import Device
 from devices.screen.dump import BadDump
 from devices.tasks.device_tasks import Operation
@@ -165,7 +166,8 @@ def perform(phone: Phone, device: Device, trial_id: int, runner: type[TrialRunne
     run = executor.call(_unsaved_run, trial, device, **plan["job"])
     context = runner(trial, run, StepRange(run.revision.spec, plan["start"], plan["only"]), plan["session"])
     context.phone, phone.checkpoint, context.variables = phone, context.checkpoint, plan["variables"]
-    with activity.reporting(device.pk, context.current_step):
+    mask = masking(phone, artifacts.public_text) if plan.get("masked") else nullcontext()
+    with activity.reporting(device.pk, context.current_step), mask:
         status, reason, path = _outcome(context)
     context.note_last_screen()
     variables = {name: scrub(value)[:LONGEST_VARIABLE] for name, value in context.variables.items()}

@@ -84,12 +84,13 @@ def start(
     is_action: bool = False,
     session: str = "",
     is_rehearsal: bool = False,
+    masked: bool = False,
 ) -> Trial:
     """Try a job's file, saved or not, from the step at `path` on, or `only` that step. Returns without waiting.
 
     `job` is the job that the file is an edit of. With none, the ledger is that of the key which saving would give it.
     With the editor's `session`, what it sends is kept for `editor.recording.adoption`. A rehearsal sends no
-    commit step, so it needs no confirmation.
+    commit step, so it needs no confirmation. With `masked`, selectors are matched against the screen without secrets.
     """
     current_actor().require(PERMISSION)
     given = _checked(variables or {})
