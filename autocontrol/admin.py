@@ -21,7 +21,7 @@ admin.site.unregister([Failure, OrmQ, Schedule, Success])
 
 @admin.register(Schedule)
 class ScheduleAdmin(panel.ReadOnlyAdmin):
-    list_display = fields = ["title", "cron", "next_run", "func"]
+    list_display = fields = ["title", "cron", "next_run"]
     list_display_links = None
     ordering = ["next_run"]
 
@@ -33,7 +33,7 @@ class ScheduleAdmin(panel.ReadOnlyAdmin):
 @admin.register(Failure)
 class FailureAdmin(panel.ReadOnlyAdmin):
     list_display = ["title", "stopped", "error"]
-    fields = ["title", "func", "started", "stopped", "traceback"]
+    fields = ["title", "function", "started", "stopped", "traceback"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Failure]:
         return super().get_queryset(request).defer("args", "kwargs")
@@ -42,6 +42,10 @@ class FailureAdmin(panel.ReadOnlyAdmin):
     def title(self, task: Failure) -> str:
         # A periodic task's group is its name. A host's own tasks have their queue there.
         return gettext(task.group) if task.group and task.group != task.cluster else task.func
+
+    @admin.display(description=_("Function"))
+    def function(self, task: Failure) -> str:
+        return format_html('<code class="ac-code">{}</code>', task.func)
 
     @admin.display(description=_("error"))
     def error(self, task: Failure) -> str:

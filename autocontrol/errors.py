@@ -6,9 +6,11 @@ from django.conf import settings
 from django.core.exceptions import TooManyFilesSent
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, JsonResponse
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils import translation
 from django.views import defaults
 
+from core.admin import panel
 from core.db.integrity import StorageProblem
 from core.monitoring import diagnosis
 
@@ -21,6 +23,15 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     return HttpResponseBadRequest(
         advice % {"count": settings.DATA_UPLOAD_MAX_NUMBER_FILES}, content_type="text/plain; charset=utf-8"
     )
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """Handle a 403 inside the panel's frame, so that a shared link or a bookmark is no dead end."""
+    if not request.path.startswith(reverse("admin:index")):
+        return defaults.permission_denied(request, exception)
+    response = panel.page(request, "panel/forbidden.html", translation.gettext("No permission"))
+    response.status_code = 403
+    return response.render()
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

@@ -9,6 +9,7 @@ from autocontrol.api import api, prometheus
 admin.autodiscover()
 
 handler400 = "autocontrol.errors.bad_request"
+handler403 = "autocontrol.errors.forbidden"
 handler500 = "autocontrol.errors.server_error"
 
 urlpatterns = [

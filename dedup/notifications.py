@@ -5,7 +5,7 @@ from django.utils.translation import gettext_lazy as _
 from notify.events import Event
 from notify.inbox import Choice, Kind
 
-IN_DOUBT_EVENT = Event("in_doubt", label=_("An identity is in doubt"), severity="warning")
+IN_DOUBT_EVENT = Event("in_doubt", label=_("An account is in doubt"), severity="warning")
 
 IN_DOUBT = Kind(
     "in_doubt",

@@ -1,30 +1,72 @@
 """Show the audit log in the admin."""
 
 import json
+from typing import Any
 
 from django.apps import apps
 from django.contrib import admin
+from django.db import models
+from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils.text import Truncator, capfirst
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from core import site_settings
 from core.admin import panel
-from core.models import AuditEntry
+from core.models import AuditEntry, Setting
+
+# What verbs record beside a record's own fields.
+DETAIL_NAMES = {
+    "accounts": _("accounts"),
+    "address": _("address"),
+    "choice": _("choice"),
+    "column": _("Column"),
+    "identity": _("account"),
+    "kind": _("kind"),
+    "minutes": _("For (minutes)"),
+    "name": _("name"),
+    "note": _("note"),
+    "owner": _("owner"),
+    "phone": _("phone"),
+    "phones": _("phones"),
+    "request": _("request"),
+    "rows": _("rows"),
+    "runs": _("runs"),
+    "state": _("state"),
+    "steps": _("Steps"),
+    "based_on": _("revision"),
+    "made_at": _("backup made"),
+    "read_only": _("Only look"),
+}
 
 
 @admin.register(AuditEntry)
 class AuditAdmin(panel.LogAdmin):
-    list_display = ["at", "actor", "route", "action", "kind", "target", "summary"]
+    list_display = ["at", "actor", "route", "action", "kind", "record", "summary"]
     list_filter = ["route", "at"]
     search_fields = ["actor", "target"]
-    fields = readonly_fields = ["at", "actor", "route", "action", "kind", "target", "changes"]
+    search_help_text = _("Who, action or record")
+    fields = readonly_fields = ["at", "actor", "route", "action", "kind", "record", "changes"]
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        """Also match actions and settings by the words that the page shows, which are not those that are stored."""
+        found, may_repeat = super().get_search_results(request, queryset, search_term)
+        if text := search_term.strip().casefold():
+            actions = queryset.order_by().values_list("action", flat=True).distinct()
+            settings = [name for name, setting in site_settings.registry.items() if text in setting.label.casefold()]
+            found |= queryset.filter(action__in=[action for action in actions if text in str(action).casefold()])
+            found |= queryset.filter(target__in=settings, target_type="")
+        return found, may_repeat
 
     @admin.display(description=_("kind"))
     def kind(self, entry: AuditEntry) -> str:
-        try:
-            return str(capfirst(apps.get_model(entry.target_type)._meta.verbose_name))
-        except (LookupError, ValueError):
-            return entry.target_type
+        model = Setting if _setting(entry) else _model(entry)
+        return capfirst(str(model._meta.verbose_name)) if model else ""
+
+    @admin.display(description=_("record"))
+    def record(self, entry: AuditEntry) -> str:
+        return str(setting.label) if (setting := _setting(entry)) else entry.target
 
     @admin.display(description=_("changes"))
     def summary(self, entry: AuditEntry) -> str:
@@ -37,15 +79,42 @@ class AuditAdmin(panel.LogAdmin):
         return render_to_string("unfold/components/table.html", {"table": table})
 
 
+def _setting(entry: AuditEntry) -> site_settings.Preference[Any] | None:
+    return None if entry.target_type else site_settings.registry.get(entry.target)
+
+
+def _model(entry: AuditEntry) -> type[models.Model] | None:
+    try:
+        return apps.get_model(entry.target_type)
+    except (LookupError, ValueError):
+        return None
+
+
 def _rows(entry: AuditEntry) -> list[list[str]]:
+    """Return each change as its name, the value before and the value after, in the words of the record's own form."""
     before, after = (
         side if isinstance(side, dict) else {} if side is None else {"": side} for side in (entry.before, entry.after)
     )
-    rows = [[name, _text(before.get(name)), _text(after.get(name))] for name in before | after]
+    model = _model(entry)
+    fields = {field.name: field for field in (*model._meta.fields, *model._meta.many_to_many)} if model else {}
+    rows = []
+    for name in before | after:
+        field = fields.get(name)
+        label = field.verbose_name if field else DETAIL_NAMES.get(name, name.replace("_", " "))
+        choices = dict(field.flatchoices) if field else {}
+        rows.append([capfirst(str(label)), _text(before.get(name), choices), _text(after.get(name), choices)])
     return [row for row in rows if any(row[1:])]
 
 
-def _text(value: object) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(_text, value))
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _text(value: object, choices: dict[str, object]) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return gettext("Yes") if value else gettext("No")
+        case str():
+            return str(choices.get(value, value))
+        case list():
+            return ", ".join(_text(item, choices) for item in value)
+        case _:
+            return json.dumps(value, ensure_ascii=False)

@@ -3,23 +3,28 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property, wraps
 from typing import Any
+from urllib.parse import urlsplit
 
+from django.apps import apps
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db import models
 from django.http import Http404, HttpRequest, HttpResponseBase, HttpResponseRedirect
 from django.template.response import TemplateResponse
-from django.urls import URLPattern, path, reverse
+from django.urls import Resolver404, URLPattern, path, resolve, reverse
 from django.utils.decorators import method_decorator
 from django.utils.functional import Promise
+from django.utils.html import strip_tags
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.safestring import SafeString
+from django.utils.text import capfirst
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 from unfold import admin as unfold
 
 from core.access import audit
-from core.access.actors import Forbidden
+from core.access.actors import Forbidden, current_actor
 from core.phrases import NotFound, UserError, phrase
 from core.secrets.vault import scrub
 
@@ -39,6 +44,22 @@ def guarded(view: View, permission: str, *, methods: Sequence[str] = ("GET", "PO
 
     checked.permission = permission  # type: ignore[attr-defined]
     return admin.site.admin_view(checked)
+
+
+def may_open(link: str) -> bool:
+    """Tell whether the current user has the permission for a page, so that no link leads them to a refusal."""
+    try:
+        view = resolve(urlsplit(link).path).func
+    except Resolver404:
+        return False
+    if hasattr(view, "permission"):
+        return current_actor().has_perm(view.permission)
+    return not hasattr(view, "model_admin") or _may_view(view.model_admin.model)
+
+
+def _may_view(model: Any) -> bool:
+    names = (f"{model._meta.app_label}.{verb}_{model._meta.model_name}" for verb in ("view", "change"))
+    return any(map(current_actor().has_perm, names))
 
 
 def page(request: HttpRequest, template: str, title: str | Promise, **context: object) -> TemplateResponse:
@@ -93,6 +114,21 @@ class ModelAdmin(unfold.ModelAdmin):
 
     # Turn it off where saving and deleting call verbs that write their own entries.
     audit_edits = True
+
+    @property
+    def readonly_preprocess_fields(self) -> dict[str, Callable[[str], str]]:  # type: ignore[override]
+        """Have unfold name a related record without linking to it, where the user may not open it."""
+        hidden = [field for field in self.opts.fields if field.is_relation and not _may_view(field.related_model)]
+        return {field.name: lambda html: SafeString(strip_tags(html)) for field in hidden}
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Leave out the rows of many-to-many tables, which Django lists as “Job_groups object (3)”."""
+        listed, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        tables = [model._meta for model in apps.get_models(include_auto_created=True) if model._meta.auto_created]
+        for table in tables:
+            counts.pop(table.verbose_name_plural, None)
+        prefixes = tuple(f"{capfirst(str(table.verbose_name))}: " for table in tables)
+        return _without(prefixes, listed), counts, lacking, protected
 
     def extra_urls(self) -> list[URLPattern]:
         """Return the custom views, each made by `route`."""
@@ -168,6 +204,12 @@ class ModelAdmin(unfold.ModelAdmin):
             for instance in queryset:
                 audit.record(phrase("Deleted"), instance, before=audit.snapshot(instance))
         return super().log_deletions(request, queryset)
+
+
+def _without(prefixes: tuple[str, ...], tree: list[Any]) -> list[Any]:
+    """Filter a nested list of lines."""
+    kept = (_without(prefixes, item) if isinstance(item, list) else item for item in tree)
+    return [item for item in kept if item and not (isinstance(item, str) and item.startswith(prefixes))]
 
 
 def _stored_snapshot(instance: models.Model) -> dict[str, object]:

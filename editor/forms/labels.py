@@ -60,7 +60,7 @@ LABELS = {
     "icon": _("Icon"),
     "id": _("Element ID"),
     "id_matches": _("ID matches"),
-    "identity": _("Identity"),
+    "identity": _("Account"),
     "image": _("Picture"),
     "index": _("Position among the matches"),
     "inside": _("Inside"),

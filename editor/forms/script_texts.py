@@ -23,7 +23,7 @@ WORDS = {
     "general": _("General"),
     "guarded": _(
         "Step {path} now happens once on each phone. For once for each account, click the account's ID on the screen "
-        "and press “Use as the identity”. Then save."
+        "and press “Use as the account”. Then save."
     ),
     "identityAccount": _("The visit's account"),
     "identityPhone": _("The phone"),

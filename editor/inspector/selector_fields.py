@@ -59,7 +59,7 @@ def offered(kind: type[Step]) -> list[dict[str, str]]:
     if issubclass(kind, Block):
         only = {} if kind.needs_identity else {"with": "dedup"}
         buttons += [
-            {"slot": only.get("with", "identity"), "label": _("Use as the identity")} | only,
+            {"slot": only.get("with", "identity"), "label": _("Use as the account")} | only,
             {"slot": "verify", "label": _("Use as the sign of done")} | only,
             {"slot": "not_done", "label": _("Use as the sign of not done")} | only,
         ]

@@ -107,7 +107,7 @@ class Block(Step):
 
 class Once(Block):
     type_name = "once"
-    title = _("Once per identity")
+    title = _("Once per account")
     category, icon = Category.ONCE, "looks_one"
     branch_keys = ("steps",)
     needs_identity = True

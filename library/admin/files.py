@@ -17,7 +17,7 @@ from unfold.admin import TabularInline
 from core.access import audit
 from core.access.actors import current_actor
 from core.admin import panel
-from core.phrases import UserError, phrase
+from core.phrases import NotFound, UserError, phrase
 from devices.models import Device, Group
 from library import pulled, store
 from library.admin.subscriptions import Replanning
@@ -169,7 +169,10 @@ class AssetAdmin(Replanning):
 
     def download(self, request: HttpRequest, asset_id: int) -> FileResponse:
         asset = get_object_or_404(Asset, pk=asset_id)
-        return FileResponse(assets.open_file(asset), as_attachment=True, filename=asset.name)
+        try:
+            return FileResponse(assets.open_file(asset), as_attachment=True, filename=asset.name)
+        except NotFound as gone:  # The record is there, so its page can say what to do.
+            raise UserError(gone.phrase) from gone
 
     def pulled(self, request: HttpRequest) -> HttpResponse | FileResponse:
         if name := request.GET.get("name"):

@@ -46,7 +46,8 @@ class NoticeAdmin(panel.LogAdmin):
 
     @admin.display(description=_("text"))
     def details(self, notice: Notice) -> str:
-        return format_html(LINK, notice.link, wrapped(notice.text)) if notice.link else wrapped(notice.text)
+        text = wrapped(notice.text)
+        return format_html(LINK, notice.link, text) if panel.may_open(notice.link) else text
 
 
 @admin.register(Message)

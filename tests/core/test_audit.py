@@ -8,6 +8,7 @@ from core.admin import panel
 from core.admin.secrets import SecretAdmin
 from core.models import AuditEntry, Secret
 from core.phrases import UserError, phrase
+from core.preferences import LOCKOUT_MINUTES
 from core.secrets import vault
 
 pytestmark = [pytest.mark.django_db, pytest.mark.database]
@@ -28,7 +29,19 @@ def test_an_edit_in_the_panel_is_recorded_with_only_what_changed(admin_client, s
         {"is_active": True, "groups": []},
         {"is_active": False, "groups": ["Logs"]},
     )
-    assert "is_active" in admin_client.get(f"/admin/core/auditentry/{last().pk}/change/").text
+    assert "Active: Yes → No" in admin_client.get("/admin/core/auditentry/").text
+
+
+@pytest.mark.parametrize(
+    ("language", "typed"), [("en", "changed a SETTING"), ("en", "lock-out"), ("zh", "修改了设置"), ("zh", "锁定时长")]
+)
+def test_the_log_is_searched_by_the_words_that_it_shows(admin_client, language, typed):
+    LOCKOUT_MINUTES.set(20)
+    vault.store("pin", "first value")
+
+    page = admin_client.get("/admin/core/auditentry/", {"q": typed}, headers={"Accept-Language": language})
+
+    assert [entry.target for entry in page.context["cl"].result_list] == ["core.lockout_minutes"]
 
 
 def test_passwords_and_secrets_are_recorded_as_changed_and_no_more(admin_client, staff):

@@ -226,7 +226,7 @@ IN_THE_FORM_S_WORDS = {
     "“Sign that it is not done” needs “Sign that it is done” beside it.": {
         "once": {"not_done": {"id": "a"}, "steps": [TAP]}
     },
-    "“Commit step” guards nothing here: put the step inside “Once per identity”.": {
+    "“Commit step” guards nothing here: put the step inside “Once per account”.": {
         "click_el": {"id": "a", "commit": True}
     },
     "Add a “Wait for an element” for it.": {"once": {"identity": "${date}", "steps": [TAP]}},

@@ -86,7 +86,7 @@ def test_the_example_job_is_built_without_yaml(editor):
     editor.add("for each", {"Element": True, "Element ID": "account_row", "Variable name": "account"})
     editor.field("When one fails").select_option(label="Go on with the next")
     editor.add("once")
-    editor.field("Identity").select_option(label="A value or variable")
+    editor.field("Account").select_option(label="A value or variable")
     editor.field("Value").click()
     editor.press("account")
     editor.field("Sign that it is done").check()
