@@ -1,6 +1,6 @@
 """Serve monitor tasks and their content over the REST API."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
 
 from django.db.models import QuerySet
@@ -9,10 +9,12 @@ from django.shortcuts import get_object_or_404
 from ninja import Router, Schema, Status
 from pydantic import Field
 
+from core import clock
 from core.api.rest import Id, Limit, Text, needs, paginated
 from core.phrases import phrase
 from jobs.models import Job
 from monitor import change_log, serializers, task_editing
+from monitor.analytics import ranking
 from monitor.ingest import task_runs
 from monitor.ingest.records import Reader
 from monitor.models import Comment, Event, Snapshot, Target, Task, TaskRun
@@ -44,6 +46,7 @@ class TaskOut(TaskIn):
     id: int
     next_run_at: datetime | None
     observed_to: datetime | None
+    blind_to: list[str] = Field(description="The counts that the source has stopped delivering, such as `post.liked`.")
 
     @staticmethod
     def resolve_job(task: Task) -> str | None:
@@ -122,6 +125,20 @@ class PostOut(CountsOut):
 class PostsOut(Schema):
     items: list[PostOut]
     next: int | None
+
+
+class GrowthOut(Schema):
+    post_id: str
+    title: str
+    creator_name: str
+    url: str
+    growth: int
+    is_exact: bool
+    before: int
+    after: int
+    before_at: datetime
+    after_at: datetime
+    hours: float
 
 
 class CommentOut(Schema):
@@ -219,10 +236,26 @@ def list_runs(request: HttpRequest, task_id: Id) -> QuerySet[TaskRun]:
 
 
 @router.get("/monitor/tasks/{task_id}/posts", auth=needs("read"), response=PostsOut)
-def list_posts(request: HttpRequest, task_id: Id, cursor: Id = 0, limit: Limit = 100) -> dict[str, Any]:
+def list_posts(
+    request: HttpRequest, task_id: Id, cursor: Id = 0, limit: Limit = 100, new: bool = False
+) -> dict[str, Any]:
+    """With `new`, only those found in the last 7 days, after the baseline."""
     task = _task(task_id)
-    posts = list(task.posts.filter(pk__gt=cursor).order_by("pk")[: limit + 1])
+    posts = list((task.posts.new(task) if new else task.posts).filter(pk__gt=cursor).order_by("pk")[: limit + 1])
     return {"items": list(serializers.posts(task, posts[:limit])), "next": posts[-2].pk if posts[limit:] else None}
+
+
+@router.get("/monitor/tasks/{task_id}/growth", auth=needs("read"), response=list[GrowthOut])
+def list_growth(
+    request: HttpRequest,
+    task_id: Id,
+    days: Annotated[int, Field(ge=1, le=ranking.MOST_DAYS)] = 7,
+    metric: Literal["liked", "commented", "saved", "shared", "viewed"] = "liked",
+    limit: Limit = 100,
+) -> list[dict[str, Any]]:
+    """The fastest growing posts, each with the times of the two readings that are compared."""
+    since = clock.now() - timedelta(days=days)
+    return list(serializers.rises(ranking.fastest_posts(_task(task_id), since, metric, limit)))
 
 
 @router.get("/monitor/tasks/{task_id}/snapshots", auth=needs("read"), response=list[CountsOut])

@@ -9,6 +9,7 @@ from notify.models import Severity
 _SEVERITIES = {
     Type.RUN_FAILED: Severity.ERROR,
     Type.SUSPECTED_AUTH_FAILURE: Severity.ERROR,
+    Type.COUNTS_UNREADABLE: Severity.ERROR,
     Type.NO_DATA_FOUND: Severity.WARNING,
 }
 

@@ -10,12 +10,13 @@ from import_export.fields import Field
 
 from core.tabular.exporting import ExportField, ExportResource
 from monitor import serializers
+from monitor.headings import HEADINGS
 from monitor.models import Snapshot, Task
 from monitor.models.content import CREATOR_METRICS, METRICS
 
 
 class ContentResource(ExportResource):
-    """One table of a task's content. Its columns have the API's names, in every language."""
+    """One table of a task's content."""
 
     title: str | Promise
     # Those that follow the declared fields.
@@ -24,7 +25,7 @@ class ContentResource(ExportResource):
     def __init__(self, task: Task) -> None:
         super().__init__()
         self.task = task
-        self.fields |= {name: ExportField(name, name) for name in self.columns}
+        self.fields |= {name: ExportField(name, HEADINGS[name]) for name in self.columns}
 
     def get_queryset(self) -> QuerySet[Any, Any]:
         raise NotImplementedError
@@ -47,8 +48,8 @@ class SnapshotResource(ContentResource):
     title = _("Every reading of every post")
     columns = ["observed_at", *serializers.with_raw(METRICS)]
 
-    post_id = ExportField("post_key")
-    post_title = ExportField("post_title", "title")
+    post_id = ExportField("post_key", HEADINGS["post_id"])
+    post_title = ExportField("post_title", HEADINGS["title"])
 
     def get_queryset(self) -> QuerySet[Any, Any]:
         rows = Snapshot.objects.filter(post__task=self.task)
@@ -60,9 +61,9 @@ class CommentResource(ContentResource):
     title = _("Comments")
     columns = ["creator_name", "content", "published_at", "liked", "replies"]
 
-    post_id = ExportField("post_key")
-    comment_id = ExportField("key")
-    parent_id = ExportField("parent_key")
+    post_id = ExportField("post_key", HEADINGS["post_id"])
+    comment_id = ExportField("key", HEADINGS["comment_id"])
+    parent_id = ExportField("parent_key", HEADINGS["parent_id"])
 
     def get_queryset(self) -> QuerySet[Any, Any]:
         return self.task.comments.all()
@@ -72,7 +73,7 @@ class CreatorSnapshotResource(ContentResource):
     title = _("Every reading of every creator")
     columns = ["profile_key", "observed_at", *serializers.with_raw(CREATOR_METRICS)]
 
-    creator_name = Field()
+    creator_name = Field(column_name=HEADINGS["creator_name"])
 
     def get_queryset(self) -> QuerySet[Any, Any]:
         return self.task.creator_snapshots.values_list("pk", *self.columns, named=True)
@@ -82,6 +83,13 @@ class CreatorSnapshotResource(ContentResource):
 
     def dehydrate_creator_name(self, snapshot: Any) -> str:
         return self._names.get(snapshot.profile_key, "")
+
+
+class GrowthResource(ContentResource):
+    """The rows of `serializers.rises`."""
+
+    columns = ["post_id", "title", "creator_name", "growth", "before", "after", "before_at", "after_at", "hours"]
+    columns += ["is_exact", "url"]
 
 
 RESOURCES: dict[str, type[ContentResource]] = {

@@ -5,6 +5,8 @@ from itertools import islice
 from typing import Any
 
 from monitor import labels
+from monitor.analytics import growth
+from monitor.analytics.ranking import Rise
 from monitor.models import Comment, Event, Post, Task, TaskRun
 from monitor.models.content import METRICS
 from monitor.models.task import Mode
@@ -19,7 +21,7 @@ def with_raw(metrics: Iterable[str]) -> list[str]:
 
 
 def task(task: Task) -> dict[str, Any]:
-    settings = _fields(task, ["id", *SETTINGS, "next_run_at", "observed_to"])
+    settings = _fields(task, ["id", *SETTINGS, "next_run_at", "observed_to", "blind_to"])
     return settings | {"job": task.job.name if task.job else None}
 
 
@@ -47,6 +49,20 @@ def posts(task: Task, rows: Iterable[Post]) -> Iterator[dict[str, Any]]:
                 "creator_alias": creators.get(post.creator_key, ""),
                 "tags": [tag.name for tag in tags[post.key]],
             }
+
+
+def rises(rows: Iterable[Rise]) -> Iterator[dict[str, Any]]:
+    for rise in rows:
+        yield {
+            "post_id": rise.subject.key,
+            **_fields(rise.subject, ["title", "creator_name", "url"]),
+            "growth": rise.growth.amount,
+            "is_exact": rise.growth.is_exact,
+            "before": growth.value(rise.before),
+            "after": growth.value(rise.after),
+            **_fields(rise, ["before_at", "after_at"]),
+            "hours": round((rise.after_at - rise.before_at).total_seconds() / 3600, 2),
+        }
 
 
 def comment(comment: Comment) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from jobs.spec.schedule import DAY_LABELS, Schedule
 from monitor import task_editing
 from monitor.ingest import platforms
 from monitor.models import Task
+from monitor.models.task import Source
 
 DAYS = {day: _(name) for day, name in DAY_LABELS.items()}
 
@@ -53,6 +54,22 @@ class TaskForm(forms.ModelForm):
         if isinstance(jobs := self.fields.get("job"), forms.ModelChoiceField):
             jobs.queryset = Job.objects.filter(archived_at=None) | Job.objects.filter(pk=self.instance.job_id)
         self.initial.update(_as_fields(self.instance))
+
+    def clean(self) -> dict[str, Any]:
+        """Drop what the fields that are hidden for this source still hold. Nobody could see an error about them."""
+        data = self.cleaned_data
+        hidden: dict[str, Any] = {}
+        if data.get("source") != Source.JOB:
+            hidden["job"] = None
+        if data.get("source") == Source.FILES:
+            hidden["repeat"] = ""
+            hidden |= {name: getattr(self.instance, name) for name in ("timeout", "comment_limit") if name not in data}
+        if (data | hidden).get("repeat") != "every":
+            hidden["minutes"] = None
+        for name in hidden:
+            self.errors.pop(name, None)
+        super().clean()
+        return data | hidden
 
     def full_clean(self) -> None:
         """Check the task as a whole. In `clean`, the instance does not have the new values yet."""

@@ -65,9 +65,9 @@ class TaskAdmin(panel.ModelAdmin):
         "repeat": "source != 'files'",
         "timeout": "source != 'files'",
         "comment_limit": "source != 'files'",
-        "minutes": "repeat == 'every'",
-        "days": "repeat == 'weekly'",
-        "times": "repeat == 'daily' || repeat == 'weekly'",
+        "minutes": "source != 'files' && repeat == 'every'",
+        "days": "source != 'files' && repeat == 'weekly'",
+        "times": "source != 'files' && (repeat == 'daily' || repeat == 'weekly')",
     }
 
     def extra_urls(self) -> list[URLPattern]:

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import lru_cache
 
 from core import counts
 from core.counts import Count, Kind
+from core.phrases import Phrase, phrase
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,26 @@ def value(raw: str | None) -> int | None:
         return int(raw)
     count = _count(raw) if raw else None
     return count.value if count else None
+
+
+def is_known(raw: str | None) -> bool:
+    return value(raw) is not None
+
+
+def latest_known(old: str, new: str | None) -> str:
+    """Return the newer text, unless that would replace a count with something that is none."""
+    return new if new and (is_known(new) or not is_known(old)) else old
+
+
+def span(length: timedelta) -> Phrase:
+    """Word the time that some growth took."""
+    minutes = max(1, round(length / timedelta(minutes=1)))
+    if minutes < 60:
+        return phrase("in %(count)s min", count=minutes)
+    hours = round(minutes / 60)
+    if hours < 72:
+        return phrase("in %(count)s h", count=hours)
+    return phrase("in %(count)s days", count=round(hours / 24))
 
 
 def shown(raw: str) -> str:

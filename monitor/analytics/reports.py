@@ -47,7 +47,7 @@ def build(task: Task, period: str) -> Report:
         totals["failed"],
         totals["posts"],
         totals["comments"],
-        list(task.posts.order_by("-pk")[: min(LISTED, totals["posts"])]),
+        list(task.posts.new(task, since).order_by("-pk")[:LISTED]),
         ranking.fastest_posts(task, since, limit=LISTED),
         ranking.changed_fans(task, since, limit=LISTED),
     )
@@ -62,6 +62,9 @@ def send(task: Task, period: str) -> None:
     def named(subject: Post) -> str:
         return names.get(subject.key) or str(subject)[:60]
 
+    def words(rise: Rise) -> dict[str, object]:
+        return {"change": rise.growth, "span": rise.span, "name": named(rise.subject)}
+
     lines = [
         phrase("%(task)s since %(time)s", task=task, time=f"{report.since.astimezone(clock.zone()):%Y-%m-%d %H:%M}"),
         phrase(
@@ -69,8 +72,8 @@ def send(task: Task, period: str) -> None:
         ),
         phrase("Runs: %(runs)s. Failed: %(failed)s.", runs=report.runs, failed=report.failed_runs),
         *(phrase("New post: %(title)s", title=named(post)) for post in report.newest),
-        *(phrase("Likes %(change)s: %(title)s", change=r.growth, title=named(r.subject)) for r in report.fastest),
-        *(phrase("Fans %(change)s: %(creator)s", change=r.growth, creator=named(r.subject)) for r in report.fans),
+        *(phrase("Likes %(change)s %(span)s: %(name)s", **words(rise)) for rise in report.fastest),
+        *(phrase("Fans %(change)s %(span)s: %(name)s", **words(rise)) for rise in report.fans),
     ]
     text = reduce(lambda above, line: Phrase("%(above)s\n%(line)s", {"above": above, "line": line}), lines)
     link = reverse("admin:monitor_task_report", args=[task.pk], query={"period": period})

@@ -11,8 +11,12 @@ from monitor.models.task import KEY_LENGTH, Mode
 LONGEST_LINK = 2000
 
 _NAMES = {"xiaohongshu": "xhs", "小红书": "xhs", "rednote": "xhs", "douyin": "dy", "抖音": "dy"}
-_HOSTS = {"xiaohongshu.com": "xhs", "xhslink.com": "xhs", "douyin.com": "dy", "iesdouyin.com": "dy"}
-_SHORT_HOSTS = ("xhslink.com", "v.douyin.com")
+# Tasks keep these as they were typed, because aliases and tags are stored under the task's word.
+_OTHER_NAMES = {"weibo": "wb", "微博": "wb", "贴吧": "tieba", "百度贴吧": "tieba", "知乎": "zhihu"}
+_OTHER_NAMES |= {"bilibili": "bili", "b站": "bili", "哔哩哔哩": "bili", "kuaishou": "ks", "快手": "ks"}
+_HOSTS = dict.fromkeys(["xiaohongshu.com", "rednote.com", "xhslink.com", "xhslink.cn"], "xhs")
+_HOSTS |= dict.fromkeys(["douyin.com", "iesdouyin.com"], "dy")
+_SHORT_HOSTS = ("xhslink.com", "xhslink.cn", "v.douyin.com")
 # Share text runs straight on after its link, in Chinese.
 _LINK = re.compile(
     rf"(?:[a-z][a-z0-9+]{{1,20}}://|(?:[a-z]{{1,9}}\.)?(?:{'|'.join(map(re.escape, _HOSTS))})/)[!#-;=?-~]+",
@@ -51,6 +55,11 @@ def normalise(name: str) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,31}", name):
         raise UserError(phrase("A platform is xhs, dy, or one word of up to 32 letters."))
     return _NAMES.get(name, name)
+
+
+def code_of(platform: str) -> str:
+    """Return MediaCrawler's word for a task's platform."""
+    return _OTHER_NAMES.get(platform, platform)
 
 
 def creator_key(creator_id: str) -> str:

@@ -1,49 +1,27 @@
 """Validate a line, with MediaCrawler's field names or ours, into a record."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
 from core import clock
 from core.phrases import Phrase, UserError, phrase
-from monitor.ingest import dates, platforms
+from monitor.ingest import dates, mediacrawler, platforms
 from monitor.models.content import CREATOR_METRICS, METRICS, NAME_LENGTH, RAW_LENGTH
 from monitor.models.task import KEY_LENGTH
 
 TEXT_LENGTH = 2000
 # A spreadsheet keeps this many digits of a number.
 EXACT_DIGITS = 15
+# How far a collector's clock may be ahead of ours.
+CLOCK_SKEW = timedelta(minutes=5)
+COMMENT_METRICS = ("liked", "replies")
 
-# Our name for each of MediaCrawler's fields. Where two have one, the first that a line has counts.
-THEIR_NAMES = {
-    "note_id": "post_id",
-    "aweme_id": "post_id",
-    "note_url": "url",
-    "aweme_url": "url",
-    "cover_url": "cover",
-    "image_list": "cover",
-    "type": "kind",
-    "aweme_type": "kind",
-    "time": "published_at",
-    "create_time": "published_at",
-    "last_modify_ts": "observed_at",
-    "user_id": "creator_id",
-    "nickname": "creator_name",
-    "liked_count": "liked",
-    "like_count": "liked",
-    "interaction": "liked",
-    "comment_count": "commented",
-    "collected_count": "saved",
-    "share_count": "shared",
-    "sub_comment_count": "replies",
-    "parent_comment_id": "parent_id",
-    "videos_count": "works",
-    "follows": "following",
-}
-SHARED_NAMES = ("comment_id", "title", "content", "creator_hash", "sec_uid", "tag_list", "viewed", "fans")
-FIELDS = tuple(dict.fromkeys([*THEIR_NAMES, *THEIR_NAMES.values(), *SHARED_NAMES]))
+_SHARED_NAMES = ("comment_id", "title", "content", "creator_hash", "sec_uid", "viewed", "fans")
+_OUR_NAMES = {name: name for name in (*mediacrawler.COMMON_NAMES.values(), *_SHARED_NAMES)}
+FIELDS = tuple(dict.fromkeys([*mediacrawler.FIELDS, *_OUR_NAMES]))
 ID_FIELDS = [name for name in FIELDS if name.endswith(("_id", "_hash"))]
 
 
@@ -66,7 +44,7 @@ class Record:
     # False if the time is only that of the run. Such a record counts only if it says something new.
     timed: bool
     author: Author
-    # The text of each metric, in the model's order. None is "not read", and leaves the last reading standing.
+    # The text of each metric, in the model's order. None is "not asked for", and "" is "not delivered".
     raw: tuple[str | None, ...]
 
 
@@ -102,12 +80,13 @@ class Reader:
     """A parser for the lines of one file or request. `place` describes where a line is, given its number."""
 
     def __init__(self, platform: str, place: Callable[[int], Phrase], *, from_table: bool = False) -> None:
-        self._platform, self._place, self._from_table = platform, place, from_table
+        self._platform, self._place, self._from_table = platforms.code_of(platform), place, from_table
         self._now = clock.now().astimezone(clock.zone())
         self._warnings: dict[str, Phrase] = {}
         self._warned: set[str] = set()
         self._names: tuple[str, ...] = ()
         self._ours: list[tuple[str, str]] = []
+        self._absent: str | None = None
 
     def items(self, lines: Iterable[tuple[int, Any]]) -> Iterator[Item]:
         """Yield records and faults. A line that is a phrase could not be read, for that reason."""
@@ -126,14 +105,16 @@ class Reader:
     def record(self, line: Any) -> Record:
         if not isinstance(line, dict):
             raise UserError(phrase("It is not an object with named fields."))
-        if (names := tuple(line)) != self._names:
-            self._names = names
-            self._ours = [(THEIR_NAMES.get(name, name), name) for name in reversed(FIELDS) if name in line]
-        fields = {ours: _text(line[name], name) for ours, name in self._ours}
-        if (platform := _platform_of(line, fields)) and platform != self._platform:
+        platform = mediacrawler.platform_of(line)
+        if platform and platform != self._platform:
             raise WrongPlatform(
                 phrase("It is from %(found)s, and the task watches %(wanted)s.", found=platform, wanted=self._platform)
             )
+        if (names := (platform, *line)) != self._names:
+            self._names, self._ours = names, [pair for pair in _name_pairs(platform) if pair[1] in line]
+        fields = {ours: _text(line[name], name) for ours, name in self._ours}
+        # A collector writes the same counts every time, so one that its line lacks has gone missing.
+        self._absent = "" if "last_modify_ts" in line else None
         if self._from_table and line.get("last_modify_ts") == "":  # As in a row of totals that somebody has added.
             raise UserError(phrase("It has no %(field)s.", field="last_modify_ts"))
         if "comment_id" in fields:
@@ -143,7 +124,7 @@ class Reader:
         if "creator_id" in fields and not fields.keys().isdisjoint(CREATOR_METRICS):
             _key(fields, "creator_id")
             return ProfileRecord(
-                *self._observed(fields), _author(fields, is_profile=True), _raw(fields, CREATOR_METRICS)
+                *self._observed(fields), _author(fields, is_profile=True), self._raw(fields, CREATOR_METRICS)
             )
         raise UserError(phrase("It is no post, comment or profile: it has no note_id, aweme_id, post_id or fans."))
 
@@ -154,7 +135,7 @@ class Reader:
         return PostRecord(
             *self._observed(fields),
             _author(fields),
-            _raw(fields, METRICS),
+            self._raw(fields, METRICS),
             key,
             fields.get("title", "")[:TEXT_LENGTH],
             _web_address(url),
@@ -169,13 +150,17 @@ class Reader:
         return CommentRecord(
             *self._observed(fields),
             _author(fields),
-            _raw(fields, ("liked", "replies")),
+            self._raw(fields, COMMENT_METRICS),
             post_key,
             key,
-            "" if fields.get("parent_id", "") in ("", "0") else _key(fields, "parent_id"),
+            # Weibo gives a comment that answers none its own id as the parent.
+            "" if fields.get("parent_id", "") in ("", "0", key) else _key(fields, "parent_id"),
             fields.get("content", "")[:TEXT_LENGTH],
             self._published(fields),
         )
+
+    def _raw(self, fields: dict[str, str], names: Iterable[str]) -> tuple[str | None, ...]:
+        return tuple([fields[name][:RAW_LENGTH] if name in fields else self._absent for name in names])
 
     def _refuse_rounded(self, *keys: str) -> None:
         # A true id can end in zeros too, so this is asked only when nothing else in the row vouches for it.
@@ -187,6 +172,10 @@ class Reader:
         moment = dates.parse(text, self._now)
         if rounded := dates.is_rounded(text):
             self._warn("rounded", _rounded_time(text))
+        if moment and moment > self._now + CLOCK_SKEW and moment > clock.now() + CLOCK_SKEW:
+            if not rounded:
+                raise _in_the_future(moment)
+            moment = None
         return moment or self._now.astimezone(UTC), bool(moment) and not rounded
 
     def _published(self, fields: dict[str, str]) -> datetime | None:
@@ -195,21 +184,25 @@ class Reader:
             self._warn("rounded", _rounded_time(text))
             return None
         try:
-            return dates.parse(text, self._now)
+            moment = dates.parse(text, self._now)
+            # A day's grace, for a date that was written in another time zone.
+            if moment and moment > self._now + timedelta(days=1):
+                raise _in_the_future(moment)
         except UserError as problem:
             self._warn("published_at", phrase("The time of publication is left empty. %(why)s", why=problem.phrase))
             return None
+        return moment
 
     def _warn(self, field: str, why: Phrase) -> None:
         if field not in self._warned:
             self._warnings[field] = why
 
 
-def _platform_of(line: Mapping[str, Any], fields: dict[str, str]) -> str:
-    """Infer the platform from MediaCrawler's field names. A line with our own names fits any task."""
-    if "aweme_id" in line or "videos_count" in line:
-        return "dy"
-    return "xhs" if "note_id" in line or ("interaction" in line and "tag_list" in fields) else ""
+def _name_pairs(platform: str) -> list[tuple[str, str]]:
+    """List our name and the line's for each field. Of two pairs with one name of ours, the later counts."""
+    own = mediacrawler.PLATFORM_NAMES.get(platform, {})
+    common = {theirs: ours for theirs, ours in mediacrawler.COMMON_NAMES.items() if theirs not in own}
+    return [(ours, name) for name, ours in reversed([*own.items(), *common.items(), *_OUR_NAMES.items()])]
 
 
 def _text(value: Any, name: str) -> str:
@@ -226,8 +219,6 @@ def _text(value: Any, name: str) -> str:
         return str(int(value) if value == int(value) else value)
     if type(value) is int:
         return str(value)
-    if name == "tag_list":
-        return ""
     if name == "image_list" and isinstance(value, list):
         return _text(next(iter(value), ""), "cover")
     raise UserError(phrase("%(field)s must be text or a number.", field=name))
@@ -255,10 +246,6 @@ def _author(fields: dict[str, str], *, is_profile: bool = False) -> Author:
     return Author(key, key if is_profile else "", creator_id, name)
 
 
-def _raw(fields: dict[str, str], names: Iterable[str]) -> tuple[str | None, ...]:
-    return tuple([fields[name][:RAW_LENGTH] if name in fields else None for name in names])
-
-
 def _web_address(text: str) -> str:
     """Keep only an HTTP address. Pages link to it, so `javascript:` must not pass."""
     return text if text.startswith(("http://", "https://")) and len(text) <= platforms.LONGEST_LINK else ""
@@ -268,6 +255,11 @@ def _rounded(key: str) -> UserError:
     return UserError(
         phrase("%(value)s was saved as a number, and has lost digits. Use the collector's own file.", value=key[:40])
     )
+
+
+def _in_the_future(moment: datetime) -> UserError:
+    time = f"{moment.astimezone(clock.zone()):%Y-%m-%d %H:%M}"
+    return UserError(phrase("%(time)s is in the future. Check the collector's clock and time zone.", time=time))
 
 
 def _rounded_time(text: str) -> Phrase:

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
 from monitor.analytics import growth
-from monitor.models import Snapshot, Task
+from monitor.models import Post, Snapshot, Task
 from monitor.models.content import CREATOR_METRICS, METRICS
 
 
@@ -23,4 +24,15 @@ def reparse(task: Task) -> int:
             pairs = rows.values_list(f"raw_{metric}", metric).distinct().iterator()
             for raw, stored in [pair for pair in pairs if growth.value(pair[0]) != pair[1]]:
                 changed += rows.filter(**{f"raw_{metric}": raw, metric: stored}).update(**{metric: growth.value(raw)})
+    if changed:
+        refresh_counts(task.posts.all())
     return changed
+
+
+def refresh_counts(posts: QuerySet[Post]) -> None:
+    """Set each count of the posts to the last that their snapshots know."""
+    latest: dict[str, Coalesce] = {}
+    for metric in METRICS:
+        known = Snapshot.objects.filter(post=OuterRef("pk"), **{f"{metric}__isnull": False}).order_by("-observed_at")
+        latest |= {name: Coalesce(Subquery(known.values(name)[:1]), F(name)) for name in (metric, f"raw_{metric}")}
+    posts.update(**latest)

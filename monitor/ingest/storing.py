@@ -7,23 +7,22 @@ number of times.
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from functools import reduce
 from operator import attrgetter
 from typing import Any
 
 from core.db import bulk
-from core.phrases import phrase
+from core.phrases import enumerated, phrase
 from monitor.analytics import growth
 from monitor.change_log import Change
-from monitor.ingest import platforms
-from monitor.ingest.records import Author, CommentRecord, PostRecord, ProfileRecord, Record
+from monitor.ingest import platforms, reparsing, rounds
+from monitor.ingest.blindness import NAMES, Tally
+from monitor.ingest.records import COMMENT_METRICS, Author, CommentRecord, PostRecord, ProfileRecord, Record
 from monitor.models import Alias, Comment, Creator, CreatorSnapshot, Post, Snapshot, Task, TaskRun
 from monitor.models.content import CREATOR_METRICS, METRICS
 from monitor.models.event import Type
 from monitor.models.task import Mode
 from monitor.preferences import CHANGE_AMOUNT, CHANGE_PERCENT
 
-TRAIL_LENGTH = 14
 COVER_TRIES = 3
 QUOTED_LENGTH = 60
 
@@ -32,7 +31,6 @@ _RAW_OF_CREATOR = [f"raw_{name}" for name in CREATOR_METRICS]
 _DETAILS = ["title", "url", "kind", "creator_key", "creator_name", "cover_url"]
 _HISTORY = ["published_at", "first_seen_at", "observed_at", "trail", "cover", "cover_tries_left"]
 _COMMENT = ["parent_key", "content", "creator_key", "creator_name", "published_at", "raw_liked", "replies"]
-_METRIC_WORDS = [phrase("Likes"), phrase("Comments"), phrase("Saves"), phrase("Shares"), phrase("Views")]
 _by_time = attrgetter("observed_at")
 
 
@@ -43,12 +41,16 @@ class Batch:
         self.task, self.run = task, run
         self.changes: list[Change] = []
         self._least_amount, self._least_percent = CHANGE_AMOUNT.get(), CHANGE_PERCENT.get()
+        # Of this batch's newest readings. Old ones say nothing of how the source is doing now.
+        self.tally = Tally()
+        self._trails = rounds.Trails(task, run, self._large_change)
 
     def store(self, records: Sequence[Record]) -> None:
         records = sorted(records, key=_by_time)
         posts = [record for record in records if isinstance(record, PostRecord)]
         profiles = [record for record in records if isinstance(record, ProfileRecord)]
         comments = [record for record in records if isinstance(record, CommentRecord)]
+        self.run.is_baseline = self.run.is_baseline or rounds.completes_baseline(self.task, self.run, posts, comments)
         self.run.posts += len(posts)
         self.run.creators += len(profiles)
         self.run.comments += len(comments)
@@ -62,12 +64,16 @@ class Batch:
             by_key[record.key].append(record)
         found = self.task.posts.filter(key__in=by_key).values_list("key", "pk", *_DETAILS, *_HISTORY, *_RAW)
         stored = {row[0]: row for row in found}
-        rows, observed = [], []
+        rows, observed, late = [], [], []
         for key, readings in by_key.items():
             before = stored.get(key)
             post = _PostState(before, readings[0])
-            news = [reading for reading in _one_for_each_time(readings) if post.take(reading)]
+            news = [reading for reading in _one_for_each_time(readings) if post.take(reading, self._trails)]
             observed += news
+            if post.had_late_reading:
+                late.append(key)
+            if self._is_live(readings[-1]) or (news and news[-1].observed_at == post.observed_at):
+                self.tally.add("post", METRICS, post.raw, readings[-1].raw)
             if news:
                 rows.append((self.task.pk, key, *post.row()))
                 self._note_post(key, post, before and before[-len(_RAW) :])
@@ -77,8 +83,15 @@ class Batch:
         ids.update(self.task.posts.filter(key__in=by_key.keys() - stored.keys()).values_list("key", "pk"))
         snapshots = [(ids[record.key], *self._snapshot(record)) for record in observed]
         names = ["post", "run", "observed_at", *_RAW, *METRICS]
-        self.run.new_snapshots += bulk.insert(Snapshot, names, snapshots, skip_existing=True)
+        added = bulk.insert(Snapshot, names, snapshots, skip_existing=True)
+        self.run.new_snapshots += added
+        if added and late:  # A late count is the last known one if the readings after it were blank.
+            reparsing.refresh_counts(self.task.posts.filter(key__in=late))
         self._store_authors(sorted(observed, key=_by_time))
+
+    def _is_live(self, record: Record) -> bool:
+        """Tell whether a reading was taken during this run. Another phone's may still be a moment newer."""
+        return not record.timed or record.observed_at > (self.run.started_at or self.run.queued_at)
 
     def _note_post(self, key: str, post: "_PostState", raw_before: Sequence[str] | None) -> None:
         self.run.new_posts += raw_before is None
@@ -91,12 +104,12 @@ class Batch:
             self.changes.append(Change(Type.NEW_NOTE, key, text))
             return
         moved, parts = {}, []
-        for metric, word, old, new in zip(METRICS, _METRIC_WORDS, raw_before, post.raw, strict=True):
+        for metric, old, new in zip(METRICS, raw_before, post.raw, strict=True):
             if old != new and (certain := self._large_change(old, new)):
                 moved[metric] = {"from": growth.value(old), "to": growth.value(new), "at_least": certain}
-                parts.append(phrase("%(metric)s %(old)s → %(new)s", metric=word, old=old, new=new))
+                parts.append(phrase("%(metric)s %(old)s → %(new)s", metric=NAMES[f"post.{metric}"], old=old, new=new))
         if moved:
-            listed = reduce(lambda first, second: phrase("%(first)s, %(second)s", first=first, second=second), parts)
+            listed = enumerated(parts, most=len(METRICS))
             text = phrase("“%(title)s”: %(changes)s", title=_quoted(title), changes=listed)
             self.changes.append(Change(Type.METRIC_DELTA, key, text, moved))
 
@@ -116,6 +129,8 @@ class Batch:
             self.run.observed_to = moment
 
     def _store_profiles(self, records: list[ProfileRecord]) -> None:
+        for record in {record.author.profile_key: record for record in records}.values():
+            self._tally_profile(record)
         records = [record for record in records if record.timed or self._is_news(record)]
         rows = [(self.task.pk, record.author.profile_key, *self._snapshot(record)) for record in records]
         names = ["task", "profile_key", "run", "observed_at", *_RAW_OF_CREATOR, *CREATOR_METRICS]
@@ -125,6 +140,13 @@ class Batch:
         for record in records:
             record.author.key = key_of.get(record.author.profile_key, record.author.key)
         self._store_authors(records)
+
+    def _tally_profile(self, record: ProfileRecord) -> None:
+        creator = Creator(task=self.task, profile_key=record.author.profile_key)
+        if self._is_live(record) or not creator.snapshots.filter(observed_at__gte=record.observed_at).exists():
+            pairs = zip(CREATOR_METRICS, record.raw, strict=True)
+            before = ["" if raw is None or growth.is_known(raw) else creator.last_known(name) for name, raw in pairs]
+            self.tally.add("profile", CREATOR_METRICS, before, record.raw)
 
     def _is_news(self, record: ProfileRecord) -> bool:
         earlier = self.task.creator_snapshots.filter(profile_key=record.author.profile_key).order_by("-observed_at")
@@ -176,15 +198,16 @@ class Batch:
             if key not in merged:
                 merged[key] = (*given, moment, moment)
                 self._note_comment(record, titles.get(record.post_key) or record.post_key)
+                self.tally.add("comment", COMMENT_METRICS, ["", ""], record.raw)
                 continue
             *old, first_seen_at, observed_at = merged[key]
-            given[0], given[4] = given[0] or old[0], old[4] or given[4]
-            if record.timed or given != old:
-                merged[key] = (
-                    *(given if moment > observed_at else old),
-                    min(first_seen_at, moment),
-                    max(observed_at, moment),
-                )
+            is_newer = moment > observed_at
+            if is_newer or self._is_live(record):
+                self.tally.add("comment", COMMENT_METRICS, [old[5], str(old[6])], record.raw)
+            latest = _merged_comment(old, given) if is_newer else _merged_comment(given, old)
+            latest[4] = old[4] or given[4]
+            if record.timed or latest != old:
+                merged[key] = (*latest, min(first_seen_at, moment), max(observed_at, moment))
         rows = [
             (self.task.pk, *key, *row, growth.value(row[5])) for key, row in merged.items() if row != stored.get(key)
         ]
@@ -207,10 +230,10 @@ class Batch:
 class _PostState:
     """A post's columns while readings are merged into them."""
 
-    __slots__ = (*_HISTORY, "details", "raw", "is_blank")
+    __slots__ = (*_HISTORY, "details", "raw", "is_blank", "had_late_reading")
 
     def __init__(self, row: Sequence[Any] | None, first: PostRecord) -> None:
-        self.is_blank = row is None
+        self.is_blank, self.had_late_reading = row is None, False
         moment = first.observed_at
         row = row[2:] if row else (*[""] * len(_DETAILS), None, moment, moment, "", "", 0, *[""] * len(_RAW))
         self.details, self.raw = list(row[: len(_DETAILS)]), list(row[-len(_RAW) :])
@@ -218,26 +241,25 @@ class _PostState:
         self.published_at, self.first_seen_at, self.observed_at, trail, self.cover, self.cover_tries_left = history
         self.trail: str = trail
 
-    def take(self, record: PostRecord) -> bool:
+    def take(self, record: PostRecord, trails: rounds.Trails) -> bool:
         """Merge a reading in. Return False if it adds nothing."""
         moment = record.observed_at
-        raw = [old if new is None else new for old, new in zip(self.raw, record.raw, strict=True)]
+        raw = [growth.latest_known(old, new) for old, new in zip(self.raw, record.raw, strict=True)]
         if not self.is_blank and (moment == self.observed_at or (not record.timed and raw == self.raw)):
             return False
         given = (record.title, record.url, record.kind, record.author.key, record.author.name, record.cover_url)
         cover_url = self.details[-1]
+        self.trail = trails.add(self.trail, record, is_late=moment < self.observed_at)
         if moment >= self.observed_at:
             self.details = [new or old for old, new in zip(self.details, given, strict=True)]
             self.raw, self.observed_at = raw, moment
         else:
             self.details = [old or new for old, new in zip(self.details, given, strict=True)]
+            self.had_late_reading = True
         if self.details[-1] != cover_url and not self.cover:
             self.cover_tries_left = COVER_TRIES
         self.published_at = self.published_at or record.published_at
         self.first_seen_at, self.is_blank = min(self.first_seen_at, moment), False
-        if record.raw[0] is not None and (start := f"{moment.timestamp() * 1000:013.0f} ") not in self.trail:
-            lines = [*self.trail.splitlines(), start + " ".join(record.raw[0].split())]
-            self.trail = "\n".join(sorted(lines)[-TRAIL_LENGTH:])
         return True
 
     def row(self) -> tuple[Any, ...]:
@@ -246,8 +268,21 @@ class _PostState:
 
 
 def _one_for_each_time(readings: list[PostRecord]) -> list[PostRecord]:
-    """Keep the last of the readings that have one time. Files are appended to, so it is the newest."""
-    return readings if len(readings) == 1 else list({reading.observed_at: reading for reading in readings}.values())
+    """Merge the readings that have one time. Files are appended to, so the last is the newest."""
+    merged: dict[datetime, PostRecord] = {}
+    for reading in readings:
+        if earlier := merged.get(reading.observed_at):
+            pairs = zip(earlier.raw, reading.raw, strict=True)
+            reading.raw = tuple(new if old is None else growth.latest_known(old, new) for old, new in pairs)
+        merged[reading.observed_at] = reading
+    return list(merged.values())
+
+
+def _merged_comment(older: Sequence[Any], newer: Sequence[Any]) -> list[Any]:
+    """Merge two readings of a comment's columns, so that nothing blank replaces a value."""
+    merged = [old if new in ("", None) else new for old, new in zip(older, newer, strict=True)]
+    merged[5] = growth.latest_known(older[5], newer[5])
+    return merged
 
 
 def _quoted(text: str) -> str:

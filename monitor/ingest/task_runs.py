@@ -1,14 +1,16 @@
 """Queue and begin a monitor run, store its records, and finish it, whatever its source."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 from django.db import transaction
 
 from core import changes, clock
 from core.db.executor import in_turns, retry_on_database_error
-from core.phrases import Phrase, UserError, phrase
+from core.phrases import Phrase, UserError, joined, phrase
 from monitor import change_log, timing
+from monitor.ingest import blindness
+from monitor.ingest.blindness import Tally
 from monitor.ingest.records import Item, Record
 from monitor.ingest.storing import Batch
 from monitor.models import Task, TaskRun
@@ -69,6 +71,22 @@ def store_all(run: TaskRun, items: Iterable[Item], progress: Callable[[int], obj
 
 
 @transaction.atomic
+def store_screen(run_id: int, task_id: int, items: list[Item], absent: Sequence[str]) -> list[str]:
+    """Store what one step has read, and return the counts that it is blind to, along with the `absent` ones.
+
+    Each step is judged alone, since the app may have been updated on one phone only.
+    """
+    task = Task.objects.lock(task_id)
+    before = Tally(task.runs.get(pk=run_id).tally)
+    run = store_batch(run_id, task_id, items)
+    blind_to = Tally(Tally(run.tally) - before).blind_to(task) or list(absent)
+    if blind_to:
+        run.tally |= {f"missed {name}": 1 for name in blind_to}
+        run.save(update_fields=["tally"])
+    return blind_to
+
+
+@transaction.atomic
 def store_batch(run_id: int, task_id: int, items: list[Item]) -> TaskRun:
     """Store records with their events and alerts, so that a crash loses none of the three without the others."""
     task = Task.objects.lock(task_id)
@@ -83,7 +101,7 @@ def store_batch(run_id: int, task_id: int, items: list[Item]) -> TaskRun:
     run.fault_data += [
         escape_phrase(f, for_storage).to_data() for f in faults[: MOST_FAULTS_KEPT - len(run.fault_data)]
     ]
-    run.heard_at = clock.now()
+    run.heard_at, run.tally = clock.now(), dict(Tally(run.tally) + batch.tally)
     run.save()
     return run
 
@@ -99,6 +117,10 @@ def finish(
         return run
     if status is None:
         status, reason, kind = _verdict(task, run)
+    tally = Tally(run.tally)
+    if blind_to := tally.blind_to(task):
+        status = Status.PARTIAL if status == Status.SUCCESS else status
+        reason = joined([blindness.describe(blind_to), reason or Phrase()])
     run.status, run.reason, run.finished_at = status, escape_phrase(reason or Phrase(), for_storage), clock.now()
     run.is_baseline = run.is_baseline and run.went_well
     run.save()
@@ -107,7 +129,11 @@ def finish(
     task.observed_to = max(filter(None, [task.observed_to, run.observed_to]), default=None)
     if run.new_snapshots or run.new_comments:
         task.quiet_at = timing.quiet_at(task)
-    task.save(update_fields=["has_baseline", "observed_to", "quiet_at"])
+    if blind_to:
+        is_news = not set(blind_to) <= set(task.blind_to)
+        change_log.add_failure(task, run, Type.COUNTS_UNREADABLE, run.reason, alert=is_news)
+    task.blind_to = sorted({*blind_to, *(name for name in task.blind_to if not tally.settles(name))})
+    task.save(update_fields=["has_baseline", "observed_to", "quiet_at", "blind_to"])
     if not run.went_well:
         # Whoever uploads a file is looking at the answer.
         change_log.add_failure(task, run, kind or Type.RUN_FAILED, run.reason, alert=run.trigger != Trigger.UPLOAD)

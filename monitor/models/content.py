@@ -1,15 +1,21 @@
 """Store posts, comments, creators and snapshots. An unknown count is NULL, and its raw text is kept beside it."""
 
+from datetime import datetime, timedelta
 from typing import Any, Self
 
 from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
+from core import clock
+from monitor.models.event import Type
 from monitor.models.task import KEY_LENGTH, Task, TaskRun
 
 RAW_LENGTH = 64
 NAME_LENGTH = 200
+# Readings that one run brings, and that are closer together than this, are of one round.
+ROUND_LENGTH = timedelta(minutes=30)
+NEW_FOR = timedelta(days=7)
 METRICS = {
     "liked": _("Likes"),
     "commented": _("Comments"),
@@ -18,6 +24,10 @@ METRICS = {
     "viewed": _("Views"),
 }
 CREATOR_METRICS = {"fans": _("Fans"), "liked": _("Likes"), "works": _("Works"), "following": _("Following")}
+
+
+def parse_trail(trail: str) -> list[tuple[int, str]]:
+    return [(int(moment), raw) for moment, _gap, raw in (line.partition(" ") for line in trail.splitlines())]
 
 
 def _count() -> Any:
@@ -49,9 +59,14 @@ class PostQuerySet(models.QuerySet["Post"]):
     def newest_first(self) -> Self:
         return self.order_by("-published_at", "-pk")
 
+    def new(self, task: Task, since: datetime | None = None) -> Self:
+        """Filter to the posts that a task has found lately. Those of its baseline were never new."""
+        found = task.events.filter(type=Type.NEW_NOTE, created_at__gte=since or clock.now() - NEW_FOR)
+        return self.filter(key__in=found.values("post_key"))
+
 
 class Post(Counts):
-    """A post as it was last observed."""
+    """A post as it was last observed, with the last known value of each count."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="posts", db_index=False)
     key = models.CharField(max_length=KEY_LENGTH)
@@ -62,7 +77,7 @@ class Post(Counts):
     creator_name = models.CharField(max_length=NAME_LENGTH, blank=True)
     published_at = models.DateTimeField(null=True, blank=True)
     first_seen_at = models.DateTimeField()
-    # The last few likes, a line of Unix milliseconds and raw text for each, so that sparklines read no snapshots.
+    # The likes of the last few rounds, a line of Unix milliseconds and raw text for each, so cards read no snapshots.
     trail = models.TextField(blank=True)
     cover_url = models.TextField(blank=True)
     cover = models.FileField(blank=True)
@@ -85,7 +100,7 @@ class Post(Counts):
 
     @property
     def recent_likes(self) -> list[tuple[int, str]]:
-        return [(int(moment), raw) for moment, _gap, raw in (line.partition(" ") for line in self.trail.splitlines())]
+        return parse_trail(self.trail)
 
 
 class Snapshot(Counts):
@@ -153,6 +168,10 @@ class Creator(models.Model):
     @property
     def snapshots(self) -> models.QuerySet["CreatorSnapshot"]:
         return CreatorSnapshot.objects.filter(task_id=self.task_id, profile_key=self.profile_key)
+
+    def last_known(self, metric: str) -> str:
+        known = self.snapshots.filter(**{f"{metric}__isnull": False}).order_by("-observed_at")
+        return known.values_list(f"raw_{metric}", flat=True).first() or ""
 
 
 class CreatorSnapshot(models.Model):

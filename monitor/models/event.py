@@ -18,6 +18,7 @@ class Type(models.TextChoices):
     RUN_FAILED = "run_failed", _("A monitor run failed")
     SUSPECTED_AUTH_FAILURE = "suspected_auth_failure", _("A monitor may be signed out")
     NO_DATA_FOUND = "no_data_found", _("A monitor got no data")
+    COUNTS_UNREADABLE = "counts_unreadable", _("A monitor can't read its counts")
 
 
 class Event(models.Model):

@@ -49,7 +49,9 @@ class TaskQuerySet(models.QuerySet["Task"]):
 class Task(models.Model):
     name = models.CharField(_("name"), max_length=120, unique=True)
     platform = models.CharField(
-        _("platform"), max_length=32, help_text=_("xhs for Xiaohongshu, dy for Douyin, or a name of your own.")
+        _("platform"),
+        max_length=32,
+        help_text=_("xhs (Xiaohongshu), dy (Douyin), wb (Weibo), bili, ks, tieba, zhihu, or a name of your own."),
     )
     mode = models.CharField(_("targets are"), max_length=8, choices=Mode, default=Mode.CREATOR)
     enabled = models.BooleanField(_("enabled"), default=True)
@@ -82,6 +84,8 @@ class Task(models.Model):
     has_baseline = models.BooleanField(default=False, editable=False)
     # The latest time at which anything that the task holds was observed.
     observed_to = models.DateTimeField(_("latest data"), null=True, editable=False)
+    # The counts that its source has stopped delivering, as `ingest.blindness` names them.
+    blind_to = models.JSONField(default=list, editable=False)
 
     objects = TaskQuerySet.as_manager()
 
@@ -179,6 +183,8 @@ class TaskRun(models.Model):
     fault_count = models.PositiveIntegerField(_("faults"), default=0)
     # The first of them, as `Phrase.to_data`.
     fault_data = models.JSONField(default=list, blank=True)
+    # An `ingest.blindness.Tally`.
+    tally = models.JSONField(default=dict, blank=True)
 
     objects = TaskRunQuerySet.as_manager()
 

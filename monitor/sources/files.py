@@ -6,13 +6,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any
 
 from core.phrases import Phrase, UserError, phrase
 from core.tabular import table_reader
+from monitor import headings
 from monitor.ingest.records import FIELDS, ID_FIELDS, Item, Reader, WrongPlatform
 from monitor.ingest.task_runs import NothingToRead
 
@@ -21,7 +22,6 @@ LONGEST_LINE = 1024**2
 MOST_FILES = 20_000
 CHECKED_LINES = 100
 
-_COLUMNS = [table_reader.Column(name, is_id=name in ID_FIELDS) for name in FIELDS]
 _BEFORE_FIRST, _BEFORE_NEXT = re.compile(r"\s*\[\s*"), re.compile(r"\s*,\s*")
 _EMPTY, _END = re.compile(r"\s*\[\s*\]\s*"), re.compile(r"\s*\]\s*")
 
@@ -78,6 +78,11 @@ def read(files: Iterable[File], platform: str) -> Iterator[Item]:
             yield phrase("The rest of %(file)s was skipped: %(why)s", file=file.name, why=problem.phrase)
 
 
+@cache
+def _columns() -> list[table_reader.Column]:
+    return [table_reader.Column(name, headings.in_every_language(name), is_id=name in ID_FIELDS) for name in FIELDS]
+
+
 def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
@@ -121,7 +126,7 @@ def _parts(file: File, platform: str) -> Iterator[tuple[Reader, Lines]]:
                 place = partial(_place, phrase("Line %(number)s of %(file)s", file=file.name))
                 yield Reader(platform, place), _json_lines(stream, encoding)
             else:
-                for table in table_reader.read_each(stream.read(table_reader.MAX_BYTES + 1), _COLUMNS):
+                for table in table_reader.read_each(stream.read(table_reader.MAX_BYTES + 1), _columns()):
                     place = partial(_place, phrase("Row %(number)s of %(file)s", file=file.name))
                     yield (
                         Reader(platform, place, from_table=True),

@@ -12,13 +12,15 @@ from core import clock
 from core.db import executor
 from core.phrases import Phrase, UserError, phrase, verbatim
 from devices.screen.dump import Bounds, Element, Screen, blur
+from devices.screen.selectors import Selector
 from jobs.runner.context import Context
 from jobs.steps import misses
-from jobs.steps.base import Skipped, StepFailed
+from jobs.steps.base import Missed, Skipped, StepFailed
 from monitor import task_editing
-from monitor.ingest import dates, platforms, task_runs
+from monitor.ingest import blindness, dates, platforms, task_runs
 from monitor.ingest.records import Item, Reader
 from monitor.models import Target
+from monitor.models.content import CREATOR_METRICS
 from monitor.models.task import Mode
 from monitor.sources import phones
 
@@ -48,12 +50,12 @@ class ScreenReader:
         line = self._only_line(step)
         with _errors_fail_the_step():
             line = self._keyed_post(step, line)
-        self._store([line])
+        self._store(step, "post", [line])
         return line["post_id"]
 
     def read_posts(self, step: "ReadPosts") -> int:
         lines = self._list(step, step.limit or self._task.window_size, "post_id", self._keyed_post)
-        self._store(lines)
+        self._store(step, "post", lines)
         return len(lines)
 
     def read_comments(self, step: "ReadComments") -> int:
@@ -64,12 +66,13 @@ class ScreenReader:
         for line in lines:
             line |= {"post_id": post_id, "parent_id": parent if line.get(IS_REPLY) else ""}
             parent = parent if line.get(IS_REPLY) else line["comment_id"]
-        self._store(lines)
+        self._store(step, "comment", lines)
         return len(lines)
 
     def read_profile(self, step: "ReadProfile") -> Phrase:
         line = self._only_line(step)
-        self._store([{"fans": "", **line, "creator_id": line[step.key[0]]}])
+        no_count = {"fans": ""} if line.keys().isdisjoint(CREATOR_METRICS) else {}
+        self._store(step, "profile", [line | no_count | {"creator_id": line[step.key[0]]}])
         return verbatim(", ".join(f"{name} = {text or '—'}" for name, text in line.items()))
 
     def _only_line(self, step: "ReadStep") -> Line:
@@ -83,19 +86,21 @@ class ScreenReader:
         context.popups.search(lambda seconds: context.wait_until(is_whole, seconds), step.wait_seconds)
         for name in step.key:
             if not line[name]:
-                raise misses.with_screen(context, phrase("The key's %(field)s is not on the screen.", field=name))
+                raise self._key_missed(step, name)
         return line
 
     def _list(self, step: "ReadListStep", limit: int, id_field: str, keyed: Callable[..., Line]) -> list[Line]:
         context = self._context
         context.find(step.row, step.wait_seconds)
         found: dict[str, Line] = {}
+        unseen = list(step.key)
         if "max_swipes" not in step.model_fields_set:
             step = step.model_copy(update={"max_swipes": step.max_swipes + 3 * limit})
         for _swipes in step.pages(context, step):
             screen = context.phone.screen()
             rows = sorted(screen.find_all(context.select(step.row)), key=lambda row: (row.bounds.top, row.bounds.left))
             for line in self._lines(step, screen, [row.bounds for row in rows]):
+                unseen = [name for name in unseen if not line[name]]
                 # A row that the list's edge cuts off shows the rest on the next page.
                 if not all(line[name] for name in step.key):
                     continue
@@ -109,6 +114,8 @@ class ScreenReader:
             # One more than is wanted shows that the last is whole.
             if len(found) + len(self._faults) > limit:
                 break
+        if unseen:
+            raise self._key_missed(step, unseen[0])
         if not found:
             raise misses.with_screen(
                 context, next(iter(self._faults.values()), phrase("No row shows all the fields of the key."))
@@ -150,15 +157,29 @@ class ScreenReader:
     def _key(self, step: "ReadStep", line: Line) -> str:
         return derive_key({name: line[name] for name in step.key}, self._now)
 
-    def _store(self, lines: list[Line]) -> None:
-        def store() -> None:
+    def _store(self, step: "ReadStep", kind: str, lines: list[Line]) -> None:
+        """Store the lines. If a count can't be read any more, then fail, so that its selector can be repaired."""
+        counts = {f"{kind}.{name}": name for name in step.read.sources() if f"{kind}.{name}" in blindness.NAMES}
+        # An app may show no number for 0, as it does for most comments, but hardly for every count of every post.
+        shows_none = kind != "comment" and not any(line[name] for line in lines for name in counts.values())
+
+        def store() -> list[str]:
             reader = Reader(self._task.platform, lambda number: phrase("Row %(number)s of the screen", number=number))
-            timed = (line | {"observed_at": self._now.isoformat()} for line in lines)
+            timed = ({**line, "observed_at": self._now.isoformat()} for line in lines)
             items: list[Item] = [*self._faults.values(), *reader.items(enumerate(timed, 1))]
-            task_runs.store_batch(self._run.pk, self._task.pk, items)
+            return task_runs.store_screen(self._run.pk, self._task.pk, items, list(counts) if shows_none else [])
 
         with _errors_fail_the_step():
-            executor.call(store)
+            blind_to = executor.call(store)
+        if name := next((name for name in blind_to if name in counts), None):
+            source = step.read.sources()[counts[name]]
+            shown = Selector.__str__(source.fill(self._context.scrubbed_value_of))
+            reason = phrase("%(count)s: %(selector)s gives no count.", count=blindness.NAMES[name], selector=shown)
+            raise misses.with_screen(self._context, reason, source)
+
+    def _key_missed(self, step: "ReadStep", field: str) -> Missed:
+        reason = phrase("The key's %(field)s is not on the screen.", field=field)
+        return misses.with_screen(self._context, reason, step.read.sources()[field])
 
 
 def _within(area: Bounds | None, elements: list[Element]) -> list[Element]:

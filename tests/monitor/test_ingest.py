@@ -123,14 +123,6 @@ def test_records_with_no_time_count_only_when_they_say_something_new(task):
     assert (Snapshot.objects.count(), task.creator_snapshots.count()) == (2, 2)
 
 
-def test_an_unreadable_count_is_unknown_and_one_that_was_not_read_stays(task):
-    push(task, post("a", 500, saved=7))
-    push(task, post("a", "赞", 1))
-
-    assert task.posts.values_list("liked", "raw_liked", "saved", "viewed").get() == (None, "赞", 7, None)
-    assert events(task) == []
-
-
 def test_the_thresholds_are_settings(task):
     push(task, post("a", 1000))
     push(task, post("a", 1050, 1))

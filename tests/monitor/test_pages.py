@@ -98,7 +98,7 @@ def test_text_from_a_file_stays_text_in_pages_and_exports(admin_client, task):
     for table, kind in [("posts", "xlsx"), ("posts", "csv"), ("snapshots", "csv")]:
         saved = admin_client.get(f"{ROOT}{task.pk}/export/?table={table}&as={kind}").getvalue()
         row = list(table_reader.read(saved, [table_reader.Column("post_id", is_id=True)]))[1]
-        assert [row[name] for name in ("post_id", "title", "liked", "saved")] == [VIDEO, "=1+<b>x", "12000", ""]
+        assert [row[name] for name in ("post_id", "Title", "Likes", "Saves")] == [VIDEO, "=1+<b>x", "12000", ""]
 
 
 def test_comments_and_creators_are_exported(admin_client, task):
@@ -108,8 +108,8 @@ def test_comments_and_creators_are_exported(admin_client, task):
         content = admin_client.get(f"{ROOT}{task.pk}/export/?table={table}").getvalue()
         return [[row[name] for name in names] for row in table_reader.read(content, [table_reader.Column(names[0])])]
 
-    assert exported("comments", "post_id", "comment_id", "parent_id", "content") == [["a", "c", "", "Hi"]]
-    assert exported("creators", "creator_name", "fans", "raw_fans") == [["Ann", "10000", "1万"]]
+    assert exported("comments", "Post id", "Comment id", "In reply to", "Content") == [["a", "c", "", "Hi"]]
+    assert exported("creators", "Creator", "Fans", "Fans as shown") == [["Ann", "10000", "1万"]]
 
 
 def test_an_export_that_is_too_long_for_excel_is_streamed_as_csv(admin_client, task, monkeypatch):

@@ -82,6 +82,9 @@ def test_an_unclear_time_is_refused(text):
             [NOTE],
         ),
         ("xhs", "post", "看看 http://xhslink.com/a/AbC，复制本条信息", ["xhslink.com/a/AbC"]),
+        ("xhs", "post", "看看 http://xhslink.cn/o/AbC，复制", ["xhslink.cn/o/AbC"]),
+        ("xhs", "post", f"https://www.rednote.com/discovery/item/{NOTE}?xsec_token=AB=", [NOTE]),
+        ("xhs", "creator", f"rednote.com/user/profile/{USER}", [USER]),
         ("xhs", "creator", f"www.xiaohongshu.com/user/profile/{USER}", [USER]),
         ("xhs", "creator", f"{USER.upper()}， {NOTE}", [USER, NOTE]),
         (

@@ -8,6 +8,7 @@ from core import clock
 from jobs.spec.errors import InvalidJob
 from monitor import demo, scheduler, task_editing
 from monitor.models import Snapshot, TaskRun
+from notify.models import Notice
 from tests.monitor.conftest import SAMPLES, add_task, events, needs_samples
 from tests.support.fleet import load
 from tests.support.waiting import wait_until
@@ -65,6 +66,35 @@ def test_a_post_keeps_its_key_when_a_new_one_pushes_it_down_the_list(fleet):
         ("metric_delta", "“Post 2”: Likes 356 → 900"),
     ]
     assert task.creators.get().snapshots.values_list("fans", "liked", "following").first() == (15_000, 53_000, 128)
+
+
+def test_a_count_that_a_phone_no_longer_finds_fails_the_step_with_its_screen(fleet, admin_client):
+    phones = [fleet.add(), fleet.add()]
+    read = {"title": {"id": "name"}, "liked": {"id": "likes"}, "saved": {"id": "saves"}}
+    task = task_for({"read_posts": {"row": {"id": "row"}, "key": "title", "read": read}}, notify_changes=True)
+
+    def round_of(*rows):
+        for phone, row in zip(phones, rows, strict=True):
+            phone.show(screen({"name": "A", "saves": "1", **row}))
+        return finished(task)
+
+    round_of({"likes": "100"}, {"likes": "100"}), round_of({"likes": "300"}, {"likes": "300"})
+    assert [raw for _moment, raw in task.posts.get().recent_likes] == ["100", "300"]
+    blind = round_of({"likes": "300"}, {"hearts": "300"})
+
+    failed = task.job.runs.get(status="failed")
+    assert (blind.status, task.posts.get().liked, bool(failed.hierarchy)) == ("partial", 300, True)
+    assert "Likes: id=likes gives no count." in str(failed.reason).replace('"', "")
+    assert Notice.objects.filter(event="counts_unreadable").count() == 1
+    assert failed.get_absolute_url() in admin_client.get(task.get_absolute_url()).content.decode()
+
+
+def test_a_first_run_that_finds_no_count_at_all_is_no_success(fleet):
+    fleet.add().show(screen({"name": "A"}))
+    read = {"title": {"id": "name"}, "liked": {"id": "likes"}}
+    task = task_for({"read_posts": {"row": {"id": "row"}, "key": "title", "read": read}})
+
+    assert (finished(task).status, events(task)[0][0]) == ("partial", "counts_unreadable")
 
 
 def test_a_real_run_carries_on_the_history_of_the_demo(fleet):

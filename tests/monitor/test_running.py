@@ -215,7 +215,7 @@ def test_the_daily_report_goes_to_the_chat(set_clock):
 
     assert rendering.digest_texts(Channel(service="webhook"), [Notice.objects.get()]) == [
         "[AutoControl] A monitor's report\nWatch since 2026-02-28 09:00\nNew posts: 1. New comments: 0.\n"
-        "Runs: 2. Failed: 0.\nNew post: ＠all\nLikes +60: Title a\nFans -5: Me"
+        "Runs: 2. Failed: 0.\nNew post: ＠all\nLikes +60 in 28 h: Title a\nFans -5 in 28 h: Me"
     ]
 
 

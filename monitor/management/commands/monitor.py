@@ -1,17 +1,21 @@
 from argparse import Namespace
+from datetime import timedelta
 from pathlib import Path
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from rich.console import Console
 
+from core import clock
 from core.management import base
 from core.management.terminal import strip_control_characters
 from core.phrases import UserError
 from jobs.models import Job
 from monitor import change_log, serializers, task_editing
+from monitor.analytics import ranking
 from monitor.ingest import reparsing, task_runs
 from monitor.models import Task
+from monitor.models.content import METRICS
 from monitor.models.task import Mode, Period, Source, Trigger
 from monitor.sources import files
 
@@ -20,7 +24,8 @@ class Command(base.Command):
     def declare(self) -> None:
         self.verb("list", self.list_tasks)
         verbs = [self.add, self.target, self.ingest, self.run, self.posts, self.comments, self.events, self.runs]
-        parsers = {action.__name__: self.verb(action.__name__, action) for action in [*verbs, self.reparse]}
+        verbs += [self.growth, self.reparse]
+        parsers = {action.__name__: self.verb(action.__name__, action) for action in verbs}
         for parser in parsers.values():
             parser.add_argument("name", metavar="NAME")
         add = parsers["add"]
@@ -45,6 +50,9 @@ class Command(base.Command):
         add.add_argument("--report", choices=Period.values)
         parsers["target"].add_argument("targets", metavar="TARGET", nargs="*")
         parsers["ingest"].add_argument("paths", metavar="PATH", nargs="+", type=Path)
+        parsers["posts"].add_argument("--new", action="store_true", help=_("only those found in the last 7 days"))
+        parsers["growth"].add_argument("--days", type=base.positive, default=7)
+        parsers["growth"].add_argument("--metric", choices=METRICS, default="liked")
         parsers["events"].add_argument("--unread", action="store_true")
         parsers["events"].add_argument("--mark-read", action="store_true")
 
@@ -105,10 +113,19 @@ class Command(base.Command):
     @base.described(gettext_lazy("List a task's posts, newest first."))
     def posts(self, options: Namespace) -> None:
         task = Task.objects.get_by_name(options.name)
-        rows = serializers.posts(task, task.posts.newest_first().iterator())
+        posts = task.posts.new(task) if options.new else task.posts.all()
+        rows = serializers.posts(task, posts.newest_first().iterator())
         if not self.as_json:
             rows = (row | {"liked": "—" if row["liked"] is None else row["raw_liked"]} for row in rows)
         self.table(rows, "post_id", "published_at", "liked", "creator_name", "title", empty=_("There are no posts."))
+
+    @base.described(gettext_lazy("List the posts that have grown, fastest first."))
+    def growth(self, options: Namespace) -> None:
+        task = Task.objects.get_by_name(options.name)
+        since = clock.now() - timedelta(days=min(options.days, ranking.MOST_DAYS))
+        rows = serializers.rises(ranking.fastest_posts(task, since, options.metric, ranking.MOST_WEIGHED))
+        empty = _("No post is known to have grown in this period. It takes two readings to tell.")
+        self.table(rows, "post_id", "growth", "hours", "title", empty=empty)
 
     @base.described(gettext_lazy("List a task's comments."))
     def comments(self, options: Namespace) -> None:
