@@ -27,7 +27,8 @@ def test_a_planted_marker_is_found_nowhere(admin_client, monkeypatch, settings, 
     caplog.set_level(logging.DEBUG)
     values = walk.make_samples()
     for field in encrypted_fields():
-        field.model._base_manager.update(**{field.name: MARKER})
+        if field.name != "cell_key":  # It holds a key that we generate, and never a text that somebody gave us.
+            field.model._base_manager.update(**{field.name: MARKER})
     for module in walk.sample_modules():
         if hasattr(module, "plant"):
             module.plant(admin_client, MARKER)
