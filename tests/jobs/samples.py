@@ -40,7 +40,7 @@ def make():
     SecretParameter.objects.create(value="sample-parameter", used_at=clock.now())
     Watcher.objects.create(name="sample", button="Later")
     ScreenLock.objects.create(device=device)
-    channel = Channel.objects.create(name="of a summary", service="webhook", url="http://127.0.0.1:1/", enabled=False)
+    channel = Channel.objects.create(name="summaries", service="webhook", url="http://127.0.0.1:1/", enabled=False)
     DailySummary.objects.create(channel=channel, time="21:00")
     job.groups.set(Group.objects.all())
     job.devices.add(device)
