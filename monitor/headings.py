@@ -31,7 +31,7 @@ HEADINGS: dict[str, Any] = {
     "replies": _("Replies"),
     "growth": _("Growth"),
     "is_exact": _("Exact counts"),
-    "before": _("Before"),
+    "before": pgettext_lazy("count", "Before"),
     "after": _("Now"),
     "before_at": _("Earlier reading"),
     "after_at": _("Latest reading"),

@@ -9,6 +9,9 @@ from core import counts
 from core.counts import Count, Kind
 from core.phrases import Phrase, phrase
 
+# A spreadsheet's errors that have a digit in them, which is no count.
+_FORMULA_ERRORS = ("#DIV/0", "Err:")
+
 
 @dataclass(frozen=True, slots=True)
 class Growth:
@@ -70,6 +73,8 @@ def between(before: str, after: str) -> Growth | None:
 
 @lru_cache(maxsize=4096)
 def _count(raw: str) -> Count | None:
+    if raw.startswith(_FORMULA_ERRORS):
+        return None
     return Count(int(raw)) if _is_plain(raw) else counts.parse(raw)
 
 

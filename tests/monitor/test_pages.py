@@ -145,6 +145,7 @@ def test_posts_are_found_by_alias_and_by_tag(admin_client, task):
         assert [card.post for card in admin_client.get(f"{task.get_absolute_url()}?{query}").context["found"]] == [
             stored
         ]
+    assert "Posts that lose the tag" in text(admin_client, f"/admin/monitor/tag/{tag.pk}/delete/")
     admin_client.post(f"/admin/monitor/tag/{tag.pk}/delete/", {"post": "yes"})
     admin_client.post(f"{ROOT}{task.pk}/delete/", {"post": "yes"})
     assert (Tag.objects.count(), Task.objects.count()) == (0, 0)

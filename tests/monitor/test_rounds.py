@@ -29,7 +29,7 @@ def card(client, task):
     return client.get(task.posts.get(key="a").get_absolute_url()).context["card"]
 
 
-@pytest.mark.parametrize("blank", ["", None, "None", "赞"])
+@pytest.mark.parametrize("blank", ["", None, "None", "赞", "#DIV/0!"])
 def test_a_blank_replaces_no_count_and_the_next_rise_is_told(task, admin_client, blank):
     push(task, post("a", 100, saved=7))
     blind = push(task, post("a", blank, 1))
