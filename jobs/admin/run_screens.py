@@ -8,9 +8,8 @@ from jobs.admin.watchers import offers_of
 from jobs.models import Run, RunPicture, Watcher
 from jobs.progress import failure_reasons
 
-MOST_OPEN = 6
-# Each takes the parsing of a hierarchy.
-MOST_WITH_OFFERS = 5
+# Offering rules for each takes the parsing of a hierarchy.
+MOST_UNFOLDED = 5
 
 
 @dataclass
@@ -26,18 +25,19 @@ class AccountScreens:
 
 
 def strip_of(request: HttpRequest, run: Run) -> list[AccountScreens]:
-    """Group a run's pictures by account. Of many accounts, only the first few that failed are unfolded."""
+    """Group a run's pictures by account. The first account to meet each cause is unfolded, or else the first of all."""
     groups: dict[str, AccountScreens] = {}
     # The page of a run that is under way is drawn every second.
     may_offer = request.user.has_perm("jobs.add_watcher") and not run.unfinished
     causes: set[tuple[str, ...]] = set()
-    for each in RunPicture.objects.filter(run_id=run.pk).order_by("pk"):
-        offers, cause = [], failure_reasons.cause_of(each.caption, each.account)
-        if may_offer and each.hierarchy and cause not in causes and len(causes) < MOST_WITH_OFFERS:
+    for picture in RunPicture.objects.filter(run_id=run.pk).order_by("pk"):
+        group, offers = groups.setdefault(picture.account, AccountScreens(picture.account)), []
+        cause = failure_reasons.cause_of(picture.caption, picture.account)
+        if picture.kind == RunPicture.Kind.FAILURE and cause not in causes and len(causes) < MOST_UNFOLDED:
             causes.add(cause)
-            offers = offers_of(each)
-        groups.setdefault(each.account, AccountScreens(each.account)).pictures.append((each, offers))
+            group.is_open, offers = True, offers_of(picture) if may_offer else []
+        group.pictures.append((picture, offers))
     strip = list(groups.values())
-    for group in [each for each in strip if len(strip) <= MOST_OPEN or each.has_failure][:MOST_OPEN]:
-        group.is_open = True
+    if strip and not causes:
+        strip[0].is_open = True
     return strip

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from devices.screen.dump import Bounds, Element, Screen
 from devices.screen.selectors import Selector
 from jobs.models import Job, Revision
 from jobs.steps.apps import OpenApp
@@ -53,6 +54,14 @@ def widened(selector: Selector, fill: Callable[[Selector], Selector] | None = No
                 continue
         if fixed:
             yield Selector.model_construct(**fixed, similarity=each.similarity).fill(str)
+
+
+def touch_area(screen: Screen, element: Element) -> Bounds:
+    """Return where a touch presses an element. For a label, that is all of the button that it is on."""
+    twins = (each for each in screen.elements if (each.label, each.class_name) == (element.label, element.class_name))
+    twin = next((each for each in twins if each.bounds.is_near(element.bounds)), None)
+    lineage = [element, *(screen.around(twin) if twin else [])]
+    return next((each for each in lineage if "clickable" in each.states), element).bounds
 
 
 def _may_work_in(spec: "JobSpec", package: str) -> bool:

@@ -18,6 +18,7 @@ from jobs.popups import commit_steps, syntax
 MOST_BUTTONS = 4
 LONGEST_WORDS = 60
 LONGEST_BUTTON = 16
+_PUNCTUATION = " ,.:;!?，。：；！？、"
 
 _DISMISSES = re.compile(
     r"\b(skip|close|later|not now|no,? thanks|cancel|got it)\b|跳过|关闭|再说|暂不|取消$|知道了", re.I
@@ -57,7 +58,8 @@ def rules_for(screen: Screen) -> list[tuple[str, Watcher]]:
     shows = _lasting_words(messages.message_in(screen)) if dialog else ""
     commits = commit_steps.in_app((revision.spec for revision in commit_steps.published_revisions()), app)
     wide = [each for spot in commit_steps.spots_of(commits) for each in commit_steps.widened(spot)]
-    barred = [found.bounds for each in wide if not each.looks_at_pixels for found in screen.find_all(each)]
+    committing = [found for each in wide if not each.looks_at_pixels for found in screen.find_all(each)]
+    barred = [commit_steps.touch_area(screen, element) for element in committing]
     buttons = [
         element
         for element in _buttons(screen, dialog if shows else [])
@@ -126,6 +128,6 @@ def _naming(screen: Screen, button: Element) -> str:
 def _lasting_words(message: list[Element]) -> str:
     """Pick the longest piece of a message that has no number, secret or emoji, as those may differ next time."""
     between = rf"[\d.]*\d[\d.]*|\.\.+|\n|\$\{{|{re.escape(MASK)}"
-    pieces = (piece.strip() for element in message for piece in re.split(between, element.label))
+    pieces = (piece.strip(_PUNCTUATION) for element in message for piece in re.split(between, element.label))
     longest = max(pieces, key=len, default="")[:LONGEST_WORDS].strip()
     return longest if len(longest) > 1 else ""

@@ -259,7 +259,11 @@ class PopupHandler:
             return None
         selectors = [wide for spot in own for wide in commit_steps.widened(spot, context.select)]
         selectors += [wide for spot in others for wide in commit_steps.widened(spot)]
-        boxes = [element.bounds for wide in dict.fromkeys(selectors) for element in phone.find_all(wide)]
+        found = [element for wide in dict.fromkeys(selectors) for element in phone.find_all(wide)]
+        boxes = [element.bounds for element in found]
+        if labels := [element for element in found if "clickable" not in element.states]:
+            screen = phone.screen()
+            boxes += [commit_steps.touch_area(screen, label) for label in labels]
         choices = (point_in(target, at) for at in _POINTS_TO_TAP)
         return next((point for point in choices if not any(box.contains(*point) for box in boxes)), None)
 

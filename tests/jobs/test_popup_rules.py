@@ -12,7 +12,7 @@ from django.urls import reverse
 from devices.screen.dump import Screen
 from devices.screen.selectors import Selector
 from jobs.models import Watcher
-from jobs.popups import offers, syntax
+from jobs.popups import commit_steps, offers, syntax
 
 
 def fits(selector, label):
@@ -87,6 +87,13 @@ def test_a_sites_rule_never_presses_another_jobs_commit_step(stage):
 
     assert stage.events() == []
     assert ("watcher", "skip", "Not done: it could have performed a commit step.") in stage.log
+
+
+def test_a_commit_on_a_label_is_pressed_anywhere_on_its_button():
+    screen = Screen.parse("""<hierarchy><node clickable="true" bounds="[0,0][300,90]">
+        <node text="Claim" bounds="[120,30][180,60]"/></node></hierarchy>""")
+
+    assert commit_steps.touch_area(screen, screen.find(Selector(text="Claim"))) == (0, 0, 300, 90)
 
 
 def test_a_sites_rule_that_cannot_be_evaluated_is_passed_over(stage):
