@@ -142,7 +142,7 @@ def list_devices(request: HttpRequest, state: PhoneState | None = None, group: N
 
 @router.post("/devices", auth=needs("write"), response=DeviceOut)
 def add_device(request: HttpRequest, body: DeviceIn) -> Device:
-    """Connect to a phone and put it in the pool. One that is there already is given this address."""
+    """Connect to a phone and put it in the pool. One that is there already gets this address, and keeps its name."""
     answer = operations.ask_host(operations.ADD_PHONE, body.host, **body.model_dump(exclude={"host"}))
     return Device.objects.get(pk=answer.data["id"])
 
@@ -176,7 +176,7 @@ def get_screenshot(request: HttpRequest, device_id: Id, size: Query[Annotated[in
 
 @router.post("/device-actions", auth=needs("write"), response=PhoneBatchOut)
 def start_action(request: HttpRequest, body: PhoneActionIn, key: IdempotencyKey = None) -> Any:
-    """Start a bulk action of the panel, such as `wake`, `reboot`, `reserve` (`minutes`) or `join` (`group`)."""
+    """Start a bulk action of the panel, such as `wake`, `reserve` (`minutes`) or `number` (`prefix`, `start`)."""
     devices = _all_of(Device, body.device_ids)
     return idempotently(
         request, key, lambda: {"batch": str(bulk.get_action(body.action).start(devices, body.arguments))}
@@ -226,4 +226,4 @@ def _all_of(model: type[Device] | type[Candidate], ids: list[int]) -> list[Any]:
     rows = model.objects.in_bulk(ids)
     if missing := sorted(set(ids) - rows.keys()):
         raise NotFound(phrase("There is no phone with the id %(id)s.", id=missing[0]))
-    return list(rows.values())
+    return [rows[pk] for pk in dict.fromkeys(ids)]

@@ -33,7 +33,7 @@ def use(device: Device, checkpoint: Callable[[], None]) -> Iterator[driver.Phone
     with _lock:
         kept, _ = _idle.pop(key, (None, 0))
     phone = kept or driver.Phone(device.serial)
-    phone.checkpoint = checkpoint
+    phone.checkpoint, phone.adb_device.name = checkpoint, str(device)
     exposure.supervise(phone, device)
     try:
         # A kept driver knows the Android ID, and asks for it again itself if the connection has dropped.
@@ -61,7 +61,7 @@ def use(device: Device, checkpoint: Callable[[], None]) -> Iterator[driver.Phone
 def open_read_only(device: Device, checkpoint: Callable[[], None]) -> ReadOnlyDevice:
     """Return a read-only view of a phone, which needs no lease."""
     _require_here(device)
-    read_only_device = ReadOnlyDevice(device.serial, checkpoint)
+    read_only_device = ReadOnlyDevice(device.serial, checkpoint, device.name)
     _verify_ids(
         device,
         HardwareIds.from_answers(read_only_device.read(hardware_ids.COMMANDS[: 1 if device.fingerprint else 3])),

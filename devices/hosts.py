@@ -12,7 +12,7 @@ from django.urls import reverse
 from core import clock
 from core.models import Worker
 from core.phrases import Phrase, phrase
-from devices import notifications
+from devices import notifications, scrcpy
 from devices.health import probes
 from devices.models import Device, Host, State
 from devices.models.host import heard_hosts, not_running, working_hosts
@@ -24,7 +24,8 @@ REPORTED_AFTER = timedelta(minutes=2)
 @transaction.atomic
 def join(worker: Worker) -> None:
     """Register this host, and mark its phones' state as unknown for the time that it was off."""
-    Host.objects.update_or_create(name=worker.host, defaults={"system": platform.platform(terse=True)[:200]})
+    facts = {"system": platform.platform(terse=True)[:200], "has_scrcpy": bool(scrcpy.find_program())}
+    Host.objects.update_or_create(name=worker.host, defaults=facts)
     earlier = Worker.objects.filter(host=worker.host).exclude(pk=worker.pk).aggregate(last=Max("heartbeat_at"))["last"]
     if earlier and earlier < clock.now() - REPORTED_AFTER:
         for device in Device.objects.in_pool().filter(host=worker.host, state_since__lt=earlier):

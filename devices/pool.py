@@ -1,7 +1,7 @@
 """Add phones to the pool, and edit, move, retire and replace them."""
 
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from django.conf import settings
@@ -11,7 +11,7 @@ from django.db import transaction
 from core import changes, clock
 from core.access import audit
 from core.db import executor
-from core.phrases import Phrase, UserError, phrase
+from core.phrases import Phrase, UserError, joined, phrase
 from devices import driver, notifications
 from devices.discovery import hardware_ids
 from devices.discovery.hardware_ids import HardwareIds
@@ -55,7 +55,7 @@ def add(
         before = {"address": device.serial, "name": device.name} if device.pk else None
         if device.retired_at:
             device.retired_at, device.enabled = None, True
-        device.name = _clean_name(name, device) or device.name
+        device.name = device.name or _clean_name(name, device)
         device.save()
         move(device, settings.HOST_NAME, address, spare=device.serial if elsewhere and not is_twin else "", ids=ids)
         if ids:
@@ -65,7 +65,12 @@ def add(
         audit.record(phrase("Added a phone"), device, before=before, after={"address": address, "name": device.name})
         return device
 
-    return executor.retry_on_database_error(enter), finding.reason
+    device, kept_name = executor.retry_on_database_error(enter), Phrase()
+    if name.strip() not in ("", device.name):
+        kept_name = phrase(
+            "This phone is known as “%(phone)s”, and keeps that name. Rename it on its page.", phone=device
+        )
+    return device, joined([finding.reason, kept_name])
 
 
 def enroll(address: str, *, fingerprint: str = "", model: str = "") -> Device:
@@ -139,7 +144,18 @@ def assign(device: Device, changed: dict[str, Any], is_taken: Callable[[str], bo
 
 def get_or_create_groups(names: Iterable[str]) -> list[Group]:
     """Return the groups with these names, creating any that is missing."""
-    return [Group.objects.get_or_create(name=name)[0] for name in list(map(clean_group_name, names))]
+    known = Group.objects.values_list("name", flat=True)
+    cleaned = list(map(clean_group_name, names))
+    return [Group.objects.get_or_create(name=match_group_name(name, list(known.all())))[0] for name in cleaned]
+
+
+def match_group_name(typed: str, known: Collection[str]) -> str:
+    """Return the known name that differs from this one only in case, spaces or character width, or else this one."""
+
+    def fold(name: str) -> str:
+        return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+    return typed if typed in known else next((name for name in known if fold(name) == fold(typed)), typed)
 
 
 def clean_group_name(typed: str) -> str:

@@ -59,7 +59,7 @@ class Batch:
 
     def group(self, name: str) -> Group:
         """Return the group, which is a new one if it is missing."""
-        if name not in self.groups:
+        if (name := pool.match_group_name(name, self.groups)) not in self.groups:
             audit.current_actor().require("devices.add_group")
             self.groups[name] = Group(name=pool.clean_group_name(name))
         return self.groups[name]
@@ -89,7 +89,7 @@ class Batch:
             self._by_address[phone.serial].append(phone)
         if names is not None:
             before["groups"] = self.groups_of(phone)
-            self._group_names[id(phone)] = sorted(self.group(name).name for name in names)
+            self._group_names[id(phone)] = sorted({self.group(name).name for name in names})
         if phone.pk:
             self._changed[id(phone)] = (phone, before)
 

@@ -126,7 +126,7 @@ class GroupResource(PoolResource):
     description = ImportField("description", ["描述", "note", "说明", "备注"])
 
     def get_instance(self, instance_loader: Any, row: Cells) -> Group | None:
-        return self.batch.groups.get(row["name"])
+        return self.batch.groups.get(pool.match_group_name(row["name"], self.batch.groups))
 
     def init_instance(self, row: Cells) -> Group:
         return self.batch.group(row["name"])
@@ -276,7 +276,8 @@ def _join_groups(names: list[str]) -> str:
 
 def _split_groups(cell: str, batch: Batch) -> set[str]:
     is_whole = "\n" in cell or cell in batch.groups
-    return {name.strip() for name in (cell.splitlines() if is_whole else _BETWEEN_GROUPS.split(cell))} - {""}
+    names = {name.strip() for name in (cell.splitlines() if is_whole else _BETWEEN_GROUPS.split(cell))} - {""}
+    return {pool.match_group_name(name, batch.groups) for name in names}
 
 
 def _value_columns(keys: Iterable[str]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from core import startup
 from core.worker import services
-from devices import connections
+from devices import connections, scrcpy
 from devices.discovery import worker as discovery
 from devices.health import leftover_servers
 from devices.health import worker as health
@@ -16,6 +16,7 @@ services.register(connections.close_idle)
 services.register(tasks.serve)
 services.register(health.serve)
 services.register(camera.serve)
+services.register(scrcpy.close_unreserved)
 services.register(leftover_servers.serve)
 services.register(discovery.track)
 services.register(discovery.identify_queued)

@@ -1,4 +1,4 @@
-"""Register the bulk action that runs a job on chosen phones."""
+"""Register the bulk action that runs a job on chosen phones, and the unlocking of phones by their PINs."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,11 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from core.phrases import Phrase, UserError, phrase
+from devices import unlocking
 from devices.models import Device
 from devices.tasks import bulk
 from jobs.models import Job
+from jobs.runner.unlocking import unlock
 from jobs.scheduling import queueing
 
 
@@ -37,3 +39,4 @@ def _run(devices: Sequence[Device], job: Job) -> bulk.Results:
 
 
 bulk.Action("run_job", _("Run a job"), "jobs.run_job", _run, JobForm)
+unlocking.unlockers.append(unlock)

@@ -9,6 +9,9 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminTextareaWidget
 
+from core.phrases import UserError
+from devices import pool
+from devices.discovery import subnets
 from devices.models import Device, Group
 from devices.models.host import heard_hosts
 
@@ -80,6 +83,35 @@ class PairForm(OnHostForm):
         required=False,
         help_text=_("Its port is another one. Leave it empty to have adb look for it."),
     )
+
+
+class ScanForm(forms.Form):
+    subnets = forms.CharField(
+        label=_("Subnets to scan for phones"),
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text=_(
+            "One on each line, such as 192.168.1.0/24. With none, only USB and mDNS are searched. "
+            "Subnets that you list in Settings are scanned all the time."
+        ),
+    )
+
+    def clean_subnets(self) -> list[str]:
+        typed = self.cleaned_data["subnets"].split()
+        try:
+            subnets.hosts_in(typed)
+        except UserError as problem:
+            raise ValidationError(str(problem)) from None
+        return typed
+
+
+class GroupForm(forms.ModelForm):
+    def clean_name(self) -> str:
+        name = self.cleaned_data["name"]
+        others = list(Group.objects.exclude(pk=self.instance.pk).values_list("name", flat=True))
+        if name != self.instance.name and (alike := pool.match_group_name(name, others)) in others:
+            raise ValidationError(_("There is already a group named “%(name)s”."), params={"name": alike})
+        return name
 
 
 class ReplaceForm(forms.Form):

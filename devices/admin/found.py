@@ -11,7 +11,9 @@ from django.utils.translation import gettext_lazy as _
 
 from core.admin import panel
 from core.templatetags.panel import when
-from devices.admin.helpers import to_results, with_note
+from devices import preferences
+from devices.admin.forms import ScanForm
+from devices.admin.helpers import form_page, to_results, with_note
 from devices.discovery import candidates
 from devices.models import Candidate
 from devices.tasks import bulk, operations
@@ -82,4 +84,11 @@ class CandidateAdmin(panel.ReadOnlyAdmin):
         candidates.ignore(found, ignored=False)
 
     def scan(self, request: HttpRequest) -> HttpResponseBase:
-        return to_results(bulk.scan_from_every_host())
+        """Scan the subnets of the settings or, where there are none, ask which."""
+        if preferences.SUBNETS.get():
+            return to_results(bulk.scan_from_every_host())
+        likely = "\n".join(candidates.subnets_of_lost_phones())
+        form = ScanForm(request.POST if "subnets" in request.POST else None, initial={"subnets": likely})
+        if form.is_valid():
+            return to_results(bulk.scan_from_every_host(form.cleaned_data["subnets"]))
+        return form_page(request, _("Scan now"), form)

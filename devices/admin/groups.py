@@ -8,6 +8,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from core.tabular.admin import ImportExportAdmin
+from devices.admin.forms import GroupForm
 from devices.models import Group
 from devices.resources import GroupResource
 
@@ -15,6 +16,7 @@ from devices.resources import GroupResource
 @admin.register(Group)
 class GroupAdmin(ImportExportAdmin):
     resource_class = GroupResource
+    form = GroupForm
     list_before_template = "devices/group_toolbar.html"
     list_display = ["name", "phones", "description"]
     search_fields = ["name"]

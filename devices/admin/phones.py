@@ -14,11 +14,12 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
 from core import cards, clock
+from core.access.actors import current_actor
 from core.admin import panel
 from core.phrases import UserError
 from core.tabular.admin import ImportExportAdmin
 from core.templatetags.panel import badge
-from devices import pool
+from devices import pool, scrcpy
 from devices.admin import forms
 from devices.admin.helpers import form_page, to_results, with_note
 from devices.discovery import hardware_ids
@@ -30,6 +31,8 @@ from devices.tasks.device_tasks import Operation
 from devices.wall import views as wall
 
 HISTORY_SHOWN = 10
+# Actions for which a phone's page has a field or a card of its own.
+NOT_BUTTONS = ("join", "leave", "number", "enable", "disable", "allow_exposed_server", "forbid_exposed_server")
 
 
 class StateFilter(admin.SimpleListFilter):
@@ -79,7 +82,13 @@ class DeviceAdmin(ImportExportAdmin):
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         allowed = [action for action in bulk.all_actions().values() if request.user.has_perm(action.permission)]
+        if not scrcpy.capable_hosts():
+            allowed = [action for action in allowed if action.perform is not operations.SCRCPY]
         return {action.name: (_list_action(action), action.name, action.label) for action in allowed}
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Offer no Delete: runs and the ledger refer to a phone, so it is retired instead."""
+        return False
 
     def save_model(self, request: HttpRequest, obj: Device, form: Any, change: bool) -> None:
         # The other columns are the host's, which may have moved the phone since this one was read.
@@ -90,6 +99,9 @@ class DeviceAdmin(ImportExportAdmin):
         history = list(device.state_changes.order_by("pk"))
         share = probes.availability(history, clock.now())
         state, reason = device.status
+        buttons = {} if device.retired_at else self.get_actions(request)
+        if not (device.is_reserved_by(current_actor().name) and device.host in scrcpy.capable_hosts()):
+            buttons.pop(operations.SCRCPY.name, None)
         context |= {
             "phone": device,
             "state": state,
@@ -98,11 +110,11 @@ class DeviceAdmin(ImportExportAdmin):
             "availability": None if share is None else f"{share:.1%}",
             "history": history[::-1][:HISTORY_SHOWN],
             "self_test": selftest.as_text(device) if device.self_test else "",
-            "in_the_form": ["join", "leave", "enable", "disable", "allow_exposed_server", "forbid_exposed_server"],
+            "in_the_form": NOT_BUTTONS,
             "exposure_is_allowed": exposure.is_allowed(device),
             "exposure_risk": exposure.RISK,
             "cards": cards.PHONE_PAGE.render(request, device),
-            "buttons": [] if device.retired_at else self.get_actions(request).values(),
+            "buttons": buttons.values(),
         }
         return super().render_change_form(request, context, *args, **kwargs)
 

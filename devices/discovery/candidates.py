@@ -60,6 +60,11 @@ def scan(
     return results
 
 
+def subnets_of_lost_phones() -> list[str]:
+    """Guess where the offline network phones are now: a router's new address is usually next to the old one."""
+    return subnets.around(Device.objects.filter(enabled=True, state=State.OFFLINE).values_list("serial", flat=True))
+
+
 def listed_sources(listing: dict[str, str]) -> dict[str, Source]:
     """Pick the usable phones from adb's device list, each with how it is attached."""
     return {

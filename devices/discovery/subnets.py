@@ -3,7 +3,8 @@
 import ipaddress
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from core.phrases import UserError, phrase
 
@@ -41,6 +42,15 @@ def hosts_in(subnets: Sequence[str]) -> list[str]:
             )
         )
     return list(dict.fromkeys(str(host) for typed in subnets for host in _network(typed).hosts()))
+
+
+def around(addresses: Iterable[str]) -> list[str]:
+    """List the /24 subnets of those addresses that may be scanned. An emulator on this computer has none."""
+    networks = set()
+    for address in addresses:
+        with suppress(UserError):
+            networks.add(_network(f"{address.rpartition(':')[0]}/24"))
+    return [str(network) for network in sorted(networks) if not network.is_loopback]
 
 
 def _network(typed: str) -> ipaddress.IPv4Network:

@@ -101,6 +101,7 @@ def connect(
     adb_port: int | None = None,
     timeout: float = HOST_SECONDS,
     checkpoint: Callable[[], None] = never_stop,
+    name: str = "",
 ) -> None:
     """Have adb connect to a phone on the network, replacing a connection that it lists as offline."""
     if not is_address(address):
@@ -111,15 +112,15 @@ def connect(
             with _host_client(open_stream(adb_port, deadline - timeouts.now(), checkpoint)) as client:
                 answer = client.connect(address).strip()
         except Broken as error:
-            raise unreachable(address, str(error)) from error
+            raise unreachable(name or address, str(error)) from error
         state = adb_devices(adb_port).get(address)
         if state == "device":
             return
         if "authenticate" in answer or state == "unauthorized":
-            raise unauthorized(address)
+            raise unauthorized(name or address)
         # A phone that trusts this computer passes through "authorizing" too.
         if state == "authorizing" or not answer.startswith("already connected"):
-            raise unreachable(address, state or answer)
+            raise unreachable(name or address, state or answer)
         # adb says that of a dead connection too, and goes on saying it for a moment after being told to drop it.
         disconnect(address, adb_port)
         checkpoint()

@@ -9,9 +9,11 @@ from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
 from core.phrases import phrase
+from core.secrets.scrubbing import MASK
 from devices.driver import adb, transcript
 from devices.driver.commands import Command, Line, batch, split_batch
 from devices.driver.errors import NotSent, Refused, Unreachable, outcome_unknown, unauthorized, unreachable
+from devices.driver.reasons import in_words
 from devices.driver.transport import Broken, Rejected, Stream, TimedOut, never_stop, no_server, open_stream
 
 CALL_SECONDS = 15.0
@@ -39,8 +41,11 @@ class DeviceIds(NamedTuple):
 
 
 class AdbDevice:
-    def __init__(self, serial: str, adb_port: int | None, checkpoint: Callable[[], None]) -> None:
+    def __init__(
+        self, serial: str, adb_port: int | None, checkpoint: Callable[[], None], name: str | None = None
+    ) -> None:
         self.serial = serial
+        self.name = name or serial  # What errors call the phone.
         self.checkpoint = checkpoint
         self._adb_port = adb_port
 
@@ -62,13 +67,13 @@ class AdbDevice:
             stream.set_deadline(seconds)
             return stream
         if "unauthorized" in reason:
-            raise unauthorized(self.serial)
+            raise unauthorized(self.name)
         if "permissions" in reason:
             raise Unreachable(
                 phrase(
                     "This user may not open phone %(serial)s. Install Android's udev rules, "
                     "join the plugdev group and plug the phone in again.",
-                    serial=self.serial,
+                    serial=self.name,
                 )
             )
         if "more than one" in reason:
@@ -80,8 +85,8 @@ class AdbDevice:
                 )
             )
         if not (reconnect and adb.is_address(self.serial)):
-            raise unreachable(self.serial, reason)
-        adb.connect(self.serial, self._adb_port, min(seconds, adb.HOST_SECONDS), self.checkpoint)
+            raise unreachable(self.name, reason)
+        adb.connect(self.serial, self._adb_port, min(seconds, adb.HOST_SECONDS), self.checkpoint, name=self.name)
         return self.open(seconds, reconnect=False)
 
     def require_reachable(self) -> None:
@@ -96,7 +101,7 @@ class AdbDevice:
                 phrase(
                     "adb lists phone %(serial)s, but “%(program)s” timed out. The phone may be overloaded or frozen, "
                     "or its Wi-Fi weak. If this goes on, restart it.",
-                    serial=self.serial,
+                    serial=self.name,
                     program=program,
                 )
             )
@@ -104,9 +109,9 @@ class AdbDevice:
             phrase(
                 "Phone %(serial)s is connected, but “%(program)s” gave no complete answer (%(reason)s). "
                 "If this goes on, report it with the file from “autocontrol doctor --report FILE”.",
-                serial=self.serial,
+                serial=self.name,
                 program=program,
-                reason=str(error),
+                reason=in_words(str(error)),
             )
         )
 
@@ -152,7 +157,7 @@ class AdbDevice:
         private: bool = False,
         while_waiting: Callable[[], None] = never_stop,
     ) -> ShellResult:
-        """Run a command that has an effect, at most once. A `private` one is kept out of logcat."""
+        """Run a command that has an effect, at most once. A `private` one is kept out of logcat and transcripts."""
         script, stdin = _with_exit_marker(line), b""
         with self.open(seconds) as stream:
             self._check_fits(script)
@@ -165,14 +170,14 @@ class AdbDevice:
             stream.checkpoint = while_waiting
             stream.set_deadline(seconds)
             try:
-                with transcript.exchange("shell", script) as recorded:
+                with transcript.exchange("shell", f"{program_of(line)} {MASK}" if private else script) as recorded:
                     stream.request(f"shell:{script}")
                     stream.send(stdin)
                     recorded.reply = stream.read_until_close()
                 return _parse_output(recorded.reply)
             except Broken as error:
                 # Even FAIL proves nothing: adb also says it when the connection drops after the command has left.
-                raise outcome_unknown(self.serial, str(error)) from error
+                raise outcome_unknown(self.name, str(error)) from error
 
     def fingerprint(self) -> str:
         return _last_line(self.query(Command.PROPERTY(name="ro.serialno")).output)
@@ -227,7 +232,7 @@ class AdbDevice:
                 raise Refused(
                     phrase(
                         "Phone %(serial)s did not store %(path)s (%(reason)s). Check its free space.",
-                        serial=self.serial,
+                        serial=self.name,
                         path=path,
                         reason=str(error),
                     )
@@ -235,7 +240,7 @@ class AdbDevice:
             except TimedOut as error:
                 raise self.explain(error, "adb push") from error
             except Broken as error:
-                raise unreachable(self.serial, str(error)) from error
+                raise unreachable(self.name, str(error)) from error
 
 
 def _sync_frames(source: IO[bytes], target: bytes) -> Iterator[bytes]:

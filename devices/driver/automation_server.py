@@ -124,7 +124,7 @@ class AutomationServer:
             phrase(
                 "The automation server on phone %(serial)s can't be kept private, so it was stopped. %(reason)s "
                 "Decide in the inbox, or on the phone's page, whether to go on all the same.",
-                serial=self._adb_device.serial,
+                serial=self._adb_device.name,
                 reason=exposure,
             )
         )
@@ -226,7 +226,7 @@ class AutomationServer:
             phrase(
                 "The automation server did not start on phone %(serial)s (%(reason)s). Restart the phone. "
                 "If that does not help, report it with the file from “autocontrol doctor --report FILE”.",
-                serial=self._adb_device.serial,
+                serial=self._adb_device.name,
                 reason=_cause(output),
             )
         )
@@ -236,7 +236,7 @@ class AutomationServer:
             phrase(
                 "Another automation tool is using phone %(serial)s, and Android allows only one. "
                 "Close it (Appium, Maestro, an inspector or ATX), or restart the phone.",
-                serial=self._adb_device.serial,
+                serial=self._adb_device.name,
             )
         )
 

@@ -1,6 +1,7 @@
 """Define the driver's errors: a call certainly had no effect (`NotSent`), or may have had one (`OutcomeUnknown`)."""
 
 from core.phrases import Phrase, UserError, phrase
+from devices.driver.reasons import in_words
 
 
 class PhoneError(UserError):
@@ -77,7 +78,7 @@ def unreachable(serial: str, reason: str) -> Unreachable:
             "Phone %(serial)s cannot be reached (%(reason)s). Check that it is on, and its cable or Wi-Fi. "
             "After a restart, wireless debugging has to be turned on again on the phone.",
             serial=serial,
-            reason=reason,
+            reason=in_words(reason),
         )
     )
 
@@ -119,7 +120,7 @@ def outcome_unknown(serial: str, reason: str) -> OutcomeUnknown:
             "Phone %(serial)s did not confirm the action (%(reason)s), so it may or may not have happened. "
             "It was not sent again. Look at the phone.",
             serial=serial,
-            reason=reason,
+            reason=in_words(reason),
         )
     )
 
@@ -138,7 +139,7 @@ def server_failed(serial: str, call: str, reason: str) -> Unreadable:
             "“autocontrol doctor --report FILE”.",
             serial=serial,
             call=call,
-            reason=reason,
+            reason=in_words(reason),
         )
     )
 

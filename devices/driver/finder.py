@@ -154,7 +154,7 @@ class Finder:
         if not (found := read() or self.poll(read, BLANK_SECONDS, min_pause=0.1)):
             self._session.server.stop()
             if not (found := read() or self.poll(read, BLANK_SECONDS, min_pause=0.1)):
-                raise unreadable(self._session.adb_device.serial, phrase("no window"))
+                raise unreadable(self._session.adb_device.name, phrase("no window"))
         return found
 
     def _first(

@@ -46,14 +46,14 @@ def installed_versions(
     listing = read_only_device.read([Command.LIST_PACKAGES(user=user)])[0]
     # A phone that is starting lists nothing, which must not be taken for "nothing is installed".
     if not (listed := _packages_in(listing)):
-        raise _apps_unreadable(read_only_device.serial, user, listing)
+        raise _apps_unreadable(read_only_device.name, user, listing)
     present, found = sorted(listed & set(map(checked_package, packages))), dict[str, int]()
     for start in range(0, len(present), PACKAGES_AT_ONCE):
         batch = present[start : start + PACKAGES_AT_ONCE]
         answers = read_only_device.read([Command.PACKAGE_VERSION(package=name) for name in batch], seconds=60)
         for name, answer in zip(batch, answers, strict=True):
             if (code := _version_code(answer)) is None:
-                raise _apps_unreadable(read_only_device.serial, user, answer)
+                raise _apps_unreadable(read_only_device.name, user, answer)
             found[name] = code
     return found
 
@@ -63,7 +63,7 @@ def list_packages(read_only_device: ReadOnlyDevice) -> tuple[list[str], list[str
     lines = [Command.LIST_PACKAGES(user=MAIN_USER), Command.LIST_SYSTEM_PACKAGES(user=MAIN_USER)]
     listing, system = read_only_device.read(lines)
     if not (listed := _packages_in(listing)):
-        raise _apps_unreadable(read_only_device.serial, MAIN_USER, listing)
+        raise _apps_unreadable(read_only_device.name, MAIN_USER, listing)
     return sorted(listed - _packages_in(system)), sorted(_packages_in(system))
 
 
@@ -153,7 +153,7 @@ class PackageManager:
         answer = self._phone.read(Command.PACKAGE_FILES(package=checked_package(package))).output
         if paths := re.findall(r"^package:(/.+)", answer, re.MULTILINE):
             return paths
-        raise AppMissing(phrase("Phone %(serial)s has no app %(package)s.", serial=self._phone.serial, package=package))
+        raise AppMissing(phrase("Phone %(serial)s has no app %(package)s.", serial=self._phone.name, package=package))
 
     def push_expansion(self, source: IO[bytes], package: str, name: str) -> None:
         """Copy over an app's OBB file. From Android 11, a push may not be able to make its folder."""

@@ -3,12 +3,12 @@
 import base64
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from core.phrases import phrase
 from devices.driver import hit_testing
-from devices.driver.errors import Locked, NotSent, OutcomeUnknown, Refused, outcome_unknown, turned_down
+from devices.driver.errors import Locked, NotSent, OutcomeUnknown, PhoneError, Refused, outcome_unknown, turned_down
 from devices.driver.finder import Finder
 from devices.driver.lookups import query
 from devices.driver.read_only import to_jpeg
@@ -44,6 +44,8 @@ KEYS = {
     "camera": 27,
     "power": 26,
 }
+# The actions of Android's MotionEvent.
+ACTION_DOWN, ACTION_UP, ACTION_MOVE = 0, 1, 2
 ORIENTATIONS = ("natural", "left", "right", "auto")
 
 # Android sets no minimum for a tap, and `input tap` holds for no time at all. But games and some widgets sample the
@@ -70,8 +72,8 @@ class Phone(ShellCommands):
     `OutcomeUnknown`. `checkpoint` is called during every wait and just before every action, and may raise to stop.
     """
 
-    def __init__(self, serial: str, adb_port: int | None = None) -> None:
-        super().__init__(serial, adb_port)
+    def __init__(self, serial: str, adb_port: int | None = None, name: str | None = None) -> None:
+        super().__init__(serial, adb_port, name)
         self.finder = Finder(self.session, self.screenshot)
         self._sizes: dict[tuple[int, Bounds], tuple[int, int]] = {}
 
@@ -111,7 +113,7 @@ class Phone(ShellCommands):
         if encoded := self.session.read("takeScreenshot", 1, JPEG_QUALITY):
             return base64.b64decode(encoded)
         # On some phones the server gets no picture, while Android's slower tool does.
-        return to_jpeg(self.adb_device.screencap(), self.serial, JPEG_QUALITY)
+        return to_jpeg(self.adb_device.screencap(), self.name, JPEG_QUALITY)
 
     def size(self) -> tuple[int, int]:
         """Return the screen's width and height in its current rotation."""
@@ -159,13 +161,47 @@ class Phone(ShellCommands):
         steps = min(range(most, most // 2, -1), key=lambda count: sum(travel % count for travel in travels))
         self._gesture("gesture", query(), *({"x": x, "y": y} for x, y in fingers), steps, seconds=seconds)
 
+    @contextmanager
+    def finger(self, x: int, y: int) -> Iterator[Callable[[int, int], None]]:
+        """Put a finger down, and yield a function that moves it. It is lifted however the block ends."""
+        point = _pixels(x, y)
+
+        def move(x: int, y: int) -> None:
+            point[:] = _pixels(x, y)
+            self._inject(ACTION_MOVE, point)
+
+        with self._lifting_after_a_failure(point, OutcomeUnknown):
+            self._inject(ACTION_DOWN, point)
+        with self._lifting_after_a_failure(point, BaseException):
+            yield move
+        self._lift(point)
+
+    @contextmanager
+    def _lifting_after_a_failure(self, point: list[int], failure: type[BaseException]) -> Iterator[None]:
+        try:
+            yield
+        except failure:
+            with suppress(PhoneError):
+                self._lift(point)
+            raise
+
+    def _lift(self, point: list[int]) -> None:
+        checkpoint, self.checkpoint = self.checkpoint, never_stop
+        try:
+            self._inject(ACTION_UP, point)
+        finally:
+            self.checkpoint = checkpoint
+
+    def _inject(self, action: int, point: list[int]) -> None:
+        self.session.send_once("injectInputEvent", action, *point, 0)
+
     def _gesture(self, method: str, *params: object, seconds: float) -> None:
         # A busy app takes longer than a frame over each event.
         try:
             self.session.send_once(method, *params, seconds=seconds * 5)
         except Refused as error:
             # A gesture is many events, and any one of them may be the one that was forbidden.
-            raise turned_down(self.serial) from error
+            raise turned_down(self.name) from error
 
     def press_key(self, name: str) -> None:
         if name not in KEYS:
@@ -208,7 +244,7 @@ class Phone(ShellCommands):
         # Setting it twice does no harm, so it may be repeated like a read.
         self.session.read("setClipboard", None, text)
         if self.get_clipboard() != text:
-            raise Refused(phrase("Phone %(serial)s does not let its clipboard be set.", serial=self.serial))
+            raise Refused(phrase("Phone %(serial)s does not let its clipboard be set.", serial=self.name))
 
     def hide_keyboard(self) -> None:
         # Back leaves the page when there is no keyboard to close.
@@ -253,7 +289,7 @@ class Phone(ShellCommands):
         raise Locked(
             phrase(
                 "Phone %(serial)s is locked. Give its correct PIN, or set its screen lock to None or Swipe.",
-                serial=self.serial,
+                serial=self.name,
             )
         )
 
@@ -277,7 +313,7 @@ class Phone(ShellCommands):
         except OutcomeUnknown:
             raise
         except Exception as error:
-            raise outcome_unknown(self.serial, type(error).__name__) from error
+            raise outcome_unknown(self.name, type(error).__name__) from error
 
 
 def _pixels(*coordinates: float) -> list[int]:

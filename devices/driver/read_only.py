@@ -22,9 +22,9 @@ class Unresponsive(Unreachable):
 class ReadOnlyDevice:
     """A phone's read-only view, which needs no lease. It never starts or stops the automation server."""
 
-    def __init__(self, serial: str, checkpoint: Callable[[], None] = never_stop) -> None:
-        self.serial = serial
-        self._adb_device = AdbDevice(serial, None, checkpoint)
+    def __init__(self, serial: str, checkpoint: Callable[[], None] = never_stop, name: str | None = None) -> None:
+        self._adb_device = AdbDevice(serial, None, checkpoint, name)
+        self.serial, self.name = serial, self._adb_device.name
 
     def read(self, commands: Sequence[Line], seconds: float = CALL_SECONDS, *, reconnect: bool = True) -> list[str]:
         """Run commands that only read in one shell call, and return what each printed."""
@@ -35,7 +35,7 @@ class ReadOnlyDevice:
                 phrase(
                     "adb lists phone %(serial)s, but it does not answer. Plug it in again or check its Wi-Fi; "
                     "if that does not help, hold its power button to restart it.",
-                    serial=self.serial,
+                    serial=self.name,
                 )
             ) from error
         except Broken as error:
@@ -48,7 +48,7 @@ class ReadOnlyDevice:
         if encoded and not longest_side:
             return base64.b64decode(encoded)
         taken = base64.b64decode(encoded) if encoded else self._adb_device.screencap()
-        return to_jpeg(taken, self.serial, JPEG_QUALITY, longest_side)
+        return to_jpeg(taken, self.name, JPEG_QUALITY, longest_side)
 
     def hierarchy(self) -> str | None:
         """Dump the screen as XML. None unless the automation server is running, as it is during a run."""

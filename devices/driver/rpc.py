@@ -17,7 +17,7 @@ CALLS = {
     *[("dumpWindowHierarchy", 2), ("dumpWindowHierarchy", 3), ("takeScreenshot", 2), ("isScreenOn", 0)],
     *[("objInfo", 1), ("exist", 1), ("waitForExists", 2), ("count", 1), ("getLastToast", 0), ("clearLastToast", 0)],
     *[("click", 3), ("swipe", 5), ("drag", 5), ("gesture", 6), ("pressKeyCode", 1), ("pressKeyCode", 2)],
-    *[("setText", 2), ("getClipboard", 0), ("setClipboard", 2)],
+    *[("injectInputEvent", 4), ("setText", 2), ("getClipboard", 0), ("setClipboard", 2)],
     *[("wakeUp", 0), ("sleep", 0), ("setOrientation", 1), ("freezeRotation", 1)],
 }
 

@@ -57,8 +57,8 @@ class _ReadingSelector(Selector):
 
 
 class Checks:
-    def __init__(self, phone: Phone) -> None:
-        self._phone = phone
+    def __init__(self, phone: Phone, unlock: Callable[[], None]) -> None:
+        self._phone, self._unlock = phone, unlock
 
     def __iter__(self) -> Iterator[Check]:
         # Without these, a touch could land in an app or on the lock screen.
@@ -67,10 +67,10 @@ class Checks:
         yield Check("shell", self.shell)
         for check in (self.files, self.apps, self.screencap, self.server):
             yield Check(check.__name__, check, ("shell",))
-        yield Check("unlock", self._phone.unlock, ("server",))
+        yield Check("unlock", self._unlock, ("server",))
         for check in (self.hierarchy, self.screenshot, self.clipboard, self.key, self.find, self.toast):
             yield Check(check.__name__, check, ("server",))
-        for check in (self.tap, self.swipe, self.drag, self.pinch, self.rotate, self.sleep, self.open_app):
+        for check in (self.tap, self.swipe, self.drag, self.finger, self.pinch, self.rotate, self.sleep, self.open_app):
             yield Check(check.__name__, check, at_home)
         yield Check("set_text", self.set_text, ("open_app", "tap"))
         for check in (self.paste, self.type_keys, self.erase):
@@ -163,6 +163,11 @@ class Checks:
 
     def drag(self) -> None:
         self._phone.drag(*self._along_the_top(), seconds=0.2)
+
+    def finger(self) -> None:
+        x1, y1, x2, y2 = self._along_the_top()
+        with self._phone.finger(x1, y1) as move:
+            move(x2, y2)
 
     def pinch(self) -> None:
         width = self._phone.size()[0]

@@ -60,7 +60,7 @@ class Session:
             except RemoteError as error:
                 reason = str(error)
                 if error.never_ran:
-                    raise unsupported(self.adb_device.serial, methods) from error
+                    raise unsupported(self.adb_device.name, methods) from error
                 if attempt == 1:
                     self.server.stop()
             except Broken as error:
@@ -69,7 +69,7 @@ class Session:
                 if isinstance(error, TimedOut) and attempt:
                     break
         self.adb_device.require_reachable()
-        raise server_failed(self.adb_device.serial, methods, reason)
+        raise server_failed(self.adb_device.name, methods, reason)
 
     def _ask(self, request: bytes) -> list[Any]:
         # Never a kept connection: the server writes its reply in two parts, which stalls a reused one for 40 ms.
@@ -87,18 +87,18 @@ class Session:
                 result = rpc.exchange(stream, request)[0]
             except RemoteError as error:
                 if error.forbidden:
-                    raise input_refused(self.adb_device.serial) from error
+                    raise input_refused(self.adb_device.name) from error
                 if error.never_ran:
-                    raise unsupported(self.adb_device.serial, method) from error
+                    raise unsupported(self.adb_device.name, method) from error
                 self._abandon()
-                raise outcome_unknown(self.adb_device.serial, str(error)) from error
+                raise outcome_unknown(self.adb_device.name, str(error)) from error
             except Broken as error:
                 self._abandon()
-                raise outcome_unknown(self.adb_device.serial, str(error)) from error
+                raise outcome_unknown(self.adb_device.name, str(error)) from error
         if result is rpc.NOT_FOUND:
-            raise element_gone(self.adb_device.serial)
+            raise element_gone(self.adb_device.name)
         if result is False:
-            raise turned_down(self.adb_device.serial)
+            raise turned_down(self.adb_device.name)
 
     def command(
         self, line: Line, seconds: float = CALL_SECONDS, *, changes_screen: bool = True, private: bool = False
@@ -159,7 +159,7 @@ class Session:
             stream.close()
             self.server.stop()
         self.adb_device.require_reachable()
-        raise server_failed(self.adb_device.serial, f"tcp:{PORT}", reason)
+        raise server_failed(self.adb_device.name, f"tcp:{PORT}", reason)
 
     def _check_ids(self) -> None:
         found, expected = self.adb_device.identify(), self._expected
@@ -171,7 +171,7 @@ class Session:
                 phrase(
                     "Another phone (%(found)s) now answers at %(serial)s, in place of %(expected)s. Nothing was sent "
                     "to it. Scan for the phone's new address, and give each phone a fixed one in the router.",
-                    serial=self.adb_device.serial,
+                    serial=self.adb_device.name,
                     found=f"{found.fingerprint} {found.android_id}".strip(),
                     expected=f"{expected.fingerprint} {expected.android_id}".strip(),
                 )

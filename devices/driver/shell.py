@@ -37,13 +37,17 @@ _LOCKED = re.compile(r"\b(mShowingLockscreen|mDreamingLockscreen|isStatusBarKeyg
 class ShellCommands:
     """The shell-based operations of a phone. `Phone` adds those that go through the automation server."""
 
-    def __init__(self, serial: str, adb_port: int | None = None) -> None:
+    def __init__(self, serial: str, adb_port: int | None = None, name: str | None = None) -> None:
         self.serial = serial
-        self.adb_device = AdbDevice(serial, adb_port, never_stop)
+        self.adb_device = AdbDevice(serial, adb_port, never_stop, name)
         self.session = Session(self.adb_device)
         self.server = self.session.server
         self._activities: dict[tuple[str, int], str] = {}
         self._users: list[str] = []
+
+    @property
+    def name(self) -> str:
+        return self.adb_device.name
 
     @property
     def checkpoint(self) -> Callable[[], None]:
@@ -119,7 +123,7 @@ class ShellCommands:
             return AppMissing(
                 phrase(
                     "Phone %(serial)s has no app %(package)s that can be opened. Install it, or check the name.",
-                    serial=self.serial,
+                    serial=self.name,
                     package=package,
                 )
             )
@@ -127,7 +131,7 @@ class ShellCommands:
             phrase(
                 "Phone %(serial)s has no copy of %(package)s for Android user %(user)s. Its users are: %(users)s. "
                 "Make the second copy in the phone's settings, or check the number.",
-                serial=self.serial,
+                serial=self.name,
                 package=package,
                 user=user,
                 users=", ".join(self._users) or "?",
@@ -157,7 +161,7 @@ class ShellCommands:
         """Return the screen's width and height when it is not turned."""
         # An override, if there is one, is printed after the physical size.
         if not (sizes := re.findall(r"size: (\d+)x(\d+)", self.read(Command.SCREEN_SIZE()).output)):
-            raise unreadable(self.serial, "wm size")
+            raise unreadable(self.name, "wm size")
         return int(sizes[-1][0]), int(sizes[-1][1])
 
     def is_keyboard_shown(self) -> bool:
@@ -166,7 +170,7 @@ class ShellCommands:
     def is_locked(self) -> bool:
         answer = self.read(Command.KEYGUARD_STATE())
         if answer.exit_code or not answer.output.strip():
-            raise unreadable(self.serial, "dumpsys window")
+            raise unreadable(self.name, "dumpsys window")
         # `showing` is only a copy of this one. It starts as true, and is not always brought up to date.
         if live := re.search(r"KeyguardStateMonitor\s+mIsShowing=(true|false)", answer.output):
             return live[1] == "true"
@@ -193,9 +197,9 @@ class ShellCommands:
             private=True,
         )
         if "INJECT_EVENTS" in typed.output:
-            raise input_refused(self.serial)
+            raise input_refused(self.name)
         if reason := _failure(typed):
-            raise outcome_unknown(self.serial, reason)
+            raise outcome_unknown(self.name, reason)
 
     def reboot(self) -> None:
         """Restart the phone, without waiting for it to come back."""
@@ -232,7 +236,7 @@ class ShellCommands:
         return self.adb_device.pull(path, target, TRANSFER_SECONDS, max_bytes)
 
     def read_only(self) -> ReadOnlyDevice:
-        return ReadOnlyDevice(self.serial, self.checkpoint)
+        return ReadOnlyDevice(self.serial, self.checkpoint, self.name)
 
     def _run_checked(self, line: Line, seconds: float = CALL_SECONDS, *, private: bool = False) -> None:
         if reason := _failure(self.session.command(line, seconds, private=private)):
@@ -242,7 +246,7 @@ class ShellCommands:
         # The options say nothing to an operator, and the reason names the app or the link.
         command = " ".join(takewhile(lambda word: not word.startswith("-"), line.split()))
         why = phrase(
-            "Phone %(serial)s refused “%(command)s”: %(reason)s", serial=self.serial, command=command, reason=reason
+            "Phone %(serial)s refused “%(command)s”: %(reason)s", serial=self.name, command=command, reason=reason
         )
         if isinstance(reason, str) and _VENDOR_RESTRICTION.search(reason):
             why = phrase(

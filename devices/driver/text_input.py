@@ -300,7 +300,7 @@ class TextInput:
                 if is_taken:
                     time.sleep(UNSEEN_PASTE_SECONDS if way is Way.PASTE else 0)
                     return Typed(way, read_back=False)
-        raise Refused(phrase("Phone %(serial)s does not let its clipboard be set.", serial=self._phone.serial))
+        raise Refused(phrase("Phone %(serial)s does not let its clipboard be set.", serial=self._phone.name))
 
     def _refused(self, field: Element) -> TextRefused:
         # Its text may be part of a secret.

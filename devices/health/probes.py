@@ -16,7 +16,7 @@ from core.models import Worker
 from core.monitoring import metrics
 from core.phrases import Phrase, phrase
 from devices import driver, notifications, preferences
-from devices.discovery import hardware_ids
+from devices.discovery import hardware_ids, subnets
 from devices.discovery.hardware_ids import HardwareIds
 from devices.driver.read_only import ReadOnlyDevice, Unresponsive
 from devices.driver.transport import never_stop
@@ -61,7 +61,7 @@ def probe(device: Device, *, full: bool = True, checkpoint: Callable[[], None] =
 
 
 def _probe_at(device: Device, address: str, full: bool, checkpoint: Callable[[], None]) -> ProbeResult:
-    read_only_device, count = ReadOnlyDevice(address, checkpoint), len(hardware_ids.COMMANDS)
+    read_only_device, count = ReadOnlyDevice(address, checkpoint, device.name), len(hardware_ids.COMMANDS)
     try:
         if not full and device.fingerprint:
             short = HardwareIds.from_answers(read_only_device.read(hardware_ids.COMMANDS[:1], PROBE_SECONDS))
@@ -73,7 +73,10 @@ def _probe_at(device: Device, address: str, full: bool, checkpoint: Callable[[],
     except Unresponsive as error:
         return ProbeResult(address, State.UNRESPONSIVE, error.phrase)
     except driver.PhoneError as error:
-        return ProbeResult(address, State.OFFLINE, error.phrase)
+        reason = error.phrase
+        if device.is_identified and isinstance(error, driver.Unreachable) and subnets.around([address]):
+            reason = phrase("%(reason)s If the router has given it another address, Scan now finds it.", reason=reason)
+        return ProbeResult(address, State.OFFLINE, reason)
     ids = HardwareIds.from_answers(answers[:count])
     if hardware_ids.was_never_seen(device) or hardware_ids.matches(device, ids):
         return ProbeResult(address, State.ONLINE, ids=ids, info=DeviceInfo.from_answers(answers[count:]))

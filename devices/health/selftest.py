@@ -1,12 +1,14 @@
 """Run the self-test of a phone, store its results, and format them."""
 
 import time
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
 from django.db import transaction
 from django.utils import translation
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from core import clock
 from core.phrases import Phrase, phrase, verbatim
@@ -19,18 +21,18 @@ from devices.models import Device, Transcript
 Report = list[dict[str, Any]]
 
 
-def run(phone: driver.Phone) -> Report:
+def run(phone: driver.Phone, unlock: Callable[[], None] | None = None) -> Report:
     """Return a row for each check, with its redacted `transcript`. It leaves the phone awake, on its home screen."""
     report: Report = []
     recordings = []
-    for check in Checks(phone):
+    for check in Checks(phone, unlock or phone.unlock):
         began, passed = time.monotonic(), {row["check"] for row in report if row["result"] == "ok"}
         with transcript.recording() as exchanges:
             result, detail = _perform(check) if passed.issuperset(check.needs) else ("skip", Phrase())
         took = round((time.monotonic() - began) * 1000)
         report.append({"check": check.name, "result": result, "ms": took, "detail": detail.to_data()})
         recordings.append(exchanges)
-    redactor = Redactor([each for exchanges in recordings for each in exchanges], OWN_TEXTS, [phone.serial])
+    redactor = Redactor([each for exchanges in recordings for each in exchanges], OWN_TEXTS, [phone.serial, phone.name])
     with translation.override("en"):
         for row, shown, exchanges in zip(report, rows(report), recordings, strict=True):
             heading = _line(shown | {"detail": redactor.phrase(shown["detail"])})
@@ -72,7 +74,7 @@ def record(device: Device, report: Report) -> None:
 
 
 def as_text(device: Device) -> str:
-    connection = "network" if driver.is_address(device.serial) else "USB"
+    connection = _("network") if driver.is_address(device.serial) else "USB"
     lines = [
         _("Self-test of %(phone)s") % {"phone": device} + f" ({connection}, uiautomator2 {version('uiautomator2')})"
     ]
@@ -80,4 +82,9 @@ def as_text(device: Device) -> str:
 
 
 def _line(row: dict[str, Any]) -> str:
-    return "{result:<7}{check:<11}{ms:>6} ms  {detail!s}".format(**row).rstrip()
+    words = {
+        "ok": pgettext("self-test", "ok"),
+        "skip": pgettext("self-test", "skip"),
+        "failed": pgettext("self-test", "failed"),
+    }
+    return "{:<7}{check:<11}{ms:>6} ms  {detail!s}".format(words[row["result"]], **row).rstrip()

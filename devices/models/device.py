@@ -189,6 +189,9 @@ class Device(models.Model):
         until = f"{self.reserved_until.astimezone(clock.zone()):%m-%d %H:%M}"
         return phrase("Reserved by %(person)s until %(time)s.", person=self.reserved_by, time=until)
 
+    def is_reserved_by(self, person: str) -> bool:
+        return bool(self.reservation) and self.reserved_by == person[:200]
+
     @property
     def status(self) -> tuple[State, Phrase]:
         """Return the state to show, with its remedy or with what the phone is doing."""

@@ -36,6 +36,7 @@ class Host(models.Model):
     name = models.CharField(_("name"), max_length=100, unique=True)
     system = models.CharField(_("system"), max_length=200, blank=True)
     adb_trouble = PhraseField(_("trouble with adb"))
+    has_scrcpy = models.BooleanField(db_default=False, editable=False)
     scanned_at = models.DateTimeField(_("last scan"), null=True, blank=True)
 
     class Meta:

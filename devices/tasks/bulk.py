@@ -12,7 +12,7 @@ from core import startup
 from core.access import audit
 from core.access.actors import Forbidden, current_actor
 from core.phrases import NotFound, Phrase, UserError, phrase
-from devices import pool, reservations
+from devices import numbering, pool, reservations
 from devices.health import exposure
 from devices.models import Candidate, Device, DeviceTask, Group
 from devices.models.device_task import Status
@@ -92,12 +92,13 @@ def accept(candidates: Iterable[Candidate]) -> UUID:
     return batch
 
 
-def scan_from_every_host() -> UUID:
+def scan_from_every_host(ranges: Sequence[str] = ()) -> UUID:
+    """Have each host scan these subnets or, with none, those of the settings."""
     batch = uuid4()
     if not (hosts := sorted(set(heard_hosts()))):
         raise UserError(phrase("No worker is running. Start “autocontrol serve”."))
     for host in hosts:
-        _send(operations.SCAN, host, batch)
+        _send(operations.SCAN, host, batch, ranges=list(ranges) or None)
     return batch
 
 
@@ -137,7 +138,21 @@ def _finished_task(
 
 
 class GroupForm(forms.Form):
-    group = forms.CharField(label=_("Group"), max_length=80)
+    group = forms.CharField(label=_("Group"), max_length=80, widget=forms.TextInput({"list": "suggestions"}))
+
+    def suggestions(self) -> list[str]:
+        return list(Group.objects.values_list("name", flat=True))
+
+
+class NumberForm(forms.Form):
+    prefix = forms.CharField(
+        label=_("Prefix"),
+        max_length=70,
+        strip=False,
+        required=False,
+        help_text=_("With A-, the phones are named A-01, A-02 and so on, in the order above. Their old names go."),
+    )
+    start = forms.IntegerField(label=_("First number"), min_value=0, max_value=999_999, initial=1, required=False)
 
 
 class ReserveForm(forms.Form):
@@ -151,15 +166,23 @@ class ReserveForm(forms.Form):
 
 
 def _join(device: Device, group: str) -> Phrase:
-    pool.edit(device, groups=[*device.groups.values_list("name", flat=True), group])
-    return phrase("In %(group)s.", group=group)
+    (joined,) = pool.get_or_create_groups([group])
+    pool.edit(device, groups=[*device.groups.values_list("name", flat=True), joined.name])
+    return phrase("In %(group)s.", group=joined)
 
 
 def _leave(device: Device, group: str) -> Phrase:
-    if not Group.objects.filter(name=group).exists():
+    known = list(Group.objects.values_list("name", flat=True))
+    if (group := pool.match_group_name(group, known)) not in known:
         raise NotFound(phrase("There is no group named “%(name)s”.", name=group))
     pool.edit(device, groups=list(device.groups.exclude(name=group).values_list("name", flat=True)))
     return phrase("Not in %(group)s.", group=group)
+
+
+def _number(devices: Sequence[Device], prefix: str, start: int | None) -> Results:
+    old_names = list(map(str, devices))
+    numbering.number(devices, prefix, 1 if start is None else start)
+    return {device: phrase("It was %(name)s.", name=name) for device, name in zip(devices, old_names, strict=True)}
 
 
 def _enable(device: Device) -> Phrase:
@@ -188,7 +211,7 @@ def _retire(device: Device) -> Phrase:
 
 CHANGE = "devices.change_device"
 
-for _operation in (operations.WAKE, operations.IDENTIFY, operations.SELF_TEST):
+for _operation in (operations.WAKE, operations.IDENTIFY, operations.SELF_TEST, operations.SCRCPY):
     Action(_operation.name, _operation.label, _operation.permission, _operation)
 for _operation in (operations.REBOOT, operations.MOVE_TO_WIFI):
     Action(_operation.name, _operation.label, _operation.permission, _operation, asks_first=True)
@@ -196,6 +219,7 @@ Action("reserve", _("Reserve"), operations.CONTROL, for_each_device(_reserve), R
 Action("release", _("Release"), operations.CONTROL, for_each_device(_release))
 Action("join", _("Put in a group"), CHANGE, for_each_device(_join), GroupForm)
 Action("leave", _("Take out of a group"), CHANGE, for_each_device(_leave), GroupForm)
+Action("number", _("Number the phones"), CHANGE, _number, NumberForm)
 Action("enable", _("Enable"), CHANGE, for_each_device(_enable))
 Action("disable", _("Disable"), CHANGE, for_each_device(_disable))
 Action(

@@ -3,6 +3,7 @@
 import re
 import time
 from contextlib import suppress
+from functools import partial
 
 from django.conf import settings
 from django.db import transaction
@@ -13,8 +14,8 @@ from core.access import audit
 from core.access.actors import current_actor
 from core.db import executor
 from core.models import Worker
-from core.phrases import Phrase, UserError, phrase
-from devices import connections, driver, pool, preferences
+from core.phrases import Phrase, UserError, joined, phrase
+from devices import connections, driver, pool, preferences, scrcpy, unlocking
 from devices.discovery import candidates, hardware_ids, subnets
 from devices.driver import pairing
 from devices.driver.commands import Command
@@ -39,7 +40,7 @@ def _reboot(phone: driver.Phone, device: Device) -> Answer:
 
 
 def _wake(phone: driver.Phone, device: Device) -> Answer:
-    phone.unlock()
+    unlocking.unlock(phone, device)
     return Answer(phrase("Awake and unlocked."))
 
 
@@ -53,7 +54,7 @@ def _identify(phone: driver.Phone, device: Device) -> Answer:
 
 
 def _self_test(phone: driver.Phone, device: Device) -> Answer:
-    report = selftest.run(phone)
+    report = selftest.run(phone, partial(unlocking.unlock, phone, device))
     executor.call(selftest.record, device, report)
     if reason := selftest.first_failure(report):
         raise UserError(reason)
@@ -96,6 +97,13 @@ def _move_to_wifi(phone: driver.Phone, device: Device) -> Answer:
     return Answer(phrase("It is at %(address)s until it restarts. You can unplug it.", address=address))
 
 
+def _open_scrcpy(phone: driver.Phone, device: Device) -> Answer:
+    scrcpy.open_window(device)
+    return Answer(
+        phrase("scrcpy is open on the screen of %(host)s, until your reservation ends.", host=settings.HOST_NAME)
+    )
+
+
 def _screenshot(read_only_device: ReadOnlyDevice, device: Device, longest_side: int = 0) -> Answer:
     return Answer(content=privacy.screenshot(read_only_device, device, longest_side))
 
@@ -116,9 +124,14 @@ def _add(address: str, name: str = "", groups: list[str] | None = None) -> Answe
 def _scan(ranges: list[str] | None = None, port: int | None = None) -> Answer:
     found = candidates.scan(ranges, port)
     new = sum(isinstance(each, Candidate) and not each.ignored for each in found)
-    return Answer(
-        phrase("Phones that answered: %(count)s. Waiting to be accepted: %(new)s.", count=len(found), new=new)
-    )
+    counts = phrase("Phones that answered: %(count)s. Waiting to be accepted: %(new)s.", count=len(found), new=new)
+    if ranges or preferences.SUBNETS.get():
+        return Answer(counts)
+    said = joined([phrase("No subnet was given or set, so only USB and mDNS are searched."), counts])
+    if lost := candidates.subnets_of_lost_phones():
+        advice = phrase("To find the Wi-Fi phones that are offline, scan %(subnets)s.", subnets=", ".join(lost))
+        raise UserError(joined([said, advice]))
+    return Answer(said)
 
 
 def _pair(address: str, code: str, connect_to: str = "") -> Answer:
@@ -157,6 +170,7 @@ MOVE_TO_WIFI = Operation("move_to_wifi", _("Move from USB to Wi-Fi"), "devices.c
 SELF_TEST = Operation(
     "self_test", _("Self-test"), CONTROL, _self_test, seconds=240, start_within=600, waits_for_phone=True
 )
+SCRCPY = Operation("scrcpy", _("Open scrcpy on the phone's host"), CONTROL, _open_scrcpy)
 SCREENSHOT = Operation("screenshot", _("Screenshot"), CONTROL, _screenshot, Access.LOOK, seconds=30)
 ADD_PHONE = Operation("add", _("Add a phone"), ADD, _add, Access.HOST, start_within=300)
 SCAN = Operation("scan", _("Scan"), ADD, _scan, Access.HOST, seconds=120)

@@ -80,9 +80,14 @@ def _claim_tasks(worker: Worker, running: Counter[Access]) -> list[DeviceTask]:
     ready = waiting.filter(here, start_by__gt=now, operation__in=list(operations)).exclude(
         Q(operation__in=waits_for_phone) & held
     )
-    taken = []
+    taken, offered = [], set()
     for task in ready.select_related("device").order_by("pk"):
         access = operations[task.operation].access
+        if access is Access.TOUCH:
+            # A phone that came free just now must not take a later task before the one that found it busy.
+            if task.device_id in offered:
+                continue
+            offered.add(task.device_id)
         if running[access] < MOST_AT_ONCE.get(access, float("inf")) and _claim(task, worker):
             running[access] += 1
             taken.append(task)

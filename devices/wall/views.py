@@ -2,6 +2,7 @@
 
 import base64
 from typing import Annotated, Any
+from uuid import UUID
 
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
@@ -14,9 +15,10 @@ from core.admin import panel
 from core.admin.json_views import Id, json_view
 from core.phrases import NotFound, phrase
 from core.templatetags.panel import tone
-from devices import reservations
+from devices import reservations, scrcpy
 from devices.models import Device, DeviceTask, Frame, Group, State
-from devices.wall import control, frames
+from devices.tasks import operations
+from devices.wall import control, dragging, frames
 
 MOST_VISIBLE = 300
 
@@ -25,7 +27,6 @@ class Look(BaseModel):
     # The tiles in view, each with the digest of the picture that it shows.
     tiles: Annotated[dict[Id, str], Field(max_length=MOST_VISIBLE)]
     large: bool = False
-    gestures: Annotated[list[Id], Field(max_length=100)] = []
 
 
 class OnPhone(BaseModel):
@@ -40,6 +41,11 @@ class OnPhone(BaseModel):
 
 class Touch(OnPhone):
     gesture: control.Gesture
+    key: UUID | None = None
+
+
+class Follow(dragging.Stroke):
+    gesture: Id
 
 
 def urls(pages: panel.ModelAdmin) -> list[URLPattern]:
@@ -65,6 +71,11 @@ def wall(request: HttpRequest) -> HttpResponse:
         "urls": {view.__name__: reverse(f"admin:devices_device_{view.__name__}") for view in _ASKED},
         "unreachable": _("The server does not answer, or you were signed out. Reload the page."),
         "mostVisible": MOST_VISIBLE,
+        "tooSlow": _("The phone has fallen behind, so the rest was not sent."),
+        "released": _("The phone was released, so jobs may start on it again."),
+        "longestText": control.LONGEST_TEXT,
+        "longestDrag": dragging.LONGEST_SECONDS,
+        "takeAtOnce": panel.whole_number(request.GET.get("phone")),
     }
     return panel.page(
         request,
@@ -75,6 +86,8 @@ def wall(request: HttpRequest) -> HttpResponse:
         group=group,
         search=search,
         setup=setup,
+        scrcpy_hosts=scrcpy.capable_hosts(),
+        scrcpy_minutes=reservations.DEFAULT_MINUTES,
     )
 
 
@@ -85,15 +98,20 @@ def look(asked: Look) -> dict[str, Any]:
     tiles = {device.pk: _tile(device, shown[device.pk]) for device in devices}
     for pk, (digest, picture) in frames.pictures(shown, asked.tiles).items():
         tiles[pk] |= {"digest": digest, "picture": base64.b64encode(picture).decode()}
-    mine = DeviceTask.objects.filter(
-        pk__in=asked.gestures, operation=control.GESTURE.name, asked_by=current_actor().name
-    )
-    return {"tiles": tiles, "ended": {task.pk: str(task.message) for task in mine if task.finished_at}}
+    return {"tiles": tiles}
 
 
 @json_view(OnPhone)
 def take_over(asked: OnPhone) -> dict[str, Any]:
     control.take(asked.device)
+    return {}
+
+
+@json_view(OnPhone)
+def renew(asked: OnPhone) -> dict[str, Any]:
+    """Keep a phone that is in hand. One that was released meanwhile stays released."""
+    if (device := asked.device).is_reserved_by(current_actor().name):
+        control.take(device)
     return {}
 
 
@@ -105,7 +123,26 @@ def let_go(asked: OnPhone) -> dict[str, Any]:
 
 @json_view(Touch)
 def touch(asked: Touch) -> dict[str, Any]:
-    return {"gesture": control.send(asked.device, asked.gesture).pk}
+    return {"gesture": control.send(asked.device, asked.gesture, asked.key).pk}
+
+
+@json_view(Follow)
+def follow(asked: Follow) -> dict[str, Any]:
+    """Say whether a gesture has ended, and pass on how a drag has gone on."""
+    mine = DeviceTask.objects.filter(pk=asked.gesture, asked_by=current_actor().name)
+    mine.end_abandoned()
+    if not (task := mine.first()):
+        raise NotFound(phrase("There are no such results. They are kept for a day."))
+    if asked.path and not task.finished_at:
+        dragging.extend(task, dragging.Stroke(path=asked.path, lifted=asked.lifted))
+    return {"ended": bool(task.finished_at), "problem": str(task.message) if task.status == task.Status.FAILED else ""}
+
+
+@json_view(OnPhone)
+def open_scrcpy(asked: OnPhone) -> dict[str, Any]:
+    # The person now turns to another window, and this page would let the phone go.
+    reservations.extend(device := asked.device, reservations.DEFAULT_MINUTES)
+    return {"gesture": operations.SCRCPY.send(device).pk}
 
 
 def _tile(device: Device, frame: Frame) -> dict[str, Any]:
@@ -116,6 +153,8 @@ def _tile(device: Device, frame: Frame) -> dict[str, Any]:
         "state": str(state.label),
         "tone": tone(state),
         "live": is_live,
+        "lent": hasattr(device, "lease") and device.lease.is_lent,
+        "mine": device.is_reserved_by(current_actor().name),
         "battery": "" if device.battery_level is None else f"{device.battery_level}%",
         "batteryLow": bool(device.battery_alarm),
         "note": " · ".join(str(each) for each in (reason or frame.problem, blurred) if each),
@@ -123,4 +162,4 @@ def _tile(device: Device, frame: Frame) -> dict[str, Any]:
     }
 
 
-_ASKED = (look, take_over, let_go, touch)
+_ASKED = (look, take_over, renew, let_go, touch, follow, open_scrcpy)

@@ -1,6 +1,7 @@
 import base64
 import io
 import threading
+from uuid import uuid4
 
 import pytest
 from django.urls import reverse
@@ -13,7 +14,7 @@ from core.worker import services
 from devices import connections, reservations
 from devices.models import Device, Frame, Group, Lease, State
 from devices.tasks import operations
-from devices.wall import camera, frames
+from devices.wall import camera, dragging, frames
 from editor.inspector.snapshots import WATCH_SCREEN
 from jobs.scheduling import queueing
 from tests.support.browser import assert_accessible, log_in, screenshot
@@ -51,7 +52,16 @@ def pictured(wall, phone, **options):
 
 def ended(wall, phone, **gesture):
     sent = wall("touch", phone=phone.device.pk, gesture=gesture)["gesture"]
-    return wait_until(lambda: wall("look", tiles={}, gestures=[sent])["ended"], "the gesture")[str(sent)]
+    return outcome(wall, sent)
+
+
+def outcome(wall, sent):
+    return wait_until(lambda: (found := wall("follow", gesture=sent))["ended"] and found, "the gesture")["problem"]
+
+
+def motions(phone):
+    """Each event of a finger that the phone was sent, as Android's action."""
+    return [request.params[0] for request in phone.requests if request.method == "injectInputEvent"]
 
 
 def test_only_wanted_phones_are_pictured_and_no_server_is_started_for_it(fleet, wall):
@@ -122,6 +132,45 @@ def test_a_click_lands_on_its_point_however_the_screen_is_turned(fleet, wall, ro
     assert (x, y) == pytest.approx((0.9 * width, 0.25 * height), abs=2)
 
 
+def test_the_phone_follows_a_finger_that_is_still_down_and_gets_nothing_twice(fleet, wall, monkeypatch):
+    monkeypatch.setattr(dragging, "SILENCE_SECONDS", 60)
+    phone, path = fleet.add(), [[0.5, 0.5, 0], [0.5, 0.4, 0.01], [0.5, 0.3, 0.02]]
+    phone.open("canvas")
+    touch = {"phone": phone.device.pk, "gesture": {"kind": "drag", "path": path[:1]}, "key": uuid4().hex}
+
+    (sent,) = {wall("touch", **touch)["gesture"] for _repeat in range(2)}
+    wait_until(lambda: motions(phone) == [0], "the touch")
+    for late_or_repeated in (path[:2], path[:1], path[:2]):
+        wall("follow", gesture=sent, path=late_or_repeated)
+    wait_until(lambda: motions(phone) == [0, 2], "the move")
+    wall("follow", gesture=sent, path=path, lifted=True)
+
+    assert outcome(wall, sent) == ""
+    assert motions(phone) == [0, 2, 2, 1]
+    assert phone.events[-1].points[-1] == pytest.approx((540, 0.3 * 1920), abs=2)
+
+
+def test_a_finger_is_lifted_when_the_browser_goes_away(fleet, wall, monkeypatch):
+    monkeypatch.setattr(dragging, "SILENCE_SECONDS", 0.05)
+    phone = fleet.add()
+
+    assert "went silent" in ended(wall, phone, kind="drag", path=[[0.5, 0.5, 0]])
+
+    assert motions(phone) == [0, 1]
+    assert "needs a path" in wall("touch", phone=phone.device.pk, gesture={"kind": "drag"})["problem"]
+
+
+def test_a_phone_that_somebody_has_released_is_not_reserved_again(fleet, wall):
+    phone = fleet.add()
+    wall("take_over", phone=phone.device.pk)
+    assert tile(wall, phone)["mine"]
+
+    reservations.release(phone.device)
+    wall("renew", phone=phone.device.pk)
+
+    assert not tile(wall, phone)["mine"]
+
+
 def test_letting_go_leaves_a_longer_reservation_and_somebody_else_s_phone_is_refused(fleet, wall):
     mine, theirs = fleet.add(), fleet.add()
     reservations.reserve(theirs.device)
@@ -160,12 +209,37 @@ def test_the_page_fetches_the_tiles_in_view_and_works_an_opened_phone(fleet, wal
     x, y = next(node for root in first.display.windows().stack for node in root.walk() if node.entry).bounds.center
     box = picture.bounding_box()
     picture.click(position={"x": box["width"] * x / width, "y": box["height"] * y / height})
-    page.fill("#wall-typing input", "早上好")
-    page.press("#wall-typing input", "Enter")
-    wait_until(lambda: page.wait_for_timeout(20) or first.app.note.text == "早上好", "the text")
+    assert box["height"] == pytest.approx(page.viewport_size["height"], abs=2)
+    page.keyboard.type("a b12")
+    page.keyboard.press("Backspace")
+    input_method = page.context.new_cdp_session(page)
+    input_method.send("Input.imeSetComposition", {"text": "zao", "selectionStart": 3, "selectionEnd": 3})
+    page.keyboard.insert_text("早上好")
+    wait_until(lambda: page.wait_for_timeout(20) or first.app.note.text == "a b1早上好", "the text")
     screenshot(page, "wall-phone")
     assert_accessible(page)
 
+    def sent(kind):
+        return lambda: page.wait_for_timeout(20) or [event for event in first.events if event.kind == kind]
+
+    page.keyboard.press("Escape")
+    wait_until(lambda: any(event.text == "back" for event in sent("key")()), "Back")
+    first.open("feed")
+    picture.hover()
+    page.mouse.wheel(0, 200)
+    (swipe,) = wait_until(sent("swipe"), "the swipe")
+    assert swipe.points[0][1] > swipe.points[-1][1]
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 2, box["height"] / 4, steps=5)
+    wait_until(lambda: page.wait_for_timeout(20) or 2 in motions(first), "the phone to follow")
+    page.mouse.up()
+    wait_until(lambda: page.wait_for_timeout(20) or motions(first)[-1] == 1, "the lift")
+
+    reservations.release(first.device)
+    expect(page.locator("#wall-refusal")).to_contain_text("was released", timeout=LONG)
+    expect(page.locator("#wall-controls")).to_be_hidden()
+    page.goto(f"{page.url}?phone={first.device.pk}")
+    expect(page.locator("#wall-controls")).to_be_visible(timeout=LONG)
     page.click("[data-does=close]")
     wait_until(lambda: page.wait_for_timeout(20) or not Device.objects.reserved().exists(), "the release")
     wait_until(lambda: not Lease.objects.exists(), "the gestures to end")

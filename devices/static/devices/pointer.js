@@ -1,14 +1,16 @@
 // The mouse as a finger on a phone's picture. Points are fractions of the picture, so size and rotation don't matter.
-const SLIP_PIXELS = 8;
+export const SLIP_PIXELS = 8;
 const LONG_PRESS_SECONDS = 0.6;
+
+export function pointOn(surface, { clientX, clientY }) {
+  const box = surface.getBoundingClientRect();
+  const within = (share) => Math.min(Math.max(share, 0), 1);
+  return [within((clientX - box.left) / box.width), within((clientY - box.top) / box.height)];
+}
 
 export function onGesture(surface, handle, whileMoving = () => {}) {
   let down = null;
-  const pointOf = ({ clientX, clientY }) => {
-    const box = surface.getBoundingClientRect();
-    const within = (share) => Math.min(Math.max(share, 0), 1);
-    return [within((clientX - box.left) / box.width), within((clientY - box.top) / box.height)];
-  };
+  const pointOf = (event) => pointOn(surface, event);
   surface.addEventListener("pointerdown", (event) => {
     if (event.button) return;
     event.preventDefault();

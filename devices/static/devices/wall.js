@@ -1,6 +1,7 @@
 // One request at a time keeps the tiles in view fresh or, while a phone is open, only that phone.
 import { asker, pause } from "../core/ask.js";
-import { onGesture } from "./pointer.js";
+import { gestureQueue } from "./gestures.js";
+import { onFinger, onKeyboard, onWheel } from "./hand.js";
 
 const TILES_MS = 1000;
 const OPEN_MS = 250;
@@ -14,10 +15,11 @@ const ask = asker(setup.urls, setup.unreachable);
 const dialog = byId("wall-phone");
 const large = dialog.querySelector("img");
 const inView = new Set();
-const gestures = new Set();
+const keyboard = byId("wall-keyboard");
+const gestures = gestureQueue(ask, (problem) => say(byId("wall-refusal"), problem), setup);
 let inHand = false;
+let takenAt = 0;
 let touchedAt = 0;
-let sending = Promise.resolve();
 
 const openPhone = () => Number(dialog.dataset.phone);
 
@@ -32,6 +34,7 @@ function show(view, tile) {
   part("state").className = `ac-badge ${tile.tone}`;
   part("battery").className = tile.batteryLow ? "ac-bad" : "";
   view.classList.toggle("wall-stale", !tile.live);
+  if (view === dialog) byId("wall-inbox").hidden = !tile.lent;
   if (!("digest" in tile)) return;
   const picture = view.querySelector("img");
   view.dataset.digest = tile.digest;
@@ -43,16 +46,18 @@ async function look() {
   const views = dialog.open ? [dialog] : [...inView].slice(0, setup.mostVisible);
   if (document.hidden || !views.length) return;
   const tiles = Object.fromEntries(views.map(({ dataset }) => [dataset.phone, dataset.digest ?? ""]));
-  const reply = await ask("look", { tiles, large: dialog.open, gestures: [...gestures].slice(-100) });
+  const askedAt = Date.now();
+  const reply = await ask("look", { tiles, large: dialog.open });
   say(byId("wall-problem"), reply.problem);
   for (const view of views) {
     const tile = reply.tiles?.[view.dataset.phone];
     if (tile) show(view, tile);
     else view.classList.add("wall-stale");
   }
-  for (const [id, problem] of Object.entries(reply.ended ?? {})) {
-    gestures.delete(Number(id));
-    if (problem) say(byId("wall-refusal"), problem);
+  if (inHand && askedAt > takenAt && reply.tiles?.[openPhone()]?.mine === false) {
+    gestures.clear();
+    setInHand(false);
+    say(byId("wall-refusal"), setup.released);
   }
 }
 
@@ -68,25 +73,29 @@ async function take() {
   const { problem } = await ask("take_over", { phone });
   if (!dialog.open || phone !== openPhone()) return ask("let_go", { phone });
   say(byId("wall-refusal"), problem);
+  takenAt = touchedAt = Date.now();
   setInHand(!problem);
+  focusKeyboard();
 }
 
 function letGo() {
   const phone = openPhone();
-  if (inHand) sending.then(() => ask("let_go", { phone }, { keepalive: true }));
+  const isTakenAgain = () => inHand && phone === openPhone();
+  if (inHand) gestures.finished().then(() => isTakenAgain() || ask("let_go", { phone }, { keepalive: true }));
   setInHand(false);
 }
 
-// In order: two requests at once could overtake each other.
-function send(gesture) {
-  if (!inHand) return;
-  const question = { phone: openPhone(), gesture: { ...gesture, landscape: large.naturalWidth > large.naturalHeight } };
+// On a touch screen this would cover the picture with the browser's own keyboard.
+function focusKeyboard() {
+  if (inHand && matchMedia("(pointer: fine)").matches) keyboard.focus({ preventScroll: true });
+}
+
+// A key that is held down repeats no faster than the phone takes it.
+function send(gesture, { isRepeat } = {}) {
+  if (!inHand || (isRepeat && !gestures.isIdle())) return;
   touchedAt = Date.now();
-  sending = sending.then(async () => {
-    const reply = await ask("touch", question);
-    say(byId("wall-refusal"), reply.problem);
-    if (reply.gesture) gestures.add(reply.gesture);
-  });
+  say(byId("wall-refusal"));
+  gestures.add(openPhone(), Object.assign(gesture, { landscape: large.naturalWidth > large.naturalHeight }));
 }
 
 function open(tile) {
@@ -97,7 +106,8 @@ function open(tile) {
   large.hidden = small.hidden;
   if (!small.hidden) large.src = small.src;
   say(byId("wall-refusal"));
-  gestures.clear();
+  byId("wall-scrcpy").hidden = !tile.dataset.scrcpyHost;
+  byId("wall-scrcpy-host").textContent = tile.dataset.scrcpyHost;
   dialog.showModal();
 }
 
@@ -109,25 +119,30 @@ for (const tile of document.querySelectorAll(".wall-tile")) {
   tile.addEventListener("click", () => open(tile));
 }
 
-onGesture(large, send);
-large.addEventListener("load", () => large.classList.toggle("wall-wide", large.naturalWidth > large.naturalHeight));
-dialog.addEventListener("click", ({ target }) => {
+onFinger(large, send, setup.longestDrag);
+onWheel(large, send, { isActive: () => inHand, isIdle: gestures.isIdle });
+onKeyboard(keyboard, send);
+large.addEventListener("load", () => large.style.setProperty("--wall-ratio", large.naturalWidth / large.naturalHeight));
+dialog.addEventListener("click", ({ target, detail }) => {
   const { key, does } = target.closest("button")?.dataset ?? {};
   if (key) send({ kind: "key", text: key });
-  if (does === "wake") send({ kind: "wake" });
-  if (does === "take") {
-    touchedAt = Date.now();
-    take();
-  }
-});
-byId("wall-typing").addEventListener("submit", (event) => {
-  event.preventDefault();
-  send({ kind: "text", text: event.target.elements.text.value });
-  event.target.reset();
+  if (does === "wake" || does === "scrcpy") send({ kind: does });
+  if (does === "take") take();
+  if (detail && (key || does || target === large)) focusKeyboard();
 });
 dialog.addEventListener("close", letGo);
-addEventListener("pagehide", letGo);
-setInterval(() => inHand && (Date.now() - touchedAt > IDLE_MS ? letGo() : take()), RENEW_MS);
+addEventListener("pagehide", () => {
+  gestures.clear();
+  if (inHand) ask("let_go", { phone: openPhone() }, { keepalive: true });
+  setInHand(false);
+});
+setInterval(() => inHand && (Date.now() - touchedAt > IDLE_MS ? letGo() : ask("renew", { phone: openPhone() })), RENEW_MS);
+
+const wanted = document.querySelector(`.wall-tile[data-phone="${setup.takeAtOnce}"]`);
+if (wanted) {
+  open(wanted);
+  take();
+}
 
 await pause(100);
 for (;;) {
