@@ -229,7 +229,18 @@ class BlockChore(Chore):
         acted = self._statuses_of_actors()
         expected = self.board.expected.identities(self.block, self._met(), set(acted))
         # Whoever has acted is on the board, even if they are not listed.
-        return self.board.among_wanted(dict.fromkeys(expected, ProgressStatus.MISSING) | acted, self)
+        statuses = dict.fromkeys(expected, ProgressStatus.MISSING) | acted
+        for identity in self._done_in_other_periods(acted.keys() - expected, acted):
+            del statuses[identity]
+        return self.board.among_wanted(statuses, self)
+
+    def _done_in_other_periods(self, unexpected: set[str], acted: dict[str, ProgressStatus]) -> set[str]:
+        """Find the unlisted who did nothing in the board's period. Monday's weekly chore is no work on Tuesday."""
+        done = {each for each in unexpected if acted[each] == ProgressStatus.DONE and not self.listed(each)}
+        if not (done and self.has_own_period):
+            return set()
+        entries = self.board.job.ledger.filter(claimed_at__range=(self.board.period.start, self.board.as_of))
+        return done.difference(_among(entries.exclude(state=State.OPEN), done).values_list("identity", flat=True))
 
     def _statuses_of_actors(self) -> dict[str, ProgressStatus]:
         """Most are plainly done, with every turn taken and nothing unsettled. Only the others need a tally."""

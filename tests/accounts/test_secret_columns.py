@@ -4,16 +4,20 @@ import json
 import logging
 import re
 import tempfile
+import zipfile
 from pathlib import Path
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from accounts import lists, secret_columns
 from accounts.models import Account, AccountList
 from accounts.sheets import editing
+from backup.format import writing
+from backup.restore import applying
 from core.phrases import UserError
 from core.secrets import encrypted_columns, keyring, scrubbing, vault
 from core.tabular import table_writer
@@ -135,6 +139,26 @@ def test_a_lost_key_is_reported_and_replaced_only_with_every_secret(staff, monke
     editing.put_table(staff, TABLE)
 
     assert (secret("b"), encrypted_columns.unreadable()) == (f"{MARKER}b", [])
+
+
+@pytest.mark.slow
+@pytest.mark.django_db(transaction=True)
+def test_a_passphrase_brings_the_cells_to_a_site_with_other_keys(staff, tmp_path, monkeypatch, settings):
+    settings.MEDIA_ROOT = tmp_path / "files"
+    monkeypatch.setattr("backup.backup_store.folder", lambda: tmp_path)
+    writing.write(path := tmp_path / "move.zip", writing.Options(passphrase="open sesame"))
+    with zipfile.ZipFile(path) as archive:
+        assert not any(MARKER.encode() in archive.read(name) for name in archive.namelist())
+    call_command("flush", interactive=False)
+    monkeypatch.setenv(keyring.VARIABLE, keyring.generate_key())
+    vault.forget()
+
+    applying.restore(path)
+    assert [*map(encrypted_columns.describe, encrypted_columns.unreadable())] == ["account list Staff"]
+    applying.restore(path, "open sesame")
+
+    assert vault.scrub(f"on a screen: {MARKER}a") == "on a screen: ***"
+    assert (secret("a"), secret("b"), encrypted_columns.unreadable()) == (f"{MARKER}a", f"{MARKER}b", [])
 
 
 @settings(max_examples=20, derandomize=True, deadline=None)

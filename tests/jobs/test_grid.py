@@ -133,6 +133,20 @@ def test_an_account_is_done_once_all_its_due_chores_are_each_in_its_own_period(v
     assert Board(visits.job, MONDAY).summary()["done"] == ["a"]
 
 
+def test_a_weekly_chore_does_not_make_an_account_done_on_days_when_it_was_not_listed(visits, set_clock):
+    staff, tuesday = lists.list_called("Staff"), MONDAY + timedelta(days=1)
+    visits.do("a", *EVERYTHING)
+    editing.remove(staff, ["a"])
+    assert statuses(visits.cells("a")) == dict.fromkeys(CHORES, "done")
+
+    set_clock(tuesday)
+    editing.put_rows(staff, [{"identity": "d"}])
+    visits.do("d", "reward")
+
+    assert visits.board.summary()["done"] == [] and visits.board.expected_count == 3
+    assert Board(visits.job, MONDAY).summary()["done"] == ["a"]
+
+
 def test_every_interface_counts_accounts_the_same_way(visits, admin_client, api):
     visits.do("a", *EVERYTHING)
     visits.do("b", "check-in", "reward")
