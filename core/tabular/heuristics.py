@@ -12,8 +12,13 @@ _ID = re.compile(r"(?=.*\d)[\dA-Za-z_@.+*-]{3,}")
 COMMA = re.compile("[,，]")
 _AMOUNT = r"共? ?[-+¥￥$€]?\d[\d,.% ]*(?:[人个条项台名位元]|[a-z]+s)?"
 _TOTAL = re.compile(
-    rf"(?:(?P<certain>[合总總小共] *[计計]|共(?= ?\d)|sub-?total|grand total)|totals?|sum|总人?数|汇总)"
+    r"(?:(?P<certain>[合总總小共] *[计計]|共(?= ?\d)|sub-?total|grand total)"
+    r"|totals?|sum|(?:[账帐][号户])?总人?数|汇总)"
     rf"(?:[:：,，; ]+|(?<![a-z])|$)(?P<amount>{_AMOUNT})?",
+    re.IGNORECASE,
+)
+_FOOTER = re.compile(
+    r"(?:(?P<certain>(?:制表|填表|审核|审批|导出)(?:人|日期|时间)?|(?:prepared|approved) by)|备?注|说明|notes?) ?[:：]",
     re.IGNORECASE,
 )
 _DASHES = re.compile(r"[-—=]+")
@@ -67,12 +72,15 @@ def is_id(text: str) -> bool:
 
 
 def is_total(cells: Iterable[str], *, is_last: bool) -> bool:
-    """Tell a row of totals, or of dashes.
+    """Tell a row of totals or of dashes, or a footer such as “Prepared by: Ann”.
 
-    “Total” may be somebody's name, so it counts only in the last row, with only amounts beside it.
+    “Total” may be somebody's name, so it counts only in the last row, with only amounts beside it. “Note:” counts
+    only there too, with nothing beside it.
     """
     filled = filter(None, cells)
-    if not (label := _TOTAL.fullmatch(first := visible_text(next(filled, "")))):
+    if footer := _FOOTER.match(first := visible_text(next(filled, ""))):
+        return bool(footer["certain"] or (is_last and not any(filled)))
+    if not (label := _TOTAL.fullmatch(first)):
         return bool(_DASHES.fullmatch(first)) and all(map(_DASHES.fullmatch, filled))
     amounts = [*filled, *filter(None, [label["amount"]])]
     return bool(label["certain"] or (is_last and amounts and all(re.fullmatch(_AMOUNT, cell) for cell in amounts)))

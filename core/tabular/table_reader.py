@@ -7,13 +7,14 @@ import re
 import unicodedata
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import chain, islice, pairwise
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from core.decoding import decode_table
 from core.phrases import Phrase, UserError, phrase
@@ -130,11 +131,13 @@ class Table:
 
     def _data_lines(self) -> Iterator[_Line]:
         """Yield the lines that are neither totals nor the header again, and warn of the first few that are."""
+        first_row = 0
         for (number, raw), following in pairwise(chain(self._lines, [(0, ())])):
+            first_row = first_row or number
             if len(raw) == 1 < self._width and heuristics.is_id(text_of(raw[0])):
                 raw = heuristics.COMMA.split(text_of(raw[0]))
             if raw != self._header and not heuristics.is_total(map(text_of, raw), is_last=not following[0]):
-                yield number, raw
+                yield number, raw.filled(first_row) if isinstance(raw, _MergedRow) else raw
             elif len(self.warnings) < _WARNED_OF:
                 self.warnings.append(heuristics.skipped_row_warning(number, map(text_of, raw)))
 
@@ -347,18 +350,43 @@ def _sheets(content: bytes) -> list[Iterator[_Line]]:
             _refuse_huge(zipfile.ZipFile(io.BytesIO(content)))
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = [
-            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+            book.get_sheet_by_name(sheet.name, load_merged_cells=True)
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError, OSError) as error:
         reason = phrase("The workbook can't be opened (%(cause)s). Save it again, with no password.", cause=error)
         raise BadTable(reason) from error
-    return [
-        ((number, cells) for number, cells in enumerate(sheet.iter_rows(), 1) if not _is_blank(cells))
-        for sheet in sheets
-        if sheet.start is not None
-    ]
+    return [_sheet_lines(sheet, sheet.start[1]) for sheet in sheets if sheet.start is not None]
+
+
+class _MergedRow(list[Any]):
+    """A row that lies under cells which are merged downwards, as one owner's is across their accounts."""
+
+    def __init__(self, cells: Sequence[Any], above: dict[int, tuple[int, Any]]) -> None:
+        super().__init__(cells)
+        # By place, the number of the row where the merged cell begins, and its value.
+        self._above = above
+
+    def filled(self, first_row: int) -> list[Any]:
+        """Give it the values of the merged cells that begin in `first_row` or later, and so are no headings."""
+        values = {place: value for place, (top, value) in self._above.items() if top >= first_row}
+        return [values.get(place, cell) for place, cell in enumerate(self)]
+
+
+def _sheet_lines(sheet: CalamineSheet, first_column: int) -> Iterator[_Line]:
+    last_rows: defaultdict[int, dict[int, int]] = defaultdict(dict)
+    for (top, column), (bottom, _right) in sheet.merged_cell_ranges:
+        if 0 <= column - first_column < sheet.width:
+            last_rows[top + 1][column - first_column] = bottom + 1
+    above: dict[int, tuple[int, Any]] = {}
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        if last_rows:
+            above = {place: (top, value) for place, (top, value) in above.items() if last_rows[top][place] >= number}
+        if not _is_blank(cells):
+            yield number, _MergedRow(cells, above) if above else cells
+            if number in last_rows:
+                above = above | {place: (number, cells[place]) for place in last_rows[number]}
 
 
 def _refuse_huge(archive: zipfile.ZipFile) -> None:

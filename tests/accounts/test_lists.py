@@ -1,7 +1,9 @@
 """Account lists that jobs share, and the states that hold in all of them."""
 
+import io
 from datetime import timedelta
 
+import openpyxl
 import pytest
 from django.core.management import CommandError
 
@@ -272,3 +274,41 @@ def test_a_restore_makes_no_account_act_again(transactional_db):
     applying.restore(backup)
 
     assert [row["state"] for row in editing.as_data(lists.list_called("Staff"))] == ["active", "retired"]
+
+
+def workbook(rows, *merged):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append([None, *row])
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def test_a_merged_cell_counts_for_each_of_its_rows():
+    rows = [["a", "张三", "停用"], ["b"], ["c", None, "正常"], ["d"], ["e", "李四"], ["f"], ["合计", 6]]
+
+    staff = put(
+        "Staff", workbook([[], ["员工"], ["账号", "负责人", "状态"], *rows], "B2:D2", "C4:C6", "D4:D5", "C8:C9")
+    )
+
+    assert [*staff.current_rows().values_list("owner", "state")] == [
+        *[("张三", "retired")] * 2,
+        *[(owner, "active") for owner in ("张三", "", "李四", "李四")],
+    ]
+
+
+def test_the_second_row_of_a_merged_header_is_no_account():
+    with pytest.raises(UserError, match="Row 2"):
+        put("Staff", workbook([["账号", "登录"], [None, "密码"], ["a", "correct horse"]], "B1:B2"))
+
+
+@pytest.mark.parametrize(
+    "footer",
+    ["合计,1\n制表人：王五,审核：赵六", "账号总数,1", "注：每月更新,", "Prepared by: Ann,\n导出时间：2030-03-04,"],
+)
+def test_a_footer_is_no_account(footer):
+    staff = put("Staff", f"账号,负责人\nnote:1,\n10001,张三\n{footer}")
+
+    assert [account.identity for account in staff.current_rows()] == ["note:1", "10001"]
