@@ -126,6 +126,9 @@ class MonthReport(Report):
     def _statuses(self, job: Job) -> list[tuple[Row, dict[int, ProgressStatus]]]:
         timetable, now = Timetable.of(job), clock.now()
         end = min(timetable.start_of(self.last + DAY), job.archived_at or now + INSTANT)
+        if not job.enabled:  # The days after its last run are not due.
+            last_run = job.runs.order_by("queued_at").last()
+            end = min(end, (job.period(last_run.queued_at).end or end) if last_run else _created_at(job))
         moment = max(timetable.start_of(self.first), _created_at(job))
         latest: dict[str, Row] = {}
         days: dict[str, dict[int, ProgressStatus]] = {}

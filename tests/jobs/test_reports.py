@@ -10,6 +10,7 @@ from django.test import Client
 
 from core.access import apikeys
 from core.phrases import UserError
+from jobs.publishing import saving
 from jobs.reports import summaries
 from notify import channels, delivery
 from notify.models import Channel
@@ -76,6 +77,16 @@ def test_a_months_sheet_has_accounts_by_days_with_totals(team, admin_client):
         [None, None, 2, 1, None, 6, 3, 2, 1],
     ]
     assert "31" in header
+
+
+def test_the_days_after_a_disabled_jobs_last_run_are_not_due(team, set_clock, tmp_path):
+    saving.set_state(team.job, enabled=False)
+    set_clock(MONDAY + 3 * DAY)
+
+    first = report(tmp_path, "month")[0]
+
+    assert [first[key] for key in ("4", "5", "6", "7", "Days due")] == ["Done", "Done", "", "", "2"]
+    assert report(tmp_path, "day") == []
 
 
 def test_a_weekly_job_counts_once_a_week_and_a_day_off_is_not_due(set_clock, tmp_path):
