@@ -125,7 +125,16 @@ def start(
         trial.rehearsed = [] if is_rehearsal else None
         trial.device_task_id = (
             (rehearsal_runner.REHEARSE if is_rehearsal else performing.TRY)
-            .send(device, trial_id=trial.pk, job=plan, start=path, only=only, variables=given, session=session)
+            .send(
+                device,
+                trial_id=trial.pk,
+                job=plan,
+                start=path,
+                only=only,
+                variables=given,
+                session=session,
+                masked=masked,
+            )
             .pk
         )
         trial.save(force_insert=True)

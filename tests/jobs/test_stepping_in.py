@@ -11,6 +11,8 @@ import pytest
 from django.contrib.auth.models import Group, User
 from django.core.management import call_command
 
+from assistant import tools
+from assistant.agent import conversations
 from backup.models import Restore
 from core import clock
 from core.access.actors import Actor, Forbidden, acting_as
@@ -34,6 +36,7 @@ from jobs.spec import document
 from notify import inbox
 from notify.models import InboxItem
 from tests.jobs.bench import Bench, alerts
+from tests.jobs.test_api import Api
 from tests.support.fleet import CHECK_IN, OPEN, load, visit
 from tests.support.waiting import wait_until
 
@@ -221,6 +224,20 @@ def test_a_queued_parameter_does_not_reach_a_shell_step_that_was_added_since(db)
     assert "don't suit the edited job" in str(Run.objects.get(pk=run.pk).reason)
 
 
+def test_a_script_starts_with_parameters_answers_and_pauses(db):
+    bench, api = Bench("one", parameters={"count": "1"}), Api()
+    (run,) = api.send(f"/jobs/{bench.job.pk}/runs", {"parameters": {"count": 2}}).json()["runs"]
+    assert run["parameters"] == {"count": "2"}
+    assert api.send(f"/jobs/{bench.job.pk}/run-next").json()["runs"][0]["goes_first"]
+
+    item_id = questions.open_item(bench.take("one"), None, "Code?", 60, "", takes_answer=True)
+    assert api.send(f"/inbox/{item_id}/answer", {"text": "739214"}).json()["choice"] == "continue"
+    assert InboxItem.objects.get(pk=item_id).answer.reveal() == "739214"
+
+    assert api.send("/pause").json()["running"] == 1 and api.get("/pause").json()["paused"]
+    assert not api.send("/resume").json()["paused"]
+
+
 # ask
 
 
@@ -371,3 +388,20 @@ def test_a_rehearsal_goes_to_each_accounts_commit_and_changes_nothing(fleet, adm
     assert command("rehearse", "Round", "--device", str(phone.device))["status"] == "success"
     with pytest.raises(UserError, match="would really do everything"):
         rehearsing.start(job_of({"press_key": "enter"}, name="Bare"), phone.device)
+
+
+# MCP
+
+
+def test_a_model_pauses_and_starts_jobs_through_the_same_verbs(db):
+    bench, over_mcp = Bench("one", parameters={"count": "1"}), conversations.create("", over_mcp=True)
+
+    def call(name, **arguments):
+        return json.loads(tools.call(over_mcp, name, json.dumps(arguments)).text)
+
+    (run_id,) = call("run_job_with", job=bench.job.name, first=True, values={"count": 2})["runs"]
+    assert Run.objects.get(pk=run_id).parameters == {"count": "2"}
+    item_id = questions.open_item(bench.take("one"), None, "Code?", 60, "")
+    assert [item["id"] for item in call("answer_question")] == [item_id]
+    assert call("answer_question", item_id=item_id, give_up=True)["choice"] == "give_up"
+    assert call("pause_jobs", paused=True)["paused"]
