@@ -19,7 +19,7 @@ _NAMING_KEYS = {"id", "text", "desc", "text_contains", "desc_contains", "xpath"}
 
 
 def published_revisions(but_for_job: int | None = None) -> list[Revision]:
-    jobs = Job.objects.filter(archived_at=None).exclude(pk=but_for_job).select_related("revision")
+    jobs = Job.objects.filter(archived_at=None).exclude(pk=but_for_job or 0).select_related("revision")
     return [job.published for job in jobs]
 
 

@@ -86,7 +86,7 @@ class Cause:
     def picture(self) -> RunPicture | None:
         """Find a screen on which this cause was met."""
         cell = self.problems[0].cell
-        wanted, runs = _cause_of(cell), {problem.cell.run_id for problem in self.shown}
+        wanted, runs = _cause_of(cell), {problem.cell.run_id or 0 for problem in self.shown}
         kept = RunPicture.objects.filter(kind=RunPicture.Kind.FAILURE, run_id__in=runs).order_by("-pk")[:MOST_AT_ONCE]
         return next((each for each in kept if failure_reasons.cause_of(each.caption, each.account) == wanted), None)
 

@@ -14,7 +14,8 @@ _BATCH = 500
 
 def find(acted_at: Mapping[str, datetime]) -> dict[str, int]:
     """Map entries' scope keys to their proofs' ids. One from before an entry last acted proves another action."""
-    keys, found = list(acted_at), {}
+    keys = list(acted_at)
+    found: dict[str, int] = {}
     for start in range(0, len(keys), _BATCH):
         pictures = RunPicture.objects.filter(scope_key__in=keys[start : start + _BATCH]).order_by("pk")
         rows = pictures.values_list("scope_key", "pk", "taken_at")
