@@ -133,6 +133,8 @@ class Turn(models.Model):
     elements = models.TextField(blank=True)
     # For the model alone: the recipes and actions that fit a request, or its own reasoning, which some APIs want back.
     aside = models.TextField(blank=True)
+    # The reply had a `reasoning_content`, even if an empty one.
+    has_reasoning = models.BooleanField(default=False)
     failed = models.BooleanField(default=False)
     input_tokens = models.PositiveIntegerField(default=0)
     output_tokens = models.PositiveIntegerField(default=0)
@@ -188,8 +190,8 @@ class Recipe(models.Model):
     confirmed = models.BooleanField(default=False)
 
     class Meta:
-        verbose_name = _("remembered request")
-        verbose_name_plural = _("experience")
+        verbose_name = _("past request")
+        verbose_name_plural = _("past requests")
         default_permissions = ("view", "change", "delete")
 
     def __str__(self) -> str:

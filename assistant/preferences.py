@@ -1,8 +1,13 @@
 """Declare the assistant's settings."""
 
+import json
+from contextlib import suppress
+from typing import Any
+
 from django.core.validators import URLValidator
 from django.utils.translation import gettext_lazy as _
 
+from core.phrases import UserError, phrase
 from core.site_settings import Preference
 
 
@@ -10,6 +15,17 @@ class _AnyHost(URLValidator):
     """A URL validator that accepts a host name with no dot, as a model on the local network often has."""
 
     regex = r"^https?://[^\s/@]+(/\S*)?\Z"
+
+
+def parse_request_fields(text: str) -> dict[str, Any]:
+    fields = None
+    with suppress(ValueError, RecursionError):
+        fields = json.loads(text or "{}")
+    if not isinstance(fields, dict):
+        raise UserError(phrase('Write a JSON object, with plain quotes: {"enable_thinking": false}'))
+    if own := fields.keys() & {"model", "messages", "tools", "stream"}:
+        raise UserError(phrase("The assistant sets “%(key)s” itself. Leave it out.", key=min(own)))
+    return fields
 
 
 BASE_URL = Preference(
@@ -24,6 +40,14 @@ MODEL = Preference(
     "assistant.model", str, default="", label=_("Name of the model"), help=_("It must be able to call tools.")
 )
 API_KEY = Preference("assistant.api_key", str, default="", secret=True, label=_("Key for the model's API"))
+REQUEST_FIELDS = Preference(
+    "assistant.request_fields",
+    str,
+    default="",
+    validate=parse_request_fields,
+    label=_("Further request fields"),
+    help=_('Only if the server asks for one. As JSON: {"enable_thinking": false} or {"reasoning_effort": "none"}'),
+)
 SEES = Preference(
     "assistant.send_screenshots",
     bool,

@@ -8,6 +8,8 @@ from functools import partial
 from typing import Any
 
 from assistant import preferences
+from assistant.agent import context_window
+from assistant.agent.context_window import ContextFull, PromptSize
 from core.http import proxies
 from core.phrases import Phrase, UserError, phrase
 
@@ -17,24 +19,20 @@ LONGEST_TEXT = 100_000
 TEST_SECONDS = 30
 # For a server that reports no usage. Chinese takes about a token for each character, which is three bytes.
 BYTES_PER_TOKEN = 3
-# No status code says it, and each server has its own words.
-_TOO_LONG = re.compile(r"context.(length|size|window)|too (long|many tokens)|token limit|input length|超长", re.I)
 _NAMES_SUCCESSOR = re.compile(r"use\W+max_completion_tokens", re.I)
+_NAMES_A_FIELD = re.compile("reasoning_effort|enable_thinking")
 
 # Every server but OpenAI's newer models takes `max_tokens`, while some ignore or refuse its successor.
 _refuses_max_tokens: set[tuple[str, str]] = set()
-
-
-class ContextFull(UserError):
-    """A conversation that exceeds the model's context window."""
 
 
 @dataclass(frozen=True)
 class Reply:
     text: str
     calls: list[dict[str, Any]]
-    reasoning: str
-    input_tokens: int
+    # None if the reply had no such key. An empty one has to be sent back too.
+    reasoning: str | None
+    prompt: PromptSize
     output_tokens: int
     is_cut: bool
 
@@ -51,6 +49,7 @@ class Endpoint:
     seconds: float
     reply_tokens: int
     retries: int = RETRIES
+    request_fields: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_settings(cls) -> "Endpoint":
@@ -58,17 +57,22 @@ class Endpoint:
             raise UserError(phrase("No model is set. Give its address and name under Settings, in Assistant."))
         address = preferences.BASE_URL.get().rstrip("/").removesuffix("/chat/completions")
         limits = preferences.TIMEOUT.get(), preferences.REPLY_TOKENS.get()
-        return cls(address, preferences.MODEL.get(), preferences.API_KEY.get(), *limits)
+        fields = preferences.parse_request_fields(preferences.REQUEST_FIELDS.get())
+        return cls(address, preferences.MODEL.get(), preferences.API_KEY.get(), *limits, request_fields=fields)
 
-    def ask(self, messages: list[Any], tools: list[Any]) -> Reply:
-        """Send one chat request, using no database.
+    def ask(self, messages: list[Any], tools: list[Any], before: PromptSize | None = None) -> Reply:
+        """Send one chat request, using no database. `before` is the size of the request that this one adds to.
 
         The SDK retries after a timeout, a 429 or a 5xx, and heeds Retry-After.
         """
         import openai
 
         try:
-            return _read(json.loads(self._post(messages, tools)), messages, tools)
+            data = json.loads(self._post(messages, tools))
+            reply = _read(data, messages, tools)
+            if context_window.was_cut(data, reply.prompt, before):
+                raise ContextFull(phrase("The model's server read only a part of the conversation."))
+            return reply
         except openai.APITimeoutError:
             raise UserError(phrase("The model did not answer in %(limit)s seconds.", limit=self.seconds)) from None
         except openai.APIConnectionError as error:
@@ -84,8 +88,12 @@ class Endpoint:
                     target=target,
                 )
                 raise UserError(reason) from None
-            kind = ContextFull if status == 413 or (status != 429 and _TOO_LONG.search(why)) else UserError
-            raise kind(phrase("The model's server answered %(status)s: %(why)s", status=status, why=why)) from None
+            reason = phrase("The model's server answered %(status)s: %(why)s", status=status, why=why)
+            if _NAMES_A_FIELD.search(why):
+                reason = phrase("%(why)s Set that in “Further request fields”, under Settings.", why=reason)
+            raise (ContextFull if context_window.says_full(status, error.response.text) else UserError)(
+                reason
+            ) from None
         except (ValueError, LookupError, TypeError, AttributeError):
             reason = phrase("%(url)s did not answer as a chat API does. Most end in /v1.", url=self.base_url)
             raise UserError(reason) from None
@@ -105,9 +113,8 @@ class Endpoint:
             http_client=openai.DefaultHttpxClient(follow_redirects=False, trust_env=False, transport=transport),
         )
         with client:
-            create = partial(
-                client.chat.completions.with_raw_response.create, model=self.model, messages=messages, tools=tools
-            )
+            send = client.chat.completions.with_raw_response.create
+            create = partial(send, model=self.model, messages=messages, tools=tools, extra_body=self.request_fields)
             if (self.base_url, self.model) not in _refuses_max_tokens:
                 try:
                     return create(max_tokens=self.reply_tokens).text
@@ -135,7 +142,7 @@ def test() -> str:
     return str(phrase("%(model)s answers, and calls tools.", model=site.model))
 
 
-def _read(data: Any, *sent: list[Any]) -> Reply:
+def _read(data: Any, messages: list[Any], tools: list[Any]) -> Reply:
     message, usage = data["choices"][0]["message"], data.get("usage") or {}
     is_cut = data["choices"][0].get("finish_reason") == "length"
     # A server may close the brackets of half a call, and half a text must not be typed.
@@ -147,8 +154,8 @@ def _read(data: Any, *sent: list[Any]) -> Reply:
     return Reply(
         _fit(message.get("content") or ""),
         calls,
-        _fit(message.get("reasoning_content") or ""),
-        _tokens(usage.get("prompt_tokens"), sent),
+        _fit(message["reasoning_content"] or "") if "reasoning_content" in message else None,
+        PromptSize.of(messages, tools, _tokens(usage.get("prompt_tokens"), [messages, tools])),
         _tokens(usage.get("completion_tokens"), message),
         is_cut,
     )

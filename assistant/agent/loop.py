@@ -12,8 +12,9 @@ from dataclasses import replace
 from typing import Any
 
 from assistant import preferences, tools
-from assistant.agent import prompt
-from assistant.agent.endpoint import ContextFull, Endpoint, Reply, cut_short
+from assistant.agent import context_window, prompt
+from assistant.agent.context_window import ContextFull, PromptSize
+from assistant.agent.endpoint import Endpoint, Reply, cut_short
 from assistant.models import Conversation, Role, Status, Turn
 from assistant.tools.base import only_reads
 from core.phrases import Phrase, UserError, phrase
@@ -37,6 +38,7 @@ class Loop:
         self._conversation, self._may_go_on = conversation, may_go_on
         self._turns = list(conversation.turns.all())
         self._window: int | None = None
+        self._last_size: PromptSize | None = None
 
     def run(self) -> tuple[Status, Phrase]:
         try:
@@ -44,12 +46,15 @@ class Loop:
                 self._perform_calls()
                 self._check_limits()
                 reply = self._ask()
+                # A comparison of sizes may shorten the history, but is too rough to end the conversation.
+                self._last_size = None if self._window == 1 else reply.prompt
                 self._add(
                     role=Role.ASSISTANT,
                     text=scrub(reply.text),
                     calls=reply.calls,
-                    aside=reply.reasoning,
-                    input_tokens=reply.input_tokens,
+                    aside=reply.reasoning or "",
+                    has_reasoning=reply.reasoning is not None,
+                    input_tokens=reply.prompt.read,
                     output_tokens=reply.output_tokens,
                 )
                 if reply.is_cut:
@@ -110,7 +115,8 @@ class Loop:
                 )
             except ContextFull:
                 if self._window == 1:
-                    raise UserError(phrase("The model's context is too small, even for one screen.")) from None
+                    raise context_window.too_small() from None
+                self._last_size = None
                 self._window = max((self._window or sum(turn.role == Role.ASSISTANT for turn in self._turns)) // 2, 1)
 
     def _stoppably(self, endpoint: Endpoint, messages: list[Any], offered: list[Any]) -> Reply:
@@ -120,7 +126,7 @@ class Loop:
 
         def ask() -> None:
             try:
-                reply.set_result(endpoint.ask(messages, offered))
+                reply.set_result(endpoint.ask(messages, offered, self._last_size))
             except Exception as error:
                 reply.set_exception(error)
 
