@@ -26,6 +26,7 @@ from jobs.models.run import Status
 from jobs.models.steplog import Result
 from jobs.steps.apps import OpenApp
 from jobs.steps.base import Step
+from jobs.steps.call import Call
 from jobs.steps.gestures import Touch
 
 # A tap's effect may take this long to show, and an app so many times longer to open.
@@ -81,7 +82,9 @@ def perform(
     try:
         # An action's own block goes through the ledger of the job that this conversation will become.
         own = {"name": conversation.job_key, "key": conversation.job_key, "steps": [_at_once(step)]}
-        trial = trying.start(device, own, confirmed=True)
+        # A person wrote an action's steps, and with no arguments they hold no guess of the model's.
+        is_masked = not isinstance(step, Call) or bool(step.arguments)
+        trial = trying.start(device, own, confirmed=True, masked=is_masked)
     except UserError:
         recorded.delete()
         raise

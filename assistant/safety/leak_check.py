@@ -1,4 +1,7 @@
-"""Detect steps that could leak masked text. They run on the real screen, and the model learns whether they matched."""
+"""Detect steps that could leak masked text. The model learns whether a step succeeded.
+
+Selectors are matched against the masked screen, but readings and screenshots are the real ones.
+"""
 
 from core.secrets.scrubbing import has_mask
 from devices.screen.dump import Screen
@@ -8,7 +11,7 @@ from jobs.steps.call import Call
 from jobs.steps.conditions import Condition
 
 # Whether these match tells a hidden text letter by letter.
-_PARTIAL = frozenset(("text_contains", "text_matches", "desc_contains", "label_matches", "xpath", "ocr"))
+_PARTIAL = frozenset(("text_contains", "text_matches", "desc_contains", "label_matches", "xpath", "ocr", "image"))
 
 
 def could_spell_out(screen: Screen, step: Step) -> bool:
