@@ -12,7 +12,7 @@ from assistant.models import Conversation, Recipe, Role
 from assistant.safety import approvals, policy
 from core import clock
 from core.access import audit
-from core.phrases import UserError, phrase
+from core.phrases import Phrase, UserError, phrase
 from editor.recording import recorded_commits, recorded_steps
 from jobs.models import Job
 from jobs.publishing import privileges, saving
@@ -61,6 +61,14 @@ def submit(
         recorded_commits.enter(done, spec, conversation.job_key)
         audit.record(phrase("Saved a draft"), conversation, after=spec.to_data())
     return checked.warnings
+
+
+def scope_warnings(conversation: Conversation) -> list[Phrase]:
+    """Warn if the request is for each account, and the stored draft has no loop that switches accounts."""
+    spec = _spec_of(conversation)
+    if spec and _IMPLIES_ACCOUNTS.search(conversation.request) and not any(node.step.repeats for node in spec.nodes):
+        return [phrase("It acts only for whoever is signed in. If a phone has several accounts, give “visit”.")]
+    return []
 
 
 def enter_later_commits(conversation: Conversation) -> None:
@@ -113,7 +121,10 @@ def _take_over(conversation: Conversation, job: Job) -> list[recorded_commits.Re
         if draft and (new := _successor(old, draft, job.spec)):
             known = any(commit.block is new and commit.identity for commit in done)
             if new.identity_parts == old.identity_parts or not known:
-                done += recorded_commits.entered(conversation.job_key, old.name, new)
+                # A commit that is in both would use up two turns of a counted chore.
+                seen = {(commit.holder.trial_id, commit.identity) for commit in done if commit.block is new}
+                entered = recorded_commits.entered(conversation.job_key, old.name, new)
+                done += [commit for commit in entered if (commit.holder.trial_id, commit.identity) not in seen]
     conversation.row.update(job=job)
     recipe = {"request": conversation.request or job.name, "aliases": conversation.aliases, "created_at": clock.now()}
     Recipe.objects.get_or_create(job=job, defaults=recipe)

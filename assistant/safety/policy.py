@@ -23,8 +23,8 @@ INPUT = (
 WAITING = ("wait", "wait_el", "wait_gone", "wait_still")
 # Never performed alone: what they read would reach the model without the masking that a screen gets.
 ONLY_IN_JOBS = (
-    *("read_el", "assert", "screenshot", "set_var", "pick", "once", "mark_done"),
-    *("if", "if_el", "for_each", "loop", "while", "retry", "group", "break", "end", "call"),
+    *("read_el", "assert", "screenshot", "set_var", "pick", "once", "mark_done", "record"),
+    *("if", "if_el", "for_each", "for_each_account", "loop", "while", "retry", "group", "break", "end", "call"),
 )
 ALLOWED = frozenset((*INPUT, *WAITING, *ONLY_IN_JOBS, "unlock", "rotate", "screen_off"))
 _WAYS_OUT = ("back", "home")

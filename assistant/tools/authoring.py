@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
-from assistant.authoring import draft_steps, drafts, recipes, repair
+from assistant.authoring import draft_steps, drafts, recipes, repair, visit_steps
+from assistant.authoring.visit_steps import Chore, Visit
 from assistant.models import Conversation
 from assistant.safety import approvals
 from assistant.tools.base import Result, Tool
@@ -15,7 +16,6 @@ from assistant.tools.fleet import MOST_ROWS, get_run
 from assistant.tools.phone import identity_at
 from core.api.rest import Id
 from core.phrases import UserError, phrase
-from devices.screen import label_patterns
 from jobs.models import Action
 from jobs.publishing import actions
 from jobs.spec import document
@@ -66,7 +66,13 @@ class SubmitDraft(Tool):
     identity: int | None = Field(None, description="If the commit had none: the element that names the account.")
     pattern: str | None = Field(None, max_length=200, description="A regex for the account in its text.")
     leave_out: Numbers = Field([], description="The numbers of moves that were mistakes.")
-    options: dict[str, Any] = Field({}, description='Other keys of the job: {"schedule": {"daily": "09:00"}}')
+    visit: Visit | None = Field(None, description="To do the chores on every account of a phone.")
+    chores: list[Chore] = Field([], max_length=50, description="Each commit's name, signs and period.")
+    options: dict[str, Any] = Field(
+        {},
+        description='Other keys of the job: {"accounts": LIST, "dedup": {"reset": "day", "starts_at": "04:00"}, '
+        '"schedule": {"daily": "09:00", "calendar": NAME}}',
+    )
     steps: list[dict[str, Any]] | None = Field(
         None, description='Only for loops or conditions: all the steps, as in [{"click_el": {"id": "ok"}}].'
     )
@@ -74,20 +80,34 @@ class SubmitDraft(Tool):
     aliases: Aliases = Field([], description="The request in a few words, in English and in Chinese.")
 
     def run(self, conversation: Conversation) -> Result:
-        steps = self.steps or draft_steps.steps_of(conversation, self.leave_out)
+        steps = self._steps(conversation)
+        draft_steps.refuse_lost_checks(conversation, steps, self.leave_out)
         self._add_to_block(conversation, steps)
         # Only a person may turn off the warning that a job has no guard.
         data = {k: v for k, v in self.options.items() if k != "repeatable"} | {"name": self.name, "steps": steps}
         warnings = drafts.submit(conversation, data, aliases=self.aliases, repeatable=self.repeatable)
         saved = f"The draft is saved. It runs once a person has published it, from {conversation.get_absolute_url()}"
+        notes = [*warnings, *drafts.scope_warnings(conversation)]
         return Result(
-            "\n".join([saved, *(f"Warning: {warning}" for warning in warnings)]),
+            "\n".join([saved, *(f"Warning: {note}" for note in notes)]),
             summary=phrase("The draft was saved. It does not run until it is published."),
         )
 
+    def _steps(self, conversation: Conversation) -> list[Any]:
+        if "steps" in self.options or (self.steps and (self.visit or self.chores)):
+            raise UserError(phrase("Give the steps once: in “steps” alone, or by “visit” and “chores”."))
+        if self.steps:
+            return self.steps
+        if self.visit:
+            return visit_steps.steps_of(conversation, self.leave_out, self.visit, self.chores)
+        steps = draft_steps.steps_of(conversation, self.leave_out)
+        commits = [each for each in draft_steps.performed(conversation, self.leave_out) if each.commit]
+        visit_steps.apply_chores(self.chores, dict(zip(commits, draft_steps.blocks_in(steps), strict=True)))
+        return steps
+
     def _add_to_block(self, conversation: Conversation, steps: list[Any]) -> None:
         """Give the signs and the identity to the last move's block, or to the one block of the given steps."""
-        keys = {key: _sign(text) for key, text in (("verify", self.verify), ("not_done", self.not_done)) if text}
+        keys = visit_steps.signs(self.verify, self.not_done)
         if self.identity is not None:
             keys["identity"] = identity_at(conversation.screen, self.identity, self.pattern)
         if not keys:
@@ -104,14 +124,9 @@ class SubmitDraft(Tool):
         for key, value in keys.items():
             name = "dedup" if key == "identity" and "dedup" in blocks[-1] else key
             own = blocks[-1].get(name)
-            if self.steps and own and own not in (value, {"text": getattr(self, key)}):
+            if (self.steps or key != "identity") and own and own not in (value, {"text": getattr(self, key)}):
                 raise UserError(phrase("The key “%(key)s” is given twice.", key=key))
             blocks[-1][name] = value
-
-
-def _sign(text: str) -> dict[str, Any]:
-    pattern = label_patterns.for_sign(text)
-    return {"text_matches": pattern} if pattern and "${" not in text else {"text": text}
 
 
 class SaveAction(Tool):

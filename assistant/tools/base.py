@@ -70,15 +70,23 @@ class Tool(BaseModel):
     @classmethod
     def parameters(cls) -> dict[str, Any]:
         """Build a flat JSON schema: some servers refuse `anyOf`, and every word costs tokens at each step."""
-        schema, properties = cls.model_json_schema(), {}
-        for name, described in schema["properties"].items():
-            plain = described.get("anyOf", [{}])[0] | described
-            properties[name] = {key: plain[key] for key in ("type", "items", "enum", "description") if key in plain}
-            properties[name] |= {"additionalProperties": True} if plain["type"] == "object" else {}
-        return {"type": "object", "properties": properties, "required": schema.get("required", [])}
+        schema = cls.model_json_schema()
+        return _plain(schema | {"description": None}, schema.get("$defs", {}))
 
     def run(self, conversation: Conversation) -> Result:
         raise NotImplementedError
+
+
+def _plain(schema: dict[str, Any], models: dict[str, Any]) -> dict[str, Any]:
+    schema = schema.get("anyOf", [{}])[0] | schema
+    schema = models.get(schema.get("$ref", "").rpartition("/")[2], {}) | schema
+    plain = {key: schema[key] for key in ("type", "enum", "description") if schema.get(key)}
+    if "items" in schema:
+        return plain | {"items": _plain(schema["items"], models)}
+    if "properties" in schema:
+        properties = {name: _plain(each, models) for name, each in schema["properties"].items()}
+        return plain | {"properties": properties, "required": schema.get("required", [])}
+    return plain | ({"additionalProperties": True} if plain.get("type") == "object" else {})
 
 
 def offered() -> list[type[Tool]]:

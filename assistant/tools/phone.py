@@ -10,16 +10,19 @@ from assistant.models import Conversation
 from assistant.safety import approvals, policy
 from assistant.tools.base import Result, Tool
 from core.phrases import Phrase, UserError, phrase
+from core.secrets.scrubbing import has_mask
 from devices.models import Device
 from devices.screen import label_patterns, proposals
-from devices.screen.dump import Screen
-from devices.screen.selectors import Selector
+from devices.screen.dump import Element, Screen
+from devices.screen.selectors import STATE_KEYS, Selector
+from editor.inspector.selector_repair import TEXT_KEYS
 from editor.models import RecordedStep, StepOutcome
 from editor.recording import recorded_steps
 from jobs.models import Action
 from jobs.publishing import actions
 from jobs.spec.types import unknown_key
 from jobs.steps.base import ActingStep, Step, step_types
+from jobs.steps.elements import WaitEl, WaitGone
 from jobs.steps.targets import Reading
 
 _DRIVING = ("jobs.change_job", "jobs.run_job")
@@ -104,15 +107,26 @@ class Perform(Tool):
         if commit and not issubclass(kind, ActingStep):
             raise UserError(phrase("Only a tap, key, swipe or request can be a commit step."))
         if self.element is not None:
-            element = screen_listing.numbered(screen, self.element)
-            selector = proposals.as_data(proposals.propose(screen, element))
-            selector = proposals.for_reading(screen, element) if issubclass(kind, Reading) else selector
-            is_own = issubclass(kind, Selector)
-            settings = selector | recorded_steps.without_selector(settings) if is_own else {"el": selector} | settings
+            settings = _aimed(kind, settings, screen, screen_listing.numbered(screen, self.element))
         identity = identity_at(screen, self.identity, self.pattern) if commit and self.identity is not None else None
         return _told(
             conversation, *exploring.perform(conversation, {self.type: settings}, commit=commit, identity=identity)
         )
+
+
+def _aimed(kind: type[Step], settings: dict[str, Any], screen: Screen, element: Element) -> dict[str, Any]:
+    """Add an element's selector to a step's settings. The state or the words that the step checks for stay."""
+    is_wait = issubclass(kind, WaitEl | WaitGone)
+    checked = {key: settings[key] for key in (*STATE_KEYS, *(TEXT_KEYS if is_wait else ())) if key in settings}
+    if issubclass(kind, Reading) or checked.keys() & set(TEXT_KEYS):
+        selector = proposals.for_reading(screen, element)
+    elif is_wait and not checked and not has_mask(element.label):
+        selector = proposals.for_sign(screen, element)
+    else:
+        selector = proposals.as_data(proposals.propose(screen, element))
+    if issubclass(kind, Selector):
+        return selector | checked | recorded_steps.without_selector(settings)
+    return {"el": selector} | settings
 
 
 def identity_at(screen: Screen, number: int, pattern: str | None) -> dict[str, Any]:

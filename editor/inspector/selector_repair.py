@@ -7,7 +7,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import Any
 
-from core import placeholders
+from core import counts, placeholders
 from core.phrases import UserError, phrase
 from devices.screen import label_patterns, list_rows, proposals
 from devices.screen.dump import Element, Screen
@@ -93,6 +93,12 @@ def read(reading: Keys, element: Element) -> str:
     if text := extract(element.label, reading.get("pattern")):
         return text
     raise UserError(phrase("“%(text)s” does not match %(pattern)s.", text=element.label, pattern=reading["pattern"]))
+
+
+def for_value(screen: Screen, element: Element) -> Keys:
+    """Propose how `record` reads an element: as a number, if its text has just one."""
+    keys = proposals.for_reading(screen, element)
+    return keys | {"number": True} if len(counts.numbers(read(keys, element))) == 1 else keys
 
 
 def variables_of(keys: Keys) -> set[str]:

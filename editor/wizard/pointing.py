@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from core import counts, placeholders
+from core import placeholders
 from core.phrases import UserError, phrase
 from core.secrets.scrubbing import has_mask
 from dedup import identities
@@ -91,9 +91,8 @@ def _account(screen: Screen, element: Element) -> Pointed:
 
 
 def _value(screen: Screen, element: Element) -> Pointed:
-    keys = _reading(screen, element)
-    is_number = len(counts.numbers(text := selector_repair.read(keys, element))) == 1
-    return Pointed(keys=keys | {"number": True} if is_number else keys, text=_shortened(text))
+    text = selector_repair.read(_reading(screen, element), element)
+    return Pointed(keys=selector_repair.for_value(screen, element), text=_shortened(text))
 
 
 def _reading(screen: Screen, element: Element) -> Keys:
