@@ -2,9 +2,10 @@
 
 import base64
 import json
+from typing import Any
 from urllib.parse import urlsplit
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.core.paginator import Paginator
 from django.db.models import F, Sum
 from django.http import Http404, HttpRequest, HttpResponse
@@ -15,7 +16,7 @@ from django.views.decorators.cache import never_cache
 
 from assistant import preferences
 from assistant.agent import conversations, endpoint
-from assistant.authoring.repair import action_of, diff_of, propose, repaired_file
+from assistant.authoring.repair import Repair, action_of, propose, work_out
 from assistant.authoring.selector_repair import NoNearMatch
 from assistant.models import Conversation, Decision, Role, Status
 from assistant.safety import approvals
@@ -27,11 +28,11 @@ from dedup.models import MAY_HAVE_ACTED, LedgerEntry
 from devices.models import Device
 from editor.forms import action_page, job_page
 from editor.forms import page as editor
+from editor.inspector import snapshots, wording
 from jobs.admin.revisions import diff_lines
-from jobs.models import Run
+from jobs.models import Draft, Run
 from jobs.publishing.actions import ActionSpec
 from jobs.spec import document
-from jobs.spec.job import JobSpec
 
 PER_PAGE = 30
 SHOWN_TURNS = 500
@@ -46,6 +47,7 @@ class ConversationAdmin(panel.CustomPagesAdmin):
             self.route("", changelist, seeing),
             self.route("test/", test, using, methods=["POST"]),
             self.route("repair/<int:run_id>/", repair, "jobs.change_job", methods=["POST"]),
+            self.route("repair/<int:run_id>/job/<int:element>/", repair_job, "jobs.change_job", methods=["GET"]),
             self.route("repair/<int:run_id>/action/<int:element>/", repair_action, "jobs.change_action"),
             self.route("<int:conversation_id>/", console, seeing),
             self.route("<int:conversation_id>/draft/", draft, "jobs.add_job"),
@@ -107,7 +109,7 @@ def draft(request: HttpRequest, conversation_id: int) -> HttpResponse:
         return job_page.add(request)
     if conversation.job or not conversation.draft:
         return redirect(conversation.job or conversation)
-    setup = editor.setup(request, JobSpec, json.loads(conversation.draft), kind="job", editable=True, base={})
+    setup = job_page.job_setup(request, json.loads(conversation.draft), editable=True, base={})
     return panel.page(request, "assistant/draft.html", _("New job"), setup=setup, conversation=conversation)
 
 
@@ -147,8 +149,16 @@ def repair(request: HttpRequest, run_id: int) -> HttpResponse:
             raise
         asked = _("Run %(run)s failed. Read it, and if its screen has the element that the step meant, repair it.")
         return redirect(conversations.start(asked % {"run": run.pk}))
-    messages.success(request, _("This is the most similar element. Check it before you publish."))
     return redirect(proposal.link)
+
+
+def repair_job(request: HttpRequest, run_id: int, element: int) -> HttpResponse:
+    """Show a job's repair on the saved screen, with the way to its draft."""
+    run = get_object_or_404(Run, pk=run_id)
+    if not Draft.objects.filter(job_id=run.job_id).exists():
+        return redirect(run.job)
+    context = _shown(run, work_out(run, element))
+    return panel.page(request, "assistant/repair_job.html", _("Repair of “%(job)s”") % {"job": run.job}, **context)
 
 
 def repair_action(request: HttpRequest, run_id: int, element: int) -> HttpResponse:
@@ -158,10 +168,16 @@ def repair_action(request: HttpRequest, run_id: int, element: int) -> HttpRespon
         raise Http404
     if request.method == "POST":
         return action_page.change(request, action.pk)
-    data = repaired_file(run, element)[1]
-    setup = editor.setup(request, ActionSpec, data, kind="action", editable=True, base={"version": action.version})
-    context = {"setup": setup, "action": action, "diff": diff_lines(diff_of(action, data))}
+    mended, base = work_out(run, element), {"version": action.version}
+    setup = editor.setup(request, ActionSpec, mended.data, kind="action", editable=True, base=base)
+    context = {"setup": setup, "action": action} | _shown(run, mended)
     return panel.page(request, "assistant/repair_action.html", action.name, **context)
+
+
+def _shown(run: Run, mended: Repair) -> dict[str, Any]:
+    snapshot = snapshots.from_run(run)
+    words = {"old": wording.in_words(mended.old), "new": wording.in_words(mended.new), "diff": diff_lines(mended.diff)}
+    return words | {"run": run, "repair": mended, "size": snapshot.size, "has_picture": bool(snapshot.picture)}
 
 
 def _own(request: HttpRequest, conversation_id: int) -> Conversation:

@@ -45,7 +45,7 @@ def add(request: HttpRequest) -> HttpResponse:
         if recipe
         else {}
     )
-    setup = _setup(request, data, editable=True, base={"copy_of": original.pk} if original else {})
+    setup = job_setup(request, data, editable=True, base={"copy_of": original.pk} if original else {})
     return panel.page(request, "editor/job.html", _("New job"), setup=setup, original=original, recipes=recipes.TITLES)
 
 
@@ -71,11 +71,12 @@ def change(request: HttpRequest, job_id: int) -> HttpResponse:
     failure = failures.for_job(run, job) if run and run.job_id == job.pk else None
     if failure and failure["action"] and request.user.has_perm("jobs.change_action"):
         return redirect(reverse("admin:jobs_action_change", args=[failure["action"]], query=request.GET))
-    setup = _setup(request, data, editable=editable, base=base, jobId=job.pk, failure=failure)
+    setup = job_setup(request, data, editable=editable, base=base, jobId=job.pk, failure=failure)
     return panel.page(request, "editor/job.html", job.name, setup=setup, job=job, draft=draft, tab="change")
 
 
-def _setup(request: HttpRequest, data: dict[str, Any], **more: Any) -> dict[str, Any]:
+def job_setup(request: HttpRequest, data: dict[str, Any], **more: Any) -> dict[str, Any]:
+    """Build the data that a job's editor starts from, with the names for its menus."""
     menus = {
         "accountLists": AccountList.objects.shared(),
         "calendars": Calendar.objects.all(),

@@ -1,4 +1,4 @@
-from assistant.authoring import recipes
+from assistant.authoring import recipes, repair
 from jobs.models import Job
 from tests.assistant.scripted import CHECK_IN, OPEN, SUBMIT, call
 from tests.support.browser import assert_accessible, log_in, screenshot
@@ -32,3 +32,9 @@ def test_a_person_asks_approves_and_publishes_in_the_editor(strict_page, live_se
     page.goto(f"{live_server.url}/admin/assistant/recipe/")
     assert_accessible(page)
     screenshot(page, "assistant-recipes")
+
+    run = fleet.run_steps({"click_el": {"id": "btn_open_feed", "timeout": 0}})
+    page.goto(live_server.url + repair.propose(run).link)
+    assert page.locator(".repair-screen rect").is_visible()
+    assert_accessible(page)
+    screenshot(page, "assistant-repair")
