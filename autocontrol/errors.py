@@ -1,4 +1,4 @@
-"""Render the error page for a request that failed unexpectedly."""
+"""Render the error pages."""
 
 import sys
 
@@ -26,11 +26,25 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
-    """Handle a 403 inside the panel's frame, so that a shared link or a bookmark is no dead end."""
+    """Handle a 403."""
+    advice = translation.gettext("Your roles do not allow this. If you need it, ask an administrator.")
+    page = _in_the_panel(request, 403, translation.gettext("No permission"), advice)
+    return page or defaults.permission_denied(request, exception)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """Handle a 404."""
+    advice = translation.gettext("There is no such page. What it showed may have been deleted.")
+    page = _in_the_panel(request, 404, translation.gettext("Page not found"), advice)
+    return page or defaults.page_not_found(request, exception)
+
+
+def _in_the_panel(request: HttpRequest, status: int, title: str, advice: str) -> HttpResponse | None:
+    """Render the error with the sidebar, so that an old or shared link is no dead end."""
     if not request.path.startswith(reverse("admin:index")):
-        return defaults.permission_denied(request, exception)
-    response = panel.page(request, "panel/forbidden.html", translation.gettext("No permission"))
-    response.status_code = 403
+        return None
+    response = panel.page(request, "panel/error.html", title, advice=advice)
+    response.status_code = status
     return response.render()
 
 

@@ -10,6 +10,7 @@ admin.autodiscover()
 
 handler400 = "autocontrol.errors.bad_request"
 handler403 = "autocontrol.errors.forbidden"
+handler404 = "autocontrol.errors.not_found"
 handler500 = "autocontrol.errors.server_error"
 
 urlpatterns = [

@@ -23,7 +23,7 @@ READ = (
 NAMELESS = re.compile(r"\b\w+ object \(\w+\)|\b\w+-\w+ relationship")
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def samples(monkeypatch):
     walk.make_samples()
     walk.cut_off(monkeypatch)
@@ -59,14 +59,14 @@ def raw_names_on(page, names):
 
 
 @pytest.mark.parametrize("role", Role)
-def test_no_link_or_button_that_a_role_is_shown_ends_in_an_error(role):
+def test_no_link_or_button_that_a_role_is_shown_ends_in_an_error(role, samples):
     clicks = clicks_of(role)
 
     assert not dead_ends(clicks), "\n".join(dead_ends(clicks))
     assert len(clicks) > 5
 
 
-def test_a_superuser_meets_no_error_and_reads_no_raw_name():
+def test_a_superuser_meets_no_error_and_reads_no_raw_name(samples):
     clicks, names = clicks_of(None), code_names()
 
     faults = dead_ends(clicks) + [
@@ -80,11 +80,15 @@ def test_a_superuser_meets_no_error_and_reads_no_raw_name():
     assert len(clicks) > 100
 
 
-def test_a_page_that_is_not_allowed_says_so_and_leads_back(client):
+@pytest.mark.parametrize(
+    ("url", "status", "advice"),
+    [("/admin/jobs/job/", 403, "ask an administrator"), ("/admin/nothing-here/", 404, "may have been deleted")],
+)
+def test_an_error_page_says_what_to_do_and_keeps_the_sidebar(client, url, status, advice):
     client.force_login(User.objects.create_user("visitor", is_staff=True))
 
-    response = client.get("/admin/jobs/job/")
+    response = client.get(url)
 
-    assert response.status_code == 403
-    assert "ask an administrator" in response.text
+    assert response.status_code == status
+    assert advice in response.text
     assert 'id="nav-sidebar-apps"' in response.text

@@ -14,40 +14,54 @@ from django.utils.translation import gettext_lazy as _
 
 from core import site_settings
 from core.admin import panel
-from core.models import AuditEntry, Setting
+from core.models import AuditEntry, Route, Setting
 
 # What verbs record beside a record's own fields.
 DETAIL_NAMES = {
     "accounts": _("accounts"),
+    "added": _("Added"),
     "address": _("address"),
+    "based_on": _("revision"),
     "choice": _("choice"),
     "column": _("Column"),
+    "dedup": _("Period"),
+    "first_added": _("First added"),
+    "first_removed": _("First removed"),
+    "first_updated": _("First updated"),
+    "host": _("host"),
     "identity": _("account"),
     "kind": _("kind"),
+    "made_at": _("backup made"),
     "minutes": _("For (minutes)"),
     "name": _("name"),
     "note": _("note"),
     "owner": _("owner"),
+    "params": _("Parameters"),
     "phone": _("phone"),
     "phones": _("phones"),
+    "read_only": _("Only look"),
+    "removed": _("Removed"),
     "request": _("request"),
     "rows": _("rows"),
     "runs": _("runs"),
+    "schedule": _("Schedule"),
+    "score": _("score"),
+    "secrets": _("secrets"),
     "state": _("state"),
     "steps": _("Steps"),
-    "based_on": _("revision"),
-    "made_at": _("backup made"),
-    "read_only": _("Only look"),
+    "target": _("Runs on"),
+    "unchanged": _("Unchanged"),
+    "updated": _("Updated"),
 }
 
 
 @admin.register(AuditEntry)
 class AuditAdmin(panel.LogAdmin):
-    list_display = ["at", "actor", "route", "action", "kind", "record", "summary"]
+    list_display = ["at", "who", "route", "action", "kind", "record", "summary"]
     list_filter = ["route", "at"]
     search_fields = ["actor", "target"]
     search_help_text = _("Who, action or record")
-    fields = readonly_fields = ["at", "actor", "route", "action", "kind", "record", "changes"]
+    fields = readonly_fields = ["at", "who", "route", "action", "kind", "record", "changes"]
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         """Also match actions and settings by the words that the page shows, which are not those that are stored."""
@@ -58,6 +72,10 @@ class AuditAdmin(panel.LogAdmin):
             found |= queryset.filter(action__in=[action for action in actions if text in str(action).casefold()])
             found |= queryset.filter(target__in=settings, target_type="")
         return found, may_repeat
+
+    @admin.display(description=_("who"))
+    def who(self, entry: AuditEntry) -> str:
+        return entry.get_route_display() if entry.route == Route.SYSTEM else entry.actor
 
     @admin.display(description=_("kind"))
     def kind(self, entry: AuditEntry) -> str:

@@ -21,7 +21,9 @@ from notify.events import events
 from notify.models import Channel
 from notify.models.channel import ChannelState
 
+# Of a state that is missing here, unfold would show the stored value.
 STATE_COLOURS = {
+    ChannelState.OFF: "",
     ChannelState.READY: "success",
     ChannelState.RETRYING: "warning",
     ChannelState.HALTED: "danger",

@@ -32,6 +32,8 @@ class Click:
             view = resolve(address.path).view_name
         except Resolver404:
             view = address.path
+        if view.endswith("_history"):  # Django's own page, the same for every model.
+            return "history"
         if self.method == "POST":
             return view, self.method, dict(self.fields).get("action")
         # A list's own links sort and filter it. Those from elsewhere may name a filter that it lacks.
