@@ -7,6 +7,7 @@ import regex
 
 from core import placeholders
 from core.phrases import phrase
+from core.secrets import scrubbing
 from core.text import visible_text
 from core.worker import timeouts
 from dedup.identities import canonical
@@ -31,8 +32,8 @@ class Reader:
         self.input_at, self._opening = 0.0, ""
 
     def read(self, reading: Reading, timeout: float) -> str:
-        if not any(reading is each for each in self._context.spec.identity_readings):
-            return self._value_in(reading, self._context.find(reading, timeout).label)
+        if not self._is_identity(reading):
+            return self._read_value(reading, self._context.find(reading, timeout).label)
         deadline, old = timeouts.now() + timeout, self._old_texts(reading)
         while True:
             element, now = self._context.find(reading, timeout), timeouts.now()
@@ -61,7 +62,7 @@ class Reader:
         """Read without waiting. Return None if the text is not there."""
         with suppress(Missed):
             if element := self._context.try_find(reading, 0):
-                return self._value_in(reading, element.label)
+                return self._read_value(reading, element.label)
         return None
 
     def text_in(self, reading: Reading, element: Element) -> str | None:
@@ -111,3 +112,13 @@ class Reader:
         if match is None:
             raise Missed(phrase("“%(text)s” does not match %(pattern)s.", text=text, pattern=reading.pattern))
         return match
+
+    def _read_value(self, reading: Reading, text: str) -> str:
+        """Take a reading's value. If its pattern cuts that out of a secret, it is masked from now on as well."""
+        value = self._value_in(reading, text)
+        if reading.pattern and value in text and value not in scrubbing.hide(text) and not self._is_identity(reading):
+            scrubbing.remember(value)
+        return value
+
+    def _is_identity(self, reading: Reading) -> bool:
+        return any(reading is each for each in self._context.spec.identity_readings)

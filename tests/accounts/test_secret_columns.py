@@ -59,11 +59,12 @@ def test_a_marker_is_typed_and_found_nowhere(fleet, staff, admin_client, monkeyp
     vault.rotate(drop_old_keys=True)
     phone = fleet.add("a")
     typing = [{"input_text": {"id": "note", "value": "${account.密码}"}}, {"read_el": {"id": "note", "as": "shown"}}]
+    typing += [{"record": {"name": "piece", "id": "note", "pattern": r"M\w{7}"}}]
     steps = [*typing, {"click_el": {"id": "status"}}, {"wait_el": {"id": "absent", "text": "${row.card}"}}]
     data = {"name": "Sign in", "accounts": "Staff", "steps": [OPEN, {"once": {"identity": "${who}", "steps": steps}}]}
     vault.forget()
     (run,) = fleet.run(fleet.load(data | {"parameters": {"who": "a"}}))
-    assert (run.failed_step, phone.app.note.text) == ("2.4", f"{MARKER}a")
+    assert (run.failed_step, phone.app.note.text) == ("2.5", f"{MARKER}a")
 
     vault.forget()  # As in another process.
     with monkeypatch.context() as patch:
@@ -75,6 +76,7 @@ def test_a_marker_is_typed_and_found_nowhere(fleet, staff, admin_client, monkeyp
     places["the hierarchy"] = run.hierarchy.read().decode()
     places["commands"] = json.dumps([command("account", "list", "Staff"), command("job", "dump", "Own")])
 
+    assert "piece = ***" in places[f"/api/runs/{run.pk}/steps"]
     assert "shown = ***" in places[f"/api/runs/{run.pk}/steps"] and "Ayr" in places["commands"]
     assert [place for place, text in places.items() if MARKER in text] == []
     assert vault.scrub(f"on a screen: {MARKER}a") == "on a screen: ***"
