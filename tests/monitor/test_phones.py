@@ -4,6 +4,7 @@ from xml.sax.saxutils import quoteattr
 import pytest
 from django.conf import settings
 
+from assistant.authoring import repair
 from core import clock
 from jobs.spec.errors import InvalidJob
 from monitor import demo, scheduler, task_editing
@@ -80,13 +81,15 @@ def test_a_count_that_a_phone_no_longer_finds_fails_the_step_with_its_screen(fle
 
     round_of({"likes": "100"}, {"likes": "100"}), round_of({"likes": "300"}, {"likes": "300"})
     assert [raw for _moment, raw in task.posts.get().recent_likes] == ["100", "300"]
-    blind = round_of({"likes": "300"}, {"hearts": "300"})
+    blind = round_of({"likes": "300"}, {"tv_likes": "300"})
 
     failed = task.job.runs.get(status="failed")
     assert (blind.status, task.posts.get().liked, bool(failed.hierarchy)) == ("partial", 300, True)
     assert "Likes: id=likes gives no count." in str(failed.reason).replace('"', "")
     assert Notice.objects.filter(event="counts_unreadable").count() == 1
     assert failed.get_absolute_url() in admin_client.get(task.get_absolute_url()).content.decode()
+    mended = repair.work_out(failed, None)
+    assert (mended.old, mended.new) == ({"id": "likes"}, {"id": "tv_likes"})
 
 
 def test_a_first_run_that_finds_no_count_at_all_is_no_success(fleet):
