@@ -69,7 +69,7 @@ def claim_identity(run: Run, block: Block, identity: str) -> ClaimResult:
     first = block.first_part_of(identity)
     obstacle = None
     try:
-        if (refusal := why_list_refuses(run, block, identity)) and first not in rechecked(run):
+        if refusal := why_list_refuses(run, block, identity):
             raise Skipped(refusal)
         if run.job_id and run.job.exemptions.filter(identity__in=[identity, first]).in_force(result.now).exists():
             raise Skipped(phrase("%(identity)s is excused or retired.", identity=first))
@@ -106,7 +106,8 @@ def begin_acting(run: Run, block: Block, claim: Claim, absent_sign: str | None) 
 def why_list_refuses(run: Run, block: Block, identity: str) -> Phrase | None:
     """Say why the job's account list keeps an identity from acting now. Returns None if it may act."""
     account = account_in(run, block, identity)
-    return job_accounts.why_list_refuses(job_accounts.list_for(run), account) if account else None
+    refusal = job_accounts.why_list_refuses(job_accounts.list_for(run), account) if account else None
+    return refusal if refusal and account not in rechecked(run) else None
 
 
 def open_doubt_if_due(run: Run, block: Block, identity: str, reason: Phrase) -> None:
