@@ -123,20 +123,10 @@ def start(
             reservations.extend(device, RESERVED_MINUTES)
         trial = Trial(device=device, job_key=key, asked_by=current_actor().name[:200], asked_at=clock.now())
         trial.rehearsed = [] if is_rehearsal else None
-        trial.device_task_id = (
-            (rehearsal_runner.REHEARSE if is_rehearsal else performing.TRY)
-            .send(
-                device,
-                trial_id=trial.pk,
-                job=plan,
-                start=path,
-                only=only,
-                variables=given,
-                session=session,
-                masked=masked,
-            )
-            .pk
-        )
+        operation = rehearsal_runner.REHEARSE if is_rehearsal else performing.TRY
+        trial.device_task_id = operation.send(
+            device, trial_id=trial.pk, job=plan, start=path, only=only, variables=given, session=session, masked=masked
+        ).pk
         trial.save(force_insert=True)
         action = phrase("Rehearsed a job") if is_rehearsal else phrase("Tried steps")
         audit.record(action, device, after=_for_the_audit(step_range, key))

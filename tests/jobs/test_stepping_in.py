@@ -292,7 +292,7 @@ def test_a_hand_over_is_remembered_after_stop(fleet, quick_polls):
 
 def test_a_visit_goes_back_to_its_account_if_the_person_left_it(fleet, quick_polls):
     phone = fleet.add("10001", "10002")
-    job = job_of(visit({"ask": "Look", "when": {"value": "${account}", "equals": "10001"}}, CHECK_IN))
+    job = job_of(visit({"ask": "Look", "when": {"text": "Not checked in yet"}}, CHECK_IN))
     queueing.run_now(job)
     item = question()
     for element_id in ("switch_account", "account_row", "checkin"):
