@@ -68,7 +68,7 @@ class AuditAdmin(panel.LogAdmin):
         found, may_repeat = super().get_search_results(request, queryset, search_term)
         if text := search_term.strip().casefold():
             actions = queryset.order_by().values_list("action", flat=True).distinct()
-            settings = [name for name, setting in site_settings.registry.items() if text in setting.label.casefold()]
+            settings = [each.name for each in site_settings.registry.values() if text in str(each.label).casefold()]
             found |= queryset.filter(action__in=[action for action in actions if text in str(action).casefold()])
             found |= queryset.filter(target__in=settings, target_type="")
         return found, may_repeat

@@ -116,7 +116,7 @@ class ModelAdmin(unfold.ModelAdmin):
     audit_edits = True
 
     @property
-    def readonly_preprocess_fields(self) -> dict[str, Callable[[str], str]]:  # type: ignore[override]
+    def readonly_preprocess_fields(self) -> dict[str, Callable[[str], str]]:
         """Have unfold name a related record without linking to it, where the user may not open it."""
         hidden = [field for field in self.opts.fields if field.is_relation and not _may_view(field.related_model)]
         return {field.name: lambda html: SafeString(strip_tags(html)) for field in hidden}
