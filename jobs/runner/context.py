@@ -19,7 +19,7 @@ from core.worker.services import WorkerContext
 from devices import connections
 from devices.driver import Phone
 from devices.screen import privacy
-from devices.screen.dump import Element
+from devices.screen.dump import Element, Screen
 from devices.screen.selectors import Selector
 from jobs.models import Run, SheetRow
 from jobs.models.run import Status
@@ -250,6 +250,11 @@ class Context(ABC):
     def describe_element(element: Element) -> str:
         # Secrets go first: once a label is shortened, the part of one that is left would not be recognised.
         return str(replace(element, text=artifacts.public_text(element), desc=scrub(element.desc)))
+
+    @staticmethod
+    def masked(screen: Screen) -> Screen:
+        labels = {each.position or 0: (artifacts.public_text(each), scrub(each.desc)) for each in screen.elements}
+        return screen.with_labels(labels)
 
     @staticmethod
     def public_label(element: Element) -> str:

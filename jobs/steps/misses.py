@@ -34,7 +34,8 @@ def with_screen(context: "Context", reason: Phrase, selector: Selector | None = 
     """Lead the reason for a miss with what the screen says. End it with the elements most like `selector`."""
     with suppress(PhoneError):
         screen = context.phone.screen()
-        nearest = screen.nearest((selector or Selector()).fill(context.scrubbed_value_of))
+        # Ranked by the true texts, the order would tell how like a secret the selector is.
+        nearest = context.masked(screen).nearest((selector or Selector()).fill(context.scrubbed_value_of))
         reason = phrase(
             "%(reason)s In front: %(app)s. On the screen: %(elements)s.",
             reason=reason,
