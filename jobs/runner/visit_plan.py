@@ -68,7 +68,8 @@ def plan(run: Run, step: ForEachAccount, accounts: Collection[str], *, needs_swi
     passes = Run.objects.filter(job=run.job_id or 0, device=run.device_id, finished_pass=True)
     is_catch_up = needs_switch and passes.filter(queued_at__gte=period_start).exists()
     is_retry = run.trigger in (Trigger.RETRY, Trigger.RECOVERY, Trigger.RESUME)
-    barred = barred_accounts(run, accounts, rechecks=not is_catch_up)
+    # Somebody who starts the job by hand may just have signed an account in again.
+    barred = barred_accounts(run, accounts, rechecks=not is_catch_up or run.trigger == Trigger.MANUAL)
     allowed = {account for account in accounts if account not in barred}
     if not (step.chores or (is_retry and step.records)):
         return Plan(allowed, barred)
