@@ -15,6 +15,7 @@ from core.access.actors import current_actor
 from core.db import executor
 from core.phrases import UserError, phrase
 from core.worker.services import WorkerContext
+from devices.driver.transport import adb_path
 from devices.models import Device, Host, Lease
 
 # It gives up at once when it finds no display or no phone.
@@ -45,8 +46,6 @@ def capable_hosts() -> set[str]:
 
 def open_window(device: Device) -> None:
     """Start scrcpy for a phone of this host that the current actor has reserved."""
-    import adbutils
-
     person = current_actor().name
     if not (program := find_program()):
         raise UserError(phrase("%(host)s has no scrcpy, or no desktop to show it on.", host=settings.HOST_NAME))
@@ -62,12 +61,12 @@ def open_window(device: Device) -> None:
             process = subprocess.Popen(
                 [program, f"--serial={device.serial}", f"--window-title={device}"],
                 # The adb that comes with scrcpy would restart a server of another version, and cut off every run.
-                env=os.environ | {"ADB": adbutils.adb_path()},
+                env=os.environ | {"ADB": adb_path()},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
             )
-        except (OSError, adbutils.AdbError) as error:
+        except OSError as error:
             raise UserError(phrase("scrcpy did not start: %(reason)s", reason=error)) from error
         with _lock:
             _windows.append(_Window(device.pk, person, process))

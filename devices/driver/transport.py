@@ -192,12 +192,10 @@ def _dial(port: int) -> socket.socket | None:
 
 
 def _start_server(port: int) -> socket.socket | None:
-    import adbutils
-
     try:
         # The server outlives this command, and would hold any pipe given to it open.
         subprocess.run(
-            [adbutils.adb_path(), "-P", str(port), "start-server"],
+            [adb_path(), "-P", str(port), "start-server"],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -205,14 +203,28 @@ def _start_server(port: int) -> socket.socket | None:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             check=False,
         )
-    except (adbutils.AdbError, OSError):
-        raise AdbMissing(
-            phrase(
-                "adb is not installed. Debian or Ubuntu: “sudo apt install adb”. "
-                "macOS: “brew install android-platform-tools”. Windows: “winget install Google.PlatformTools”. "
-                "Or set ADBUTILS_ADB_PATH to the program."
-            )
-        ) from None
+    except OSError:
+        raise _adb_missing() from None
     except subprocess.TimeoutExpired:
         return None
     return _dial(port)
+
+
+def adb_path() -> str:
+    """Return the adb program that starts our server."""
+    import adbutils
+
+    try:
+        return adbutils.adb_path()
+    except (adbutils.AdbError, OSError):
+        raise _adb_missing() from None
+
+
+def _adb_missing() -> AdbMissing:
+    return AdbMissing(
+        phrase(
+            "adb is not installed. Debian or Ubuntu: “sudo apt install adb”. "
+            "macOS: “brew install android-platform-tools”. Windows: “winget install Google.PlatformTools”. "
+            "Or set ADBUTILS_ADB_PATH to the program."
+        )
+    )

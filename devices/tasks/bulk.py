@@ -145,7 +145,7 @@ class GroupForm(forms.Form):
 
 
 class NumberForm(forms.Form):
-    prefix = forms.CharField(
+    prefix = forms.CharField(  # type: ignore[assignment]  # A form keeps its fields apart from its own `prefix`.
         label=_("Prefix"),
         max_length=70,
         strip=False,
