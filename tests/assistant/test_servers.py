@@ -11,6 +11,8 @@ from assistant.models import Role, Status
 from core.phrases import UserError
 from tests.assistant.scripted import Raw, call
 
+pytestmark = pytest.mark.slow
+
 REQUEST = "Which jobs are there?"
 LIST = call("list_jobs")
 
