@@ -237,3 +237,14 @@ def test_the_repair_is_shown_on_the_saved_screen(fleet, admin_client):
     assert f'<rect x="{box.left}" y="{box.top}" width="{box.width}" height="{box.height}"/>' in page.text
     assert ("check_in_btn" in str(page.context["old"]), "checkin" in str(page.context["new"])) == (True, True)
     assert "Steps that change: 2, 3." in page.text
+
+
+def test_a_count_that_has_gone_blind_is_repaired(fleet):
+    fleet.add()
+    Task.objects.create(name="Feed", platform="xhs", source="job")
+    fields = {"title": {"id": "post_title"}, "liked": {"id": "tv_post_likes"}}
+    read = {"task": "Feed", "row": {"id": "post"}, "key": "title", "read": fields, "limit": 2, "timeout": 0}
+
+    proposal = repair.propose(fleet.run_steps({"click_el": {"id": "open_feed"}}, {"read_posts": read}))
+
+    assert changed(proposal) == ["-id:tv_post_likes", "+id:post_likes"]
