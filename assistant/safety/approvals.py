@@ -6,6 +6,7 @@ from datetime import timedelta
 from functools import reduce
 from typing import Any
 
+import yaml
 from django.conf import settings
 from django.db import transaction
 
@@ -13,6 +14,7 @@ from assistant.models import Approval, Conversation, Decision, Status
 from core import clock
 from core.access import audit
 from core.phrases import Phrase, UserError, phrase
+from core.secrets.scrubbing import MASK
 from jobs.spec import document
 
 LASTS = timedelta(minutes=15)
@@ -55,10 +57,16 @@ def decide(approval: Approval, *, approve: bool) -> None:
     if not pending.update(decision=Decision.APPROVED if approve else Decision.REFUSED, decided_at=clock.now()):
         raise UserError(phrase("This call is no longer waiting for approval."))
     action = phrase("Approved a model's call") if approve else phrase("Refused a model's call")
-    audit.record(action, approval.conversation, after={"call": approval.subject})
+    audit.record(action, approval.conversation, after={"call": _without_given_values(approval.subject)})
     approval.conversation.row.filter(status=Status.WAITING).update(status=Status.QUEUED, worker=None)
 
 
 def withdraw(conversation: Conversation) -> None:
     """Withdraw the open approvals: what was asked or allowed for one request says nothing about the next."""
     conversation.approvals.exclude(decision=Decision.SPENT).delete()
+
+
+def _without_given_values(subject: str) -> str:
+    """Mask an answer's text and a run's parameters for the audit log. Either may be a code or a password."""
+    data = yaml.safe_load(subject)
+    return document.write(data | {key: MASK for key in ("text", "parameters") if data.get(key)})

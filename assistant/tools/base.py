@@ -12,6 +12,7 @@ from assistant.safety.approvals import NeedsApproval
 from core.access import audit
 from core.management.base import Encoder
 from core.phrases import Phrase, UserError, phrase, verbatim
+from core.secrets.scrubbing import MASK
 from core.secrets.vault import scrub
 from jobs.runner.steplog import fit_to_store
 from jobs.spec import document
@@ -57,6 +58,8 @@ class Tool(BaseModel):
     title: ClassVar[str]
     permissions: ClassVar[tuple[str, ...]]
     only_reads: ClassVar[bool] = False
+    # Its arguments may hold a code or a password, so the audit log does not get them.
+    hides_arguments: ClassVar[bool] = False
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -104,7 +107,8 @@ def only_reads(name: str) -> bool:
 
 def call(conversation: Conversation, name: str, arguments: str) -> Result:
     """Audit a tool call, then perform it. A refusal is a result, so that the model can do better."""
-    entry = {"tool": name[:64], "arguments": arguments[:LONGEST_RESULT]}
+    is_hidden = name in _tools and _tools[name].hides_arguments
+    entry = {"tool": name[:64], "arguments": MASK if is_hidden else arguments[:LONGEST_RESULT]}
     audit.record(phrase("A model called a tool"), conversation if conversation.pk else "MCP", after=entry)
     try:
         result = _read(name, arguments).run(conversation)

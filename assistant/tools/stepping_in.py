@@ -41,6 +41,7 @@ class RunJobNext(Tool):
 
     tool_name, permissions = "run_job_with", ("jobs.run_job",)
     title = _("Start a job next, or with parameters")
+    hides_arguments = True
 
     job: str = Field(max_length=120)
     first: bool = False
@@ -63,6 +64,7 @@ class AnswerQuestion(Tool):
 
     tool_name, permissions = "answer_question", ("jobs.run_job",)
     title = _("Answer a run's question")
+    hides_arguments = True
 
     item_id: Id | None = None
     text: str = ""
