@@ -181,7 +181,7 @@ def test_conditions(stage, set_clock):
         "value: abc, matches: '${dot}+'": False,
         "read: {id: account_id}, matches: 'ID: .'": True,
         "read: {id: absent}, equals: ''": False,
-        "count: {class: Button}, equals: 6": True,
+        "count: {class: Button}, equals: 9": True,
         "after: '22:00', before: '02:00', days: mon": True,
         "after: '09:00', before: '18:00'": False,
         "any: [{app: com.other}, {not: {text: Nothing}}]": True,
