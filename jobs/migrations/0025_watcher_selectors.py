@@ -51,7 +51,7 @@ class Migration(migrations.Migration):
                 verbose_name="the pop-up says",
             ),
         ),
-        migrations.RunPython(spell_out),
+        migrations.RunPython(spell_out, migrations.RunPython.noop),
         migrations.RemoveField(model_name="watcher", name="button_id"),
         migrations.RemoveField(model_name="watcher", name="button_text"),
     ]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-pytestmark = [pytest.mark.database, pytest.mark.database]
+pytestmark = pytest.mark.database
 
 STORE_AND_UPGRADE = """
 import json
