@@ -101,9 +101,8 @@ class MissingReasons:
         # A trial in the editor has no run number to compare.
         later = (run for run in runs if (run.pk > cell.run_id if cell.run_id else _ended_after(run, cell.tried_at)))
         ended_early = (run for run in later if not (run.unfinished or run.finished_pass))
-        return next(
-            (phrase("Since then: %(reason)s", reason=run.reason) for run in ended_early if run.reason), Phrase()
-        )
+        news = (run.reason for run in ended_early if run.reason and str(run.reason) not in str(cell.why))
+        return next((phrase("Since then: %(reason)s", reason=reason) for reason in news), Phrase())
 
     def _what_holds_back(self, cell: Cell) -> Phrase:
         """Say what blocks the cell's phone. An account that no phone has met may be on any that has not finished."""

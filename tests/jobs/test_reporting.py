@@ -223,6 +223,9 @@ def test_an_account_keeps_its_own_reason_and_is_not_given_anothers(at):
     }
     bench.work("one", offline=True)
     assert reasons(bench) == {"a": "Step 3.1.2: Not there. Since then: Offline.", "b": "Offline."}
+    bench.work("one", met=["a"], offline=True)
+    bench.work("one", offline=True)
+    assert reasons(bench)["a"] == "Offline."
 
 
 def test_a_block_that_was_never_reached_gives_the_failure_before_it():
