@@ -236,7 +236,7 @@ def test_the_preview_lets_a_person_pick_the_column(roster, live_server, admin_us
         press("Preview")
         return page.locator("#content th[scope=row]").all_inner_texts()
 
-    page.goto(f"{live_server.url}{roster.get_absolute_url()}import/")
+    page.goto(f"{live_server.url}/admin/jobs/sheet/roster/{Job.objects.get().pk}/import/")
     page.set_input_files("[name=import_file]", {"name": "a.csv", "mimeType": "text/csv", "buffer": UNCLEAR.encode()})
     press("Preview")
     screenshot(page, "roster-unclear-column")
