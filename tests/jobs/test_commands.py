@@ -85,7 +85,8 @@ def test_wait_succeeds_only_when_the_job_is_complete_and_says_why_a_phone_failed
     fleet.add("a", name="good"), fleet.add("b", "out", name="bad", signed_out=["out"])
     load(check_in_job())
 
-    with pytest.raises(CommandError, match=r"(?s)^bad: Failed\. Step 3\.1\.4: .*Missing: out\.") as failure:
+    reason = r"(?s)^bad: Failed\. The page was “Sign in”\. Step 3\.1\.4: .*Missing: out\."
+    with pytest.raises(CommandError, match=reason) as failure:
         command("job", "run", NAME, "--wait")
     command("job", "retire", NAME, "out")
     reply = as_json("job", "run", NAME, "--wait")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jobs.spec import document, review, roster
+from jobs.spec import document, review
 from jobs.spec.errors import InvalidJob
 from jobs.spec.job import JobSpec
 from jobs.spec.parsing import parse
@@ -410,7 +410,7 @@ def test_only_the_roster_is_counted_apart(monkeypatch):
     for text in (f"name: roster\nx: {rows}", f"roster: &r {rows}\nx: *r", f"x: {{roster: {rows}}}"):
         with pytest.raises(InvalidJob, match="The job has more than 20 values"):
             document.read(text)
-    monkeypatch.setattr(roster, "MAX_ROWS", 30)
+    monkeypatch.setattr("accounts.sheets.limits.MAX_ROWS", 30)
     assert len(document.read(f"roster: {rows}").data["roster"]) == 30
     with pytest.raises(InvalidJob, match="at most 30 rows"):
         document.read(f"roster: [a, {rows[1:]}")

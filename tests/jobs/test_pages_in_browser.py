@@ -7,6 +7,7 @@ from devices.models import Device
 from jobs.models import Job
 from jobs.progress import statistics
 from tests.support.browser import assert_accessible, log_in, screenshot
+from tests.support.fleet import check_in_job, load
 from tests.support.history import History
 
 TAP_ONLY = "Only that the phone took the tap"
@@ -34,12 +35,12 @@ def look_at(page, url, name, looks):
     page.set_viewport_size({"width": 1360, "height": 850})
 
 
-def test_from_an_empty_installation_to_a_board_that_fills_by_itself(fleet, panel):
+def test_from_an_empty_installation_to_a_board_that_fills_by_itself(fleet, panel, live_server):
     look_at(panel, panel.url, "first-steps", ["light"])
     fleet.add("10001", "10002", name="Pixel")
     panel.get_by_role("link", name="Make a job").click()
-    panel.get_by_role("link", name="Start from an example").click()
-    panel.get_by_role("button", name="Save", exact=True).click()
+    panel.wait_for_url("**/wizard/")  # Its own test goes through it.
+    panel.goto(live_server.url + load(check_in_job()).get_absolute_url())
     panel.get_by_role("button", name="Run now").click()
     expect(panel.locator("#lines .ac-badge")).to_have_text(["Done", "Done"], timeout=LONG)
 
