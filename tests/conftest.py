@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -53,8 +54,16 @@ def pytest_sessionstart():
     startup.load_everything()
 
 
+def pytest_collection_finish():
+    # The modules and the collected tests live to the end, and each full collection would search them again.
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker("slow")
+        if "page" in item.fixturenames:
+            item.add_marker("browser")

@@ -25,16 +25,17 @@ print([table for table in connection.introspection.table_names() if table.partit
 call_command("migrate", verbosity=0, skip_checks=True)
 """
 # A later release, as one migration that changes rows without naming a database.
-LATER_MIGRATION = """
+LATEST = max(file.stem for file in (ROOT / "backup/migrations").glob("0*.py"))
+LATER_MIGRATION = f"""
 from django.db import migrations
 
 def shout(apps, editor):
-    for group in apps.get_model("auth", "Group").objects.filter(name="sample"):
+    for group in apps.get_model("devices", "Group").objects.filter(name="sample"):
         group.name = "SAMPLE"
         group.save()
 
 class Migration(migrations.Migration):
-    dependencies = [("auth", "0012_alter_user_first_name_max_length"), ("backup", "0001_initial")]
+    dependencies = [("devices", "0002_fleet"), ("backup", "{LATEST}")]
     operations = [migrations.RunPython(shout)]
 """
 
@@ -98,16 +99,16 @@ def later_release(site, tmp_path):
 
 
 def test_an_upgrade_is_backed_up_first_and_that_backup_is_migrated_when_restored(site, later_release):
-    names = "SELECT name FROM auth_group WHERE LOWER(name) = 'sample'"
-    site.sql("INSERT INTO auth_group (name) VALUES ('sample')")
+    names = "SELECT name FROM devices_group WHERE LOWER(name) = 'sample'"
+    site.sql("INSERT INTO devices_group (name, description) VALUES ('sample', '')")
     later_release()
 
     site.python("from core import startup; startup.prepare(upgrade=True)")
 
     (path,) = (site.folder / "backups").glob("before-upgrade-*.zip")
-    assert b'"sample"' in zipfile.ZipFile(path).read("tables/auth.group.jsonl")
+    assert b'"sample"' in zipfile.ZipFile(path).read("tables/devices.group.jsonl")
     assert ["backup", "9999_later"] not in json.loads(zipfile.ZipFile(path).read("manifest.json"))["migrations"]
-    site.sql("DELETE FROM auth_group WHERE name = 'SAMPLE'")
+    site.sql("DELETE FROM devices_group WHERE name = 'SAMPLE'")
     assert "older release" in site.command("restore", path, "--yes").stdout
     assert site.sql(names) == [("SAMPLE",)]
 
