@@ -18,6 +18,8 @@ from jobs.progress.board import Board
 from tests.assistant.scripted import BACK, CHECK_IN, DEMO, OPEN, SUBMIT, Model, Raw, call, on
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 LIST = call("list_phones")
 
 

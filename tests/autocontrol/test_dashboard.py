@@ -11,7 +11,7 @@ from devices.models import Device
 from jobs.progress import progress_cache, statistics
 from tests.support.history import History
 
-pytestmark = [pytest.mark.django_db, pytest.mark.database]
+pytestmark = [pytest.mark.django_db, pytest.mark.database, pytest.mark.slow]
 
 UPDATE = {"X-Fragment": "1"}
 

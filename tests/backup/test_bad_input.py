@@ -15,6 +15,8 @@ from devices.models import Group
 from tests.backup import contents
 from tests.backup.conftest import rewrite
 
+pytestmark = pytest.mark.slow
+
 GROUPS = "tables/devices.group.jsonl"
 
 

@@ -30,7 +30,7 @@ from tests.jobs.bench import Bench, alerts
 from tests.support.fleet import OPEN, check_in_job, load
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.database
+pytestmark = [pytest.mark.database, pytest.mark.slow]
 
 CHECK_IN = {"click_el": {"id": "checkin"}}
 ONCE_PER_PHONE = {"name": "Per phone", "steps": [OPEN, {"once": {"steps": [CHECK_IN]}}]}

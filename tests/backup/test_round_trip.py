@@ -24,7 +24,7 @@ from notify.models import InboxItem
 from tests.backup import contents
 from tests.support.databases import FileDatabase
 
-pytestmark = pytest.mark.database
+pytestmark = [pytest.mark.database, pytest.mark.slow]
 
 # A restore adds its own entry, reminder and alert to these.
 ADDED_TO = ["core.auditentry", "notify.inboxitem", "notify.notice"]

@@ -16,7 +16,7 @@ from core.db import executor, group_commit
 from core.worker import timeouts
 from tests.support.waiting import wait_until
 
-pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.database]
+pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.database, pytest.mark.slow]
 on_sqlite = pytest.mark.skipif(connection.vendor != "sqlite", reason="A server groups its commits itself")
 
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from core.access import roles
 from core.access.roles import Role
 
-pytestmark = [pytest.mark.django_db, pytest.mark.database]
+pytestmark = [pytest.mark.django_db, pytest.mark.database, pytest.mark.slow]
 
 MANAGING = [f"{verb}_{model}" for verb in ("view", "add", "change", "delete") for model in ("user", "group")]
 NEW_PASSWORD = {"password1": "a brand new phrase", "password2": "a brand new phrase"}

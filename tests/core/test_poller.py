@@ -7,6 +7,8 @@ from core.worker import services, timers
 from core.worker.poller import Poller
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 class Listed(Poller):
     """Takes its items from a list. Each works until `release` is set."""

@@ -10,7 +10,7 @@ from core.phrases import UserError
 from core.preferences import LOCKOUT_MINUTES, LOGIN_ATTEMPTS
 from tests.support.waiting import wait_until
 
-pytestmark = [pytest.mark.django_db, pytest.mark.database]
+pytestmark = [pytest.mark.django_db, pytest.mark.database, pytest.mark.slow]
 
 PAGE = "/admin/core/setting/"
 COLOURS = {"choices": {"red": "Red", "blue": "Blue"}}

@@ -14,7 +14,7 @@ from core.phrases import UserError, phrase
 from core.worker import services
 from devices.models.host import working_hosts
 
-pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.database]
+pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.database, pytest.mark.slow]
 started = []
 
 

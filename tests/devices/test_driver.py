@@ -33,6 +33,8 @@ from tests.simulator.conftest import real_adb  # noqa: F401
 from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 CHECKIN = Selector(id="checkin")
 ABSENT = Selector(id="absent")
 both_doors = pytest.mark.parametrize("door", ["simulated adb", "real adb"])

@@ -16,7 +16,7 @@ from devices.discovery import subnets
 from devices.models import Candidate, Device
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.database
+pytestmark = [pytest.mark.database, pytest.mark.slow]
 
 
 def command(*arguments):

@@ -26,7 +26,7 @@ from jobs.steps.watchers import WatcherRule
 from tests.support.fleet import check_in_job, load
 from tests.support.history import History
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
 ADD = "/admin/jobs/job/add/"
 

@@ -15,7 +15,7 @@ from tests.support.fleet import load
 from tests.support.racing import at_once
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.database
+pytestmark = [pytest.mark.database, pytest.mark.slow]
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ from jobs.steps.base import Skipped
 from tests.jobs.bench import Bench
 from tests.support.fleet import OPEN, load
 
-pytestmark = pytest.mark.usefixtures("db")
+pytestmark = [pytest.mark.usefixtures("db"), pytest.mark.slow]
 
 NUMBER = {"id": "account_id", "pattern": r"\d+"}
 COOLDOWN = {"cooldown": "8h"}

@@ -36,7 +36,7 @@ from tests.jobs.test_commands import NAME, as_json, command
 from tests.jobs.test_visits import CHECK_IN, COLLECT, visit
 from tests.support.fleet import OPEN, check_in_job, load
 
-pytestmark = [pytest.mark.usefixtures("db"), pytest.mark.database]
+pytestmark = [pytest.mark.usefixtures("db"), pytest.mark.database, pytest.mark.slow]
 
 LABEL, NUMBER, NICKNAME = {"id": "account_id"}, {"id": "account_id", "pattern": r"\d+"}, {"id": "nickname"}
 MENDED = {"id": "uid"}

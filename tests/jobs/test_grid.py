@@ -33,7 +33,7 @@ from tests.jobs.test_pages import button, press, rows
 from tests.jobs.test_visits import visit
 from tests.support.fleet import OPEN, load
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
 MONDAY = datetime(2030, 3, 4, 9, tzinfo=UTC)
 STAFF = [

@@ -20,7 +20,7 @@ from jobs.progress.board import Board
 from tests.support.fleet import load
 from tests.support.history import History
 
-pytestmark = [pytest.mark.django_db, pytest.mark.database]
+pytestmark = [pytest.mark.django_db, pytest.mark.database, pytest.mark.slow]
 
 JOBS, LEDGER, STEPS, RUNS = (
     f"/admin/{part}/" for part in ["jobs/job", "dedup/ledgerentry", "jobs/steprecord", "jobs/run"]

@@ -19,7 +19,7 @@ from tests.support.fleet import OPEN, check_in_job
 from tests.support.racing import at_once
 from tests.support.waiting import wait_until
 
-pytestmark = [pytest.mark.usefixtures("morning"), pytest.mark.database]
+pytestmark = [pytest.mark.usefixtures("morning"), pytest.mark.database, pytest.mark.slow]
 FIVE = ("p1", "p2", "p3", "p4", "p5")
 
 

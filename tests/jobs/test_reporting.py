@@ -19,7 +19,7 @@ from notify.models import InboxItem
 from tests.jobs.bench import Bench, alerts
 from tests.jobs.test_commands import NAME, as_json, command
 
-pytestmark = pytest.mark.database
+pytestmark = [pytest.mark.database, pytest.mark.slow]
 
 DAILY = {"daily": "09:00"}
 CHASING = DAILY | {"until_done": {"every": "10m", "until": "22:00", "max_attempts": 2}}

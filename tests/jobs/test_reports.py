@@ -17,7 +17,7 @@ from notify.models import Channel
 from tests.jobs.test_grid import MONDAY, Round, table
 from tests.notify.stand_ins import WeCom
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
 DAY, HOUR = timedelta(days=1), timedelta(hours=1)
 PAGE = "/admin/jobs/dailysummary/"

@@ -14,7 +14,7 @@ from jobs.sheets import list_changes, sheet_editing
 from jobs.spec import document
 from tests.support.fleet import OPEN, check_in_job, load
 
-pytestmark = [pytest.mark.django_db, pytest.mark.database]
+pytestmark = [pytest.mark.django_db, pytest.mark.database, pytest.mark.slow]
 
 
 def missing(job, moment=None):

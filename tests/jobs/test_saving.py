@@ -9,7 +9,7 @@ from jobs.spec.errors import InvalidJob
 from tests.jobs.bench import Bench
 from tests.support.fleet import check_in_job, load
 
-pytestmark = [pytest.mark.django_db, pytest.mark.database]
+pytestmark = [pytest.mark.django_db, pytest.mark.database, pytest.mark.slow]
 
 
 def block(name, button):

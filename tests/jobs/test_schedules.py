@@ -15,7 +15,7 @@ from jobs.spec.schedule import Schedule
 from tests.jobs.bench import Bench, alerts
 from tests.support.racing import at_once
 
-pytestmark = pytest.mark.database
+pytestmark = [pytest.mark.database, pytest.mark.slow]
 
 NEW_YORK = ZoneInfo("America/New_York")
 CHASING = {"daily": "09:00", "until_done": {"every": "10m", "until": "22:00", "max_attempts": 3}}

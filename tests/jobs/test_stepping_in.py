@@ -40,6 +40,8 @@ from tests.jobs.test_api import Api
 from tests.support.fleet import CHECK_IN, OPEN, load, visit
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 TAP = {"click_el": {"id": "checkin"}}
 BLIND = {"once": {"name": "check-in", "steps": [TAP]}}
 OPERATOR = Actor("operator", Route.PANEL, has_perm=lambda permission: permission != "jobs.use_shell")

@@ -28,7 +28,7 @@ from notify.inbox import settle
 from simulator import World, apks
 from tests.library.kit import DEMO, add, add_app, bundle, open_items, picture
 
-pytestmark = pytest.mark.database
+pytestmark = [pytest.mark.database, pytest.mark.slow]
 
 FRAMEWORK = Path("/usr/share/android-framework-res/framework-res.apk")
 SAMPLES = Path(__file__).resolve().parents[3] / "shared/samples/shell"

@@ -19,6 +19,8 @@ from notify.inbox import settle
 from tests.library.kit import DEMO, add, add_app, changes, open_items, picture, reach, start, subscribe
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def fail(rollout):
     rollout.installs.update(state="working")

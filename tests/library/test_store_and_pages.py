@@ -13,7 +13,7 @@ from library.models import App, Install, Rollout
 from simulator import apks
 from tests.library.kit import DEMO, add_app, picture
 
-pytestmark = [pytest.mark.django_db, pytest.mark.database]
+pytestmark = [pytest.mark.django_db, pytest.mark.database, pytest.mark.slow]
 
 
 @pytest.fixture

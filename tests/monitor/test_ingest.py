@@ -16,7 +16,7 @@ from notify.models import Channel, Notice
 from tests.core.walk import undone
 from tests.monitor.conftest import add_task, at, comment, events, post, push, write_lines
 
-pytestmark = [pytest.mark.django_db, pytest.mark.database]
+pytestmark = [pytest.mark.django_db, pytest.mark.database, pytest.mark.slow]
 
 
 def stored(task):

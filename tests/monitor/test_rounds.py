@@ -20,7 +20,7 @@ from tests.monitor.conftest import add_task, at, comment, events, post, push, re
 from tests.monitor.test_pages import FORM, ROOT, text
 from tests.support.fleet import load
 
-pytestmark = [pytest.mark.django_db, pytest.mark.database]
+pytestmark = [pytest.mark.django_db, pytest.mark.database, pytest.mark.slow]
 
 BLIND = "These counts can't be read: Likes. The last known ones are kept."
 

@@ -24,7 +24,7 @@ from tests.monitor.conftest import add_task, at, events, post, push
 from tests.support.waiting import wait_until
 from tests.support.web import web_server
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
 
 @pytest.fixture

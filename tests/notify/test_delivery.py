@@ -15,7 +15,7 @@ from notify.notifications import CHANNEL_FAILING
 from notify.preferences import HEARTBEAT_URL, PANEL_ADDRESS
 from tests.notify.stand_ins import ROBOTS, SECRET, SERVICES, TOKEN, DingTalk, Feishu, Receiver, StandIn, WeCom
 
-pytestmark = [pytest.mark.usefixtures("time"), pytest.mark.database]
+pytestmark = [pytest.mark.usefixtures("time"), pytest.mark.database, pytest.mark.slow]
 PHONES = [f"phone-{number:03}" for number in range(200)]
 
 
