@@ -1,4 +1,4 @@
-"""Configure Django. Nothing here needs editing: docs/install.md lists the environment variables that change it."""
+"""Configure Django. Nothing here needs editing: docs/reference/install.md lists the environment variables."""
 
 import hashlib
 import secrets

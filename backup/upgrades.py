@@ -13,7 +13,7 @@ def refuse_newer_database() -> None:
         raise UserError(
             phrase(
                 "The database is from a newer release (%(migration)s). Install that release again, "
-                "or follow “Going back” in docs/upgrading.md.",
+                "or follow “Going back” in docs/reference/upgrading.md.",
                 migration=".".join(min(unknown)),
             )
         )

@@ -1,1 +1,1 @@
-"""Timings, each beside its baseline. Phones are simulated. docs/performance.md has the figures and the method."""
+"""Timings on simulated phones, each beside its baseline. docs/developers/performance.md has figures and method."""

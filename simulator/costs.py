@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Costs:
-    """A delay profile, in seconds. docs/simulator.md gives the source of each figure."""
+    """A delay profile, in seconds. docs/developers/simulator.md gives the source of each figure."""
 
     tap_hold: float = 0
     swipe_step: float = 0

@@ -1,4 +1,4 @@
-"""Define named phone models. docs/phone-commands.md has the sources of their differences."""
+"""Define named phone models. docs/developers/phone-commands.md has the sources of their differences."""
 
 from __future__ import annotations
 

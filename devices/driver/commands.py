@@ -1,7 +1,8 @@
 """List every shell line that the product sends to a phone.
 
 The driver sends only a `Line`, and only this module makes one. tests/devices/test_real_shell.py runs each command
-through the real mksh and toybox, and fails for one that it has no check for. docs/phone-commands.md has the sources.
+through the real mksh and toybox, and fails for one that it has no check for.
+docs/developers/phone-commands.md has the sources.
 """
 
 import shlex

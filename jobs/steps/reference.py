@@ -1,4 +1,4 @@
-"""Generate the reference part of docs/steps.md from the step classes."""
+"""Generate the reference part of docs/reference/steps.md from the step classes."""
 
 import json
 from collections.abc import Iterable, Iterator

@@ -73,7 +73,7 @@ def test_every_command_has_a_check():
 
 
 def test_every_command_has_its_evidence_in_the_docs():
-    page = (PROJECT / "docs/phone-commands.md").read_text(encoding="utf-8")
+    page = (PROJECT / "docs/developers/phone-commands.md").read_text(encoding="utf-8")
 
     assert [command.name for command in Command if f"`{command.name}`" not in page] == []
 

@@ -27,7 +27,7 @@ RESULTS = {
 
 
 def test_the_reference_is_current():
-    page = DOCS / "steps.md"
+    page = DOCS / "reference/steps.md"
     current = page.read_text(encoding="utf-8").partition(reference.MARK)[0] + reference.render()
     if os.environ.get("UPDATE_DOCS"):
         page.write_text(current, encoding="utf-8")

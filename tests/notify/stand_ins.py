@@ -155,7 +155,7 @@ class Feishu(Robot):
 
 
 class Receiver(StandIn):
-    """A user's own program, checking the signature as docs/alerts.md says."""
+    """A user's own program, checking the signature as docs/reference/alerts.md says."""
 
     service = "webhook"
     secret = SECRET

@@ -1,4 +1,4 @@
-// Parts of a page that update by themselves, and buttons that ask first. docs/development.md shows the markup.
+// Parts of a page that update by themselves, and buttons that ask first. docs/developers/development.md shows the markup.
 (() => {
   const STILL_MS = 1200;
   const STILL_ON_A_BUTTON_MS = 8000;

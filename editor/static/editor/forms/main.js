@@ -1,4 +1,4 @@
-// Starts the editor, and offers it to other scripts as `window.jobEditor`: see docs/editor.md.
+// Starts the editor, and offers it to other scripts as `window.jobEditor`: see docs/reference/editor.md.
 import { startCommands } from "./commands.js";
 import { startDragging } from "./dragging.js";
 import { insert, replace } from "./edits.js";
