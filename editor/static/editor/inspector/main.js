@@ -1,4 +1,4 @@
-// Handle clicks on the screen and on the buttons, in each mode. docs/reference/inspector.md describes them.
+// Handle clicks on the screen and on the buttons, in each mode. docs/reference/editor.md describes them.
 import { onGesture } from "../../devices/pointer.js";
 import { offerApps } from "./apps.js";
 import * as choice from "./choice.js";
