@@ -1,44 +1,51 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 # Passed on to pytest, as in: make test ARGS="tests/jobs -k retry"
 ARGS ?=
 # The tests start hundreds of processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve test test-fast test-windows lint messages
+.PHONY: demo serve test test-fast test-windows lint messages lock
 
-demo: .venv/base.installed
+demo: $(VENV)/base.installed
 	$(BIN)/python manage.py demo
 
-serve: .venv/base.installed
+serve: $(VENV)/base.installed
 	$(BIN)/python manage.py serve
 
 # More workers than a small machine has cores: the whole-site tests mostly wait.
-test: .venv/test.installed
+test: $(VENV)/test.installed
 	$(BIN)/python -m pytest -n 5 --dist worksteal $(ARGS)
 
-test-fast: .venv/test.installed
+test-fast: $(VENV)/test.installed
 	$(BIN)/python -m pytest -n auto --dist worksteal -m "not slow" $(ARGS)
 
 # On Windows' Python under Wine. One check alone: make test-windows ARGS=demo (or panel, backup, killed_worker).
-test-windows: .venv/base.installed
+test-windows: $(VENV)/base.installed
 	$(BIN)/python -m tests.windows.wine -m tests.windows.checks $(ARGS)
 
-lint: .venv/dev.installed
+lint: $(VENV)/dev.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m django makemigrations --check --dry-run --settings tests.support.settings
 
-messages: .venv/test.installed
+messages: $(VENV)/test.installed
 	$(BIN)/python -m django makemessages --all --settings tests.support.settings
-	cd autocontrol && ../$(BIN)/python -m django compilemessages
+	cd autocontrol && $(abspath $(BIN))/python -m django compilemessages
 
-.venv/%.installed: $(wildcard requirements/*.txt) | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements/$*.txt
+# Keeps the versions that still fit. To move on: make lock ARGS=--upgrade, or ARGS="--upgrade-package django".
+lock: | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements/build.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command "make lock" \
+		--annotation-style line requirements/dev.txt requirements/build.txt -o requirements/lock.txt $(ARGS)
+
+$(VENV)/%.installed: $(wildcard requirements/*.txt) | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements/$*.txt -c requirements/lock.txt
 	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("AutoControl needs Python 3.11 or newer. Name one, as in: make demo PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)

@@ -10,7 +10,7 @@ from tests.support.site import ROOT
 
 pytestmark = pytest.mark.slow
 
-NOT_SHIPPED = {".ci", "benchmarks", "docs", "requirements", "tests"}
+NOT_SHIPPED = {".ci", "benchmarks", "requirements", "tests"}
 
 
 def run(*command, **options):
