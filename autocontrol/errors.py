@@ -43,7 +43,7 @@ def _in_the_panel(request: HttpRequest, status: int, title: str, advice: str) ->
     """Render the error with the sidebar, so that an old or shared link is no dead end."""
     if not request.path.startswith(reverse("admin:index")):
         return None
-    response = panel.page(request, "panel/error.html", title, advice=advice)
+    response = panel.page(request, "panel/error.html", title, advice=advice, help_topic="guide/troubleshooting")
     response.status_code = status
     return response.render()
 

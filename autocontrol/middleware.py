@@ -33,6 +33,8 @@ def site_time_zone(get_response: View) -> View:
     """Show times in the site's zone. This is a request's first use of the database, so it also checks the file."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path.startswith("/help/"):  # It uses no database, and says how to restore a lost one.
+            return get_response(request)
         # A damaged file's pages can still be read, under a banner. A program that writes would see no banner.
         writes_by_api = request.path.startswith("/api/") and request.method != "GET"
         if (problem := integrity.known_problem()) and (writes_by_api or integrity.is_lost()):

@@ -1,4 +1,4 @@
-"""Route the panel, the API, the metrics and the app store."""
+"""Route the panel, its help, the API, the metrics and the app store."""
 
 from django.contrib import admin
 from django.urls import include, path
@@ -16,6 +16,7 @@ handler500 = "autocontrol.errors.server_error"
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("i18n/", include("django.conf.urls.i18n")),
+    path("help/", include("autocontrol.help.views")),
     path("api/", api.urls),
     path("metrics", prometheus, name="metrics"),
     path("store/", include("library.store")),

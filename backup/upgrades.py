@@ -2,6 +2,8 @@
 
 import logging
 
+from django.conf import settings
+
 from backup.format import coverage
 from core.phrases import UserError, phrase
 
@@ -13,8 +15,9 @@ def refuse_newer_database() -> None:
         raise UserError(
             phrase(
                 "The database is from a newer release (%(migration)s). Install that release again, "
-                "or follow “Going back” in docs/reference/upgrading.md.",
+                "or follow “Going back” in the help. The panel can't start, so open that page as a file: %(page)s",
                 migration=".".join(min(unknown)),
+                page=str(settings.BASE_DIR / "docs" / "reference" / "upgrading.md"),
             )
         )
 

@@ -73,7 +73,7 @@ class Visitor:
 
     def may(self, route, method):
         """Whether the route's own declaration lets this visitor in. None if it declares nothing."""
-        if route.name in PUBLIC or route.url == "/":
+        if route.name in PUBLIC or route.url == "/" or route.name.startswith("help:"):
             return True
         if route.name.startswith("store:"):  # Only its token opens it, and no visitor here has that.
             return False

@@ -7,6 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, JsonResponse
+from django.urls import reverse
 from django.utils.translation import gettext
 from pydantic import BaseModel
 
@@ -50,6 +51,7 @@ def setup(request: HttpRequest, root: type[BaseModel], data: dict[str, Any], **m
         "devices": [*map(str, Device.objects.all())],
         "workLists": [*map(str, Sheet.objects.order_by("name"))],
         "variables": [*variables.BUILT_IN, *(variables.SECRET + name for name in secret_names)],
+        "stepsHelp": reverse("help:page", args=["reference/steps"]),
         "session": uuid.uuid4().hex,
         "csrfCookie": settings.CSRF_COOKIE_NAME,
         **more,

@@ -25,6 +25,7 @@ WORDS = {
         "Step {path} now happens once on each phone. For once for each account, click the account's ID on the screen "
         "and press “Use as the account”. Then save."
     ),
+    "help": _("Help for this step"),
     "identityAccount": _("The visit's account"),
     "identityPhone": _("The phone"),
     "identityScreen": _("Text on the screen"),

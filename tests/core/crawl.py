@@ -9,8 +9,8 @@ from django.urls import Resolver404, resolve
 
 from tests.core import walk
 
-# These would end the crawl's own login, or change its language.
-LEFT_ALONE = ("/admin/logout/", "/i18n/")
+# These would end the crawl's own login, or change its language. The help has a crawl of its own.
+LEFT_ALONE = ("/admin/logout/", "/i18n/", "/help/")
 
 
 @dataclass(frozen=True)

@@ -106,6 +106,7 @@ function render(focusKey) {
     panel,
     h("h2", {}, icon(shape?.icon ?? "help"), `${place.path} ${shape?.title ?? say("unknownStep")}`),
     h("fieldset.ed-form", { disabled: !setup.editable, "data-field": "" }, form),
+    shape && h("a.ac-help", { href: `${setup.stepsHelp}#${node.type}`, target: "help" }, icon("help"), say("help")),
   );
   if (shownId !== node.id) panel.scrollTop = 0;
   shownId = node.id;
