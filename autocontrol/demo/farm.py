@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from django.conf import settings
+from django.utils.translation import pgettext
 
 from accounts import lists
 from accounts.sheets import editing
@@ -54,19 +55,41 @@ def reset_site(world: World) -> None:
     zone = clock.zone()
     world.today = lambda: (datetime.now(zone) - DAY_STARTS_AT).date()
     for number, phone in enumerate(world.phones, 1):
-        pool.add(phone.serial, name=f"Simulated {number}", groups=["Demo"])
+        pool.add(phone.serial, name=_translate_names(f"Simulated {number}"), groups=[_translate_names("Demo")])
 
 
 def load_examples() -> Job:
     """Load each app's example, and return the job that the demo runs."""
     monitor_demo.install()
     library_demo.install()
-    editing.put_table(lists.list_called("Staff"), (FIXTURES / "accounts/staff.csv").read_bytes())
-    data = document.read((FIXTURES / "jobs/morning-round.yaml").read_text("utf-8")).data
+    staff = _translate_names((FIXTURES / "accounts/staff.csv").read_text("utf-8"))
+    editing.put_table(lists.list_called(_translate_names("Staff")), staff)
+    data = document.read(_translate_names((FIXTURES / "jobs/morning-round.yaml").read_text("utf-8"))).data
     # The same steps, with no wait for nine o'clock or for a retry.
     del data["retry"]
     data["schedule"] = {"until_done": {"every": 15}}
     return saving.save(document.from_data(data)).job
+
+
+def _translate_names(text: str) -> str:
+    """Put the names of the demo's phones, accounts, job and chores into the user's language."""
+    names = {
+        "Simulated": pgettext("demo", "Simulated"),
+        "Demo": pgettext("demo", "Demo"),
+        "Staff": pgettext("demo", "Staff"),
+        "Team A": pgettext("demo", "Team A"),
+        "Team B": pgettext("demo", "Team B"),
+        "Morning round": pgettext("demo", "Morning round"),
+        # With their key, since the app's elements have some of the same words as ids.
+        "name: check-in": "name: " + pgettext("demo", "check-in"),
+        "name: reward": "name: " + pgettext("demo", "reward"),
+        "name: water": "name: " + pgettext("demo", "water"),
+        "name: collect": "name: " + pgettext("demo", "collect"),
+        "name: points": "name: " + pgettext("demo", "points"),
+    }
+    for english, translated in names.items():
+        text = text.replace(english, translated)
+    return text
 
 
 def drop_off_at_first_tap(world: World, *, back_after: float | None) -> None:
