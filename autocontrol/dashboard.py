@@ -40,12 +40,13 @@ def _first_steps(request: HttpRequest) -> list[FirstStep]:
     if not (may("devices.add_device") or may("jobs.add_job")) or Run.objects.exists():
         return []
     job = Job.objects.in_use().first()
+    may_add_phones = may("devices.add_device") and may("devices.view_candidate")
     return [
         FirstStep(
             _("Add a phone"),
             _("Turn on USB debugging on the phone, plug it in, and allow the connection on its screen."),
             Device.objects.exists(),
-            reverse("admin:devices_device_add") if may("devices.add_device") else "",
+            reverse("admin:devices_candidate_changelist") if may_add_phones else "",
         ),
         FirstStep(
             _("Make a job"),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 
 from django.conf import settings
+from django.utils.translation import pgettext
 
 from core import clock
 from core.phrases import verbatim
@@ -17,7 +18,6 @@ from monitor.models import Tag, Task
 from monitor.models.task import Source, Trigger
 from monitor.sources.screens import derive_key
 
-NAME = "Demo feed (simulated)"
 DAYS = 14
 POSTS = 8
 # What the demo app's feed shows, newest first. The history leads up to it, so a real run carries the lines on.
@@ -28,13 +28,15 @@ CREATOR = {"creator_id": "demo", "creator_name": "Demo app (simulated)"}
 
 def install() -> Task:
     """Create the task, once the phones are in the pool. It runs by hand, on the first of them."""
-    if task := Task.objects.filter(name=NAME).first():
+    name = pgettext("demo", "Demo feed (simulated)")
+    if task := Task.objects.filter(name=name).first():
         return task
     job = document.read((settings.BASE_DIR / "fixtures/jobs/read-feed.yaml").read_text("utf-8")).data
+    job["name"] = pgettext("demo", "Read the demo feed")
     if phone := Device.objects.order_by("pk").first():
         job["target"] = {"devices": [phone.serial]}
     saved = saving.save(document.from_data(job)).job
-    task = task_editing.save(Task(name=NAME, platform="demo", source=Source.JOB, job=saved, window_size=POSTS))
+    task = task_editing.save(Task(name=name, platform="demo", source=Source.JOB, job=saved, window_size=POSTS))
     now = clock.now().astimezone(clock.zone())
     for day in range(DAYS):
         lines = enumerate(_history(day, now - timedelta(days=DAYS - 1 - day, hours=1)))

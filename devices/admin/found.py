@@ -6,7 +6,9 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
-from django.urls import URLPattern
+from django.shortcuts import get_object_or_404
+from django.urls import URLPattern, reverse
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from core.admin import panel
@@ -37,11 +39,18 @@ class CandidateAdmin(panel.ReadOnlyAdmin):
     list_filter = [IgnoredFilter, "source", "host"]
     list_select_related = ["known_as"]
     list_before_template = "devices/toolbar.html"
+    change_list_template = "devices/found.html"
     search_fields = ["serial", "model", "fingerprint"]
     actions = ["accept", "ignore", "stop_ignoring"]
 
     def extra_urls(self) -> list[URLPattern]:
-        return [self.route("scan/", self.scan, operations.ADD, methods=["POST"])]
+        return [
+            self.route("scan/", self.scan, operations.ADD, methods=["POST"]),
+            self.route("<int:candidate_id>/accept/", self.accept_one, operations.ADD, methods=["POST"]),
+        ]
+
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        return [*self.list_display, "accept_button"] if self.has_accept_permission(request) else [*self.list_display]
 
     def badge(self, request: HttpRequest) -> int | None:
         return Candidate.objects.filter(ignored=False).count() or None
@@ -69,6 +78,16 @@ class CandidateAdmin(panel.ReadOnlyAdmin):
     @admin.display(description=_("last seen"), ordering="last_seen_at")
     def last_seen(self, candidate: Candidate) -> str:
         return when(candidate.last_seen_at)
+
+    @admin.display(description="")
+    def accept_button(self, candidate: Candidate) -> str:
+        link = reverse("admin:devices_candidate_accept_one", args=[candidate.pk])
+        return format_html(
+            '<button class="ac-button ac-primary" form="act" formaction="{}">{}</button>', link, _("Accept")
+        )
+
+    def accept_one(self, request: HttpRequest, candidate_id: int) -> HttpResponseBase:
+        return to_results(bulk.accept([get_object_or_404(Candidate, pk=candidate_id)]))
 
     @admin.action(description=_("Accept"), permissions=["accept"])
     def accept(self, request: HttpRequest, found: QuerySet[Candidate]) -> HttpResponseBase:

@@ -45,9 +45,9 @@ class CalendarQuerySet(models.QuerySet["Calendar"]):
         raise NotFound(reason)
 
     def ensure_one(self) -> None:
-        """Give a site that has no calendar the ready-made one, from Monday to Friday."""
+        """Give a site that has no calendar the ready-made one, from Monday to Friday. Its key is never translated."""
         if not self.exists():
-            self.get_or_create(key=READY_MADE, name=READY_MADE)
+            self.get_or_create(key=READY_MADE, defaults={"name": str(_("Workdays"))})
 
 
 class Calendar(models.Model):

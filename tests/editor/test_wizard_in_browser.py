@@ -6,6 +6,7 @@ from django.conf import settings
 from django.urls import reverse
 from playwright.sync_api import expect
 
+from devices.discovery import candidates
 from devices.models import Device
 from jobs.models import Job
 from tests.support.browser import assert_accessible, log_in, screenshot
@@ -19,7 +20,7 @@ def test_the_first_ten_minutes(fleet, strict_page, live_server, admin_user):
     page, editor = strict_page, Editor(strict_page, live_server.url)
     log_in(page, live_server.url, "password")
     page.context.add_cookies([{"name": settings.LANGUAGE_COOKIE_NAME, "value": LANGUAGE, "url": live_server.url}])
-    phone = fleet.world.add_phone("sim-1", accounts=["10001", "10002"])
+    fleet.world.add_phone("sim-1", accounts=["10001", "10002"])
     understood = page.locator("[data-understood]")
 
     def look(name):
@@ -34,9 +35,10 @@ def test_the_first_ten_minutes(fleet, strict_page, live_server, admin_user):
         editor.settle()
         expect(page.locator("[data-stage]")).to_have_attribute("data-stage", stage)
 
-    follow("devices_device_add")
-    page.fill("[name=address]", phone.serial)
-    page.press("[name=address]", "Enter")
+    follow("devices_candidate_changelist")
+    expect(page.locator("#found .ac-empty")).to_be_visible()
+    candidates.scan()
+    page.click("#found button[formaction$='/accept/']")
     wait_until(lambda: Device.objects.exclude(self_tested_at=None).exists(), "the self-test")
 
     follow("jobs_job_wizard")
