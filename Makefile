@@ -6,7 +6,7 @@ ARGS ?=
 # The tests start hundreds of processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve test test-fast test-windows lint messages lock
+.PHONY: demo serve test test-fast test-windows lint messages screenshots lock windows-zip
 
 demo: $(VENV)/base.installed
 	$(BIN)/python manage.py demo
@@ -35,6 +35,13 @@ lint: $(VENV)/dev.installed
 messages: $(VENV)/test.installed
 	$(BIN)/python -m django makemessages --all --settings tests.support.settings
 	cd autocontrol && $(abspath $(BIN))/python -m django compilemessages
+
+# Retakes the guide's pictures from the demo, in both languages. Some of them: make screenshots ARGS="board editor"
+screenshots: $(VENV)/test.installed
+	$(BIN)/python -m tests.guide.screenshots $(ARGS)
+
+windows-zip: $(VENV)/build.installed
+	$(BIN)/python -m windows.build
 
 # Keeps the versions that still fit. To move on: make lock ARGS=--upgrade, or ARGS="--upgrade-package django".
 lock: | $(BIN)/pip

@@ -10,7 +10,7 @@ from tests.support.site import ROOT
 
 pytestmark = pytest.mark.slow
 
-NOT_SHIPPED = {".ci", "benchmarks", "requirements", "tests"}
+NOT_SHIPPED = {".ci", "benchmarks", "requirements", "tests", "windows"}
 
 
 def run(*command, **options):
@@ -34,6 +34,7 @@ def test_a_wheel_holds_every_file_and_serves_outside_the_checkout(site, tmp_path
 
     shipped = [file for file in files if len(file.parts) > 1 and file.parts[0] not in NOT_SHIPPED]
     assert [file for file in shipped if not (installed / file).exists()] == []
+    assert (installed / "CHANGELOG.md").exists()
     assert not any((installed / name).exists() for name in NOT_SHIPPED)
 
     site.program = [str(next(installed.glob("*/autocontrol*.exe"), installed / "bin" / "autocontrol"))]

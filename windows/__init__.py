@@ -1,0 +1,1 @@
+"""Build the zip for Windows. None of this is part of the product."""
