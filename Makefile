@@ -3,10 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Passed on to pytest, as in: make test ARGS="tests/jobs -k retry"
 ARGS ?=
+VERSION_TESTS := tests/autocontrol tests/backup/test_upgrades.py tests/end_to_end/test_main_job.py
 # The tests start hundreds of processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve test test-fast test-windows lint messages screenshots lock windows-zip
+.PHONY: demo serve test test-fast test-python test-windows lint messages screenshots lock windows-zip
 
 demo: $(VENV)/base.installed
 	$(BIN)/python manage.py demo
@@ -21,9 +22,15 @@ test: $(VENV)/test.installed
 test-fast: $(VENV)/test.installed
 	$(BIN)/python -m pytest -n auto --dist worksteal -m "not slow" $(ARGS)
 
-# On Windows' Python under Wine. One check alone: make test-windows ARGS=demo (or panel, backup, killed_worker).
-test-windows: $(VENV)/base.installed
-	$(BIN)/python -m tests.windows.wine -m tests.windows.checks $(ARGS)
+# A fresh install from the lock on another Python, and the tests that depend most on its version.
+# As in: make test-python PYTHON=python3.14
+test-python:
+	rm -rf build/test-python
+	$(MAKE) test VENV=build/test-python ARGS="$(or $(ARGS),$(VERSION_TESTS))"
+
+# The zip under Wine. One check alone: make test-windows ARGS=zip (or demo, panel, backup, killed_worker).
+test-windows: windows-zip $(VENV)/test.installed
+	$(BIN)/python -m tests.windows $(ARGS)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check

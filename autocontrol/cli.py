@@ -7,7 +7,8 @@ import locale
 import logging
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from gettext import gettext as _
 from pathlib import Path
 
@@ -26,6 +27,8 @@ from core.management.terminal import strip_control_characters
 CHECKED_FIRST = {"migrate", "loaddata", "flush", "createsuperuser", "changepassword", "qcluster"}
 # The most that macOS is sure to allow. A terminal starts with 256 there, and with 1024 on Linux.
 OPEN_FILES = 10_240
+# From Windows' console API.
+STD_INPUT_HANDLE, ENABLE_QUICK_EDIT_MODE, ENABLE_EXTENDED_FLAGS = -10, 0x40, 0x80
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +62,8 @@ def main() -> None:
     _raise_open_file_limit()
     _translate_standard_library()
     try:
-        _run(sys.argv)
+        with _without_quick_edit() if sys.argv[1:2] in (["serve"], ["demo"]) else nullcontext():
+            _run(sys.argv)
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:  # As under `| head`. Python would complain again while flushing at exit.
@@ -91,6 +95,22 @@ def _raise_open_file_limit() -> None:
     if soft != resource.RLIM_INFINITY and soft < wanted:
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+@contextmanager
+def _without_quick_edit() -> Iterator[None]:
+    """Turn off QuickEdit in a Windows console: after a click in the window, it holds up whoever prints until a key."""
+    with ExitStack() as stack:
+        if sys.platform == "win32":
+            from ctypes import WinDLL, byref, wintypes
+
+            kernel = WinDLL("kernel32")
+            kernel.GetStdHandle.restype = wintypes.HANDLE
+            console, mode = wintypes.HANDLE(kernel.GetStdHandle(STD_INPUT_HANDLE)), wintypes.DWORD()
+            if kernel.GetConsoleMode(console, byref(mode)):
+                kernel.SetConsoleMode(console, mode.value & ~ENABLE_QUICK_EDIT_MODE | ENABLE_EXTENDED_FLAGS)
+                stack.callback(kernel.SetConsoleMode, console, mode.value)
+        yield
 
 
 def _translate_standard_library() -> None:

@@ -19,8 +19,9 @@ ZIP = CHECKOUT / f"dist/AutoControl-{__version__}-windows.zip"
 PYTHON_VERSION = "3.12.14"
 # With every extra, since the zip has no pip to add one.
 REQUIREMENTS = ("base", "mysql", "ocr", "picture")
-# A `._pth` file makes Python ignore PYTHONHOME, PYTHONPATH, the registry and the working folder, however it is started.
-SEARCH_PATH = "DLLs\nLib\nLib\\site-packages\nimport site\n"
+# With a `._pth` file, Python ignores PYTHONHOME, PYTHONPATH, the registry and the working folder.
+# It has no `import site`, which would run the `.pth` files of the user's own Python, so it names pywin32's folders.
+SEARCH_PATH = ("DLLs", "Lib", r"Lib\site-packages", r"Lib\site-packages\win32", r"Lib\site-packages\win32\lib")
 
 UNUSED_CONDA_PACKAGES = {"ca-certificates", "packaging", "pip", "setuptools", "tk", "tzdata", "ucrt", "vc", "wheel"}
 # Windows 10 has the universal C runtime. The Visual C++ runtime, which it may lack, stays.
@@ -30,7 +31,7 @@ UNUSED_IN_PYTHON = shutil.ignore_patterns(
 )
 UNUSED_IN_PACKAGES = (
     *("bin", ".lock", "*.dist-info/direct_url.json", "*.dist-info/uv_*.json"),  # These describe the builder's machine.
-    *("cv2/*ffmpeg*.dll", "onnxruntime/tools"),  # Video codecs, and tools with very long paths.
+    *("cv2/*ffmpeg*.dll", "onnxruntime/tools", "pythonwin"),  # Video codecs, developers' tools and an editor.
 )
 LANGUAGES = {"en", "zh_Hans"}
 
@@ -45,6 +46,8 @@ def build() -> Path:
         install_wheels(packages, *(f"--requirements={CHECKOUT}/requirements/{name}.txt" for name in REQUIREMENTS))
         copy_checkout(work / "source")  # In the checkout, setuptools would add what an earlier build left in build/.
         install_wheels(packages, "--no-deps", work / "source")
+        for library in packages.glob("pywin32_system32/*.dll"):
+            shutil.move(library, app)
         remove_unused(packages)
         licences.write(app, work / "conda", UNUSED_CONDA_PACKAGES)
         pack(app, __version__, ZIP)
@@ -65,7 +68,7 @@ def copy_python(conda: Path, app: Path) -> None:
         if not UNUSED_IN_PYTHON(file.parent, [file.name]):
             shutil.copy(file, app)
     major, minor, _patch = PYTHON_VERSION.split(".")
-    (app / f"python{major}{minor}._pth").write_text(SEARCH_PATH, encoding="ascii")
+    (app / f"python{major}{minor}._pth").write_text("\n".join(SEARCH_PATH), encoding="ascii")
 
 
 def install_wheels(target: Path, *arguments: str | Path) -> None:

@@ -15,7 +15,7 @@ LAUNCHERS = {
     # On any free port, so that it runs beside the real site.
     "Demo.bat": ["title AutoControl demo", f"{RUN} demo --bind 0 %* {PAUSE_ON_ERROR}"],
     "Stop.bat": [f"{RUN} stop %* {PAUSE_ON_ERROR}"],
-    "Reset-password.bat": [f"{RUN} reset-password --link %* {PAUSE_ON_ERROR}"],
+    "Reset-password.bat": [f"{RUN} reset-password --link %* & pause & exit /b"],
     "autocontrol.bat": [
         f"{RUN} %*",
         'if not "%~1"=="" exit /b %errorlevel%',

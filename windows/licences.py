@@ -9,6 +9,7 @@ INTRODUCTION = r"""AutoControl's zip includes the software below, each under its
 
 Python and its libraries are conda-forge's builds, and their licence texts are in licenses\.
 The Python packages are PyPI's wheels, and theirs are in Lib\site-packages\, in NAME.dist-info or the package's folder.
+The wheel of django-q2 has no such text: see its source.
 Those two say where to get the source of each version, except for Microsoft's Visual C++ runtime.
 adb.exe and its two DLLs come with adbutils. They are from the Android Open Source Project, under Apache-2.0,
 whose text is in licenses\openssl\LICENSE.txt.

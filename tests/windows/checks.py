@@ -1,7 +1,7 @@
 """What differs between systems, through the real command line: spawning, paths, locks, sockets and killing.
 
-The suite does not collect these. `make test-windows` runs them under Wine, and any Python with the product's
-requirements and pytest runs them with `python -m tests.windows.checks [NAME…]`.
+The suite does not collect these. `make test-windows` runs them on the zip's Python under Wine, and any Python with
+the product's requirements and pytest runs them with `python -m tests.windows.checks [NAME…]`.
 """
 
 import os

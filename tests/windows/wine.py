@@ -1,4 +1,4 @@
-"""Installs Wine and Windows' Python in a cache folder, and runs a copy of the checkout on them.
+"""Installs Wine in a cache folder, and extracts the Windows zip on its drive C.
 
 Nothing is installed on the machine itself. Packages come from its own apt sources and conda configuration.
 """
@@ -9,55 +9,84 @@ import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+import zipfile
+from contextlib import contextmanager
+from pathlib import Path, PureWindowsPath
 
 import platformdirs
 from filelock import FileLock
 
-CHECKOUT = Path(__file__).resolve().parents[2]
+from windows import build
+
 CACHE = Path(os.environ.get("WINE_CACHE") or platformdirs.user_cache_dir("autocontrol-wine")).resolve()
-PYTHON_VERSION = "3.12"
 DEBIAN_RELEASE = "trixie"  # The Wine before it can't load Rust extensions, such as pydantic's, and its qemu crashes.
 EMULATED = platform.machine() != "x86_64"
 
-WINE, QEMU, NATIVE_PYTHON, WINDOWS_PYTHON, PREFIX = (
-    CACHE / name for name in ("wine", "qemu", "native-python", "windows-python", "prefix")
+WINE, QEMU, NATIVE_PYTHON, LOCALES, PREFIX = (
+    CACHE / name for name in ("wine", "qemu", "native-python", "locales", "prefix")
 )
 PROGRAMS = WINE / "usr/lib/wine"
 LIBRARIES = WINE / "usr/lib/x86_64-linux-gnu"
-PROJECT = PREFIX / "drive_c/Auto Control 项目"  # A space and Chinese, as in many users' folders.
+DRIVE_C = PREFIX / "drive_c"
 ENVIRONMENT = {
     "HOME": str(CACHE),
     "PATH": os.defpath,
-    "LANG": "C.UTF-8",
+    "LC_ALL": "zh_CN.UTF-8",  # Chinese Windows, with code page 936.
+    "LOCPATH": str(LOCALES),
     "WINEPREFIX": str(PREFIX),
     "WINELOADER": str(PROGRAMS / "wine64"),
     "WINESERVER": str(PROGRAMS / "wineserver"),
     "WINELOADERNOEXEC": "1",
     "WINEDEBUG": "-all",
     "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
-    "WINEPATH": r"C:\Python;C:\Python\Library\bin",
     "TEST_SLOWDOWN": "60" if EMULATED else "3",
 }
 
 
-def run_python(*arguments):
-    """Run Windows' Python in a fresh copy of the checkout, and return its exit status."""
+@contextmanager
+def running():
+    """Keep Wine for this process, and end all its programs afterwards."""
     CACHE.mkdir(parents=True, exist_ok=True)
     with FileLock(CACHE / "in-use.lock"):
         try:
             install()
-            copy_checkout()
-            command = [PROGRAMS / "wine64", r"C:\Python\python.exe", *arguments]
-            # Through pipes: Python under Wine can't use a file that the shell has opened for it.
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-            process = subprocess.Popen(command, cwd=PROJECT, env=ENVIRONMENT, **pipes)
-            while printed := process.stdout.read1():
-                os.write(sys.stdout.fileno(), printed)
-            return process.wait()
+            yield
         finally:
-            if PREFIX.exists():
-                subprocess.run([PROGRAMS / "wineserver", "-k"], env=ENVIRONMENT)
+            end_programs()
+
+
+def end_programs():
+    if PREFIX.exists():
+        subprocess.run([PROGRAMS / "wineserver", "-k"], env=ENVIRONMENT)
+
+
+def start(*command, cwd, env=None):
+    """Start a Windows program, on pipes: Python under Wine can't use a file that the shell has opened for it."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.Popen([PROGRAMS / "wine64", *command], cwd=cwd, env=ENVIRONMENT | (env or {}), **pipes)
+
+
+def empty_folder(name):
+    shutil.rmtree(DRIVE_C / name, ignore_errors=True)
+    (DRIVE_C / name).mkdir()
+    return DRIVE_C / name
+
+
+def windows_path(path):
+    return str(PureWindowsPath("C:/", path.relative_to(DRIVE_C)))
+
+
+def extract(archive, folder):
+    """Extract a zip as Explorer would, adapt its Python to Wine, and return the program's folder."""
+    with zipfile.ZipFile(archive) as opened:
+        opened.extractall(folder)
+        app = folder / next(Path(name).parent for name in opened.namelist() if name.endswith("/python.exe"))
+    # Wine lacks what these two need.
+    (app / "DLLs/_wmi.pyd").unlink()
+    with (app / "Lib/site-packages/psutil/__init__.py").open("a") as module:
+        module.write("os.getppid = lambda: Process().ppid()\n")
+    compile_python(app)
+    return app
 
 
 def install():
@@ -66,7 +95,7 @@ def install():
         **({QEMU: install_qemu} if EMULATED else {}),
         WINE: install_wine,
         NATIVE_PYTHON: install_native_python,
-        WINDOWS_PYTHON: install_windows_python,
+        LOCALES: make_locale,
         PREFIX: make_prefix,
     }
     for folder, fill in steps.items():
@@ -75,7 +104,6 @@ def install():
             shutil.rmtree(folder, ignore_errors=True)
             fill()
             (folder / ".complete").touch()
-    install_wheels()
 
 
 def install_qemu():
@@ -100,59 +128,26 @@ def install_wine():
 
 
 def install_native_python():
-    """Install a Python of the same version, which fetches wheels and compiles far faster than one under Wine."""
-    create_conda_environment(NATIVE_PYTHON, "pip")
-    run(NATIVE_PYTHON / "bin/python", "-m", "pip", "install", "--quiet", "uv")
+    """Install a Python of the zip's version, which compiles far faster than one under Wine."""
+    build.create_conda_environment(NATIVE_PYTHON, f"python={build.PYTHON_VERSION.rpartition('.')[0]}")
 
 
-def install_windows_python():
-    create_conda_environment(WINDOWS_PYTHON, "--platform", "win-64")
-    shutil.rmtree(WINDOWS_PYTHON / "lib", ignore_errors=True)  # Wine would confuse it with Lib.
-    # Wine lacks what these two need.
-    (WINDOWS_PYTHON / "DLLs/_wmi.pyd").unlink()
-    (WINDOWS_PYTHON / "Lib/sitecustomize.py").write_text(
-        "import os\n\nos.getppid = lambda: __import__('psutil').Process().ppid()\n"
-    )
-
-
-def install_wheels():
-    requirements, installed = CHECKOUT / "requirements/base.txt", WINDOWS_PYTHON / "installed.txt"
-    if not installed.exists() or installed.read_bytes() != requirements.read_bytes():
-        run(
-            *(NATIVE_PYTHON / "bin/python", "-m", "uv", "pip", "install", "--quiet", "--cache-dir", CACHE / "uv"),
-            *("--python-platform", "x86_64-pc-windows-msvc", "--target", WINDOWS_PYTHON / "Lib/site-packages"),
-            *("--requirements", requirements, "pytest"),
-        )
-        compile_python(WINDOWS_PYTHON / "Lib")
-        shutil.copy(requirements, installed)
+def make_locale():
+    """Wine takes its language and code page from the locale's name alone."""
+    LOCALES.mkdir()
+    (LOCALES / ENVIRONMENT["LC_ALL"]).symlink_to("/usr/lib/locale/C.utf8")
 
 
 def make_prefix():
     PREFIX.mkdir()
     run(PROGRAMS / "wine64", "wineboot", "--init", env=ENVIRONMENT)  # It complains of no screen and no 32-bit half.
     run(PROGRAMS / "wineserver", "--wait", env=ENVIRONMENT)
-    (PREFIX / "drive_c/Python").symlink_to(WINDOWS_PYTHON)
-
-
-def copy_checkout():
-    shutil.rmtree(PROJECT, ignore_errors=True)
-    names = output("git", "-C", CHECKOUT, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    for name in names.split("\0"):
-        if (CHECKOUT / name).is_file():
-            (PROJECT / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(CHECKOUT / name, PROJECT / name)
-    compile_python(PROJECT)
 
 
 def compile_python(folder):
     # Its status is ignored, since some packages hold templates that only look like Python.
-    subprocess.run([NATIVE_PYTHON / "bin/python", "-W", "ignore", "-m", "compileall", "-qq", folder])
-
-
-def create_conda_environment(folder, *arguments):
-    if not shutil.which("micromamba"):
-        sys.exit("Install micromamba first. It fetches Windows' Python from conda-forge.")
-    run("micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", f"python={PYTHON_VERSION}", *arguments)
+    unused = "/(openai|numpy|onnxruntime|rapidocr|shapely|win32com)/"
+    subprocess.run([NATIVE_PYTHON / "bin/python", "-W", "ignore", "-m", "compileall", "-qq", "-x", unused, folder])
 
 
 def unpack_debian_package(name, architecture, target):
@@ -197,7 +192,3 @@ def run(*command, **options):
 
 def output(*command):
     return subprocess.check_output(command, text=True)
-
-
-if __name__ == "__main__":
-    sys.exit(run_python(*sys.argv[1:]))
