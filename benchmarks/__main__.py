@@ -8,6 +8,7 @@ ONE_SIZE = ["flow", "big_job", "limits", "slow_disk"]
 TWO_SIZES = [
     "day",
     "many_phones",
+    "nine_oclock",
     "fleet",
     "pages",
     "everything",

@@ -1,7 +1,6 @@
 """The 20-step flow on many phones of one host, beside a thread pool of uiautomator2 scripts."""
 
 import argparse
-import resource
 import subprocess
 import sys
 import time
@@ -12,14 +11,10 @@ import httpx
 import psutil
 
 from benchmarks import flow
-from benchmarks.rig import Operator, print_table, simulated_phones, site_with_adb
+from benchmarks.rig import Operator, allow_many_files, cpu_seconds, print_table, simulated_phones, site_with_adb
 
 ROUNDS = 3
 ONE_SCRIPT = "import sys, uiautomator2; d = uiautomator2.connect(sys.argv[1]); print(d.info, flush=True); input()"
-
-
-def cpu_seconds(processes):
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
 def megabytes(processes, kind="pss"):
@@ -127,8 +122,7 @@ def main(arguments=()):
     parser.add_argument("--only", choices=["throughput", "host"])
     options = parser.parse_args(arguments)
     scale = 10 if options.full else 1
-    # For the simulator, adb and the scripts, which hold several sockets for each phone.
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    allow_many_files()
     if options.only != "host":
         header = ["Steps a second", "Scripts", "Ratio", "CPU for a step, ms", "Scripts", "Ratio"]
         print_table(["Phones", "Phone costs", *header], *(throughput(20 * scale, name) for name in ("assumed", "zero")))

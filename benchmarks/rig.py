@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -81,7 +82,21 @@ class Operator:
         failed = self.site.sql("SELECT reason FROM jobs_run WHERE id > %s AND status <> 'success'", before)
         assert not failed, f"{len(failed)} runs failed: {failed[0]}"
         (span,) = self.site.sql("SELECT MIN(started_at), MAX(finished_at) FROM jobs_run WHERE id > %s", before)
-        return pressed, *(datetime.fromisoformat(str(moment)).replace(tzinfo=UTC).timestamp() for moment in span)
+        return pressed, *map(timestamp, span)
+
+
+def timestamp(stored):
+    """Convert a date and time as either database returns it."""
+    return datetime.fromisoformat(str(stored)).replace(tzinfo=UTC).timestamp()
+
+
+def cpu_seconds(processes):
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+def allow_many_files():
+    """Raise the limit for the simulator, adb and the scripts, which hold several sockets for each phone."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
 
 def print_table(header, *rows):
