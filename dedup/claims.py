@@ -304,11 +304,15 @@ def pass_over(claims: list[Claim], reason: Phrase) -> None:
         some.filter(state=State.OPEN).exclude(**holder.ids).update(note=reason, **vars(holder))
 
 
+def runs_with_claims(run_ids: Sequence[int]) -> set[int]:
+    """Return those of the runs that still hold a claim."""
+    live = LedgerEntry.objects.filter(run_id__in=run_ids).exclude(state__in=[State.OPEN, *FINISHED])
+    return set(live.values_list("run_id", flat=True))
+
+
 def abandon_run(run_id: int, reason: Phrase, picture: str = "", *, sender_stopped: bool) -> None:
     """Release the claims of a run that has ended, and put what it may have sent in doubt."""
-    entries = LedgerEntry.objects.filter(run_id=run_id)
-    if entries.filter(state__in=LIVE).exists():
-        release_or_open_doubts(entries, reason, picture, sender_stopped=sender_stopped)
+    release_or_open_doubts(LedgerEntry.objects.filter(run_id=run_id), reason, picture, sender_stopped=sender_stopped)
 
 
 def doubts_that_may_still_be_sent() -> LedgerQuerySet:

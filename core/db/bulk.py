@@ -37,6 +37,16 @@ def insert(
         return int(cursor.rowcount)
 
 
+def insert_like(template: models.Model, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Insert copies of an unsaved instance, each with a row's values for the attributes `names`."""
+    model = type(template)
+    others = [field.attname for field in model._meta.fields if not (field.primary_key or field.attname in names)]
+    (shared,) = _as_stored(model, others, [[vars(template)[name] for name in others]])
+    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
+        values = [row + shared for row in _as_stored(model, names, rows)]
+        cursor.executemany(_insert_sql(model, (*names, *others), (), False), values)
+
+
 def create(instances: Sequence[models.Model]) -> None:
     """Insert instances and give them their ids. The caller holds a lock that keeps others from adding to the table."""
     if not instances:

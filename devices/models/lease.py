@@ -1,5 +1,6 @@
 """Take and release leases, so that one holder at a time drives a phone."""
 
+from collections.abc import Mapping
 from typing import Self
 
 from django.db import models
@@ -26,13 +27,19 @@ class LeaseQuerySet(models.QuerySet["Lease"]):
 class LeaseManager(models.Manager["Lease"]):
     def take(self, device_id: int, *, holder: str, worker: Worker, purpose: Phrase) -> bool:
         """Take a phone if nobody has it: the primary key decides. A device task may also borrow one that is lent."""
-        row = {"device": device_id, "holder": holder, "worker": worker.pk, "purpose": purpose, "taken_at": clock.now()}
-        if bulk.insert(Lease, list(row), [list(row.values())], skip_existing=True):
+        if self._insert({device_id: (holder, purpose)}, worker):
             return True
         lent = self.filter(device=device_id, worker=worker, is_lent=True, borrower="")
         if is_borrowed := holder.startswith("task:") and bool(lent.update(borrower=holder)):
             phone_borrowed.send(Lease, device_id=device_id)
         return is_borrowed
+
+    def take_all(self, wanted: Mapping[int, tuple[str, Phrase]], worker: Worker) -> set[int]:
+        """Take each of these phones that nobody has, for its holder and purpose. Return those that were taken."""
+        if self._insert(wanted, worker) == len(wanted):
+            return set(wanted)
+        held = self.filter(device__in=wanted, worker=worker).values_list("device", "holder")
+        return {device_id for device_id, holder in held if holder == wanted[device_id][0]}
 
     def lend(self, device_id: int, *, holder: str, purpose: Phrase) -> None:
         """Let people's device tasks use a phone, one at a time, while its holder keeps every job off it."""
@@ -57,10 +64,22 @@ class LeaseManager(models.Manager["Lease"]):
         ):
             lease.filter(holder=holder).delete()
 
+    def release_all(self, holders: Mapping[int, str]) -> None:
+        """Free several phones, each for its holder. A holder has one phone."""
+        plain = self.filter(device__in=holders, holder__in=holders.values(), borrower="")
+        if holders and plain.delete()[0] < len(holders):
+            for device_id, holder in holders.items():
+                self.release(device_id, holder=holder)
+
     def free_those_of_lost_workers(self) -> None:
         # Read first: this runs all day, and a DELETE would take SQLite's write lock for nothing.
         for device_id, holder in self.filter(worker__lost_at__isnull=False).values_list("device", "holder"):
             self.release(device_id, holder=holder)
+
+    def _insert(self, wanted: Mapping[int, tuple[str, Phrase]], worker: Worker) -> int:
+        now = clock.now()
+        rows = [(device_id, *wanted[device_id], worker.pk, now) for device_id in sorted(wanted)]
+        return bulk.insert(Lease, ("device", "holder", "purpose", "worker", "taken_at"), rows, skip_existing=True)
 
 
 class Lease(models.Model):

@@ -1,7 +1,7 @@
 """Store jobs with their revisions, drafts and schedule slots."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Self
@@ -41,6 +41,11 @@ class JobManager(models.Manager["Job"]):
         Whatever queues, stops or finishes its runs does this, so that each sees what the last one did.
         """
         return self.select_for_update().get(pk=job_id)
+
+    def lock_all(self, job_ids: Collection[int]) -> dict[int, "Job"]:
+        """Lock several jobs' rows. All who do go in the same order, so that they can't deadlock."""
+        locked = self.select_for_update().filter(pk__in=job_ids).order_by("pk")
+        return {job.pk: job for job in locked} if job_ids else {}
 
 
 class Job(models.Model):
@@ -189,11 +194,12 @@ class Revision(models.Model):
 
     @cached_property
     def spec(self) -> "JobSpec":
-        return _spec_of(self.source, self.resolved)
+        return parse_spec(self.source, self.resolved)
 
 
-@lru_cache(maxsize=128)
-def _spec_of(source: str, resolved: str) -> "JobSpec":
+# The scheduler goes through all jobs in turn, and would find none in a cache that can't hold them all.
+@lru_cache(maxsize=1024)
+def parse_spec(source: str, resolved: str) -> "JobSpec":
     from jobs.spec.job import JobSpec  # Building the step classes would slow the start of every command.
     from jobs.spec.resolver import Resolver
 

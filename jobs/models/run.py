@@ -1,5 +1,6 @@
 """Define a run, with its statuses and their transitions."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Self
 
@@ -8,6 +9,7 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from core import changes, clock
+from core.db import bulk
 from core.encrypted import EncryptedField
 from core.models import Worker
 from core.phrases import Phrase, PhraseField, phrase
@@ -50,10 +52,32 @@ class RunQuerySet(WorkItemQuerySet["Run"]):
         """Filter to the runs that reached their phone: one that comes back at noon must still get its turn."""
         return self.exclude(started_at=None).exclude(reached_phone=False)
 
+    def among(self, runs: Sequence["Run"], status: str) -> Self:
+        """Filter to those of `runs` that still have this status."""
+        # Asked for the status itself, SQLite may take its index in place of the ids, and read the whole queue.
+        others = [other for other in Status.values if other != status]
+        return self.filter(pk__in=[run.pk for run in runs]).exclude(status__in=others)
+
+    @transaction.atomic(savepoint=False)
+    def transition(self, runs: Sequence["Run"], old: str, new: str, **fields: object) -> list["Run"]:
+        """Change those of `runs` that still have the `old` status, tell the feed, and return them."""
+        if new not in UNFINISHED:
+            fields |= {"finished_at": clock.now(), "unfinished": None}
+        # Locked first, because an UPDATE tells how many rows it changed, and not which.
+        ids = set(self.among(runs, old).select_for_update().values_list("pk", flat=True))
+        if changed := [run for run in runs if run.pk in ids]:
+            self.among(changed, old).update(status=new, **fields)
+            changes.publish_all("run", {run.pk: _change_data(run.job_id, run.device_id, new) for run in changed})
+        return changed
+
     @transaction.atomic(savepoint=False)
     def end(self, status: Status, reason: Phrase) -> int:
-        ending = self.select_for_update().only("job", "device", "status")
-        return sum(run.transition(run.status, status, reason=reason) for run in ending)
+        ending, count = list(self.select_for_update().only("job", "device", "status")), 0
+        for old in {run.status for run in ending}:
+            runs = [run for run in ending if run.status == old]
+            for start in range(0, len(runs), bulk.BATCH):
+                count += len(Run.objects.transition(runs[start : start + bulk.BATCH], old, status, reason=reason))
+        return count
 
     def publish(self) -> None:
         """Write to the change feed. Call it in the transaction that changed these runs."""
@@ -102,6 +126,8 @@ class Run(models.Model):
     parameters = models.JSONField(_("parameters"), default=dict, blank=True)
     # When somebody pressed "Run next". The latest to be pressed goes first on its phone.
     put_first_at = models.DateTimeField(null=True, blank=True)
+    # Of the queued runs that want one phone, the one with the earliest gets it. See `pacing.queue_position`.
+    queue_position = models.DateTimeField(null=True, blank=True)
 
     stop_requested = models.BooleanField(default=False)
     # The job was started while this run was being stopped, or was still at work on an earlier period.
@@ -131,7 +157,8 @@ class Run(models.Model):
         verbose_name_plural = _("runs")
         default_permissions = ("view",)
         indexes = [
-            models.Index(fields=["status", "not_before"]),
+            models.Index(fields=["device", "status", "queue_position"]),
+            models.Index(fields=["status", "expires_at"]),
             models.Index(fields=["job", "queued_at"]),
             models.Index(fields=["queued_at"]),
             models.Index(fields=["device", "queued_at"]),
@@ -147,14 +174,6 @@ class Run(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("admin:jobs_run_change", args=[self.pk])
-
-    def transition(self, old: str, new: str, **fields: object) -> bool:
-        """Change the stored run if it still has the `old` status, and tell the feed. Call it in a transaction."""
-        if new not in UNFINISHED:
-            fields |= {"finished_at": clock.now(), "unfinished": None}
-        if changed := Run.objects.filter(pk=self.pk, status=old).update(status=new, **fields):
-            changes.publish("run", self.pk, _change_data(self.job_id, self.device_id, new))
-        return bool(changed)
 
     @property
     def duration_ms(self) -> float | None:

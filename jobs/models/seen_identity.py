@@ -11,6 +11,12 @@ from devices.models import Device
 from jobs.models.job import Job
 
 
+class SeenIdentityQuerySet(models.QuerySet["SeenIdentity"]):
+    def waiting(self) -> Self:
+        # Given a plain True, Django writes only the column's name, for which SQLite uses no index.
+        return self.filter(waiting=models.Value(True))
+
+
 class SeenIdentity(models.Model):
     """An identity that a phone has shown. From these the board knows whom to expect, and where to look for them."""
 
@@ -21,6 +27,8 @@ class SeenIdentity(models.Model):
     first_seen_at = models.DateTimeField()
     # The phone skipped the identity because another one held it, and is queued if that one lets go.
     waiting = models.BooleanField(default=False)
+
+    objects = SeenIdentityQuerySet.as_manager()
 
     class Meta:
         default_permissions = ()

@@ -16,7 +16,7 @@ from jobs.progress import blanket_doubts
 from jobs.publishing import copies, edit_safety, period_changes, privileges, references, schedule_references, stalls
 from jobs.publishing.ledger_names import LedgerNames
 from jobs.publishing.resolving import lock_if_current, site_resolver
-from jobs.scheduling import pausing, queueing, schedule_state, timetable
+from jobs.scheduling import pacing, pausing, queueing, schedule_state, timetable
 from jobs.sheets import job_accounts, list_changes, sheet_editing
 from jobs.signals import job_published
 from jobs.spec.document import MAX_BYTES, Document, from_data, write
@@ -268,6 +268,7 @@ def _publish(
     lists = {node.step.work_list for node in spec.nodes if isinstance(node.step, ForEachItem)}
     job.work_lists.set(Sheet.objects.filter(name__in=lists))
     pausing.resume(job)
+    pacing.update_positions(job)
     audit.record(phrase("Saved a job"), job, before=previous and json.loads(previous.source), after=json.loads(source))
     answers: list[Any] = job_published.send(Job, job=job, previous=previous)
     return warnings + [warning for _receiver, more in answers for warning in more]

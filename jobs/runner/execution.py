@@ -1,8 +1,9 @@
-"""Execute one run, from its first command to its recorded outcome, on a thread of its own."""
+"""Execute one run on a thread of its own, and record the outcomes of runs that have ended."""
 
 import logging
 import threading
 from contextlib import suppress
+from typing import NamedTuple
 
 from core.db import executor
 from core.phrases import UserError, phrase
@@ -27,9 +28,15 @@ CLEAN_UP_SECONDS = 60
 logger = logging.getLogger(__name__)
 
 
+class EndedRun(NamedTuple):
+    run: Run
+    outcome: Outcome
+    log: RunLog
+
+
 def execute(
     run: Run, worker_context: WorkerContext, stop: threading.Event, writer: Writer, paused: threading.Event
-) -> None:
+) -> EndedRun:
     logger.info("Run %s: %s on %s, attempt %s", run.pk, run.job, run.device, run.attempt)
     outcome = Outcome(Status.SUCCESS, reached_phone=False)
     log = RunLog(run, writer)
@@ -57,10 +64,18 @@ def execute(
         outcome.status = Status.FAILED
         outcome.reason = phrase("An internal error, which the text log has in full: %(error)s", error=repr(error))
     outcome.reason = fit_to_store(outcome.reason)
-    outcome.rows = log.close(outcome.failure.unlogged_row if outcome.failure else None)
-    outcome.dropped_rows = log.dropped
-    executor.call(finishing.finish, run, outcome)
-    logger.info("Run %s: %s. %s", run.pk, outcome.status, outcome.reason)
+    return EndedRun(run, outcome, log)
+
+
+def record_outcomes(ended: list[EndedRun], writer: Writer) -> None:
+    """Complete the step logs of runs that have ended, and then finish them in one transaction."""
+    writer.flush()
+    for _run, outcome, log in ended:
+        outcome.rows = log.last_rows(outcome.failure.unlogged_row if outcome.failure else None)
+        outcome.dropped_rows = len(log.lost - {row.position for row in outcome.rows})
+    executor.call(finishing.finish_all, {run: outcome for run, outcome, _log in ended})
+    for run, outcome, _log in ended:
+        logger.info("Run %s: %s. %s", run.pk, outcome.status, outcome.reason)
 
 
 def _set_parameters(context: StepRunner) -> None:

@@ -1,9 +1,10 @@
-"""End a run, and queue its retries, handovers and reports, in one transaction."""
+"""End runs, and queue their retries, handovers and reports, in one transaction."""
 
 from dataclasses import dataclass, field
 from functools import partial
 
 from django.db import transaction
+from django.db.models import Q
 
 from accounts.presence import problems
 from core import clock
@@ -12,7 +13,7 @@ from core.phrases import Phrase, phrase
 from dedup import claims
 from dedup.models import State
 from devices.models import Lease
-from jobs.models import Job, Run
+from jobs.models import Job, Run, SeenIdentity
 from jobs.models.run import Status, Trigger
 from jobs.models.steplog import Result
 from jobs.progress import reports
@@ -46,34 +47,33 @@ class Outcome:
     # It stopped because all jobs were paused, and another run goes on from there.
     paused: bool = False
 
+    @property
+    def artifacts(self) -> Artifacts:
+        return (self.failure.artifacts if self.failure else None) or Artifacts()
+
 
 @transaction.atomic
-def finish(run: Run, outcome: Outcome, *, sender_stopped: bool = True) -> None:
-    job = Job.objects.lock(run.job_id)
-    failure = outcome.failure
-    artifacts = (failure.artifacts if failure else None) or Artifacts()
-    ended = run.transition(
-        Status.RUNNING,
-        outcome.status,
-        reason=outcome.reason,
-        reached_phone=outcome.reached_phone,
-        finished_pass=outcome.finished_pass,
-        unseen=outcome.unseen,
-        failed_step=failure.path if failure else "",
-        step_looks_broken=_looks_broken(job, run, outcome),
-        dropped_rows=outcome.dropped_rows,
-        screenshot=artifacts.screenshot,
-        hierarchy=artifacts.hierarchy,
-    )
-    claims.abandon_run(run.pk, outcome.reason, artifacts.screenshot, sender_stopped=sender_stopped)
-    if not ended:  # It was given up while it was paused. All that is new is that it can no longer act.
-        if sender_stopped:
-            claims.senders_stopped([run.pk])
+def finish_all(outcomes: dict[Run, Outcome], *, sender_stopped: bool = True) -> None:
+    """Record how these runs ended. However many of them simply succeeded, those take one set of queries."""
+    jobs = Job.objects.lock_all({run.job_id for run in outcomes})
+    ended = _store(outcomes, jobs)
+    for run_id in claims.runs_with_claims([run.pk for run in outcomes]):
+        outcome = next(outcome for run, outcome in outcomes.items() if run.pk == run_id)
+        claims.abandon_run(run_id, outcome.reason, outcome.artifacts.screenshot, sender_stopped=sender_stopped)
+    # These were given up while they were paused. All that is new is that they can no longer act.
+    if sender_stopped and (given_up := [run.pk for run in outcomes if run not in ended]):
+        claims.senders_stopped(given_up)
+    if not ended:
         return
-    steplog.save(outcome.rows)
-    questions.close_for(run)
-    Lease.objects.release(run.device_id, holder=run.lease_holder)
-    _follow_up(job, Run.objects.get(pk=run.pk), paused=outcome.paused)
+    steplog.save([row for run in ended for row in outcomes[run].rows])
+    for run in ended:
+        questions.close_for(run)
+    Lease.objects.release_all({run.device_id: run.lease_holder for run in ended})
+    _follow_up({run: outcomes[run] for run in ended}, jobs)
+
+
+def finish(run: Run, outcome: Outcome, *, sender_stopped: bool = True) -> None:
+    finish_all({run: outcome}, sender_stopped=sender_stopped)
 
 
 def interrupt_orphans(worker: Worker, with_threads: set[int]) -> None:
@@ -89,6 +89,30 @@ def interrupt_orphans(worker: Worker, with_threads: set[int]) -> None:
             claims.senders_stopped(run_ids)
 
 
+def _store(outcomes: dict[Run, Outcome], jobs: dict[int, Job]) -> list[Run]:
+    """Write the outcomes, with one UPDATE for those that are alike. Return the runs that were still running."""
+    alike: list[tuple[Status, dict[str, object], list[Run]]] = []
+    for run, outcome in outcomes.items():
+        fields: dict[str, object] = {
+            "reason": outcome.reason,
+            "reached_phone": outcome.reached_phone,
+            "finished_pass": outcome.finished_pass,
+            "unseen": outcome.unseen,
+            "failed_step": outcome.failure.path if outcome.failure else "",
+            "step_looks_broken": _looks_broken(jobs[run.job_id], run, outcome),
+            "dropped_rows": outcome.dropped_rows,
+            "screenshot": outcome.artifacts.screenshot,
+            "hierarchy": outcome.artifacts.hierarchy,
+        }
+        if same := next((group for group in alike if group[:2] == (outcome.status, fields)), None):
+            same[2].append(run)
+        else:
+            alike.append((outcome.status, fields, [run]))
+    return [
+        run for status, fields, runs in alike for run in Run.objects.transition(runs, Status.RUNNING, status, **fields)
+    ]
+
+
 def _looks_broken(job: Job, run: Run, outcome: Outcome) -> bool:
     if not outcome.failure or outcome.failure.result != Result.MISS or outcome.step_worked:
         return False
@@ -97,7 +121,28 @@ def _looks_broken(job: Job, run: Run, outcome: Outcome) -> bool:
     return not job.current_entries().filter(device_id=run.device_id, state=State.DONE).exists()
 
 
-def _follow_up(job: Job, run: Run, *, paused: bool) -> None:
+def _follow_up(ended: dict[Run, Outcome], jobs: dict[int, Job]) -> None:
+    """Queue and report what follows from these runs."""
+    succeeded = [run.pk for run, outcome in ended.items() if outcome.status == Status.SUCCESS and not outcome.paused]
+    nothing_follows = Q(pk__in=succeeded, stop_requested=False, run_again=False)
+    others = list(Run.objects.filter(pk__in=[run.pk for run in ended]).exclude(nothing_follows).order_by("pk"))
+    for run in others:
+        _queue_next(jobs[run.job_id], run, paused=ended[run].paused)
+    last_runs = {run.job_id: run for run in ended}
+    waiting = SeenIdentity.objects.waiting().filter(job__in=last_runs)
+    for job in (jobs[job_id] for job_id in set(waiting.values_list("job", flat=True))):
+        if job.enabled and not job.paused_because:
+            hand_over(job)
+    for run in others:
+        _report_if_final_failure(jobs[run.job_id], run)
+    at_work = Run.objects.unfinished().filter(job__in=last_runs).values_list("job", flat=True).distinct()
+    for job_id in last_runs.keys() - set(at_work):
+        problems.report_vanished(job_accounts.accounts_of(job_id))
+        reports.report_outcome(Board(jobs[job_id], last_runs[job_id].queued_at))
+    following.start_followers(*(jobs[job_id] for job_id in last_runs))
+
+
+def _queue_next(job: Job, run: Run, *, paused: bool) -> None:
     pausing.pause_if_broken(job, run)
     if run.stop_requested:
         job.seen_identities.filter(device=run.device_id, waiting=True).update(waiting=False)
@@ -108,14 +153,12 @@ def _follow_up(job: Job, run: Run, *, paused: bool) -> None:
             )
         elif run.run_again or not run.stop_requested:
             _queue_retry(job, run)
-        hand_over(job)
+
+
+def _report_if_final_failure(job: Job, run: Run) -> None:
     failed = run.status == Status.FAILED and not job.runs.unfinished().filter(device=run.device_id).exists()
     if failed and (not job.next_rerun_at or run.device_id in queueing.out_of_attempts(job)):
         reports.report_final_failure(job, run)
-    if not job.runs.unfinished().exists():
-        problems.report_vanished(job_accounts.accounts_of(job.pk))
-        reports.report_outcome(Board(job, run.queued_at))
-    following.start_followers(job)
 
 
 def _queue_retry(job: Job, run: Run) -> None:
@@ -148,7 +191,7 @@ def _past_the_cap(job: Job, run: Run) -> bool:
 def hand_over(job: Job) -> None:
     """Queue the phones that skipped an identity which is open again."""
     busy = job.runs.unfinished().values("device")
-    waiting = list(job.seen_identities.filter(waiting=True).exclude(device__in=busy))
+    waiting = list(job.seen_identities.waiting().exclude(device__in=busy))
     if not waiting:
         return
     now = clock.now()

@@ -1,9 +1,9 @@
 """Write the step log through a bounded queue and one thread, so that a slow database never slows a phone."""
 
 import logging
-import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -63,60 +63,51 @@ def save(rows: list[Row]) -> None:
 
 
 class Writer:
+    """A queue of rows that is written a few times a second. A row wakes no thread, which would cost more than it."""
+
     def __init__(self) -> None:
-        self._queue: queue.Queue[tuple[RunLog, Row] | threading.Event | None] = queue.Queue(QUEUE_SIZE)
+        self._queue: deque[tuple[RunLog, Row]] = deque()
+        self._has_rows = threading.Event()
+        self._writing = threading.Lock()
 
     @contextmanager
     def running(self) -> Iterator["Writer"]:
-        thread = threading.Thread(target=self._work, name="step-log", daemon=True)
+        ending = threading.Event()
+        thread = threading.Thread(target=self._work, args=[ending], name="step-log", daemon=True)
         thread.start()
         try:
             yield self
         finally:
-            self._queue.put(None)
+            ending.set()
+            self._has_rows.set()
             thread.join()
+            self.flush()
 
     def offer(self, log: "RunLog", row: Row) -> bool:
-        try:
-            self._queue.put_nowait((log, row))
-        except queue.Full:
+        if len(self._queue) >= QUEUE_SIZE:
             return False
+        self._queue.append((log, row))
+        if not self._has_rows.is_set():
+            self._has_rows.set()
         return True
 
     def flush(self) -> None:
-        """Wait until every row offered so far has been written or dropped."""
-        written = threading.Event()
-        self._queue.put(written)
-        written.wait(executor.LOCK_RETRY_SECONDS)
+        """Write every row that has been offered so far, or count it as dropped."""
+        with self._writing:
+            rows = [self._queue.popleft() for _ in range(len(self._queue))]
+            for start in range(0, len(rows), BATCH_SIZE):
+                self._write(rows[start : start + BATCH_SIZE])
 
-    def _work(self) -> None:
-        while True:
-            items = self._gather()
-            self._write([item for item in items if isinstance(item, tuple)])
-            for item in items:
-                if isinstance(item, threading.Event):
-                    item.set()
-            if None in items:
-                return
-
-    def _gather(self) -> list["tuple[RunLog, Row] | threading.Event | None"]:
-        items = [self._queue.get()]
-        deadline = time.monotonic() + GATHER_SECONDS
-        while len(items) < BATCH_SIZE:
-            if not isinstance(items[-1], tuple):  # Somebody is waiting: take what is there, and no more.
-                deadline = 0
-            try:
-                items.append(self._queue.get(timeout=max(0, deadline - time.monotonic())))
-            except queue.Empty:
-                break
-        return items
+    def _work(self, ending: threading.Event) -> None:
+        while not ending.is_set() and self._has_rows.wait() and not ending.wait(GATHER_SECONDS):
+            self._has_rows.clear()
+            self.flush()
 
     @staticmethod
     def _write(batch: list[tuple["RunLog", Row]]) -> None:
         try:
-            if batch:
-                executor.call(save, [row for _log, row in batch])
-        except Exception:  # Every run on this host waits for this thread.
+            executor.call(save, [row for _log, row in batch])
+        except Exception:  # No run could finish otherwise.
             logger.exception("Dropped %s rows of the step log", len(batch))
             for log, row in batch:
                 log.lost.add(row.position)
@@ -139,10 +130,6 @@ class RunLog:
         # The positions of rows that the queue or the database would not take.
         self.lost: set[int] = set()
 
-    @property
-    def dropped(self) -> int:
-        return len(self.lost)
-
     def begin(self) -> tuple[int, float]:
         self._begun += 1
         return self._begun, time.monotonic()
@@ -156,7 +143,7 @@ class RunLog:
         detail: Phrase,
         subject: str | None = None,
     ) -> Row | None:
-        """Log a step. Returns the row, for `close` if it turns out to be the failure that ends the run."""
+        """Log a step. Returns the row, for `last_rows` if it turns out to be the failure that ends the run."""
         position, started = begun
         if position > MAX_ROWS_PER_RUN and result in {Result.OK, Result.SKIP}:
             return None
@@ -179,16 +166,14 @@ class RunLog:
             self.lost.add(position)
         return row
 
-    def close(self, failure_row: Row | None) -> list[Row]:
-        """Wait for the writer. Returns the rows that are left, to be saved with the run's outcome."""
-        self._writer.flush()
-        rows = []
+    def last_rows(self, failure_row: Row | None) -> list[Row]:
+        """Return the rows that are left after the writer's `flush`, to be saved with the run's outcome."""
+        rows, last_row = [], self._last_row
         if failure_row and failure_row.position >= MAX_ROWS_PER_RUN:
-            self._last_row = failure_row
+            last_row = failure_row
         elif failure_row and failure_row.position in self.lost:
-            self.lost.remove(failure_row.position)
             rows.append(failure_row)
-        rows += [self._last_row] if self._last_row else []
+        rows += [last_row] if last_row else []
         if self._begun > MAX_ROWS_PER_RUN:
             detail = phrase("%(count)s more steps ran, and were not logged.", count=self._begun - MAX_ROWS_PER_RUN)
             now = timezone.now()

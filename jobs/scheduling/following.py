@@ -17,9 +17,10 @@ from jobs.scheduling import queueing, schedule_state
 from jobs.scheduling.timetable import Timetable
 
 
-def start_followers(job: Job) -> None:
-    """Start what waited for this job, once the transaction is over. After a crash, `review_jobs` makes up for it."""
-    if followers := [state.job for state in ScheduleState.objects.filter(after=job).select_related("job")]:
+def start_followers(*jobs: Job) -> None:
+    """Start what waited for these jobs, once the transaction is over. After a crash, `review_jobs` makes up for it."""
+    if ids := list(ScheduleState.objects.filter(after__in=jobs).values_list("job", flat=True)):
+        followers = list(Job.objects.filter(pk__in=ids))
         transaction.on_commit(lambda: timers.for_each(followers, _lock_and_start))
 
 

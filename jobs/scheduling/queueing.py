@@ -10,6 +10,7 @@ from django.db.models import Count, Max
 from backup import maintenance
 from core import clock
 from core.access import audit
+from core.db import bulk
 from core.phrases import UserError, phrase
 from dedup import corrections
 from dedup.models import State
@@ -17,8 +18,8 @@ from devices.models import Device
 from jobs.models import Job, Run
 from jobs.models.run import RunQuerySet, Status, Trigger
 from jobs.progress.board import Board
+from jobs.scheduling import pacing, pausing, schedule_state
 from jobs.scheduling import parameters as start_parameters
-from jobs.scheduling import pausing, schedule_state
 
 
 @transaction.atomic
@@ -63,7 +64,7 @@ def run_now(
     pausing.resume(job)
     start(job, chosen, Trigger.MANUAL, stored)
     if first:
-        unfinished.queued().update(put_first_at=clock.now())
+        _put_first(job, unfinished.queued())
     given = {"parameters": Run(parameters=stored).shown_parameters} if stored else {}
     audit.record(phrase("Ran a job"), job, after={"phones": len(chosen)} | given | ({"first": True} if first else {}))
     return list(unfinished.select_related("device").order_by("pk"))
@@ -73,11 +74,16 @@ def run_now(
 def run_next(job: Job, *, seen: str | None = None) -> list[Run]:
     """Put a job's queued runs before the others on their phones, and return them. With none queued, start it."""
     job, now = Job.objects.lock(job.pk), clock.now()
-    queued = job.runs.queued().exclude(expires_at__lte=now)
-    if not (count := queued.update(put_first_at=now, not_before=now)):
+    queued = job.runs.unfinished().queued().exclude(expires_at__lte=now)
+    if not (count := _put_first(job, queued, not_before=now)):
         return run_now(job, seen=seen, first=True)
     audit.record(phrase("Put a job first in the queue"), job, after={"phones": count})
     return list(queued.select_related("device").order_by("pk"))
+
+
+def _put_first(job: Job, runs: RunQuerySet, **fields: object) -> int:
+    now = clock.now()
+    return runs.update(put_first_at=now, queue_position=pacing.queue_position(job, now, now), **fields)
 
 
 def version_of_runs(job: Job) -> str:
@@ -96,18 +102,25 @@ def _among_targets(job: Job, asked: set[int], targets: set[int]) -> set[int]:
 def start(job: Job, device_ids: set[int], trigger: Trigger, parameters: start_parameters.Stored | None = None) -> None:
     """Begin the period's work, and with it `until_done` and the watch on the deadline. The job must be locked."""
     now = clock.now()
-    job.runs.expire(now)
     job.deadline_at = deadline_after(job, now)
     until_done = job.spec.schedule.until_done
     job.next_rerun_at = now + timedelta(seconds=until_done.every) if until_done else None
     job.save(update_fields=["deadline_at", "next_rerun_at"])
 
+    if job.runs.unfinished().exists():
+        _restart_unfinished(job, device_ids, trigger, now)
+    queue(job, device_ids, trigger, expires_at=job.deadline_at, parameters=parameters)
+
+
+def _restart_unfinished(job: Job, device_ids: set[int], trigger: Trigger, now: datetime) -> None:
+    """Apply a start to the runs that the job still has: a retry waits no longer, and an old run is run again."""
+    job.runs.unfinished().expire(now)
     busy = job.runs.unfinished().filter(device__in=device_ids)
-    busy.filter(status=Status.QUEUED, not_before__gt=now).update(not_before=now)
+    if busy.filter(status=Status.QUEUED, not_before__gt=now).update(not_before=now):
+        pacing.update_positions(job)
     busy.filter(status=Status.RUNNING, queued_at__lt=job.period(now).start).update(run_again=True)
     if trigger == Trigger.MANUAL:
         busy.filter(status=Status.RUNNING, stop_requested=True).update(run_again=True)
-    queue(job, device_ids, trigger, expires_at=job.deadline_at, parameters=parameters)
 
 
 def queue(
@@ -125,37 +138,36 @@ def queue(
 
     A run that goes on with the work of another, `follows`, keeps its parameters and its place in the queue.
     """
+    if not (phones := device_ids - set(job.runs.unfinished().values_list("device", flat=True))):
+        return
     now = clock.now()
-    busy = set(job.runs.unfinished().values_list("device", flat=True))
-    runs = [
-        Run(
-            job=job,
-            revision=job.published,
-            device_id=device_id,
-            trigger=trigger,
-            attempt=attempt,
-            queued_at=now,
-            not_before=now + timedelta(seconds=delay),
-            expires_at=expires_at,
-            parameters=parameters or {},
-            put_first_at=follows.put_first_at if follows else None,
-        )
-        for device_id in sorted(device_ids - busy)
-    ]
-    if follows or (runs and trigger in (Trigger.UNTIL_DONE, Trigger.HANDOVER) and job.spec.parameters):
-        _keep_parameters(job, runs, follows)
-    Run.objects.bulk_create(runs)
-    Run.objects.unfinished().filter(job=job, device__in=device_ids - busy).publish()
+    not_before, put_first_at = now + timedelta(seconds=delay), follows.put_first_at if follows else None
+    template = Run(
+        job=job,
+        trigger=trigger,
+        attempt=attempt,
+        queued_at=now,
+        not_before=not_before,
+        expires_at=expires_at,
+        put_first_at=put_first_at,
+        queue_position=pacing.queue_position(job, not_before, put_first_at),
+    )
+    goes_on = follows or (trigger in (Trigger.UNTIL_DONE, Trigger.HANDOVER) and job.spec.parameters)
+    kept = _kept_parameters(job, phones, follows) if goes_on else {}
+    rows = [(phone, *kept.get(phone, (parameters or {}, job.revision_id))) for phone in sorted(phones)]
+    bulk.insert_like(template, ("device_id", "parameters", "revision_id"), rows)
+    job.runs.unfinished().filter(device__in=phones).publish()
 
 
-def _keep_parameters(job: Job, runs: list[Run], follows: Run | None) -> None:
-    """Give runs the parameters of the run that they follow: their phone's last in this period, or else the job's."""
+def _kept_parameters(job: Job, phones: set[int], follows: Run | None) -> dict[int, tuple[start_parameters.Stored, int]]:
+    """Map phones to the parameters of the run that they follow: their last in this period, or else the job's.
+
+    With them goes the revision that they were checked against. The dispatcher moves a run on to the published one.
+    """
     earlier = {} if follows else job.runs.filter(queued_at__gte=job.period().start).latest_by_device()
     latest = follows or max(earlier.values(), key=lambda run: run.pk, default=None)
-    for run in runs:
-        if (source := earlier.get(run.device_id, latest)) and source.parameters:
-            # The revision that they were checked against. The dispatcher moves the run on to the published one.
-            run.parameters, run.revision_id = source.parameters, source.revision_id
+    sources = {phone: earlier.get(phone, latest) for phone in phones}
+    return {phone: (run.parameters, run.revision_id) for phone, run in sources.items() if run and run.parameters}
 
 
 def out_of_attempts(job: Job) -> set[int]:

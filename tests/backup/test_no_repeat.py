@@ -22,11 +22,10 @@ from jobs.models.run import Trigger
 from jobs.progress import decisions
 from jobs.progress.board import Board
 from jobs.runner import dispatcher
-from jobs.runner.dispatcher import claim_runs
 from jobs.scheduling import queueing, scheduler
 from notify import delivery
 from notify.models import Channel, InboxItem, Notice
-from tests.jobs.bench import Bench, alerts
+from tests.jobs.bench import Bench, alerts, claim_runs
 from tests.support.fleet import OPEN, check_in_job, load
 from tests.support.waiting import wait_until
 

@@ -9,7 +9,7 @@ from dedup.models import Evidence
 from devices.models import Device
 from jobs.models import Run
 from jobs.progress.board import Board
-from jobs.runner import claiming, dispatcher, finishing
+from jobs.runner import claiming, finishing, starting
 from jobs.runner.outcomes import Failure
 from jobs.scheduling import queueing
 from jobs.steps.base import Missed, Skipped
@@ -17,6 +17,11 @@ from notify.models import Notice
 from tests.support.fleet import check_in_job, load
 
 CONFIRMED = Evidence.CONFIRMED
+
+
+def claim_runs(worker):
+    """One poll of the dispatcher."""
+    return starting.start(chosen, worker) if (chosen := starting.choose(worker)) else []
 
 
 class Bench:
@@ -41,7 +46,7 @@ class Bench:
             queueing.run_now(self.job, device_ids=[device.pk])
         run = self.job.runs.unfinished().get(device=device)
         self.job.refresh_from_db()
-        assert dispatcher._claim(run, Board(self.job), self.worker)
+        (run,) = starting.start([starting.Candidate(run.pk, run.job_id, run.device_id)], self.worker)
         return run
 
     def work(self, phone, *, done=(), doubted=(), met=(), miss="", offline=False, block=0, evidence=CONFIRMED):

@@ -11,9 +11,10 @@ from core.phrases import UserError
 from devices.models import Device
 from jobs.models import Run
 from jobs.progress.board import Board
-from jobs.runner import dispatcher, finishing
+from jobs.runner import finishing, starting
 from jobs.scheduling import queueing
 from jobs.spec.pacing import Pacing
+from tests.jobs.bench import claim_runs
 from tests.support.fleet import load
 
 pytestmark = [pytest.mark.django_db, pytest.mark.database]
@@ -36,7 +37,7 @@ def queued(name, device_ids=None, **pacing):
 
 
 def started(by):
-    return [run.job.name for run in dispatcher.claim_runs(by)]
+    return [run.job.name for run in claim_runs(by)]
 
 
 def finish_all():
@@ -78,7 +79,7 @@ def test_starts_keep_their_gap_and_the_board_says_why(set_clock):
 @pytest.mark.parametrize("pacing", [{"phones_at_once": 1}, {"gap": "1h"}, {"hours": "09:00-10:00"}])
 def test_a_job_that_holds_runs_back_starves_no_other(pacing, set_clock):
     set_clock(datetime(2030, 1, 1, 8, tzinfo=clock.zone()))
-    ids, host = phones(dispatcher.TAKEN_AT_ONCE + 10), worker()
+    ids, host = phones(starting.TAKEN_AT_ONCE + 10), worker()
     queued("paced", priority=10, **pacing)
     queued("other", ids[-20:])
 

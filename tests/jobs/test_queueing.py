@@ -9,12 +9,12 @@ from core.phrases import UserError
 from devices.models import Device, Lease
 from jobs.models import Run
 from jobs.preferences import PAUSE_AFTER_PHONES
-from jobs.runner import claiming, dispatcher, finishing
+from jobs.runner import claiming, finishing
 from jobs.scheduling import pausing, queueing, scheduler
 from jobs.steps.base import Skipped
 from notify import inbox
 from notify.models import InboxItem
-from tests.jobs.bench import Bench, alerts
+from tests.jobs.bench import Bench, alerts, claim_runs
 from tests.support.fleet import OPEN, check_in_job
 from tests.support.racing import at_once
 from tests.support.waiting import wait_until
@@ -40,11 +40,11 @@ def test_pressing_run_ten_times_at_once_queues_one_run_for_each_phone(transactio
 def test_run_brings_a_delayed_retry_forward():
     bench = Bench("one", retry={"max_attempts": 2, "delay": "1h"})
     bench.work("one", miss="2")
-    assert dispatcher.claim_runs(bench.worker) == []
+    assert claim_runs(bench.worker) == []
 
     queueing.run_now(bench.job)
 
-    assert [run.attempt for run in dispatcher.claim_runs(bench.worker)] == [2]
+    assert [run.attempt for run in claim_runs(bench.worker)] == [2]
 
 
 @pytest.mark.parametrize(("presses", "queued"), [("stop", []), ("stop run", ["one"]), ("stop run stop", [])])
@@ -94,7 +94,7 @@ def test_a_job_is_reported_complete_when_its_last_phone_turns_out_not_to_be_need
     queueing.run_now(bench.job)
     bench.work("one", done=["a"])
 
-    assert dispatcher.claim_runs(bench.worker) == []
+    assert claim_runs(bench.worker) == []
     scheduler.review_jobs()
 
     assert len(alerts("job_complete")) == 1
@@ -243,5 +243,5 @@ def test_a_queued_run_does_not_start_on_a_phone_that_is_no_longer_a_target():
     queueing.run_now(bench.job)
     bench.reload(target={"devices": ["two"]})
 
-    assert [run.device.name for run in dispatcher.claim_runs(bench.worker)] == ["two"]
+    assert [run.device.name for run in claim_runs(bench.worker)] == ["two"]
     assert bench.queued == []

@@ -4,8 +4,10 @@ import pytest
 from django.db import DataError
 
 from core.phrases import verbatim
-from jobs.models import StepRecord
-from jobs.runner import steplog
+from jobs.models import Run, StepRecord
+from jobs.runner import execution, finishing, steplog
+from jobs.runner.outcomes import Failure
+from jobs.steps.base import Missed
 from jobs.steps.flow import Wait
 from tests.jobs.bench import Bench
 
@@ -67,13 +69,15 @@ def log_of_five_steps(writer, run):
 
 def test_a_full_queue_holds_up_no_run_counts_what_it_drops_and_keeps_the_failure(transactional_db, monkeypatch):
     monkeypatch.setattr(steplog, "QUEUE_SIZE", 2)
-    writer = steplog.Writer()
-    log, failure = log_of_five_steps(writer, Bench("one").take("one"))
+    writer, run = steplog.Writer(), Bench("one").take("one")
+    log, failure = log_of_five_steps(writer, run)
+    outcome = finishing.Outcome(Run.Status.FAILED, failure=Failure(Missed(verbatim("")), "4"))
+    outcome.failure.unlogged_row = failure
 
-    with writer.running():
-        assert log.close(failure) == [failure]
+    execution.record_outcomes([execution.EndedRun(run, outcome, log)], writer)
 
-    assert (StepRecord.objects.count(), log.dropped) == (2, 2)
+    assert list(StepRecord.objects.order_by("position").values_list("path", flat=True)) == ["0", "1", "4"]
+    assert Run.objects.get().dropped_rows == 2
 
 
 @pytest.mark.parametrize("error", [DataError, UnicodeError])
@@ -82,7 +86,7 @@ def test_rows_that_can_not_be_stored_are_counted_and_cost_neither_the_failure_no
     broken, call = threading.Event(), steplog.executor.call
 
     def refusing(work, /, *args, **kwargs):
-        if broken.is_set() and threading.current_thread().name == "step-log":
+        if broken.is_set() and work is steplog.save:
             raise error
         return call(work, *args, **kwargs)
 

@@ -29,13 +29,13 @@ from editor.trials import rehearsing
 from jobs.models import Run, SeenIdentity
 from jobs.progress.board import Board
 from jobs.publishing import revisions
-from jobs.runner import dispatcher, finishing, questions
+from jobs.runner import finishing, questions
 from jobs.runner.context import Context
 from jobs.scheduling import parameters, queueing, scheduler, site_pause
 from jobs.spec import document
 from notify import inbox
 from notify.models import InboxItem
-from tests.jobs.bench import Bench, alerts
+from tests.jobs.bench import Bench, alerts, claim_runs
 from tests.jobs.test_api import Api
 from tests.support.fleet import CHECK_IN, OPEN, load, visit
 from tests.support.waiting import wait_until
@@ -90,14 +90,14 @@ def test_a_schedule_that_comes_due_in_a_pause_runs_after_resume(db, set_clock):
 
     set_clock(datetime(2030, 1, 7, 9, 5, tzinfo=clock.zone()))
     scheduler.tick()
-    assert (bench.queued, dispatcher.claim_runs(bench.worker), scheduler.keeps_up()) == (["one"], [], True)
+    assert (bench.queued, claim_runs(bench.worker), scheduler.keeps_up()) == (["one"], [], True)
     with pytest.raises(UserError, match=r"All jobs are paused.*New cables"):
         queueing.run_now(bench.job)
 
     assert command("job", "list")[0]["next_run"] is None
 
     assert command("resume")["resumed"]
-    assert len(dispatcher.claim_runs(bench.worker)) == 1
+    assert len(claim_runs(bench.worker)) == 1
     assert len(alerts("all_paused")) == 2
 
 
@@ -171,7 +171,7 @@ def test_the_job_that_was_put_next_takes_the_phone_first(db):
     (late,) = queueing.run_now(other := job_of({"wait": 1}))
 
     assert [run["id"] for run in command("job", "run", other.name, "--next")["runs"]] == [late.pk]
-    assert dispatcher.claim_runs(bench.worker) == [late]
+    assert claim_runs(bench.worker) == [late]
 
 
 def test_parameters_stay_with_their_start_and_secret_ones_are_hidden(db):
@@ -222,7 +222,7 @@ def test_a_queued_parameter_does_not_reach_a_shell_step_that_was_added_since(db)
         (run,) = queueing.run_now(bench.job, parameters={"p": "2"})
     bench.reload(**{"finally": [{"shell": "echo ${p}"}]})
 
-    assert dispatcher.claim_runs(bench.worker) == []
+    assert claim_runs(bench.worker) == []
     assert "don't suit the edited job" in str(Run.objects.get(pk=run.pk).reason)
 
 
@@ -342,9 +342,9 @@ def test_the_question_of_a_dead_worker_closes_and_its_phone_stays_with_whoever_h
     finishing.interrupt_orphans(bench.worker, set())
 
     assert not questions.is_open(item_id) and questions.was_handled(run, run.revision.spec.blocks[0].name)
-    assert (bench.queued, dispatcher.claim_runs(bench.worker)) == (["one"], [])
+    assert (bench.queued, claim_runs(bench.worker)) == (["one"], [])
     Lease.objects.release(run.device_id, holder="task:1")
-    assert len(dispatcher.claim_runs(bench.worker)) == 1
+    assert len(claim_runs(bench.worker)) == 1
 
 
 def test_waiting_for_a_person_uses_up_no_other_timeout(fleet, quick_polls, monkeypatch):
