@@ -131,6 +131,7 @@ SECTIONS = [
             Records("core.Secret"),
             Records("core.ApiKey"),
             Records("backup.Restore"),
+            Page("move_in", _("Move in"), "autocontrol.move_in"),
             Records("core.AuditEntry", _("Audit log")),
             Records("django_q.Schedule"),
             Records("django_q.Failure"),

@@ -5,6 +5,8 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from autocontrol.api import api, prometheus
+from autocontrol.legacy_import import page as move_in
+from core.admin import panel
 
 admin.autodiscover()
 
@@ -20,5 +22,6 @@ urlpatterns = [
     path("api/", api.urls),
     path("metrics", prometheus, name="metrics"),
     path("store/", include("library.store")),
+    path("admin/move-in/", panel.guarded(move_in.move_in, move_in.PERMISSION), name="move_in"),
     path("admin/", admin.site.urls),
 ]

@@ -16,6 +16,7 @@ TWO_SIZES = [
     "backup",
     "monitor",
     "installs",
+    "move_in",
     "soak",
     "adversary",
 ]

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from django.db import transaction
 from django.db.models import QuerySet
 
+from autocontrol.legacy_import import job_settings
 from autocontrol.legacy_import.marks import Marks, identity_of
 from autocontrol.legacy_import.phones import Phones
 from autocontrol.legacy_import.report import Report
@@ -18,9 +19,10 @@ from core.phrases import UserError, phrase
 from devices.discovery import hardware_ids
 from jobs.models import Action, Job
 from jobs.publishing import actions, saving
-from jobs.spec import document, parsing
+from jobs.spec import document
 from jobs.spec.errors import InvalidJob
-from jobs.spec.job import Retry
+
+KEY_PREFIX = "auto_control:"
 
 
 @transaction.atomic
@@ -35,7 +37,7 @@ def move_in(tables: Tables, zone: ZoneInfo, *, into: Mapping[str, Job] | None = 
     for row in tables.get("custom_action", []):
         _import_action(row, report)
 
-    marks, marks_of = Marks(phones, zone, report), defaultdict(list)
+    marks, marks_of = Marks(phones, zone, report, preview=preview), defaultdict(list)
     for mark in tables.get("done_mark", []):
         marks_of[text(mark, "job_id")].append(mark)
     old_jobs = {text(row, "id"): row for row in tables.get("task_job", [])}
@@ -45,7 +47,8 @@ def move_in(tables: Tables, zone: ZoneInfo, *, into: Mapping[str, Job] | None = 
         own = marks_of[old_id]
         job = into.get(old_id) or Job.objects.filter(key=_key(old_id)).first()
         if job is None and old_id in old_jobs:
-            job = _import_job(old_jobs[old_id], own, [mark for mark in own if not marks.is_of_a_phone(mark)], report)
+            of_accounts = [mark for mark in own if not marks.is_of_a_phone(mark)]
+            job = _import_job(old_jobs[old_id], own, of_accounts, phones, zone, report)
         name = job.name if job else text(own[0], "job_name") or old_id
         if job is None:
             report.note(
@@ -58,7 +61,7 @@ def move_in(tables: Tables, zone: ZoneInfo, *, into: Mapping[str, Job] | None = 
         report.notes.append(phrase("This source has no done marks, so nothing here knows who has already acted."))
     elif marks.newest:
         reason = phrase(
-            "The newest mark was made at %(time)s, read as %(zone)s time. If that is not so, give --time-zone.",
+            "The newest mark was made at %(time)s, read as %(zone)s time. If that is not so, change the time zone.",
             time=f"{marks.newest.astimezone(zone):%Y-%m-%d %H:%M}",
             zone=zone,
         )
@@ -69,16 +72,23 @@ def move_in(tables: Tables, zone: ZoneInfo, *, into: Mapping[str, Job] | None = 
     return report
 
 
+def new_jobs(tables: Tables) -> dict[str, str]:
+    """Return the names of the older system's jobs that have not arrived yet, by their ids."""
+    here = set(Job.objects.values_list("key", flat=True))
+    names = {text(row, "id"): text(row, "name") for row in tables.get("task_job", [])}
+    return {old_id: name for old_id, name in names.items() if _key(old_id) not in here}
+
+
 def _key(old_id: str) -> str:
-    return f"auto_control:{old_id}"[:120]
+    return f"{KEY_PREFIX}{old_id}"[:120]
 
 
 def _import_action(row: Row, report: Report) -> None:
     origin = _key(text(row, "id"))
     if Action.objects.filter(source_request=origin).exists():
         return
-    outline, name = Outline(), _free_name(row, Action.objects.all())
-    data = {"name": name, "steps": outline.steps(parsed(row, "steps") or None)}
+    outline, name = Outline(parsed(row, "steps")), _free_name(row, Action.objects.all())
+    data = {"name": name, "steps": outline.held_back(outline.steps())}
     try:
         actions.save(document.from_data(data), source_request=origin)
     except UserError as problem:
@@ -89,32 +99,39 @@ def _import_action(row: Row, report: Report) -> None:
         report.note(name, to_do)
 
 
-def _import_job(row: Row, marks: list[Row], of_accounts: list[Row], report: Report) -> Job:
+def _import_job(
+    row: Row, marks: list[Row], of_accounts: list[Row], phones: Phones, zone: ZoneInfo, report: Report
+) -> Job:
     name, params = _free_name(row, Job.objects.all()), parsed(row, "params") or {}
     params = params if isinstance(params, dict) else {"params": params}
-    if Job.objects.filter(name=text(row, "name")).exclude(key__startswith=_key("")).exists():
+    if Job.objects.filter(name=text(row, "name")).exclude(key__startswith=KEY_PREFIX).exists():
         reason = phrase(
-            "A job of this name was here already, and has none of the marks. To give it them, add --into %(id)s=NAME.",
+            "A job of this name was here already, and has none of the marks. To give it them, choose it in the "
+            "preview, or add --into %(id)s=NAME to the command.",
             id=text(row, "id"),
         )
         report.note(name, reason)
+    example = identity_of(of_accounts[-1]) if of_accounts else ""
+    like = phrase("The identity must read exactly as in the marks, such as “%(a)s”.", a=example)
 
     def save(steps: Any) -> Job:
-        outline = Outline()
-        data = _settings(row, params, marks, outline)
-        if of_accounts:
-            like = phrase(
-                "The identity must read exactly as in the marks, such as “%(a)s”.", a=identity_of(of_accounts[-1])
-            )
-            data["steps"].append(outline.to_do(like))
-        data["steps"] += outline.steps(steps or None)
+        outline = Outline(steps)
+        data = job_settings.convert(row, params, marks, phones, zone, outline)
+        data["steps"] += outline.steps()
         if marks and not outline.blocks:
             data["steps"].append(outline.block({"id": TO_DO} if of_accounts else "phone", [], []))
-        content = document.from_data({"name": name, "key": _key(text(row, "id")), **data})
-        job = saving.save(content, allow_copy=True).job
-        for to_do in outline.to_dos:
-            report.note(name, to_do)
-        return job
+        if of_accounts and not outline.reads_accounts:
+            data["steps"].insert(0, outline.to_do(like))
+        data["steps"] = outline.held_back(data["steps"])
+        if of_accounts:
+            data["description"] = str(like).replace("${", "$${")
+        saved = saving.save(document.from_data({"name": name, "key": _key(text(row, "id")), **data}), allow_copy=True)
+        report.jobs[saved.job] = outline.to_dos
+        if of_accounts and outline.reads_accounts:
+            report.note(name, like)
+        for warning in saved.job.spec.run_warnings:
+            report.note(name, warning)
+        return saved.job
 
     try:
         job = save(params.get("steps"))
@@ -124,26 +141,6 @@ def _import_job(row: Row, marks: list[Row], of_accounts: list[Row], report: Repo
     saving.set_state(job, enabled=False)
     report.added["jobs"] += 1
     return job
-
-
-def _settings(row: Row, params: Row, marks: list[Row], outline: Outline) -> dict[str, Any]:
-    """Convert a job's settings, with a to-do for each setting whose meaning is not known."""
-    data: dict[str, Any] = {}
-    unknown = {key: value for key, value in params.items() if key not in {"steps", "dedup_reset"}}
-    plain = {"target": {"mode": "all"}, "schedule": {"mode": "once"}, "task_type": "generic_steps"}
-    unknown |= {key: given for key, usual in plain.items() if (given := parsed(row, key)) not in (None, usual)}
-    if retry := parsed(row, "retry"):
-        try:
-            data["retry"] = parsing.validate(Retry, document.Document(retry)).to_data()
-        except InvalidJob:
-            unknown["retry"] = retry
-    reset = params.get("dedup_reset") or (text(marks[-1], "kind") if marks else "day")
-    if reset in ("day", "all"):
-        data["dedup"] = {"reset": reset}
-    else:
-        unknown["dedup_reset"] = reset
-    steps = [outline.to_do(phrase("Set “%(key)s” by hand.", key=key[:60]), value) for key, value in unknown.items()]
-    return data | {"steps": steps}
 
 
 def _free_name(row: Row, here: QuerySet[Any]) -> str:

@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from autocontrol.legacy_import.phones import Phones
 from autocontrol.legacy_import.report import Report
 from autocontrol.legacy_import.source import Row, text
 from core import clock
+from core.db import bulk
 from core.phrases import Phrase, phrase
 from dedup import identities
 from dedup.claims import Scope
@@ -18,7 +20,7 @@ from dedup.models import LedgerEntry, State
 from dedup.periods import Reset, period_at
 from jobs.models import Job
 
-_BATCH = 500
+_TAKEN_OVER = ("state", "note", "acted_at", "device_id", "device_name")
 _CLOCKS_MAY_DIFFER = timedelta(minutes=10)
 
 
@@ -28,8 +30,8 @@ def identity_of(mark: Row) -> str:
 
 
 class Marks:
-    def __init__(self, phones: Phones, zone: ZoneInfo, report: Report) -> None:
-        self._phones, self._zone, self._report = phones, zone, report
+    def __init__(self, phones: Phones, zone: ZoneInfo, report: Report, *, preview: bool) -> None:
+        self._phones, self._zone, self._report, self._preview = phones, zone, report, preview
         self._now, self._site_zone = clock.now(), clock.zone()
         self._oddities: Counter[str] = Counter()
         self.newest: datetime | None = None
@@ -38,25 +40,30 @@ class Marks:
         return (identity := identity_of(mark)) == text(mark, "serial") or identity in self._phones.by_serial
 
     def import_all(self, marks: list[Row], key: str, name: str, job: Job | None) -> None:
-        blocks, before = _blocks_of(job), LedgerEntry.objects.filter(job_key=key, state=State.DONE).count()
+        blocks = _blocks_of(job)
         if job and not job.spec.blocks:
             self._report.note(name, phrase("It has done marks, but no block to heed them. Add a “once” with no name."))
-        for start in range(0, len(marks), _BATCH):
-            made = (entry for mark in marks[start : start + _BATCH] for entry in self._entries(mark, key, name, blocks))
-            entries = {entry.scope_key: entry for entry in made}
-            # A run or a trial here may have let go. An entry that came from a mark, and was forgotten, has neither.
-            released = LedgerEntry.objects.filter(scope_key__in=entries, state=State.OPEN)
-            released = released.exclude(run_id=None, trial_id=None)
-            for scope_key in list(released.values_list("scope_key", flat=True)):
-                taken = ("state", "run_id", "trial_id", "note", "acted_at", "device_id", "device_name")
-                released.filter(scope_key=scope_key).update(**{f: getattr(entries[scope_key], f) for f in taken})
-            LedgerEntry.objects.bulk_create(entries.values(), ignore_conflicts=True)
-        self._report.added["marks"] += LedgerEntry.objects.filter(job_key=key, state=State.DONE).count() - before
+        made = (entry for mark in marks for entry in self._entries(mark, key, name, blocks))
+        entries = {entry["scope_key"]: entry for entry in made}
+        here = LedgerEntry.objects.filter(job_key=key)
+        # A run or a trial here may have let go. An entry that came from a mark, and was forgotten, has neither.
+        released = here.filter(state=State.OPEN).exclude(run_id=None, trial_id=None)
+        for scope_key in entries.keys() & set(released.values_list("scope_key", flat=True)):
+            taken = {field: entries[scope_key][field] for field in _TAKEN_OVER}
+            self._report.added["marks"] += released.filter(scope_key=scope_key).update(
+                **taken, run_id=None, trial_id=None
+            )
+        known = set(here.values_list("scope_key", flat=True))
+        new = [entry for scope_key, entry in entries.items() if scope_key not in known]
+        self._report.added["marks"] += len(new)
+        for start in range(0, 0 if self._preview else len(new), bulk.BATCH):
+            rows = [list(entry.values()) for entry in new[start : start + bulk.BATCH]]
+            bulk.insert(LedgerEntry, list(new[0]), rows, skip_existing=True)
         for oddity, count in self._oddities.items():
             self._report.note(name, phrase("%(what)s Marks: %(count)s.", what=oddity, count=count))
         self._oddities.clear()
 
-    def _entries(self, mark: Row, key: str, name: str, blocks: list[str]) -> Iterator[LedgerEntry]:
+    def _entries(self, mark: Row, key: str, name: str, blocks: list[str]) -> Iterator[dict[str, Any]]:
         when = self._time_of(mark)
         # Its windows of hours have no known length. An entry also counts in any period that holds its time.
         reset = {"all": Reset.ALL, "hours": Reset.HOURS}.get(text(mark, "kind"), Reset.DAY)
@@ -64,23 +71,23 @@ class Marks:
         phone = self._phones.by_name.get(text(mark, "device_name")) or self._phones.by_serial.get(text(mark, "serial"))
         for identity in self._identities(mark):
             for block in blocks:
-                yield LedgerEntry(
-                    scope_key=Scope(key, block, identity, period).key,
-                    job_key=key,
-                    job_name=name[:120],
-                    block=block,
-                    identity=identity,
-                    reset=reset,
-                    period=period.label,
-                    period_end=period.end,
-                    state=State.DONE,
-                    note=phrase("Done in the older auto_control system."),
-                    device_id=phone.pk if phone else None,
-                    device_name=(text(mark, "device_name") or text(mark, "serial"))[:255],
-                    claimed_at=when,
-                    acted_at=when,
-                    counts_at=when,
-                )
+                yield {
+                    "scope_key": Scope(key, block, identity, period).key,
+                    "job_key": key,
+                    "job_name": name[:120],
+                    "block": block,
+                    "identity": identity,
+                    "reset": reset,
+                    "period": period.label,
+                    "period_end": period.end,
+                    "state": State.DONE,
+                    "note": phrase("Done in the older auto_control system."),
+                    "device_id": phone.pk if phone else None,
+                    "device_name": (text(mark, "device_name") or text(mark, "serial"))[:255],
+                    "claimed_at": when,
+                    "acted_at": when,
+                    "counts_at": when,
+                }
 
     def _identities(self, mark: Row) -> set[str]:
         identity = identity_of(mark)
@@ -111,7 +118,7 @@ class Marks:
             self._report_oddity(phrase("A mark whose time can't be read counts as made just now."))
             return self._now
         if when > self._now + _CLOCKS_MAY_DIFFER:
-            self._report_oddity(phrase("Some marks lie in the future. Check --time-zone."))
+            self._report_oddity(phrase("Some marks lie in the future. Check the time zone."))
         self.newest = max(self.newest or when, when)
         return when
 

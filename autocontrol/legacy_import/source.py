@@ -6,9 +6,11 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
+from django.core.files.uploadedfile import UploadedFile
 
 from autocontrol import environment
 from core.decoding import decode_job
@@ -34,6 +36,8 @@ Tables = dict[str, list[Row]]
 def read(sources: Sequence[str]) -> Tables:
     tables: Tables = {}
     for source in sources:
+        if source.endswith(("-wal", "-shm")) and source[:-4] in sources:  # SQLite finds them beside the database.
+            continue
         found = _mysql(source) if "://" in source else _path(Path(source))
         if found.keys() & tables.keys():
             raise UserError(phrase("Give either one database, or groups.json and jobs.json."))
@@ -44,6 +48,16 @@ def read(sources: Sequence[str]) -> Tables:
                 phrase("A row of %(table)s has no %(names)s.", table=name, names=", ".join(sorted(missing)))
             )
     return tables
+
+
+def read_uploads(files: Sequence[UploadedFile]) -> Tables:
+    with TemporaryDirectory() as folder:
+        # Django has taken any folders out of the names.
+        paths = {str(Path(folder, file.name or "")): file for file in files}
+        for path, file in paths.items():
+            with Path(path).open("wb") as copy:
+                copy.writelines(file.chunks())
+        return read(list(paths))
 
 
 def text(row: Row, column: str) -> str:
@@ -64,27 +78,29 @@ def _path(path: Path) -> Tables:
         return _sqlite(path)
     kind = next((kind for kind in _FILES if re.search(rf"{kind}.*\.json", path.name, re.IGNORECASE)), None)
     if kind is None:
-        raise UserError(phrase("%(path)s is not an SQLite database, groups.json or jobs.json.", path=path))
+        raise UserError(phrase("%(path)s is not an SQLite database, groups.json or jobs.json.", path=path.name))
     content = read_file(path, MAX_JSON_BYTES)
     if len(content) > MAX_JSON_BYTES:
         raise UserError(phrase("The file is larger than %(size)s MB.", size=MAX_JSON_BYTES // 1024**2))
     try:
         data = json.loads(decode_job(content) or "")
     except (ValueError, RecursionError) as error:
-        raise UserError(phrase("%(path)s is not valid JSON: %(cause)s.", path=path, cause=error)) from None
+        raise UserError(phrase("%(path)s is not valid JSON: %(cause)s.", path=path.name, cause=error)) from None
     rows = data.get(kind, data) if isinstance(data, dict) else data
     if isinstance(rows, dict):
         key = "name" if kind == "groups" else "id"
         rows = [{key: name, **row} if isinstance(row, dict) else row for name, row in rows.items()]
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
-        raise UserError(phrase("%(path)s must hold a list of records, or records by their names or ids.", path=path))
+        raise UserError(
+            phrase("%(path)s must hold a list of records, or records by their names or ids.", path=path.name)
+        )
     return {_FILES[kind]: rows}
 
 
 def _sqlite(path: Path) -> Tables:
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
-            return _tables(connection.cursor(), "SELECT name FROM sqlite_master")
+            return _tables(connection.cursor(), "SELECT name FROM sqlite_master WHERE type = 'table'")
     except sqlite3.Error as error:
         raise UserError(phrase("The older database can't be read: %(cause)s.", cause=error)) from None
 
@@ -104,7 +120,14 @@ def _mysql(url: str) -> Tables:
     login = {"host": config["HOST"], "user": config["USER"], "password": config["PASSWORD"], "database": config["NAME"]}
     try:
         with closing(
-            MySQLdb.connect(port=config["PORT"] or 3306, charset="utf8mb4", connect_timeout=10, **login)
+            MySQLdb.connect(
+                port=config["PORT"] or 3306,
+                charset="utf8mb4",
+                connect_timeout=10,
+                read_timeout=300,
+                local_infile=False,
+                **login,
+            )
         ) as old:
             return _tables(old.cursor(), "SHOW TABLES")
     except MySQLdb.Error as error:

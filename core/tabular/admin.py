@@ -1,23 +1,19 @@
 """Add export and import pages to a ModelAdmin."""
 
-from contextlib import suppress
 from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.core import signing
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
-from import_export.tmp_storages import TempFolderStorage
 
 from core.access.actors import Forbidden
-from core.admin import panel
+from core.admin import held_uploads, panel
 from core.phrases import UserError, phrase
-from core.secrets import sealing
 from core.tabular.importing import Changes, ImportResource, UnclearColumn
 from core.tabular.table_reader import MAX_BYTES
 
@@ -65,7 +61,7 @@ class ImportExportAdmin(ExportAdmin):
 
 
 class _ConfirmForm(forms.Form):
-    """The signed name of the upload, which waits encrypted in a temporary file between the preview and the import."""
+    """The token of the upload, which waits between the preview and the import."""
 
     upload = forms.CharField(widget=forms.HiddenInput)
 
@@ -78,27 +74,22 @@ def import_page(request: HttpRequest, resource: ImportResource, title: str, succ
 
     if request.method != "POST":
         return page()
-    salt, signed = f"import:{request.path}:{request.user.pk}", request.POST.get("upload")
-    storage = TempFolderStorage(read_mode="rb")
+    signed = request.POST.get("upload")
     try:
         if signed:
-            storage.name = signing.loads(signed, salt=salt, max_age=sealing.VALID_SECONDS)
-            content = sealing.unseal(storage.read(), salt)
+            content = held_uploads.fetch(request, signed)
         else:
             content = forms.FileField().clean(request.FILES.get("import_file")).read(MAX_BYTES + 1)
-    except (signing.BadSignature, FileNotFoundError):
-        return page(problem=phrase("That upload was already imported, or is gone. Choose the file again."))
+    except UserError as problem:
+        return page(problem=problem)
     except forms.ValidationError as error:
         return page(problem=" ".join(error.messages))
 
     shown = try_import(request, resource, content, preview=not signed or "preview" in request.POST)
     if shown and ("summary" in shown or "choices" in shown):
-        if not signed:
-            storage.save(sealing.seal(content, salt))
-        return page(**shown, confirm=_ConfirmForm(initial={"upload": signing.dumps(storage.name, salt=salt)}))
+        return page(**shown, confirm=_ConfirmForm(initial={"upload": signed or held_uploads.hold(request, content)}))
     if signed:
-        with suppress(FileNotFoundError):  # The button was pressed twice.
-            storage.remove()
+        held_uploads.discard(request, signed)
     return page(**shown) if shown else redirect(success_url)
 
 

@@ -1,11 +1,14 @@
 import json
 import sqlite3
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
+from urllib.parse import urlsplit
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 
+from autocontrol.legacy_import import source
 from core import clock
 from core.models import AuditEntry
 from dedup.models import LedgerEntry
@@ -14,6 +17,7 @@ from jobs.models import Action, Job
 from jobs.progress import decisions
 from jobs.progress.board import Board
 from jobs.publishing import saving
+from jobs.spec.job import JobSpec
 from tests.jobs.test_commands import as_json
 from tests.support.databases import FileDatabase, new_database
 from tests.support.fleet import OPEN, check_in_job, load
@@ -176,7 +180,7 @@ def test_a_job_that_was_rebuilt_here_can_be_given_the_marks(old):
     old.job()
     old.mark("10001")
 
-    assert "--into a1b2c3d4=" in old.move_in("--preview")["notes"][0]
+    assert "--into a1b2c3d4=" in "\n".join(old.move_in("--preview")["notes"])
     assert old.move_in("--into", "a1b2c3d4=签到")["added"] == NOTHING_NEW | {"marks": 1}
     assert Board(job).summary()["done"] == ["10001"]
 
@@ -215,3 +219,131 @@ def test_a_source_that_is_something_else_is_refused_with_the_cause(tmp_path):
     for name, cause in (causes | {"groups.json": "has no name", "absent.db": "Can't read"}).items():
         with pytest.raises(CommandError, match=cause):
             as_json("move_in", tmp_path / name)
+
+
+def old_step(kind, **params):
+    return {"id": "s1", "type": kind, "label": "", "params": params}
+
+
+def by_id(kind, name, **params):
+    return old_step(kind, selector_type="resourceId", selector_value=f"com.example.demo:id/{name}", **params)
+
+
+def test_a_job_of_clear_steps_arrives_whole_and_only_the_missing_accounts_act(fleet, old):
+    for account in ("10001", "10002"):
+        fleet.add(account)
+    identity = {"ident_type": "xpath", "ident_value": "//*[@resource-id='com.example.demo:id/account_id']"}
+    sign = old_step("if_el", selector_type="text", selector_value="Checked in today", then=[old_step("mark_done")])
+    check = old_step("if_el", selector_type="dedup", **identity, **{"else": [by_id("click_el", "checkin"), sign]})
+    steps = [old_step("open_app", package="com.example.demo"), old_step("wait", min=0.01, max=0.02), check]
+    old.job(steps=steps, schedule={"mode": "cron", "cron": "30 9 * * *"}, target={"mode": "all"})
+    old.mark("ID: 10001")
+
+    old.move_in()
+
+    job = Job.objects.get()
+    assert (job.enabled, "TO_DO" in job.published.source, job.spec.schedule.daily) == (False, False, [time(9, 30)])
+    for _ in range(2):
+        fleet.run(enabled(job))
+    assert fleet.actions == {"10002": 1}
+    assert LedgerEntry.objects.get(identity="ID: 10002").evidence == "confirmed"
+
+
+def test_an_unfinished_job_does_not_even_take_its_converted_steps(fleet, old):
+    phone = fleet.add("10001")
+    old.job(steps=[old_step("open_app", package="com.example.demo"), by_id("click_el", "checkin"), old_step("ocr")])
+    old.move_in()
+
+    (run,) = fleet.run(enabled(Job.objects.get()))
+
+    assert (run.status, [event for event in phone.events if event.kind == "tap"]) == ("failed", [])
+
+
+@pytest.mark.parametrize(
+    ("column", "given", "expected"),
+    [
+        ("target", {"mode": "group", "group_name": "北区", "serial": "left over"}, {"groups": ["北区"]}),
+        ("target", {"mode": "serial", "serial": "10.0.0.7:5555"}, {"devices": ["一号"]}),
+        ("target", {"mode": "group", "group_name": "gone"}, None),
+        ("target", {"mode": "serial", "serial": "gone"}, None),
+        ("schedule", {"mode": "cron", "cron": "5 9,21 * * *"}, {"daily": ["09:05", "21:05"]}),
+        ("schedule", {"mode": "cron", "cron": "*/30 8-20 * * mon-fri"}, {"cron": "*/30 8-20 * * mon-fri"}),
+        ("schedule", {"mode": "daily", "time": "9:00"}, {"daily": ["09:00"]}),
+        ("schedule", {"mode": "daily", "hour": 9, "minute": 5}, {"daily": ["09:05"]}),
+        ("schedule", {"mode": "interval", "minutes": 30}, {"every": "30m"}),
+        ("schedule", {"mode": "interval", "interval": 30}, None),
+        # Monday to Friday for cron, and Tuesday to Saturday for APScheduler.
+        ("schedule", {"mode": "cron", "cron": "0 9 * * 1-5"}, None),
+        ("schedule", {"mode": "cron", "cron": "0 9 1 * mon"}, None),
+        ("schedule", {"mode": "cron", "cron": "0 25 * * *"}, None),
+        ("retry", {"max_attempts": 3, "delay": 30}, {"max_attempts": 3, "delay": 30}),
+        ("retry", {"max_attempts": 0}, None),
+    ],
+)
+def test_a_setting_is_converted_or_left_to_do(old, column, given, expected):
+    old.add("device", serial="10.0.0.7:5555", name="一号")
+    old.add("device_group", name="北区", serials=["10.0.0.7:5555"])
+    old.job(steps=[old_step("back")], **{column: given})
+
+    notes = old.move_in()["notes"]
+
+    arrived = Job.objects.get().spec
+    assert any(f"Set “{column}” by hand" in note for note in notes) == (expected is None)
+    assert getattr(arrived, column) == getattr(
+        JobSpec.model_validate({"name": "a", "steps": ["unlock"], column: expected}), column
+    )
+
+
+def test_a_schedule_from_another_time_zone_must_be_checked_and_a_window_of_hours_keeps_its_length(old):
+    params = {"steps": [old_step("back")], "dedup_reset": "hours", "dedup_hours": 6}
+    old.job(params=params, schedule={"mode": "cron", "cron": "0 9 * * *"})
+
+    notes = old.move_in("--time-zone", "Pacific/Chatham")["notes"]
+
+    assert "were in Pacific/Chatham time" in notes[0]
+    assert Job.objects.get().spec.dedup.hours == 6
+
+
+def test_the_page_previews_and_then_moves_in(old, admin_client):
+    rebuilt = load(check_in_job(name="Rebuilt"))
+    old.job()
+    old.job(id="b2", name="<b>second</b>")
+    old.mark("10001")
+    if isinstance(old.source, str):
+        url = urlsplit(old.source)
+        login = {"user": url.username, "password": url.password or ""}
+        chosen = {"server": f"{url.hostname}:{url.port}", "database": url.path[1:], **login}
+    else:
+        chosen = {"files": [SimpleUploadedFile("users.db", old.source.read_bytes())]}
+
+    preview = admin_client.post("/admin/move-in/", chosen)
+    assert "2 jobs, 1 done marks" in preview.text
+    assert "&lt;b&gt;second" in preview.text
+    assert (Job.objects.count(), LedgerEntry.objects.count()) == (1, 0)
+
+    confirmation = {"upload": preview.context["upload"], "into-a1b2c3d4": rebuilt.pk}
+    assert "1 jobs, 1 done marks" in admin_client.post("/admin/move-in/", confirmation).text
+    assert Board(rebuilt).summary()["done"] == ["10001"]
+    assert "already imported" in admin_client.post("/admin/move-in/", confirmation).text
+
+
+def test_marks_that_are_still_in_the_write_ahead_log_arrive_with_it(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "users.db", isolation_level=None)) as running:
+        running.executescript("CREATE TABLE task_job (id, name); CREATE TABLE device_group (name)")
+        running.executescript("PRAGMA journal_mode=WAL; INSERT INTO task_job VALUES ('j', 'new')")
+        files = [SimpleUploadedFile(path.name, path.read_bytes()) for path in tmp_path.glob("users.db*")]
+
+    assert source.read_uploads(files)["task_job"] == [{"id": "j", "name": "new"}]
+
+
+@pytest.mark.parametrize(
+    ("sent", "cause"),
+    [
+        ({}, "Either choose the files"),
+        ({"server": "a/b?c"}, "Write the server as"),
+        ({"zone": "../etc"}, "Choose the time zone"),
+        ({"files": SimpleUploadedFile("notes.txt", b"hello")}, "notes.txt is not an SQLite database"),
+    ],
+)
+def test_the_page_says_what_is_wrong(admin_client, sent, cause):
+    assert cause in admin_client.post("/admin/move-in/", sent).text

@@ -36,14 +36,9 @@ class Command(base.Command):
 
         report = importer.move_in(source.read(sources), zone, into=into, preview=options.preview)
 
-        added = {kind: report.added[kind] for kind in ("phones", "groups", "actions", "jobs", "marks")}
-        lines = [*map(str, report.notes)]
-        lines.append(
-            _("New: %(phones)s phones, %(groups)s groups, %(actions)s actions, %(jobs)s jobs, %(marks)s done marks.")
-            % added
-        )
+        lines = [*map(str, report.to_dos_and_notes), str(report.summary)]
         if options.preview:
             lines.append(_("Nothing is saved yet."))
-        elif added["jobs"]:
-            lines.append(_("The jobs are disabled. Finish the TO_DO steps of each, and then enable it."))
-        self.report({"added": added, "notes": report.notes}, "\n".join(lines))
+        elif report.jobs:
+            lines.append(_("Jobs arrive disabled. Finish any TO_DO steps, try the job, and then enable it."))
+        self.report({"added": report.counts, "notes": report.to_dos_and_notes}, "\n".join(lines))
