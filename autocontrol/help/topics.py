@@ -43,6 +43,7 @@ TOPICS = {
     "jobs_watcher": "guide/fix-a-job",
     "library": "guide/apps",
     "monitor": "guide/monitor",
+    "move_in": "guide/backup",
     "notify": "guide/alerts",
 }
 

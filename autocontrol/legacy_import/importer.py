@@ -47,8 +47,8 @@ def move_in(tables: Tables, zone: ZoneInfo, *, into: Mapping[str, Job] | None = 
         own = marks_of[old_id]
         job = into.get(old_id) or Job.objects.filter(key=_key(old_id)).first()
         if job is None and old_id in old_jobs:
-            of_accounts = [mark for mark in own if not marks.is_of_a_phone(mark)]
-            job = _import_job(old_jobs[old_id], own, of_accounts, phones, zone, report)
+            accounts = [identity_of(mark) for mark in own if not marks.is_of_a_phone(mark)]
+            job = _import_job(old_jobs[old_id], own, accounts, phones, zone, report)
         name = job.name if job else text(own[0], "job_name") or old_id
         if job is None:
             report.note(
@@ -99,9 +99,7 @@ def _import_action(row: Row, report: Report) -> None:
         report.note(name, to_do)
 
 
-def _import_job(
-    row: Row, marks: list[Row], of_accounts: list[Row], phones: Phones, zone: ZoneInfo, report: Report
-) -> Job:
+def _import_job(row: Row, marks: list[Row], accounts: list[str], phones: Phones, zone: ZoneInfo, report: Report) -> Job:
     name, params = _free_name(row, Job.objects.all()), parsed(row, "params") or {}
     params = params if isinstance(params, dict) else {"params": params}
     if Job.objects.filter(name=text(row, "name")).exclude(key__startswith=KEY_PREFIX).exists():
@@ -111,23 +109,24 @@ def _import_job(
             id=text(row, "id"),
         )
         report.note(name, reason)
-    example = identity_of(of_accounts[-1]) if of_accounts else ""
-    like = phrase("The identity must read exactly as in the marks, such as “%(a)s”.", a=example)
+    like = phrase(
+        "The identity must read exactly as in the marks, such as “%(a)s”.", a=accounts[-1] if accounts else ""
+    )
 
     def save(steps: Any) -> Job:
-        outline = Outline(steps)
+        outline = Outline(steps, accounts)
         data = job_settings.convert(row, params, marks, phones, zone, outline)
         data["steps"] += outline.steps()
         if marks and not outline.blocks:
-            data["steps"].append(outline.block({"id": TO_DO} if of_accounts else "phone", [], []))
-        if of_accounts and not outline.reads_accounts:
+            data["steps"].append(outline.block({"id": TO_DO} if accounts else "phone", [], []))
+        if accounts and not outline.reads_accounts:
             data["steps"].insert(0, outline.to_do(like))
         data["steps"] = outline.held_back(data["steps"])
-        if of_accounts:
+        if accounts:
             data["description"] = str(like).replace("${", "$${")
         saved = saving.save(document.from_data({"name": name, "key": _key(text(row, "id")), **data}), allow_copy=True)
         report.jobs[saved.job] = outline.to_dos
-        if of_accounts and outline.reads_accounts:
+        if accounts and outline.reads_accounts:
             report.note(name, like)
         for warning in saved.job.spec.run_warnings:
             report.note(name, warning)

@@ -49,10 +49,8 @@ class Marks:
         # A run or a trial here may have let go. An entry that came from a mark, and was forgotten, has neither.
         released = here.filter(state=State.OPEN).exclude(run_id=None, trial_id=None)
         for scope_key in entries.keys() & set(released.values_list("scope_key", flat=True)):
-            taken = {field: entries[scope_key][field] for field in _TAKEN_OVER}
-            self._report.added["marks"] += released.filter(scope_key=scope_key).update(
-                **taken, run_id=None, trial_id=None
-            )
+            taken = {field: entries[scope_key][field] for field in _TAKEN_OVER} | {"run_id": None, "trial_id": None}
+            self._report.added["marks"] += released.filter(scope_key=scope_key).update(**taken)
         known = set(here.values_list("scope_key", flat=True))
         new = [entry for scope_key, entry in entries.items() if scope_key not in known]
         self._report.added["marks"] += len(new)

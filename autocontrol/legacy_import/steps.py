@@ -1,7 +1,7 @@
 """Convert the older system's lists of steps, and its done check into a block. What is unclear becomes a to-do."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -37,11 +37,15 @@ def is_valid(**settings: Any) -> bool:
 class Outline:
     """The steps of one job or action, in their order and nesting, with its to-dos."""
 
-    def __init__(self, old: Any) -> None:
+    def __init__(self, old: Any, identities: Sequence[str] = ()) -> None:
+        """`identities` are the accounts in the job's done marks."""
         self.to_dos: list[Phrase] = []
         self.blocks = 0
         self.reads_accounts = False
         self._old = old
+        # Whether the older system dropped a label such as "ID:" is not known. If no mark has one, dropping it is right.
+        has_labels = any(":" in identity or "：" in identity for identity in identities)
+        self._pattern = {"pattern": "[^:：]+$"} if identities and not has_labels else {}
         self._chances_in_percent = any(chance > 1 for chance in _chances(old))
 
     def to_do(self, what: Phrase, original: Any = None) -> Step:
@@ -139,7 +143,7 @@ class Outline:
         try:
             options = conversions.options(fields, chances_in_percent=self._chances_in_percent)
             fields.seconds("timeout")  # In a block, ours would also be the wait for `verify`.
-            identity: Any = fields.selector("ident") or "phone"
+            identity: Any = selector | self._pattern if (selector := fields.selector("ident")) else "phone"
             if not is_valid(steps=[{"if_el": options | {"dedup": identity}}]):
                 raise Unclear
             made += self._unread(fields, path)

@@ -229,7 +229,8 @@ def by_id(kind, name, **params):
     return old_step(kind, selector_type="resourceId", selector_value=f"com.example.demo:id/{name}", **params)
 
 
-def test_a_job_of_clear_steps_arrives_whole_and_only_the_missing_accounts_act(fleet, old):
+@pytest.mark.parametrize("label", ["ID: ", ""])
+def test_a_job_of_clear_steps_arrives_whole_and_only_the_missing_accounts_act(fleet, old, label):
     for account in ("10001", "10002"):
         fleet.add(account)
     identity = {"ident_type": "xpath", "ident_value": "//*[@resource-id='com.example.demo:id/account_id']"}
@@ -237,7 +238,7 @@ def test_a_job_of_clear_steps_arrives_whole_and_only_the_missing_accounts_act(fl
     check = old_step("if_el", selector_type="dedup", **identity, **{"else": [by_id("click_el", "checkin"), sign]})
     steps = [old_step("open_app", package="com.example.demo"), old_step("wait", min=0.01, max=0.02), check]
     old.job(steps=steps, schedule={"mode": "cron", "cron": "30 9 * * *"}, target={"mode": "all"})
-    old.mark("ID: 10001")
+    old.mark(f"{label}10001")
 
     old.move_in()
 
@@ -246,7 +247,7 @@ def test_a_job_of_clear_steps_arrives_whole_and_only_the_missing_accounts_act(fl
     for _ in range(2):
         fleet.run(enabled(job))
     assert fleet.actions == {"10002": 1}
-    assert LedgerEntry.objects.get(identity="ID: 10002").evidence == "confirmed"
+    assert LedgerEntry.objects.get(identity=f"{label}10002").evidence == "confirmed"
 
 
 def test_an_unfinished_job_does_not_even_take_its_converted_steps(fleet, old):
