@@ -4,8 +4,9 @@ import argparse
 import subprocess
 import sys
 
-ONE_SIZE = ["flow", "big_job", "limits", "slow_disk"]
+ONE_SIZE = ["big_job", "limits", "slow_disk"]
 TWO_SIZES = [
+    "flow",
     "day",
     "many_phones",
     "nine_oclock",

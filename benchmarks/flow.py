@@ -1,13 +1,14 @@
 """One 20-step flow on one phone: through the product, and as idiomatic uiautomator2 scripts."""
 
+import argparse
+import sys
 import time
-from statistics import median
+from statistics import mean
 
 import adbutils
 import uiautomator2
 
 from benchmarks.rig import Operator, print_table, simulated_phones, site_with_adb
-from simulator.costs import PROFILES
 
 PACKAGE = "com.example.demo"
 # A launch, 4 taps, a text, a swipe, back, 11 waits and reads, and a stop.
@@ -33,28 +34,44 @@ FLOW = [
     ("wait", "checkin"),
     ("stop", None),
 ]
-TRANSITIONS = 4
-ROUNDS = 7
+# The same elements, as pointing selects them in an app whose ids are shared or missing.
+POINTED = {
+    "switch_account": {"class": "Button", "right_of": {"id": "account_id"}},
+    "account_id": {"xpath": '//*[@text="Switch account"]/preceding-sibling::android.widget.TextView[1]'},
+    "account_list": {"class": "RecyclerView", "below": {"text": "Accounts"}},
+    "account_row": {"class": "TextView", "inside": {"id": "account_list"}, "index": 0},
+    "note": {"class": "EditText", "below": {"id": "account_id"}},
+    "checkin": {"class": "Button", "below": {"id": "note"}},
+    "status": {"class": "TextView", "below": {"text": "Check in"}},
+    "open_feed": {"xpath": '//android.widget.Button[@text="Feed"]'},
+    "feed": {"class": "RecyclerView", "containing": {"id": "post"}},
+    "post_title": {"id": "post_title", "index": 1},
+    "post_likes": {"id": "post_likes", "inside": {"id": "post", "index": 1}},
+}
+# The launch, the 4 taps, the text, the swipe and Back each leave a screen that the flow looks at.
+SCREENS = 8
+COSTS = {"assumed": "Assumed", "wifi": "Assumed, 20 ms round trips", "zero": "None"}
 
 
-def as_job():
+def as_job(*, pointed=False):
     """The steps up to the check-in are in a `once` block with `verify`, so that every run goes through the ledger."""
     steps = [
         {
             "open": {"open_app": PACKAGE},
             "stop": {"stop_app": PACKAGE},
-            "wait": {"wait_el": {"id": element}},
-            "read": {"read_el": {"id": element, "as": "text"}},
-            "tap": {"click_el": {"id": element, "commit": element == "checkin"}},
-            "type": {"input_text": {"id": element, "value": "早上好"}},
+            "wait": {"wait_el": selector},
+            "read": {"read_el": {**selector, "as": "text"}},
+            "tap": {"click_el": {**selector, "commit": element == "checkin"}},
+            "type": {"input_text": {**selector, "value": "早上好"}},
             "swipe": {"swipe": "up"},
             "back": {"press_key": "back"},
         }[action]
         for action, element in FLOW
+        for selector in [POINTED.get(element, {}) if pointed else {"id": element}]
     ]
     end = FLOW.index(("tap", "checkin")) + 1
     block = {"steps": steps[:end], "verify": {"text": "Checked in today"}}
-    return {"name": "Flow", "steps": [{"once": block}, *steps[end:]]}
+    return {"name": "Pointed flow" if pointed else "Flow", "steps": [{"once": block}, *steps[end:]]}
 
 
 def script(device, *, xpath=False):
@@ -84,43 +101,97 @@ def connect(port, address):
     return uiautomator2.connect(adbutils.AdbClient("127.0.0.1", port).device(address))
 
 
-def measure(profile):
-    """Medians in seconds, after one round to start each on-phone server."""
-    with site_with_adb() as (site, adb), simulated_phones(2, profile) as phones:
+def batches(calls):
+    """Group a phone's record of calls and shell lines into the requests that carried them."""
+    starts = [number for number, call in enumerate(calls) if not call["position"]]
+    return [calls[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
+
+
+def name_of(call):
+    if call["method"] == "dumpWindowHierarchy":
+        return "dump" if call["params"][1] else "roots"
+    return call["method"]
+
+
+def count(requests):
+    """Count requests, those that are not polls, and dumps. A poll only asks if an element is there, or asks again."""
+    asked = [[(name_of(call), call["params"][:1]) for call in request] for request in requests]
+    polls = sum(
+        now == before or {name for name, _ in now} - {"roots"} == {"waitForExists"}
+        for before, now in zip([None, *asked], asked, strict=False)
+    )
+    dumps = sum(name == "dump" for request in asked for name, _ in request)
+    return {"requests": len(asked), "beyond": len(asked) - polls, "dumps": dumps}
+
+
+def measure(profile, rounds, show):
+    """Each contender's means, after one round to start the on-phone servers. In a round, all meet the same delays."""
+    with site_with_adb() as (site, adb), simulated_phones(2, profile, keep=2000) as phones:
         ours, theirs = phones.addresses
         site.command("device", "add", ours)
         adb.run("connect", theirs)
-        operator, device = Operator(site.serve(), as_job()), connect(adb.port, theirs)
-        rounds = []
-        for number in range(ROUNDS + 1):
-            phones.ask(do="clear")
-            phones.ask(do="next_day")
-            time.sleep(0.013 * number)  # So as not to fall into step with the worker's polling.
-            pressed, began, ended = operator.run()
-            requests = phones.ask(get="requests", serial="sim-1")["sim-1"]
-            first_command = next(request["time"] for request in requests if request["time"] >= began)
-            rounds.append([ended - began, first_command - pressed])
-            for xpath in (False, True):
-                started = time.perf_counter()
-                script(device, xpath=xpath)
-                rounds[-1].append(time.perf_counter() - started)
+        site.serve()
+        device = connect(adb.port, theirs)
+
+        def job(**options):
+            operator = Operator(site, as_job(**options))
+            return "sim-1", operator.run
+
+        def scripted(**options):
+            def run():
+                began = time.time()
+                script(device, **options)
+                return began, began, time.time()
+
+            return "sim-2", run
+
+        contenders = {
+            "AutoControl": job(),
+            "Selector script": scripted(),
+            "AutoControl, pointed": job(pointed=True),
+            "XPath script": scripted(xpath=True),
+        }
+        results = {name: [] for name in contenders}
+        for number in range(rounds + 1):
+            for name, (serial, run) in contenders.items():
+                if not number and serial == "sim-2":
+                    continue
+                phones.ask(do="clear", seed=number)
+                phones.ask(do="next_day")
+                time.sleep(0.013 * number)  # So as not to fall into step with the worker's polling.
+                pressed, began, ended = run()
+                calls = phones.ask(get="requests", serial=serial)[serial]
+                requests = [request for request in batches(calls) if began <= request[0]["time"] <= ended]
+                added = ended - began - phones.ask(get="app_seconds")[serial]
+                figures = {"seconds": ended - began, "added": added, "start": requests[0][0]["time"] - pressed}
+                results[name] += [figures | count(requests)] if number else []
+                for request in requests if show and number == rounds and serial == "sim-1" else []:
+                    print(f"{request[0]['time'] - began:6.3f}", *map(name_of, request), file=sys.stderr)
         device.stop_uiautomator()
-        assert len(phones.ask(get="checkins")) == 3 * len(rounds)
-    return [median(column) for column in zip(*rounds[1:], strict=True)], max(row[1] for row in rounds)
+        assert len(phones.ask(get="checkins")) == len(contenders) * rounds + 2
+    return {name: {key: mean(row[key] for row in rows) for key in rows[0]} for name, rows in results.items()}
 
 
-def main():
-    rows = []
-    for profile in ("assumed", "zero"):
-        (ours, latency, selectors, xpath), worst = measure(profile)
-        app = PROFILES[profile].launch + TRANSITIONS * PROFILES[profile].transition
-        seconds = [f"{figure:.3f}" for figure in (app, ours, selectors, xpath)]
-        ratios = [f"{(ours - app) / (selectors - app):.0%}", f"{selectors / ours:.1f}×", f"{xpath / ours:.1f}×"]
-        rows.append([profile, *seconds, *ratios, f"{latency * 1000:.0f} ({worst * 1000:.0f})"])
-    times = ["App's own, s", "AutoControl, s", "Selector script, s", "XPath script, s"]
-    ratios = ["Our added time, of the selector script's", "Against selectors", "Against XPath"]
-    print_table(["Phone costs", *times, *ratios, "Run to first command, ms (worst)"], *rows)
+def main(arguments=()):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--full", action="store_true", help="10 rounds, in place of 2")
+    parser.add_argument("--costs", nargs="+", choices=COSTS, default=list(COSTS))
+    parser.add_argument("--list", action="store_true", help="print the requests of our last runs")
+    options = parser.parse_args(arguments)
+    rows, ratios = [], []
+    for profile in options.costs:
+        results = measure(profile, 10 if options.full else 2, options.list)
+        for name, each in results.items():
+            counts = (f"{each[key]:.1f}" for key in ("requests", "beyond", "dumps"))
+            rows.append([COSTS[profile], name, f"{each['seconds']:.2f}", f"{each['added']:.2f}", *counts])
+        ours, selectors, pointed, xpath = results.values()
+        added, speed = ours["added"] / selectors["added"], xpath["seconds"] / pointed["seconds"]
+        dumps = pointed["dumps"] / SCREENS
+        ratios.append([COSTS[profile], f"{added:.0%}", f"{speed:.1f}×", f"{dumps:.1f}", f"{ours['start'] * 1000:.0f}"])
+    print_table(["Phone costs", "", "Seconds", "Added to the app's own", "Requests", "Beyond polling", "Dumps"], *rows)
+    header = ["Our added time, of the selector script's", "Pointed, against XPath", "Its dumps for a screen"]
+    print_table(["Phone costs", *header, "Run to first command, ms"], *ratios)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

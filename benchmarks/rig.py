@@ -47,8 +47,8 @@ class Phones:
 
 
 @contextmanager
-def simulated_phones(count, profile, *, accounts=1):
-    options = ["--phones", count, "--accounts", accounts, "--profile", profile, "--door", "adbd", "--keep", 200]
+def simulated_phones(count, profile, *, accounts=1, keep=200):
+    options = ["--phones", count, "--accounts", accounts, "--profile", profile, "--door", "adbd", "--keep", keep]
     command = [sys.executable, "-m", "simulator", *map(str, options)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         yield Phones(process)

@@ -22,6 +22,8 @@ def answer(world: World, question: dict[str, Any]) -> Any:
         return [asdict(checkin) for checkin in world.checkins]
     if wanted == "chores":
         return [[account, chore, count] for (account, chore), count in world.backend.chores.items()]
+    if wanted == "app_seconds":
+        return {phone.serial: phone.display.app_seconds for phone in phones}
     if wanted in RECORDS:
         return {phone.serial: [asdict(record) for record in getattr(phone, wanted)] for phone in phones}
     if action == "next_day":
@@ -29,12 +31,15 @@ def answer(world: World, question: dict[str, Any]) -> Any:
         world.today = lambda: later
         return "ok"
     if action not in (*CONTROLS, "clear"):
-        actions = ("clear", "next_day", *CONTROLS)
-        raise ValueError(f"Use get: {', '.join(('checkins', 'chores', *RECORDS))}; or do: {', '.join(actions)}.")
+        wants, actions = ("checkins", "chores", "app_seconds", *RECORDS), ("clear", "next_day", *CONTROLS)
+        raise ValueError(f"Use get: {', '.join(wants)}; or do: {', '.join(actions)}.")
     for phone in phones:
         if action == "clear":
             phone.events.clear()
             phone.requests.clear()
+            phone.display.app_seconds = 0
+            if "seed" in question:
+                phone.display.chance.seed(question["seed"])
         else:
             getattr(phone, action)()
     return "ok"

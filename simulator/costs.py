@@ -1,7 +1,7 @@
 """Define how long each operation takes on a phone."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,10 @@ class Costs:
     transition: float = 0
     launch: float = 0
     install: float = 0
+    # The share by which each transition and launch may be shorter or longer.
+    jitter: float = 0
+    # Of the link to adbd's port.
+    round_trip: float = 0
 
     def touch(self, seconds: float) -> float:
         """Return the time of a touch whose length the caller chose. It is zero where taps take no time."""
@@ -51,8 +55,9 @@ ASSUMED = Costs(
     transition=APP_ONLY.transition,
     launch=APP_ONLY.launch,
     install=1.5,
+    jitter=0.4,
 )
-PROFILES = {"zero": ZERO, "app-only": APP_ONLY, "assumed": ASSUMED}
+PROFILES = {"zero": ZERO, "app-only": APP_ONLY, "assumed": ASSUMED, "wifi": replace(ASSUMED, round_trip=0.02)}
 
 
 async def spend(seconds: float) -> None:

@@ -61,6 +61,8 @@ class Request(Record):
     params: list[Any]
     target: str = ""
     is_tap: bool = False
+    # How many calls came before it in its batch.
+    position: int = 0
 
     @property
     def name(self) -> str:

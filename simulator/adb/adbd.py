@@ -6,6 +6,7 @@ import asyncio
 import itertools
 import os
 import struct
+from collections import deque
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -58,12 +59,22 @@ class AdbConnection:
         self._phone, self._writer = phone, writer
         self._ids = itertools.count(1)
         self._greeted = self._online = False
+        self._on_the_way: deque[bytes] = deque()
 
     def send(self, command: bytes, first: int, second: int, payload: bytes = b"") -> None:
         checksum = 0 if self._online else sum(payload)
         magic = int.from_bytes(command, "little") ^ 0xFFFFFFFF
+        self._on_the_way.append(HEADER.pack(command, first, second, len(payload), checksum, magic) + payload)
+        # The whole of a round trip is spent on the way back.
+        if delay := self._phone.costs.round_trip:
+            asyncio.get_running_loop().call_later(delay, self._deliver)
+        else:
+            self._deliver()
+
+    def _deliver(self) -> None:
+        packet = self._on_the_way.popleft()
         if not self._writer.is_closing():
-            self._writer.write(HEADER.pack(command, first, second, len(payload), checksum, magic) + payload)
+            self._writer.write(packet)
 
     def close(self) -> None:
         self._writer.transport.abort()

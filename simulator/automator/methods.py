@@ -72,7 +72,7 @@ class Methods:
                         return partial(method, self, *[convert(value) for (_, convert), value in pairs])
         return None
 
-    def describe(self, name: str, params: list[Any]) -> Request:
+    def describe(self, name: str, params: list[Any], position: int) -> Request:
         """Build the record of a call, with the element that it would hit now."""
         point: Point | None = None
         lifts = name == "injectInputEvent" and params[:1] == [1]
@@ -84,7 +84,7 @@ class Methods:
                 x, y = params[1:3] if name == "injectInputEvent" else params[:2]
                 point = int(x), int(y)
         target = self._input.target_at(point) if point else ""
-        return Request("rpc", name, params, target, is_tap=lifts or name in ("click", "longClick"))
+        return Request("rpc", name, params, target, is_tap=lifts or name in ("click", "longClick"), position=position)
 
     def _has_object2(self, selector: Selector) -> bool:
         return selector.plain and self._phone.sdk < ANDROID_17
@@ -97,6 +97,8 @@ class Methods:
         await spend(self._phone.costs.lookup * lookups)
         node = selector.ui(self._display.looked_up()) if ui_only else self._locate(selector)
         if node is None:
+            # After BySelector has missed, the server tries UiSelector.
+            await spend(self._phone.costs.lookup * (self._has_object2(selector) and not ui_only))
             raise JavaError("androidx.test.uiautomator.UiObjectNotFoundException", str(selector))
         return node
 

@@ -83,16 +83,17 @@ class Server:
         except ValueError:
             return _error(None, -32700, "JSON parse error")
         if isinstance(message, list):
-            return [await self._call(call) for call in message]
+            # As jsonrpc4j's handleArray: one after another, whatever became of the last, and one reply at the end.
+            return [await self._call(call, position) for position, call in enumerate(message)]
         return await self._call(message)
 
-    async def _call(self, call: Any) -> dict[str, Any]:
+    async def _call(self, call: Any, position: int = 0) -> dict[str, Any]:
         if not isinstance(call, dict) or not isinstance(call.get("method"), str):
             return _error(None, -32600, "invalid request")
         number, name, params = call.get("id"), call["method"], call.get("params") or []
         if not isinstance(params, list):
             return _error(number, -32602, "method parameters invalid")
-        fault = await self._phone.receive(self._methods.describe(name, params))
+        fault = await self._phone.receive(self._methods.describe(name, params, position))
         if name not in OVERLOADS:
             return _error(number, -32601, "method not found")
         if not (method := self._methods.bind(name, params)):

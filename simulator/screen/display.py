@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import random
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -42,6 +43,8 @@ class Display:
         self.running: dict[str, int] = {}
         self._focus: Entry | None = None
         self._changes: dict[asyncio.TimerHandle, str] = {}
+        # What varies the app's delays, and their sum so far.
+        self.chance, self.app_seconds = random.Random(phone.serial), 0.0
         self.app = DemoApp(self, phone.world.backend, phone.serial, accounts, signed_out)
         # The demo app of each Android user that has it, and the user of the one that was opened last.
         self.copies, self.user = {0: self.app}, 0
@@ -127,7 +130,7 @@ class Display:
 
     def transition(self, change: Action, seconds: float | None = None, package: str = PACKAGE) -> None:
         """Apply a change after a delay. Until then the old screen stays, and takes taps."""
-        seconds = self._phone.costs.transition if seconds is None else seconds
+        seconds = self._varied(self._phone.costs.transition) if seconds is None else seconds
         if not seconds:
             change()
             return
@@ -138,6 +141,11 @@ class Display:
 
         handle = asyncio.get_running_loop().call_later(seconds, finish)
         self._changes[handle] = package
+
+    def _varied(self, seconds: float) -> float:
+        seconds *= 1 + self._phone.costs.jitter * self.chance.uniform(-1, 1)
+        self.app_seconds += seconds
+        return seconds
 
     @property
     def settles_in(self) -> float:
@@ -157,7 +165,7 @@ class Display:
             if screen:
                 self.copies[user].open(screen)
 
-        self.transition(arrive, max(self.settles_in, costs.launch if cold else costs.transition), package)
+        self.transition(arrive, max(self.settles_in, self._varied(costs.launch if cold else costs.transition)), package)
 
     def stop(self, package: str, user: int | None = None) -> None:
         """End an app for one Android user, or for all."""
