@@ -39,7 +39,7 @@ TOPICS = {
     "jobs_sheet": "reference/jobs#work-lists",
     "jobs_sheet_roster": "guide/accounts",
     "jobs_stepdefault": "reference/jobs#step-defaults",
-    "jobs_steprecord": "reference/jobs#the-step-log",
+    "jobs_steprecord": "reference/runs#the-step-log",
     "jobs_watcher": "guide/fix-a-job",
     "library": "guide/apps",
     "monitor": "guide/monitor",

@@ -19,11 +19,12 @@ def render() -> str:
     parts = [
         MARK,
         "## Keys of every step",
-        _table(Step),
+        "Here and below, a key's default is in brackets.",
+        _keys(Step),
         "## Keys of a condition",
-        _table(Condition),
+        _keys(Condition),
         "## Keys of a watcher",
-        _table(WatcherRule),
+        _keys(WatcherRule),
     ]
     for category in Category:
         members = [step for _name, step in sorted(step_types.items()) if step.category is category]
@@ -34,10 +35,10 @@ def render() -> str:
 def _section(step: type[Step]) -> Iterator[str]:
     notes, elsewhere = [f"{step.title}."], {*Step.model_fields, "commit"}
     if issubclass(step, Selector):
-        notes.append("Takes the keys of a [selector](selectors.md).")
+        notes.append("Takes a [selector](selectors.md).")
         elsewhere |= Selector.model_fields.keys()
     if issubclass(step, Condition):
-        notes.append("Takes the keys of a [condition](#keys-of-a-condition).")
+        notes.append("Takes a [condition](#keys-of-a-condition).")
         elsewhere |= Condition.model_fields.keys()
     if step.shorthand:
         notes.append(f"Short form: `{step.type_name}: {step.shorthand.upper()}`.")
@@ -45,20 +46,19 @@ def _section(step: type[Step]) -> Iterator[str]:
         notes.append("Takes `commit`.")
     if step.permission:
         notes.append(f"Needs the permission `{step.permission}`.")
-    yield from (f"### `{step.type_name}`", " ".join(notes), _table(step, elsewhere))
+    yield from (f"### `{step.type_name}`", " ".join(notes), _keys(step, elsewhere))
 
 
-def _table(model: type[SpecModel], leave_out: Iterable[str] = ()) -> str:
+def _keys(model: type[SpecModel], leave_out: Iterable[str] = ()) -> str:
     fields = {field.alias or name: field for name, field in model.model_fields.items() if name not in leave_out}
-    rows = [f"| `{key}` | {_default(field)} | {_meaning(field)} |" for key, field in fields.items()]
-    return "\n".join(["| Key | Default | Meaning |", "| --- | --- | --- |", *rows]) if rows else ""
+    return "\n".join(f"- `{key}`{_default(field)}: {_meaning(field)}" for key, field in fields.items())
 
 
 def _default(field: FieldInfo) -> str:
     if field.is_required():
-        return "Required"
+        return " (required)"
     is_plain = isinstance(field.default, int | float | str) and field.default != ""
-    return f"`{json.dumps(field.default)}`".replace('"', "") if is_plain else ""
+    return f" (`{json.dumps(field.default)}`)".replace('"', "") if is_plain else ""
 
 
 def _meaning(field: FieldInfo) -> str:
