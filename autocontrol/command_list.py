@@ -10,10 +10,13 @@ def summaries() -> dict[str, str]:
     """Return each command's summary by its module's name, in the order of `--help`."""
     return {
         "serve": _("Start the panel and the workers, and keep them running."),
+        "stop": _("Stop the panel and the workers, also if they run with no window."),
+        "autostart": _("Have AutoControl start by itself with the computer, or not."),
+        "share": _("Let colleagues on the network open the panel, or not."),
         "demo": _("Try it on five simulated phones. Your own phones and records are left alone."),
         "doctor": _("Say what is wrong with adb, the phones, the database, the workers or the clock, and the cure."),
         "move_in": _("Bring phones, jobs and done marks from the older auto_control system."),
-        "reset_password": _("Give a user a new random password, and lift a lock-out."),
+        "reset_password": _("Give a user a random password or a link to choose one, and lift a lock-out."),
         "lift_lockout": _("Let a user who is locked out log in again. No password changes."),
         "device": _("Find, add, list and look after phones."),
         "import": _("Add and update phones or groups from CSV or Excel."),

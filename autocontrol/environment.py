@@ -21,6 +21,9 @@ LONGEST_HOST_NAME = 90
 
 # In any case, as Windows takes them. Other programs' variables, such as http_proxy, keep theirs.
 _OUR_NAME = re.compile("AUTOCONTROL_|DATABASE_URL|TIME_ZONE|DEPLOY_|ANDROID_", re.IGNORECASE)
+_ALSO_READ = re.compile("ADBUTILS_ADB_PATH|(https?|all|no)_proxy", re.IGNORECASE)
+# Taken before any `.env` file is read.
+_GIVEN = frozenset(os.environ)
 # A comment begins at a “#” after a space, so one inside a password stays.
 _ENV_LINE = re.compile(
     r"""(?:(?:export|set)\s+)?(?P<name>\w+)\s*[=＝]\s*?(?P<value>|".*?"|'.*?'|[^\s"'].*?)(?:\s+#.*)?""", re.IGNORECASE
@@ -30,6 +33,11 @@ _ENV_LINE = re.compile(
 def variable(name: str) -> str:
     """Read an environment variable. An empty one counts as not set, so a process can overrule `.env`."""
     return os.environ.get(name, "").strip()
+
+
+def given_names() -> list[str]:
+    """Return the names of our variables, and the proxy's, that this process was started with."""
+    return sorted(name for name in _GIVEN if _OUR_NAME.match(name) or _ALSO_READ.fullmatch(name))
 
 
 def open_data_folder() -> Path:
@@ -55,6 +63,17 @@ def switch_to_demo_site() -> None:
     """Point this process and its children at the demo's data folder. Call it before Django starts."""
     folder = open_data_folder() / "demo"
     os.environ.update(AUTOCONTROL_DATA=str(folder), DATABASE_URL="", AUTOCONTROL_URL="", DEPLOY_ENV="")
+    os.environ["AUTOCONTROL_NO_AUTOSTART"] = "1"
+
+
+def write_private(path: Path, text: str) -> None:
+    """Write a file that only its owner may read, whole or not at all."""
+    draft = path.with_suffix(".new")
+    with open(draft, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
 
 
 def read_or_create(path: Path, first_value: str) -> str:
@@ -62,12 +81,7 @@ def read_or_create(path: Path, first_value: str) -> str:
     if not path.exists():
         with FileLock(path.parent / "run" / "first-start.lock"):
             if not path.exists():
-                draft = path.with_suffix(".new")
-                with open(draft, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                    file.write(first_value + "\n")
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(path)
+                write_private(path, first_value + "\n")
     if value := path.read_text(encoding="utf-8-sig").strip():
         return value
     raise ImproperlyConfigured(f"{path} is empty. Restore it from a copy, or delete it to have a new one made.")

@@ -11,6 +11,8 @@ from django.utils.functional import Promise
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
+from core.access.apikeys import EVERYTHING
+
 
 @dataclass(frozen=True)
 class Tab:
@@ -126,6 +128,7 @@ SECTIONS = [
         "settings",
         [
             Records("core.Setting"),
+            Page("start_and_sharing", _("Start and sharing"), EVERYTHING),
             Records("auth.User"),
             Records("auth.Group"),
             Records("core.Secret"),

@@ -151,8 +151,11 @@ SECURE_HSTS_SECONDS = 30 * 24 * 3600 if BEHIND_HTTPS else 0
 # Browsers ignore this header, with a warning, on plain HTTP from another PC.
 SECURE_CROSS_ORIGIN_OPENER_POLICY = "same-origin" if BEHIND_HTTPS else None
 
+# Browsers share cookies between ports, and the demo runs beside the real site.
+SESSION_COOKIE_NAME = "demo-sessionid" if DATA_DIR.name == "demo" else "sessionid"
 LOGIN_URL = "admin:login"
 LOGIN_REDIRECT_URL = "admin:index"
+PASSWORD_RESET_TIMEOUT = 24 * 3600  # Of a link from autocontrol.password_links.
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")

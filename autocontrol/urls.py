@@ -4,9 +4,11 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
+from autocontrol import password_links
 from autocontrol.api import api, prometheus
 from autocontrol.legacy_import import page as move_in
 from core.admin import panel
+from autocontrol.password_page import choose_password
 
 admin.autodiscover()
 
@@ -19,9 +21,11 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("i18n/", include("django.conf.urls.i18n")),
     path("help/", include("autocontrol.help.views")),
+    path(password_links.PATH, choose_password, name="choose_password"),
     path("api/", api.urls),
     path("metrics", prometheus, name="metrics"),
     path("store/", include("library.store")),
     path("admin/move-in/", panel.guarded(move_in.move_in, move_in.PERMISSION), name="move_in"),
+    path("admin/start/", include("autocontrol.start_page")),
     path("admin/", admin.site.urls),
 ]

@@ -17,6 +17,7 @@ from tests.core import walk
 pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
 PUBLIC = {"set_language", "admin:login", "admin:logout", "api:openapi-json", "api:openapi-view", "api:api-root"}
+PUBLIC |= {"choose_password"}  # Without a one-time link it only says how to get one.
 # These show each user only what their permissions cover.
 ANY_STAFF = {
     f"admin:{name}"

@@ -7,6 +7,8 @@ TOPICS = {
     "search": "guide/index",
     "login": "guide/install",
     "logout": "guide/index",
+    "choose_password": "guide/install",
+    "start": "reference/service",
     "password_change": "guide/team",
     "accounts": "guide/accounts",
     "accounts_account_values": "reference/accounts#recorded-values",

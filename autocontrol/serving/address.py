@@ -2,10 +2,10 @@
 
 import errno
 import socket
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
-from ipaddress import ip_address
+from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 
 import psutil
@@ -13,8 +13,12 @@ from django.conf import settings
 
 from core.phrases import UserError, phrase
 
-LOOPBACK, DEFAULT_PORT = "127.0.0.1", 8000
-DEFAULT_BIND = f"{LOOPBACK}:{DEFAULT_PORT}"
+LOOPBACK, EVERY_NETWORK, DEFAULT_PORT = "127.0.0.1", "0.0.0.0", 8000
+# In place of HOST:PORT, this leaves both to `serve`.
+AUTOMATIC = "auto"
+PORTS_TRIED = 20
+# Proxy programs give their own adapter an address from here, which no other computer can reach.
+FAKE_IPS = ip_network("198.18.0.0/15")
 
 
 @dataclass(frozen=True)
@@ -55,19 +59,35 @@ class Address:
         with self.listen() as listener:
             return Address(*listener.getsockname()[:2])
 
+    def or_next_free(self) -> "Address":
+        """Return this address, or else one with the next free port. Windows reserves ports by the hundred."""
+        for port in range(self.port, min(self.port + PORTS_TRIED, 2**16)):
+            # Windows and macOS let two programs have one port, if one listens on every network and one on loopback.
+            if not (candidate := Address(self.host, port))._accepts_connections():
+                with suppress(UserError):
+                    return candidate.resolve()
+        return Address(self.host, 0).resolve()
+
     @property
     def local(self) -> "Address":
         """Return the address by which this machine reaches it."""
-        return Address({"0.0.0.0": LOOPBACK, "::": "::1"}.get(self.host, self.host), self.port)
+        return Address({EVERY_NETWORK: LOOPBACK, "::": "::1"}.get(self.host, self.host), self.port)
 
-    def from_other_machines(self) -> list["Address"]:
-        if self.host != "0.0.0.0":
-            return []
-        cards = psutil.net_if_addrs().values()
-        found = {ip_address(entry.address) for card in cards for entry in card if entry.family == socket.AF_INET}
-        return [
-            Address(str(ip), self.port) for ip in sorted(found, key=int) if not (ip.is_loopback or ip.is_link_local)
-        ]
+    def from_other_machines(self) -> dict[str, str]:
+        """Return the URLs at which other computers may reach it, each with the name of its network adapter."""
+        if self.host != EVERY_NETWORK:
+            return {}
+        down = {name for name, state in psutil.net_if_stats().items() if not state.isup}
+        found = {
+            ip_address(entry.address): name
+            for name, entries in psutil.net_if_addrs().items()
+            for entry in entries
+            if entry.family == socket.AF_INET and name not in down
+        }
+        usable = [ip for ip in found if not (ip.is_loopback or ip.is_link_local or ip in FAKE_IPS)]
+        # An address that ends in .1 is most often this computer's end of a virtual machine's network.
+        usable.sort(key=lambda ip: (ip.packed[-1] == 1, int(ip)))
+        return {f"http://{ip}:{self.port}": found[ip] for ip in usable}
 
     def is_silent(self, seconds: float) -> bool:
         """Tell whether something listens here and does not answer. A static file takes a thread, and no database."""
@@ -82,6 +102,11 @@ class Address:
             return self._get_status("/admin/login/", 60) == 200
         except (OSError, HTTPException):
             return False
+
+    def _accepts_connections(self) -> bool:
+        with suppress(OSError), socket.create_connection((self.local.host, self.port), timeout=0.2):
+            return True
+        return False
 
     def _get_status(self, path: str, seconds: float) -> int:
         with closing(HTTPConnection(self.local.host, self.port, timeout=seconds)) as connection:

@@ -1,6 +1,8 @@
 """Start the site: lock the data folder, migrate, run the supervisor and report that it is ready."""
 
 import logging
+import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,9 +14,10 @@ from django.utils.translation import gettext as _
 from django_q.models import OrmQ
 from filelock import FileLock, Timeout
 
-from autocontrol import admin_user
-from autocontrol.serving import periodic_tasks
-from autocontrol.serving.address import Address
+from autocontrol import admin_user, password_links
+from autocontrol.autostart import switch as autostart
+from autocontrol.serving import periodic_tasks, running, sharing, switches
+from autocontrol.serving.address import AUTOMATIC, Address
 from autocontrol.serving.django_q_internals import HOST_QUEUE
 from autocontrol.serving.supervisor import Supervisor
 from core import clock, startup
@@ -30,21 +33,27 @@ logger = logging.getLogger(__name__)
 
 
 def serve(bind: str | None, *, write: Write, on_ready: Callable[[Supervisor], None] = lambda supervisor: None) -> None:
-    """Run until Ctrl-C, SIGTERM or `supervisor.stop()`. With no `bind` there is no web server."""
+    """Run until Ctrl-C, SIGTERM, `stop` or `supervisor.stop()`. With no `bind` there is no web server."""
     with ExitStack() as stack:
         try:
             stack.enter_context(FileLock(lock_files.SERVING, timeout=0.5))
         except Timeout:
-            raise UserError(
+            raise running.AlreadyRunning(
                 phrase("AutoControl is already running with the data folder %(folder)s", folder=settings.DATA_DIR)
             ) from None
-        address = None if bind is None else Address.parse(bind).resolve()
+        running.STOP_REQUEST.unlink(missing_ok=True)
+        server = running.Server(bind)
+        server.save()
+        address = None if bind is None else _choose_address(bind, write)
         write(_("Data folder: %(folder)s") % {"folder": settings.DATA_DIR})
         _prepare(write, web=address is not None)
         supervisor = Supervisor(address)
 
         def ready() -> None:
-            _report_ready(write, address)
+            server.listening, server.is_ready = str(address or ""), True
+            server.save()
+            threading.Thread(target=switches.follow, args=[supervisor, server], name="switches", daemon=True).start()
+            report_ready(write, server)
             _warn_if_adb_is_missing(write)
             on_ready(supervisor)
 
@@ -54,6 +63,43 @@ def serve(bind: str | None, *, write: Write, on_ready: Callable[[Supervisor], No
     write(_("Stopped."))
 
 
+def first_page(server: running.Server) -> str:
+    """Return what to open in the browser: the panel, or on a new site the link at which its password is chosen."""
+    admin = admin_user.awaiting_first_password()
+    return password_links.create(admin, server.url) if admin else server.url
+
+
+def report_ready(write: Write, server: running.Server) -> None:
+    """Print the addresses. “Ready on” is never translated: scripts wait for it."""
+    if server.address is None:
+        write(f"Ready on {settings.HOST_NAME}, with no web server")
+        return
+    if settings.BEHIND_HTTPS:
+        write(_("Your proxy should forward to %(url)s") % {"url": f"http://{server.address.local}"})
+    for url in sharing.urls(server):
+        write(_("From another PC: %(url)s") % {"url": url})
+    if admin := admin_user.awaiting_first_password():
+        if sys.stdout.isatty():
+            words = {"username": admin.username, "link": password_links.create(admin, server.url)}
+            write(_("Choose a password for %(username)s at this link. It works once:\n%(link)s") % words)
+        else:  # This goes to a file or a service's journal, which others may read.
+            write(_("No password has been set yet. `autocontrol reset-password --link` gives a link to choose one."))
+    write(f"Ready on {server.url}")
+
+
+def _choose_address(bind: str, write: Write) -> Address:
+    if bind != AUTOMATIC:
+        return Address.parse(bind).resolve()
+    usual = sharing.usual_address()
+    if settings.PUBLIC_URL:  # A proxy or a name leads to this very port.
+        return usual.resolve()
+    address = usual.or_next_free()
+    if address.port != usual.port:
+        words = {"usual": usual.port, "port": address.port}
+        write(_("Port %(usual)s is not free, so AutoControl uses %(port)s this time.") % words)
+    return address
+
+
 def _prepare(write: Write, *, web: bool) -> None:
     # The checks that a site's own settings can fail. The rest are about the code, and would load all of it here.
     messages = checks.run_checks(tags=[checks.Tags.compatibility, checks.Tags.database], databases=["default"])
@@ -61,14 +107,13 @@ def _prepare(write: Write, *, web: bool) -> None:
         raise UserError(verbatim(errors[0]))
     startup.prepare(upgrade=True)
     _refuse_duplicate_host_name()
+    try:
+        autostart.point_at_this_copy()
+    except UserError as problem:
+        write(_("Warning: %(warning)s") % {"warning": problem})
     if web:
         _adopt_time_zone()
-        if password := admin_user.create_first_admin():
-            write(
-                _("User: %(username)s\nPassword: %(password)s")
-                % {"username": admin_user.FIRST_ADMIN, "password": password}
-            )
-            write(_("The password is shown only now. `autocontrol reset-password` makes a new one."))
+        admin_user.create_first_admin()
     write(_("Time zone: %(zone)s") % {"zone": clock.zone().key})
     executor.retry_on_database_error(OrmQ.objects.filter(key=HOST_QUEUE).delete)
     executor.retry_on_database_error(periodic_tasks.sync)
@@ -98,19 +143,6 @@ def _adopt_time_zone() -> None:
         deployment.time_zone = settings.TIME_ZONE
         deployment.save(update_fields=["time_zone"])
         clock.forget()
-
-
-def _report_ready(write: Write, address: Address | None) -> None:
-    """Print the addresses. “Ready on” is never translated: scripts wait for it."""
-    if address is None:
-        write(f"Ready on {settings.HOST_NAME}, with no web server")
-    elif settings.BEHIND_HTTPS:
-        write(_("Your proxy should forward to %(url)s") % {"url": f"http://{address.local}"})
-        write(f"Ready on {settings.PUBLIC_URL}")
-    else:
-        for other in address.from_other_machines():
-            write(_("From another PC: %(url)s") % {"url": f"http://{other}"})
-        write(f"Ready on http://{address.local}")
 
 
 def _warn_if_adb_is_missing(write: Write) -> None:

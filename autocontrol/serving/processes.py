@@ -22,7 +22,7 @@ class Child:
     def __init__(self, role: str, *arguments: str) -> None:
         self.role = role
         self.starts = 0
-        self._command = [sys.executable, "-m", "autocontrol.serving.child", str(os.getpid()), role, *arguments]
+        self.arguments = list(arguments)
         self._process: subprocess.Popen[bytes] | None = None
         self._not_before = 0.0
 
@@ -38,7 +38,7 @@ class Child:
     def start(self) -> None:
         lock_files.starting(self.role).touch()
         self._process = subprocess.Popen(
-            self._command,
+            [sys.executable, "-m", "autocontrol.serving.child", str(os.getpid()), self.role, *self.arguments],
             cwd=settings.BASE_DIR,
             env={**os.environ, "AUTOCONTROL_DATA": str(settings.DATA_DIR)},
             stdin=subprocess.DEVNULL,

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from itertools import chain
+from queue import SimpleQueue
 
 from django.conf import settings
 from django.db import Error, close_old_connections, connection
@@ -49,6 +50,7 @@ class Supervisor:
         if address:
             self._watchdogs[Child("web", str(address))] = [WebWatchdog(address), StartWatchdog("web")]
         self._failure: Exception | None = None
+        self._moves: SimpleQueue[tuple[Address, threading.Event]] = SimpleQueue()
 
     def run(self, on_ready: Callable[[], None]) -> None:
         """Run until stopped. `on_ready` has a thread of its own; what it raises stops all and is raised here."""
@@ -73,7 +75,27 @@ class Supervisor:
     def stop(self) -> None:
         self.stopping = True
 
+    def move_web(self, address: Address) -> None:
+        """Have the main thread restart the web server at `address`, and wait. If that is taken, the old one stays.
+
+        The two must have the same `local` address, which is the one that the watchdog probes.
+        """
+        self._moves.put((address, moved := threading.Event()))
+        moved.wait()
+
+    def _move_web(self, address: Address, moved: threading.Event) -> None:
+        web = next(child for child in self._watchdogs if child.role == "web")
+        web.stop()
+        try:
+            self.address = address.resolve()
+        except UserError as problem:
+            logger.warning("The panel stays on %s: %s", self.address, problem)
+        web.arguments = [str(self.address)]
+        moved.set()
+
     def _supervise_children(self) -> None:
+        if not self._moves.empty():
+            self._move_web(*self._moves.get())
         for child, watchdogs in self._watchdogs.items():
             starts = child.starts
             if hung := any(watchdog.gave_up for watchdog in watchdogs):

@@ -12,7 +12,7 @@ from autocontrol.serving.address import Address
 from autocontrol.serving.processes import Child
 from autocontrol.serving.supervisor import Supervisor
 from autocontrol.serving.watchdogs import WebWatchdog
-from tests.support.browser import log_in, screenshot
+from tests.support.browser import screenshot
 from tests.support.databases import ServerDatabase
 from tests.support.mariadb import SERVER, MariaDB
 from tests.support.waiting import wait_until
@@ -34,15 +34,32 @@ def a_short_task_runs(site, name):
     return wait_until((site.folder / name).exists, "the task to run")
 
 
-def test_a_first_start_makes_an_admin_who_can_log_in_and_ctrl_c_stops_everything(make_site, page):
-    site = make_site(empty=True).serve()
+def test_a_first_start_opens_a_page_to_choose_the_password_and_ctrl_c_stops_everything(make_site, page):
+    site = make_site(empty=True)
+    opened = site.record_browser()
+    site.serve("--open", "--bind", "0", set_password=False)
+    requests = []
+    page.on("request", lambda request: requests.append(f"{request.url} {request.headers}"))
 
-    log_in(page, site.url, site.password)
+    page.goto(site.url)
+    assert page.get_by_text("No password has been set yet").is_visible()
+    screenshot(page, "no-password-yet")
+    page.goto(wait_until(opened, "the browser")[0])
+    token = page.wait_for_selector("[name=new_password1]").evaluate("field => field.form.code.value")
+    screenshot(page, "choose-a-password")
+    assert page.url == f"{site.url}/password/"
+    for name in ("new_password1", "new_password2"):
+        page.fill(f"[name={name}]", "seven green phones")
+    page.get_by_role("button", name="Save and log in").click()
+    page.wait_for_url(f"{site.url}/admin/")
     screenshot(page, "first-login")
 
     assert page.get_by_role("link", name="Overview").first.is_visible()
     assert str(site.folder) in site.output
-    assert site.password not in site.log
+    assert f"Ready on {site.url}" in site.command("serve", "--open").stdout
+    assert opened()[1:] == [site.url]
+    seen_by_others = [site.log, site.output, *opened(), *(line for line in requests if "#" not in line.split()[0])]
+    assert not any(secret in text for secret in (token, "seven green") for text in seen_by_others)
     wait_until(lambda: "apt install adb" in site.output, "advice on installing adb")
     assert site.stop(signal.SIGINT) == 0
     wait_until(lambda: not site.processes(), "every process to end")
@@ -73,7 +90,7 @@ def test_whichever_process_is_killed_work_goes_on_and_none_is_orphaned(site):
     wait_until(lambda: not site.processes(), "the orphans to end")
 
     site.serve()
-    assert "Password" not in site.output
+    assert "password" not in site.output
     assert site.stop() == 0
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
 
 from tests.support.adb import NO_DISCOVERY, stop_adb_started_by_the_product
 from tests.support.databases import new_database
@@ -19,6 +20,8 @@ from tests.support.ports import free_port
 from tests.support.waiting import SLOWDOWN, wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
+PASSWORD = "a-site-under-test"
+PASSWORD_HASH = PBKDF2PasswordHasher().encode(PASSWORD, "salt", iterations=1)
 
 
 def lives(process):
@@ -70,8 +73,8 @@ class Site:
         """Run code inside the site, with Django started, and return what it printed."""
         return self.command("shell", "--no-imports", "--command", code, **options).stdout.strip()
 
-    def serve(self, *arguments, command="serve"):
-        """Start `serve`, by default on the same port each time, and wait until it is ready."""
+    def serve(self, *arguments, command="serve", set_password=True):
+        """Start `serve`, by default on the same port each time, and wait until it is ready. Sets the first password."""
         with (self.folder / "serve.out").open("wb") as output:
             self.process = subprocess.Popen(
                 [*self.program, command, *(arguments or ["--bind", f"127.0.0.1:{self._port}"])],
@@ -86,8 +89,19 @@ class Site:
         self.url = re.search(r"Ready on (\S+)", self.output)[1]
         if shown := re.search(r"Password: (\S+)", self.output):
             self.password = shown[1]
+        elif set_password and "reset-password --link" in self.output:
+            self.password = PASSWORD
+            self.sql(f"UPDATE auth_user SET password = '{PASSWORD_HASH}' WHERE username = 'admin'")
         self.processes()
         return self
+
+    def record_browser(self):
+        """Put a script in the browser's place. Returns a function that lists the addresses that it was given."""
+        script = self.folder / "browser"
+        script.write_text('#!/bin/sh\necho "$1" >> "$0.txt"\n')
+        script.chmod(0o700)
+        self.env["BROWSER"] = str(script)
+        return lambda: self._read("browser.txt").splitlines()
 
     def stop(self, how=signal.SIGTERM):
         """Ask `serve` to stop, and return its exit status."""

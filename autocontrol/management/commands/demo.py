@@ -1,6 +1,4 @@
-import os
 import sys
-import webbrowser
 from argparse import Namespace
 from dataclasses import replace
 from functools import partial
@@ -11,9 +9,11 @@ from django.core.management.base import CommandError
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from autocontrol import admin_user
 from autocontrol.demo import farm
 from autocontrol.demo.auto_login import create_login_link
-from autocontrol.serving.address import DEFAULT_BIND, LOOPBACK
+from autocontrol.serving import browser
+from autocontrol.serving.address import AUTOMATIC, LOOPBACK
 from autocontrol.serving.launch import serve
 from autocontrol.serving.supervisor import Supervisor
 from core.management import base
@@ -31,7 +31,9 @@ OFFLINE_SECONDS = 35
 class Command(base.Command):
     def declare(self) -> None:
         parser = self.verb(None, self.start)
-        parser.add_argument("--bind", default=DEFAULT_BIND, metavar="HOST:PORT", help=_("default: %(default)s"))
+        parser.add_argument(
+            "--bind", default=AUTOMATIC, metavar="HOST:PORT", help=_("default: port 8000 or the next free one")
+        )
         kinds = parser.add_mutually_exclusive_group()
         kinds.add_argument(
             "--once", action="store_true", help=_("run the job twice, and print what the phones recorded")
@@ -50,6 +52,11 @@ class Command(base.Command):
     def start(self, options: Namespace) -> None:
         with farm.simulated_phones(BRISK if options.once else WATCHABLE) as self.world:
             farm.reset_site(self.world)
+            if not options.once:
+                username, password = admin_user.reset_password(None)
+                self.stdout.write(
+                    _("User: %(username)s\nPassword: %(password)s") % {"username": username, "password": password}
+                )
             if options.empty:
                 serve(options.bind, write=self.stdout.write, on_ready=partial(self._open, reverse("admin:index")))
                 return
@@ -73,10 +80,8 @@ class Command(base.Command):
         self.stdout.write(
             _("The phones are simulated, and each start is a fresh one. The board: %(link)s") % {"link": link}
         )
-        # With no desktop, Python would start a text browser in this terminal.
-        has_desktop = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-        if has_desktop and sys.stdout.isatty():
-            webbrowser.open(link)
+        if sys.stdout.isatty():
+            browser.open_page(link)
 
     def _run_twice(self, supervisor: Supervisor) -> None:
         stories = (_("First run, in which one phone drops off just after a tap"), _("Second run, with that phone back"))
