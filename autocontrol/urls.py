@@ -7,8 +7,8 @@ from django.views.generic import RedirectView
 from autocontrol import password_links
 from autocontrol.api import api, prometheus
 from autocontrol.legacy_import import page as move_in
-from core.admin import panel
 from autocontrol.password_page import choose_password
+from core.admin import panel
 
 admin.autodiscover()
 

@@ -4,7 +4,10 @@ The suite does not collect these. `make test-windows` runs them on the zip's Pyt
 the product's requirements and pytest runs them with `python -m tests.windows.checks [NAME…]`.
 """
 
+import ctypes
 import os
+import re
+import subprocess
 import sys
 from collections import Counter
 
@@ -17,6 +20,7 @@ from tests.support.farm import Farm
 from tests.support.fleet import check_in_job
 from tests.support.waiting import wait_until
 
+UNDER_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
 PAGES = ["", "devices/device/", "jobs/job/", "jobs/job/add/", "jobs/run/", "dedup/ledgerentry/", "backup/restore/"]
 
 
@@ -79,6 +83,37 @@ def test_killed_worker(site):
         assert farm.actions == {"10001": 1, "10002": 1}
         assert farm.progress()["done"] == ["10001", "10002"]
         site.kill_everything()
+
+
+@pytest.mark.skipif(not UNDER_WINE, reason="It writes to the registry, and only Wine's is a throw-away one")
+def test_autostart(site):
+    import winreg
+
+    site.env["AUTOCONTROL_NO_AUTOSTART"] = ""
+    path, name = site.json("autostart", "on", "--bind", "0")["entry"].split("\\", 1)[1].rsplit("\\", 1)
+    log = site.folder / "logs" / "autostart.log"
+    with winreg.CreateKey(winreg.HKEY_CURRENT_USER, path) as run:
+        try:
+            command = winreg.QueryValueEx(run, name)[0]
+            winreg.SetValueEx(run, name, 0, winreg.REG_SZ, "an older copy")
+            # As at log-on: none of our variables, and another working folder.
+            bare = {key: value for key, value in os.environ.items() if not key.startswith(("AUTOCONTROL", "PYTHON"))}
+            assert subprocess.run(command, env=bare, cwd=os.environ["SYSTEMROOT"]).returncode == 0
+            url = wait_until(lambda: re.search(r"Ready on (\S+)\s", log.read_text("utf-8")), "the panel", every=1)[1]
+
+            assert httpx.get(f"{url}/admin/login/", timeout=None, trust_env=False).is_success
+            assert winreg.QueryValueEx(run, name)[0] == command
+            with winreg.CreateKey(
+                winreg.HKEY_CURRENT_USER, path.replace("Run", r"Explorer\StartupApproved\Run")
+            ) as key:
+                winreg.SetValueEx(key, name, 0, winreg.REG_BINARY, b"\3" + bytes(11))  # Task Manager's “Disable”.
+            assert not site.json("autostart", "status")["on"]
+        finally:
+            stopped = site.json("stop")
+            site.command("autostart", "off")
+        assert stopped == {"stopped": True}
+        with pytest.raises(FileNotFoundError):
+            winreg.QueryValueEx(run, name)
 
 
 if __name__ == "__main__":
