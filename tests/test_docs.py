@@ -9,6 +9,7 @@ import pytest
 from autocontrol import PACKAGES
 from autocontrol.environment import BASE_DIR
 from autocontrol.help import rendering
+from core import site_settings
 
 FILES = sorted([*BASE_DIR.glob("*.md"), *BASE_DIR.glob("docs/**/*.md")])
 parse = cache(rendering.parse)
@@ -61,3 +62,11 @@ def test_the_pages_that_comments_name_exist():
 
     assert named
     assert [page for page in named if not (BASE_DIR / page).exists()] == []
+
+
+def test_a_default_in_brackets_after_a_setting_is_its_default():
+    text = " ".join(file.read_text(encoding="utf-8") for file in FILES if "docs" in file.parts)
+    stated = {(name, int(value.replace(",", ""))) for name, value in re.findall(r"`(\w+\.\w+)`\s\(([\d,]+)\)", text)}
+
+    assert len(stated) > 15
+    assert stated == {(name, site_settings.registry[name].default) for name, _value in stated}
