@@ -40,4 +40,7 @@ def test_a_wheel_holds_every_file_and_serves_outside_the_checkout(site, tmp_path
     site.program = [str(next(installed.glob("*/autocontrol*.exe"), installed / "bin" / "autocontrol"))]
     site.env["PYTHONPATH"] = str(installed)
     assert site.python("import core; print(core.__file__)").startswith(str(installed))
-    assert "AutoControl" in httpx.get(site.serve().url, follow_redirects=True, trust_env=False).text
+    with httpx.Client(base_url=site.serve().url, follow_redirects=True, trust_env=False, timeout=60) as browser:
+        for page in ("/", "/help/", "/help/changelog/"):
+            assert "AutoControl" in browser.get(page).raise_for_status().text
+        assert "steps:" in browser.get("/help/fixtures/jobs/morning-round.yaml").text
