@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from django.conf import settings
 from django.core import checks
 from django.db import connection
+from django.utils import translation
 from django.utils.translation import gettext as _
 from django_q.models import OrmQ
 from filelock import FileLock, Timeout
@@ -48,8 +49,10 @@ def serve(bind: str | None, *, write: Write, on_ready: Callable[[Supervisor], No
         write(_("Data folder: %(folder)s") % {"folder": settings.DATA_DIR})
         _prepare(write, web=address is not None)
         supervisor = Supervisor(address)
+        language = translation.get_language()
 
         def ready() -> None:
+            translation.activate(language)  # Each thread has its own.
             server.listening, server.is_ready = str(address or ""), True
             server.save()
             threading.Thread(target=switches.follow, args=[supervisor, server], name="switches", daemon=True).start()

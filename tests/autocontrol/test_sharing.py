@@ -44,9 +44,11 @@ def test_the_switch_takes_effect_at_once_on_the_next_free_port_and_stop_ends_it(
         return subprocess.run(visit, capture_output=True).returncode == 0
 
     site.program = [*inside, *site.program]
+    site.env["LANGUAGE"] = "zh"
     worker = site.serve("--bind", AUTOMATIC).worker_pid()
     assert site.url == "http://127.0.0.1:8001"
-    assert "Port 8000 is not free" in site.output
+    assert "8000 端口不可用" in site.output
+    assert "还没有设置密码" in site.output
     assert not answers(OFFICE)
 
     assert site.json("share", "on") == {"on": True, "urls": [f"http://{OFFICE}:8001"], "overruled": None}
