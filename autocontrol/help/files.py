@@ -11,6 +11,7 @@ DOCS = BASE_DIR / "docs"
 # The guide's folder for each of the panel's languages. The rest of the manual is in English.
 GUIDES = {"en": DOCS / "guide" / "en", "zh-hans": DOCS / "guide" / "zh"}
 HOME, CONTENTS, CHANGELOG = "guide/index", "contents", "changelog"
+INDEXES = {"guide": HOME, "reference": CONTENTS, "developers": CONTENTS}
 CONTENT_TYPES = {".png": "image/png", ".yaml": "text/plain; charset=utf-8", ".csv": "text/csv; charset=utf-8"}
 
 

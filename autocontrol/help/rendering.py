@@ -83,9 +83,9 @@ def page(name: str, language: str) -> Page:
 @cache
 def contents(part: str, language: str) -> list[Page]:
     """List the pages of `guide`, `reference` or `developers`, in the order in which its index links to them."""
-    index = page(files.HOME if part == "guide" else files.CONTENTS, language)
-    order = [index.url, *(link.partition("#")[0] for link in index.links)]
-    members = [page(name, language) for name in files.pages(language) if name.startswith(f"{part}/")]
+    index = files.INDEXES[part]
+    order = [link.partition("#")[0] for link in page(index, language).links]
+    members = [page(name, language) for name in files.pages(language) if name.startswith(f"{part}/") and name != index]
     return sorted(members, key=lambda member: order.index(member.url) if member.url in order else len(order))
 
 

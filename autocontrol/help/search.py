@@ -17,8 +17,13 @@ MAX_QUERY = 100
 MAX_RESULTS = 30
 _EXCERPT = 160
 _WORD = re.compile(r"([\u3400-\u9fff]+)|[a-z0-9_]+")
+# The words that make a question are rare in a manual, and would outweigh what it asks about.
+_FILLER = re.compile(
+    r"如何|怎么[办样]?|怎样|[是为]?什么(?:意思)?|[的了吗呢]|\b(?:an?|the|to|my|i|is|do|does|can|how|what|why|where)\b"
+)
+_LEAST_SHARE_OF_BEST = 0.15
 # Most readers want the guide, and few want the changelog or a page for developers.
-_PART_WEIGHTS = {"guide": 2.0, "reference": 1.4}
+_PART_WEIGHTS = {"guide": 3, "reference": 2}
 
 
 @dataclass(frozen=True)
@@ -29,22 +34,22 @@ class Result:
 
 
 def search(query: str, language: str) -> list[Result]:
-    """Return the sections that have most of the query, the best first. A rare term counts for more."""
-    query = " ".join(_folded(query[:MAX_QUERY]).split())
+    """Return the best sections first. As in BM25, a rare term counts for more, and a long section for less."""
     entries = _entries(language)
-    found_in = {term: {n for n, entry in enumerate(entries) if term.search(entry.text)} for term in _terms(query)}
-    weights = {term: math.log(1 + len(entries) / len(places)) for term, places in found_in.items() if places}
-    scores = {}
+    counts = {term: [len(term.findall(entry.text)) for entry in entries] for term in _terms(query[:MAX_QUERY])}
+    weights = {term: math.log(1 + len(entries) / sum(map(bool, row))) for term, row in counts.items() if any(row)}
+    scored = []
     for number, entry in enumerate(entries):
-        terms = [term for term in weights if number in found_in[term]]
-        share = sum(weights[term] for term in terms) / (sum(weights.values()) or 1)
-        if share > 0.5:
-            in_title = sum(weights[term] for term in terms if term.search(entry.title)) / sum(weights.values())
-            bonus = 2 * in_title + (query in entry.text) / 2 + (query == entry.title)
-            scores[number] = share**2 * (1 + bonus) * _PART_WEIGHTS.get(entry.page.name.partition("/")[0], 1)
-    best = [entries[number] for number in sorted(scores, key=lambda number: -scores[number])[:MAX_RESULTS]]
+        if found := {term: counts[term][number] for term in weights if counts[term][number]}:
+            score = sum(weights[term] * entry.relevance(term, count) for term, count in found.items())
+            scored.append((score * len(found) * _PART_WEIGHTS.get(entry.page.name.partition("/")[0], 1), entry))
+    scored.sort(key=lambda pair: -pair[0])
     rarest_first = sorted(weights, key=lambda term: -weights[term])
-    return [Result(entry.page, entry.section, _excerpt(entry.section.text, rarest_first)) for entry in best]
+    return [
+        Result(entry.page, entry.section, _excerpt(entry.section.text, rarest_first))
+        for score, entry in scored[:MAX_RESULTS]
+        if score > scored[0][0] * _LEAST_SHARE_OF_BEST
+    ]
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,11 @@ class _Entry:
     section: Section
     title: str
     text: str
+
+    def relevance(self, term: re.Pattern[str], count: int) -> float:
+        """Weigh a term that the section has `count` times. Its heading counts for more, and its page's title too."""
+        in_titles = bool(term.search(self.title)) + bool(term.search(self.page.title)) / 2
+        return count / (count + 0.5 + len(self.text) / 1000) + in_titles
 
 
 @cache
@@ -71,8 +81,8 @@ def _folded(text: str) -> str:
 
 def _terms(query: str) -> list[re.Pattern[str]]:
     """Make a pattern for each pair of Chinese characters, and for each other word as the start of a word."""
-    patterns = []
-    for word in _WORD.finditer(query):
+    query, patterns = _folded(query), []
+    for word in _WORD.finditer(_FILLER.sub(" ", query).strip() or query):
         if chinese := word[1]:
             patterns += [chinese[start : start + 2] for start in range(max(1, len(chinese) - 1))]
         else:

@@ -45,7 +45,7 @@ def _in_frame(request: HttpRequest, template: str, status: int = 200, **context:
     from autocontrol.help import rendering
 
     titles = {"guide": _("Guide"), "reference": _("Reference"), "developers": _("For developers")}
-    parts = [(title, rendering.contents(part, get_language())) for part, title in titles.items()]
+    parts = [(title, files.INDEXES[part], rendering.contents(part, get_language())) for part, title in titles.items()]
     return render(request, template, {"parts": parts, **context}, status=status)
 
 

@@ -19,7 +19,6 @@ def render() -> str:
     parts = [
         MARK,
         "## Keys of every step",
-        "Here and below, a key's default is in brackets.",
         _keys(Step),
         "## Keys of a condition",
         _keys(Condition),
@@ -58,7 +57,7 @@ def _default(field: FieldInfo) -> str:
     if field.is_required():
         return " (required)"
     is_plain = isinstance(field.default, int | float | str) and field.default != ""
-    return f" (`{json.dumps(field.default)}`)".replace('"', "") if is_plain else ""
+    return f" (default `{json.dumps(field.default)}`)".replace('"', "") if is_plain else ""
 
 
 def _meaning(field: FieldInfo) -> str:
