@@ -17,7 +17,7 @@ from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError, ManagementUtility, get_commands
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, NotSupportedError, OperationalError
 from django.utils import translation
 
 from autocontrol import __version__, command_list, environment
@@ -158,6 +158,10 @@ def _explain(error: Exception) -> str:
         if problem := diagnosis.problem_behind(error):
             return str(problem)
     logger.error("A command failed", exc_info=error)
+    if isinstance(error, NotSupportedError):
+        return _("The database is too old: %(cause)s Upgrade it, or leave DATABASE_URL out to use SQLite.") % {
+            "cause": cause
+        }
     if isinstance(error, OperationalError | InterfaceError):
         return _("The database can't be used: %(cause)s. Check DATABASE_URL, and that the database is running.") % {
             "cause": cause
