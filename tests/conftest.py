@@ -15,10 +15,11 @@ pytest_plugins = [
     "tests.support.fleet",
     "tests.support.steps",
     "tests.support.site",
+    "tests.support.migrated",
 ]
 
 # A test that uses one of these starts processes, a browser or simulated phones, and so gets the marker `slow`.
-SLOW_FIXTURES = {"adb_server", "fleet", "live_server", "make_site", "migrated_database", "page"}
+SLOW_FIXTURES = {"adb_server", "fleet", "live_server", "make_site", "page"}
 
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]

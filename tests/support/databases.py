@@ -54,11 +54,11 @@ class FileDatabase:
 
 
 class ServerDatabase:
-    def __init__(self, server_url):
-        self.name = f"test_site_{uuid.uuid4().hex[:12]}"
+    def __init__(self, server_url, name=None):
+        self.name = name or f"test_site_{uuid.uuid4().hex[:12]}"
         self.url = urlsplit(server_url)._replace(path=f"/{self.name}").geturl()
         with self._connect("") as connection:
-            connection.cursor().execute(f"CREATE DATABASE {self.name}")
+            connection.cursor().execute(f"CREATE DATABASE IF NOT EXISTS {self.name}")
 
     def sql(self, statement, *values):
         with self._connect(self.name) as connection:

@@ -168,15 +168,6 @@ class Site:
         return file.read_text(encoding="utf-8", errors="replace") if file.exists() else ""
 
 
-@pytest.fixture(scope="session")
-def migrated_database(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("template")
-    database = new_database(folder)
-    Site(folder, database).command("migrate", "--skip-checks")
-    yield database
-    database.drop()
-
-
 @pytest.fixture
 def make_site(request, tmp_path_factory):
     """`make_site()` is migrated, `make_site(empty=True)` is not, and `make_site(database=…)` shares a database."""
