@@ -6,7 +6,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
@@ -25,7 +25,7 @@ from dedup.models import LedgerEntry, LedgerQuerySet, State
 from dedup.periods import Reset, period_at
 from dedup.resources import LedgerResource
 
-FEW_MATCHES = 2000
+FEW_MATCHES = 60_000
 
 # The ledger knows nothing of jobs and phones, so `jobs.admin.ledger` adds the filters for them here.
 # A filter's `summary_template`, if it has one, is drawn above the list.
@@ -40,6 +40,11 @@ class StateFilter(ChoiceFilter):
 class EvidenceFilter(ChoiceFilter):
     title = _("Evidence")
     parameter_name = lookup = "evidence"
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        """Only a done entry has evidence. The database would read them all to find that out."""
+        found = super().queryset(request, queryset)
+        return found.none() if self.value() and request.GET.get("state", "") not in ("", State.DONE) else found
 
 
 @admin.register(LedgerEntry)
@@ -78,14 +83,11 @@ class LedgerAdmin(LargeTableAdmin):
         """Match the start of an identity by a range, which uses the index on both databases, where LIKE does not."""
         if not (start := unicodedata.normalize("NFC", search_term.strip())):
             return queryset, False
-        matches = LedgerEntry.objects.filter(identity__gte=start, identity__lt=start + chr(sys.maxunicode))
-        few = list(matches.values_list("pk", flat=True)[: FEW_MATCHES + 1])
-        if len(few) > FEW_MATCHES:
+        matching = Q(identity__gte=start, identity__lt=start + chr(sys.maxunicode))
+        if LedgerEntry.objects.filter(matching)[FEW_MATCHES:].exists():
             # Sorting that many is slower than going back in time until a page is full.
             return queryset.alias(start=Left("identity", len(start))).filter(start=start), False
-        # The filters go in a subquery, or SQLite would walk a filter's whole index rather than fetch these few rows.
-        found = LedgerEntry.objects.filter(Exists(queryset.filter(pk=OuterRef("pk"))), pk__in=few)
-        return found.order_by("-counts_at", "-pk"), False
+        return queryset.filter(matching), False
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         response = super().changelist_view(request, extra_context)

@@ -109,11 +109,12 @@ class LedgerEntry(models.Model):
         verbose_name_plural = _("ledger")
         default_permissions = ("view", "change")
         indexes = [
-            models.Index(fields=["identity", "job_key", "counts_at"]),
-            models.Index(fields=["job_key", "counts_at"]),
+            # The columns after the time let the list check its other filters without reading a row.
+            models.Index(fields=["identity", "job_key", "counts_at", "state", "evidence", "device_id"]),
+            models.Index(fields=["job_key", "counts_at", "id", "state", "evidence", "identity"]),
             models.Index(fields=["counts_at"]),
             models.Index(fields=["state", "counts_at"]),
-            models.Index(fields=["device_id", "counts_at"]),
+            models.Index(fields=["device_id", "counts_at", "id", "state", "evidence", "identity", "job_key"]),
             models.Index(fields=["run_id"]),
             models.Index(fields=["evidence", "counts_at"]),
         ]

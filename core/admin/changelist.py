@@ -19,6 +19,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold.views import ChangeList
 
 from core.admin import panel
+from core.db import newest_rows
 from core.phrases import UserError, phrase
 from core.tabular.admin import ExportAdmin
 
@@ -143,7 +144,7 @@ class CursorChangeList(ChangeList):
         return [f"-{self.model_admin.time_field}", "-pk"]
 
     def get_results(self, request: HttpRequest) -> None:
-        rows = list(self.queryset[: self.list_per_page + 1])
+        rows = newest_rows.fetch(self.queryset, self.model_admin.time_field, self.list_per_page + 1)
         self.result_list = rows[: self.list_per_page]
         # While these two are equal, the header shows no total.
         self.result_count = self.full_result_count = len(self.result_list)
@@ -159,7 +160,7 @@ class CursorChangeList(ChangeList):
 
 
 class LargeTableAdmin(ExportAdmin, panel.LogAdmin):
-    """A read-only table of millions of rows. Each filter is an `InputFilter`, on an index that ends in `time_field`."""
+    """A read-only table of millions of rows. Each filter is an `InputFilter`, with an index for `newest_rows`."""
 
     time_field: str
     # What the browser asks before it runs an action, by the action's name.

@@ -11,6 +11,7 @@ from import_export.fields import Field
 from import_export.resources import Resource
 from import_export.widgets import Widget
 
+from core.db import newest_rows
 from core.tabular import table_writer
 
 BATCH = 2000
@@ -61,7 +62,7 @@ class ExportResource(Resource):
             return
         time = self.newest_first_by
         ordered = rest = queryset.order_by(f"-{time}", "-pk") if time else queryset.order_by("pk")
-        while batch := list(rest[:BATCH]):
+        while batch := newest_rows.fetch(rest, time, BATCH) if time else list(rest[:BATCH]):
             yield from batch
             last = batch[-1]
             if time:

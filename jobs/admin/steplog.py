@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Max, Min, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
@@ -28,11 +28,9 @@ class ResultFilter(ChoiceFilter):
 class RunFilter(InputFilter):
     title = _("Run number")
     parameter_name = "run"
+    lookup = "run_id"
     field = ID_FIELD
     input_type = "number"
-
-    def apply(self, queryset: QuerySet[Any], value: int) -> QuerySet[Any]:
-        return _filter_by_run(queryset, value)
 
 
 class StepFilter(InputFilter):
@@ -62,7 +60,7 @@ class StepRecordAdmin(LargeTableAdmin):
         if not (term := search_term.strip()):
             return queryset, False
         found = search_by_name(queryset, term)
-        return _filter_by_run(queryset, panel.whole_number(term.lstrip("#"))) if found is None else found, False
+        return queryset.filter(run_id=panel.whole_number(term.lstrip("#"))) if found is None else found, False
 
     @admin.display(description=_("Step"))
     def step(self, step: StepRecord) -> str:
@@ -84,11 +82,3 @@ class StepRecordAdmin(LargeTableAdmin):
     @admin.display(description=_("Took"))
     def took(self, step: StepRecord) -> str:
         return duration(step.duration_ms)
-
-
-def _filter_by_run(steps: QuerySet[Any], run_id: int) -> QuerySet[Any]:
-    # With the run's span of time, it is quick by whichever index the database picks.
-    span = StepRecord.objects.filter(run_id=run_id).aggregate(first=Min("started_at"), last=Max("started_at"))
-    if span["first"] is None:
-        return steps.none()
-    return steps.filter(run_id=run_id, started_at__range=(span["first"], span["last"]))

@@ -161,8 +161,10 @@ class Run(models.Model):
             models.Index(fields=["status", "expires_at"]),
             models.Index(fields=["job", "queued_at"]),
             models.Index(fields=["queued_at"]),
-            models.Index(fields=["device", "queued_at"]),
+            # The columns after the time let the list check its other filters without reading a row.
+            models.Index(fields=["device", "queued_at", "id", "status", "job"]),
             models.Index(fields=["status", "queued_at"]),
+            models.Index(fields=["job", "status", "queued_at"]),
         ]
         constraints = [
             models.UniqueConstraint(fields=["unfinished", "job", "device"], name="one_unfinished_run"),

@@ -11,6 +11,7 @@ from lxml import html
 
 from core import clock
 from core.admin.changelist import LargeTableAdmin
+from core.db import newest_rows
 from core.phrases import verbatim
 from dedup import admin as ledger
 from devices.models import Device
@@ -373,3 +374,42 @@ def test_a_failures_screen_is_a_download_for_those_who_may_see_runs(admin_client
     assert client.get(f"{RUNS}{run.pk}/hierarchy/").status_code == 403
     assert admin_client.get(f"{RUNS}{run.pk}/screenshot/").status_code == 404
     assert "not on this host" in admin_client.get(run.get_absolute_url()).text
+
+
+@pytest.mark.parametrize(
+    ("url", "query", "columns"),
+    [
+        (STEPS, "phone={phone}", "device_id started_at"),
+        (STEPS, "job={job}&result=miss&until=2030-01-01", "job_id result started_at"),
+        (STEPS, "job={job}&run=1", "run_id"),
+        (STEPS, "q={name}&since=2020-01-01", "job_id started_at"),
+        (RUNS, "", "queued_at"),
+        (RUNS, "job={job}&status=failed", "job status queued_at"),
+        (RUNS, "job={job}&phone={phone}&status=failed", "device queued_at id status job"),
+        (LEDGER, "job={key}&state=open", "job_key counts_at id state evidence identity"),
+        (LEDGER, "state=done&evidence=person", "evidence counts_at"),
+        (LEDGER, "q=a&phone={phone}", "identity job_key counts_at state evidence device_id"),
+    ],
+)
+def test_a_list_and_its_export_read_the_index_that_fits_the_filters(
+    admin_client, past, monkeypatch, url, query, columns
+):
+    query = query.format(job=past.job.pk, key=past.job.key, name=past.job.name, phone=past.run().device_id)
+    chosen, choose = [], newest_rows.best_index
+    monkeypatch.setattr(newest_rows, "best_index", lambda *given: chosen.append(choose(*given)) or chosen[-1])
+
+    model = admin_client.get(f"{url}?{query}").context["cl"].model
+    admin_client.get(f"{url}export/?{query}").getvalue()
+
+    assert len(chosen) >= 2
+    assert {" ".join(index.fields) for index in model._meta.indexes if index.name in chosen} == {columns}
+
+
+def test_the_ledger_has_evidence_only_for_what_is_done(admin_client, past):
+    past.act("a")
+    past.job.ledger.update(evidence="person")
+
+    def found(state):
+        return rows(admin_client.get(LEDGER, {"evidence": "person", "state": state}))
+
+    assert (found(""), found("done"), found("open")) == (["a"], ["a"], [])
