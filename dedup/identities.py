@@ -34,10 +34,14 @@ def canonical(text: str) -> str:
     Case, leading zeros, accents and the space between two words still tell accounts apart. The ledger's keys are made
     of the result, so a change here needs a data migration.
     """
-    if text.isascii() and text.isprintable() and " " not in text:
+    if _is_plain(text):
         return text
     # A name made only of blank characters has nothing else to be known by.
     return SEPARATOR.join(_canonical_part(part) or part for part in text.strip().split(SEPARATOR))
+
+
+def _is_plain(text: str) -> bool:
+    return text.isascii() and text.isprintable() and " " not in text
 
 
 def _canonical_part(part: str) -> str:
@@ -50,6 +54,8 @@ def _canonical_part(part: str) -> str:
 
 def normalise(*parts: str) -> str:
     """Make one identity of its parts, such as an account and an item, each in its canonical spelling."""
+    if len(parts) == 1 and _is_plain(parts[0]) and 0 < len(parts[0]) <= MAX_LENGTH:
+        return parts[0]
     cleaned = [canonical(part) for part in parts]
     kinds = [{unicodedata.category(character) for character in part} for part in cleaned]
     if not cleaned or any(kind <= _INVISIBLE for kind in kinds):

@@ -15,7 +15,8 @@ R = TypeVar("R", bound="BaseRow")
 
 class RowQuerySet(models.QuerySet[R]):
     def current(self) -> Self:
-        return self.filter(present=True)
+        # Given a plain True, Django writes only the column's name, and SQLite reads a whole list to find one row.
+        return self.filter(present=models.Value(True))
 
     def as_of(self, moment: datetime) -> Self:
         return self.filter(models.Q(removed_at=None) | models.Q(removed_at__gt=moment), added_at__lte=moment)

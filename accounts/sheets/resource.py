@@ -102,6 +102,8 @@ class SheetResource(ImportResource):
         self._stored = {str(row): row for row in concerned}
         self._given: dict[str, dict[str, Any]] = {}
         self._now = clock.now()
+        blank = self._model(added_at=self._now)
+        self._defaults = [getattr(blank, field.attname) for field in self._model._meta.concrete_fields]
 
     def before_import_row(self, row: dict[str, Any], **kwargs: Any) -> None:
         self._key = identities.normalise(row.pop(self.sheet.key_column, ""))
@@ -119,7 +121,10 @@ class SheetResource(ImportResource):
         return self._stored.get(self._key)
 
     def init_instance(self, row: Cells) -> Any:
-        return self._model(added_at=self._now, **{self._model.key_field: self._key})
+        # By position, as for a row that is read, since working out each field's default takes three times as long.
+        instance = self._model(*self._defaults)
+        setattr(instance, self._model.key_field, self._key)
+        return instance
 
     def import_instance(self, instance: Any, row: dict[str, Any], **kwargs: Any) -> None:
         if self._given.setdefault(self._key, row) != row:

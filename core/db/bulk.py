@@ -3,6 +3,7 @@
 `bulk_create` spends most of its time on model instances and on compiling SQL, and gives no count of the rows written.
 """
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC
@@ -112,7 +113,10 @@ def _as_stored(model: type[models.Model], names: Sequence[str], rows: Sequence[S
         if isinstance(field, models.DateTimeField):
             # As Django stores it on both databases, in UTC with no offset, without asking for the settings each time.
             columns[place] = [moment and moment.astimezone(UTC).isoformat(" ")[:-6] for moment in columns[place]]
-        elif isinstance(field, models.JSONField | PhraseField):
+        elif isinstance(field, models.JSONField):
+            encode = (field.encoder or json.JSONEncoder)().encode
+            columns[place] = [None if value is None else encode(value) for value in columns[place]]
+        elif isinstance(field, PhraseField):
             columns[place] = map(partial(field.get_db_prep_save, connection=database), columns[place])
     return list(zip(*columns, strict=True))
 
