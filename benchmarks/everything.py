@@ -1,25 +1,27 @@
 """Every page, API route, list action, import, export and command that needs no phone, as the site grows.
 
-At the usual size, and with --full at ten times that too. Whatever one of them changes is undone. Commands run in this
-process, so their times leave out Python's start. Words after the options keep only the lines that have one of them.
+At the usual size, or with --full at ten times that. Whatever one of them changes is undone, and no board is cached.
+Commands run in this process, so their times leave out Python's start. Words after the options keep only the lines that
+have one of them.
 """
 
 import argparse
 import contextlib
-import json
+import gc
 import os
 import shlex
-import subprocess
-import sys
 import tempfile
 import time
+from datetime import timedelta
+from itertools import chain
 from pathlib import Path
 
-from benchmarks.in_process import empty_site
+from benchmarks.in_process import TODAY, add_database_options, filled_site, stopwatch
 from benchmarks.rig import print_table
 
 SHOWN = 25
-JOB = "'Daily check-in'"
+JOB, VISIT, LIST = "'Daily check-in'", "Round", "'Sample accounts'"
+YESTERDAY, LAST_MONTH = TODAY - timedelta(days=1), f"{TODAY.replace(day=1) - timedelta(days=1):%Y-%m}"
 # Each export comes before the import that reads its file.
 COMMANDS = [
     *(f"export {what} {what}.{kind}" for what in ("devices", "groups", "runs", "ledger") for kind in ("csv", "xlsx")),
@@ -27,9 +29,9 @@ COMMANDS = [
     *(f"import {what} {what}.{kind}" for what in ("devices", "groups") for kind in ("csv", "xlsx")),
     *(
         line
-        for command, name in (("roster", JOB), ("worklist", "'Sample list'"))
+        for command, name in (("roster", JOB), ("worklist", "'Sample list'"), ("account", LIST))
         for line in (
-            f"{command} show {name}",
+            f"{command} {'list' if command == 'account' else 'show'} {name}",
             f"{command} export {name} {command}.xlsx",
             f"{command} import {name} {command}.xlsx --replace",
             f"{command} add {name} one two",
@@ -47,34 +49,72 @@ COMMANDS = [
     *("monitor list", "monitor events sample --mark-read", "app list", "app rollouts", "app plan 1"),
     *("app install com.example.app1", "channel list", "channel log sample", "inbox list", "inbox list --closed"),
     *("apikey list", "secret list", "secret rotate", "settings list", "stamp show"),
+    *("account import New account.xlsx", "account lists", f"account list {LIST} --owner 'Owner 7' --value City=上海"),
+    *(f"account set {LIST} 100007 --state paused", f"account remove {LIST} 100007", f"account rename {LIST} Other"),
+    *(f"account columns {LIST} {change} City" for change in ("--secret", "--remove")),
+    *(f"found list {LIST}", f"found accept {LIST} --all", f"found ignore {LIST} --all", f"value list {LIST}"),
+    *(f"value history {LIST} 100007", f"value export {LIST} v.xlsx", f"value export {LIST} v.xlsx --history"),
+    *(f"value threshold {LIST} points --below 300", f"value delete {LIST} points"),
+    *(f"job {verb} {VISIT}" for verb in ("dump", "run", "progress", "disable")),
+    *(f"job run {VISIT} --missing", f"job progress {VISIT} --export board.xlsx", f"job done {VISIT} 100000"),
+    *(f"job progress {VISIT} --at {YESTERDAY} --chore water --status missing", f"ledger settle {VISIT} done --yes"),
+    *("report day day.xlsx", f"report day day.xlsx --date {YESTERDAY} --owner 'Owner 7'", "report month month.xlsx"),
+    *(f"report month month.{kind} --month {LAST_MONTH}" for kind in ("csv", "xlsx")),
+    *("report summaries", "calendar list", "calendar show Shifts", "calendar set Shifts --country CN"),
+    *(f"calendar dates Shifts off {TODAY}", "pause", "resume"),
 ]
+# Queries to try as well, by the end of a page's address.
+QUERIES = {
+    "/board/": [
+        *("page=9", "chore=water&standing=missing&owner=Owner 7", "column=City&value=上海", "q=p1", f"at={YESTERDAY}")
+    ],
+    "/calendar/": ["page=9&chore=collect"],
+    "/accounts/account/": ["list=1&state=paused&owner=Owner 7", "list=1&column=City&value=上海", "list=1&q=nobody"],
+    "/values/": ["sort=points&order=-change", "q=1007"],
+    "/month/": [f"month={LAST_MONTH}&owner=Owner 7"],
+    "/api/ledger": ["state=in_doubt", "job_id=1&evidence=person", f"period={YESTERDAY}", "identity=100007"],
+    "/api/runs": ["job_id=1&status=failed", "device_id=9"],
+    "/api/steps": ["job_id=2", "device_id=9&result=miss", f"before={YESTERDAY}T00:00Z"],
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true")
-    parser.add_argument("--scale", type=int, help="print the figures for one size, as JSON")
+    parser.add_argument("--verbose", action="store_true", help="print each line's figures as they come")
+    add_database_options(parser)
     parser.add_argument("words", nargs="*")
     options = parser.parse_args()
-    if options.scale:
-        with empty_site():
-            print(json.dumps(measure(options.scale, options.words)))
-        return
-    own = [sys.executable, "-m", __spec__.name, *options.words, "--scale"]
-    report([json.loads(subprocess.check_output([*own, scale])) for scale in ["1", "10"][: 1 + options.full]])
+
+    def fill():
+        from benchmarks import whole_site
+
+        return whole_site.fill(10 if options.full else 1)
+
+    with filled_site(options, "everything-full" if options.full else "everything", fill) as values:
+        figures = {}
+        for name, own in measure(values, options.words):
+            figures[name] = own
+            if options.verbose:
+                print(*own, name, sep="\t", flush=True)
+        report(figures)
 
 
-def measure(scale, words):
+def measure(values, words):
     import pytest
 
-    from benchmarks import whole_site
     from tests.core import walk
 
-    routes = walk.routes(whole_site.fill(scale))
+    of_visit = walk.routes(values | {"job_id": values["visit_id"]})
+    routes = {route.url: route for route in [*walk.routes(values), *of_visit]}.values()
     with pytest.MonkeyPatch.context() as patches, tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         walk.cut_off(patches)
-        chosen = (each for each in (*requests(routes), *commands()) if not words or any(w in each[0] for w in words))
-        return {name: figures for name, do in chosen if (figures := timed(do))}
+        everything = chain(requests(routes), commands(), background_work())
+        chosen = ((name, do) for name, do in everything if not words or any(word in name for word in words))
+        gc.freeze()  # As the web process does with what it has loaded.
+        for name, do in chosen:
+            if figures := timed(do):
+                yield name, figures
 
 
 def requests(routes):
@@ -84,13 +124,17 @@ def requests(routes):
 
     from core.access import apikeys
 
-    client = Client(headers={"Authorization": f"Bearer {apikeys.create('timer', ['admin'])[1]}"})
-    client.force_login(User.objects.create_superuser("timer"))
+    client = Client(headers={"Authorization": f"Bearer {apikeys.create(f'timer {time.time()}', ['admin'])[1]}"})
+    client.force_login(User.objects.get_or_create(username="timer", is_staff=True, is_superuser=True)[0])
+
+    pages = set()  # What answers a GET is not a button.
 
     def sending(send, *arguments, **more):
         def do():
             response = send(*arguments, **more)
             response.getvalue()
+            if send == client.get and response.status_code == 200:
+                pages.add(arguments[0])
             return response.status_code == 200 or (send == client.post and response.status_code < 400)
 
         return do
@@ -99,14 +143,16 @@ def requests(routes):
         if route.name == "admin:logout":
             continue
         yield f"GET {route.url}", sending(client.get, route.url)
+        for query in chain.from_iterable(queries for end, queries in QUERIES.items() if route.url.endswith(end)):
+            yield f"GET {route.url}?{query}", sending(client.get, f"{route.url}?{query}")
         if route.operations:
             yield f"POST {route.url}", sending(client.post, route.url, "{}", "application/json")
-        elif not timed(sending(client.get, route.url), tries=1):
+        elif route.url not in pages:
             yield f"POST {route.url}", sending(client.post, route.url)
         if route.name.endswith("_changelist") and hasattr(route.view, "model_admin"):
             yield f"GET {route.url}?q=1", sending(client.get, f"{route.url}?q=1")
             for _action, name, _description in route.view.model_admin._get_base_actions():
-                form = {"action": name, "select_across": 1, "index": 0, "_selected_action": 1}
+                form = {"action": name, "select_across": 1, "index": 0, "_selected_action": 1, "confirmed": 1}
                 yield f"{name} at {route.url}", sending(client.post, route.url, form)
 
 
@@ -126,38 +172,58 @@ def commands():
     return [(line, running(line)) for line in COMMANDS]
 
 
-def timed(do, tries=2):
-    """Milliseconds and queries of the last try. The first also loads code, which matters only if it is quick."""
+def background_work():
+    """What `serve` does by itself, of which the cost grows with the site."""
+    from accounts.tasks import update_inbox
+    from core import clock
+    from core.worker import retention
+    from jobs.models import DailySummary
+    from jobs.reports import summaries
+    from jobs.scheduling import scheduler
+    from library.rollouts import planning
+
+    work = {
+        "the daily summary": lambda: summaries.compose(DailySummary.objects.first(), clock.now()),
+        "inbox items about accounts": update_inbox,
+        "the review of jobs": scheduler.review_jobs,
+        "the plan of rollouts": planning.refresh,
+        "expired data": retention.purge,
+    }
+    return [(f"Background: {name}", lambda do=do: do() or True) for name, do in work.items()]
+
+
+def timed(do):
+    """Milliseconds, those of CPU, and queries. A first try also loads code, which matters only if it is quick."""
     from django.db import connection
 
+    from core.access import audit
+    from core.phrases import verbatim
     from tests.core import walk
 
     def count(execute, *arguments):
         queries.append(1)
         return execute(*arguments)
 
-    for _ in range(tries):
-        queries, began = [], time.perf_counter()
-        with walk.undone(), connection.execute_wrapper(count):
+    for _ in range(2):
+        audit.record(verbatim("A change, after which no cached board holds."), "")
+        queries = []
+        with walk.undone(), connection.execute_wrapper(count), stopwatch() as spent:
             if not do():
                 return None
-        if (seconds := time.perf_counter() - began) > 3:
+        if spent[1] > 700:
             break
-    return [round(seconds * 1000), len(queries)]
+    return [*spent, len(queries)]
 
 
-def report(sizes):
-    largest = sizes[-1]
-    names = sorted(largest, key=largest.get, reverse=True)
-    for label, figures in zip(["The usual size", "Ten times that"], sizes, strict=False):
-        times = sorted(milliseconds for milliseconds, _queries in figures.values())
+def report(figures):
+    for place, unit in enumerate(["ms", "ms of CPU"]):
+        times = sorted(each[place] for each in figures.values())
         quick = sum(each <= 500 for each in times)
-        print(f"{label}: {len(times)} timed, median {times[len(times) // 2]} ms, {quick} within 500 ms.")
+        print(f"{len(times)} timed: the median is {times[len(times) // 2]} {unit}, and {quick} are within 500.")
     print()
-    print_table(
-        ["The slowest", *["ms", "Queries", "ms at ten times", "Queries"][: 2 * len(sizes)]],
-        *([f"`{name}`", *(f"{n:,}" for figures in sizes for n in figures.get(name, (0, 0)))] for name in names[:SHOWN]),
-    )
+    slowest = sorted(figures, key=lambda name: figures[name][1], reverse=True)[:SHOWN]
+    rows = ([f"`{name}`", *(f"{figure:,}" for figure in figures[name])] for name in slowest)
+    print_table(["The slowest", "ms", "ms of CPU", "Queries"], *rows)
 
 
 if __name__ == "__main__":

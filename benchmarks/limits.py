@@ -61,6 +61,15 @@ def work_list(rows, columns=0, width=1):
     return ["worklist", "import", f"List {time.time_ns()}", table(["item", *(f"c{n}" for n in further)], lines)]
 
 
+def account_list(rows):
+    header = ["账号", "昵称", "负责人", "状态", "密码", "城市"]
+    lines = (
+        [f"138{n:08}", f"账号 {n}", f"负责人 {n % 25}", "" if n % 50 else "paused", f"secret-{n}", f"城市 {n % 9}"]
+        for n in range(rows)
+    )
+    return ["account", "import", "Staff", table(header, lines)]
+
+
 def workbook(rows):
     with xlsxwriter.Workbook("table.xlsx", {"constant_memory": True}) as book:
         sheet = book.add_worksheet()
@@ -124,6 +133,8 @@ LIMITS = [
     ("Selector: values", lambda n: job([{"wait_el": {"text": ["x" * 5000] * n}}]), 200, 201),
     ("Selector: fallbacks", lambda n: job([{"wait_el": {"id": "a", "fallbacks": [{"id": "b"}] * n}}]), 20, 21),
     ("Selector: nesting", lambda n: job([{"wait_el": nested(n - 1, {"id": "a"}, lambda s: {"below": s})}]), 8, 10),
+    ("Account list: rows, with owners and passwords", account_list, 200_000, 200_001),
+    ("Account list: the same rows again", account_list, 200_000, None),
     ("Work list: rows of CSV", lambda n: work_list(n, 2), 200_000, 200_001),
     ("Work list: rows of Excel", workbook, 200_000, 200_001),
     ("Work list: further columns", lambda n: work_list(1000, n), 50, 51),
@@ -155,7 +166,8 @@ def tried(site, command, *, refused):
         _pid, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
     text = Path("said").read_text(encoding="utf-8").strip()
-    cell = f"{time.perf_counter() - began:.1f} s, {usage.ru_maxrss // 1024} MB"
+    seconds, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
+    cell = f"{seconds:.1f} s, {cpu:.1f} of CPU, {usage.ru_maxrss // 1024} MB"
     is_right = child.returncode == int(refused) and "Traceback" not in text and "MemoryError" not in text
     return is_right, cell + (f": {text[-130:]!r}" if refused or not is_right else "") + " WRONG" * (not is_right)
 

@@ -1,4 +1,4 @@
-"""A site with rows in every table that grows. At scale 1 it has 50 phones, 10 jobs and 500 accounts."""
+"""A site with rows in every table that grows. At scale 1 it has 50 phones, 10 jobs, and two lists of 500 accounts."""
 
 import uuid
 from datetime import timedelta
@@ -6,7 +6,8 @@ from datetime import timedelta
 from django.db import connection
 
 from assistant.models import Conversation, Recipe, Turn
-from benchmarks.pages import Rows
+from benchmarks import account_site
+from benchmarks.large_tables import Rows
 from core import clock
 from core.models import AuditEntry, Change
 from dedup.claims import Scope
@@ -37,6 +38,7 @@ def fill(scale):
     monitor(scale)
     library(scale, phones)
     records(scale)
+    values["visit_id"] = account_site.fill(scale, phones).pk
     if connection.vendor == "mysql":  # InnoDB does this by itself, some seconds later.
         with connection.cursor() as cursor:
             cursor.execute(f"ANALYZE TABLE {', '.join(connection.introspection.table_names())}")
@@ -68,7 +70,10 @@ def fleet(scale):
 
 def jobs(scale, phones):
     now, first = clock.now(), Job.objects.get()
-    others = [load(check_in_job(name=f"Job {n}", key=f"job-{n}"), allow_copy=True) for n in range(10 * scale - 1)]
+    others = [
+        load(check_in_job(name=f"Job {n}", key=f"job-{n}", roster=[*map(account, range(n, n + 40))]), allow_copy=True)
+        for n in range(10 * scale - 2)
+    ]
     for number in range(5 * scale):
         actions.save(document.from_data({"name": f"Action {number}", "steps": [{"press_key": "back"}] * 5}))
     count = 500 * scale
