@@ -15,16 +15,30 @@ from typing import Any
 from django.db import IntegrityError, transaction
 from django.db.models import Q
 
-from core import clock
+from core import changes, clock
+from core.db import bulk, plain_sql
 from core.phrases import Phrase, joined, phrase
 from dedup import doubts
-from dedup.models import FINISHED, LIVE, MAY_HAVE_ACTED, Evidence, LedgerEntry, LedgerQuerySet, State
+from dedup.models import FINISHED, LIVE, MAY_HAVE_ACTED, Evidence, LedgerEntry, LedgerQuerySet, State, change_data
 from dedup.periods import Period
 from dedup.tally import Tally
 
 # The time that an app gets to show an action that landed late, before its absence may be believed.
 APP_CATCH_UP = timedelta(seconds=3)
 _BATCH = 500
+
+# The statements that every action takes. A holder is a run or a trial, and the other's id is null.
+_HELD = "scope_key = %s AND COALESCE(run_id, 0) = %s AND COALESCE(trial_id, 0) = %s"
+_FIND = "SELECT id FROM dedup_ledgerentry WHERE scope_key = %s"
+_FIND_OTHER_ACTIONS = """
+    SELECT id, state FROM dedup_ledgerentry
+    WHERE identity = %s AND job_key = %s AND block = %s AND counts_at >= %s AND scope_key <> %s"""
+_BEGIN_ACTING = f"""
+    UPDATE dedup_ledgerentry SET state = 'acting', acted_at = %s, counts_at = %s, absent_sign = %s
+    WHERE {_HELD} AND state IN ('claimed', 'acting')"""
+_FINISH = f"""
+    UPDATE dedup_ledgerentry SET state = 'done', evidence = %s, counts_at = COALESCE(%s, counts_at)
+    WHERE {_HELD} AND state IN ('acting', 'done')"""
 
 
 @dataclass(frozen=True)
@@ -103,14 +117,17 @@ class Claim:
         if earlier := self._other_entry_in_the_way():
             return earlier
         fields = self._claimed(clock.now())
-        try:
-            entry, _ = LedgerEntry.objects.get_or_create(scope_key=self.scope.key, defaults=fields)
-        except IntegrityError:
-            # Another run's INSERT won on the unique index. `get_or_create` reads the winner's row itself, and gives
-            # up only if that row is gone or not yet visible. Never go on without it: no row means no claim.
-            if (winner := self._row.first()) is None:
-                raise
-            entry = winner
+        if not plain_sql.rows(_FIND, self.scope.key):
+            try:
+                with transaction.atomic():
+                    bulk.insert(LedgerEntry, ["scope_key", *fields], [[self.scope.key, *fields.values()]])
+            except IntegrityError:
+                # Another run's INSERT won on the unique index. Never go on without its row: no row means no claim.
+                if not self._row.exists():
+                    raise
+            else:
+                return None
+        entry = self._row.get()
         while entry.state == State.OPEN:
             if self._row.filter(state=State.OPEN).update(**fields):
                 return None
@@ -120,7 +137,7 @@ class Claim:
     def begin_acting(self, absent_sign: str | None = None) -> bool:
         """Record that the commit step is about to be sent. It may be sent only if this returns True."""
         now = clock.now()
-        if not self._live.update(state=State.ACTING, acted_at=now, counts_at=now, absent_sign=absent_sign):
+        if not plain_sql.update(_BEGIN_ACTING, now, now, absent_sign, *self._held):
             return False
         # Around a change of period or turn two runs can hold different keys for one identity. Each writes before it
         # reads, so at least one sees the other.
@@ -151,14 +168,16 @@ class Claim:
             doubts.settle(unchanged, State.OPEN, phrase("The app showed that it had not happened."))
             return self.take() is None
 
-    @transaction.atomic
+    @transaction.atomic(savepoint=False)
     def finish(self, evidence: Evidence = Evidence.SENT) -> bool:
         """Mark the action as done. A run that was given up in the meantime still settles its own doubt."""
         # A cooldown runs from the last moment at which the action may have landed.
-        landed = {} if self.scope.period.times else {"counts_at": clock.now()}
-        sent = self._mine.filter(state__in=[State.ACTING, State.DONE])
-        if sent.update(state=State.DONE, evidence=evidence, **landed):
-            self._row.get().publish_change(State.DONE)
+        scope = self.scope
+        landed = None if scope.period.times else clock.now()
+        if plain_sql.update(_FINISH, evidence.value, landed, *self._held):
+            ((pk,),) = plain_sql.rows(_FIND, scope.key)
+            data = change_data(scope.job_key, scope.block, scope.identity, scope.period.label, State.DONE)
+            changes.publish("ledger", pk, data)
             return True
         return bool(doubts.settle(self._mine, State.DONE, Phrase(), evidence=evidence))
 
@@ -262,8 +281,15 @@ class Claim:
             acting = next((entry for entry in tally.entries if entry.state == State.ACTING), None)
             return acting or (None if tally.due else tally.last_action)
         # With no upper bound: after the clock is set back, what was done "later" still counts.
-        acted = self._own_entries.filter(counts_at__gte=scope.period.start, state__in=MAY_HAVE_ACTED)
-        return acted.exclude(scope_key=scope.key).order_by("counts_at").first()
+        values = (scope.identity, scope.job_key, scope.block, scope.period.start, scope.key)
+        ids = [pk for pk, state in plain_sql.rows(_FIND_OTHER_ACTIONS, *values) if state in MAY_HAVE_ACTED]
+        if not ids:
+            return None
+        return LedgerEntry.objects.filter(pk__in=ids, state__in=MAY_HAVE_ACTED).order_by("counts_at").first()
+
+    @property
+    def _held(self) -> tuple[str, int, int]:
+        return self.scope.key, self.holder.run_id or 0, self.holder.trial_id or 0
 
     @property
     def _own_entries(self) -> LedgerQuerySet:

@@ -43,6 +43,11 @@ def counting_in(period: Period) -> models.Q:
     return (overlapping | models.Q(period=period.label)) & models.Q(counts_at__gte=period.earliest_entry)
 
 
+def change_data(job_key: str, block: str, identity: str, period: str, state: str) -> dict[str, str]:
+    """Describe an entry for the change feed."""
+    return {"job_key": job_key, "block": block, "identity": identity, "period": period, "state": str(state)}
+
+
 class LedgerQuerySet(models.QuerySet["LedgerEntry"]):
     def counting_in(self, period: Period) -> Self:
         """Filter to a period's own entries, and those made in it under another kind of period or time zone."""
@@ -128,8 +133,7 @@ class LedgerEntry(models.Model):
         changes.publish("ledger", self.pk, self.change_data(state))
 
     def change_data(self, state: str) -> dict[str, str]:
-        what = {"job_key": self.job_key, "block": self.block, "identity": self.identity, "period": self.period}
-        return what | {"state": str(state)}
+        return change_data(self.job_key, self.block, self.identity, self.period, state)
 
     @property
     def period_and_turn(self) -> str:

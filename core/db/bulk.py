@@ -6,12 +6,12 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC
 from functools import cache, partial
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
 
+from core.db.plain_sql import stored_time
 from core.phrases import PhraseField
 
 BATCH = 500
@@ -111,8 +111,7 @@ def _as_stored(model: type[models.Model], names: Sequence[str], rows: Sequence[S
     columns: list[Any] = list(zip(*rows, strict=True))
     for place, field in enumerate(map(model._meta.get_field, names)):
         if isinstance(field, models.DateTimeField):
-            # As Django stores it on both databases, in UTC with no offset, without asking for the settings each time.
-            columns[place] = [moment and moment.astimezone(UTC).isoformat(" ")[:-6] for moment in columns[place]]
+            columns[place] = [moment and stored_time(moment) for moment in columns[place]]
         elif isinstance(field, models.JSONField):
             encode = (field.encoder or json.JSONEncoder)().encode
             columns[place] = [None if value is None else encode(value) for value in columns[place]]

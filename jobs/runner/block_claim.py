@@ -16,7 +16,7 @@ from dedup.claims import Claim
 from dedup.models import Evidence, LedgerEntry
 from jobs.runner import claiming
 from jobs.runner.steplog import fit_to_store
-from jobs.steps.base import Leave, StepFailed
+from jobs.steps.base import Leave, Skipped, StepFailed
 from jobs.steps.blocks import Block
 
 if TYPE_CHECKING:
@@ -60,11 +60,13 @@ class BlockClaim:
         """
         context = self._context
         while True:
-            # The account may have been paused or removed since it was claimed.
-            if refusal := executor.call(claiming.why_list_refuses, context.run, self._block, self.identity):
-                self.release(refusal)
-                raise NoAction(refusal)
-            current, begun = executor.call(claiming.begin_acting, context.run, self._block, self.ledger, absent_sign)
+            try:
+                current, begun = executor.call(
+                    claiming.begin_acting, context.run, self._block, self.ledger, absent_sign
+                )
+            except Skipped as refused:
+                self.release(refused.phrase)
+                raise NoAction(refused.phrase) from None
             if begun:
                 self.stage = Stage.ACTING
                 return time.time() + current.seconds_left - claiming.PERIOD_MARGIN_SECONDS / 2

@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from accounts.models import AccountState
 from core import clock
-from core.db import bulk
+from core.db import bulk, plain_sql
 from core.phrases import Phrase, phrase
 from dedup import claims, identities
 from dedup.claims import Claim, Holder, Scope
@@ -23,6 +24,20 @@ from jobs.steps.blocks import Block
 # A tap sent this close to midnight could land on either day.
 PERIOD_MARGIN_SECONDS = 3.0
 
+# What every action reads. It is read each time, since an edit, a pause or an excuse holds for runs that have started.
+_JOB_NOW = f"""
+    SELECT id, {", ".join(Job.RULE_FIELDS)}, blanket_doubt_at,
+        EXISTS (SELECT 1 FROM jobs_exemption WHERE job_id = jobs_job.id AND identity IN (%s, %s)) AS was_exempted
+    FROM jobs_job WHERE id = %s"""
+_STATE_IN_LIST = """
+    SELECT account.state FROM jobs_accountlistuse AS used
+    LEFT JOIN accounts_account AS account
+        ON account.account_list_id = used.account_list_id AND account.present = 1 AND account.identity = %s
+    WHERE used.job_id = %s AND used.ended_at IS NULL"""
+_SEEN = (
+    "SELECT id, waiting FROM jobs_seenidentity WHERE job_id = %s AND identity = %s AND block = %s AND device_id = %s"
+)
+
 
 @dataclass(frozen=True)
 class ClaimResult:
@@ -30,7 +45,7 @@ class ClaimResult:
     now: datetime
     # With a doubt, nothing is claimed: the run goes as far as the commit step only to look.
     doubt: LedgerEntry | None = None
-    # The job as it is now, with only the fields that claiming needs.
+    # The job as it is now, with only the fields that claiming needs, and with `was_exempted`.
     job: Job | None = None
     # The identity's actions so far. It is counted only in a block with `times` or a cooldown.
     tally: Tally | None = None
@@ -71,7 +86,8 @@ def claim_identity(run: Run, block: Block, identity: str) -> ClaimResult:
     try:
         if refusal := why_list_refuses(run, block, identity):
             raise Skipped(refusal)
-        if run.job_id and run.job.exemptions.filter(identity__in=[identity, first]).in_force(result.now).exists():
+        was_exempted = getattr(result.job, "was_exempted", False)
+        if was_exempted and run.job.exemptions.filter(identity__in=[identity, first]).in_force(result.now).exists():
             raise Skipped(phrase("%(identity)s is excused or retired.", identity=first))
         if blankets:
             blanket_doubts.open_doubt_if_unclear(blankets, result.claim)
@@ -95,7 +111,12 @@ def claim_identity(run: Run, block: Block, identity: str) -> ClaimResult:
 
 
 def begin_acting(run: Run, block: Block, claim: Claim, absent_sign: str | None) -> tuple[ClaimResult, bool]:
-    """Record that the commit is about to be sent, unless the claim's period is ending. Returns whether it may be."""
+    """Record that the commit is about to be sent, unless the claim's period is ending. Returns whether it may be.
+
+    Raises `Skipped` if the account has been paused or removed since it was claimed.
+    """
+    if refusal := why_list_refuses(run, block, claim.scope.identity):
+        raise Skipped(refusal)
     current = build_claim(run, block, claim.scope.identity)
     if current.claim.scope.period.label == claim.scope.period.label:
         current = replace(current, claim=current.claim.at_turn(claim.scope.turn))
@@ -105,8 +126,14 @@ def begin_acting(run: Run, block: Block, claim: Claim, absent_sign: str | None) 
 
 def why_list_refuses(run: Run, block: Block, identity: str) -> Phrase | None:
     """Say why the job's account list keeps an identity from acting now. Returns None if it may act."""
-    account = account_in(run, block, identity)
-    refusal = job_accounts.why_list_refuses(job_accounts.list_for(run), account) if account else None
+    if not (account := account_in(run, block, identity)):
+        return None
+    if not run.trial_id:
+        # The usual answers take one quick query: it is active in the list, or the job has no list.
+        states = [state for (state,) in plain_sql.rows(_STATE_IN_LIST, account, run.job_id)]
+        if states == [AccountState.ACTIVE] or not (states or run.revision.spec.accounts):
+            return None
+    refusal = job_accounts.why_list_refuses(job_accounts.list_for(run), account)
     return refusal if refusal and account not in rechecked(run) else None
 
 
@@ -141,11 +168,11 @@ def note_seen_identity(run: Run, block: Block, identity: str, *, waiting: bool) 
         return
     # Read first: most have been met before, and a write would take SQLite's lock for nothing.
     block_name = run.revision.ledger_names[block.name]
-    row = SeenIdentity.objects.filter(job=run.job_id, block=block_name, device=run.device_id, identity=identity)
-    if (was_waiting := row.values_list("waiting", flat=True).first()) is None:
+    if not (found := plain_sql.rows(_SEEN, run.job_id, identity, block_name, run.device_id)):
         note_seen_identities(run, block, [identity], waiting=waiting)
-    elif was_waiting != waiting:
-        row.update(waiting=waiting)
+    for pk, was_waiting in found:
+        if was_waiting != waiting:
+            SeenIdentity.objects.filter(pk=pk).update(waiting=waiting)
 
 
 def must_wait_for_a_person(run: Run, block: Block) -> bool:
@@ -167,7 +194,7 @@ def account_in(run: Run, block: Block, identity: str) -> str | None:
 def build_claim(run: Run, block: Block, identity: str) -> ClaimResult:
     """Build the claim as it would be now, by the job's current period, without taking it."""
     now = clock.now()
-    job = Job.objects.only(*Job.RULE_FIELDS, "blanket_doubt_at").get(pk=run.job_id) if run.job_id else run.job
+    job = Job.objects.raw(_JOB_NOW, [identity, block.first_part_of(identity), run.job_id])[0] if run.job_id else run.job
     name = run.revision.ledger_names[block.name]
     period = job.period_of(name, now)
     if run.trial_id and not (run.job_id and name in run.job.published.ledger_names.values()):

@@ -262,12 +262,13 @@ def test_setting_the_clock_back_a_day_makes_nobody_due(db, noon):
 
 
 def test_a_claim_whose_insert_is_refused_goes_by_the_row_that_won_and_never_without_one(db, monkeypatch):
-    def refuse(**_):
+    def refuse(*_):
         raise IntegrityError
 
     assert claim(1).take() is None
-    monkeypatch.setattr(LedgerEntry.objects, "get_or_create", refuse)
+    monkeypatch.setattr(claims.plain_sql, "rows", lambda *_: [])  # As if it had read just before the other wrote.
 
     assert claim(2).take().run_id == 1
+    monkeypatch.setattr(claims.bulk, "insert", refuse)
     with pytest.raises(IntegrityError):
         claim(2, "b").take()
