@@ -38,10 +38,10 @@ class Timers(Generic[M]):
         return self.rows.filter(due)
 
     def fire_due(self) -> None:
-        for_each(self.due_by(clock.now()), self._fire)
+        for_each(self.due_by(clock.now()), self.fire)
 
     @transaction.atomic
-    def _fire(self, unlocked: M) -> None:
+    def fire(self, unlocked: M) -> None:
         # Read again under the lock: another host may just have fired it.
         row, now = self.lock(unlocked.pk), clock.now()
         for column, handler in self.handlers.items():

@@ -90,6 +90,8 @@ class Job(models.Model):
         verbose_name = _("job")
         verbose_name_plural = _("jobs")
         ordering = ["name"]
+        # The scheduler looks for due timers twice a second.
+        indexes = [models.Index(fields=[timer]) for timer in ("next_slot_at", "next_rerun_at", "deadline_at")]
         default_permissions = ("view", "add", "change")
         permissions = [
             ("run_job", _("Can run and stop jobs")),

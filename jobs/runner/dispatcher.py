@@ -53,7 +53,7 @@ class Dispatcher(Poller[Run]):
 
     def poll(self) -> None:
         if self._stop_events:
-            asked_to_stop, is_paused = executor.call(_read_orders)
+            asked_to_stop, is_paused = executor.call(read_orders)
             (self._paused.set if is_paused else self._paused.clear)()
             for pk in asked_to_stop:
                 if event := self._stop_events.get(pk):
@@ -83,7 +83,7 @@ def serve(worker_context: WorkerContext) -> None:
         Dispatcher(worker_context, writer).run()
 
 
-def _read_orders() -> tuple[list[int], bool]:
+def read_orders() -> tuple[list[int], bool]:
     """Return the runs that were told to stop, and whether all jobs are paused."""
     asked_to_stop = Run.objects.filter(status=Status.RUNNING, stop_requested=True)
     return list(asked_to_stop.values_list("pk", flat=True)), Pause.objects.exists()

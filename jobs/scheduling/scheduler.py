@@ -3,10 +3,16 @@
 `core.worker.timers` calls this on every host. Each decision is made with the job's row locked, so it is made once.
 """
 
+import operator
+import time
+from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+from zoneinfo import ZoneInfo
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from backup import maintenance
 from core import clock
@@ -24,22 +30,60 @@ from jobs.scheduling.timetable import INSTANT, Timetable
 # How long after its last run a job with no deadline is still expected to become complete.
 WATCHED_FOR = timedelta(days=7)
 LATE_AFTER = timedelta(seconds=30)
+REVIEWED_AT_ONCE = 10
+# A change of the clock that is smaller than this is a correction, and no jump.
+CLOCK_JUMP_SECONDS = 5
 
 
-def tick() -> None:
+def tick(through: Callable[..., Any] = operator.call) -> None:
+    """Expire late runs, and fire the timers that are due.
+
+    Each job is a call of its own `through` the executor, so that phones need not wait for a hundred jobs to start.
+    """
+    timers.for_each(through(_expire_and_find_due), partial(through, _TIMERS.fire))
+
+
+def _expire_and_find_due() -> list[Job]:
     if maintenance.restore_hold():
-        return
+        return []
     now = clock.now()
     if Run.objects.late(now).exists():
         Run.objects.expire(now)
-    _TIMERS.fire_due()
+    # By priority, since the first job's runs take the free phones while the others are still being queued.
+    due = _TIMERS.due_by(now).select_related("revision").order_by()
+    return sorted(due, key=lambda job: (-job.spec.pacing.priority, job.name))
 
 
-def review_jobs() -> None:
+class Reviewer:
+    """Takes a few jobs in turn through `review_jobs`, so that this costs no more on a site with many.
+
+    It takes them all at first, and when the clock or the time zone has changed.
+    """
+
+    def __init__(self) -> None:
+        self._last_id = 0
+        self._zone: ZoneInfo | None = None
+        self._clock_offset = 0.0
+
+    def review_next(self) -> None:
+        zone, offset = clock.zone(), clock.now().timestamp() - time.monotonic()
+        if zone != self._zone or abs(offset - self._clock_offset) > CLOCK_JUMP_SECONDS:
+            review_jobs()
+        else:
+            ids = Job.objects.in_use().order_by("pk").values_list("pk", flat=True)
+            turn = list(ids.filter(pk__gt=self._last_id)[:REVIEWED_AT_ONCE])
+            turn += ids.filter(pk__lte=self._last_id)[: REVIEWED_AT_ONCE - len(turn)]
+            review_jobs(Q(pk__in=turn))
+            self._last_id = turn[-1] if turn else 0
+        self._zone, self._clock_offset = zone, offset
+
+
+def review_jobs(*only: Q) -> None:
     """Check for what no timer covers: a changed clock or time zone, lost phones, and what people have settled."""
-    timers.for_each(Job.objects.in_use(), _realign)
-    recent = Run.objects.filter(queued_at__gte=clock.now() - WATCHED_FOR).values("job")
-    timers.for_each(Job.objects.in_use().filter(Q(deadline_at__isnull=False) | Q(pk__in=recent)), _report_if_complete)
+    jobs = Job.objects.in_use().filter(*only)
+    timers.for_each(jobs.all(), _realign)
+    recent = Run.objects.filter(job=OuterRef("pk"), queued_at__gte=clock.now() - WATCHED_FOR)
+    timers.for_each(jobs.filter(Q(deadline_at__isnull=False) | Exists(recent)), _report_if_complete)
 
 
 def keeps_up() -> bool:
@@ -113,8 +157,10 @@ def _timer_values(job: Job) -> dict[str, datetime | None]:
 
 
 def _report_if_complete(job: Job) -> None:
+    if job.runs.unfinished().exists():
+        return
     board = Board(Job.objects.get(pk=job.pk))
-    if board.runs.exists() and not board.job.runs.unfinished().exists():
+    if board.runs.exists():
         # With no deadline to come, this is the only word on runs that never started, and so never finished.
         (reports.report_if_complete if board.period.end else reports.report_outcome)(board)
 
