@@ -6,7 +6,7 @@ Every host runs them. A timer fires with its row locked, so it fires once.
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Generic, TypeVar
 
 from django.db import models, transaction
@@ -16,6 +16,8 @@ from core.worker import services
 from core.worker.services import WorkerContext
 
 M = TypeVar("M", bound=models.Model)
+
+_LONG_AGO = datetime(1900, 1, 1, tzinfo=UTC)
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +36,8 @@ class Timers(Generic[M]):
     def due_by(self, moment: datetime) -> models.QuerySet[M]:
         due = models.Q()
         for column in self.handlers:
-            due |= models.Q(**{f"{column}__lte": moment})
+            # With no lower bound, SQLite expects so many rows that it passes over the columns' indexes.
+            due |= models.Q(**{f"{column}__range": (_LONG_AGO, moment)})
         return self.rows.filter(due)
 
     def fire_due(self) -> None:

@@ -51,7 +51,14 @@ def _expire_and_find_due() -> list[Job]:
         Run.objects.expire(now)
     # By priority, since the first job's runs take the free phones while the others are still being queued.
     due = _TIMERS.due_by(now).select_related("revision").order_by()
-    return sorted(due, key=lambda job: (-job.spec.pacing.priority, job.name))
+    return sorted(due, key=lambda job: (-_priority(job), job.name))
+
+
+def _priority(job: Job) -> int:
+    try:
+        return job.spec.pacing.priority
+    except Exception:  # It fails again when it is fired, which is logged and stops no other job.
+        return 0
 
 
 class Reviewer:
