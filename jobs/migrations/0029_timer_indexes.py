@@ -6,7 +6,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("devices", "0010_scrcpy"),
-        ("jobs", "0027_queue_position"),
+        ("jobs", "0028_covering_indexes"),
     ]
 
     operations = [
