@@ -2,8 +2,11 @@
 
 import logging
 from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from assistant.agent import conversations
 from assistant.agent.loop import Loop
@@ -24,6 +27,9 @@ logger = logging.getLogger(__name__)
 
 
 class ConversationPoller(Poller[Conversation]):
+    def pending_work(self, until: datetime) -> list[QuerySet[Any]]:
+        return [Conversation.objects.unfinished()]
+
     def claim(self) -> Iterator[Conversation]:
         for conversation in (
             Conversation.objects.queued().only("pk").order_by("updated_at")[: AT_ONCE - len(self.active)]

@@ -22,7 +22,7 @@ print(flush=True), input()
 
 
 def megabytes(process):
-    """Proportional set size, with the files that it maps. Other programs that map the same ones make it look smaller."""
+    """Proportional set size. Other programs that map the same libraries make it look smaller."""
     memory = process.memory_full_info()
     return getattr(memory, "pss", memory.uss) / 2**20
 
@@ -71,7 +71,8 @@ def measure(start_method, seconds, details):
                 ),
             )
     used, share = sum(sizes.values()), sum(shares.values())
-    return [f"`serve`, {start_method}", len(sizes), f"{fresh:.0f} MB", f"{used:.0f} MB", f"{share:.1%}", f"{start:.1f} s"]
+    memory = [f"{fresh:.0f} MB", f"{used:.0f} MB"]
+    return [f"`serve`, {start_method}", len(sizes), *memory, f"{share:.1%}", f"{start:.1f} s"]
 
 
 def empty_django():

@@ -4,6 +4,9 @@
 """
 
 from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import QuerySet
 
 from backup import maintenance
 from core import clock
@@ -19,6 +22,10 @@ from monitor.sources import collector, phones
 
 SILENCE = timedelta(minutes=5)
 UNCLAIMED = timedelta(minutes=1)
+
+
+def pending_work(until: datetime) -> list[QuerySet[Any]]:
+    return [TaskRun.objects.unfinished(), _TIMERS.due_by(until)]
 
 
 def tick() -> None:

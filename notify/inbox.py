@@ -120,8 +120,10 @@ class Kind:
     def close_all_but(self, causes: Iterable[str]) -> int:
         """Close every item of this kind whose cause is not listed, and return how many."""
         remaining = {hash_key(self.name, cause) for cause in causes}
-        items = InboxItem.objects.open().filter(kind=self.name).values_list("pk", "cause_key")
-        return _close(pk for pk, key in items if key not in remaining)
+        return _close(pk for pk, key in self.open_items().values_list("pk", "cause_key") if key not in remaining)
+
+    def open_items(self) -> InboxItemQuerySet:
+        return InboxItem.objects.open().filter(kind=self.name)
 
 
 def visible() -> InboxItemQuerySet:

@@ -5,10 +5,12 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Generic, TypeVar
+from datetime import datetime
+from typing import Any, Generic, TypeVar
 
 from django.db import connection, models
 
+from core.worker.lookout import Watch
 from core.worker.services import WorkerContext
 
 M = TypeVar("M", bound=models.Model)
@@ -17,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 class Poller(ABC, Generic[M]):
-    """The loop of a service whose queue is a table. A subclass says how to claim an item, run it and end an orphan."""
+    """The loop of a service whose queue is a table. A subclass finds, claims and runs items, and ends orphans."""
 
     orphan_check_seconds = 1.0
     # If so, nothing is claimed without a fresh heartbeat, and the worker is not known as gone while a thread lives.
@@ -28,6 +30,11 @@ class Poller(ABC, Generic[M]):
         self.poll_seconds = poll_seconds
         self._threads: dict[threading.Thread, M] = {}
         self._orphans_checked = float("-inf")
+        self._watch = Watch(self.pending_work, poll_seconds)
+
+    @abstractmethod
+    def pending_work(self, until: datetime) -> list[models.QuerySet[Any]]:
+        """Return the rows that a poll may have to claim or end. With none, and no thread, the poller sleeps."""
 
     @abstractmethod
     def claim(self) -> Iterable[M]:
@@ -45,6 +52,11 @@ class Poller(ABC, Generic[M]):
         """Return, by id, the items that had a live thread when this poll began or have been given one since."""
         return {item.pk: item for item in self._threads.values()}
 
+    @property
+    def is_busy(self) -> bool:
+        """Tell whether to poll again after `sleep`, whatever the database holds."""
+        return bool(self._threads)
+
     def run(self) -> None:
         while not self.worker_context.ending.is_set():
             try:
@@ -53,7 +65,10 @@ class Poller(ABC, Generic[M]):
                 logger.exception("%s could not poll for work", type(self).__name__)
                 connection.close()
                 self.worker_context.ending.wait(1)
-            self.sleep()
+            if self.is_busy:
+                self.sleep()
+            else:
+                self.worker_context.lookout.wait(self._watch)
         if self.touches_phones:
             for thread in self._threads:
                 thread.join()

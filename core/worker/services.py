@@ -5,10 +5,12 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 
 import psutil
 from django.conf import settings
 from django.db import connection
+from django.db.models import QuerySet
 
 from core import clock, startup
 from core.db import executor, integrity
@@ -16,6 +18,7 @@ from core.db.executor import retry_on_database_error
 from core.models.worker import SILENCE_LIMIT, Worker
 from core.phrases import UserError, phrase
 from core.worker import lock_files, timeouts
+from core.worker.lookout import Lookout
 
 BEAT_SECONDS = 1.0
 # A worker stops acting well before the others may take over its work.
@@ -46,15 +49,21 @@ def worker_is_expected() -> bool:
     return Worker.objects.alive(clock.now()).exists() or lock_files.is_held(lock_files.SERVING)
 
 
+def workers_just_gone() -> QuerySet[Worker]:
+    """Return the workers that end from about now on. A service that tidies up after one wakes for these."""
+    return Worker.objects.filter(gone_at__gte=clock.now() - timedelta(seconds=2 * BEAT_SECONDS))
+
+
 def _paused() -> bool:
     return any(retry_on_database_error(condition) for condition in _pauses)
 
 
 class WorkerContext:
-    """The worker's row, heartbeat and stop signal, passed to each service."""
+    """The worker's row, heartbeat, lookout and stop signal, passed to each service."""
 
     def __init__(self) -> None:
         self.ending = threading.Event()
+        self.lookout = Lookout(self.ending)
         self.lost = False
         self._heard = (time.monotonic(), time.time())
         self._cut_off_at = float("-inf")

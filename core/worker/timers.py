@@ -13,6 +13,7 @@ from django.db import models, transaction
 
 from core import clock
 from core.worker import services
+from core.worker.lookout import PendingWork, Watch
 from core.worker.services import WorkerContext
 
 M = TypeVar("M", bound=models.Model)
@@ -62,11 +63,15 @@ def for_each(rows: Iterable[M], handle: Callable[[M], None]) -> None:
             logger.exception("The scheduler failed on %s %s", type(row).__name__, row.pk)
 
 
-def register(tick: Callable[[], object], *, every_seconds: float) -> None:
-    """Add, from an app's `worker.py`, a function to call again and again. It has a thread, so it delays no other."""
+def register(tick: Callable[[], object], *, every_seconds: float, pending_work: PendingWork | None = None) -> None:
+    """Add, from an app's `worker.py`, a function to call again and again. It has a thread, so it delays no other.
+
+    With `pending_work` it is called that often only while there is some.
+    """
 
     def serve(worker_context: WorkerContext) -> None:
-        while not worker_context.ending.wait(every_seconds):
+        watch = Watch(pending_work, every_seconds) if pending_work else None
+        while not (worker_context.lookout.wait(watch) if watch else worker_context.ending.wait(every_seconds)):
             tick()
 
     services.register(serve)

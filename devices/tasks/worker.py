@@ -5,9 +5,11 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextvars import ContextVar
+from datetime import datetime
+from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 
 from core import clock
 from core.access.actors import Actor, acting_as
@@ -39,6 +41,9 @@ class DeviceTaskPoller(Poller[DeviceTask]):
     orphan_check_seconds = 2
     _last_claimed = float("-inf")
 
+    def pending_work(self, until: datetime) -> list[QuerySet[Any]]:
+        return [DeviceTask.objects.unfinished(), Lease.objects.filter(worker__lost_at__isnull=False)]
+
     def claim(self) -> list[DeviceTask]:
         running = Counter(operations[task.operation].access for task in self.active.values())
         if tasks := executor.call(_claim_tasks, self.worker, running):
@@ -51,9 +56,16 @@ class DeviceTaskPoller(Poller[DeviceTask]):
     def end_orphans(self) -> None:
         executor.call(_end_orphans, self.worker, set(self.active))
 
+    @property
+    def is_busy(self) -> bool:
+        return super().is_busy or self._is_brisk
+
+    @property
+    def _is_brisk(self) -> bool:
+        return time.monotonic() - self._last_claimed < BRISK_FOR_SECONDS
+
     def sleep(self) -> None:
-        is_brisk = time.monotonic() - self._last_claimed < BRISK_FOR_SECONDS
-        self.worker_context.ending.wait(BRISK_POLL_SECONDS if is_brisk else self.poll_seconds)
+        self.worker_context.ending.wait(BRISK_POLL_SECONDS if self._is_brisk else self.poll_seconds)
 
 
 def serve(worker_context: WorkerContext) -> None:

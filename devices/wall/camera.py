@@ -14,6 +14,7 @@ from django.db import transaction
 from core import clock
 from core.db import executor
 from core.phrases import Phrase, UserError, phrase
+from core.worker.lookout import Watch
 from core.worker.services import WorkerContext
 from devices import connections
 from devices.models import Frame, Lease
@@ -118,7 +119,8 @@ class Camera:
 
 def serve(worker_context: WorkerContext) -> None:
     camera = Camera(worker_context)
-    while not worker_context.ending.wait(TICK_SECONDS if camera.tick() else UNWATCHED_TICK_SECONDS):
+    watch = Watch(lambda until: [Frame.objects.filter(wanted_until__gt=clock.now())], UNWATCHED_TICK_SECONDS)
+    while not (worker_context.ending.wait(TICK_SECONDS) if camera.tick() else worker_context.lookout.wait(watch)):
         pass
 
 

@@ -3,12 +3,16 @@
 import threading
 import time
 from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
 
 from backup.models import Pause
 from core.db import executor
 from core.db.batching import batching
 from core.worker.poller import Poller
-from core.worker.services import WorkerContext
+from core.worker.services import WorkerContext, workers_just_gone
 from jobs.models import Run
 from jobs.models.run import Status
 from jobs.runner import execution, finishing, starting
@@ -33,6 +37,9 @@ class Dispatcher(Poller[Run]):
     def run(self) -> None:
         with batching(self._record_all, gap_seconds=POLL_SECONDS, name="finishing") as self._record:
             super().run()
+
+    def pending_work(self, until: datetime) -> list[QuerySet[Any]]:
+        return [Run.objects.unfinished(), workers_just_gone()]
 
     def claim(self) -> list[Run]:
         runs = executor.call(self._claim_or_rest) if time.monotonic() >= self._rest_until else []

@@ -12,7 +12,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from backup import maintenance
 from core import clock
@@ -33,6 +33,10 @@ LATE_AFTER = timedelta(seconds=30)
 REVIEWED_AT_ONCE = 10
 # A change of the clock that is smaller than this is a correction, and no jump.
 CLOCK_JUMP_SECONDS = 5
+
+
+def pending_work(until: datetime) -> list[QuerySet[Any]]:
+    return [Run.objects.late(until), _TIMERS.due_by(until)]
 
 
 def tick(through: Callable[..., Any] = operator.call) -> None:

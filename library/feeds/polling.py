@@ -5,18 +5,19 @@ import logging
 import re
 import time
 from collections.abc import Callable, Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from fnmatch import fnmatch
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from core import clock
 from core.access import audit
 from core.http import fetching
 from core.phrases import Phrase, UserError, phrase
+from core.worker.lookout import Watch
 from core.worker.services import WorkerContext
 from library import notifications
 from library.feeds import access, downloading, formats, versions
@@ -51,14 +52,15 @@ def serve(worker_context: WorkerContext) -> None:
         if worker_context.ending.is_set():
             raise Stopping
 
-    while not worker_context.ending.wait(POLL_SECONDS):
+    watch = Watch(lambda until: [_due_by(until), notifications.FEED_DOWN.open_items()], POLL_SECONDS)
+    while not worker_context.lookout.wait(watch):
         check_due(checkpoint)
         notifications.FEED_DOWN.close_all_but(map(str, Feed.objects.exclude(failures=0).values_list("pk", flat=True)))
 
 
 def check_due(checkpoint: Callable[[], None] = lambda: None) -> None:
     now = clock.now()
-    due = Feed.objects.filter(enabled=True).exclude(due_at__gt=now).exclude(quiet_until__gt=now)
+    due = _due_by(now)
     for feed in due.all():
         taken = {"due_at": now + timedelta(minutes=feed.every_minutes), "quiet_until": clock.now() + LEAST_GAP}
         if due.filter(pk=feed.pk).update(**taken):
@@ -67,6 +69,10 @@ def check_due(checkpoint: Callable[[], None] = lambda: None) -> None:
             except Stopping:
                 Feed.objects.filter(pk=feed.pk).update(due_at=None)
                 return
+
+
+def _due_by(moment: datetime) -> QuerySet[Feed]:
+    return Feed.objects.filter(enabled=True).exclude(due_at__gt=moment).exclude(quiet_until__gt=moment)
 
 
 @transaction.atomic

@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
@@ -51,6 +52,9 @@ class Installer(Poller[Install]):
         self._install_ended = threading.Event()
         self._plans_are_stale, self._planned = False, 0.0
 
+    def pending_work(self, until: datetime) -> list[QuerySet[Any]]:
+        return [Rollout.objects.filter(state=Rollout.State.RUNNING), Install.objects.running()]
+
     def claim(self) -> list[Install]:
         return executor.call(_claim_installs, self.worker, MOST_AT_ONCE - len(self.active))
 
@@ -68,6 +72,10 @@ class Installer(Poller[Install]):
         if self._plans_are_stale and time.monotonic() - self._planned > PLAN_SECONDS:
             executor.call(planning.refresh)
             self._plans_are_stale, self._planned = False, time.monotonic()
+
+    @property
+    def is_busy(self) -> bool:
+        return super().is_busy or self._plans_are_stale or self._install_ended.is_set()
 
     def sleep(self) -> None:
         """Wake as soon as an install ends, since the next wave may be waiting for it."""

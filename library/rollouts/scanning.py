@@ -3,15 +3,17 @@
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import Exists, F, Q, QuerySet
 
 from core import clock
 from core.access import audit
 from core.db import executor
 from core.models import Worker
 from core.phrases import UserError, phrase
+from core.worker.lookout import Watch
 from core.worker.services import WorkerContext
 from devices import connections
 from devices.driver import gallery
@@ -56,21 +58,35 @@ def serve(worker_context: WorkerContext) -> None:
         except UserError as problem:  # A phone that does not answer has told us nothing.
             logger.debug("Could not scan %s: %s", device, problem)
 
+    def pending_work(until: datetime) -> list[QuerySet[Any]]:
+        phones = _phones_due(worker_context.worker, until).filter(Exists(Asset.objects.all()))
+        return [phones, _assets_due(until), notifications.FILE_MISSING.open_items()]
+
+    watch = Watch(pending_work, POLL_SECONDS)
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        while not worker_context.ending.wait(POLL_SECONDS):
+        while not worker_context.lookout.wait(watch):
             phones = executor.call(_take_due, worker_context.worker)
             list(pool.map(scan, phones))
             if executor.call(check_storage) or phones:
                 executor.call(planning.refresh)
 
 
+def _phones_due(worker: Worker, moment: datetime) -> QuerySet[Device]:
+    phones = Device.objects.in_pool().on_host(worker.host).exclude(state__in=FAILING)
+    return phones.filter(Q(inventory__due_at=None) | Q(inventory__due_at__lte=moment))
+
+
+def _assets_due(moment: datetime) -> QuerySet[Asset]:
+    suspected = Q(presence=Asset.Presence.SUSPECTED, checked_at__lte=moment - SECOND_LOOK)
+    return Asset.objects.filter(Q(checked_at=None) | Q(checked_at__lt=moment - STORAGE_EVERY) | suspected)
+
+
 def _take_due(worker: Worker) -> list[Device]:
     if not Asset.objects.exists():
         return []
-    phones = Device.objects.in_pool().on_host(worker.host).exclude(state__in=FAILING)
-    is_due = Q(inventory__due_at=None) | Q(inventory__due_at__lte=clock.now())
+    phones = _phones_due(worker, clock.now())
     installing = Install.objects.filter(state=Install.State.WORKING).values("device")
-    due = list(phones.filter(is_due).exclude(pk__in=installing).order_by(F("inventory__due_at").asc())[:BATCH])
+    due = list(phones.exclude(pk__in=installing).order_by(F("inventory__due_at").asc())[:BATCH])
     if due:
         Inventory.objects.bulk_create([Inventory(device=device) for device in due], ignore_conflicts=True)
         Inventory.objects.filter(device__in=due).update(due_at=clock.now() + SECOND_LOOK)
@@ -109,8 +125,7 @@ def record(device: Device, began: datetime, asked: set[str], found: dict[str, in
 def check_storage() -> bool:
     """Check that the files which are due are still in storage, and return whether anything changed."""
     now, changed = clock.now(), False
-    suspected = Q(presence=Asset.Presence.SUSPECTED, checked_at__lte=now - SECOND_LOOK)
-    for asset in Asset.objects.filter(Q(checked_at=None) | Q(checked_at__lt=now - STORAGE_EVERY) | suspected)[:BATCH]:
+    for asset in _assets_due(now)[:BATCH]:
         if assets.is_stored(asset):
             presence = Asset.Presence.PRESENT
         else:

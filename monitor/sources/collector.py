@@ -20,6 +20,7 @@ from django.conf import settings
 from core import clock
 from core.db.executor import retry_on_database_error
 from core.phrases import Phrase, UserError, phrase
+from core.worker.lookout import Watch
 from core.worker.services import WorkerContext
 from monitor import task_editing
 from monitor.ingest import task_runs
@@ -43,7 +44,8 @@ def serve(worker_context: WorkerContext) -> None:
         shutil.rmtree(left_by_a_killed_worker, ignore_errors=True)
     if not is_set():
         worker_context.ending.wait()
-    while not worker_context.ending.wait(1):
+    watch = Watch(lambda until: [TaskRun.objects.queued().filter(source=Source.COLLECTOR)], 1)
+    while not worker_context.lookout.wait(watch):
         run_next(worker_context.ending)
 
 

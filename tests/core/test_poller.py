@@ -19,6 +19,11 @@ class Listed(Poller):
         super().__init__(SimpleNamespace(worker=None, ending=threading.Event(), heartbeat_is_fresh=fresh), 0.01)
         self.queue, self.done, self.spared, self.release = list(ids), [], None, threading.Event()
 
+    is_busy = True
+
+    def pending_work(self, until):
+        return []
+
     def claim(self):
         while self.queue:
             yield SimpleNamespace(pk=int(self.queue.pop(0)))
