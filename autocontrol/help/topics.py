@@ -23,7 +23,7 @@ TOPICS = {
     "dedup": "reference/progress#the-ledger",
     "devices": "guide/phones",
     "devices_host": "reference/fleet#several-hosts",
-    "django_q": "reference/service",
+    "django_q": "reference/service#checking-it",
     "jobs_action": "reference/jobs#custom-actions",
     "jobs_calendar": "guide/schedule",
     "jobs_dailysummary": "guide/reports",

@@ -1,5 +1,6 @@
 """Starting `serve` takes seconds, so each test tells a longer story."""
 
+import json
 import signal
 import socket
 from datetime import UTC, datetime
@@ -57,6 +58,9 @@ def test_a_first_start_opens_a_page_to_choose_the_password_and_ctrl_c_stops_ever
     assert page.get_by_role("link", name="Overview").first.is_visible()
     assert str(site.folder) in site.output
     assert f"Ready on {site.url}" in site.command("serve", "--open").stdout
+    record = site.folder / "run" / "serve.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": "0.0.1", "of_a_later_release": 1}))
+    assert "other copy goes on running" in site.command("serve", "--open", check=False).stderr
     assert opened()[1:] == [site.url]
     seen_by_others = [site.log, site.output, *opened(), *(line for line in requests if "#" not in line.split()[0])]
     assert not any(secret in text for secret in (token, "seven green") for text in seen_by_others)

@@ -104,3 +104,15 @@ def test_no_permission_short_of_a_superusers_opens_the_page_or_its_buttons(clien
     assert client.get("/admin/start/").status_code == 403
     for button in ["autostart_on", "autostart_off", "share_on", "share_off", "stop"]:
         assert client.post(f"/admin/start/{button}/").status_code == 403
+
+
+def test_the_stop_button_asks_serve_to_stop_and_says_how_to_start_again(admin_client, monkeypatch, tmp_path):
+    monkeypatch.setattr(running, "STOP_REQUEST", tmp_path / "stop")
+    assert "be stopped here" in admin_client.post("/admin/start/stop/", follow=True).text
+    assert not running.STOP_REQUEST.exists()
+    monkeypatch.setattr(running, "find", lambda: running.Server(AUTOMATIC, "127.0.0.1:8000"))
+
+    assert "Start.bat" in admin_client.post("/admin/start/stop/").text
+
+    assert running.STOP_REQUEST.exists()
+    assert str(AuditEntry.objects.latest("pk").action) == "Stopped AutoControl"
