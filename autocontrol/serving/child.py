@@ -61,8 +61,8 @@ def run_web_server(bind: str) -> None:
     }
     if settings.BEHIND_HTTPS:
         options |= {"url_scheme": "https", "trusted_proxy": LOOPBACK, "trusted_proxy_headers": "x-forwarded-for"}
-    lock_files.starting("web").unlink(missing_ok=True)
     listener = Address.parse(bind).listen()
+    lock_files.starting("web").unlink(missing_ok=True)
     # Waitress closes an idle connection only once it can write to it, which is never if the client has stopped reading.
     if hasattr(socket, "TCP_USER_TIMEOUT"):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_CLIENT_SECONDS * 1000)

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 from django.conf import settings
 from django.core import checks
@@ -47,9 +47,10 @@ def serve(bind: str | None, *, write: Write, on_ready: Callable[[Supervisor], No
         server.save()
         address = None if bind is None else _choose_address(bind, write)
         write(_("Data folder: %(folder)s") % {"folder": settings.DATA_DIR})
-        _prepare(write, web=address is not None)
+        with address.listen() if address else nullcontext():  # Or a second site that starts now would choose it too.
+            _prepare(write, web=address is not None)
         supervisor = Supervisor(address)
-        language = translation.get_language()
+        language = translation.get_language() or settings.LANGUAGE_CODE
 
         def ready() -> None:
             translation.activate(language)  # Each thread has its own.

@@ -76,7 +76,7 @@ class Supervisor:
         self.stopping = True
 
     def move_web(self, address: Address) -> None:
-        """Have the main thread restart the web server at `address`, and wait. If that is taken, the old one stays.
+        """Have the main thread restart the web server at `address`, and wait. If that is taken, it gets loopback.
 
         The two must have the same `local` address, which is the one that the watchdog probes.
         """
@@ -89,7 +89,8 @@ class Supervisor:
         try:
             self.address = address.resolve()
         except UserError as problem:
-            logger.warning("The panel stays on %s: %s", self.address, problem)
+            self.address = address.local
+            logger.warning("The panel listens only on %s: %s", self.address, problem)
         web.arguments = [str(self.address)]
         moved.set()
 
@@ -131,6 +132,8 @@ class Supervisor:
         try:
             self._wait_for(_a_worker_is_alive)
             if self.address:
+                # Until our own web server has the port, another program may be the one that answers.
+                self._wait_for(lambda: not lock_files.is_starting("web"))
                 self._wait_for(self.address.shows_login_page)
             connection.close()
             if not self.stopping:

@@ -13,6 +13,7 @@ from autocontrol.serving.address import Address
 from autocontrol.serving.processes import Child
 from autocontrol.serving.supervisor import Supervisor
 from autocontrol.serving.watchdogs import WebWatchdog
+from core.worker import lock_files
 from tests.support.browser import screenshot
 from tests.support.databases import ServerDatabase
 from tests.support.mariadb import SERVER, MariaDB
@@ -145,6 +146,19 @@ def test_a_port_in_use_is_one_clear_line(site):
         done.stderr
         == f"Error: Port {port} is in use by another program. Stop it, or choose another port with --bind.\n"
     )
+
+
+def test_another_site_that_answers_on_the_port_is_not_taken_for_this_one(monkeypatch):
+    monkeypatch.setattr("autocontrol.serving.supervisor._a_worker_is_alive", lambda: True)
+    monkeypatch.setattr(Address, "shows_login_page", lambda address: True)
+    monkeypatch.setattr(lock_files, "is_starting", lambda role: role == "web")
+    supervisor = Supervisor(Address.parse("0"))
+    for process in supervisor._watchdogs:
+        process.starts = 99
+
+    supervisor._announce(lambda: pytest.fail("It counts as ready"))
+
+    assert "could not start" in str(supervisor._failure)
 
 
 def test_behind_an_https_proxy_the_deployment_checks_pass_and_logging_in_works(site):
