@@ -69,8 +69,6 @@ def one_host(count):
         browser = logged_in(site.serve())
         site.stop()
         ready = timed(site.serve)
-        time.sleep(3)
-        idle, idle_resident = megabytes(site.processes()), megabytes(site.processes(), "rss")
         site.stop()  # Or each phone would get a self-test, and none would start cold.
         site.command("device", "add", *phones.addresses, timeout=600)
         operator, worker = Operator(site.serve(), flow.as_job()), psutil.Process(site.worker_pid())
@@ -96,7 +94,6 @@ def one_host(count):
             ["A page meanwhile: median, worst", f"{median(waits) * 1000:.0f} ms, {max(waits) * 1000:.0f} ms"],
             ["Memory for each further phone", f"{(max(peaks) - before) / count:.2f} MB"],
             ["The same with a process for each phone (private memory)", f"{own_process:.0f} MB"],
-            ["Idle `serve`: proportional set size, sum of resident sizes", f"{idle:.0f} MB, {idle_resident:.0f} MB"],
             ["`serve` ready on an existing database", f"{ready:.1f} s"],
             ["`--help`", f"{timed(lambda: site.command('--help')):.2f} s"],
         ]

@@ -74,7 +74,19 @@ class PhoneFaults:
 class Soak:
     """`job` builds the job that does the work: `visit_job`, or `check_in_job` for a `for_each` loop."""
 
-    def __init__(self, farm, adb, *, seed, phones, accounts_each, database_server=None, fault_share=0.2, job=visit_job):
+    def __init__(
+        self,
+        farm,
+        adb,
+        *,
+        seed,
+        phones,
+        accounts_each,
+        database_server=None,
+        fault_share=0.2,
+        job=visit_job,
+        profiles=PROFILES,
+    ):
         self._job, self._found = job, defaultdict(list)
         self.farm, self.site, self.adb, self.database_server = farm, farm.site, adb, database_server
         self.injected, self.chance = Counter(), random.Random(seed)
@@ -83,7 +95,7 @@ class Soak:
         self.shifts_clock = not self.site.database.url
         self.site.env["TIME_ZONE"] = ZONE.key
         self._set_clock(FIRST_DAY)
-        self.phones = farm.add(*overlapping_accounts(phones, accounts_each), profiles=PROFILES)
+        self.phones = farm.add(*overlapping_accounts(phones, accounts_each), profiles=profiles)
         self.addresses = [address for (address,) in self.site.sql("SELECT serial FROM devices_device ORDER BY id")]
         self.accounts = {account for phone in self.phones for account in phone.app.accounts}
         self.phone_faults = PhoneFaults(farm.world, seed, self.injected, fault_share)
