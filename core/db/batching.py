@@ -14,10 +14,12 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def batching(work: Callable[[list[T]], object], *, gap_seconds: float, name: str) -> Iterator[Callable[[T], None]]:
+def batching(
+    work: Callable[[list[T]], object], *, gap_seconds: Callable[[], float], name: str
+) -> Iterator[Callable[[T], None]]:
     """Yield a function that takes one item, and returns or raises once `work` has dealt with it.
 
-    Batches begin at least `gap_seconds` apart, so an item that comes alone does not wait. When a batch fails, each of
+    Batches begin at least `gap_seconds()` apart, so an item that comes alone does not wait. When a batch fails, each of
     its items is tried by itself: `work` must be safe to repeat.
     """
     waiting: deque[tuple[T, Future[None]]] = deque()
@@ -33,7 +35,7 @@ def batching(work: Callable[[list[T]], object], *, gap_seconds: float, name: str
         nonlocal next_batch_at
         if waiting:
             time.sleep(max(0, next_batch_at - time.monotonic()))
-            next_batch_at = time.monotonic() + gap_seconds
+            next_batch_at = time.monotonic() + gap_seconds()
             perform([waiting.popleft() for _ in range(len(waiting))])
 
     def perform(batch: list[tuple[T, Future[None]]]) -> None:

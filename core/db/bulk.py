@@ -1,4 +1,4 @@
-"""Write many rows with plain SQL and `executemany`.
+"""Write many rows with plain SQL.
 
 `bulk_create` spends most of its time on model instances and on compiling SQL, and gives no count of the rows written.
 """
@@ -6,7 +6,8 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import lru_cache, partial
+from itertools import chain
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
@@ -15,6 +16,8 @@ from core.db.plain_sql import stored_time
 from core.phrases import PhraseField
 
 BATCH = 500
+# The most that every SQLite takes in one statement.
+SQLITE_MAX_VALUES = 999
 
 
 def insert(
@@ -32,10 +35,7 @@ def insert(
     """
     if not rows:
         return 0
-    sql = _insert_sql(model, tuple(names), tuple(unique), skip_existing)
-    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
-        cursor.executemany(sql, _as_stored(model, names, rows))
-        return int(cursor.rowcount)
+    return _insert(model, tuple(names), _as_stored(model, names, rows), tuple(unique), skip_existing)
 
 
 def insert_like(template: models.Model, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
@@ -43,9 +43,7 @@ def insert_like(template: models.Model, names: Sequence[str], rows: Sequence[Seq
     model = type(template)
     others = [field.attname for field in model._meta.fields if not (field.primary_key or field.attname in names)]
     (shared,) = _as_stored(model, others, [[vars(template)[name] for name in others]])
-    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
-        values = [row + shared for row in _as_stored(model, names, rows)]
-        cursor.executemany(_insert_sql(model, (*names, *others), (), False), values)
+    _insert(model, (*names, *others), [row + shared for row in _as_stored(model, names, rows)], (), False)
 
 
 def create(instances: Sequence[models.Model]) -> None:
@@ -106,6 +104,31 @@ def staged(
             cursor.execute("DROP TABLE temp.staged")
 
 
+def _insert(
+    model: type[models.Model],
+    names: tuple[str, ...],
+    stored: list[tuple[Any, ...]],
+    unique: tuple[str, ...],
+    skip_existing: bool,
+) -> int:
+    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
+        if connection.vendor != "sqlite":  # Its driver joins the rows into one statement.
+            cursor.executemany(_insert_sql(model, names, unique, skip_existing), stored)
+            return int(cursor.rowcount)
+        # SQLite's would give up the GIL twice for each row, and then queue for it behind the phones' threads.
+        written, size = 0, SQLITE_MAX_VALUES // len(names)
+        for start in range(0, len(stored), size):
+            batch = stored[start : start + size]
+            sql = _insert_sql(model, names, unique, skip_existing, _values(len(names), len(batch)))
+            cursor.execute(sql, list(chain.from_iterable(batch)))
+            written += cursor.rowcount
+        return written
+
+
+def _values(columns: int, rows: int = 1) -> str:
+    return "VALUES " + ", ".join([f"({', '.join(['%s'] * columns)})"] * rows)
+
+
 def _as_stored(model: type[models.Model], names: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[tuple[Any, ...]]:
     database = connections[DEFAULT_DB_ALIAS]  # Going through the `connection` proxy for each value is slow.
     columns: list[Any] = list(zip(*rows, strict=True))
@@ -120,13 +143,13 @@ def _as_stored(model: type[models.Model], names: Sequence[str], rows: Sequence[S
     return list(zip(*columns, strict=True))
 
 
-@cache
+@lru_cache(maxsize=256)
 def _insert_sql(
     model: type[models.Model], names: tuple[str, ...], unique: tuple[str, ...], skip_existing: bool, source: str = ""
 ) -> str:
     columns = {name: _column(model, name) for name in names}
     replaced = [column for name, column in columns.items() if name not in unique]
-    source = source or f"VALUES ({', '.join(['%s'] * len(names))})"
+    source = source or _values(len(names))
     into = f"INTO `{model._meta.db_table}` ({', '.join(columns.values())}) {source}"
     is_mysql = connection.vendor == "mysql"
     if not unique:

@@ -1,7 +1,7 @@
-"""Run a parameterised SQL statement, for the few that every account's action waits for.
+"""Run a parameterised SQL statement, for the few that every run or action takes.
 
 Building a QuerySet's SQL takes Django ten times as long as the database takes to run it. Statements must suit SQLite,
-MySQL and MariaDB alike. To read dates or JSON, use a manager's `raw`.
+MySQL and MariaDB alike.
 """
 
 from datetime import UTC, datetime
@@ -26,6 +26,10 @@ def update(statement: str, *values: object) -> int:
 def stored_time(moment: datetime) -> str:
     """Spell a time as Django stores it on both databases: in UTC, with no offset."""
     return moment.astimezone(UTC).isoformat(" ")[:-6]
+
+
+def read_time(stored: datetime | None) -> datetime | None:
+    return stored and stored.replace(tzinfo=UTC)
 
 
 def _as_stored(values: tuple[object, ...]) -> list[Any]:

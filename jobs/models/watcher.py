@@ -1,5 +1,6 @@
 """Store the pop-up watchers that apply to every job."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from django.core.exceptions import ValidationError
@@ -7,6 +8,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from core.db import plain_sql
 from core.phrases import UserError
 
 if TYPE_CHECKING:
@@ -18,7 +20,9 @@ MAX_LENGTH = 100_000
 
 class WatcherManager(models.Manager["Watcher"]):
     def rules(self) -> list["WatcherRule"]:
-        return [watcher.rule() for watcher in self.filter(enabled=True).exclude(shows="", button="")]
+        """Return the enabled watchers' rules. Every run asks."""
+        rows = plain_sql.rows("SELECT name, shows, button, app, `limit` FROM jobs_watcher WHERE enabled ORDER BY name")
+        return [_rule(name, shows, button, app, limit) for name, shows, button, app, limit in rows if shows or button]
 
 
 class Watcher(models.Model):
@@ -80,16 +84,16 @@ class Watcher(models.Model):
                 raise ValidationError({field: _("A toast can't be tapped.")})
 
     def rule(self) -> "WatcherRule":
-        from jobs.popups import syntax
-        from jobs.steps.watchers import WatcherRule
+        return _rule(self.name, self.shows, self.button, self.app, self.limit)
 
-        popup = syntax.popup_selector(self.shows) if self.shows else None
-        button = syntax.button_selector(self.button) if self.button else None
-        return WatcherRule.model_construct(
-            label=self.name,
-            el=popup or button,
-            tap=button,
-            press=None if button else "back",
-            app=self.app or None,
-            limit=self.limit,
-        )
+
+@lru_cache(maxsize=256)
+def _rule(name: str, shows: str, button: str, app: str, limit: int) -> "WatcherRule":
+    from jobs.popups import syntax
+    from jobs.steps.watchers import WatcherRule
+
+    popup = syntax.popup_selector(shows) if shows else None
+    tap = syntax.button_selector(button) if button else None
+    return WatcherRule.model_construct(
+        label=name, el=popup or tap, tap=tap, press=None if tap else "back", app=app or None, limit=limit
+    )

@@ -1,5 +1,6 @@
 """Decide whether an identity may enter a block, and claim it. This is the database's side of `BlockRunner`."""
 
+import json
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -25,10 +26,8 @@ from jobs.steps.blocks import Block
 PERIOD_MARGIN_SECONDS = 3.0
 
 # What every action reads. It is read each time, since an edit, a pause or an excuse holds for runs that have started.
-_JOB_NOW = f"""
-    SELECT id, {", ".join(Job.RULE_FIELDS)}, blanket_doubt_at,
-        EXISTS (SELECT 1 FROM jobs_exemption WHERE job_id = jobs_job.id AND identity IN (%s, %s)) AS was_exempted
-    FROM jobs_job WHERE id = %s"""
+_JOB_NOW = "SELECT reset, hours, starts_at, block_rules, blanket_doubt_at FROM jobs_job WHERE id = %s"
+_EVER_EXEMPTED = "SELECT 1 FROM jobs_exemption WHERE job_id = %s AND identity IN (%s, %s) LIMIT 1"
 _STATE_IN_LIST = """
     SELECT account.state FROM jobs_accountlistuse AS used
     LEFT JOIN accounts_account AS account
@@ -45,7 +44,7 @@ class ClaimResult:
     now: datetime
     # With a doubt, nothing is claimed: the run goes as far as the commit step only to look.
     doubt: LedgerEntry | None = None
-    # The job as it is now, with only the fields that claiming needs, and with `was_exempted`.
+    # The job as it is now, with only the fields that claiming needs.
     job: Job | None = None
     # The identity's actions so far. It is counted only in a block with `times` or a cooldown.
     tally: Tally | None = None
@@ -86,7 +85,7 @@ def claim_identity(run: Run, block: Block, identity: str) -> ClaimResult:
     try:
         if refusal := why_list_refuses(run, block, identity):
             raise Skipped(refusal)
-        was_exempted = getattr(result.job, "was_exempted", False)
+        was_exempted = plain_sql.rows(_EVER_EXEMPTED, run.job_id, identity, first)
         if was_exempted and run.job.exemptions.filter(identity__in=[identity, first]).in_force(result.now).exists():
             raise Skipped(phrase("%(identity)s is excused or retired.", identity=first))
         if blankets:
@@ -194,7 +193,7 @@ def account_in(run: Run, block: Block, identity: str) -> str | None:
 def build_claim(run: Run, block: Block, identity: str) -> ClaimResult:
     """Build the claim as it would be now, by the job's current period, without taking it."""
     now = clock.now()
-    job = Job.objects.raw(_JOB_NOW, [identity, block.first_part_of(identity), run.job_id])[0] if run.job_id else run.job
+    job = _job_now(run.job_id) if run.job_id else run.job
     name = run.revision.ledger_names[block.name]
     period = job.period_of(name, now)
     if run.trial_id and not (run.job_id and name in run.job.published.ledger_names.values()):
@@ -215,6 +214,12 @@ def explain(obstacle: LedgerEntry) -> Phrase:
     return phrase(
         "%(identity)s is being done on %(phone)s.", identity=obstacle.display_name, phone=obstacle.device_name
     )
+
+
+def _job_now(job_id: int) -> Job:
+    ((reset, hours, starts_at, block_rules, blanket_doubt_at),) = plain_sql.rows(_JOB_NOW, job_id)
+    rules = {"reset": reset, "hours": hours, "starts_at": starts_at, "block_rules": json.loads(block_rules)}
+    return Job(pk=job_id, blanket_doubt_at=plain_sql.read_time(blanket_doubt_at), **rules)
 
 
 def _blanket_doubts(run: Run, result: ClaimResult) -> list[BlanketDoubt]:

@@ -8,19 +8,19 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from backup.models import Pause
-from core.db import executor
+from core.db import executor, plain_sql
 from core.db.batching import batching
 from core.worker.poller import Poller
 from core.worker.services import WorkerContext, workers_just_gone
 from jobs.models import Run
-from jobs.models.run import Status
 from jobs.runner import execution, finishing, starting
 from jobs.runner.steplog import Writer
 
 POLL_SECONDS = 0.08
 # After a look at the queue that found nothing to start, the next waits this many times as long as it took.
 REST_FACTOR, LONGEST_REST_SECONDS = 20, 1.0
+# The more phones are at work, the longer runs that have ended wait for others to share their queries with.
+GAP_SECONDS_PER_RUN, LONGEST_GAP_SECONDS = 0.001, 0.2
 
 
 class Dispatcher(Poller[Run]):
@@ -35,7 +35,7 @@ class Dispatcher(Poller[Run]):
         self._rest_until = 0.0
 
     def run(self) -> None:
-        with batching(self._record_all, gap_seconds=POLL_SECONDS, name="finishing") as self._record:
+        with batching(self._record_all, gap_seconds=self._gap_seconds, name="finishing") as self._record:
             super().run()
 
     def pending_work(self, until: datetime) -> list[QuerySet[Any]]:
@@ -80,6 +80,9 @@ class Dispatcher(Poller[Run]):
         self._rest_until = began + min((time.monotonic() - began) * REST_FACTOR, LONGEST_REST_SECONDS)
         return []
 
+    def _gap_seconds(self) -> float:
+        return min(len(self._stop_events) * GAP_SECONDS_PER_RUN, LONGEST_GAP_SECONDS)
+
     def _record_all(self, ended: list[execution.EndedRun]) -> None:
         execution.record_outcomes(ended, self._writer)
         self._phones_freed.set()
@@ -92,5 +95,5 @@ def serve(worker_context: WorkerContext) -> None:
 
 def read_orders() -> tuple[list[int], bool]:
     """Return the runs that were told to stop, and whether all jobs are paused."""
-    asked_to_stop = Run.objects.filter(status=Status.RUNNING, stop_requested=True)
-    return list(asked_to_stop.values_list("pk", flat=True)), Pause.objects.exists()
+    asked_to_stop = plain_sql.rows("SELECT id FROM jobs_run WHERE status = 'running' AND stop_requested")
+    return [pk for (pk,) in asked_to_stop], bool(plain_sql.rows("SELECT 1 FROM backup_pause"))

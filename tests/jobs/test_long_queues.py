@@ -154,7 +154,7 @@ def test_runs_that_start_or_end_together_share_their_queries(worker):
     one, twenty = (costs_of_a_round(worker, free_phones) for free_phones in (1, 20))
 
     assert len(one["start"].statements) <= 14
-    assert len(one["act"].statements) <= 15
+    assert len(one["act"].statements) <= 16
     assert len(one["finish"].statements) <= 10
     # The twenty belong to two jobs, and each job's list is looked up.
     assert len(twenty["start"].statements) <= len(one["start"].statements) + 1
@@ -230,6 +230,20 @@ def test_each_of_the_runs_that_end_together_gets_its_own_outcome_and_follow_up(w
     assert not Lease.objects.exists()
 
 
+def test_a_claim_reads_its_job_as_the_orm_does(worker):
+    add_phones(1)
+    twice = {"once": CHECK_IN["once"] | {"times": 2}}
+    add_jobs(1, dedup={"reset": "week", "starts_at": "04:30"}, steps=[twice])
+    (run,) = claim_runs(worker)
+    Job.objects.update(blanket_doubt_at=clock.now())
+
+    read, stored = claiming.build_claim(run, run.revision.spec.blocks[0], "a").job, Job.objects.get()
+
+    names = [*Job.RULE_FIELDS, "blanket_doubt_at"]
+    assert stored.block_rules
+    assert [getattr(read, name) for name in names] == [getattr(stored, name) for name in names]
+
+
 def test_jobs_are_reviewed_a_few_at_a_time_and_all_at_once_when_the_clock_jumps(monkeypatch, set_clock):
     for name in "abcde":
         load({"name": name, "steps": [{"wait": 0}]}, allow_copy=True)
@@ -256,7 +270,7 @@ def test_items_that_wait_together_share_a_call_and_a_bad_one_fails_alone():
         if "bad" in items:
             raise ValueError
 
-    with batching(work, gap_seconds=0.5, name="test") as hand_in, ThreadPoolExecutor(4) as pool:
+    with batching(work, gap_seconds=lambda: 0.5, name="test") as hand_in, ThreadPoolExecutor(4) as pool:
         first = pool.submit(hand_in, "first")
         wait_until(lambda: calls, "the first batch")
         others = [pool.submit(hand_in, item) for item in ("a", "bad", "c")]
