@@ -41,6 +41,8 @@ class ExportResource(Resource):
     def stream(self, queryset: Iterable[Any]) -> tuple[list[str], Iterator[list[Any]]]:
         """Return the header and an iterator of rows, through the same hooks as `export`."""
         self.before_export(queryset)
+        for widget in (field.widget for field in self.fields.values() if isinstance(field.widget, _TypedWidget)):
+            widget.labels = {value: str(label) for value, label in widget.labels.items()}  # Not once for each cell.
         # `export_resource` would look up the fields and their dehydrate methods again for every row.
         cells = [
             field.export if field.attribute else partial(self.export_field, field) for field in self.get_export_fields()

@@ -19,6 +19,7 @@ from jobs.models.run import RunQuerySet, Status
 from jobs.progress import clock_jumps
 from jobs.progress.chores import Action, BlockChore, Chore, WholeJobChore, count_statuses, read_actions
 from jobs.progress.expected import ExpectedIdentities
+from jobs.progress.ledger_dates import LedgerDates
 from jobs.progress.missing_reasons import MissingReasons, describe_outcome
 from jobs.progress.rows import EXPECTED, OUTSTANDING, URGENCY, Cell, DetailedRow, ProgressStatus, Row
 from jobs.publishing import stalls
@@ -78,6 +79,7 @@ class Board:
         self.revision = then or job.published
         self.spec = self.revision.spec
         self.timetable = Timetable.of(job)
+        self.ledger_dates: LedgerDates | None = None
         self.expected = ExpectedIdentities(job, self.spec, None if self.is_current else self.as_of, self.only)
 
     @cached_property

@@ -352,7 +352,10 @@ def read_actions(board: "Board") -> dict[str, list[Action]]:
     """Read the entries that are not open, by ledger name. One query serves all the chores."""
     chores = [chore for chore in board.chores if isinstance(chore, BlockChore)]
     counting = reduce(or_, (counting_in(chore.span) & Q(block=chore.ledger_name) for chore in chores))
-    entries = board.job.ledger.filter(counting, counts_at__gte=min(chore.span.earliest_entry for chore in chores))
+    spans = [chore.span for chore in chores]
+    bounds = board.ledger_dates.bounds(spans) if board.ledger_dates else Q()
+    # Of two lower bounds SQLite's index takes the first.
+    entries = board.job.ledger.filter(bounds or Q(counts_at__gte=min(span.earliest_entry for span in spans)), counting)
     # An account's items can't be named in a query.
     wanted = _among(entries, None if any(chore.has_items for chore in chores) else board.only)
     actions = defaultdict(list)

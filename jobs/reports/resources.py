@@ -23,6 +23,7 @@ from jobs.calendars import dates
 from jobs.models import Job, Run
 from jobs.progress.board import Board
 from jobs.progress.filters import BoardFilter
+from jobs.progress.ledger_dates import LedgerDates
 from jobs.progress.rows import EXPECTED, URGENCY, ProgressStatus, Row
 from jobs.scheduling.timetable import Timetable
 
@@ -132,9 +133,10 @@ class MonthReport(Report):
         moment = max(timetable.start_of(self.first), _created_at(job))
         latest: dict[str, Row] = {}
         days: dict[str, dict[int, ProgressStatus]] = {}
+        ledger_dates = LedgerDates(job, min(window.earliest_entry for window in job.windows(moment)))
         while moment < end:
             board = Board(job, moment)
-            board.timetable = timetable  # It has read the days off once.
+            board.timetable, board.ledger_dates = timetable, ledger_dates  # These are read once for all the periods.
             if (day := timetable.day_of(board.as_of)) <= self.last:
                 for row in self.shown.rows(board):
                     latest[row.identity], own = row, days.setdefault(row.identity, {})

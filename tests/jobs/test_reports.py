@@ -79,6 +79,21 @@ def test_a_months_sheet_has_accounts_by_days_with_totals(team, admin_client):
     assert "31" in header
 
 
+@pytest.mark.parametrize(
+    "dates",
+    [
+        pytest.param({"counts_at": MONDAY + 9 * DAY, "period": "another kind"}, id="carried over"),
+        pytest.param({"counts_at": MONDAY + 9 * DAY, "claimed_at": MONDAY + 9 * DAY}, id="recorded later"),
+        pytest.param({"counts_at": MONDAY - DAY, "claimed_at": MONDAY - DAY}, id="in another time zone"),
+    ],
+)
+def test_a_months_sheet_finds_an_entry_that_is_dated_outside_its_day(team, set_clock, tmp_path, dates):
+    team.job.ledger.filter(identity="a", period="2030-03-04").update(**dates)
+    set_clock(MONDAY + 10 * DAY)
+
+    assert report(tmp_path, "month")[0]["4"] == "Done"
+
+
 def test_the_days_after_a_disabled_jobs_last_run_are_not_due(team, set_clock, tmp_path):
     saving.set_state(team.job, enabled=False)
     set_clock(MONDAY + 3 * DAY)
