@@ -25,9 +25,12 @@ class Trails:
     def add(self, trail: str, record: PostRecord, *, is_late: bool) -> str:
         if record.raw[0] is None:
             return trail
-        rounds, moment = dict(parse_trail(trail)), _milliseconds(record.observed_at)
-        likes = " ".join(record.raw[0].split())
-        start = min(rounds, key=lambda start: abs(moment - start), default=0)
+        lines, moment, likes = trail.splitlines(), _milliseconds(record.observed_at), " ".join(record.raw[0].split())
+        # Nearly every reading begins a new last round, for which the others need not be parsed.
+        if not lines or moment - int(lines[-1].partition(" ")[0]) >= self._length:
+            return "\n".join([*lines, f"{moment:013} {likes}"][-TRAIL_LENGTH:])
+        rounds = dict(parse_trail(trail))
+        start = min(rounds, key=lambda start: abs(moment - start))
         is_near = abs(moment - start) < self._length
         if not (is_near and (is_late or start > self._earlier_runs_to or self._repeats(record, rounds[start], likes))):
             rounds[moment] = likes
