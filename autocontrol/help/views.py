@@ -4,7 +4,6 @@ from django.conf import settings
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.urls import path, re_path
-from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
@@ -15,13 +14,13 @@ from autocontrol.help import files
 def page(request: HttpRequest, name: str = files.HOME) -> HttpResponse:
     from autocontrol.help import rendering
 
-    if name not in files.pages(get_language()):
+    if name not in files.pages(request.LANGUAGE_CODE):
         return _in_frame(request, "help/not_found.html", status=404)
     if (language := request.GET.get("language", "")) in files.GUIDES:
         response = HttpResponseRedirect(files.page_url(name))
         response.set_cookie(settings.LANGUAGE_COOKIE_NAME, language, max_age=settings.LANGUAGE_COOKIE_AGE)
         return response
-    shown = rendering.page(name, get_language())
+    shown = rendering.page(name, request.LANGUAGE_CODE)
     outline = [section for section in shown.sections if section.level == 2]
     return _in_frame(request, "help/page.html", page=shown, outline=outline)
 
@@ -31,7 +30,7 @@ def results(request: HttpRequest) -> HttpResponse:
     from autocontrol.help import search
 
     query = request.GET.get("q", "")[: search.MAX_QUERY]
-    return _in_frame(request, "help/search.html", query=query, results=search.search(query, get_language()))
+    return _in_frame(request, "help/search.html", query=query, results=search.search(query, request.LANGUAGE_CODE))
 
 
 @require_safe
@@ -45,7 +44,9 @@ def _in_frame(request: HttpRequest, template: str, status: int = 200, **context:
     from autocontrol.help import rendering
 
     titles = {"guide": _("Guide"), "reference": _("Reference"), "developers": _("For developers")}
-    parts = [(title, files.INDEXES[part], rendering.contents(part, get_language())) for part, title in titles.items()]
+    parts = [
+        (title, files.INDEXES[part], rendering.contents(part, request.LANGUAGE_CODE)) for part, title in titles.items()
+    ]
     return render(request, template, {"parts": parts, **context}, status=status)
 
 
