@@ -1,6 +1,6 @@
 """Find elements on a live phone: by one lookup where the phone can answer exactly, otherwise on a dump."""
 
-import functools
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from core.phrases import phrase
 from core.worker import timeouts
+from devices.driver.batching import ACTIVE_ROOT, Batcher
 from devices.driver.errors import Unreadable, unreadable
 from devices.driver.lookups import Query, element_from, lookalike_query, narrowed, native_query, query
 from devices.driver.rpc import Call
@@ -18,30 +19,29 @@ from devices.screen.dump import BadDump, Screen
 from devices.screen.elements import Element, blur
 from devices.screen.selectors import BadSelector, Selector
 
-# The server's own waits look every 100 ms, or every second. Most waits are for a transition that is over within a
-# second, so we look again almost at once, and less often the longer it has been.
+# Where the phone can't wait, we poll. Most waits are for a transition that is over within a second, so we look again
+# almost at once, and less often the longer it has been.
 MIN_POLL_SECONDS = 0.005
 MAX_POLL_SECONDS = 0.4
 POLL_SHARE = 0.02
 # All the phones of a host together look at most this often, so that waiting never takes the CPU from working.
 POLLS_A_SECOND = 250
-# With this many waiting, the host would look no more often than a phone does by itself.
-CROWD = 20
-PHONE_WAIT_SECONDS = 1.0
 # Between two windows there is briefly nothing to read.
 BLANK_SECONDS = 1.0
 MAX_DUMP_DEPTH = 200
+MAX_REMEMBERED = 20_000
 
-# The root of the active window alone. It goes before every lookup, because only a dump makes Android forget the nodes
-# that it has cached, and those can be the last screen's. It also tells which app is in front.
-ACTIVE_ROOT: Call = ("dumpWindowHierarchy", (False, 0, True))
+DUMP: Call = ("dumpWindowHierarchy", (False, MAX_DUMP_DEPTH))
 
 _LABEL_KEYS = {"text", "text_contains", "text_matches", "desc", "desc_contains", "label_matches", "xpath"}
+_BLURRED = re.compile(r' (?:text|content-desc)="[^"]*\.\.')
 
 T = TypeVar("T")
 Plan = list[tuple[Selector, Query | None]]
 
 _waiting: set[int] = set()
+# By phone and query, the texts that had several matches when last read. Those are read from a dump straight away.
+repeated: set[tuple[str, str]] = set()
 
 
 class Found(NamedTuple):
@@ -52,30 +52,23 @@ class Found(NamedTuple):
     answers: Sequence[Any] = ()
 
 
-class Finder:
+class Finder(Batcher):
     def __init__(self, session: Session, screenshot: Callable[[], bytes]) -> None:
-        self._session, self._screenshot = session, screenshot
+        super().__init__(session)
+        self._screenshot = screenshot
         self.toasts = Toasts(session)
-        # The active window's root, as of the last look.
-        self._front = roots_in(None)
-        # From Android 17 the server cannot build a UiObject2. `objInfo` then falls back on its older engine, which
-        # searches only the active window, finds a parent before its child, and gives no id. None until it is known.
-        self.has_old_engine_only: bool | None = None
+        self._parsed: tuple[str, Screen, Screen] | None = None
 
-    def ask(self, *calls: Call) -> list[Any]:
-        """Make reading calls in one request, on the screen as it is now and not as Android has cached it."""
-        # Unlike `waitForExists`, `exist` needs a UiObject2.
-        probe = [("exist", (query(packageNameMatches=".*"),))] if self.has_old_engine_only is None else []
-        root, *answers = self._session.read_all(ACTIVE_ROOT, *probe, *calls)
-        self._front = roots_in(root)
-        if probe and self._front.elements:
-            self.has_old_engine_only = not answers[0]
-        return answers[len(probe) :]
-
-    def front(self) -> Screen:
-        """Read the active window's root, and the rotation."""
-        self.ask()
-        return self._front
+    def first_calls(self, selector: Selector) -> list[Call]:
+        """List the calls with which `find` will begin. There are none for a toast or a picture."""
+        if selector.is_empty or selector.looks_at_pixels or selector.looks_at_toasts:
+            return []
+        asked = _plan(selector)[0][1]
+        return (
+            [DUMP]
+            if asked is None or self._is_repeated(selector, asked)
+            else [("objInfo", (asked,)), *_twin_check(selector, asked)]
+        )
 
     def display(self) -> tuple[bool, str]:
         """Read whether the screen is on, and the package of the active window."""
@@ -87,6 +80,7 @@ class Finder:
         started = timeouts.now()
         try:
             while not (found := look()) and (waited := timeouts.now() - started) < timeout:
+                self._session.read_ahead.drop()
                 self._session.adb_device.checkpoint()
                 _waiting.add(id(self))
                 pause = max(waited * POLL_SHARE, min_pause, len(_waiting) / POLLS_A_SECOND)
@@ -95,16 +89,23 @@ class Finder:
             _waiting.discard(id(self))
         return found
 
-    def find(self, selector: Selector, timeout: float, also: Sequence[Call] = ()) -> Found | None:
-        """Wait for the first match. `also` goes in the same request as the lookup that finds it."""
-        plan = _plan(selector)
-        is_crowded, missed = timeout > 0 and len(_waiting) >= CROWD and len(plan) == 1, False
+    def find(self, selector: Selector, timeout: float, also: Sequence[Call] | None = None) -> Found | None:
+        """Wait for the first match. With `also`, it is looked up if it can be, and those calls go with the lookup."""
+        plan, missed = _plan(selector), False
+        # The request of the input before may have waited for it already.
+        if self._has_waited_in_vain(selector):
+            timeout -= self.seconds_waited_in_vain
+        deadline = timeouts.now() + timeout
 
         def look() -> Found | None:
             nonlocal missed
-            wait = min(timeout, PHONE_WAIT_SECONDS) if is_crowded and not missed else 0
-            found = self._first(selector, plan, also, expected=not missed, wait=wait)
-            missed = True
+            # On a screen that has only just been read, the element is most likely there already.
+            is_likely = not missed and self._session.read_ahead.has(ACTIVE_ROOT)
+            waits = [] if is_likely else self.waits_for(selector, deadline - timeouts.now())
+            found = self._first(selector, plan, also, expected=bool(waits) or not missed, waits=waits)
+            if found and self._has_waited_in_vain(selector):
+                self._phone_can_wait = False
+            self._missed_wait, missed = None, True
             return found
 
         return self.poll(look, timeout) or (look() if self._was_blind() else None)
@@ -122,20 +123,27 @@ class Finder:
 
         return self.poll(gone, timeout)
 
-    def lookup(self, asked: Query) -> Element | None:
-        (info,) = self.ask(("objInfo", (asked,)))
+    def lookup(self, asked: Query, *, read_ahead: bool = False) -> Element | None:
+        (info,) = (self.recall if read_ahead else self.ask)(("objInfo", (asked,)))
         return element_from(info) if info else None
 
     def screen(self) -> Screen:
-        def dump() -> Screen | None:
-            (xml,) = self.ask(("dumpWindowHierarchy", (False, MAX_DUMP_DEPTH)))
+        """Take a new dump."""
+        return self._retry_while_blank(lambda: self._parse(*self.ask(DUMP)))
+
+    def recent_screen(self, waits: Sequence[Call] = ()) -> Screen:
+        """Return the dump that was read ahead, or else take one."""
+        return self._parse(*self.recall(DUMP, waits=waits)) or self.screen()
+
+    def _parse(self, xml: str | None) -> Screen | None:
+        """Parse a dump, unless it is the last one again. None if it is blank."""
+        if not (self._parsed and self._parsed[:2] == (xml, self._front)):
             try:
-                screen = Screen.parse(xml or "").with_active(self._front.active_window)
+                self._parsed = xml or "", self._front, Screen.parse(xml or "").with_active(self._front.active_window)
             except BadDump:
                 return None
-            return screen if screen.elements or screen.is_opaque or not self.display()[0] else None
-
-        return self._retry_while_blank(dump)
+        screen = self._parsed[2]
+        return screen if screen.elements or screen.is_opaque or not self.display()[0] else None
 
     def _was_blind(self) -> bool:
         """Tell whether a miss needs another try: a server that sees no window at all also reports "not found"."""
@@ -158,7 +166,13 @@ class Finder:
         return found
 
     def _first(
-        self, selector: Selector, plan: Plan, also: Sequence[Call] = (), *, expected: bool = True, wait: float = 0
+        self,
+        selector: Selector,
+        plan: Plan,
+        also: Sequence[Call] | None = None,
+        *,
+        expected: bool = True,
+        waits: Sequence[Call] = (),
     ) -> Found | None:
         for wanted, asked in plan:
             if wanted.is_toast:
@@ -169,31 +183,40 @@ class Finder:
                 # objInfo answers a hit with one search but a miss with two, so after a miss we only ask if it exists.
                 if not (expected or self._exists(asked)):
                     continue
-                twin = [("count", (narrowed(asked, instance=1),))] if selector.reads_text else []
-                info, *answers = self._after_waiting(asked, wait, ("objInfo", (asked,)), *also, *twin)
-                if not (info or (self.has_old_engine_only and self._exists(asked))):
-                    continue
-                if info and not (twin and answers.pop()) and (element := self._accepted(info, wanted)):
-                    return Found(element, None, answers)
+                twin = _twin_check(selector, asked)
+                calls = [("objInfo", (asked,)), *(also or ()), *twin]
+                kept = self._session.read_ahead.take(calls)
+                if kept or not (self._is_repeated(selector, asked) or (also is None and self._has_dump(selector))):
+                    info, *answers = kept or self.ask(*calls, waits=waits)
+                    if not (info or (self.has_old_engine_only and self._exists(asked))):
+                        continue
+                    if info and not (twin and answers.pop()) and (element := self._accepted(info, wanted)):
+                        return Found(element, None, answers)
+                    waits = ()
             # The phone cannot be asked, or its first match may not be the one that a dump prefers.
-            elements, screen = self.matches(selector, limit=1)
+            is_on_dump = not (selector.looks_at_pixels or selector.looks_at_toasts)
+            elements, screen = self.matches(selector, 1, self.recent_screen(waits) if is_on_dump else None)
+            if elements and screen and asked and selector.reads_text:
+                self._note_repeats(asked, len(screen.find_all(selector)) > 1)
             return Found(elements[0], screen) if elements else None
         return None
 
     def _exists(self, asked: Query) -> bool:
         return bool(self.ask(("waitForExists", (asked, 0)))[0])
 
-    def _after_waiting(self, asked: Query, seconds: float, *calls: Call) -> list[Any]:
-        """Ask once the phone has waited for an element. It looks less often than we would, at no cost to this host."""
-        if not seconds:
-            return self.ask(*calls)
-        _waiting.add(id(self))
-        try:
-            _, root, *answers = self.ask(("waitForExists", (asked, round(seconds * 1000))), ACTIVE_ROOT, *calls)
-        finally:
-            _waiting.discard(id(self))
-        self._front = roots_in(root)
-        return answers
+    def _has_dump(self, selector: Selector) -> bool:
+        """Tell whether a dump that was read ahead can stand in for a lookup. With emoji, it would take several."""
+        if selector.looks_at_pixels or selector.looks_at_toasts or not (kept := self._session.read_ahead.take([DUMP])):
+            return False
+        return not (selector.all_criteria() & _LABEL_KEYS and _BLURRED.search(kept[0] or ""))
+
+    def _is_repeated(self, selector: Selector, asked: Query) -> bool:
+        return selector.reads_text and (self._session.adb_device.serial, repr(asked)) in repeated
+
+    def _note_repeats(self, asked: Query, has_several: bool) -> None:
+        if len(repeated) >= MAX_REMEMBERED:
+            repeated.clear()
+        (repeated.add if has_several else repeated.discard)((self._session.adb_device.serial, repr(asked)))
 
     def _accepted(self, info: dict[str, Any], wanted: Selector) -> Element | None:
         """Return a lookup's answer, if a dump would give the same element."""
@@ -209,10 +232,15 @@ class Finder:
         )
         return element if is_preferred and element.bounds.has_area and element.fits(wanted) else None
 
-    def matches(self, selector: Selector, limit: int | None = None) -> tuple[list[Element], Screen | None]:
-        """Find every match, without waiting. Those that are not from a screenshot or a toast come with their dump."""
+    def matches(
+        self, selector: Selector, limit: int | None = None, dumped: Screen | None = None
+    ) -> tuple[list[Element], Screen | None]:
+        """Find every match, without waiting. Those that are not from a screenshot or a toast come with their dump.
+
+        That is a new one, unless one is given.
+        """
         if not (selector.looks_at_pixels or selector.looks_at_toasts):
-            return self._on_dump(selector, limit)
+            return self._on_dump(selector, limit, dumped)
         for wanted in selector.alternatives():
             alone, screen = wanted.model_copy(update={"fallbacks": ()}), None
             if alone.is_toast:
@@ -231,10 +259,12 @@ class Finder:
             return []
         return vision.find_all(selector, self._screenshot(), outer.element.bounds if outer else None)
 
-    def _on_dump(self, selector: Selector, limit: int | None = None) -> tuple[list[Element], Screen]:
+    def _on_dump(
+        self, selector: Selector, limit: int | None = None, dumped: Screen | None = None
+    ) -> tuple[list[Element], Screen]:
         """Match on a dump, with true labels: a dump shows an emoji as two dots, and identities are read from it."""
         for _ in range(2):
-            screen = self.screen()
+            screen, dumped = dumped or self.screen(), None
             # If labels decide what matches, then every label has to be right beforehand.
             relevant = screen.elements if selector.all_criteria() & _LABEL_KEYS else screen.find_all(selector)[:limit]
             labels = {}
@@ -255,7 +285,8 @@ class Finder:
         if element.label or element.id:
             queries.insert(0, lookalike_query(element))
         for asked in queries:
-            found = self.lookup(asked)
+            info = self._session.read_aside(ACTIVE_ROOT, ("objInfo", (asked,)))[1]
+            found = element_from(info) if info else None
             if (
                 found
                 and element.bounds.is_near(found.bounds)
@@ -275,13 +306,9 @@ class Finder:
         )
 
 
-@functools.lru_cache(maxsize=256)
-def roots_in(xml: str | None) -> Screen:
-    """Parse a dump of window roots. Nearly every look brings one, and nearly all are the same."""
-    try:
-        return Screen.parse(xml or "")
-    except BadDump:
-        return Screen.parse("<hierarchy/>")
+def _twin_check(selector: Selector, asked: Query) -> list[Call]:
+    """Ask for a second match where the text is used: the first may be on a page that was left underneath."""
+    return [("count", (narrowed(asked, instance=1),))] if selector.reads_text else []
 
 
 def _plan(selector: Selector) -> Plan:

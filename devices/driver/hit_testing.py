@@ -4,11 +4,11 @@ Only a dump shows what lies over an element. So that not every tap pays for one,
 open is remembered by a few facts that the next lookup can check in the same request.
 """
 
-import json
 from typing import Any, NamedTuple
 
 from core.worker import timeouts
-from devices.driver.finder import Finder, roots_in
+from devices.driver.batching import roots_in
+from devices.driver.finder import Finder
 from devices.driver.lookups import element_from, native_query, query
 from devices.driver.rpc import Call
 from devices.screen.dump import Screen
@@ -67,13 +67,16 @@ class Layout(NamedTuple):
 layouts: dict[tuple[str, str], Layout] = {}
 
 
+def known_layout(serial: str, selector: Selector) -> Layout | None:
+    return layouts.get(key) if (key := _key(serial, selector)) else None
+
+
 def aim(
     finder: Finder, serial: str, selector: Selector, timeout: float, at: PointIn | None, *, thorough: bool
 ) -> Aim | None:
-    """Find an element, and where to touch it. With `thorough`, only a new dump is believed."""
-    asked = None if selector.fallbacks else native_query(selector)
-    key, deadline, moving_until = (serial, json.dumps(asked)), timeouts.now() + timeout, 0.0
-    known = None if thorough else layouts.get(key)
+    """Find an element, and where to touch it. With `thorough`, only a dump is believed."""
+    deadline, moving_until = timeouts.now() + timeout, 0.0
+    known = None if thorough else known_layout(serial, selector)
     while found := finder.find(selector, max(deadline - timeouts.now(), 0), known.checks() if known else ()):
         element, screen = found.element, found.screen
         # What a screenshot shows is on top.
@@ -81,7 +84,7 @@ def aim(
         if is_checked or (known and found.answers and known.still_matches(element, *found.answers)):
             return Aim(element, at(element.bounds) if at else element.center)
         if screen is None:
-            elements, screen = finder.matches(selector, limit=1)
+            elements, screen = finder.matches(selector, 1, finder.recent_screen())
             moving_until = moving_until or timeouts.now() + MOVING_SECONDS
             is_still = screen and any(_is_in_place(element, each) for each in screen.elements)
             if not (screen and elements and is_still) and timeouts.now() < moving_until:
@@ -90,10 +93,15 @@ def aim(
                 return None
             element = elements[0]
         result = screen.aim(element, at)
-        if asked:
+        if key := _key(serial, selector):
             _remember(key, None if result.is_disabled else Layout.from_dump(screen, element))
         return result
     return None
+
+
+def _key(serial: str, selector: Selector) -> tuple[str, str] | None:
+    asked = None if selector.fallbacks else native_query(selector)
+    return (serial, repr(asked)) if asked else None
 
 
 def _is_in_place(looked_up: Element, dumped: Element) -> bool:

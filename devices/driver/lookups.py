@@ -8,7 +8,7 @@ import regex
 
 from core.text import INVISIBLE_CHARACTERS, ODD_SPACES
 from devices.screen.elements import STATES, Bounds, Element, as_read
-from devices.screen.selectors import STATE_KEYS, Selector
+from devices.screen.selectors import RELATION_KEYS, STATE_KEYS, Selector
 
 Query = dict[str, Any]
 
@@ -29,6 +29,10 @@ _PLAIN_FIELDS = {
     "desc_contains": ("descriptionMatches", ".*(?:{}).*"),
 }
 _NATIVE_KEYS = {*_PLAIN_FIELDS, *STATE_KEYS, "text_matches"}
+_NAMING_KEYS = {"id", "text", "text_contains", "desc", "desc_contains"}
+_XPATH_KEYS = {"resource-id": "id", "text": "text", "content-desc": "desc"}
+_XPATH_EQUALS = re.compile(r"""@(resource-id|text|content-desc)\s*=\s*(["'])((?:(?!\2).)+)\2""")
+_XPATH_CHOICE = re.compile(r"\bor\b|\b(not|count)\s*\(|\|")
 
 # The syntax that means the same to Android's regular expressions (ICU) and to ours. The rest is matched on a dump.
 _PORTABLE_REGEX = re.compile(
@@ -44,6 +48,7 @@ _PORTABLE_REGEX = re.compile(
 )
 
 
+@functools.lru_cache(maxsize=1024)
 def query(**fields: Any) -> Query:
     from uiautomator2 import Selector as WireSelector
 
@@ -58,6 +63,26 @@ def native_query(selector: Selector) -> Query | None:
     if not _NATIVE_KEYS.issuperset(keys):
         return None
     return _query_for(*((key, getattr(selector, key) if key in STATE_KEYS else selector.any_of(key)) for key in keys))
+
+
+def landmarks(selector: Selector) -> list[Query]:
+    """List queries for what is likely to show whenever a selector has a match: its own id or label, and its anchors'.
+
+    They are cheap to wait for, and say when a dump is worth taking. Only the dump says whether there is a match.
+    """
+    if selector.fallbacks or selector.is_visual or selector.is_toast:
+        return []
+    if asked := native_query(selector):
+        return [asked]
+    own = [(key, selector.any_of(key)) for key in selector.criteria() if key in _NAMING_KEYS]
+    found = [_query_for(*own)] if own else []
+    for anchor in filter(None, (getattr(selector, key) for key in RELATION_KEYS)):
+        found += landmarks(anchor)
+    if len(xpaths := selector.any_of("xpath")) == 1 and not _XPATH_CHOICE.search(xpaths[0]):
+        found += [
+            _query_for((_XPATH_KEYS[name], (value,))) for name, _, value in _XPATH_EQUALS.findall(xpaths[0])[::-1]
+        ]
+    return [each for each in found if each]
 
 
 @functools.lru_cache(maxsize=1024)

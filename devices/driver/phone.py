@@ -1,15 +1,18 @@
 """Read a phone's screen, and send it taps, gestures, keys and text."""
 
 import base64
+import functools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from core.phrases import phrase
 from devices.driver import hit_testing
+from devices.driver.batching import Expected
 from devices.driver.errors import Locked, NotSent, OutcomeUnknown, PhoneError, Refused, outcome_unknown, turned_down
 from devices.driver.finder import Finder
+from devices.driver.looks import Look, calls_for
 from devices.driver.lookups import query
 from devices.driver.read_only import to_jpeg
 from devices.driver.shell import ShellCommands
@@ -77,6 +80,28 @@ class Phone(ShellCommands):
         self.finder = Finder(self.session, self.screenshot)
         self._sizes: dict[tuple[int, Bounds], tuple[int, int]] = {}
 
+    # Reading ahead
+
+    @contextmanager
+    def reading_ahead(self) -> Iterator[None]:
+        """Let finding and aiming use the answers of the last request. Call `forget_screen` when you let time pass."""
+        self.forget_screen()
+        self.session.read_ahead.is_on = True
+        try:
+            yield
+        finally:
+            self.session.read_ahead.is_on = False
+            self.forget_screen()
+            self.expect(())
+
+    def expect(self, looks: Iterable[Look], *, with_input: bool = False) -> None:
+        """Say which looks come next. The first one's request carries the rest, or the next input's carries them all."""
+        self.finder.expected = functools.cache(lambda: calls_for(looks, self.finder, self.serial))
+        self.finder.goes_with_input = with_input
+
+    def forget_screen(self) -> None:
+        self.session.read_ahead.drop()
+
     # Reading the screen
 
     def find(self, selector: Selector, timeout: float = 0) -> Element | None:
@@ -133,14 +158,14 @@ class Phone(ShellCommands):
 
     # Touch and keys
 
-    def tap(self, x: int, y: int) -> None:
-        self.session.send_once("click", *_pixels(x, y), TAP_MILLISECONDS)
+    def tap(self, x: int, y: int, then: Expected | None = None) -> None:
+        self.finder.send("click", *_pixels(x, y), TAP_MILLISECONDS, then=then)
 
     def long_press(self, x: int, y: int, seconds: float = 1.0) -> None:
-        self.session.send_once("click", *_pixels(x, y), round(_duration(seconds) * 1000), seconds=seconds)
+        self.finder.send("click", *_pixels(x, y), round(_duration(seconds) * 1000), seconds=seconds)
 
     def double_tap(self, x: int, y: int) -> None:
-        self.tap(x, y)
+        self.tap(x, y, then=Expected())
         with self._half_done():
             time.sleep(DOUBLE_TAP_GAP_SECONDS)
             self.tap(x, y)
@@ -198,7 +223,7 @@ class Phone(ShellCommands):
     def _gesture(self, method: str, *params: object, seconds: float) -> None:
         # A busy app takes longer than a frame over each event.
         try:
-            self.session.send_once(method, *params, seconds=seconds * 5)
+            self.finder.send(method, *params, seconds=seconds * 5)
         except Refused as error:
             # A gesture is many events, and any one of them may be the one that was forbidden.
             raise turned_down(self.name) from error
@@ -206,7 +231,7 @@ class Phone(ShellCommands):
     def press_key(self, name: str) -> None:
         if name not in KEYS:
             raise NotSent(phrase("There is no key “%(name)s”. Use one of: %(keys)s.", name=name, keys=", ".join(KEYS)))
-        self.session.send_once("pressKeyCode", KEYS[name])
+        self.finder.send("pressKeyCode", KEYS[name])
 
     # Text
 

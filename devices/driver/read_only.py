@@ -58,7 +58,7 @@ class ReadOnlyDevice:
         with self._adb_device.open(CALL_SECONDS) as stream:
             try:
                 stream.request(f"tcp:{automation_server.PORT}")
-                return rpc.exchange(stream, rpc.encode((method, params)))[0]
+                return rpc.exchange(stream, rpc.encode((method, params)), 1)[0]
             except (Broken, rpc.RemoteError):
                 return None
 

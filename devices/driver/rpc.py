@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import httptools
@@ -37,7 +38,10 @@ class RemoteError(Exception):
 
 
 def encode(*calls: Call) -> bytes:
-    """Encode calls as one HTTP request. A batch goes on after a failure, so its calls must all be reads."""
+    """Encode calls as one HTTP request.
+
+    The server makes them in order and goes on after a failure, so only the first may be an action.
+    """
     if unlisted := {(method, len(params)) for method, params in calls} - CALLS:
         raise ValueError(f"{unlisted} is not in CALLS.")
     batch = [
@@ -49,16 +53,26 @@ def encode(*calls: Call) -> bytes:
     return head % len(body) + b"\r\n\r\n" + body
 
 
-def exchange(stream: Stream, request: bytes) -> list[Any]:
-    """Send a request, and return each call's result: `NOT_FOUND` where its selector matched nothing."""
+def exchange(stream: Stream, request: bytes, needed: int) -> list[Any]:
+    """Send a request, and return each call's result: `NOT_FOUND` where its selector matched nothing.
+
+    An error is raised if it is among the first `needed` calls. A later one only ends the list.
+    """
     with transcript.exchange("rpc", request) as recorded:
         body = recorded.reply = _http(stream, request)
+    results = []
     try:
         reply = json.loads(body.decode(errors="replace"))
-        replies = sorted(reply, key=lambda each: each["id"]) if isinstance(reply, list) and reply else [reply]
-        return [_result(each) for each in replies]
+        for each in sorted(reply, key=lambda each: each["id"]) if isinstance(reply, list) else [reply]:
+            results.append(_result(each))
+    except RemoteError:
+        if len(results) < needed:
+            raise
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise Broken("garbled reply") from error
+    if len(results) < needed:
+        raise Broken("garbled reply")
+    return results
 
 
 def _result(reply: dict[str, Any]) -> Any:
@@ -67,6 +81,11 @@ def _result(reply: dict[str, Any]) -> Any:
     if (error := RemoteError(reply["error"])).not_found:
         return NOT_FOUND
     raise error
+
+
+def waiting_seconds(calls: Sequence[Call]) -> float:
+    """Return how long the phone may spend waiting for elements in these calls."""
+    return sum(params[1] for method, params in calls if method == "waitForExists") / 1000
 
 
 def ping(stream: Stream) -> bool:

@@ -4,6 +4,7 @@ uiautomator2 supplies the on-phone server. Its client is not used, because it an
 again.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from core.phrases import phrase
@@ -21,6 +22,7 @@ from devices.driver.errors import (
     turned_down,
     unsupported,
 )
+from devices.driver.read_ahead import ReadAhead
 from devices.driver.rpc import RemoteError
 from devices.driver.transport import Broken, Stream, TimedOut, never_stop
 
@@ -31,6 +33,7 @@ class Session:
     def __init__(self, adb_device: AdbDevice) -> None:
         self.adb_device = adb_device
         self.server = AutomationServer(adb_device, self._check_ids)
+        self.read_ahead = ReadAhead()
         self._expected: DeviceIds | None = None
         self._action_pending = False
 
@@ -45,18 +48,33 @@ class Session:
             return
         self._expected = ids
 
+    @property
+    def confirmed_ids(self) -> DeviceIds | None:
+        """The phone's ids, for as long as the server's stream shows that it is still the one that was checked."""
+        return self._expected if self.server.is_running() else None
+
     def read(self, method: str, *params: Any) -> Any:
         """Call a method that is harmless to repeat. The answer is None if its selector matches nothing."""
         return self.read_all((method, params))[0]
 
-    def read_all(self, *calls: rpc.Call) -> list[Any]:
-        """Call several methods that are harmless to repeat, in one request."""
-        request = rpc.encode(*calls)
+    def read_all(self, *calls: rpc.Call, ahead: Sequence[rpc.Call] = ()) -> list[Any]:
+        """Call several methods that are harmless to repeat, in one request. It also carries the reads in `ahead`."""
+        self.read_ahead.drop()
+        answers = self.read_aside(*calls, ahead=ahead)
+        self.read_ahead.keep([*calls, *ahead], answers)
+        return answers[: len(calls)]
+
+    def read_aside(self, *calls: rpc.Call, ahead: Sequence[rpc.Call] = ()) -> list[Any]:
+        """Make calls that tell nothing newer about the screen, and so leave what was read ahead in place."""
+        request, seconds = rpc.encode(*calls, *ahead), CALL_SECONDS + rpc.waiting_seconds(calls)
         methods, reason = ", ".join(method for method, _ in calls), ""
         # A node that vanishes while it is being read throws, and asking again cures that. Then try a new server.
         for attempt in range(3):
             try:
-                return [None if result is rpc.NOT_FOUND else result for result in self._ask(request)]
+                # Never a kept connection: the server writes its reply in two parts, which stalls a reused one 40 ms.
+                with self._connect() as stream:
+                    stream.set_deadline(seconds)
+                    return _answers(rpc.exchange(stream, request, len(calls)))
             except RemoteError as error:
                 reason = str(error)
                 if error.never_ran:
@@ -71,20 +89,19 @@ class Session:
         self.adb_device.require_reachable()
         raise server_failed(self.adb_device.name, methods, reason)
 
-    def _ask(self, request: bytes) -> list[Any]:
-        # Never a kept connection: the server writes its reply in two parts, which stalls a reused one for 40 ms.
-        with self._connect() as stream:
-            return rpc.exchange(stream, request)
+    def send_once(self, method: str, *params: Any, seconds: float = 0, ahead: Sequence[rpc.Call] = ()) -> list[Any]:
+        """Call a method that has an effect, at most once. `seconds` is how long the effect itself takes.
 
-    def send_once(self, method: str, *params: Any, seconds: float = 0) -> None:
-        """Call a method that has an effect, at most once. `seconds` is how long the effect itself takes."""
-        request = rpc.encode((method, params))
+        The same request carries the reads in `ahead`. Returns their answers, up to the first that failed.
+        """
+        self.read_ahead.drop()
+        request = rpc.encode((method, params), *ahead)
         with self._connect(final_check=True) as stream:
             # From here on, stopping would only hide the outcome.
             stream.checkpoint = never_stop
-            stream.set_deadline(CALL_SECONDS + seconds)
+            stream.set_deadline(CALL_SECONDS + seconds + rpc.waiting_seconds(ahead))
             try:
-                result = rpc.exchange(stream, request)[0]
+                result, *rest = rpc.exchange(stream, request, 1)
             except RemoteError as error:
                 if error.forbidden:
                     raise input_refused(self.adb_device.name) from error
@@ -99,11 +116,14 @@ class Session:
             raise element_gone(self.adb_device.name)
         if result is False:
             raise turned_down(self.adb_device.name)
+        self.read_ahead.keep(ahead, answers := _answers(rest))
+        return answers
 
     def command(
         self, line: Line, seconds: float = CALL_SECONDS, *, changes_screen: bool = True, private: bool = False
     ) -> ShellResult:
         """Run a shell command that has an effect, at most once. A `private` one is kept out of logcat."""
+        self.read_ahead.drop()
         checked_by_server = self.server.is_running()
         if not checked_by_server:
             if changes_screen or self._action_pending:
@@ -124,6 +144,7 @@ class Session:
 
     def query(self, line: Line, seconds: float = CALL_SECONDS) -> ShellResult:
         """Run a shell command that is harmless to repeat."""
+        self.read_ahead.drop()
         self.confirm_phone()
         return self.adb_device.query(line, seconds)
 
@@ -181,3 +202,7 @@ class Session:
     def _take_over(self) -> None:
         self.server.kill_any()
         self._action_pending = False
+
+
+def _answers(results: list[Any]) -> list[Any]:
+    return [None if result is rpc.NOT_FOUND else result for result in results]

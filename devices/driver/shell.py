@@ -75,6 +75,8 @@ class ShellCommands:
         return ids
 
     def fingerprint(self) -> str:
+        if known := self.session.confirmed_ids:
+            return known.fingerprint
         fingerprint = self.adb_device.fingerprint()
         self.session.expect(DeviceIds(fingerprint, "", ""))
         return fingerprint

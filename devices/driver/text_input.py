@@ -14,9 +14,11 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from core.phrases import phrase
+from devices.driver.batching import Expected
 from devices.driver.errors import ElementGone, NotSent, OutcomeUnknown, Refused, TurnedDown
 from devices.driver.finder import Finder
 from devices.driver.lookups import Query, query
+from devices.driver.rpc import Call
 from devices.driver.session import Session
 from devices.screen.dump import Screen
 from devices.screen.elements import FIELD_CLASSES, Element, as_read, blur
@@ -73,7 +75,7 @@ def _unformatted(text: str) -> str:
     return _SEPARATORS.sub("", as_read(text)).casefold()
 
 
-def _focused_field() -> Query:
+def focused_field() -> Query:
     # With `instance`, the server writes without tapping, and answers whether the widget took the text.
     return query(focused=True, classNameMatches=FIELD_CLASSES.pattern, instance=0)
 
@@ -91,7 +93,9 @@ class TextInput:
     ) -> None:
         self._phone, self._session, self._finder = phone, session, finder
         self._text, self._secret, self._reformats = text, secret, reformats
-        self._asked, self._has_focus = _focused_field(), True
+        self._asked, self._has_focus = focused_field(), True
+        # They go with the text, and not with the tap before it.
+        self._expected_after = finder.after_input().calls
 
     def replace(self, aim: Aim | None) -> Typed:
         """Make the text all that a field holds. With no `aim`, it is the one that has the focus."""
@@ -134,15 +138,15 @@ class TextInput:
 
     def _focus(self, aim: Aim) -> Element | None:
         """Tap a field or its label, and return the field once the focus is in it and not in the one before."""
-        target, before = aim.element, self._finder.lookup(self._asked)
+        target, before = aim.element, self._finder.lookup(self._asked, read_ahead=True)
         if before and before.bounds.contains(*aim.point):
             return before
         if target.class_name.endswith(_BUTTONS):
             raise NotSent(phrase("%(element)s is a button, and takes no text. Select the field.", element=str(target)))
-        self._phone.tap(*aim.point)
+        self._phone.tap(*aim.point, then=self._reading_back())
 
         def arrived() -> Element | None:
-            now = self._finder.lookup(self._asked)
+            now = self._finder.lookup(self._asked, read_ahead=True)
             # The keyboard may push the old field up, and the new one may slide into its place.
             is_old = now and before and (now.text, now.bounds.left) == (before.text, before.bounds.left)
             return None if is_old and not (now and now.bounds.contains(*aim.point)) else now
@@ -290,7 +294,10 @@ class TextInput:
         return own is not None and own.text in ("", own.hint) and not _is_unreadable(own, screen)
 
     def _read(self, field: Element) -> Element:
-        return replace(self._finder.lookup(self._asked) or field, id=field.id)
+        return replace(self._finder.lookup(self._asked, read_ahead=True) or field, id=field.id)
+
+    def _reading_back(self, *more: Call) -> Expected:
+        return Expected([("objInfo", (self._asked,)), *more])
 
     def _type_unseen(self) -> Typed:
         if not self._text:
@@ -327,7 +334,8 @@ class TextInput:
     def _set(self, text: str) -> Iterator[bool]:
         is_taken = False
         with suppress(TurnedDown, ElementGone):
-            self._session.send_once("setText", self._asked, text)
+            after, self._expected_after = self._expected_after, ()
+            self._finder.send("setText", self._asked, text, then=self._reading_back(*after))
             is_taken = True
         yield is_taken
 

@@ -2,6 +2,7 @@
 
 import time
 
+from devices.driver.rpc import Call
 from devices.driver.session import Session
 from devices.screen.elements import Element, label_has
 from devices.screen.selectors import TOAST_KEYS, Selector
@@ -9,6 +10,7 @@ from devices.screen.selectors import TOAST_KEYS, Selector
 # As long as Android shows a long one.
 TOAST_SECONDS = 3.5
 TOAST_CLASS = "android.widget.Toast"
+CLEAR_TOAST: Call = ("clearLastToast", ())
 
 
 class Toasts:
@@ -20,7 +22,8 @@ class Toasts:
 
     def forget(self) -> None:
         """Clear the last toast, so that only later ones match."""
-        self._session.read("clearLastToast")
+        if not self._session.read_ahead.has(CLEAR_TOAST):
+            self._session.read_aside(CLEAR_TOAST)
         self._text = self._expired = ""
 
     def last(self) -> str:

@@ -137,7 +137,10 @@ class AccountSwitcher:
         row = ClickEl.model_construct(**settings)
         if self._rows.scrolls:
             self._rows.reach_row(label, [row], timeout)
-        row.perform(self._context)
+        forecast, arrives_in = self._context.forecast, 0 if self._lands_elsewhere else self._step.wait_seconds
+        with forecast.during(row, self._navigator.looks_for_first_screen(arrives_in)):
+            forecast.begin(row)
+            row.perform(self._context)
 
     def _wait_for_switch(self, label: str) -> str:
         navigator, timeout = self._navigator, self._step.wait_seconds

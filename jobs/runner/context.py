@@ -29,6 +29,7 @@ from jobs.runner.asker import Asker
 from jobs.runner.block_identity import BlockIdentity
 from jobs.runner.block_runner import BlockRunner
 from jobs.runner.conditions import ConditionChecker
+from jobs.runner.forecast import Forecast, Upcoming
 from jobs.runner.loop_runner import LoopRunner
 from jobs.runner.outcomes import Failure, Halt, Paused
 from jobs.runner.pictures import PictureKeeper
@@ -64,6 +65,7 @@ class Context(ABC):
         self.variables: dict[str, str] = {}
         self.reader, self.conditions, self.popups = Reader(self), ConditionChecker(self), PopupHandler(self)
         self.accounts, self.asker, self.pictures = AccountTracker(self), Asker(self), PictureKeeper(self)
+        self.forecast = Forecast(self)
         # Set while all jobs are paused. A trial's never is.
         self.paused, self._ignores_pause = threading.Event(), False
         self._connection = ExitStack()
@@ -101,12 +103,13 @@ class Context(ABC):
         """Perform steps. Return False if they failed with no commit and no action of unknown outcome."""
 
     @abstractmethod
-    def perform_node(self, node: StepNode) -> None:
+    def perform_node(self, node: StepNode, following: Upcoming = ()) -> None:
         """Perform one step under its own path, wherever the run is."""
 
     def connect(self) -> None:
         """Get the driver of the run's phone, after checking that it is still that phone."""
         self.phone = self._connection.enter_context(connections.use(self.run.device, self.checkpoint))
+        self._connection.enter_context(self.phone.reading_ahead())
 
     def disconnect(self) -> None:
         """Give the driver back, so that a person's device tasks share its on-phone server."""
@@ -160,11 +163,13 @@ class Context(ABC):
                 self.reader.note_identities()
             self._commits += block is not None
             try:
-                with block.committing() if block else nullcontext():
+                with block.committing() if block else nullcontext(), self.forecast.sending(step):
                     yield
             finally:
                 if step.touches_phone:
-                    self.reader.input_sent()
+                    self.reader.input_sent(ago=self.phone.finder.seconds_waited_in_vain)
+                else:
+                    self.phone.forget_screen()  # A request to the app's server may change what it shows.
 
     def assign(self, name: str, value: str) -> Phrase:
         if len(value) > MAX_VALUE_LENGTH:
@@ -277,6 +282,7 @@ class Context(ABC):
         self._run_deadline = max(self._run_deadline, timeouts.now() + seconds)
 
     def sleep(self, seconds: float) -> None:
+        self.phone.forget_screen()
         until = timeouts.now() + seconds
         while (left := until - timeouts.now()) > 0:
             pause = time.sleep if self.open_block and self.open_block.outlasts_stop else self._stop.wait

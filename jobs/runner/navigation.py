@@ -7,6 +7,7 @@ from core.phrases import phrase
 from core.text import visible_text
 from core.worker import timeouts
 from dedup import identities
+from devices.driver.looks import Look
 from devices.screen.dump import Element
 from devices.screen.selectors import Selector
 from jobs.steps import misses
@@ -65,6 +66,11 @@ class Navigator:
             self._seen_after = context.reader.input_at
         return True
 
+    def looks_for_first_screen(self, timeout: float = 0, *, after: str = "") -> list[Look]:
+        """List what `is_on_first_screen` looks at, for the forecast. `after` is the path of the step before."""
+        landmarks = [Look(self._landmark)] if self._landmark and after not in self._ends_elsewhere else []
+        return [Look(self._step.current, timeout=timeout), *landmarks]
+
     def wait_until(self, look: Callable[[], bool], timeout: float) -> bool:
         """Wait for a screen. Pop-ups are looked for only once it is late, as each look costs a dump."""
         context = self._context
@@ -105,7 +111,8 @@ class Navigator:
 
     def press_back(self) -> None:
         self._backs += 1
-        _BACK.perform(self._context)
+        with self._context.forecast.during(_BACK, self.looks_for_first_screen(TRANSITION_SECONDS)):
+            _BACK.perform(self._context)
 
     def restart(self) -> None:
         self._open(restart=True)

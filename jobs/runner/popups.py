@@ -139,12 +139,12 @@ class PopupHandler:
 
     def _forget_toasts(self, *, always: bool = False) -> None:
         """Keep a toast from before an input from passing for its result."""
-        self._toast_is_fresh = always or self._looks_at_toasts
+        self._toast_is_fresh = always or self.looks_at_toasts
         if self._toast_is_fresh:
             self._context.phone.forget_toasts()
 
     @cached_property
-    def _looks_at_toasts(self) -> bool:
+    def looks_at_toasts(self) -> bool:
         models = (model for node in self._context.spec.nodes for model in nested_models(node.step))
         return any(isinstance(model, Selector) and model.is_toast for model in models)
 

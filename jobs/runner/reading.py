@@ -79,9 +79,9 @@ class Reader:
                 if element := self._context.try_find(reading, 0):
                     self._before_input[id(reading)] = element.label
 
-    def input_sent(self, opening: str = "") -> None:
+    def input_sent(self, opening: str = "", *, ago: float = 0) -> None:
         """Note the time of an input. `opening` is the app that it asked to come to the front, if any."""
-        self.input_at, self._opening = timeouts.now(), opening
+        self.input_at, self._opening = timeouts.now() - ago, opening
 
     def forget(self) -> None:
         """Drop what was read from the screen, which somebody else may have changed since."""

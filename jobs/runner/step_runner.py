@@ -8,6 +8,7 @@ from core.worker.services import WorkerContext
 from jobs.models import Run
 from jobs.models.steplog import Result
 from jobs.runner.context import Context
+from jobs.runner.forecast import Upcoming
 from jobs.runner.outcomes import Failure, Halt
 from jobs.runner.steplog import Row, RunLog
 from jobs.steps.base import Jump, Leave, Skipped, Step, StepFailed, StepNode, walk
@@ -37,14 +38,16 @@ class StepRunner(Context):
         try:
             for number, step in enumerate(steps, first):
                 self.path = f"{outer}.{number}" if outer else str(number)
-                self._perform(step, self.path)
+                with self.forecast.during(step, steps[number - first + 1 :]):
+                    self._perform(step, self.path)
         finally:
             self.path = outer
 
-    def perform_node(self, node: StepNode) -> None:
+    def perform_node(self, node: StepNode, following: Upcoming = ()) -> None:
         outer, self.path = self.path, node.path
         try:
-            self._perform(node.step, node.path)
+            with self.forecast.during(node.step, following):
+                self._perform(node.step, node.path)
         finally:
             self.path = outer
 
@@ -104,6 +107,7 @@ class StepRunner(Context):
 
     def _pass_optional_miss(self, step: Step, failure: Failure, met_before: int) -> None:
         """Go on after an optional step's miss, which may have cut a loop short or left an account unread."""
+        self.phone.forget_screen()
         has_loop = any(node.step.repeats and blocks_in(node.step) for node in walk({"steps": [step]}))
         if has_loop or (self._identities_met == met_before and blocks_in(step)):
             cut_short = phrase("An optional step missed before every account was met. %(why)s", why=failure.reason)
@@ -136,6 +140,7 @@ class StepRunner(Context):
             raise Skipped(phrase("Its condition does not hold."))
         if self.row_lists:
             self._show_rows_for(step)
+        self.forecast.begin(step)
         if self.open_block and self.is_commit(step):
             return self.open_block.perform_commit()
         return step.perform(self)

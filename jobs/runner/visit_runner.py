@@ -30,7 +30,7 @@ class VisitRunner(LoopRunner):
 
     def __init__(self, context: "Context", step: ForEachAccount) -> None:
         super().__init__(context, step, step.variable, "continue", [])
-        self._step, self._path = step, context.path
+        self._step, self._path, self.current = step, context.path, step.current
         own = [node for node in context.spec.nodes if node.parent and node.parent.step is step]
         self._nodes = own[len(step.open) :]
         self._navigator = Navigator(context, step)
@@ -263,7 +263,7 @@ class VisitRunner(LoopRunner):
             return
         self._returns_to_first_screen = is_on_first_screen
         with self._going_on_after_failure():
-            context.perform_node(node)
+            context.perform_node(node, navigator.looks_for_first_screen(after=node.path))
         if self._needs_restart and navigator.shows_signed_out():
             raise SignedOut(phrase("%(account)s is signed out.", account=self.account))
         if is_on_first_screen:

@@ -107,6 +107,7 @@ class Repeating(Container):
                 round_started = timeouts.now()
                 rounds += 1
                 context.perform(self.steps)
+                context.phone.forget_screen()  # Each round looks for itself, even if it sends nothing.
                 if endless:
                     context.sleep(round_started + SHORTEST_ROUND_SECONDS - timeouts.now())
         return phrase("Rounds: %(count)s.", count=rounds)

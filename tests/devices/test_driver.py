@@ -145,8 +145,9 @@ def test_a_step_costs_one_lookup_to_find_and_one_to_act(sim, phone):
     tap(phone, id="checkin", text_matches="Check.*", is_enabled=True)
     phone.press_key("back")
 
-    assert calls(sim) == ["am", "dumpWindowHierarchy", "objInfo", "click", "pressKeyCode"]
-    assert sim.requests[1].params == [False, 0, True]
+    assert calls(sim) == ["am", "waitForExists", "dumpWindowHierarchy", "objInfo", "click", "pressKeyCode"]
+    assert [request.position for request in sim.requests] == [0, 0, 1, 2, 0, 0]
+    assert sim.requests[2].params == [False, 0, True]
 
 
 @every_profile
@@ -156,14 +157,13 @@ def test_a_wait_ends_when_the_element_arrives(sim, phone):
     assert phone.find(Selector(id="followers_count"), 30).text == "1.5万"
 
 
-def test_on_a_busy_host_the_phone_does_the_waiting(sim, phone, monkeypatch):
-    monkeypatch.setattr("devices.driver.finder.CROWD", 0)
+def test_the_phone_does_the_waiting(sim, phone):
     phone.size()
     sim.requests.clear()
     sim.on_next(is_call("waitForExists"), lambda request: threading.Timer(0.15, sim.open, ["profile"]).start())
 
     assert phone.find(Selector(id="followers_count"), 30).text == "1.5万"
-    assert calls(sim) == ["dumpWindowHierarchy", "waitForExists", "dumpWindowHierarchy", "objInfo"]
+    assert calls(sim) == ["waitForExists", "dumpWindowHierarchy", "objInfo"]
     assert phone.find(ABSENT, 0.05) is None
 
     sim.on_next(is_call("waitForExists"), faults.LOSE_REPLY)

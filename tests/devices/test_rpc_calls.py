@@ -107,7 +107,9 @@ def test_no_call_in_the_drivers_source_is_missing_from_the_list():
             match node:
                 case ast.Tuple([ast.Constant(str(name)), ast.Tuple()]) if path.name != "selftest_checks.py":
                     named.add(name)
-                case ast.Call(ast.Attribute(attr="send_once" | "read" | "_gesture"), [ast.Constant(str(name)), *_]):
+                case ast.Call(
+                    ast.Attribute(attr="send_once" | "send" | "read" | "_gesture"), [ast.Constant(str(name)), *_]
+                ):
                     named.add(name)
 
     assert named == {name for name, _ in rpc.CALLS}

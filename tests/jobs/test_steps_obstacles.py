@@ -46,13 +46,15 @@ def test_a_popup_that_keeps_coming_meets_the_cap_and_fails_with_a_screenshot(sta
     assert stage.last.screenshot
 
 
-def test_steps_that_find_their_elements_make_no_call_beyond_their_own(stage):
+def test_steps_that_find_their_elements_make_no_call_beyond_their_own(stage, monkeypatch):
+    monkeypatch.setattr("devices.driver.read_ahead.MAX_AGE_SECONDS", 60)
     stage.succeed("[click_el: {id: open_feed}, wait_el: {id: feed}]")
 
     stage.succeed("[click_el: {id: open_feed}, press_key: back, wait_el: {id: checkin}]", watchers=LATER)
 
     calls = [request.method for request in stage.phone.requests if request.kind == "rpc"]
-    lookup, cover_checks = ["dumpWindowHierarchy", "objInfo"], ["dumpWindowHierarchy", "objInfo", "count"]
+    lookup = ["waitForExists", "dumpWindowHierarchy", "objInfo"]
+    cover_checks = ["dumpWindowHierarchy", "objInfo", "count"]
     assert calls == [*lookup, *cover_checks, "click", "pressKeyCode", *lookup]
     assert all(request.params[1] == 0 for request in stage.phone.requests if request.method == "dumpWindowHierarchy")
 

@@ -1,0 +1,72 @@
+"""Turn the looks that a run is about to take at the screen into the calls of one request."""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from devices.driver import hit_testing
+from devices.driver.batching import ACTIVE_ROOT, Expected
+from devices.driver.finder import DUMP, Finder
+from devices.driver.rpc import Call
+from devices.driver.text_input import focused_field
+from devices.driver.toasts import CLEAR_TOAST
+from devices.screen.selectors import Selector
+
+# The first answers of a longer request would be old by the time it is over.
+MAX_CALLS = 16
+
+
+class Purpose(Enum):
+    FIND = auto()
+    AIM = auto()
+    AIM_THOROUGHLY = auto()
+    # A look just before a commit. Where it can, it comes after the dump, which takes long.
+    LAST_CHECK = auto()
+    # These two have no selector.
+    FIND_FOCUS = auto()
+    FORGET_TOASTS = auto()
+
+
+class Look(NamedTuple):
+    """A look that is expected, and how long its element is sure to be waited for."""
+
+    selector: Selector
+    purpose: Purpose = Purpose.FIND
+    timeout: float = 0
+
+
+def calls_for(looks: Iterable[Look], finder: Finder, serial: str) -> Expected:
+    """List the calls that these looks will make, as far as they can be told. A wrong guess only costs time."""
+    looks = list(looks)
+    checks = (finder.first_calls(look.selector) for look in looks if look.purpose is Purpose.LAST_CHECK)
+    checks_need_dump = [DUMP] in checks
+    calls: list[Call] = []
+    last: list[Call] = []
+    for look in looks:
+        if not (own := _own_calls(look, finder, serial)) or len(calls) >= MAX_CALLS:
+            break
+        is_on_dump = look.purpose is Purpose.FIND or (look.purpose is Purpose.LAST_CHECK and checks_need_dump)
+        if DUMP in last and (own == [DUMP] or is_on_dump):
+            continue
+        if own == [CLEAR_TOAST]:
+            calls += own
+        elif own[:1] == last[:1]:  # Such as a wait for an element, and then a tap on it.
+            last += (more := [call for call in own if call not in last])
+            calls += more
+        else:
+            # A dump leaves the whole screen in Android's cache.
+            calls += [ACTIVE_ROOT] * (DUMP in last) + own
+            last = own
+    return Expected(calls, finder.waits_for(looks[0].selector, looks[0].timeout) if calls else [])
+
+
+def _own_calls(look: Look, finder: Finder, serial: str) -> list[Call]:
+    if look.purpose is Purpose.FORGET_TOASTS:
+        return [CLEAR_TOAST]
+    if look.purpose is Purpose.FIND_FOCUS:
+        return [("objInfo", (focused_field(),))]
+    calls = finder.first_calls(look.selector)
+    if look.purpose in (Purpose.AIM, Purpose.AIM_THOROUGHLY) and calls not in ([], [DUMP]):
+        known = None if look.purpose is Purpose.AIM_THOROUGHLY else hit_testing.known_layout(serial, look.selector)
+        return [*calls, *(known.checks() if known else [DUMP])]
+    return calls
