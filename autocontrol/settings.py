@@ -178,9 +178,10 @@ Q_CLUSTER = {
     "label": gettext_lazy("Background work"),
     "orm": "default",
     "broker_class": "autocontrol.serving.django_q_internals.Broker",
-    "workers": SHORT_TASK_WORKERS + 2,  # One runs the host's services, and one stays free for the canary.
-    "queue_limit": 1,
-    "poll": 0.1,
+    "workers": 2,  # One runs the host's services. More are started while tasks wait.
+    "recycle": 0,  # Never: a forked worker's successor would share no memory.
+    "guard_cycle": 1,
+    "poll": 2,  # Only for the tasks that another process queues.
     "timeout": 30 * 60,
     "retry": 10 * 365 * 24 * 3600,  # Our broker never delivers twice, but django-q2 wants this above the timeout.
     "save_limit": -1,

@@ -1,94 +1,84 @@
-"""Run a child of the supervisor: `SUPERVISOR_PID cluster` or `SUPERVISOR_PID web HOST:PORT`.
+"""Start and kill a child process of `serve`, and be one.
 
-Each role imports its own libraries, once Django has started.
+A spawned child imports this module before Django has started, which is why it is given its function by name.
 """
 
-import gc
+import contextvars
 import logging
+import multiprocessing
 import os
-import socket
+import signal
 import sys
 import threading
-import time
 from contextlib import suppress
-from functools import partial
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 import django
 import psutil
-from django.conf import settings
+from django.apps import apps
 from django.db import connections
+from django.utils.module_loading import import_string
 
-from autocontrol.serving.address import LOOPBACK, Address
 from core import startup
-from core.worker import lock_files
-
-PAGE_THREADS = 8
-# A download of a file holds a connection but no thread. On Windows, `select` takes at most 512 sockets.
-MOST_CONNECTIONS = 500
-# What a client has yet to read waits in a temporary file. Past this size, a thread would wait for the client.
-MOST_UNSENT_BYTES = 2**30
-STALLED_CLIENT_SECONDS = 600
 
 
-def main(supervisor: str, role: str, bind: str = "") -> None:
-    start_parent_watchdog(int(supervisor))
+def can_fork() -> bool:
+    """Tell whether a child may be forked now, and so share this process's memory.
+
+    Windows can't, and macOS's system libraries don't survive it. Nor do another thread's locks and SQLite connection,
+    so only the first children are forked, and their replacements are spawned.
+    """
+    return multiprocessing.get_start_method() != "spawn" and threading.active_count() == 1
+
+
+def start(function: str, *arguments: object) -> BaseProcess:
+    """Call the function with this dotted path in a new process, which ends when this one does."""
+    connections.close_all()
+    context: Any = multiprocessing.get_context("fork" if can_fork() else "spawn")
+    process: BaseProcess = context.Process(target=_main, args=(function, *arguments), daemon=True)
+    process.start()
+    return process
+
+
+def kill(process: BaseProcess) -> None:
+    """Kill a child, with the programs that it has started."""
+    below = []
+    with suppress(psutil.Error):
+        below = psutil.Process(process.pid).children(recursive=True) if process.is_alive() else []
+    process.kill()
+    process.join()
+    for descendant in below:
+        with suppress(psutil.Error):
+            if not descendant.name().startswith("adb"):  # A worker may have started it, but it is the user's.
+                descendant.kill()
+
+
+def _main(function: str, *arguments: object) -> None:
+    # Out of reach of Ctrl-C, which is for the supervisor: it knows in what order to stop.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if sys.platform == "win32":
+        signal.signal(signal.SIGBREAK, signal.SIG_IGN)
+    else:
+        os.setsid()
+    threading.Thread(target=_end_with_parent, name="parent-watchdog", daemon=True).start()
     with startup.loading():
-        django.setup()
+        if not apps.ready:
+            django.setup()
     try:
-        if role == "web":
-            run_web_server(bind)
-        else:
-            run_cluster(int(supervisor))
+        # In a context of its own, or a forked child would keep the command's language and actor.
+        contextvars.Context().run(import_string(function), *arguments)
     except Exception:
-        logging.getLogger("autocontrol").exception("The %s process failed", role)
+        logging.getLogger("autocontrol").exception("The process of %s failed", function)
         sys.exit(1)
 
 
-def run_web_server(bind: str) -> None:
-    import waitress
-
-    from autocontrol.wsgi import application
-    from core.tabular.export_queue import MOST_EXPORTS
-
-    connections.close_all()
-    options: dict[str, Any] = {
-        "ident": "AutoControl",
-        "threads": PAGE_THREADS + MOST_EXPORTS,
-        "connection_limit": MOST_CONNECTIONS,
-        "outbuf_high_watermark": MOST_UNSENT_BYTES,
-        "asyncore_use_poll": True,  # Where there is one: `select` fails on file descriptors above 1023.
-    }
-    if settings.BEHIND_HTTPS:
-        options |= {"url_scheme": "https", "trusted_proxy": LOOPBACK, "trusted_proxy_headers": "x-forwarded-for"}
-    listener = Address.parse(bind).listen()
-    lock_files.starting("web").unlink(missing_ok=True)
-    # Waitress closes an idle connection only once it can write to it, which is never if the client has stopped reading.
-    if hasattr(socket, "TCP_USER_TIMEOUT"):
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_CLIENT_SECONDS * 1000)
-    waitress.serve(application, sockets=[listener], **options)
-
-
-def run_cluster(supervisor: int) -> None:
-    from autocontrol.serving.django_q_internals import Cluster
-
-    startup.check()
-    gc.freeze()  # Or the collector would write to, and so copy, the memory that forked workers share.
-    Cluster(on_start=partial(start_parent_watchdog, supervisor, os.getpid())).start()
-
-
-def start_parent_watchdog(*pids: int) -> None:
-    """End this process when one of `pids` dies, even by `kill -9`, so that no orphan goes on touching phones."""
-
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            parents = [psutil.Process(pid) for pid in pids]
-            while all(parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE for parent in parents):
-                time.sleep(0.4)
-        os._exit(1)
-
-    threading.Thread(target=watch, name="parent-watchdog", daemon=True).start()
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def _end_with_parent() -> None:
+    """End this process when its parent dies, even by `kill -9`, so that no orphan goes on touching phones."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    # A forked sibling holds the parent's pipe too, and may be paused. Then only the parent's id shows its death.
+    while parent.is_alive() and (sys.platform == "win32" or os.getppid() == parent.pid):
+        parent.join(1)
+    os._exit(1)

@@ -1,15 +1,11 @@
-"""Start, restart and stop the supervisor's child processes."""
+"""Start, restart and stop what the supervisor looks after: the web server and the cluster."""
 
 import logging
-import os
-import subprocess
-import sys
 import time
-from contextlib import suppress
+from multiprocessing.process import BaseProcess
 
-import psutil
-from django.conf import settings
-
+from autocontrol.serving import child, django_q_internals
+from autocontrol.serving.address import Address
 from core.worker import lock_files
 from core.worker.services import WIND_DOWN_SECONDS
 
@@ -18,56 +14,44 @@ RESTART_PAUSE_SECONDS = 2
 logger = logging.getLogger(__name__)
 
 
-class Child:
-    def __init__(self, role: str, *arguments: str) -> None:
-        self.role = role
+class WebServer:
+    role = "web"
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
         self.starts = 0
-        self.arguments = list(arguments)
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: BaseProcess | None = None
         self._not_before = 0.0
 
     def keep_running(self) -> None:
-        if self._process and self._process.poll() is not None:
-            logger.warning("The %s process ended with status %s and will start again", self.role, self._process.poll())
+        if self._process and (status := self._process.exitcode) is not None:
+            logger.warning("The web process ended with status %s and will start again", status)
             self._process = None
         if self._process is None and time.monotonic() >= self._not_before:
             self._not_before = time.monotonic() + RESTART_PAUSE_SECONDS
             self.starts += 1
-            self.start()
-
-    def start(self) -> None:
-        lock_files.starting(self.role).touch()
-        self._process = subprocess.Popen(
-            [sys.executable, "-m", "autocontrol.serving.child", str(os.getpid()), self.role, *self.arguments],
-            cwd=settings.BASE_DIR,
-            env={**os.environ, "AUTOCONTROL_DATA": str(settings.DATA_DIR)},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            # Out of reach of Ctrl-C, which is for the supervisor: it knows in what order to stop.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
+            lock_files.starting(self.role).touch()
+            self._process = child.start("autocontrol.serving.web_server.run", str(self.address))
 
     def stop(self) -> None:
         process, self._process = self._process, None
-        if process is None or process.poll() is not None:
-            return
-        below = psutil.Process(process.pid).children(recursive=True)
-        process.kill()
-        process.wait()
-        for descendant in below:
-            with suppress(psutil.Error):
-                if not descendant.name().startswith("adb"):  # A worker may have started it, but it is the user's.
-                    descendant.kill()
+        if process:
+            child.kill(process)
 
 
-class Cluster(Child):
+class Cluster:
+    role = "cluster"
+
     def __init__(self) -> None:
-        super().__init__("cluster")
+        self.starts = 0
+        self._cluster: django_q_internals.Cluster | None = None
 
-    def start(self) -> None:
-        lock_files.clear_markers()
-        super().start()
+    def keep_running(self) -> None:
+        if self._cluster is None:
+            self.starts += 1
+            lock_files.clear_markers()
+            self._cluster = django_q_internals.Cluster()
+            self._cluster.start()
 
     def stop(self) -> None:
         """Let the services wind down, then kill. Short tasks are safe to cut off, and it may be frozen."""
@@ -75,4 +59,9 @@ class Cluster(Child):
         deadline = time.monotonic() + WIND_DOWN_SECONDS + 2
         while lock_files.is_held(lock_files.WORKING) and time.monotonic() < deadline:
             time.sleep(0.05)
-        super().stop()
+        cluster, self._cluster = self._cluster, None
+        if cluster:
+            cluster.stop()
+
+
+Child = WebServer | Cluster

@@ -10,10 +10,12 @@ from queue import SimpleQueue
 
 from django.conf import settings
 from django.db import Error, close_old_connections, connection
+from django.utils import translation
 
+from autocontrol.serving import child as child_process
 from autocontrol.serving import periodic_tasks
 from autocontrol.serving.address import Address
-from autocontrol.serving.processes import Child, Cluster
+from autocontrol.serving.processes import Child, Cluster, WebServer
 from autocontrol.serving.watchdogs import (
     CanaryWatchdog,
     HeartbeatWatchdog,
@@ -22,7 +24,7 @@ from autocontrol.serving.watchdogs import (
     WebWatchdog,
     WorkerWatchdog,
 )
-from core import clock
+from core import clock, startup
 from core.db import executor
 from core.models import Worker
 from core.phrases import UserError, phrase
@@ -44,11 +46,11 @@ class Supervisor:
         self.address = address
         self.stopping = False
         self._cluster = Cluster()
-        self._watchdogs: dict[Child, list[Watchdog]] = {
-            self._cluster: [WorkerWatchdog(), HeartbeatWatchdog(), CanaryWatchdog(), StartWatchdog("cluster")]
-        }
-        if address:
-            self._watchdogs[Child("web", str(address))] = [WebWatchdog(address), StartWatchdog("web")]
+        self._watchdogs: dict[Child, list[Watchdog]] = {}
+        if address:  # First, so that it can be forked before the cluster starts its threads.
+            self._watchdogs[WebServer(address)] = [WebWatchdog(address), StartWatchdog("web")]
+        watchdogs = [WorkerWatchdog(), HeartbeatWatchdog(), CanaryWatchdog(), StartWatchdog("cluster")]
+        self._watchdogs[self._cluster] = watchdogs
         self._failure: Exception | None = None
         self._moves: SimpleQueue[tuple[Address, threading.Event]] = SimpleQueue()
 
@@ -57,6 +59,9 @@ class Supervisor:
         for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: self.stop())
         try:
+            if child_process.can_fork():  # Loaded once, here, the site's code is shared by all.
+                with translation.override(settings.LANGUAGE_CODE), startup.loading():
+                    services.load()
             self._supervise_children()
             for watchdog in chain(*self._watchdogs.values()):
                 _in_background(self._repeat, watchdog.check, watchdog.every)
@@ -64,10 +69,10 @@ class Supervisor:
             _in_background(self._announce, on_ready)
             while not self.stopping:
                 self._supervise_children()
-                time.sleep(0.1)
+                time.sleep(0.25)
         finally:
             self.stop()
-            for child in self._watchdogs:
+            for child in reversed(self._watchdogs):
                 child.stop()
         if self._failure:
             raise self._failure
@@ -84,14 +89,14 @@ class Supervisor:
         moved.wait()
 
     def _move_web(self, address: Address, moved: threading.Event) -> None:
-        web = next(child for child in self._watchdogs if child.role == "web")
+        web = next(child for child in self._watchdogs if isinstance(child, WebServer))
         web.stop()
         try:
             self.address = address.resolve()
         except UserError as problem:
             self.address = address.local
             logger.warning("The panel listens only on %s: %s", self.address, problem)
-        web.arguments = [str(self.address)]
+        web.address = self.address
         moved.set()
 
     def _supervise_children(self) -> None:

@@ -87,10 +87,14 @@ class CanaryWatchdog(Watchdog):
     every = 3.0
     limit = 7
     rest, longest_rest = 10, 30.0
+    rest_after_an_answer = 12.0
 
     def check(self) -> None:
-        if lock_files.CANARY.exists() or lock_files.is_starting("cluster"):
+        if lock_files.CANARY.exists():
+            self.misses = 0
+            time.sleep(self.rest_after_an_answer)
             lock_files.CANARY.unlink(missing_ok=True)
+        elif lock_files.is_starting("cluster"):
             self.misses = 0
         else:
             self.miss_unless_database_is_busy()
@@ -133,7 +137,7 @@ class WorkerWatchdog(Watchdog):
     While the task runs this only reads, since a paused worker may hold the write lock.
     """
 
-    every = 0.25
+    every = 1.0
     # By then the worker has stopped acting of its own accord, if it can think at all.
     patience = (services.HEARTBEAT_FRESH_SECONDS + 2) / every
     limit = 2 * patience  # Reached only when there is no process to blame.
@@ -141,11 +145,15 @@ class WorkerWatchdog(Watchdog):
     busy_miss = 0.1
 
     def __init__(self) -> None:
-        self._pulse: object = None
+        self._pulse = _read_pulse()
+        self._heartbeats: list[datetime] | None = None
         self._cpu_seconds = 0.0
         self._asked_at = float("-inf")
 
     def check(self) -> None:
+        if (pulse := _read_pulse()) != self._pulse:  # As nearly always, and it takes no query.
+            self._pulse, self.misses = pulse, 0
+            return
         # Read before the lock is tried, so that a worker that starts in between is not taken for a leftover.
         living = _living_workers()
         if not lock_files.is_held(lock_files.WORKING):
@@ -155,12 +163,8 @@ class WorkerWatchdog(Watchdog):
                     _kill(process, "it has left threads behind")
             self._ask_for_a_worker()
             return
-        pulse = (
-            [worker.heartbeat_at for worker in living],
-            lock_files.PULSE.exists() and lock_files.PULSE.stat().st_mtime_ns,
-        )
-        if pulse != self._pulse:
-            self._pulse, self.misses = pulse, 0
+        if (heartbeats := [worker.heartbeat_at for worker in living]) != self._heartbeats:
+            self._heartbeats, self.misses = heartbeats, 0
             return
         self.misses += self.busy_miss if not living or any(map(self._is_busy, living.values())) else 1
         if living and self.misses > self.patience:
@@ -179,6 +183,10 @@ class WorkerWatchdog(Watchdog):
     def _ask_for_a_worker(self) -> None:
         if time.monotonic() - self._asked_at > 1.5 and not lock_files.STOP.exists() and tasks.enqueue(tasks.work):
             self._asked_at = time.monotonic()
+
+
+def _read_pulse() -> int:
+    return lock_files.PULSE.stat().st_mtime_ns if lock_files.PULSE.exists() else 0
 
 
 def _workers() -> QuerySet[Worker]:

@@ -5,7 +5,6 @@ The system releases a lock however its holder dies.
 
 from pathlib import Path
 
-import psutil
 from django.conf import settings
 from filelock import FileLock, Timeout
 
@@ -35,15 +34,6 @@ def is_starting(role: str) -> bool:
     return any(FOLDER.glob(starting(role, "*").name))
 
 
-def busy(pid: int) -> Path:
-    """Return the file that exists while that worker runs a short task."""
-    return FOLDER / f"busy.{pid}"
-
-
-def count_busy() -> int:
-    return sum(psutil.pid_exists(int(marker.suffix[1:])) for marker in FOLDER.glob("busy.*"))
-
-
 def clear_markers() -> None:
-    for marker in [STOP, CANARY, *FOLDER.glob("busy.*"), *FOLDER.glob(starting("cluster", "*").name)]:
+    for marker in [STOP, CANARY, *FOLDER.glob(starting("cluster", "*").name)]:
         marker.unlink(missing_ok=True)

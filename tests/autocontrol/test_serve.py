@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from autocontrol.serving.address import Address
-from autocontrol.serving.processes import Child
+from autocontrol.serving.processes import Cluster, WebServer
 from autocontrol.serving.supervisor import Supervisor
 from autocontrol.serving.watchdogs import WebWatchdog
 from core.worker import lock_files
@@ -20,8 +20,11 @@ from tests.support.mariadb import SERVER, MariaDB
 from tests.support.waiting import wait_until
 
 
-def child(site, role):
-    return next(process for process in psutil.Process(site.process.pid).children() if role in process.cmdline())
+def children(site):
+    """The web server and the cluster's workers."""
+    return [
+        each for each in psutil.Process(site.process.pid).children() if "resource_tracker" not in str(each.cmdline())
+    ]
 
 
 def panel_answers(site):
@@ -75,10 +78,9 @@ def test_a_first_start_opens_a_page_to_choose_the_password_and_ctrl_c_stops_ever
 def test_whichever_process_is_killed_work_goes_on_and_none_is_orphaned(site):
     worker = site.serve().worker_pid()
 
-    for bystander in child(site, "cluster").children():
+    for bystander in children(site):
         if bystander.pid != worker:
             bystander.kill()
-    child(site, "web").kill()
     assert a_short_task_runs(site, "after-the-idle-ones")
     assert site.worker_pid() == worker
     wait_until(lambda: panel_answers(site), "the panel")
@@ -86,7 +88,8 @@ def test_whichever_process_is_killed_work_goes_on_and_none_is_orphaned(site):
     psutil.Process(worker).kill()
     worker = site.worker_pid(other_than=worker)
 
-    child(site, "cluster").kill()
+    for process in children(site):
+        process.kill()
     site.worker_pid(other_than=worker)
     wait_until(lambda: len(site.sql("SELECT id FROM core_worker WHERE gone_at IS NULL")) == 1, "one worker")
 
@@ -99,26 +102,67 @@ def test_whichever_process_is_killed_work_goes_on_and_none_is_orphaned(site):
     assert site.stop() == 0
 
 
-def test_a_paused_worker_is_killed_and_a_frozen_cluster_is_replaced(make_site):
-    paused, frozen = make_site().serve("--no-web"), make_site().serve("--no-web")
-    worker, cluster = psutil.Process(paused.worker_pid()), child(frozen, "cluster")
-    working = frozen.worker_pid()
+def test_paused_workers_are_killed_and_the_task_offered_to_one_goes_to_another(site):
+    worker = site.serve("--no-web").worker_pid()
+    wait_until((site.folder / "run" / "canary").exists, "the canary")
+    paused = children(site)
+    assert len(paused) == 2
 
-    worker.suspend()
-    for process in cluster.children():
-        if process.pid != working:
-            process.suspend()
+    for process in paused:
+        process.suspend()
 
-    paused.worker_pid(other_than=worker.pid)
-    frozen.worker_pid(other_than=working)
-    assert worker not in paused.processes()
-    assert cluster not in frozen.processes()
+    assert a_short_task_runs(site, "after-the-pause")
+    site.worker_pid(other_than=worker)
+    wait_until(lambda: not set(paused) & set(site.processes()), "the paused workers to end")
+    wait_until(lambda: len(children(site)) == 2, "no spare worker to be left")
+
+
+FREEZE_THE_PUSHER = """
+import threading
+from autocontrol.serving import django_q_internals, launch, watchdogs
+watchdogs.CanaryWatchdog.every, watchdogs.CanaryWatchdog.rest_after_an_answer = 0.3, 0
+Broker = django_q_internals.Broker
+dequeue = Broker.dequeue
+
+def freeze(broker):
+    Broker.dequeue, watchdogs.CanaryWatchdog.limit = dequeue, 7
+    threading.Event().wait()
+
+def on_ready(supervisor):
+    from core.models import Worker
+    Broker.dequeue = freeze
+    while Worker.objects.count() < 2:
+        threading.Event().wait(0.2)
+    supervisor.stop()
+
+watchdogs.CanaryWatchdog.limit = 10_000
+launch.serve(None, write=print, on_ready=on_ready)
+"""
+
+
+def test_a_frozen_cluster_is_replaced(site):
+    site.python(FREEZE_THE_PUSHER)
+
+    assert "The cluster process has stopped answering" in site.log
+    assert set(site.sql("SELECT gone_at IS NOT NULL FROM core_worker")) == {(1,)}
+
+
+def test_a_task_that_overruns_is_ended_and_recorded_and_its_worker_is_replaced(site):
+    worker = site.serve("--no-web").worker_pid()
+
+    site.python("from django_q.tasks import async_task; async_task('time.sleep', 600, timeout=1)")
+
+    wait_until(lambda: site.sql("SELECT func FROM django_q_task WHERE NOT success") == [("time.sleep",)], "a failure")
+    assert a_short_task_runs(site, "after-the-timeout")
+    assert site.worker_pid() == worker
 
 
 def test_long_short_tasks_do_not_keep_a_worker_from_being_replaced(site):
     site.python("from django_q.tasks import async_task\nfor _ in range(6): async_task('time.sleep', 600)")
     worker = site.serve("--no-web").worker_pid()
-    wait_until(lambda: len(list(site.folder.glob("run/busy.*"))) == 2, "two busy workers")
+    waiting = "SELECT id FROM django_q_ormq WHERE `key` NOT LIKE %s"
+    wait_until(lambda: len(children(site)) == 4, "spare workers for the second short task and the canary")
+    assert len(site.sql(waiting, "host:%")) >= 4
 
     psutil.Process(worker).kill()
 
@@ -267,8 +311,9 @@ def test_the_cluster_also_works_with_spawned_processes_as_on_windows_and_macos(s
 def test_a_web_server_that_listens_and_never_answers_is_replaced(monkeypatch):
     stopped = []
     monkeypatch.setattr(WebWatchdog, "patience", 0.01)
-    monkeypatch.setattr(Child, "keep_running", lambda child: None)
-    monkeypatch.setattr(Child, "stop", lambda child: stopped.append(child.role))
+    for kind in (WebServer, Cluster):
+        monkeypatch.setattr(kind, "keep_running", lambda child: None)
+        monkeypatch.setattr(kind, "stop", lambda child: stopped.append(child.role))
     address = Address.parse("0").resolve()
     supervisor = Supervisor(address)
     watchdog, _start = next(watchdogs for child, watchdogs in supervisor._watchdogs.items() if child.role == "web")
