@@ -181,7 +181,7 @@ Q_CLUSTER = {
     "workers": 2,  # One runs the host's services. More are started while tasks wait.
     "recycle": 0,  # Never: a forked worker's successor would share no memory.
     "guard_cycle": 1,
-    "poll": 2,  # Only for the tasks that another process queues.
+    "poll": 3,  # Only for the tasks that another process queues.
     "timeout": 30 * 60,
     "retry": 10 * 365 * 24 * 3600,  # Our broker never delivers twice, but django-q2 wants this above the timeout.
     "save_limit": -1,

@@ -8,9 +8,10 @@ from autocontrol import password_links
 from autocontrol.api import api, prometheus
 from autocontrol.legacy_import import page as move_in
 from autocontrol.password_page import choose_password
+from core import startup
 from core.admin import panel
 
-admin.autodiscover()
+startup.load_admin()
 
 handler400 = "autocontrol.errors.bad_request"
 handler403 = "autocontrol.errors.forbidden"

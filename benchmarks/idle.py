@@ -4,6 +4,7 @@ import argparse
 import subprocess
 import sys
 import time
+from collections import defaultdict
 
 import httpx
 import psutil
@@ -21,10 +22,17 @@ print(flush=True), input()
 """
 
 
-def megabytes(process):
-    """Proportional set size. Other programs that map the same libraries make it look smaller."""
-    memory = process.memory_full_info()
-    return getattr(memory, "pss", memory.uss) / 2**20
+def megabytes(*processes):
+    """Proportional set size, as if no other program mapped the same libraries. Without Linux, resident size."""
+    if sys.platform != "linux":
+        return sum(process.memory_info().rss for process in processes) / 2**20
+    own, files = 0, defaultdict(int)
+    for process in processes:
+        for mapped in process.memory_maps():
+            if mapped.path.startswith("/"):
+                files[mapped.path] = max(files[mapped.path], mapped.rss - mapped.anonymous)
+            own += min(mapped.pss, mapped.anonymous)
+    return (own + sum(files.values())) / 2**20
 
 
 def cpu_seconds(processes):
@@ -51,7 +59,7 @@ def measure(start_method, seconds, details):
         site.serve()
         start = sum(cpu_seconds(site.processes()).values())
         time.sleep(2)
-        fresh = sum(map(megabytes, site.processes()))
+        fresh = megabytes(*site.processes())
 
         operator = Operator(site, flow.as_job())
         operator.run()
@@ -60,17 +68,17 @@ def measure(start_method, seconds, details):
         before = cpu_seconds(site.processes())
         time.sleep(seconds)
         shares = {each: (used - before.get(each, 0)) / seconds for each, used in cpu_seconds(site.processes()).items()}
-        sizes = {each: megabytes(each) for each in shares}
+        used, sizes = megabytes(*shares), {each: each.memory_full_info().uss / 2**20 for each in shares}
         if details:
             names = {site.process.pid: "serve", site.worker_pid(): "services"}
             print_table(
-                [f"Process ({start_method})", "Memory", "Share of one core"],
+                [f"Process ({start_method})", "Private memory", "Share of one core"],
                 *(
                     [names.get(each.pid, each.pid), f"{sizes[each]:.0f} MB", f"{shares[each]:.2%}"]
                     for each in sorted(sizes, key=lambda each: each.pid)
                 ),
             )
-    used, share = sum(sizes.values()), sum(shares.values())
+    share = sum(shares.values())
     memory = [f"{fresh:.0f} MB", f"{used:.0f} MB"]
     return [f"`serve`, {start_method}", len(sizes), *memory, f"{share:.1%}", f"{start:.1f} s"]
 

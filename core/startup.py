@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 
+from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
-from django.utils.module_loading import autodiscover_modules
+from django.utils.module_loading import autodiscover_modules, module_has_submodule
 from filelock import FileLock
 
 from core.db import integrity
@@ -71,6 +72,16 @@ def loading() -> Iterator[None]:
 def discover(*modules: str) -> None:
     """Import these modules of every app that has them, once, so that they register what they declare."""
     autodiscover_modules(*modules)
+
+
+def load_admin() -> None:
+    """Import every app's `admin`, as `admin.autodiscover` does.
+
+    django-import-export's is left out. It registers nothing, and loads openpyxl and numpy, which take 13 MB.
+    """
+    for app in apps.get_app_configs():
+        if app.name != "import_export" and module_has_submodule(app.module, "admin"):
+            import_module(f"{app.name}.admin")
 
 
 @cache

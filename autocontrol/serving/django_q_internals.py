@@ -219,6 +219,7 @@ class Cluster(Sentinel):
         self.result_queue: SimpleQueue[Task | str] = SimpleQueue()
         self._free: SimpleQueue[WorkerProcess] = SimpleQueue()
         self._pool_lock = threading.Lock()
+        self._had_no_room = False
 
     def start(self) -> None:
         self.spawn_worker()
@@ -276,10 +277,14 @@ class Cluster(Sentinel):
             process.retire()
         else:
             self._free.put(process)
+        if self._had_no_room:
+            _enqueued.set()
 
     def _has_room(self) -> bool:
         tasks = [process.task for process in self.pool]
-        return sum(task.get("group") != HOST_QUEUE for task in tasks if task) < settings.SHORT_TASK_WORKERS
+        short = sum(task.get("group") != HOST_QUEUE for task in tasks if task)
+        self._had_no_room = short >= settings.SHORT_TASK_WORKERS
+        return not self._had_no_room
 
 
 def set_time_zone(name: str) -> None:

@@ -5,11 +5,13 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from importlib import import_module
 from itertools import chain
 from queue import SimpleQueue
 
 from django.conf import settings
 from django.db import Error, close_old_connections, connection
+from django.urls import reverse
 from django.utils import translation
 
 from autocontrol.serving import child as child_process
@@ -59,9 +61,8 @@ class Supervisor:
         for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: self.stop())
         try:
-            if child_process.can_fork():  # Loaded once, here, the site's code is shared by all.
-                with translation.override(settings.LANGUAGE_CODE), startup.loading():
-                    services.load()
+            if child_process.can_fork():
+                _preload()
             self._supervise_children()
             for watchdog in chain(*self._watchdogs.values()):
                 _in_background(self._repeat, watchdog.check, watchdog.every)
@@ -155,6 +156,14 @@ class Supervisor:
             if time.monotonic() > deadline or any(child.starts > START_ATTEMPTS for child in self._watchdogs):
                 raise UserError(phrase("AutoControl could not start. The cause is in %(log)s", log=settings.LOG_FILE))
             time.sleep(0.1)
+
+
+def _preload() -> None:
+    """Load once, here, what several forked children would each load for themselves."""
+    with translation.override(settings.LANGUAGE_CODE), startup.loading():
+        services.load()
+        import_module("adbutils")
+        reverse("admin:index")  # The first call compiles every URL pattern.
 
 
 def _a_worker_is_alive() -> bool:

@@ -57,6 +57,9 @@ class Lookout:
         self._ending = ending
         self._lock = threading.Lock()
         self._waiting: set[Watch] = set()
+        # Those known to have no work in this version of the database.
+        self._idle: set[Watch] = set()
+        self._version: int | None = None
         self._thread = threading.Thread(target=self._run, name="lookout", daemon=True)
 
     def wait(self, watch: Watch) -> bool:
@@ -78,11 +81,12 @@ class Lookout:
                     break
                 due = [watch for watch in self._waiting if tick % watch.ticks == 0]
             try:
-                due = _with_work(due)
+                due = self._with_work(due)
             except Exception as error:  # Then all of them wake, and each meets the trouble in its own way.
                 if not isinstance(error, Error):
                     logger.exception("Could not look for work")
                 connection.close()
+                self._idle.clear()
             self._wake(due)
             time.sleep(TICK_SECONDS)
         connection.close()
@@ -94,14 +98,29 @@ class Lookout:
                 self._waiting.remove(watch)
             watch.woken.set()
 
+    def _with_work(self, watches: list[Watch]) -> list[Watch]:
+        expired = [watch for watch in watches if watch.has_expired]
+        for watch in expired:
+            watch.compile()
+            self._idle.discard(watch)
+        version = _data_version()
+        if version is None or version != self._version:
+            self._version = version
+            self._idle.clear()
+        if not (asked := [watch for watch in watches if watch not in self._idle and watch not in expired]):
+            return expired
+        with connection.cursor() as cursor:
+            params: list[Any] = [param for watch in asked for param in watch.params]
+            cursor.execute(f"SELECT {', '.join(watch.sql for watch in asked)}", params)
+            self._idle.update(watch for watch, found in zip(asked, cursor.fetchone(), strict=True) if not found)
+        return [watch for watch in watches if watch not in self._idle]
 
-def _with_work(watches: list[Watch]) -> list[Watch]:
-    expired = [watch for watch in watches if watch.has_expired]
-    for watch in expired:
-        watch.compile()
-    if not (asked := [watch for watch in watches if watch not in expired]):
-        return expired
-    with connection.cursor() as cursor:
-        params: list[Any] = [param for watch in asked for param in watch.params]
-        cursor.execute(f"SELECT {', '.join(watch.sql for watch in asked)}", params)
-        return expired + [watch for watch, found in zip(asked, cursor.fetchone(), strict=True) if found]
+
+def _data_version() -> int | None:
+    """Return a number that changes when another connection commits. Only SQLite has one."""
+    if connection.vendor != "sqlite":
+        return None
+    connection.ensure_connection()
+    with connection.wrap_database_errors:  # On the driver's own connection, since Django's cursor costs more than this.
+        version: int = connection.connection.execute("PRAGMA data_version").fetchone()[0]
+    return version

@@ -24,6 +24,8 @@ BEAT_SECONDS = 1.0
 # A worker stops acting well before the others may take over its work.
 HEARTBEAT_FRESH_SECONDS = SILENCE_LIMIT.total_seconds() * 2 / 3
 WIND_DOWN_SECONDS = 10
+# How often a worker that is alone looks for others. A new one can't be lost sooner.
+ALONE_SECONDS = HEARTBEAT_FRESH_SECONDS
 
 logger = logging.getLogger(__name__)
 
@@ -136,10 +138,13 @@ def work(should_stop: Callable[[], bool] = lambda: False, only: Sequence[Service
     ]
     for thread in threads:
         thread.start()
+    others_checked, is_alone = time.monotonic(), False
     try:
         while not worker_context.ending.is_set() and not should_stop() and not _paused():
             retry_on_database_error(worker_context.beat)
-            retry_on_database_error(mark_lost_workers, worker_context)
+            if not is_alone or time.monotonic() - others_checked > ALONE_SECONDS:
+                others_checked = time.monotonic()
+                is_alone = not retry_on_database_error(mark_lost_workers, worker_context)
             worker_context.ending.wait(BEAT_SECONDS)
     finally:
         worker_context.ending.set()
@@ -150,13 +155,16 @@ def work(should_stop: Callable[[], bool] = lambda: False, only: Sequence[Service
         worker_context.end(gone=not any(thread.is_alive() for thread in threads))
 
 
-def mark_lost_workers(worker_context: WorkerContext) -> None:
+def mark_lost_workers(worker_context: WorkerContext) -> int:
+    """Mark the other workers that are dead or silent, and return how many were not yet known as gone."""
     now = clock.now()
-    for worker in Worker.objects.filter(gone_at=None).exclude(pk=worker_context.worker.pk):
+    others = Worker.objects.filter(gone_at=None).exclude(pk=worker_context.worker.pk)
+    for worker in others:
         if worker.host == worker_context.worker.host and find_process(worker) is None:
             Worker.objects.filter(pk=worker.pk, gone_at=None).update(lost_at=worker.lost_at or now, gone_at=now)
         elif worker.lost_at is None and worker.heartbeat_at < now - SILENCE_LIMIT and worker_context.may_take_over:
             Worker.objects.filter(pk=worker.pk, gone_at=None, heartbeat_at=worker.heartbeat_at).update(lost_at=now)
+    return len(others)
 
 
 def find_process(worker: Worker) -> psutil.Process | None:

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from core import clock
+from core import clock, startup
 from core.management import base
 from core.tabular.exporting import ExportResource
 from dedup.models import LedgerEntry, State
@@ -67,7 +67,7 @@ class Command(base.Command):
 
     def _save_filtered(self, options: Namespace, model: type[Model]) -> None:
         """Export through the admin's own filters, so that both give the same rows."""
-        admin.autodiscover()
+        startup.load_admin()
         model_admin: Any = admin.site.get_model_admin(model)
         given = {name: getattr(options, name, None) for name in _FILTERS}
         if options.job:
