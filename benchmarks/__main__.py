@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-ONE_SIZE = ["big_job", "limits", "slow_disk"]
+ONE_SIZE = ["idle", "big_job", "limits", "slow_disk"]
 TWO_SIZES = [
     "flow",
     "day",

@@ -80,5 +80,5 @@ def _end_with_parent() -> None:
     assert parent
     # A forked sibling holds the parent's pipe too, and may be paused. Then only the parent's id shows its death.
     while parent.is_alive() and (sys.platform == "win32" or os.getppid() == parent.pid):
-        parent.join(1)
+        parent.join(3)
     os._exit(1)

@@ -70,6 +70,9 @@ class Broker(ORM):
             time.sleep(1)
             return []
 
+    def set_stat(self, key: str, value: str, timeout: int) -> None:
+        """Drop the guard's statistics, which would go to a cache that no other process can read."""
+
     def has_room(self) -> bool:
         """Tell whether to take a short task. The others wait in the database, so the host's never wait behind them."""
         return True

@@ -54,7 +54,7 @@ class Watchdog:
 class StartWatchdog(Watchdog):
     """A limit on how long a child may load. Its other watchdogs leave it alone meanwhile."""
 
-    every = 1.0
+    every = 5.0
     limit = LONGEST_WAIT_SECONDS / every
 
     def __init__(self, role: str) -> None:

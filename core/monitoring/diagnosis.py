@@ -25,6 +25,8 @@ LARGEST_SCANNED_AT_START = 200 * 2**20
 SCAN_EVERY_SECONDS = 5
 # The pause after a scan, in multiples of its length. A large database is scanned less often.
 SCAN_PAUSE_FACTOR = 200
+# The same for its processor time, so that an idle `serve` spends a thousandth of a core on scans.
+SCAN_CPU_FACTOR = 1000
 
 logger = logging.getLogger(__name__)
 
@@ -108,9 +110,11 @@ def watch(report: Callable[[StorageProblem], object], should_stop: Callable[[], 
     next_scan = 0.0
     while not should_stop():
         if (began := time.monotonic()) >= next_scan and not integrity.known_problem():
+            cpu_before = time.thread_time()
             with suppress(Error, StorageProblem):
                 integrity.scan()
-            next_scan = began + SCAN_PAUSE_FACTOR * (time.monotonic() - began)
+            cpu_pause = SCAN_CPU_FACTOR * (time.thread_time() - cpu_before)
+            next_scan = began + max(SCAN_PAUSE_FACTOR * (time.monotonic() - began), cpu_pause)
         current = {str(problem.advice): problem for problem in problems()}
         connection.close()  # Or the next scan would read this connection's cache, and not the file.
         for advice in current.keys() - reported:

@@ -22,7 +22,7 @@ PendingWork = Callable[[datetime], Sequence[QuerySet[Any]]]
 
 TICK_SECONDS = 0.075
 # A service also wakes this often with no work in sight, and its question is then compiled again.
-LONGEST_SLEEP_SECONDS = 30
+LONGEST_SLEEP_SECONDS = 60
 
 logger = logging.getLogger(__name__)
 

@@ -24,7 +24,7 @@ TICK_SECONDS = 0.5
 PROBE_EVERY_SECONDS = 15.0
 FIRST_RETRY_SECONDS = 1.0
 LAST_RETRY_SECONDS = 60.0
-RELOAD_SECONDS = 2.0
+RELOAD_SECONDS = 4.0
 # Readings that change no state are saved together, because each commit waits for the disk.
 SAVE_SECONDS = 5.0
 REPORT_SECONDS = 15.0
@@ -67,7 +67,7 @@ class HealthWorker:
         if self._unsaved and (urgent or now - self._saved > SAVE_SECONDS):
             unsaved, self._unsaved, self._saved = self._unsaved, [], now
             executor.call(self._save, unsaved)
-        if now - self._reloaded > RELOAD_SECONDS:
+        if now - self._reloaded > RELOAD_SECONDS or worker.listing() is not self._listing:
             self._reloaded = now
             executor.call(self._reload, now)
         if now - self._reported > REPORT_SECONDS:
