@@ -88,6 +88,9 @@ class RunQuerySet(WorkItemQuerySet["Run"]):
         # A worker may start a run at any moment, so the status check belongs in the WHERE clause.
         return self.queued().end(Status.STOPPED, reason)
 
+    def ready(self, now: datetime) -> Self:
+        return self.filter(not_before__lte=now).exclude(expires_at__lte=now)
+
     def late(self, now: datetime) -> Self:
         return self.queued().filter(expires_at__lte=now)
 

@@ -1,9 +1,10 @@
 """Choose the next queued run of each free phone, and start those runs together.
 
-It takes a fixed number of queries, and each reads one run for a free phone, however long the queue is.
+It takes a fixed number of queries, which read one run for each free phone however long the queue is. Only when
+pacing holds one of those back are the phones' other runs looked at.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
@@ -35,20 +36,13 @@ def choose(worker: Worker) -> list[Candidate]:
     if not Run.objects.queued().exists():
         return []
     now, free = clock.now(), Device.objects.free_for(worker)
-    if not (candidates := _first_in_line(free, now)) or maintenance.is_active():
+    candidates = _in_order(Run.objects.filter(pk__in=_first_in_line(free, now)))
+    if not candidates or maintenance.is_active():
         return []
     rooms = pacing.rooms(Job.objects.filter(pk__in={each.job_id for each in candidates}), now)
-    chosen = _within(rooms, candidates)
-    if is_held_back := len(chosen) < len(candidates):
-        # All at once, or each job that holds its runs back would cost a further round.
-        at_work = Job.objects.filter(Exists(Run.objects.unfinished().filter(job=OuterRef("pk"))))
-        rooms = pacing.rooms(at_work, now) | rooms
-    while is_held_back and len(chosen) < TAKEN_AT_ONCE:
-        full = [job_id for job_id, room in rooms.items() if not room]
-        candidates = _first_in_line(free.exclude(pk__in=[each.device_id for each in chosen]), now, without_jobs=full)
-        chosen += (allowed := _within(rooms, candidates))
-        is_held_back = len(allowed) < len(candidates)
-    return chosen[:TAKEN_AT_ONCE]
+    if len(chosen := _within(rooms, candidates)) < min(len(candidates), TAKEN_AT_ONCE):
+        chosen = _choose_around_pacing([each.device_id for each in candidates], now)
+    return chosen
 
 
 @transaction.atomic
@@ -67,26 +61,39 @@ def start(chosen: list[Candidate], worker: Worker) -> list[Run]:
     return _take(wanted, worker) if wanted else []
 
 
-def _first_in_line(phones: QuerySet[Device], now: datetime, without_jobs: Collection[int] = ()) -> list[Candidate]:
-    """Find each phone's first run that is ready, and list them in the order of the queue."""
-    ready = Run.objects.queued().filter(device=OuterRef("pk"), not_before__lte=now).exclude(expires_at__lte=now)
+def _choose_around_pacing(device_ids: list[int], now: datetime) -> list[Candidate]:
+    """Choose among each phone's first run of a job with no limit, and its runs of the limited jobs that have room."""
+    rooms = pacing.rooms(Job.objects.filter(Exists(Run.objects.unfinished().filter(job=OuterRef("pk")))), now)
+    unlimited = _first_in_line(Device.objects.filter(pk__in=device_ids), now, without_jobs=rooms)
+    with_room = [job_id for job_id, room in rooms.items() if room]
+    limited = Run.objects.unfinished().filter(job__in=with_room, device__in=device_ids, started_at=None).ready(now)
+    return _within(rooms, _in_order(Run.objects.filter(pk__in=unlimited), limited))
+
+
+def _first_in_line(phones: QuerySet[Device], now: datetime, without_jobs: Collection[int] = ()) -> list[int]:
+    """Return the id of each phone's first run that is ready."""
+    ready = Run.objects.queued().filter(device=OuterRef("pk")).ready(now)
     ready = ready.exclude(job__in=without_jobs) if without_jobs else ready
     first = Subquery(ready.order_by("queue_position", "pk").values("pk")[:1])
-    if not (ids := [pk for pk in phones.order_by().values_list(first, flat=True) if pk]):
-        return []
-    rows = Run.objects.filter(pk__in=ids).order_by("queue_position", "pk").values_list("pk", "job", "device")
-    return [Candidate(*row) for row in rows]
+    return [pk for pk in phones.order_by().values_list(first, flat=True) if pk]
+
+
+def _in_order(*runs: QuerySet[Run]) -> list[Candidate]:
+    """List the runs in the order of the queue."""
+    first, *others = (each.values_list("pk", "job", "device", "queue_position") for each in runs)
+    rows = (first.union(*others, all=True) if others else first).order_by("queue_position", "pk")
+    return [Candidate(*row[:3]) for row in rows]
 
 
 def _within(rooms: dict[int, int], candidates: list[Candidate]) -> list[Candidate]:
-    """Keep the candidates whose job has room, and count it down. A job that is not in `rooms` has no limit."""
-    allowed = []
-    for candidate in candidates:
-        if rooms.get(candidate.job_id) != 0:
-            allowed.append(candidate)
-            if candidate.job_id in rooms:
-                rooms[candidate.job_id] -= 1
-    return allowed
+    """Keep each phone's first candidate whose job still has room. A job that is not in `rooms` has no limit."""
+    kept: dict[int, Candidate] = {}
+    started: Counter[int] = Counter()
+    for each in candidates:
+        if each.device_id not in kept and started[each.job_id] < rooms.get(each.job_id, TAKEN_AT_ONCE):
+            kept[each.device_id] = each
+            started[each.job_id] += 1
+    return list(kept.values())[:TAKEN_AT_ONCE]
 
 
 def _end_needless(job: Job, runs: list[Run]) -> list[Run]:

@@ -1,5 +1,6 @@
 """What a run and a poll cost the database must not grow with the queue, or with the number of jobs."""
 
+import random
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -172,6 +173,30 @@ def test_jobs_that_hold_their_runs_back_add_no_queries_to_a_poll(worker):
         queries.append(len(cost.statements))
 
     assert queries[0] == queries[1]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_runs_that_start_are_those_that_a_walk_through_the_whole_queue_would_start(worker, seed):
+    chance = random.Random(seed)
+    add_phones(8)
+    phones = list(Device.objects.values_list("pk", flat=True))
+    for number in range(6):
+        pacing = {"phones_at_once": chance.choice([None, 1, 1, 2]), "priority": chance.randint(-1, 1)}
+        job = load({"name": f"job-{number}", "steps": [CHECK_IN], "pacing": pacing}, allow_copy=True)
+        queueing.run_now(job, device_ids=chance.sample(phones, 5), first=chance.random() < 0.2)
+
+    def place(run):
+        return -run.put_first_at.timestamp() if run.put_first_at else 0, -run.job.spec.pacing.priority, run.pk
+
+    while queued := sorted(Run.objects.queued().select_related("job__revision"), key=place):
+        running, expected = list(Run.objects.running()), set()
+        for run in queued:
+            room = (run.job.spec.pacing.phones_at_once or 8) - sum(other.job_id == run.job_id for other in running)
+            if room and all(other.device_id != run.device_id for other in running):
+                running.append(run)
+                expected.add(run)
+        assert set(claim_runs(worker)) == expected
+        finishing.finish_all(dict.fromkeys(chance.sample(running, (len(running) + 1) // 2), SUCCESS))
 
 
 def test_an_edit_of_the_priority_moves_the_runs_that_are_queued(worker):
