@@ -28,7 +28,7 @@ test-python:
 	rm -rf build/test-python
 	$(MAKE) test VENV=build/test-python ARGS="$(or $(ARGS),$(VERSION_TESTS))"
 
-# The zip under Wine. One check alone: make test-windows ARGS=zip (or demo, panel, backup, killed_worker).
+# The zip under Wine. One check alone: make test-windows ARGS=zip (or demo, panel, backup, killed_worker, autostart).
 test-windows: windows-zip $(VENV)/test.installed
 	$(BIN)/python -m tests.windows $(ARGS)
 

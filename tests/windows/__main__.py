@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+from tests.support.databases import FileDatabase
+from tests.support.site import Site
 from tests.windows import wine
 from windows import build
 
@@ -28,6 +30,8 @@ def run_inner_checks(names):
     build.copy_checkout(folder, "tests", "manage.py")
     build.install_wheels(folder, "pytest")
     wine.compile_python(folder)
+    (migrated := folder / "migrated").mkdir()
+    Site(migrated, FileDatabase(migrated)).command("migrate", "--skip-checks")
     process = wine.start(wine.windows_path(app / "python.exe"), "-c", RUN_CHECKS, *names, cwd=folder)
     while printed := process.stdout.read1():
         os.write(sys.stdout.fileno(), printed)

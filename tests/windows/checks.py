@@ -16,12 +16,24 @@ import psutil
 import pytest
 
 from simulator import World, faults
+from tests.support.databases import FileDatabase
 from tests.support.farm import Farm
 from tests.support.fleet import check_in_job
+from tests.support.site import ROOT, Site
 from tests.support.waiting import wait_until
 
 UNDER_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
 PAGES = ["", "devices/device/", "jobs/job/", "jobs/job/add/", "jobs/run/", "dedup/ledgerentry/", "backup/restore/"]
+
+
+@pytest.fixture(scope="session")
+def migrated_database(tmp_path_factory):
+    """Under Wine, where migrating takes minutes, one has been made outside. `demo` and `zip` migrate all the same."""
+    if (ROOT / "migrated").exists():
+        return FileDatabase(ROOT / "migrated")
+    database = FileDatabase(folder := tmp_path_factory.mktemp("template"))
+    Site(folder, database).command("migrate", "--skip-checks")
+    return database
 
 
 def test_demo(make_site):

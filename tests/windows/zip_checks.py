@@ -95,7 +95,7 @@ class Computer:
         """Double-click Start.bat. Return its window, and the address at which the browser opens."""
         before = len(self._opened())
         window = self.open("Start.bat")
-        wait_until(lambda: self._opened()[before:] or "错误" in window.text, "the browser to open", timeout=20, every=1)
+        wait_until(lambda: self._opened()[before:] or "错误" in window.text, "the browser to open", every=1)
         return window, self._opened()[before]
 
     def _opened(self):
