@@ -20,7 +20,7 @@ from core import clock
 # Given a moment, returns the rows that mean work by then. They may include some that turn out to need none.
 PendingWork = Callable[[datetime], Sequence[QuerySet[Any]]]
 
-TICK_SECONDS = 0.075
+TICK_SECONDS = 0.08
 # A service also wakes this often with no work in sight, and its question is then compiled again.
 LONGEST_SLEEP_SECONDS = 60
 
@@ -60,6 +60,7 @@ class Lookout:
         # Those known to have no work in this version of the database.
         self._idle: set[Watch] = set()
         self._version: int | None = None
+        self._was_quiet = False
         self._thread = threading.Thread(target=self._run, name="lookout", daemon=True)
 
     def wait(self, watch: Watch) -> bool:
@@ -79,9 +80,10 @@ class Lookout:
             with self._lock:
                 if self._ending.is_set():
                     break
-                due = [watch for watch in self._waiting if tick % watch.ticks == 0]
+                waiting = list(self._waiting)
+            due = [watch for watch in waiting if tick % watch.ticks == 0]
             try:
-                due = self._with_work(due)
+                due = self._with_work(due, waiting)
             except Exception as error:  # Then all of them wake, and each meets the trouble in its own way.
                 if not isinstance(error, Error):
                     logger.exception("Could not look for work")
@@ -98,22 +100,25 @@ class Lookout:
                 self._waiting.remove(watch)
             watch.woken.set()
 
-    def _with_work(self, watches: list[Watch]) -> list[Watch]:
-        expired = [watch for watch in watches if watch.has_expired]
+    def _with_work(self, due: list[Watch], waiting: list[Watch]) -> list[Watch]:
+        expired = [watch for watch in due if watch.has_expired]
         for watch in expired:
             watch.compile()
             self._idle.discard(watch)
         version = _data_version()
-        if version is None or version != self._version:
-            self._version = version
+        has_changed = version is None or version != self._version
+        if has_changed:
             self._idle.clear()
-        if not (asked := [watch for watch in watches if watch not in self._idle and watch not in expired]):
+        # After a lone commit, such as the heartbeat's, one statement settles it also for those not yet due.
+        watches = waiting if has_changed and self._was_quiet else due
+        self._version, self._was_quiet = version, not has_changed
+        if not (asked := [watch for watch in watches if watch not in self._idle and not watch.has_expired]):
             return expired
         with connection.cursor() as cursor:
             params: list[Any] = [param for watch in asked for param in watch.params]
             cursor.execute(f"SELECT {', '.join(watch.sql for watch in asked)}", params)
             self._idle.update(watch for watch, found in zip(asked, cursor.fetchone(), strict=True) if not found)
-        return [watch for watch in watches if watch not in self._idle]
+        return [watch for watch in due if watch in expired or watch not in self._idle]
 
 
 def _data_version() -> int | None:

@@ -18,8 +18,6 @@ from devices.models import Source
 ADB_RETRY_SECONDS = 2
 NO_ADB_RETRY_SECONDS = 30
 WAKE_SECONDS = 1.0
-SETTINGS_SECONDS = 3.0
-FIRST_SCAN_SECONDS = 5.0
 
 logger = logging.getLogger(__name__)
 _listing: dict[str, str] = {}
@@ -75,9 +73,9 @@ def identify_queued(worker_context: WorkerContext) -> None:
 
 
 def scan(worker_context: WorkerContext) -> None:
-    scanned = time.monotonic() - preferences.SCAN_SECONDS.default + FIRST_SCAN_SECONDS
+    scanned = time.monotonic() - preferences.SCAN_SECONDS.default + 5 * WAKE_SECONDS
     subnets: list[str] = []
-    while not worker_context.ending.wait(SETTINGS_SECONDS):
+    while not worker_context.ending.wait(3 * WAKE_SECONDS):
         before = subnets
         subnets, seconds = executor.call(lambda: (preferences.SUBNETS.get(), preferences.SCAN_SECONDS.get()))
         if subnets == before and time.monotonic() - scanned < seconds:

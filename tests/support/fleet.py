@@ -126,6 +126,7 @@ def fleet(transactional_db, monkeypatch, settings, tmp_path):
     monkeypatch.setattr("jobs.steps.base.DEFAULT_TIMEOUT", 0.5)
     monkeypatch.setattr("jobs.steps.scrolling.LOADING_SECONDS", 0.05)
     monkeypatch.setattr("jobs.runner.dispatcher.POLL_SECONDS", 0.01)
+    monkeypatch.setattr("core.worker.lookout.TICK_SECONDS", 0.01)
     stop = threading.Event()
 
     def work():
