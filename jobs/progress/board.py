@@ -1,6 +1,6 @@
 """Work out who is done and who is missing, for one job in one period. Every interface counts with `Board`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -97,8 +97,16 @@ class Board:
 
     @cached_property
     def phones(self) -> list[PhoneLine]:
+        return self._phone_lines(self.targets)
+
+    def phones_without_pass_among(self, device_ids: set[int]) -> list[PhoneLine]:
+        """List only these of `phones_without_pass`, without reading the other phones."""
+        wanted = device_ids & self._without_pass
+        return self._phone_lines(self._targets().filter(pk__in=wanted)) if wanted else []
+
+    def _phone_lines(self, devices: Iterable[Device]) -> list[PhoneLine]:
         lines = []
-        for device in self.targets:
+        for device in devices:
             run = self.last_runs.get(device.pk)
             why = self.held_back.get(device.pk) or (describe_outcome(run) if run else self.reasons.not_started)
             exemption = self.exemptions.get(identities.for_phone(device.pk))

@@ -93,8 +93,8 @@ class Cause:
 
 def of_jobs(jobs: Collection[Job]) -> list[Cause]:
     """List the causes of these jobs: doubts first, and then those that hold up the most."""
-    active = (job for job in jobs if _may_have_problems(job))
-    causes = [cause for job in active for cause in of_board(progress_cache.current_board(job, is_refresh=True))]
+    boards = progress_cache.unfinished_boards(job for job in jobs if _may_have_problems(job))
+    causes = [cause for board in boards for cause in of_board(board)]
     return sorted(causes, key=lambda cause: (cause.status != ProgressStatus.IN_DOUBT, -len(cause.problems)))
 
 
@@ -145,16 +145,18 @@ def _cause_of(cell: Cell) -> tuple[str, ...]:
 def _problems(board: Board) -> Iterator[Problem]:
     busy = {pk for pk, run in board.last_runs.items() if run.unfinished}
     ended = {run.pk for run in board.last_runs.values() if not run.unfinished}
-    all_have_looked = bool(ended) and not busy and not board.phones_without_pass
+    all_have_looked = bool(ended) and not busy and not board.phones_to_go
     blamed: set[int] = set()
     for cell in board.outstanding:
         was_tried = cell.tried_at or cell.signed_out or cell.run_id in ended or all_have_looked
         if cell.status == ProgressStatus.IN_DOUBT or (cell.status == ProgressStatus.MISSING and was_tried):
             blamed |= cell.seen_on
             yield Problem(cell, is_chore=bool(board.spec.blocks), is_being_retried=bool(cell.seen_on & busy))
-    for phone in [] if board.roster_is_done or board.is_day_off else board.phones_without_pass:
-        run, name = phone.last_run, str(phone.device)
-        if run and phone.device.pk not in blamed and (run.status in _ENDED_BADLY or run.unseen):
-            why, on = phone.why or verbatim(run.get_status_display()), frozenset([phone.device.pk])
-            cell = Cell("", phone.identity, name, ProgressStatus.MISSING, run_id=run.pk, why=why, seen_on=on)
-            yield Problem(cell, is_chore=False)
+    if board.roster_is_done or board.is_day_off:
+        return
+    failed = {pk for pk, run in board.last_runs.items() if run.status in _ENDED_BADLY or run.unseen}
+    for phone in board.phones_without_pass_among(failed - blamed):
+        run, name = board.last_runs[phone.device.pk], str(phone.device)
+        why, on = phone.why or verbatim(run.get_status_display()), frozenset([phone.device.pk])
+        cell = Cell("", phone.identity, name, ProgressStatus.MISSING, run_id=run.pk, why=why, seen_on=on)
+        yield Problem(cell, is_chore=False)

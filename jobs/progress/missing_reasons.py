@@ -130,11 +130,8 @@ class MissingReasons:
 
     @cached_property
     def _unreachable(self) -> dict[int, Phrase]:
-        return {
-            device.pk: _why_unreachable(device)
-            for device in (self._board.targets if self._board.is_current else [])
-            if device.state in FAILING
-        }
+        failing = self._board.job.targets().filter(state__in=FAILING) if self._board.is_current else ()
+        return {device.pk: _why_unreachable(device) for device in failing}
 
     @cached_property
     def _steps_in_loops(self) -> set[str]:

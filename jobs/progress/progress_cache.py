@@ -4,7 +4,7 @@ A page that someone is waiting for builds only a few small boards. Its own updat
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
@@ -135,7 +135,18 @@ def current_board(job: Job, *, is_refresh: bool) -> Board:
 
     A large one may be some seconds old while its job runs, but shows what any person did.
     """
-    version = _versions([job])[job]
+    return _current_board(job, _versions([job])[job], is_refresh=is_refresh)
+
+
+def unfinished_boards(jobs: Iterable[Job]) -> Iterator[Board]:
+    """Yield up-to-date boards, leaving out the jobs that are known to be complete."""
+    for job, version in _versions(jobs).items():
+        entry = _entries.get(job.pk)
+        if not (entry and entry.holds(version) and entry.figures.complete):
+            yield _current_board(job, version, is_refresh=True)
+
+
+def _current_board(job: Job, version: _Version, *, is_refresh: bool) -> Board:
     if kept := _large_board:
         entry, board = kept
         if entry.holds(version) or (entry.is_recent(version) and not is_refresh):
