@@ -88,7 +88,7 @@ def main() -> None:
         source.command("migrate", "--skip-checks")
         for target in (ours, djangos):
             target.database.copy(source.database)
-        source.command("shell", "--command", FILL.format(rows=rows), timeout=None)
+        source.command("shell", "--command", FILL.format(rows=rows), timeout=3600)
         archive, fixture = source.folder / "backup.zip", source.folder / "dump.jsonl"
         dump = ["dumpdata", *TABLES, "--format=jsonl", f"--output={fixture}"]
         results = {

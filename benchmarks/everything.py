@@ -56,7 +56,7 @@ COMMANDS = [
     *(f"value history {LIST} 100007", f"value export {LIST} v.xlsx", f"value export {LIST} v.xlsx --history"),
     *(f"value threshold {LIST} points --below 300", f"value delete {LIST} points"),
     *(f"job {verb} {VISIT}" for verb in ("dump", "run", "progress", "disable")),
-    *(f"job run {VISIT} --missing", f"job progress {VISIT} --export board.xlsx", f"job done {VISIT} 100000"),
+    *(f"job run {VISIT} --missing", f"job progress {VISIT} --export board.xlsx", f"job done {VISIT} MISSING"),
     *(f"job progress {VISIT} --at {YESTERDAY} --chore water --status missing", f"ledger settle {VISIT} done --yes"),
     *("report day day.xlsx", f"report day day.xlsx --date {YESTERDAY} --owner 'Owner 7'", "report month month.xlsx"),
     *(f"report month month.{kind} --month {LAST_MONTH}" for kind in ("csv", "xlsx")),
@@ -159,6 +159,9 @@ def requests(routes):
 def commands():
     from django.core.management import call_command
 
+    from jobs.models import Job
+    from jobs.progress.board import Board
+
     def running(line):
         def do():
             with Path(os.devnull).open("w") as nowhere:
@@ -169,7 +172,8 @@ def commands():
 
     with Path("job.yaml").open("w", encoding="utf-8") as file:
         call_command("job", "dump", JOB.strip("'"), stdout=file)
-    return [(line, running(line)) for line in COMMANDS]
+    missing = Board(Job.objects.get_by_name(VISIT)).summary()["missing"][0]
+    return [(line, running(line.replace("MISSING", missing))) for line in COMMANDS]
 
 
 def background_work():

@@ -62,6 +62,8 @@ def fill(scale):
 
     steps, many, days = int(5_000_000 * scale), int(50_000 * scale), round(990 * scale)
     rows = Rows(steps)
+    if rows.sqlite:  # With the usual 2 MB, it would write the same pages of the indexes over and over.
+        rows.run("PRAGMA cache_size = -2000000")
     phones = [Device.objects.create(name=f"phone-{n}", serial=f"serial-{n}") for n in range(1, PHONES + 1)]
     jobs = [load(check_in_job(name=f"Job {n}", key=f"job-{n}"), allow_copy=True) for n in range(1, JOBS + 1)]
     job, phone, now = jobs[0], phones[0], jobs[0].published.created_at
@@ -128,3 +130,5 @@ def fill(scale):
     if not rows.sqlite:  # InnoDB does this by itself, some seconds later.
         rows.run("ANALYZE TABLE jobs_steprecord, jobs_run, jobs_seenidentity, dedup_ledgerentry")
     tallies.tally_steps()
+    rows.run("DROP TABLE numbers")
+    rows.connection.close()  # The pages get one with the usual cache.

@@ -99,7 +99,7 @@ def jobs(scale, phones):
     def run(n):
         """Every day each phone runs the first job and four others."""
         turn, at = n // len(phones), now - timedelta(days=DAYS - 1 - n // len(phones) // 5)
-        job = others[n * 7 % len(others)] if turn % 5 else first
+        job = others[n * 11 % len(others)] if turn % 5 else first
         ended = {"status": "success" if n % 23 else "failed", "unfinished": None, "finished_pass": bool(n % 23)}
         times = dict.fromkeys(["queued_at", "started_at", "finished_at"], at)
         place = {"job_id": job.pk, "revision_id": job.revision_id, "device_id": phones[n % len(phones)].pk}
