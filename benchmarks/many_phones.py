@@ -12,6 +12,7 @@ import psutil
 
 from benchmarks import flow
 from benchmarks.rig import Operator, allow_many_files, cpu_seconds, print_table, simulated_phones, site_with_adb
+from simulator.costs import PROFILES
 
 ROUNDS = 3
 ONE_SCRIPT = "import sys, uiautomator2; d = uiautomator2.connect(sys.argv[1]); print(d.info, flush=True); input()"
@@ -117,12 +118,15 @@ def main(arguments=()):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="200 and 500 phones, in place of 20 and 50")
     parser.add_argument("--only", choices=["throughput", "host"])
+    parser.add_argument("--costs", choices=PROFILES, action="append", help="of the simulated phones; default: assumed")
+    parser.add_argument("--phones", type=int, help="for the throughput")
     options = parser.parse_args(arguments)
     scale = 10 if options.full else 1
     allow_many_files()
     if options.only != "host":
         header = ["Steps a second", "Scripts", "Ratio", "CPU for a step, ms", "Scripts", "Ratio"]
-        print_table(["Phones", "Phone costs", *header], *(throughput(20 * scale, name) for name in ("assumed", "zero")))
+        rows = [throughput(options.phones or 20 * scale, costs) for costs in options.costs or ["assumed"]]
+        print_table(["Phones", "Phone costs", *header], *rows)
     if options.only != "throughput":
         print_table(["One host", "Measured"], *one_host(50 * scale), finished_roster(50 * scale))
 

@@ -54,7 +54,7 @@ def ours(options, database, deadline):
                 break
         profile_of = dict(zip((phone.serial for phone in soak.phones), itertools.cycle(options.profile)))
         phones, acted = Counter(profile_of.values()), Counter(profile_of[each.serial] for each in world.checkins)
-        print(f"{DATABASES[database]}, {len(footprints)} days\n")
+        print(f"{DATABASES[database]}, to day {len(footprints)}\n")
         print_table(["Profile", "Phones", "Actions"], *([name, phones[name], acted[name]] for name in options.profile))
         print_table(["Fault", "Times"], *sorted(soak.injected.items()))
         print_table(["After day", "Worker's threads", "Open files", "Memory, MB", "Data folder, MB"], *footprints[::4])

@@ -333,7 +333,7 @@ def pass_over(claims: list[Claim], reason: Phrase) -> None:
 def runs_with_claims(run_ids: Sequence[int]) -> set[int]:
     """Return those of the runs that still hold a claim."""
     live = LedgerEntry.objects.filter(run_id__in=run_ids).exclude(state__in=[State.OPEN, *FINISHED])
-    return set(live.values_list("run_id", flat=True))
+    return {run_id for run_id in live.values_list("run_id", flat=True) if run_id}
 
 
 def abandon_run(run_id: int, reason: Phrase, picture: str = "", *, sender_stopped: bool) -> None:
