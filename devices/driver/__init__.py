@@ -1,7 +1,7 @@
 """Drive phones: `Phone` is the entry point, and no other package talks to adb.
 
-A tap goes from `Phone.tap` through `Session.send_once` and `rpc.exchange` to a `transport.Stream`. adbutils and
-uiautomator2 are slow to import, so each is loaded where it is first needed.
+A tap goes from `Phone.tap` through `Batcher.send`, `Session.send_once` and `rpc.exchange` to a `transport.Stream`.
+adbutils and uiautomator2 are slow to import, so each is loaded where it is first needed.
 """
 
 from devices.driver.adb import adb_devices, connect, disconnect, is_address

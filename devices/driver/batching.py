@@ -66,6 +66,10 @@ class Batcher:
         """Return the answers that were read ahead, or else ask."""
         return self._session.read_ahead.take(calls) or self.ask(*calls, waits=waits)
 
+    def cross_check(self, call: Call) -> Any:
+        """Make a call that tests a dump, and leave that dump for the looks that follow."""
+        return (self._session.read_ahead.peek([call]) or self._session.read_aside(ACTIVE_ROOT, call))[-1]
+
     def send(self, method: str, *params: Any, seconds: float = 0, then: Expected | None = None) -> None:
         """Send an input once. Its request carries `then` or, if they go with it, the calls that are expected."""
         calls, waits = then or self.after_input()
@@ -75,7 +79,10 @@ class Batcher:
         if calls and len(answers) >= len(opening):
             self._note_opening(opening, answers)
         else:
-            self._session.read_ahead.drop()
+            self.forget_screen()
+
+    def forget_screen(self) -> None:
+        self._session.read_ahead.drop()
 
     def after_input(self) -> Expected:
         goes, self.goes_with_input = self.goes_with_input, False

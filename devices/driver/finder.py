@@ -1,6 +1,5 @@
 """Find elements on a live phone: by one lookup where the phone can answer exactly, otherwise on a dump."""
 
-import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -34,7 +33,6 @@ MAX_REMEMBERED = 20_000
 DUMP: Call = ("dumpWindowHierarchy", (False, MAX_DUMP_DEPTH))
 
 _LABEL_KEYS = {"text", "text_contains", "text_matches", "desc", "desc_contains", "label_matches", "xpath"}
-_BLURRED = re.compile(r' (?:text|content-desc)="[^"]*\.\.')
 
 T = TypeVar("T")
 Plan = list[tuple[Selector, Query | None]]
@@ -80,7 +78,7 @@ class Finder(Batcher):
         started = timeouts.now()
         try:
             while not (found := look()) and (waited := timeouts.now() - started) < timeout:
-                self._session.read_ahead.drop()
+                self.forget_screen()
                 self._session.adb_device.checkpoint()
                 _waiting.add(id(self))
                 pause = max(waited * POLL_SHARE, min_pause, len(_waiting) / POLLS_A_SECOND)
@@ -208,7 +206,8 @@ class Finder(Batcher):
         """Tell whether a dump that was read ahead can stand in for a lookup. With emoji, it would take several."""
         if selector.looks_at_pixels or selector.looks_at_toasts or not (kept := self._session.read_ahead.take([DUMP])):
             return False
-        return not (selector.all_criteria() & _LABEL_KEYS and _BLURRED.search(kept[0] or ""))
+        screen = self._parse(*kept)
+        return screen is not None and not (screen.is_blurred and selector.all_criteria() & _LABEL_KEYS)
 
     def _is_repeated(self, selector: Selector, asked: Query) -> bool:
         return selector.reads_text and (self._session.adb_device.serial, repr(asked)) in repeated
@@ -248,7 +247,7 @@ class Finder(Batcher):
             elif alone.is_visual:
                 elements = self._in_screenshot(alone)
             else:
-                elements, screen = self._on_dump(alone, limit)
+                elements, screen = self._on_dump(alone, limit, dumped)
             if elements:
                 return elements, screen
         return [], None
@@ -265,6 +264,8 @@ class Finder(Batcher):
         """Match on a dump, with true labels: a dump shows an emoji as two dots, and identities are read from it."""
         for _ in range(2):
             screen, dumped = dumped or self.screen(), None
+            if not screen.is_blurred:
+                return screen.find_all(selector)[:limit], screen
             # If labels decide what matches, then every label has to be right beforehand.
             relevant = screen.elements if selector.all_criteria() & _LABEL_KEYS else screen.find_all(selector)[:limit]
             labels = {}
@@ -285,7 +286,7 @@ class Finder(Batcher):
         if element.label or element.id:
             queries.insert(0, lookalike_query(element))
         for asked in queries:
-            info = self._session.read_aside(ACTIVE_ROOT, ("objInfo", (asked,)))[1]
+            info = self.cross_check(("objInfo", (asked,)))
             found = element_from(info) if info else None
             if (
                 found

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from core.worker import timeouts
 from devices.driver.batching import roots_in
-from devices.driver.finder import Finder
-from devices.driver.lookups import element_from, native_query, query
+from devices.driver.finder import DUMP, Finder
+from devices.driver.lookups import element_from, landmarks, native_query, query
 from devices.driver.rpc import Call
 from devices.screen.dump import Screen
 from devices.screen.elements import Bounds, Element
@@ -71,6 +71,12 @@ def known_layout(serial: str, selector: Selector) -> Layout | None:
     return layouts.get(key) if (key := _key(serial, selector)) else None
 
 
+def movement_checks(finder: Finder, selector: Selector) -> list[Call]:
+    """List the lookup that, after a dump, shows whether an element which only a dump can find is still sliding in."""
+    needs_dump = finder.first_calls(selector) == [DUMP]
+    return [("objInfo", (each,)) for each in landmarks(selector)[:1]] if needs_dump else []
+
+
 def aim(
     finder: Finder, serial: str, selector: Selector, timeout: float, at: PointIn | None, *, thorough: bool
 ) -> Aim | None:
@@ -85,13 +91,18 @@ def aim(
             return Aim(element, at(element.bounds) if at else element.center)
         if screen is None:
             elements, screen = finder.matches(selector, 1, finder.recent_screen())
-            moving_until = moving_until or timeouts.now() + MOVING_SECONDS
-            is_still = screen and any(_is_in_place(element, each) for each in screen.elements)
-            if not (screen and elements and is_still) and timeouts.now() < moving_until:
-                continue
-            if not (screen and elements):
-                return None
-            element = elements[0]
+            looked_up = [element]
+        else:
+            infos = map(finder.cross_check, movement_checks(finder, selector))
+            elements, looked_up = [element], [element_from(info) for info in infos if info]
+        moving_until = moving_until or timeouts.now() + MOVING_SECONDS
+        is_still = screen and all(_is_in_place(each, screen) for each in looked_up)
+        if not (elements and is_still) and timeouts.now() < moving_until:
+            finder.forget_screen()
+            continue
+        if not (screen and elements):
+            return None
+        element = elements[0]
         result = screen.aim(element, at)
         if key := _key(serial, selector):
             _remember(key, None if result.is_disabled else Layout.from_dump(screen, element))
@@ -104,8 +115,10 @@ def _key(serial: str, selector: Selector) -> tuple[str, str] | None:
     return (serial, repr(asked)) if asked else None
 
 
-def _is_in_place(looked_up: Element, dumped: Element) -> bool:
-    return looked_up.class_name == dumped.class_name and looked_up.bounds.is_near(dumped.bounds)
+def _is_in_place(looked_up: Element, screen: Screen) -> bool:
+    return any(
+        looked_up.class_name == each.class_name and looked_up.bounds.is_near(each.bounds) for each in screen.elements
+    )
 
 
 def _remember(key: tuple[str, str], layout: Layout | None) -> None:

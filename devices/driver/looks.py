@@ -41,23 +41,29 @@ def calls_for(looks: Iterable[Look], finder: Finder, serial: str) -> Expected:
     checks = (finder.first_calls(look.selector) for look in looks if look.purpose is Purpose.LAST_CHECK)
     checks_need_dump = [DUMP] in checks
     calls: list[Call] = []
+    # The calls of the latest look. The next one may be able to use their answers.
     last: list[Call] = []
     for look in looks:
         if not (own := _own_calls(look, finder, serial)) or len(calls) >= MAX_CALLS:
             break
         is_on_dump = look.purpose is Purpose.FIND or (look.purpose is Purpose.LAST_CHECK and checks_need_dump)
-        if DUMP in last and (own == [DUMP] or is_on_dump):
-            continue
-        if own == [CLEAR_TOAST]:
+        if DUMP in last and (own[0] == DUMP or is_on_dump):
+            _add(calls, [] if is_on_dump else own[1:])
+        elif own == [CLEAR_TOAST]:
             calls += own
         elif own[:1] == last[:1]:  # Such as a wait for an element, and then a tap on it.
-            last += (more := [call for call in own if call not in last])
-            calls += more
+            _add(calls, more := [call for call in own if call not in last])
+            last += more
         else:
-            # A dump leaves the whole screen in Android's cache.
-            calls += [ACTIVE_ROOT] * (DUMP in last) + own
-            last = own
+            _add(calls, last := own)
     return Expected(calls, finder.waits_for(looks[0].selector, looks[0].timeout) if calls else [])
+
+
+def _add(calls: list[Call], more: list[Call]) -> None:
+    for call in more:
+        # A dump leaves the whole screen in Android's cache.
+        is_cached = [each for each in calls if each in (DUMP, ACTIVE_ROOT)][-1:] == [DUMP]
+        calls += [ACTIVE_ROOT, call] if is_cached else [call]
 
 
 def _own_calls(look: Look, finder: Finder, serial: str) -> list[Call]:
@@ -66,7 +72,9 @@ def _own_calls(look: Look, finder: Finder, serial: str) -> list[Call]:
     if look.purpose is Purpose.FIND_FOCUS:
         return [("objInfo", (focused_field(),))]
     calls = finder.first_calls(look.selector)
-    if look.purpose in (Purpose.AIM, Purpose.AIM_THOROUGHLY) and calls not in ([], [DUMP]):
-        known = None if look.purpose is Purpose.AIM_THOROUGHLY else hit_testing.known_layout(serial, look.selector)
-        return [*calls, *(known.checks() if known else [DUMP])]
-    return calls
+    if not calls or look.purpose not in (Purpose.AIM, Purpose.AIM_THOROUGHLY):
+        return calls
+    if calls == [DUMP]:
+        return [DUMP, *hit_testing.movement_checks(finder, look.selector)]
+    known = None if look.purpose is Purpose.AIM_THOROUGHLY else hit_testing.known_layout(serial, look.selector)
+    return [*calls, *(known.checks() if known else [DUMP])]

@@ -100,7 +100,7 @@ class Phone(ShellCommands):
         self.finder.goes_with_input = with_input
 
     def forget_screen(self) -> None:
-        self.session.read_ahead.drop()
+        self.finder.forget_screen()
 
     # Reading the screen
 

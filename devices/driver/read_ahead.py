@@ -37,15 +37,19 @@ class ReadAhead:
 
     def take(self, calls: Sequence[Call]) -> list[Any] | None:
         """Return the answers to these calls, if all are kept, and give up those that came before the first."""
+        if answers := self.peek(calls):
+            self._position = self._calls.index(calls[0], self._position)
+        return answers
+
+    def peek(self, calls: Sequence[Call]) -> list[Any] | None:
+        """Return the answers and give up none. Use it only for a check that can do no more than refuse."""
         if not self._is_usable:
             return None
         try:
             first = self._calls.index(calls[0], self._position)
-            answers = [self._answers[self._calls.index(call, first)] for call in calls]
+            return [self._answers[self._calls.index(call, first)] for call in calls]
         except ValueError:
             return None
-        self._position = first
-        return answers
 
     @property
     def _is_usable(self) -> bool:

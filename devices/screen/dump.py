@@ -1,6 +1,7 @@
 """Parse a dump of a phone's screen, and match selectors on it."""
 
 import copy
+import functools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -21,6 +22,7 @@ MAX_DUMP_LENGTH = 20_000_000
 ACTIVE_ATTRIBUTE = "active-window"
 # From Android 13, the system shows whatever is put on the clipboard in a window with one of these.
 CLIPBOARD_PREVIEW = {f"{SYSTEM_UI}:id/{name}" for name in ("text_preview", "clipboard_preview", "clipboard_ui")}
+_NUMBER = re.compile(r"-?\d+")
 
 
 class BadDump(UserError):
@@ -57,7 +59,7 @@ class Screen:
     def _read(self, tag: etree._Element, window: int, shown: bool, parent: Node | None = None) -> None:
         get = dict(tag.items()).get
         text, desc = get("text", ""), get("content-desc", "")
-        edges = [int(edge) for edge in re.findall(r"-?\d+", get("bounds", ""))]
+        edges = list(map(int, _NUMBER.findall(get("bounds", ""))))
         element = Element(
             text=text,
             desc=desc,
@@ -65,7 +67,7 @@ class Screen:
             class_name=get("class", ""),
             package=get("package", ""),
             bounds=Bounds(*edges) if len(edges) == 4 else Bounds(0, 0, 0, 0),
-            states=frozenset(state for state in STATES if get(state) == "true"),
+            states=_true_states(*map(get, STATES)),
             hint=get("hint", ""),
             blurred=".." in text or ".." in desc,
             position=len(self._nodes),
@@ -119,6 +121,11 @@ class Screen:
         """Tell whether the active app hides its tree, or draws everything itself as a game does."""
         said = (each.label or each.is_field or "scrollable" in each.states for each in self.app_elements)
         return bool(self.active_window.package) and not any(said)
+
+    @property
+    def is_blurred(self) -> bool:
+        """Tell whether any label may be missing an emoji."""
+        return any(node.element.blurred for node in self._visible)
 
     @property
     def has_hints(self) -> bool:
@@ -317,3 +324,8 @@ def _facing_down(bounds: Bounds, direction: str) -> Bounds:
         case "left_of":
             return Bounds(top, -right, bottom, -left)
     return bounds
+
+
+@functools.lru_cache(maxsize=512)
+def _true_states(*values: str | None) -> frozenset[str]:
+    return frozenset(state for state, value in zip(STATES, values, strict=True) if value == "true")

@@ -238,6 +238,14 @@ def test_an_element_that_is_sliding_is_aimed_at_where_it_stops(sim, phone):
     assert phone.aim(CHECKIN).point == (250, 1050)
 
 
+def test_so_is_one_that_only_a_dump_can_find(sim, phone):
+    place = {"top": 100}
+    sim.app._home = lambda: [widget("Button", "checkin", Rect(0, place["top"], 500, place["top"] + 100), "Go")]
+    sim.on_next(lambda request: request.params[1:] == [200], faults.after(lambda: place.update(top=1000)))
+
+    assert phone.aim(Selector(xpath='//*[@text="Go"]')).point == (250, 1050)
+
+
 @needs_samples
 @pytest.mark.parametrize(
     "name", ["bilibili_profile", "youtube_home", "compose_form_emoji", "flutter_chinese_xiaomi", "gmail_welcome"]

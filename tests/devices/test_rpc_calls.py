@@ -115,6 +115,17 @@ def test_no_call_in_the_drivers_source_is_missing_from_the_list():
     assert named == {name for name, _ in rpc.CALLS}
 
 
+def test_the_jar_makes_a_batchs_calls_one_after_another_whatever_became_of_the_last(tmp_path):
+    (server,) = disassemble(JAR, tmp_path, ("com/googlecode/jsonrpc4j/JsonRpcBasicServer;",)).values()
+    method = re.search(r"^\.method private handleArray\(.*?^\.end method", server, re.MULTILINE | re.DOTALL)[0]
+    loop = re.search(r"^ +(:goto_\w+)$(.*)goto \1$", method, re.MULTILINE | re.DOTALL)[2]
+
+    assert "->handleJsonNodeRequest(" in loop
+    # The only jump out of the loop is at the end of the array.
+    assert [test for test, to in re.findall(r"(if-\w+|goto) .*(:\w+)", loop) if loop.count(to) == 1] == ["if-ge"]
+    assert not re.search(r"^ +(return|throw)|java/util/concurrent", loop, re.MULTILINE)
+
+
 def test_each_method_of_the_simulator_is_in_the_jar(methods):
     for name, signatures in OVERLOADS.items():
         for letters in signatures:
