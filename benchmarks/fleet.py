@@ -54,8 +54,9 @@ def main():
             return site.sql("SELECT COUNT(*) FROM devices_device WHERE state = %s", state)[0][0]
 
         site.serve()
+        time.sleep(5)  # Until the tasks of the start have run.
         processes = [*site.processes(), psutil.Process(adb.process.pid)]
-        empty = share_of_a_core(processes, 60 if options.full else 10)
+        empty = share_of_a_core(processes, 60 if options.full else 20)
         site.stop()
 
         phones = [world.add_phone(f"sim-{number}", plugged=False) for number in range(count)]

@@ -147,7 +147,7 @@ class WorkerProcess:
                 if isinstance(said, dict):
                     on_result(said)
                 elif said == FREE:
-                    self._finish_loading()
+                    self.finish_loading()
                     self.task, has_accepted = None, False
                     on_free(self)
                 else:  # Setting its timer is the first thing that a worker does with a task.
@@ -158,9 +158,9 @@ class WorkerProcess:
             pass
         finally:
             self._accepted.put(False)
-            self._finish_loading()
+            self.finish_loading()
 
-    def _finish_loading(self) -> None:
+    def finish_loading(self) -> None:
         if self.is_loading:
             self.is_loading = False
             self._marker.unlink(missing_ok=True)
@@ -261,6 +261,8 @@ class Cluster(Sentinel):
     def reincarnate(self, process: WorkerProcess | Thread) -> None:
         if not self.stop_event.is_set():
             super().reincarnate(process)
+        if isinstance(process, WorkerProcess):  # On Windows, one that dies before it takes its pipe leaves that open.
+            process.finish_loading()
 
     def put(self, task: Task) -> None:
         """Hand a task to a free worker, for the pusher."""
