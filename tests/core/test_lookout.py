@@ -14,7 +14,7 @@ from tests.support.waiting import wait_until
 
 SLEEPING_SERVICES = 11
 
-pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.database]
+pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.database, pytest.mark.slow]
 
 
 @pytest.fixture(autouse=True)
