@@ -61,12 +61,9 @@ class Finder(Batcher):
         """List the calls with which `find` will begin. There are none for a toast or a picture."""
         if selector.is_empty or selector.looks_at_pixels or selector.looks_at_toasts:
             return []
-        asked = _plan(selector)[0][1]
-        return (
-            [DUMP]
-            if asked is None or self._is_repeated(selector, asked)
-            else [("objInfo", (asked,)), *_twin_check(selector, asked)]
-        )
+        if (asked := _plan(selector)[0][1]) is None or self._is_repeated(selector, asked):
+            return [DUMP]
+        return [("objInfo", (asked,)), *_twin_check(selector, asked)]
 
     def display(self) -> tuple[bool, str]:
         """Read whether the screen is on, and the package of the active window."""
@@ -203,8 +200,14 @@ class Finder(Batcher):
         return bool(self.ask(("waitForExists", (asked, 0)))[0])
 
     def _has_dump(self, selector: Selector) -> bool:
-        """Tell whether a dump that was read ahead can stand in for a lookup. With emoji, it would take several."""
-        if selector.looks_at_pixels or selector.looks_at_toasts or not (kept := self._session.read_ahead.take([DUMP])):
+        """Tell whether a dump that was read ahead can stand in for a lookup.
+
+        With emoji, it would take several lookups. And a dump takes long, so a commit's last checks need newer answers.
+        """
+        read_ahead = self._session.read_ahead
+        if read_ahead.is_last_check or selector.looks_at_pixels or selector.looks_at_toasts:
+            return False
+        if not (kept := read_ahead.take([DUMP])):
             return False
         screen = self._parse(*kept)
         return screen is not None and not (screen.is_blurred and selector.all_criteria() & _LABEL_KEYS)

@@ -20,7 +20,7 @@ class Purpose(Enum):
     FIND = auto()
     AIM = auto()
     AIM_THOROUGHLY = auto()
-    # A look just before a commit. Where it can, it comes after the dump, which takes long.
+    # A look just before a commit. Unless only a dump can answer it, it is a lookup after the dump.
     LAST_CHECK = auto()
     # These two have no selector.
     FIND_FOCUS = auto()
@@ -38,19 +38,18 @@ class Look(NamedTuple):
 def calls_for(looks: Iterable[Look], finder: Finder, serial: str) -> Expected:
     """List the calls that these looks will make, as far as they can be told. A wrong guess only costs time."""
     looks = list(looks)
-    checks = (finder.first_calls(look.selector) for look in looks if look.purpose is Purpose.LAST_CHECK)
-    checks_need_dump = [DUMP] in checks
     calls: list[Call] = []
     # The calls of the latest look. The next one may be able to use their answers.
     last: list[Call] = []
     for look in looks:
         if not (own := _own_calls(look, finder, serial)) or len(calls) >= MAX_CALLS:
             break
-        is_on_dump = look.purpose is Purpose.FIND or (look.purpose is Purpose.LAST_CHECK and checks_need_dump)
-        if DUMP in last and (own[0] == DUMP or is_on_dump):
-            _add(calls, [] if is_on_dump else own[1:])
-        elif own == [CLEAR_TOAST]:
+        if look.purpose is Purpose.FORGET_TOASTS:
             calls += own
+        elif DUMP in last and look.purpose is Purpose.FIND:
+            continue
+        elif DUMP in last and (own[0] == DUMP or look.purpose is Purpose.LAST_CHECK):
+            _add(calls, [call for call in own if call != DUMP])
         elif own[:1] == last[:1]:  # Such as a wait for an element, and then a tap on it.
             _add(calls, more := [call for call in own if call not in last])
             last += more

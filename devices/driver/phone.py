@@ -111,7 +111,10 @@ class Phone(ShellCommands):
         self, selector: Selector, timeout: float = 0, at: PointIn | None = None, *, thorough: bool = False
     ) -> Aim | None:
         """Find an element, and check that a touch would reach it. `thorough` takes a dump even on a known screen."""
-        return hit_testing.aim(self.finder, self.serial, selector, timeout, at, thorough=thorough)
+        self.session.read_ahead.is_last_check = False
+        aim = hit_testing.aim(self.finder, self.serial, selector, timeout, at, thorough=thorough)
+        self.session.read_ahead.is_last_check = thorough and aim is not None
+        return aim
 
     def forget_toasts(self) -> None:
         self.finder.toasts.forget()

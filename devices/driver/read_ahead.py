@@ -20,6 +20,8 @@ class ReadAhead:
     def __init__(self) -> None:
         # Only a caller that calls `drop` whenever it lets time pass may turn this on.
         self.is_on = False
+        # Set once a commit has been aimed on the kept dump. What is asked after that can only stop it, in any order.
+        self.is_last_check = False
         self._calls: list[Call] = []
         self._answers: Sequence[Any] = ()
         self._position, self._arrived_at = 0, -math.inf
@@ -27,7 +29,7 @@ class ReadAhead:
     def keep(self, calls: Sequence[Call], answers: Sequence[Any]) -> None:
         """Store a reply, whose answers may end before the calls do."""
         self._calls, self._answers = list(calls[: len(answers)]), answers
-        self._position, self._arrived_at = 0, time.monotonic()
+        self._position, self._arrived_at, self.is_last_check = 0, time.monotonic(), False
 
     def drop(self) -> None:
         self._arrived_at = -math.inf
@@ -37,7 +39,7 @@ class ReadAhead:
 
     def take(self, calls: Sequence[Call]) -> list[Any] | None:
         """Return the answers to these calls, if all are kept, and give up those that came before the first."""
-        if answers := self.peek(calls):
+        if (answers := self.peek(calls)) and not self.is_last_check:
             self._position = self._calls.index(calls[0], self._position)
         return answers
 

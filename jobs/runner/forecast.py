@@ -52,6 +52,8 @@ class Forecast:
 
     def begin(self, step: Step) -> None:
         """Expect the looks of the step that is under way, and of those after it."""
+        if self._context.is_commit(step) and not isinstance(step, Touch):
+            self._context.phone.forget_screen()  # Its last checks were not forecast, and get a request of their own.
         self._context.phone.expect(self._filled(self._from(step, self._levels[:])))
 
     @contextmanager
@@ -106,7 +108,7 @@ class Forecast:
             return (yield from self._looks_in(step.steps))
         if isinstance(step, Touch | InputText | ClearText) and not step.is_empty and timeout:
             runner = self._context.open_block
-            if runner and step is runner.commit_step:
+            if runner and isinstance(step, Touch) and step is runner.commit_step:
                 yield from self._looks_of_commit(step, runner.block)
             else:
                 yield Look(step, Purpose.AIM, timeout)
@@ -115,11 +117,12 @@ class Forecast:
                 yield Look(_NOTHING, Purpose.FIND_FOCUS)
         return False
 
-    def _looks_of_commit(self, step: Touch | InputText | ClearText, block: Block) -> Iterator[Look]:
+    def _looks_of_commit(self, step: Touch, block: Block) -> Iterator[Look]:
         context = self._context
         if block.not_done:
             yield Look(block.not_done, timeout=step.wait_seconds)
         yield Look(step, Purpose.AIM_THOROUGHLY, step.wait_seconds)
+        yield from (Look(sign, Purpose.LAST_CHECK) for sign in context.popups.signs())
         # Where a toast is evidence, it is cleared as late as can be, and never for a step that may not be reached.
         if block.verify and not context.popups.looks_at_toasts:
             yield Look(_NOTHING, Purpose.FORGET_TOASTS)

@@ -183,8 +183,16 @@ class PopupHandler:
     def _other_jobs(self) -> list["JobSpec"]:
         return [revision.spec for revision in executor.call(commit_steps.published_revisions, self._context.run.job_id)]
 
+    def signs(self) -> Iterator[Selector]:
+        """Yield what `clear_all` looks for."""
+        for rule in self._rules_in_force().values():
+            yield from rule.el.alternatives()
+
+    def _rules_in_force(self) -> dict[int, WatcherRule]:
+        return {number: rule for number, rule in enumerate(self._rules) if self._times[number] < rule.limit}
+
     def _dismiss_one(self, wanted: Selector | None) -> bool:
-        rules = {number: rule for number, rule in enumerate(self._rules) if self._times[number] < rule.limit}
+        rules = self._rules_in_force()
         if not rules or self._in_this_step >= MAX_DISMISSALS_PER_STEP:
             return False
         with suppress(BadSelector):  # The loop below finds out whose it is.

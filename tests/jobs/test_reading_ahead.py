@@ -34,7 +34,7 @@ def texts_read(stage):
 
 def switch_after_the_first_read(phone):
     def reads_account(request):
-        return request.method == "count" or (request.method == "dumpWindowHierarchy" and request.params[1] > 0)
+        return request.method == "count" or is_dump(request)
 
     phone.on_next(reads_account, faults.after(lambda: setattr(phone.app, "account", "b")))
 
@@ -69,7 +69,7 @@ def test_a_read_sees_the_screen_anew_after_anything_that_may_have_changed_it(sta
         "a double tap": f"[{read}, double_tap: {{id: water}}, {read}]",
         "a key": f"[{read}, press_key: menu, {read}]",
         "a command": f"[{read}, stop_app: com.android.settings, {read}]",
-        "a request": f"[{read}, http: {{url: '{web.url}'}}, {read}]",
+        "a request": f"[{read}, http: {{url: '{web.url}', timeout: 60}}, {read}]",
         "a sleep": f"[{read}, wait: 0, {read}]",
         "a round": f"[loop: {{times: 2, steps: [{read}]}}]",
         "a failure": f"[{read}, {{assert: {{value: a, equals: b, timeout: 0}}, optional: true}}, {read}]",
@@ -130,9 +130,22 @@ def test_a_cover_that_comes_with_the_screen_is_caught_by_the_checks_that_were_re
     assert stage.taps == ["water"]
 
 
-def test_the_last_checks_of_a_commit_come_after_its_dump(fleet):
+def is_dump(request):
+    return request.method == "dumpWindowHierarchy" and request.params[1] > 0
+
+
+def test_a_pop_up_that_comes_during_a_commits_dump_is_dismissed_first(stage):
+    stage.phone.on_next(is_dump, faults.after(lambda: stage.phone.popup(buttons=["Later"], modal=False)))
+
+    stage.succeed("[once: {steps: [click_el: {id: checkin}]}]", watchers="- el: {text: Later}")
+
+    assert stage.taps == ["button1", "checkin"]
+
+
+@pytest.mark.parametrize("most_calls", [1, 16], ids=["not forecast", "forecast"])
+def test_the_last_checks_of_a_commit_come_after_its_dump(fleet, monkeypatch, most_calls):
+    monkeypatch.setattr("devices.driver.looks.MAX_CALLS", most_calls)
     phone = fleet.add("a", "b")
-    is_dump = lambda request: request.method == "dumpWindowHierarchy" and request.params[1] > 0  # noqa: E731
     phone.display.stale_cache = True
     phone.on_next(is_dump, faults.after(lambda: setattr(phone.app, "account", "b")))
 
