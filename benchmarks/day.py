@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections import Counter
+from itertools import product
 from statistics import median
 
 from benchmarks.flow import PACKAGE, connect
@@ -85,9 +86,12 @@ def measure(rounds):
             "Script that waits for each sign": lambda: script_of(looks=True),
             "Visit": lambda: run_of(as_one),
         }
+        if rounds == 1:
+            del contenders["Script that only taps"]
         seconds = {name: [] for name in contenders}
-        for name in [*contenders] * rounds:
+        for seed, name in product(range(rounds), contenders):
             before = chores_done(phones)
+            phones.ask(do="clear", seed=seed)
             phones.ask(do="next_day", days=7)
             seconds[name].append(contenders[name]())
             assert list((chores_done(phones) - before).values()) == [1] * len(ACCOUNTS) * len(CHORES), name

@@ -175,7 +175,7 @@ def measure(profile, rounds, show):
 def main(arguments=()):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="10 rounds, in place of 2")
-    parser.add_argument("--costs", nargs="+", choices=COSTS, default=list(COSTS))
+    parser.add_argument("--costs", nargs="+", choices=COSTS, default=["assumed", "wifi"])
     parser.add_argument("--list", action="store_true", help="print the requests of our last runs")
     options = parser.parse_args(arguments)
     rows, ratios = [], []
