@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from django.db import models, transaction
+from django.db import connection, models, transaction
 from django.utils.translation import gettext_lazy as _
 
 from core import changes
@@ -59,9 +59,11 @@ class LedgerQuerySet(models.QuerySet["LedgerEntry"]):
         fields = {"state": state, "note": note, "evidence": None, **fields}
         ids = list(self.order_by("pk").values_list("pk", flat=True))
         changed: list[Any] = []
+        # On SQLite nobody else is writing, and with the filters it would read all their rows again for each batch.
+        matching = self if connection.features.has_select_for_update else LedgerEntry.objects.all()
         for start in range(0, len(ids), _BATCH):
             # Locked by id, and only if they still match: a lock on a range would hold up other claims.
-            some = list(self.filter(pk__in=ids[start : start + _BATCH]).select_for_update())
+            some = list(matching.filter(pk__in=ids[start : start + _BATCH]).select_for_update())
             LedgerEntry.objects.filter(pk__in=[entry.pk for entry in some]).update(**fields)
             changes.publish_all("ledger", {entry.pk: entry.change_data(state) for entry in some})
             changed += some
