@@ -57,7 +57,6 @@ def fill(scale):
     from dedup.models import LedgerEntry
     from devices.models import Device
     from jobs.models import Run, SeenIdentity, StepRecord
-    from jobs.progress import statistics as tallies
     from tests.support.fleet import check_in_job, load
 
     steps, many, days = int(5_000_000 * scale), int(50_000 * scale), round(990 * scale)
@@ -129,6 +128,5 @@ def fill(scale):
         )
     if not rows.sqlite:  # InnoDB does this by itself, some seconds later.
         rows.run("ANALYZE TABLE jobs_steprecord, jobs_run, jobs_seenidentity, dedup_ledgerentry")
-    tallies.tally_steps()
     rows.run("DROP TABLE numbers")
     rows.connection.close()  # The pages get one with the usual cache.

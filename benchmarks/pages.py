@@ -33,14 +33,14 @@ PAGES = [
     ("… phone", f"{STEPS}?phone=9", True),
     ("… job, phone, rare result", f"{STEPS}?job=7&phone=9&result=error", True),
     ("… job, step, result", f"{STEPS}?job=7&step=3&result=miss", True),
-    ("… a week ago", f"{STEPS}?until={WEEK_AGO}", True),
+    ("… a week ago", f"{STEPS}?until={WEEK_AGO}T00:00Z", True),
     ("… search", f"{STEPS}?q=5000", True),
     ("… far page", f"{STEPS}?{FAR_PAGE}", False),
     ("Ledger", f"{LEDGER}?", True),
     ("… largest job", f"{LEDGER}?job=job-1", True),
     ("… job, state", f"{LEDGER}?job=job-7&state=in_doubt", True),
     ("… phone, state", f"{LEDGER}?phone=109&state=done", True),
-    ("… a week ago", f"{LEDGER}?until={WEEK_AGO}", True),
+    ("… a week ago", f"{LEDGER}?until={WEEK_AGO}T00:00Z", True),
     ("… search", f"{LEDGER}?q=100042", True),
     ("… search, no match", f"{LEDGER}?q=nobody", True),
     ("… far page", f"{LEDGER}?{FAR_PAGE}", False),
@@ -69,6 +69,7 @@ FILTERS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true")
+    parser.add_argument("--compared", action="store_true", help="only the pages that have a baseline")
     add_database_options(parser)
     options = parser.parse_args()
     fill = partial(large_tables.fill, 1 if options.full else 0.1)
@@ -77,13 +78,17 @@ def main():
         from django.db import connection
         from django.test import Client
 
+        from jobs.progress import statistics
+
+        statistics.tally_steps()  # As `serve` does each minute.
         client = Client()
         client.force_login(User.objects.get_or_create(username="timer", is_staff=True, is_superuser=True)[0])
         client.get("/admin/auth/user/")  # Imports and templates are loaded once in a process.
         gc.freeze()  # As the web process does with what it has loaded.
         print(f"{connection.display_name}, {5_000_000 if options.full else 500_000:,} rows in each table.\n")
-        report_pages(client)
-        report_combinations(client)
+        report_pages(client, [page for page in PAGES if page[2] or not options.compared])
+        if not options.compared:
+            report_combinations(client)
 
 
 def timed(view, tries):
@@ -96,11 +101,11 @@ def timed(view, tries):
     return [sorted(column)[(len(times) - 1) // 2] for column in zip(*times, strict=True)]
 
 
-def report_pages(client):
+def report_pages(client, pages):
     from django.test import override_settings
 
     print("| Page | First view, ms | Then | CPU | Plain ModelAdmin | CPU |\n| --- | --: | --: | --: | --: | --: |")
-    for name, address, is_compared in PAGES:
+    for name, address, is_compared in pages:
         view, plain = partial(client.get, f"/admin/{address}"), ["", ""]
         first, _cpu = timed(view, 1)
         while 'data-live="0.2"' in view(headers={"X-Fragment": "1"}).text:  # As the open page does.
