@@ -27,7 +27,7 @@ def run_user_checks():
 def run_inner_checks(names):
     folder = wine.empty_folder("Auto Control 检查")
     app = wine.extract(build.ZIP, folder)
-    build.copy_checkout(folder, "tests", "manage.py")
+    build.copy_checkout(folder, "tests", "fixtures", "manage.py")
     build.install_wheels(folder, "pytest")
     wine.compile_python(folder)
     (migrated := folder / "migrated").mkdir()
