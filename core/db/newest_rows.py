@@ -41,7 +41,7 @@ def best_index(model: Any, time_field: str, equal: set[str], ranges: set[str]) -
 
     Of equals, the last in `Meta.indexes` is taken.
     """
-    in_time_order = []
+    in_time_order: list[tuple[int, int, str]] = []
     for index in model._meta.indexes:
         columns = [model._meta.get_field(name).column for name in index.fields]
         if columns[0] in ranges or equal.issuperset(columns):
