@@ -56,11 +56,9 @@ def _preview_or_import(request: HttpRequest, form: SourceForm, shown: dict[str, 
     # A server is read again, for the marks that were made since the preview.
     tables = source.read([held]) if isinstance(held, str) else held
     jobs_here = {str(job.pk): job for job in Job.objects.exclude(key__startswith=importer.KEY_PREFIX).order_by("name")}
-    old_jobs = [
-        {"id": old_id, "name": name, "into": jobs_here.get(request.POST.get(f"into-{old_id}", ""))}
-        for old_id, name in importer.new_jobs(tables).items()
-    ]
-    into = {old["id"]: old["into"] for old in old_jobs if old["into"]}
+    names = importer.new_jobs(tables)
+    into = {old_id: job for old_id in names if (job := jobs_here.get(request.POST.get(f"into-{old_id}", "")))}
+    old_jobs = [{"id": old_id, "name": name, "into": into.get(old_id)} for old_id, name in names.items()]
     preview = not token or "preview" in request.POST
     report = importer.move_in(tables, ZoneInfo(shown["zone"]), into=into, preview=preview)
     shown["report"] = report
