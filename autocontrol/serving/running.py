@@ -17,8 +17,8 @@ from core.worker import lock_files
 RECORD = lock_files.FOLDER / "serve.json"
 STOP_REQUEST = lock_files.FOLDER / "stop-serving"
 STOP_SECONDS = 120
-
-_record_lock = FileLock(lock_files.FOLDER / "serve.json.lock")
+# Each use makes its own FileLock: the web server is forked, and filelock refuses one that a process has inherited.
+RECORD_LOCK = lock_files.FOLDER / "serve.json.lock"
 
 
 class AlreadyRunning(UserError):
@@ -57,14 +57,14 @@ class Server:
         return (self.program, self.version) == (str(settings.BASE_DIR), __version__)
 
     def save(self) -> None:
-        with _record_lock:
+        with FileLock(RECORD_LOCK):
             RECORD.write_text(json.dumps(asdict(self)), encoding="utf-8")
 
 
 def find() -> Server | None:
     """Return the `serve` that runs with this data folder, if one does."""
     try:
-        with _record_lock:
+        with FileLock(RECORD_LOCK):
             stored = json.loads(RECORD.read_text(encoding="utf-8"))
     except (FileNotFoundError, ValueError):  # A power cut may leave it empty.
         return None
