@@ -79,11 +79,11 @@ def job_setup(request: HttpRequest, data: dict[str, Any], **more: Any) -> dict[s
     """Build the data that a job's editor starts from, with the names for its menus."""
     menus = {
         "accountLists": AccountList.objects.shared(),
-        "calendars": Calendar.objects.all(),
         "jobs": Job.objects.filter(archived_at=None).exclude(pk=more.get("jobId", 0)),
     }
     names = {key: [*rows.order_by("name").values_list("name", flat=True)] for key, rows in menus.items()}
-    return page.setup(request, JobSpec, data, kind="job", **names, **more)
+    calendars = [[calendar.name, str(calendar)] for calendar in Calendar.objects.all()]
+    return page.setup(request, JobSpec, data, kind="job", calendars=calendars, **names, **more)
 
 
 def _sees_accounts(request: HttpRequest) -> bool:

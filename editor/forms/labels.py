@@ -214,6 +214,7 @@ HELP = {
     "Pacing.priority": _("From -10 to 10. A higher one gets a phone first."),
     "Retry.max_attempts": _("For each phone."),
     "Schedule.cron": _("Minute, hour, day, month and weekday."),
+    "UntilDone.every": _("Seconds, or 10m, 2h"),
     "UntilDone.max_attempts": _("For each phone, in one period."),
 }
 

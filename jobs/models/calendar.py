@@ -45,9 +45,9 @@ class CalendarQuerySet(models.QuerySet["Calendar"]):
         raise NotFound(reason)
 
     def ensure_one(self) -> None:
-        """Give a site that has no calendar the ready-made one, from Monday to Friday. Its key is never translated."""
+        """Give a site that has no calendar the ready-made one, from Monday to Friday."""
         if not self.exists():
-            self.get_or_create(key=READY_MADE, defaults={"name": str(_("Workdays"))})
+            self.get_or_create(key=READY_MADE, name=READY_MADE)
 
 
 class Calendar(models.Model):
@@ -72,7 +72,7 @@ class Calendar(models.Model):
         ordering = ["name"]
 
     def __str__(self) -> str:
-        return self.name
+        return str(_("Workdays")) if self.name == READY_MADE else self.name
 
     def get_absolute_url(self) -> str:
         return reverse("admin:jobs_calendar_change", args=[self.pk])

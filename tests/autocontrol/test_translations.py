@@ -19,8 +19,8 @@ MARKED_LITERAL = re.compile(r"""\b(_|phrase|\w*gettext\w*)\(['"]""")
 PLACE = re.compile(r"%\(\w+\)[-.\d]*[a-z]|%[sdr%]|\{\w+(?::[^}]*)?\}")
 CHINESE = re.compile("[一-鿿]")
 SENTENCE = re.compile(r"\b[A-Z][a-z']+(?:,? [a-z']+){2,}")
-# Values that happen to be spelled like a message: a sample's button, a group's stored name, and steps' options.
-VALUES = {"Later", "Tasks", "True", "False"}
+# Values that happen to be spelled like a message: a sample's button and app, a group's stored name, steps' options.
+VALUES = {"Later", "Demo", "Tasks", "True", "False"}
 CURE = "Run `make messages`, translate what it adds, and run it again."
 
 needs_gettext = pytest.mark.skipif(not shutil.which("xgettext"), reason="gettext is not installed")

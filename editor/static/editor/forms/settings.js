@@ -26,7 +26,7 @@ function schedule(field, value, set, path) {
   };
   const given = kinds.filter(({ key }) => mapping[key] != null);
   const chooser = select([[null, say("byHand")], ...kinds.map((kind) => [kind, kind.label])], given[0] ?? null, choose);
-  const rest = [{ ...calendar, ...menuOf(setup.calendars) }, except, also, untilDone, ...strays(setup.shapes.Schedule.fields, mapping)].map((one) => keyWidget(one, mapping, changed, path));
+  const rest = [{ ...calendar, kind: "choice", choices: setup.calendars }, except, also, untilDone, ...strays(setup.shapes.Schedule.fields, mapping)].map((one) => keyWidget(one, mapping, changed, path));
   return group(field, labelled({ label: say("starts") }, chooser), show(...given), times, rest);
 }
 
