@@ -43,7 +43,7 @@ messages: $(VENV)/test.installed
 	$(BIN)/python -m django makemessages --all --settings tests.support.settings
 	cd autocontrol && $(abspath $(BIN))/python -m django compilemessages
 
-# Retakes the guide's pictures from the demo, in both languages. Some of them: make screenshots ARGS="board editor"
+# Retakes the guide's pictures from the demo, in both languages. A part: make screenshots ARGS="--language zh --story first-day"
 screenshots: $(VENV)/test.installed
 	$(BIN)/python -m tests.guide.screenshots $(ARGS)
 
