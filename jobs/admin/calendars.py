@@ -54,7 +54,7 @@ class CalendarAdmin(panel.CustomPagesAdmin):
         return panel.page(
             request,
             "jobs/calendars/month.html",
-            calendar.name,
+            str(calendar),
             month=month,
             earlier=month - timedelta(days=1),
             later=month + timedelta(days=31),

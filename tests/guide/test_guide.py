@@ -25,19 +25,22 @@ each_page = pytest.mark.parametrize("name", pages.names("en"))
 @cache
 def translations():
     """Map each text of the panel to its Chinese: one for each context. `…` stands for what is filled in."""
-    files = [
-        settings.BASE_DIR / "autocontrol",
+    # Ours is last, since it overrules Django's.
+    folders = [
         *(Path(django.__path__[0], "contrib", app) for app in ("admin", "auth")),
+        settings.BASE_DIR / "autocontrol",
     ]
+    messages = {
+        (entry.msgctxt, entry.msgid): entry.msgstr
+        for folder in folders
+        for entry in polib.mofile(str(folder / "locale/zh_Hans/LC_MESSAGES/django.mo"))
+    }
     found = defaultdict(set)
-    for folder in reversed(files):
-        own = defaultdict(set)
-        for entry in polib.mofile(str(folder / "locale/zh_Hans/LC_MESSAGES/django.mo")):
-            english, chinese = (re.sub(r"%\(\w+\)s|\{\w+\}", "…", text) for text in (entry.msgid, entry.msgstr))
-            # The admin capitalises the names of models and fields.
-            own[english[:1].upper() + english[1:]].add(chinese)
-        found |= own
-    return found
+    for (_context, message), translated in messages.items():
+        english, chinese = (re.sub(r"%\(\w+\)s|\{\w+\}", "…", text) for text in (message, translated))
+        # The admin capitalises the names of models and fields.
+        found[english[:1].upper() + english[1:]].add(chinese)
+    return dict(found)
 
 
 def test_both_languages_have_the_same_pages_and_the_index_lists_them():
