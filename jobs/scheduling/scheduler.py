@@ -24,7 +24,7 @@ from jobs.models.run import Trigger
 from jobs.progress import blanket_doubts, clock_jumps, reports, tallies
 from jobs.progress.board import Board
 from jobs.publishing import stalls
-from jobs.scheduling import following, queueing
+from jobs.scheduling import following, queueing, recent_changes
 from jobs.scheduling.timetable import INSTANT, Timetable
 
 # How long after its last run a job with no deadline is still expected to become complete.
@@ -68,25 +68,28 @@ def _priority(job: Job) -> int:
 class Reviewer:
     """Takes a few jobs in turn through `review_jobs`, so that this costs no more on a site with many.
 
-    It takes them all at first, and when the clock or the time zone has changed.
+    With them go those that have just been changed. It takes them all at first, and when the clock or the time zone has
+    changed.
     """
 
     def __init__(self) -> None:
         self._last_id = 0
         self._zone: ZoneInfo | None = None
         self._clock_offset = 0.0
+        self._position = recent_changes.Position(0, 0)
 
     def review_next(self) -> None:
         zone, offset = clock.zone(), clock.now().timestamp() - time.monotonic()
+        position = recent_changes.Position.now()
         if zone != self._zone or abs(offset - self._clock_offset) > CLOCK_JUMP_SECONDS:
             review_jobs()
         else:
             ids = Job.objects.in_use().order_by("pk").values_list("pk", flat=True)
             turn = list(ids.filter(pk__gt=self._last_id)[:REVIEWED_AT_ONCE])
             turn += ids.filter(pk__lte=self._last_id)[: REVIEWED_AT_ONCE - len(turn)]
-            review_jobs(Q(pk__in=turn))
+            review_jobs(Q(pk__in={*turn, *recent_changes.jobs_to_review(self._position)}))
             self._last_id = turn[-1] if turn else 0
-        self._zone, self._clock_offset = zone, offset
+        self._zone, self._clock_offset, self._position = zone, offset, position
 
 
 def review_jobs(*only: Q) -> None:
