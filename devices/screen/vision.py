@@ -9,10 +9,12 @@ import re
 import threading
 import unicodedata
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from django.conf import settings
 from django.core.exceptions import SuspiciousFileOperation
-from django.core.files.storage import default_storage
+from django.core.files.storage import FileSystemStorage, default_storage
 
 from core.phrases import phrase
 from devices.screen.dump import Bounds, Element
@@ -92,6 +94,11 @@ def load_picture(source: str) -> Any:
     return image
 
 
+def pictures_folder() -> Path | None:
+    """Return where people put the pictures that jobs name. There is no such place if files are in the database."""
+    return Path(settings.MEDIA_ROOT, FOLDER) if isinstance(default_storage, FileSystemStorage) else None
+
+
 def _content(source: str) -> bytes:
     if source.startswith("data:"):
         return base64.b64decode(source.partition(",")[2])
@@ -99,9 +106,15 @@ def _content(source: str) -> bytes:
         with default_storage.open(f"{FOLDER}/{source}") as file:
             return bytes(file.read(MAX_BYTES))
     except (OSError, SuspiciousFileOperation):
-        raise BadSelector(
-            phrase("There is no picture %(name)s in the data folder's files/pictures.", name=source)
-        ) from None
+        if folder := pictures_folder():
+            reason = phrase("There is no picture %(name)s in %(folder)s.", name=source, folder=folder)
+        else:
+            reason = phrase(
+                "There is no picture %(name)s. This site keeps its files in the database, so the job must hold the "
+                "picture: put it beside the job's file, and load that with `autocontrol job load`.",
+                name=source,
+            )
+        raise BadSelector(reason) from None
 
 
 def _opened(content: bytes) -> Any:

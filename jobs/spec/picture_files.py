@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from core.phrases import phrase
+from core.phrases import joined, phrase
+from devices.screen import vision
 from jobs.spec.document import MAX_BYTES, Document
 from jobs.spec.errors import InvalidJob, SpecError
 
@@ -31,10 +32,11 @@ def inline(document: Document, folder: Path) -> Document:
         total += len(selector["image"])
         if len(content) > MAX_PICTURE_BYTES or total > MAX_BYTES * 0.9:
             reason = phrase(
-                "%(name)s doesn't fit: a job holds pictures of up to 1 MB each, and 1.3 MB in all. Cut it smaller, or "
-                "move it to files/pictures in the data folder.",
+                "%(name)s doesn't fit: a job holds pictures of up to 1 MB each, and 1.3 MB in all. Cut it smaller.",
                 name=name,
             )
+            if stored := vision.pictures_folder():
+                reason = joined([reason, phrase("Or move it to %(folder)s.", folder=stored)])
             raise InvalidJob(SpecError(reason, line=line))
     return document
 

@@ -106,3 +106,17 @@ def test_chinese_on_a_real_screenshot_is_read_where_its_hierarchy_has_it():
 
     placed = [labelled[each.text].bounds.contains(*each.center) for each in found if each.text in labelled]
     assert placed and all(placed)
+
+
+@pytest.mark.django_db
+def test_a_missing_picture_is_asked_for_where_this_site_can_take_it(settings, tmp_path):
+    def advice(backend):
+        settings.STORAGES = settings.STORAGES | {"default": {"BACKEND": backend}}
+        with pytest.raises(BadSelector) as refusal:
+            vision.load_picture("absent.png")
+        return str(refusal.value)
+
+    settings.MEDIA_ROOT = tmp_path / "shared"
+
+    assert str(tmp_path / "shared" / "pictures") in advice("django.core.files.storage.FileSystemStorage")
+    assert "job load" in advice("core.db.file_storage.DatabaseStorage")

@@ -207,7 +207,7 @@ def test_a_roster_that_lists_nobody_is_refused(write, roster):
     assert "line 2, roster" in refusal("load", write("job.yaml", f"name: a\n{roster}\nsteps: [screen_off]"))
 
 
-def test_a_picture_beside_the_job_file_goes_into_the_job(write, tmp_path):
+def test_a_picture_beside_the_job_file_goes_into_the_job(write, tmp_path, settings):
     Image.effect_noise((20, 20), 50).save(picture := io.BytesIO(), "PNG")
     (tmp_path / "按钮.png").write_bytes(picture.getvalue())
     steps = [{"click_el": {"id": "a", "fallbacks": [{"image": "按钮.png"}, {"image": "stored.png"}]}}]
@@ -220,6 +220,9 @@ def test_a_picture_beside_the_job_file_goes_into_the_job(write, tmp_path):
     assert job["parameters"] == {"image": "按钮.png"}
     (tmp_path / "按钮.png").write_bytes(bytes(2 * 1024**2))
     assert "按钮.png doesn't fit" in refusal("check", path)
+    for backend in ("django.core.files.storage.FileSystemStorage", "core.db.file_storage.DatabaseStorage"):
+        settings.STORAGES = settings.STORAGES | {"default": {"BACKEND": backend}}
+        assert (f"move it to {settings.MEDIA_ROOT}" in refusal("check", path)) == ("FileSystem" in backend)
 
 
 def test_a_password_is_warned_of_unless_it_is_a_stored_secret():
