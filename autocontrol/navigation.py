@@ -134,7 +134,7 @@ SECTIONS = [
             Records("core.Secret"),
             Records("core.ApiKey"),
             Records("backup.Restore"),
-            Page("move_in", _("Move in"), "autocontrol.move_in"),
+            Page("move_in", _("Move in"), EVERYTHING),
             Records("core.AuditEntry", _("Audit log")),
             Records("django_q.Schedule"),
             Records("django_q.Failure"),

@@ -6,9 +6,10 @@ from django.views.generic import RedirectView
 
 from autocontrol import password_links
 from autocontrol.api import api, prometheus
-from autocontrol.legacy_import import page as move_in
+from autocontrol.legacy_import.page import move_in
 from autocontrol.password_page import choose_password
 from core import startup
+from core.access.apikeys import EVERYTHING
 from core.admin import panel
 
 startup.load_admin()
@@ -26,7 +27,7 @@ urlpatterns = [
     path("api/", api.urls),
     path("metrics", prometheus, name="metrics"),
     path("store/", include("library.store")),
-    path("admin/move-in/", panel.guarded(move_in.move_in, move_in.PERMISSION), name="move_in"),
+    path("admin/move-in/", panel.guarded(move_in, EVERYTHING), name="move_in"),
     path("admin/start/", include("autocontrol.start_page")),
     path("admin/", admin.site.urls),
 ]

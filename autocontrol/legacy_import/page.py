@@ -16,9 +16,6 @@ from core.admin import held_uploads, panel
 from core.phrases import UserError, phrase
 from jobs.models import Job
 
-# Nobody can be given this, so only superusers have it: the page writes the ledger, and connects to any server.
-PERMISSION = "autocontrol.move_in"
-
 
 class SourceForm(forms.Form):
     server = forms.RegexField(r"^[\w.:\[\]-]+$", label=_("Server"), max_length=260, required=False)
