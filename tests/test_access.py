@@ -10,6 +10,7 @@ from django.db import connection
 from django.test import Client, RequestFactory
 
 from core.access import apikeys, roles
+from core.access.apikeys import EVERYTHING
 from core.access.roles import Role
 from core.models import Scope, Setting
 from tests.core import walk
@@ -208,9 +209,10 @@ def test_every_model_in_the_panel_has_a_sample_row(admin_user):
 
 def test_every_permission_that_a_role_or_a_view_names_exists(routes):
     existing = {f"{app}.{name}" for app, name in Permission.objects.values_list("content_type__app_label", "codename")}
-    named = roles.granted(*Role, *Scope) | {r.view.permission for r in routes if hasattr(r.view, "permission")}
+    of_views = {route.view.permission for route in routes if hasattr(route.view, "permission")}
 
-    assert named <= existing
+    assert roles.granted(*Role, *Scope) <= existing
+    assert of_views - existing == {EVERYTHING}  # Which keeps a view for superusers by being nobody's.
 
 
 def test_the_read_only_role_holds_only_view_permissions():

@@ -24,7 +24,7 @@ def adb_server():
     """Start a server that accepts `okays` requests, sends the chunks and hangs up. Later clients just get OKAY."""
 
     def serve(okays, chunks):
-        with server.accept()[0] as client, suppress(ConnectionError):
+        with server.accept()[0] as client, suppress(OSError):  # The client may hang up first.
             for _ in range(okays):
                 client.recv(1024)
                 client.sendall(b"OKAY")
