@@ -19,6 +19,6 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="run",
-            index=models.Index(fields=["job", "status", "queued_at"], name="jobs_run_job_id_580f46_idx"),
+            index=models.Index(fields=["status", "job", "queued_at"], name="jobs_run_status_8fe63f_idx"),
         ),
     ]

@@ -167,7 +167,8 @@ class Run(models.Model):
             # The columns after the time let the list check its other filters without reading a row.
             models.Index(fields=["device", "queued_at", "id", "status", "job"]),
             models.Index(fields=["status", "queued_at"]),
-            models.Index(fields=["job", "status", "queued_at"]),
+            # With the job first, MariaDB would take it for a job's latest run, and then sort all of that job's.
+            models.Index(fields=["status", "job", "queued_at"]),
         ]
         constraints = [
             models.UniqueConstraint(fields=["unfinished", "job", "device"], name="one_unfinished_run"),
