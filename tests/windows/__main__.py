@@ -4,9 +4,8 @@
 """
 
 import os
+import subprocess
 import sys
-
-import pytest
 
 from tests.support.databases import FileDatabase
 from tests.support.site import Site
@@ -21,7 +20,10 @@ RUN_CHECKS = (
 
 def run_user_checks():
     options = ["--noconftest", "-o", "addopts=", "--disable-plugin-autoload", "-v", "--durations=0", "--tb=short"]
-    return pytest.main([*options, str(build.CHECKOUT / "tests/windows/zip_checks.py")])
+    # In a process of its own, because this one has read TEST_SLOWDOWN already.
+    return subprocess.call(
+        [sys.executable, "-m", "pytest", *options, "tests/windows/zip_checks.py"], cwd=build.CHECKOUT
+    )
 
 
 def run_inner_checks(names):
