@@ -384,7 +384,7 @@ def test_a_failures_screen_is_a_download_for_those_who_may_see_runs(admin_client
         (STEPS, "job={job}&run=1", "run_id"),
         (STEPS, "q={name}&since=2020-01-01", "job_id started_at"),
         (RUNS, "", "queued_at"),
-        (RUNS, "job={job}&status=failed", "job status queued_at"),
+        (RUNS, "job={job}&status=failed", "status job queued_at"),
         (RUNS, "job={job}&phone={phone}&status=failed", "device queued_at id status job"),
         (LEDGER, "job={key}&state=open", "job_key counts_at id state evidence identity"),
         (LEDGER, "state=done&evidence=person", "evidence counts_at"),
