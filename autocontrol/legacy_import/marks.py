@@ -54,9 +54,8 @@ class Marks:
         known = set(here.values_list("scope_key", flat=True))
         new = [entry for scope_key, entry in entries.items() if scope_key not in known]
         self._report.added["marks"] += len(new)
-        for start in range(0, 0 if self._preview else len(new), bulk.BATCH):
-            rows = [list(entry.values()) for entry in new[start : start + bulk.BATCH]]
-            bulk.insert(LedgerEntry, list(new[0]), rows, skip_existing=True)
+        if new and not self._preview:
+            bulk.insert(LedgerEntry, list(new[0]), [list(entry.values()) for entry in new], skip_existing=True)
         for oddity, count in self._oddities.items():
             self._report.note(name, phrase("%(what)s Marks: %(count)s.", what=oddity, count=count))
         self._oddities.clear()
