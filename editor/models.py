@@ -2,10 +2,10 @@
 
 import secrets
 from datetime import timedelta
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from django.db import models
+from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
 from core.models import Worker

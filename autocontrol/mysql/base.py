@@ -1,8 +1,7 @@
 """Use a binary collation on MySQL and MariaDB, and keep searches case-insensitive."""
 
-from functools import cached_property
-
 from django.db.backends.mysql import base, operations, schema
+from django.utils.functional import cached_property
 
 IGNORING_CASE = ("iexact", "icontains", "istartswith", "iendswith")
 

@@ -6,9 +6,10 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
+
+from django.utils.functional import cached_property
 
 from backup.format import manifest as layout
 from backup.format import passphrase

@@ -1,6 +1,6 @@
 """Choose the steps of a job that a trial performs."""
 
-from functools import cached_property
+from django.utils.functional import cached_property
 
 from core.phrases import NotFound, phrase
 from jobs.spec import variables

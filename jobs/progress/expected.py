@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
-from functools import cached_property
 from itertools import product
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from django.utils.functional import cached_property
 
 from accounts.models import NOT_EXPECTED, Account, AccountList, AccountState
 from dedup import identities

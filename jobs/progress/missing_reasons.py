@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from datetime import datetime
-from functools import cached_property
 from typing import TYPE_CHECKING
+
+from django.utils.functional import cached_property
 
 from backup import maintenance
 from core import clock

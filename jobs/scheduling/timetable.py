@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
+
+from django.utils.functional import cached_property
 
 from core import clock
 from core.phrases import Phrase, phrase

@@ -3,13 +3,13 @@
 import uuid
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
 from typing import Self
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
+from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
 from core.encrypted import EncryptedField
