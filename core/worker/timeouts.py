@@ -8,6 +8,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# Longer than one slice of waiting on the phone, with the checks for pop-ups that follow it.
+STALE_LOOK_SECONDS = 2.0
+
 
 class _Waited(threading.local):
     seconds = 0.0
@@ -19,6 +22,11 @@ _waited = _Waited()
 def now() -> float:
     """Return `time.monotonic()` less this thread's pauses. Compare it only with this thread's own readings."""
     return time.monotonic() - _waited.seconds
+
+
+def has_run_out(deadline: float, looked_at: float) -> bool:
+    """Tell whether a wait may give up. A host that has stalled since its last look has to look again."""
+    return looked_at >= deadline or deadline <= now() <= looked_at + STALE_LOOK_SECONDS
 
 
 @contextmanager

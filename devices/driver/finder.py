@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from core.phrases import phrase
 from core.worker import timeouts
+from devices.driver import duplicates
 from devices.driver.batching import ACTIVE_ROOT, Batcher
 from devices.driver.errors import Unreadable, unreadable
-from devices.driver.lookups import Query, element_from, lookalike_query, narrowed, native_query, query
+from devices.driver.lookups import Query, element_from, lookalike_query, native_query, query
 from devices.driver.rpc import Call
 from devices.driver.session import Session
 from devices.driver.toasts import Toasts
@@ -28,7 +29,6 @@ POLLS_A_SECOND = 250
 # Between two windows there is briefly nothing to read.
 BLANK_SECONDS = 1.0
 MAX_DUMP_DEPTH = 200
-MAX_REMEMBERED = 20_000
 
 DUMP: Call = ("dumpWindowHierarchy", (False, MAX_DUMP_DEPTH))
 
@@ -38,8 +38,6 @@ T = TypeVar("T")
 Plan = list[tuple[Selector, Query | None]]
 
 _waiting: set[int] = set()
-# By phone and query, the texts that had several matches when last read. Those are read from a dump straight away.
-repeated: set[tuple[str, str]] = set()
 
 
 class Found(NamedTuple):
@@ -61,9 +59,12 @@ class Finder(Batcher):
         """List the calls with which `find` will begin. There are none for a toast or a picture."""
         if selector.is_empty or selector.looks_at_pixels or selector.looks_at_toasts:
             return []
-        if (asked := _plan(selector)[0][1]) is None or self._is_repeated(selector, asked):
+        if (asked := _plan(selector)[0][1]) is None:
             return [DUMP]
-        return [("objInfo", (asked,)), *_twin_check(selector, asked)]
+        if not selector.reads_text:
+            return [("objInfo", (asked,))]
+        seen = duplicates.last_seen(self._session.adb_device.serial, asked)
+        return [DUMP] if seen.needs_dump else [("objInfo", (asked,)), *seen.checks(asked)]
 
     def display(self) -> tuple[bool, str]:
         """Read whether the screen is on, and the package of the active window."""
@@ -72,14 +73,16 @@ class Finder(Batcher):
 
     def poll(self, look: Callable[[], T], timeout: float, min_pause: float = MIN_POLL_SECONDS) -> T:
         """Call a function until its result is true or the time is up, and at least once."""
-        started = timeouts.now()
+        started = looked_at = timeouts.now()
         try:
-            while not (found := look()) and (waited := timeouts.now() - started) < timeout:
+            while not (found := look()) and not timeouts.has_run_out(started + timeout, looked_at):
                 self.forget_screen()
                 self._session.adb_device.checkpoint()
                 _waiting.add(id(self))
+                waited = timeouts.now() - started
                 pause = max(waited * POLL_SHARE, min_pause, len(_waiting) / POLLS_A_SECOND)
-                time.sleep(min(pause, MAX_POLL_SECONDS, timeout - waited))
+                time.sleep(min(pause, MAX_POLL_SECONDS, max(timeout - waited, 0)))
+                looked_at = timeouts.now()
         finally:
             _waiting.discard(id(self))
         return found
@@ -169,30 +172,35 @@ class Finder(Batcher):
         expected: bool = True,
         waits: Sequence[Call] = (),
     ) -> Found | None:
+        serial = self._session.adb_device.serial
         for wanted, asked in plan:
             if wanted.is_toast:
                 if toast := self.toasts.find(wanted):
                     return Found(toast)
                 continue
+            was_looked_up = False
             if asked is not None:
                 # objInfo answers a hit with one search but a miss with two, so after a miss we only ask if it exists.
                 if not (expected or self._exists(asked)):
                     continue
-                twin = _twin_check(selector, asked)
-                calls = [("objInfo", (asked,)), *(also or ()), *twin]
-                kept = self._session.read_ahead.take(calls)
-                if kept or not (self._is_repeated(selector, asked) or (also is None and self._has_dump(selector))):
-                    info, *answers = kept or self.ask(*calls, waits=waits)
-                    if not (info or (self.has_old_engine_only and self._exists(asked))):
+                seen = duplicates.last_seen(serial, asked) if selector.reads_text else None
+                own = [("objInfo", (asked,)), *(also or ())]
+                calls = [*own, *(seen.checks(asked) if seen else ())]
+                needs_dump = bool(seen and seen.needs_dump)
+                kept = None if needs_dump else self._session.read_ahead.take(calls)
+                if kept or not (needs_dump or (also is None and self._has_dump(selector))):
+                    answers = kept or self.ask(*calls, waits=waits)
+                    if not (answers[0] or (self.has_old_engine_only and self._exists(asked))):
                         continue
-                    if info and not (twin and answers.pop()) and (element := self._accepted(info, wanted)):
-                        return Found(element, None, answers)
-                    waits = ()
+                    element = self._accepted(answers[0], wanted) if answers[0] else None
+                    if element and (not seen or seen.still_hold(element, answers[len(own) :])):
+                        return Found(element, None, answers[1 : len(own)])
+                    waits, was_looked_up = (), True
             # The phone cannot be asked, or its first match may not be the one that a dump prefers.
             is_on_dump = not (selector.looks_at_pixels or selector.looks_at_toasts)
             elements, screen = self.matches(selector, 1, self.recent_screen(waits) if is_on_dump else None)
             if elements and screen and asked and selector.reads_text:
-                self._note_repeats(asked, len(screen.find_all(selector)) > 1)
+                duplicates.remember(serial, asked, wanted, screen, checks_failed=was_looked_up)
             return Found(elements[0], screen) if elements else None
         return None
 
@@ -211,14 +219,6 @@ class Finder(Batcher):
             return False
         screen = self._parse(*kept)
         return screen is not None and not (screen.is_blurred and selector.all_criteria() & _LABEL_KEYS)
-
-    def _is_repeated(self, selector: Selector, asked: Query) -> bool:
-        return selector.reads_text and (self._session.adb_device.serial, repr(asked)) in repeated
-
-    def _note_repeats(self, asked: Query, has_several: bool) -> None:
-        if len(repeated) >= MAX_REMEMBERED:
-            repeated.clear()
-        (repeated.add if has_several else repeated.discard)((self._session.adb_device.serial, repr(asked)))
 
     def _accepted(self, info: dict[str, Any], wanted: Selector) -> Element | None:
         """Return a lookup's answer, if a dump would give the same element."""
@@ -308,11 +308,6 @@ class Finder(Batcher):
                 element=str(element),
             )
         )
-
-
-def _twin_check(selector: Selector, asked: Query) -> list[Call]:
-    """Ask for a second match where the text is used: the first may be on a page that was left underneath."""
-    return [("count", (narrowed(asked, instance=1),))] if selector.reads_text else []
 
 
 def _plan(selector: Selector) -> Plan:

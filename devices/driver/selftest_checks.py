@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import ClassVar, NamedTuple
 
 from core.phrases import Phrase, UserError, phrase
-from devices.driver import transcript
+from devices.driver import duplicates, transcript
 from devices.driver.commands import Command, batch, split_batch
 from devices.driver.errors import OutcomeUnknown, Refused, Unreadable
 from devices.driver.phone import Phone
@@ -137,6 +137,7 @@ class Checks:
 
     def find(self) -> Phrase | None:
         phone = self._phone
+        duplicates.forget(phone.serial)  # After an earlier self-test, a dump might answer in place of the lookup.
         kind = next((each.class_name for each in phone.screen().elements if each.class_name), "")
         if not kind or not phone.find(_ReadingSelector.model_validate({"class": kind}), 2):
             raise Unreadable(phrase("An element that the screen showed could not be found."))

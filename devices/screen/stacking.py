@@ -97,19 +97,21 @@ class Stack:
     def without_buried(self, matches: list[Node]) -> list[Node]:
         """Drop the matches on a page that an app has left under another, if the top page has one too."""
         pages = {node: [each for each in node.lineage() if each.parent and self._is_page(each)] for node in matches}
-        tops = {page: node for node, found in pages.items() for page in found}
-
-        def is_buried(own: Node) -> bool:
-            return any(
-                page.window == own.window
-                and page is not own
-                and not (page.encloses(own) or own.encloses(page))
-                and (page.takes_taps or twin.element.bounds == own.element.bounds)
-                and self._is_drawn_over(page, own)
-                for page, twin in tops.items()
-            )
-
-        return [node for node in matches if not is_buried(node)] or matches
+        buried: set[Node] = set()
+        for top in {page for found in pages.values() for page in found}:
+            under = [
+                node
+                for node in matches
+                if top.window == node.window
+                and top is not node
+                and not (top.encloses(node) or node.encloses(top))
+                and self._is_drawn_over(top, node)
+            ]
+            # A page that lets taps through may be clear. It hides one that has a match in the very place of its own.
+            places = {node.element.bounds for node in matches if top in pages[node]}
+            hidden = {(pages[node] or [node])[0] for node in under if node.element.bounds in places}
+            buried |= {node for node in under if top.takes_taps or (pages[node] or [node])[0] in hidden}
+        return [node for node in matches if node not in buried] or matches
 
     def _view_covers(self, node: Node, own: Node) -> bool:
         if not node.takes_taps or node.encloses(own) or own.encloses(node) or not self._is_drawn_over(node, own):

@@ -273,9 +273,10 @@ class Context(ABC):
 
     def wait_until(self, look: Callable[[], T], timeout: float) -> T:
         """Look until the answer is true or the time is up, and at least once."""
-        deadline = timeouts.now() + timeout
-        while not (found := look()) and (left := deadline - timeouts.now()) > 0:
-            self.sleep(min(left, POLL_SECONDS))
+        deadline = (looked_at := timeouts.now()) + timeout
+        while not (found := look()) and not timeouts.has_run_out(deadline, looked_at):
+            self.sleep(min(deadline - timeouts.now(), POLL_SECONDS))
+            looked_at = timeouts.now()
         return found
 
     def extend_deadline(self, seconds: float) -> None:

@@ -5,8 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
+
+from django.utils.functional import cached_property
 
 from core.db import executor
 from core.phrases import Phrase, phrase
@@ -56,13 +57,14 @@ class PopupHandler:
 
     def search(self, look: Callable[[float], T], timeout: float, wanted: Selector | None = None) -> T:
         """Call `look` with slices of the timeout until it finds something. Check for pop-ups after each miss."""
-        deadline = timeouts.now() + timeout
-        while not (found := look(min(max(deadline - timeouts.now(), 0), CHECK_SECONDS))):
+        deadline = (looked_at := timeouts.now()) + timeout
+        while not (found := look(min(max(deadline - looked_at, 0), CHECK_SECONDS))):
             is_due = timeout or time.monotonic() - self._cleared_at > CHECK_SECONDS
             if is_due and self.clear_one(wanted):
                 deadline = max(deadline, timeouts.now() + CHECK_SECONDS)
-            elif timeouts.now() >= deadline:
+            elif timeouts.has_run_out(deadline, looked_at):
                 return found
+            looked_at = timeouts.now()
         self._seen_at = time.monotonic()
         return found
 

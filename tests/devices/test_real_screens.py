@@ -1,9 +1,11 @@
 """Looking and aiming where real phones differ: other apps' windows, covers, a stale cache and toasts."""
 
+import itertools
+
 import pytest
 from pydantic import ValidationError
 
-from devices.driver import hit_testing
+from devices.driver import duplicates, hit_testing
 from devices.screen.dump import Screen
 from devices.screen.selectors import Selector
 from simulator import PACKAGE, faults
@@ -190,12 +192,57 @@ def test_a_blank_view_that_takes_a_labels_taps_is_no_cover(sim, phone):
     assert phone.aim(Selector(text="Go")).cover is None
 
 
+class Read(Selector):
+    reads_text = True
+
+
+def page_of(*labels):
+    rows = [widget("TextView", "row", Rect(0, 300 + 100 * n, 900, 400 + 100 * n), x) for n, x in enumerate(labels)]
+    return widget("FrameLayout", "", FULL, children=rows)
+
+
+def read_row(sim, phone, *pages, **selector):
+    """Returns the first row's text, and how many dumps it took."""
+    sim.app._home = lambda: [page_of(*labels) for labels in pages]
+    sim.requests.clear()
+    text = phone.find(Read(id="row", **selector)).text
+    return text, sum(each.method == "dumpWindowHierarchy" and each.params[1] > 0 for each in sim.requests)
+
+
+@every_profile
+@pytest.mark.parametrize("index", [None, 0])
+def test_a_list_that_is_laid_out_as_before_is_read_anew_without_a_dump(sim, phone, index):
+    duplicates.remembered.clear()
+
+    assert [read_row(sim, phone, labels, index=index) for labels in ("abc", "def", "ghi")] == [
+        ("a", 1),
+        ("d", 0),
+        ("g", 0),
+    ]
+
+
+@every_profile
+def test_the_top_pages_row_is_read_whatever_was_seen_before(sim, phone):
+    layouts = [("abc",), ("abc", "def"), ("gh", "i"), ("j", "kl"), ("m",), ("n", "o"), ("pq",)]
+    for before, pages in itertools.permutations(layouts, 2):
+        duplicates.remembered.clear()
+        read_row(sim, phone, *before)
+
+        assert read_row(sim, phone, *pages)[0] == pages[-1][0], before
+
+
+def test_a_list_that_keeps_changing_is_dumped_straight_away_until_it_is_steady(sim, phone):
+    duplicates.remembered.clear()
+    read_row(sim, phone, "ab"), read_row(sim, phone, "abc")
+
+    assert read_row(sim, phone, "abcd") == ("a", 1)
+    assert "objInfo" not in [each.method for each in sim.requests]
+    assert [read_row(sim, phone, "abcd")[1] for _ in range(2)] == [1, 0]
+
+
 @every_profile
 @pytest.mark.parametrize("clickable", [True, False])
 def test_the_top_page_is_read_and_aimed_at(sim, phone, clickable):
-    class Read(Selector):
-        reads_text = True
-
     def page(label):
         return widget("FrameLayout", "", FULL, clickable=clickable, children=[widget("Button", "action", BOX, label)])
 

@@ -43,12 +43,15 @@ def methods(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def sent():
-    """The calls of one self-test."""
+    """The calls of a self-test that is not the phone's first."""
     with World() as world:
         sim = world.add_phone("sim-1")
-        with driver.Phone(sim.serial, world.serve_adb_server()) as phone:
-            selftest.run(phone)
-        return [request for request in sim.requests if request.kind == "rpc"]
+        port = world.serve_adb_server()
+        for _ in range(3):
+            earlier = len(sim.requests)
+            with driver.Phone(sim.serial, port) as phone:
+                selftest.run(phone)
+        return [request for request in sim.requests[earlier:] if request.kind == "rpc"]
 
 
 def fits(value, java, methods):

@@ -11,8 +11,11 @@ from core.db import executor
 from core.models.worker import SILENCE_LIMIT
 from core.worker import timeouts
 from dedup.models import LedgerEntry
+from devices.driver.finder import Finder
+from jobs.models import Watcher
 from jobs.runner import claiming
 from simulator import faults
+from simulator.screen.demo_app import PACKAGE
 from tests.support.fleet import check_in_job
 
 pytestmark = pytest.mark.database
@@ -64,3 +67,38 @@ def test_after_a_long_wait_for_the_ledger_the_commit_step_aims_again(fleet, monk
     fleet.run(fleet.load(check_in_job()))
 
     assert (waits, fleet.actions, LedgerEntry.objects.get().state) == ([], actions, state)
+
+
+def test_one_phones_wait_for_the_database_holds_up_no_other(fleet, monkeypatch):
+    call, both_waiting = executor.call, threading.Barrier(2, timeout=10)
+
+    def slow_call(work, *args, **kwargs):
+        if work == Watcher.objects.rules:
+            both_waiting.wait()
+        return call(work, *args, **kwargs)
+
+    monkeypatch.setattr(executor, "call", slow_call)
+    fleet.add("a"), fleet.add("b")
+    miss = {"wait_el": {"id": "not_there", "timeout": 0.1, "optional": True}}
+
+    runs = fleet.run(fleet.load({"name": "Miss", "target": {"all": True}, "steps": [miss]}))
+
+    assert ([run.status for run in runs], both_waiting.broken) == (["success", "success"], False)
+
+
+@pytest.mark.parametrize(
+    "step", [{"wait_el": {"id": "account_row"}}, {"click_el": {"id": "account_row"}}, {"wait_gone": {"id": "checkin"}}]
+)
+def test_a_host_that_stalls_past_a_timeout_looks_again_before_it_gives_up(fleet, monkeypatch, step):
+    phone, find, stalls = fleet.add("a"), Finder.find, [60]
+
+    def stalling(self, selector, *args):
+        found = find(self, selector, *args)
+        if stalls and selector.id != "switch_account":
+            fleet.world.call(lambda: phone.display.launch(PACKAGE, "accounts"))
+            timeouts._waited.seconds -= stalls.pop()
+        return found
+
+    monkeypatch.setattr(Finder, "find", stalling)
+
+    assert (fleet.run_steps({"wait_el": {"id": "switch_account"}}, step).status, stalls) == ("success", [])

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import flow
-from devices.driver import finder, hit_testing
+from devices.driver import duplicates, hit_testing
 from simulator import faults
 from simulator.screen.nodes import FULL, widget
 from tests.support.fleet import CHECK_IN
@@ -17,7 +17,7 @@ def _answers_never_age(monkeypatch):
     """So that only the rule under test can drop them, and a slow machine does not."""
     monkeypatch.setattr("devices.driver.read_ahead.MAX_AGE_SECONDS", 600)
     hit_testing.layouts.clear()
-    finder.repeated.clear()
+    duplicates.remembered.clear()
 
 
 def requests(phone):
@@ -39,7 +39,7 @@ def switch_after_the_first_read(phone):
     phone.on_next(reads_account, faults.after(lambda: setattr(phone.app, "account", "b")))
 
 
-@pytest.mark.parametrize(("pointed", "dumps"), [(False, 3), (True, flow.SCREENS)])
+@pytest.mark.parametrize(("pointed", "dumps"), [(False, 1), (True, flow.SCREENS)])
 def test_twenty_steps_take_twelve_requests_and_an_input_is_only_ever_first(fleet, pointed, dumps):
     phone, job = fleet.add("a"), fleet.load(flow.as_job(pointed=pointed))
     fleet.run(job)
