@@ -7,8 +7,6 @@ value for a list, however many accounts it has.
 import base64
 import os
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from django.views.decorators.debug import sensitive_variables
 
 from core.encrypted import EncryptedValue
@@ -21,6 +19,8 @@ class CellCipher:
     @sensitive_variables()
     def __init__(self, key: EncryptedValue | None = None) -> None:
         """Use a list's key or, with none, make one. Raises `UserError` if this host can't read the key."""
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
         self.key = key or EncryptedValue.encrypt(os.urandom(32).hex())
         self._cipher = AESGCM(bytes.fromhex(self.key.reveal()))
 
@@ -30,6 +30,8 @@ class CellCipher:
         return base64.b64encode(nonce + self._cipher.encrypt(nonce, text.encode(), None)).decode()
 
     def decrypt(self, token: str) -> str:
+        from cryptography.exceptions import InvalidTag
+
         sealed = base64.b64decode(token)
         try:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None).decode()

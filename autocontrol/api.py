@@ -8,6 +8,7 @@ from django.apps import apps
 from django.conf import settings
 from django.core import exceptions
 from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.utils.module_loading import module_has_submodule
 from django.views.decorators.http import require_safe
 from ninja import NinjaAPI, Swagger, errors
@@ -60,6 +61,14 @@ class StorableJson(Parser):
             raise ValueError(f"it is nested more than {DEEPEST} deep")
         json.dumps(data, allow_nan=False, ensure_ascii=False).encode()  # Refuses NaN, and half of a character.
         return data
+
+
+class OfflineSwagger(Swagger):
+    """The API's page, with ninja's own files. The stock one takes them from a CDN unless ninja is an installed app."""
+
+    def render_page(self, request: HttpRequest, api: NinjaAPI, **path_params: Any) -> HttpResponse:
+        options = self.settings | {"url": self.get_openapi_url(api, path_params)}
+        return render(request, self.template, {"swagger_settings": json.dumps(options), "api": api})
 
 
 class Api(NinjaAPI):
@@ -123,7 +132,7 @@ def build(namespace: str) -> Api:
         urls_namespace=namespace,
         auth=deny_by_default,
         parser=StorableJson(),
-        docs=Swagger(settings={"validatorUrl": None}),  # Or the page would send its address to swagger.io.
+        docs=OfflineSwagger(settings={"validatorUrl": None}),  # Or the page would send its address to swagger.io.
     )
     for kind in STATUS_OF:
         built.add_exception_handler(kind, refuse)

@@ -1,4 +1,4 @@
-"""Check each request's host name, and activate the site's time zone."""
+"""Check each request's host name, choose its URLconf, and activate the site's time zone."""
 
 import ipaddress
 from collections.abc import Callable
@@ -25,6 +25,17 @@ def known_hosts_only(get_response: View) -> View:
         with translation.override(translation.get_language_from_request(request)):
             advice = translation.gettext("Open AutoControl by its IP address, or set AUTOCONTROL_URL to this address.")
         return HttpResponseBadRequest(advice, content_type="text/plain; charset=utf-8")
+
+    return middleware
+
+
+def api_urls(get_response: View) -> View:
+    """Load the API at its first request. Its schemas take megabytes, and many sites never call it."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path_info.split("/")[1:2] in (["api"], ["metrics"]):
+            request.urlconf = settings.API_URLCONF
+        return get_response(request)
 
     return middleware
 

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import socket
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -44,7 +45,6 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "axes",
     "django_q",
-    "ninja",
     "core",
     "backup",
     "notify",
@@ -65,6 +65,7 @@ IMPORT_EXPORT_EXPORT_PERMISSION_CODE = "view"
 MIDDLEWARE = [
     "core.monitoring.health.middleware",
     "autocontrol.middleware.known_hosts_only",
+    "autocontrol.middleware.api_urls",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -79,11 +80,14 @@ MIDDLEWARE = [
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "autocontrol.urls"
+API_URLCONF = "autocontrol.api_urls"
 WSGI_APPLICATION = "autocontrol.wsgi.application"
+# Only its files, for the API's page. As an installed app, it would load pydantic and django.test in every process.
+_NINJA = Path(find_spec("ninja").origin).parent  # type: ignore[arg-type, union-attr]
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [BASE_DIR / "templates"],
+        "DIRS": [BASE_DIR / "templates", _NINJA / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -108,6 +112,7 @@ UNFOLD = {
 }
 
 STATIC_URL = "/static/"
+STATICFILES_DIRS = [_NINJA / "static"]
 WHITENOISE_USE_FINDERS = True  # Straight from each app's folder, so there is no collectstatic step.
 MEDIA_ROOT = DATA_DIR / "files"
 DATA_UPLOAD_MAX_NUMBER_FILES = 1000
@@ -178,8 +183,8 @@ Q_CLUSTER = {
     "label": gettext_lazy("Background work"),
     "orm": "default",
     "broker_class": "autocontrol.serving.django_q_internals.Broker",
-    "workers": 2,  # One runs the host's services. More are started while tasks wait.
-    "recycle": 0,  # Never: a forked worker's successor would share no memory.
+    "workers": 2,  # Only for `qcluster`. The cluster of `serve` has its own rule.
+    "recycle": 0,  # Never: it would end the host's services too.
     "guard_cycle": 1,
     "poll": 3,  # Only for the tasks that another process queues.
     "timeout": 30 * 60,

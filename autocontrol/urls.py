@@ -1,11 +1,10 @@
-"""Route the panel, its help, the API, the metrics and the app store."""
+"""Route the panel, its help and the app store. `api_urls` has the API and the metrics."""
 
 from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
 from autocontrol import password_links
-from autocontrol.api import api, prometheus
 from autocontrol.legacy_import.page import move_in
 from autocontrol.password_page import choose_password
 from core import startup
@@ -24,8 +23,6 @@ urlpatterns = [
     path("i18n/", include("django.conf.urls.i18n")),
     path("help/", include("autocontrol.help.views")),
     path(password_links.PATH, choose_password, name="choose_password"),
-    path("api/", api.urls),
-    path("metrics", prometheus, name="metrics"),
     path("store/", include("library.store")),
     path("admin/move-in/", panel.guarded(move_in, EVERYTHING), name="move_in"),
     path("admin/start/", include("autocontrol.start_page")),

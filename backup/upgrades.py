@@ -1,7 +1,9 @@
 """Refuse a database from a newer release, and back up an older one before it is migrated."""
 
 import logging
+from pathlib import Path
 
+from django.apps import apps
 from django.conf import settings
 
 from backup.format import coverage
@@ -11,7 +13,12 @@ logger = logging.getLogger(__name__)
 
 
 def refuse_newer_database() -> None:
-    if unknown := coverage.applied_migrations() - coverage.known_migrations():
+    # Importing the migrations takes megabytes, and is needed only for one that has no file, such as a squashed one.
+    folders = {app.label: Path(app.path, "migrations") for app in apps.get_app_configs()}
+    applied = coverage.applied_migrations()
+    if all(app in folders and (folders[app] / f"{name}.py").exists() for app, name in applied):
+        return
+    if unknown := applied - coverage.known_migrations():
         raise UserError(
             phrase(
                 "The database is from a newer release (%(migration)s). Install that release again, "

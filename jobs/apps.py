@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.apps import AppConfig
 from django.db import connection
 from django.db.models.signals import post_migrate
@@ -17,10 +19,10 @@ class JobsConfig(AppConfig):
         from jobs import secret_users
         from jobs.progress import doubt_owners
         from jobs.runner import questions
-        from jobs.sheets import draft_secrets, list_changes
+        from jobs.sheets import list_changes
 
         signals.accounts_imported.connect(list_changes.start_roster)
-        signals.column_made_secret.connect(draft_secrets.hide_new_secret_column)
+        signals.column_made_secret.connect(_hide_new_secret_column)
         phone_borrowed.connect(questions.note_borrowed)
         doubts.owner_finders.append(doubt_owners.owner_of)
         vault.user_finders.append(secret_users.find)
@@ -42,6 +44,12 @@ class JobsConfig(AppConfig):
         roles.grant(roles.Role.TASKS, *(f"jobs.{verb}_dailysummary" for verb in verbs))
         roles.grant(roles.Role.READ_ONLY, "jobs.view_calendar", "jobs.view_dailysummary")
         post_migrate.connect(_add_ready_made_calendar, sender=self)
+
+
+def _hide_new_secret_column(account_list: Any, **_signal: object) -> None:
+    from jobs.sheets import draft_secrets  # It loads pydantic, which the supervisor and most commands never need.
+
+    draft_secrets.hide_new_secret_column(account_list)
 
 
 def _add_ready_made_calendar(**_signal: object) -> None:

@@ -16,7 +16,7 @@ from django.views.decorators.http import require_GET, require_POST
 from pydantic import BaseModel, Field, ValidationError
 
 from core import clock
-from core.api.rest import Id
+from core.db.ids import Id
 from core.phrases import NotFound, UserError, phrase, verbatim
 from devices.models import Device
 from library import preferences

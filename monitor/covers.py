@@ -7,9 +7,9 @@ import warnings
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
-from django.db.models import F
+from django.db.models import F, QuerySet
 
-from core.http.fetching import NotFetched, Refused, fetch
+from core.http.fetch_errors import NotFetched, Refused
 from core.phrases import phrase
 from monitor.models import Post, Task
 from monitor.preferences import CACHE_COVERS
@@ -24,11 +24,13 @@ SIZE = (480, 480)
 logger = logging.getLogger(__name__)
 
 
+def due() -> QuerySet[Post]:
+    return Post.objects.filter(cover_tries_left__gt=0) if CACHE_COVERS.get() else Post.objects.none()
+
+
 def cache_due() -> None:
-    if not CACHE_COVERS.get():
-        return
     deadline = time.monotonic() + SECONDS_IN_ALL
-    for post in Post.objects.filter(cover_tries_left__gt=0).order_by("-cover_tries_left", "-pk")[:MOST_AT_ONCE]:
+    for post in due().order_by("-cover_tries_left", "-pk")[:MOST_AT_ONCE]:
         if time.monotonic() > deadline:
             break
         untried = Post.objects.filter(pk=post.pk, cover_tries_left=post.cover_tries_left)
@@ -42,6 +44,8 @@ def remove_all(task: Task) -> None:
 
 
 def _cache(post: Post) -> None:
+    from core.http.fetching import fetch
+
     same = Post.objects.filter(pk=post.pk)
     try:
         with fetch(post.cover_url, max_bytes=MAX_BYTES, seconds=SECONDS_EACH) as download:

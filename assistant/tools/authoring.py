@@ -14,7 +14,7 @@ from assistant.safety import approvals
 from assistant.tools.base import Result, Tool
 from assistant.tools.fleet import MOST_ROWS, get_run
 from assistant.tools.phone import identity_at
-from core.api.rest import Id
+from core.db.ids import Id
 from core.phrases import UserError, phrase
 from jobs.models import Action
 from jobs.publishing import actions

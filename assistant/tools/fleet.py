@@ -11,7 +11,7 @@ from assistant.models import Conversation
 from assistant.safety import approvals
 from assistant.tools.base import Result, Tool
 from core import clock
-from core.api.rest import Id
+from core.db.ids import Id
 from core.phrases import NotFound, Phrase, phrase
 from devices import serializers as phones
 from devices.models import Device

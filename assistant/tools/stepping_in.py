@@ -7,7 +7,7 @@ from assistant.agent import conversations
 from assistant.models import Conversation
 from assistant.tools.base import Result, Tool
 from assistant.tools.fleet import MOST_ROWS, require_approval
-from core.api.rest import Id
+from core.db.ids import Id
 from core.phrases import phrase
 from devices.models import Device
 from editor.trials import rehearsing, trying

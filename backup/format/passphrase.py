@@ -6,13 +6,15 @@ import os
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from cryptography.fernet import Fernet, InvalidToken
-from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from django.views.decorators.debug import sensitive_variables
 
 from core.phrases import UserError, phrase
 from core.secrets import keyring
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
 
 SALT_BYTES = 16
 MIN_LENGTH = 8
@@ -31,6 +33,8 @@ def encrypt_secrets(tokens: Iterable[str], passphrase: str) -> bytes:
 @sensitive_variables()
 def decrypt_secrets(encrypted: bytes, passphrase: str) -> dict[str, str]:
     """Decrypt the copy, and map each secret's stored form to its text."""
+    from cryptography.fernet import InvalidToken
+
     try:
         return json.loads(_cipher(passphrase, encrypted[:SALT_BYTES]).decrypt(encrypted[SALT_BYTES:]))
     except InvalidToken:
@@ -43,6 +47,9 @@ def check(passphrase: str) -> None:
 
 
 @sensitive_variables()
-def _cipher(passphrase: str, salt: bytes) -> Fernet:
+def _cipher(passphrase: str, salt: bytes) -> "Fernet":
+    from cryptography.fernet import Fernet
+    from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
+
     key = Scrypt(salt, length=32, n=2**16, r=8, p=2).derive(unicodedata.normalize("NFC", passphrase).encode())
     return Fernet(base64.urlsafe_b64encode(key))

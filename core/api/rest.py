@@ -14,12 +14,11 @@ from pydantic import AwareDatetime, BeforeValidator, Field
 from core.access import apikeys
 from core.api.idempotency import IdempotencyKey, idempotently
 from core.api.rate_limit import limiter
+from core.db.ids import Id
 from core.models import ApiKey, Scope
 
 __all__ = ["Id", "IdempotencyKey", "Limit", "Moment", "Text", "idempotently", "needs", "paginated"]
 
-# A larger number would overflow in the database's driver.
-Id = Annotated[int, Field(ge=0, le=2**63 - 1)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
 # Near year 1 or 9999, a change of time zone would overflow.
 Moment = Annotated[AwareDatetime, Field(ge=datetime(2002, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC))]

@@ -12,7 +12,8 @@ import httpx
 
 from core.http import proxies
 from core.http.client import Client, NotSent, RequestFailed
-from core.phrases import UserError, phrase
+from core.http.fetch_errors import BadStatus, NotFetched, Refused
+from core.phrases import phrase
 from core.preferences import PRIVATE_NETWORKS
 
 MOST_REDIRECTS = 5
@@ -21,20 +22,6 @@ CONNECT_SECONDS = 10
 SILENCE_SECONDS = 60
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
-
-
-class NotFetched(UserError):
-    """A download that failed, and may work later. No message holds more of the address than its host."""
-
-
-class Refused(NotFetched):
-    """A download whose address or size is not allowed, so that trying again is of no use."""
-
-
-class BadStatus(NotFetched):
-    def __init__(self, host: str, status: int, headers: Mapping[str, str] | None = None) -> None:
-        super().__init__(phrase("%(host)s answered with the HTTP status %(status)s.", host=host, status=status))
-        self.status, self.headers = status, headers or {}
 
 
 class Download:

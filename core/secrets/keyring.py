@@ -1,18 +1,21 @@
 """Keep the keys that encrypt secrets. The first one encrypts, and all of them decrypt.
 
 Each key is a file of its own, so adding one can't damage another, and two processes that both make the first key
-lose nothing.
+lose nothing. cryptography takes megabytes, so it is imported where it is used.
 """
 
 import os
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 
 from core.phrases import UserError, phrase
+
+if TYPE_CHECKING:
+    from cryptography.fernet import MultiFernet
 
 VARIABLE = "AUTOCONTROL_ENCRYPTION_KEYS"
 
@@ -22,6 +25,8 @@ def encrypt(text: str) -> str:
 
 
 def decrypt(token: str) -> str:
+    from cryptography.fernet import InvalidToken
+
     try:
         if keys := _keys():
             return _cipher(keys).decrypt(token).decode()
@@ -57,6 +62,8 @@ def fingerprint() -> int:
 
 
 def generate_key() -> str:
+    from cryptography.fernet import Fernet
+
     return Fernet.generate_key().decode()
 
 
@@ -98,7 +105,9 @@ def _keys() -> list[str]:
     return keys
 
 
-def _cipher(keys: list[str]) -> MultiFernet:
+def _cipher(keys: list[str]) -> "MultiFernet":
+    from cryptography.fernet import Fernet, MultiFernet
+
     try:
         return MultiFernet([Fernet(key) for key in keys])
     except ValueError:

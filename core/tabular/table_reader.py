@@ -12,14 +12,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import chain, islice, pairwise
-from typing import Any
-
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from typing import TYPE_CHECKING, Any
 
 from core.decoding import decode_table
 from core.phrases import Phrase, UserError, phrase
 from core.tabular import heuristics
 from core.text import visible_text
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
 
 MAX_BYTES = 50 * 1024**2
 MAX_UNPACKED_BYTES = 500 * 1024**2
@@ -345,6 +346,8 @@ class _Unreadable(list[str]):
 
 
 def _sheets(content: bytes) -> list[Iterator[_Line]]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
     try:
         if content.startswith(_ZIP):
             _refuse_huge(zipfile.ZipFile(io.BytesIO(content)))
@@ -374,7 +377,7 @@ class _MergedRow(list[Any]):
         return [values.get(place, cell) for place, cell in enumerate(self)]
 
 
-def _sheet_lines(sheet: CalamineSheet, first_column: int) -> Iterator[_Line]:
+def _sheet_lines(sheet: "CalamineSheet", first_column: int) -> Iterator[_Line]:
     last_rows: defaultdict[int, dict[int, int]] = defaultdict(dict)
     for (top, column), (bottom, _right) in sheet.merged_cell_ranges:
         if 0 <= column - first_column < sheet.width:

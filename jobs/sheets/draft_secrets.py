@@ -22,7 +22,7 @@ def whole_file(draft: Draft) -> dict[str, Any]:
     return roster.with_secrets(json.loads(draft.source), _secrets(draft))
 
 
-def hide_new_secret_column(account_list: AccountList, **_signal: Any) -> None:
+def hide_new_secret_column(account_list: AccountList) -> None:
     for draft in Draft.objects.filter(job__key=account_list.job_key or ""):
         set_file(draft, json.loads(draft.source))
         draft.save(update_fields=["source", "secrets"])

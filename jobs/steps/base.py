@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from django.utils.translation import gettext_noop as _
-from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
 from core import placeholders
 from core.phrases import Phrase, UserError, phrase
@@ -73,6 +73,9 @@ class Step(SpecModel):
 
     A subclass that sets `type_name` is a step type, whose timing, options and log row the runner handles.
     """
+
+    # A type's validator is built at its first use. Together they take 7 MB, and a site uses few.
+    model_config = ConfigDict(defer_build=True)
 
     type_name: ClassVar[str]
     # The title and the fields' descriptions are plain text, to be translated where they are shown.

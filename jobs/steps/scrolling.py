@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from django.utils.translation import gettext_noop as _
-from PIL import Image, ImageChops
 from pydantic import Field
 
 from core.phrases import phrase
@@ -19,6 +18,8 @@ from jobs.steps.gestures import stroke
 from jobs.steps.targets import SomeElement
 
 if TYPE_CHECKING:
+    from PIL import Image
+
     from jobs.runner.context import Context
 
 OPPOSITE = {"up": "down", "down": "up", "left": "right", "right": "left"}
@@ -39,10 +40,12 @@ class _View:
     """A snapshot of a list: each element's position, id and label or, if the app hides those, a picture."""
 
     rows: set[tuple[int, str, str]]
-    picture: Image.Image | None = None
+    picture: "Image.Image | None" = None
 
     def has_moved_since(self, before: "_View") -> bool:
         if self.picture and before.picture and self.picture.size == before.picture.size:
+            from PIL import ImageChops
+
             changed = sum(ImageChops.difference(self.picture, before.picture).histogram()[NOISE:])
             return changed > MOVED_SHARE * self.picture.width * self.picture.height
         if {row[:2] for row in before.rows} != {row[:2] for row in self.rows}:
@@ -124,6 +127,8 @@ class Scrolling(SpecModel):
         rows = {(each.bounds.top if upright else each.bounds.left, each.id, each.label) for each in inside}
         if not screen.is_opaque:
             return _View(rows)
+        from PIL import Image
+
         return _View(rows, Image.open(io.BytesIO(context.phone.screenshot())).convert("L").crop(area).reduce(4))
 
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import segno
 from django.conf import settings
 from django.contrib import admin, messages
 from django.db.models import QuerySet
@@ -99,6 +98,8 @@ class AppAdmin(Replanning):
         context: dict[str, Any] = {"is_on": bool(path)}
         # The address is a secret that a phone has to be given, so it is shown only when asked for, and on record.
         if path and "show" in request.POST:
+            import segno
+
             audit.record(phrase("Showed the store's address"), "")
             link = settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
             is_local = any(f"//{name}" in link for name in ("localhost", "127.", "[::1]"))

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
-from core.http.fetching import Download, fetch
 from library.feeds import formats
 from library.models import Feed
+
+if TYPE_CHECKING:
+    from core.http.fetching import Download
 
 PLACE = "{token}"
 
@@ -17,12 +20,14 @@ def home_of(feed: Feed) -> str:
 
 def get(
     feed: Feed, address: str, *, max_bytes: int, seconds: float, headers: Mapping[str, str]
-) -> AbstractContextManager[Download]:
+) -> AbstractContextManager["Download"]:
     token, credentials = feed.token.reveal(), {}
     # `fetch` trusts the address that it is given, and this one may come from the feed.
     if token and _origin(address) == _origin(home_of(feed)):
         address = address.replace(PLACE, quote(token, safe=""))
         credentials = {} if PLACE in feed.address else {"Authorization": f"Bearer {token}"}
+    from core.http.fetching import fetch
+
     return fetch(address, max_bytes=max_bytes, seconds=seconds, headers=headers, credentials=credentials)
 
 

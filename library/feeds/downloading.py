@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from core.http import fetching
+from core.http import fetch_errors
 from core.phrases import UserError, phrase
 from library import notifications
 from library.feeds import access
@@ -29,7 +29,7 @@ def download(release: Release, checkpoint: Callable[[], None]) -> None:
                 raise BadFile(phrase("%(name)s does not have the SHA-256 that the feed gives.", name=release.name))
             origin = phrase("The feed %(feed)s", feed=feed)
             asset, is_new = assets.add(file, release.name, origin, feed=feed, media_set=feed.media_set, plan=False)
-    except (BadFile, fetching.Refused) as problem:
+    except (BadFile, fetch_errors.Refused) as problem:
         row.update(state=Release.State.REFUSED, problem=problem.phrase)
     except OSError as error:
         raise UserError(
@@ -59,7 +59,7 @@ def _fetch(release: Release, partial: Path, checkpoint: Callable[[], None]) -> N
         with access.get(release.feed, release.address, max_bytes=limit, seconds=SECONDS, headers=headers) as answer:
             resumes = answer.status == 206
             if resumes and not answer.headers.get("Content-Range", "").startswith(f"bytes {have}-"):
-                raise fetching.BadStatus(release.feed.name, 416)
+                raise fetch_errors.BadStatus(release.feed.name, 416)
             tag = answer.headers.get("ETag", "W/")
             validator = answer.headers.get("Last-Modified", "") if tag.startswith("W/") else tag
             with partial.open("ab" if resumes and have else "wb") as file:
@@ -70,9 +70,9 @@ def _fetch(release: Release, partial: Path, checkpoint: Callable[[], None]) -> N
                     file.write(chunk)
                     if file.tell() > limit:
                         raise BadFile(phrase("%(name)s is over %(limit)s MB.", name=release.name, limit=limit // 2**20))
-    except fetching.BadStatus as error:
+    except fetch_errors.BadStatus as error:
         if error.status in (404, 410):
-            raise fetching.Refused(error.phrase) from error
+            raise fetch_errors.Refused(error.phrase) from error
         if error.status != 416 or not have:
             raise
         partial.unlink()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from fnmatch import fnmatch
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from django.db import transaction
@@ -15,7 +16,7 @@ from django.db.models import F, QuerySet
 
 from core import clock
 from core.access import audit
-from core.http import fetching
+from core.http import fetch_errors
 from core.phrases import Phrase, UserError, phrase
 from core.worker.lookout import Watch
 from core.worker.services import WorkerContext
@@ -25,6 +26,9 @@ from library.feeds.formats import Offer
 from library.models import Feed, Release
 from library.packages import assets
 from library.rollouts import planning
+
+if TYPE_CHECKING:
+    from core.http.fetching import Download
 
 POLL_SECONDS = 2
 PAGE_SECONDS = 60
@@ -120,7 +124,7 @@ def _download(releases: list[Release], checkpoint: Callable[[], None]) -> None:
 def _note_failure(feed: Feed, problem: UserError) -> None:
     now, row, why = clock.now(), Feed.objects.filter(pk=feed.pk), problem.phrase
     row.update(checked_at=now)
-    if isinstance(problem, fetching.BadStatus) and (rest := _rest_asked(problem.status, problem.headers)):
+    if isinstance(problem, fetch_errors.BadStatus) and (rest := _rest_asked(problem.status, problem.headers)):
         why = phrase("The server limits requests, and asks for a rest of %(minutes)s min.", minutes=-(-rest // 60))
         row.update(problem=why, due_at=now + timedelta(seconds=rest), quiet_until=now + timedelta(seconds=rest))
         return
@@ -175,7 +179,7 @@ def _observe(feed: Feed) -> None:
     _record(feed, offers[:MOST_OFFERS], conditions)
 
 
-def _offers(feed: Feed, answer: fetching.Download, conditions: dict[str, str]) -> tuple[list[Offer], str]:
+def _offers(feed: Feed, answer: "Download", conditions: dict[str, str]) -> tuple[list[Offer], str]:
     if feed.kind == Feed.Kind.DIRECT:
         name, sha256 = formats.name_in(feed.address), formats.sha256_in(urlsplit(feed.address).fragment)
         return [Offer("", " ".join(conditions.values()), name, name, feed.address, sha256)], ""

@@ -12,7 +12,6 @@ from typing import IO, Any
 from zipfile import ZipFile
 
 import filetype
-from PIL import Image
 
 from core.phrases import UserError, phrase
 from library.packages.signers import signers_of
@@ -72,6 +71,8 @@ def _unknown(name: str) -> BadFile:
 
 
 def _check_picture(file: IO[bytes]) -> None:
+    from PIL import Image
+
     file.seek(0)
     with Image.open(file) as picture:
         picture.draft(None, (64, 64))
@@ -181,6 +182,8 @@ def _number(text: str, default: int) -> int:
 
 
 def _icon(apk: Any, archive: ZipFile) -> str:
+    from PIL import Image
+
     if not apk.get_attribute_value("application", "icon"):
         return ""
     with suppress(Exception), archive.open(apk.get_app_icon()) as member:  # An icon may be only a vector drawing.

@@ -9,8 +9,6 @@ from itertools import islice
 from typing import IO
 from zipfile import ZipFile
 
-from asn1crypto import cms
-
 LARGEST_BLOCK = 16 * 2**20
 _MAGIC = b"APK Sig Block 42"
 # In the order in which Android prefers them: schemes v3.1, v3 and v2.
@@ -51,6 +49,8 @@ def _fields(data: bytes) -> Iterator[bytes]:
 
 
 def _from_jar_signatures(archive: ZipFile) -> Iterator[bytes]:
+    from asn1crypto import cms
+
     names = set(archive.namelist())
     # Android passes over one with no .SF file, as a bundled library may leave behind.
     for name in sorted(

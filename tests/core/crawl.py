@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import parse_qs, urldefrag, urljoin, urlsplit
 
 import lxml.html
+from django.conf import settings
 from django.urls import Resolver404, resolve
 
 from tests.core import walk
@@ -29,7 +30,7 @@ class Click:
         """What the clicks of a list's many rows, or of a filter's many values, have in common."""
         address = urlsplit(self.url)
         try:
-            view = resolve(address.path).view_name
+            view = resolve(address.path, settings.API_URLCONF).view_name
         except Resolver404:
             view = address.path
         if view.endswith("_history"):  # Django's own page, the same for every model.

@@ -44,7 +44,12 @@ def place(request, order: Order, key: IdempotencyKey = None):
 
 
 urlpatterns = [path("api/", trial.urls)]
-on_trial = pytest.mark.urls(__name__)
+on_trial = pytest.mark.usefixtures("trial_urls")
+
+
+@pytest.fixture
+def trial_urls(settings):
+    settings.API_URLCONF = __name__
 
 
 def order(client, what="tea", key="k1"):

@@ -15,6 +15,7 @@ from importlib import import_module
 from pathlib import Path
 
 from django.apps import apps
+from django.conf import settings
 from django.db import transaction
 from django.urls import URLResolver, get_resolver
 from ninja.operation import PathView
@@ -51,7 +52,7 @@ def make_samples():
 
 def routes(values):
     found = {}
-    for template, name, view in _patterns(get_resolver().url_patterns, "/", ""):
+    for template, name, view in _patterns(get_resolver(settings.API_URLCONF).url_patterns, "/", ""):
         url = PARAMETER.sub(lambda match, view=view: str(value_of(match[1] or match[3], view, values)), template)
         found.setdefault(url, Route(url, name, view))  # As when resolving, the first pattern wins.
     return list(found.values())
