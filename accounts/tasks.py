@@ -18,7 +18,7 @@ def update_inbox() -> None:
     found.update_open_items()
 
 
-periodic.register(update_inbox, _("Update the inbox items about accounts"), cron="*/5 * * * *")
+periodic.register(update_inbox, _("Update the inbox items about accounts"), cron="*/5 * * * *", light=True)
 
 retention.expire(DailyValue.objects.all(), "recorded_at", after=VALUE_DAYS)
 retention.expire(AccountValue.objects.all(), "recorded_at", after=VALUE_DAYS)

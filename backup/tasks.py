@@ -6,4 +6,4 @@ from backup import background, backup_store
 from core.worker import periodic
 
 periodic.register(backup_store.make_daily, _("Make the daily backup"), cron="40 2 * * *")
-periodic.register(background.purge, _("Delete temporary backup files"), cron="*/10 * * * *")
+periodic.register(background.purge, _("Delete temporary backup files"), cron="*/10 * * * *", light=True)

@@ -10,7 +10,7 @@ from core.models import RememberedReply, Worker
 from core.preferences import FEED_DAYS
 from core.worker import periodic, retention
 
-periodic.register(retention.purge, _("Delete expired data"), cron="15 4 * * *", at_start=True)
+periodic.register(retention.purge, _("Delete expired data"), cron="15 4 * * *")
 
 retention.expire(RememberedReply.objects.all(), "created_at", after=FEED_DAYS)
 retention.expire(Worker.objects.all(), "lost_at", after=timedelta(days=30))

@@ -13,8 +13,12 @@ from jobs.preferences import PROOF_DAYS, RUN_DAYS, STEP_LOG_DAYS
 from jobs.progress import proofs, statistics
 from jobs.runner import artifacts
 
-periodic.register(statistics.tally_steps, _("Count steps for the statistics"), cron="* * * * *", at_start=True)
-periodic.register(unknown_years.review, _("Warn of years that calendars lack"), cron="17 * * * *", at_start=True)
+periodic.register(
+    statistics.tally_steps, _("Count steps for the statistics"), cron="* * * * *", at_start=True, light=True
+)
+periodic.register(
+    unknown_years.review, _("Warn of years that calendars lack"), cron="17 * * * *", at_start=True, light=True
+)
 
 retention.expire(StepRecord.objects.all(), "started_at", after=STEP_LOG_DAYS)
 retention.expire(ScheduleSlot.objects.all(), "due_at", after=RUN_DAYS)

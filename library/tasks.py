@@ -11,7 +11,7 @@ from library.preferences import LOG_DAYS
 from library.rollouts import planning
 
 # Phones join and leave groups, and grants expire, without the library being told.
-periodic.register(planning.refresh_in_background, _("Plan rollouts"), cron="* * * * *")
+periodic.register(planning.refresh, _("Plan rollouts"), cron="* * * * *", light=True)
 
 retention.expire(Install.objects.filter(rollout=None), "at", after=LOG_DAYS)
 # What a grant has approved is the record of its budget, and a cancel is lifted on its rollout's page.

@@ -7,7 +7,7 @@ from notify import heartbeat
 from notify.models import InboxItem, Message, Notice
 from notify.preferences import KEEP_DAYS
 
-periodic.register(heartbeat.beat, _("Send the heartbeat"), cron="* * * * *")
+periodic.register(heartbeat.beat, _("Send the heartbeat"), cron="* * * * *", light=True)
 
 # Alerts go before messages: one that lost its message would be owed again.
 retention.expire(Notice.objects.all(), "created_at", after=KEEP_DAYS)

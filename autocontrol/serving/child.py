@@ -11,16 +11,19 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
 import django
 import psutil
 from django.apps import apps
+from django.conf import settings
 from django.db import connections
 from django.utils.module_loading import import_string
 
 from core import startup
+from core.phrases import UserError, phrase
 
 
 def can_fork() -> bool:
@@ -39,6 +42,31 @@ def start(function: str, *arguments: object) -> BaseProcess:
     process: BaseProcess = context.Process(target=_main, args=(function, *arguments), daemon=True)
     process.start()
     return process
+
+
+def call(function: str, *arguments: object) -> Any:
+    """Return the result of the function with this dotted path, from a child whose memory is then given back."""
+    ours, theirs = multiprocessing.Pipe(duplex=False)
+    with theirs:
+        process = start(f"{__name__}._answer", theirs, function, *arguments)
+    try:
+        # The pipe alone would not do: on Windows, a child that dies before it takes its end leaves that open.
+        wait([ours, process.sentinel])
+        with suppress(EOFError, BrokenPipeError):
+            if ours.poll():
+                return ours.recv()
+        raise could_not_start()
+    finally:
+        ours.close()
+        kill(process)
+
+
+def could_not_start() -> UserError:
+    return UserError(phrase("AutoControl could not start. The cause is in %(log)s", log=settings.LOG_FILE))
+
+
+def _answer(pipe: Any, function: str, *arguments: object) -> None:
+    pipe.send(import_string(function)(*arguments))
 
 
 def kill(process: BaseProcess) -> None:

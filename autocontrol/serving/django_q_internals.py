@@ -4,21 +4,22 @@ requirements/base.txt pins its version for this module's sake. Before raising th
 `worker` and `scheduler` with the new ones, and run tests/autocontrol/test_serve.py. What needs them:
 
 - `Broker` delivers a task at most once, and gives each host a queue of its own beside the site's.
-- `Cluster` runs the guard, the pusher and the monitor as threads, and has spare workers only while tasks wait.
-  Each process less saves 50 MB where processes are spawned.
-- `WorkerProcess` gives each worker a pipe. With the stock shared queue, killing an idle worker freezes the others.
+- `Cluster` runs the guard, the pusher and the monitor as threads, and its resident workers as threads of one child.
+  Each process less saves 50 MB or more where processes are spawned.
+- `Worker` gives each worker a pipe. With the stock shared queue, killing an idle worker freezes the others.
 - `set_time_zone` and `fire_due_schedules` let cron lines follow the site's zone, which changes while it runs.
 """
 
 import logging
 import multiprocessing
+import os
 import signal
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext, suppress
-from itertools import takewhile
+from multiprocessing.process import BaseProcess
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -34,15 +35,14 @@ from django_q.scheduler import scheduler
 from django_q.worker import worker
 
 from autocontrol.serving import child
-from core.worker import lock_files
+from core import startup
+from core.worker import lock_files, periodic, services
 
 Task = dict[str, Any]
 
 HOST_QUEUE = f"host:{settings.HOST_NAME}"
-# How long a task waits for a free worker before a spare one is started.
-SPARE_AFTER_SECONDS = 5
-# A free worker that takes longer to accept a task is paused or frozen.
-ACCEPT_SECONDS = 12
+# One runs the host's services, and one is always left for the canary.
+RESIDENT_WORKERS = settings.SHORT_TASK_WORKERS + 2
 # A timer's values other than seconds left, and the word that ends a queue, as django-q2 has them.
 NO_LIMIT, RECYCLED, STOP = -1, -2, "STOP"
 FREE = "FREE"
@@ -104,29 +104,18 @@ class Timer:
             self.value = value
 
 
-class WorkerProcess:
-    """A worker as the cluster sees it. It has what the guard asks of a process."""
+class Worker:
+    """A worker as the cluster sees it. It has what the guard asks of a process, and may share that with others."""
 
-    def __init__(self) -> None:
-        self._pipe, theirs = multiprocessing.Pipe()
-        with theirs:
-            self._process = child.start(f"{__name__}.run_worker", theirs)
-        self.name, self.pid, self.is_alive = self._process.name, self._process.pid, self._process.is_alive
+    def __init__(self, process: BaseProcess, pipe: Any, task: Task | None = None) -> None:
+        self.process, self._pipe, self.task = process, pipe, task
+        self.name, self.pid, self.is_alive = process.name, process.pid, process.is_alive
         self.timer = Timer()
-        self.task: Task | None = None
-        self.is_loading = True
         self._accepted: SimpleQueue[bool] = SimpleQueue()
-        self._marker = lock_files.starting("cluster", self.name)
-        self._marker.touch()
-
-    @property
-    def is_free(self) -> bool:
-        return not self.is_loading and self.task is None
 
     def offer(self, task: Task) -> bool:
         """Hand over a task. Return False if the worker ended before it accepted, and so has not begun it."""
         self.task = task
-        self.timer.set(ACCEPT_SECONDS)
         with suppress(OSError):
             self._pipe.send(task)
         return self._accepted.get()
@@ -136,9 +125,9 @@ class WorkerProcess:
         self._pipe.send(STOP)
 
     def terminate(self) -> None:
-        child.kill(self._process)
+        child.kill(self.process)
 
-    def listen(self, on_result: Callable[[Task], None], on_free: Callable[["WorkerProcess"], None]) -> None:
+    def listen(self, on_result: Callable[[Task], None], on_free: Callable[["Worker"], None]) -> None:
         """Pass on what the worker says, until it ends."""
         has_accepted = False
         try:
@@ -147,7 +136,6 @@ class WorkerProcess:
                 if isinstance(said, dict):
                     on_result(said)
                 elif said == FREE:
-                    self.finish_loading()
                     self.task, has_accepted = None, False
                     on_free(self)
                 else:  # Setting its timer is the first thing that a worker does with a task.
@@ -158,22 +146,20 @@ class WorkerProcess:
             pass
         finally:
             self._accepted.put(False)
-            self.finish_loading()
-
-    def finish_loading(self) -> None:
-        if self.is_loading:
-            self.is_loading = False
-            self._marker.unlink(missing_ok=True)
 
 
 class WorkerEnd:
     """The worker's end of its pipe, which serves django-q2's `worker` as task queue, result queue and timer."""
 
-    def __init__(self, pipe: Any) -> None:
-        self._pipe = pipe
+    def __init__(self, pipe: Any, first_task: Task | None) -> None:
+        self._pipe, self._first_task = pipe, first_task
         self._value: float = NO_LIMIT
 
     def get(self) -> Task | str:
+        if first := self._first_task:
+            self._first_task = None
+            return first
+        connection.close()  # SQLite keeps megabytes for each connection.
         self._pipe.send(FREE)
         task: Task | str = self._pipe.recv()
         return task
@@ -194,10 +180,22 @@ class WorkerEnd:
         self._pipe.send(seconds)
 
 
-def run_worker(pipe: Any) -> None:
-    end = WorkerEnd(pipe)
+def run_worker(pipe: Any, first_task: Task | None = None) -> None:
+    end = WorkerEnd(pipe, first_task)
     with suppress(EOFError, ConnectionError):  # `serve` has died.
         worker(end, end, end, Conf.TIMEOUT)
+
+
+def run_resident_workers(*pipes: Any) -> None:
+    """Run a worker in a thread for each pipe. If one ends the process does, since the guard replaces only processes."""
+    with startup.loading():
+        services.load()
+        periodic.discover()
+    lock_files.starting("cluster").unlink(missing_ok=True)
+    threads = [_start_thread(run_worker, pipe) for pipe in pipes]
+    while all(thread.is_alive() for thread in threads):
+        time.sleep(Conf.POLL)
+    os._exit(1)
 
 
 class Thread(threading.Thread):
@@ -207,11 +205,15 @@ class Thread(threading.Thread):
 
 
 class Cluster(Sentinel):
-    """A cluster whose guard, pusher and monitor are threads of the calling process."""
+    """A cluster whose guard, pusher and monitor are threads of the calling process.
 
-    pool: list[WorkerProcess]
+    The host's own tasks and the `light_tasks`, given by path, go to the resident workers. Any other task gets a
+    process of its own, which ends with it.
+    """
 
-    def __init__(self) -> None:
+    pool: list[Worker]
+
+    def __init__(self, light_tasks: Collection[str]) -> None:
         handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
         super().__init__(threading.Event(), threading.Event(), uuid.uuid4(), start=False)
         for number, handler in handlers.items():
@@ -220,7 +222,10 @@ class Cluster(Sentinel):
         self.event_out = self.stop_event
         self.task_queue: SimpleQueue[Task] = SimpleQueue()  # It stays empty: the pusher calls `put`.
         self.result_queue: SimpleQueue[Task | str] = SimpleQueue()
-        self._free: SimpleQueue[WorkerProcess] = SimpleQueue()
+        self.starts = 0
+        self._light_tasks = light_tasks
+        self._resident: BaseProcess | None = None
+        self._free: SimpleQueue[Worker] = SimpleQueue()
         self._pool_lock = threading.Lock()
         self._had_no_room = False
 
@@ -234,8 +239,8 @@ class Cluster(Sentinel):
         self.stop_event.set()
         self.result_queue.put(STOP)
         with self._pool_lock:
-            for process in list(self.pool):
-                process.terminate()
+            for each in list(self.pool):
+                each.terminate()
 
     def spawn_monitor(self) -> Thread:
         return _start_thread(monitor, self.result_queue, self.broker)
@@ -243,50 +248,62 @@ class Cluster(Sentinel):
     def spawn_pusher(self) -> Thread:
         return _start_thread(pusher, self, self.event_out, self.broker)
 
-    def spawn_worker(self, spares: int = 0) -> None:
-        """Fill the pool up to its usual size, or add spare workers."""
+    def spawn_worker(self) -> None:
+        """Start the process of the resident workers, if there is none."""
         with self._pool_lock:
-            if self.stop_event.is_set():
+            if self.stop_event.is_set() or any(each.process is self._resident for each in self.pool):
                 return
-            new: list[WorkerProcess] = []
-            try:
-                for _ in range(max(self.pool_size - len(self.pool), spares)):
-                    new.append(WorkerProcess())
-            except OSError as error:  # The next task that waits tries again.
-                logger.warning("A worker can't be started: %s", error)
-            self.pool.extend(new)
-            for process in new:  # Only now, since a process with threads can't fork.
-                _start_thread(process.listen, self.result_queue.put, self._on_free)
+            self.starts += 1
+            lock_files.starting("cluster").touch()
+            self._resident = self._start_process(run_resident_workers, RESIDENT_WORKERS)
+            if not self._resident:  # The canary goes unanswered, and the whole cluster is replaced.
+                lock_files.starting("cluster").unlink(missing_ok=True)
 
-    def reincarnate(self, process: WorkerProcess | Thread) -> None:
-        if not self.stop_event.is_set():
-            super().reincarnate(process)
-        if isinstance(process, WorkerProcess):  # On Windows, one that dies before it takes its pipe leaves that open.
-            process.finish_loading()
+    def reincarnate(self, process: Worker | Thread) -> None:
+        if self.stop_event.is_set():
+            return
+        if isinstance(process, Worker):
+            with self._pool_lock:
+                self.pool[:] = [each for each in self.pool if each is process or each.process is not process.process]
+        super().reincarnate(process)
+        _enqueued.set()
 
     def put(self, task: Task) -> None:
-        """Hand a task to a free worker, for the pusher."""
-        while not self.stop_event.is_set():
-            try:
-                if self._free.get(timeout=SPARE_AFTER_SECONDS).offer(task):
-                    return
-            except Empty:
-                # Beside the short tasks, one worker runs the host's services and one takes the canary.
-                if len(self.pool) < settings.SHORT_TASK_WORKERS + 2 and not any(each.is_loading for each in self.pool):
-                    self.spawn_worker(spares=1)
+        """Hand a task to a worker, for the pusher."""
+        if task.get("group") == HOST_QUEUE or task["func"] in self._light_tasks:
+            while not self.stop_event.is_set():
+                with suppress(Empty):
+                    if self._free.get(timeout=Conf.POLL).offer(task):
+                        return
+        with self._pool_lock:
+            if not self.stop_event.is_set():
+                self._start_process(run_worker, 1, task)
 
-    def _on_free(self, process: WorkerProcess) -> None:
-        pool = list(self.pool)
-        older = takewhile(lambda each: each is not process, pool)
-        if len(pool) > self.pool_size and any(each.is_free for each in older):
-            process.retire()
-        else:
-            self._free.put(process)
+    def _start_process(self, function: Callable[..., None], count: int, *task: Task) -> BaseProcess | None:
+        """Add to the pool a process that is called with `count` pipes, one for each worker, and any `task`."""
+        ours, theirs = zip(*(multiprocessing.Pipe() for _ in range(count)), strict=True)
+        try:
+            process = child.start(f"{__name__}.{function.__name__}", *theirs, *task)
+        except OSError as error:
+            logger.warning("A worker can't be started: %s", error)
+            return None
+        finally:
+            for pipe in theirs:
+                pipe.close()
+        for pipe in ours:
+            self.pool.append(new := Worker(process, pipe, *task))
+            if task:  # In case it hangs while it loads.
+                new.timer.set(Conf.TIMEOUT)
+            _start_thread(new.listen, self.result_queue.put, Worker.retire if task else self._on_free)
+        return process
+
+    def _on_free(self, free: Worker) -> None:
+        self._free.put(free)
         if self._had_no_room:
             _enqueued.set()
 
     def _has_room(self) -> bool:
-        tasks = [process.task for process in self.pool]
+        tasks = [each.task for each in self.pool]
         short = sum(task.get("group") != HOST_QUEUE for task in tasks if task)
         self._had_no_room = short >= settings.SHORT_TASK_WORKERS
         return not self._had_no_room

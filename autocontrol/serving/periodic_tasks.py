@@ -18,9 +18,21 @@ def sync() -> None:
         for task in tasks.values():
             row = Schedule.objects.filter(func=task.path).first() or Schedule(func=task.path)
             row.name, row.schedule_type, row.cron = task.name, Schedule.CRON, task.cron
-            if row.next_run > timezone.now():  # One that came due while nothing was running stays due.
-                row.next_run = row.calculate_next_run()
-            row.save()
+            _reschedule(row)
+
+
+def _follow_time_zone() -> None:
+    """Work out each schedule's next time again. Unlike `sync`, this imports no task."""
+    django_q_internals.set_time_zone(clock.zone().key)
+    with startup.alone():
+        for row in Schedule.objects.all():
+            _reschedule(row)
+
+
+def _reschedule(row: Schedule) -> None:
+    if row.next_run > timezone.now():  # One that came due while nothing was running stays due.
+        row.next_run = row.calculate_next_run()
+    row.save()
 
 
 def _drop_obsolete(paths: set[str]) -> None:
@@ -39,6 +51,6 @@ def enqueue_startup_tasks() -> None:
 def fire_due() -> None:
     """Queue the periodic tasks that are due, in the time zone that the site has now."""
     if clock.zone().key != django_q_internals.get_time_zone():
-        sync()
+        _follow_time_zone()
     if Schedule.objects.filter(next_run__lt=timezone.now()).exists():
         django_q_internals.fire_due_schedules()

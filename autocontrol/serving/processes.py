@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Collection
 from multiprocessing.process import BaseProcess
 
 from autocontrol.serving import child, django_q_internals
@@ -42,16 +43,17 @@ class WebServer:
 class Cluster:
     role = "cluster"
 
-    def __init__(self) -> None:
+    def __init__(self, light_tasks: Collection[str]) -> None:
         self.starts = 0
+        self._light_tasks = light_tasks
         self._cluster: django_q_internals.Cluster | None = None
 
     def keep_running(self) -> None:
         if self._cluster is None:
-            self.starts += 1
             lock_files.clear_markers()
-            self._cluster = django_q_internals.Cluster()
+            self._cluster = django_q_internals.Cluster(self._light_tasks)
             self._cluster.start()
+        self.starts = self._cluster.starts
 
     def stop(self) -> None:
         """Let the services wind down, then kill. Short tasks are safe to cut off, and it may be frozen."""

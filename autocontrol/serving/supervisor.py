@@ -4,7 +4,7 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from importlib import import_module
 from itertools import chain
 from queue import SimpleQueue
@@ -29,8 +29,8 @@ from autocontrol.serving.watchdogs import (
 from core import clock, startup
 from core.db import executor
 from core.models import Worker
-from core.phrases import UserError, phrase
-from core.worker import lock_files, services
+from core.phrases import UserError
+from core.worker import lock_files, periodic, services
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
 SCHEDULES_EVERY_SECONDS = 5
@@ -44,10 +44,10 @@ logger = logging.getLogger(__name__)
 class Supervisor:
     """The parent process. Its main thread handles children and signals, and leaves the database to other threads."""
 
-    def __init__(self, address: Address | None) -> None:
+    def __init__(self, address: Address | None, light_tasks: Collection[str] = ()) -> None:
         self.address = address
         self.stopping = False
-        self._cluster = Cluster()
+        self._cluster = Cluster(light_tasks)
         self._watchdogs: dict[Child, list[Watchdog]] = {}
         if address:  # First, so that it can be forked before the cluster starts its threads.
             self._watchdogs[WebServer(address)] = [WebWatchdog(address), StartWatchdog("web")]
@@ -154,7 +154,7 @@ class Supervisor:
             if any(lock_files.is_starting(child.role) for child in self._watchdogs):
                 deadline = time.monotonic() + START_SECONDS
             if time.monotonic() > deadline or any(child.starts > START_ATTEMPTS for child in self._watchdogs):
-                raise UserError(phrase("AutoControl could not start. The cause is in %(log)s", log=settings.LOG_FILE))
+                raise child_process.could_not_start()
             time.sleep(0.1)
 
 
@@ -162,6 +162,7 @@ def _preload() -> None:
     """Load once, here, what several forked children would each load for themselves."""
     with translation.override(settings.LANGUAGE_CODE), startup.loading():
         services.load()
+        periodic.discover()
         import_module("adbutils")
         reverse("admin:index")  # The first call compiles every URL pattern.
 

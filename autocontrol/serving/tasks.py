@@ -28,21 +28,11 @@ def work() -> None:
     # The supervisor takes the lock for an instant to see whether it is free, hence the short wait.
     with suppress(Timeout), FileLock(lock_files.WORKING, timeout=0.2), _pulsing():
         if not lock_files.STOP.exists():
-            _load()
             services.work(should_stop=lock_files.STOP.exists)
 
 
 def canary() -> None:
     lock_files.CANARY.touch()
-
-
-def _load() -> None:
-    marker = lock_files.starting("cluster", "services")
-    marker.touch()
-    try:
-        services.load()
-    finally:
-        marker.unlink(missing_ok=True)
 
 
 @contextmanager

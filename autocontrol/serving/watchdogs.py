@@ -85,7 +85,8 @@ class CanaryWatchdog(Watchdog):
     """A probe that sends a task through the queue, again and again."""
 
     every = 3.0
-    limit = 7
+    # Longer than the heartbeat's: the canary's worker shares the services' process, which is the first to blame.
+    limit = 12
     rest, longest_rest = 10, 30.0
     rest_after_an_answer = 12.0
 

@@ -25,15 +25,15 @@ def is_held(lock: Path) -> bool:
         return True
 
 
-def starting(role: str, part: str = "main") -> Path:
-    """Return the file that exists while a process of the `web` or `cluster` role is loading."""
-    return FOLDER / f"starting.{role}.{part}"
+def starting(role: str) -> Path:
+    """Return the file that exists while the process of the `web` or `cluster` role is loading."""
+    return FOLDER / f"starting.{role}"
 
 
 def is_starting(role: str) -> bool:
-    return any(FOLDER.glob(starting(role, "*").name))
+    return starting(role).exists()
 
 
 def clear_markers() -> None:
-    for marker in [STOP, CANARY, *FOLDER.glob(starting("cluster", "*").name)]:
+    for marker in [STOP, CANARY, starting("cluster")]:
         marker.unlink(missing_ok=True)

@@ -14,15 +14,22 @@ class PeriodicTask:
     name: str
     cron: str
     at_start: bool
+    light: bool
 
 
 _tasks: dict[str, PeriodicTask] = {}
 
 
-def register(function: Callable[[], object], name: str, *, cron: str, at_start: bool = False) -> None:
-    """Schedule a module-level function. One short-task worker of the site calls it, and may be cut off at any point."""
+def register(
+    function: Callable[[], object], name: str, *, cron: str, at_start: bool = False, light: bool = False
+) -> None:
+    """Schedule a module-level function. One host of the site calls it, and may be cut off at any point.
+
+    It gets a process of its own, which takes a second of CPU to start. A `light` one runs in a thread beside the host's
+    services instead, so it must be brief and take little memory.
+    """
     path = f"{function.__module__}.{function.__name__}"
-    _tasks[path] = PeriodicTask(path, name, cron, at_start)
+    _tasks[path] = PeriodicTask(path, name, cron, at_start, light)
 
 
 def discover() -> dict[str, PeriodicTask]:

@@ -15,8 +15,8 @@ def purge_device_tasks() -> None:
 
 
 # These hold pictures of screens, which must not wait for the daily purge.
-periodic.register(purge_device_tasks, _("Delete old phone tasks"), cron="41 * * * *")
-periodic.register(frames.purge, _("Delete old screen pictures"), cron="* * * * *")
+periodic.register(purge_device_tasks, _("Delete old phone tasks"), cron="41 * * * *", light=True)
+periodic.register(frames.purge, _("Delete old screen pictures"), cron="* * * * *", light=True)
 
 # Each phone keeps its last change however old, because that says what it has been since.
 retention.expire(StateChange.objects.exclude(at=F("device__state_since")), "at", after=timedelta(days=30))

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from django.db import transaction
 
-from core import startup
 from core.access import audit
 from core.phrases import UserError, phrase
 from devices.models import Device
@@ -17,13 +16,6 @@ from library.rollouts.desired_state import Desired, SlotKey
 from notify.models import InboxItem
 
 MEDIA = "media"
-
-
-def refresh_in_background() -> None:
-    """Refresh from a task worker, which has not loaded the URLs that a plan's link needs."""
-    if Subscription.objects.exists():
-        startup.load_everything()  # Or it would import every page while it holds the write lock.
-    refresh()
 
 
 @transaction.atomic

@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import httpx
@@ -21,10 +22,13 @@ from tests.support.waiting import wait_until
 
 
 def children(site):
-    """The web server and the cluster's workers."""
-    return [
-        each for each in psutil.Process(site.process.pid).children() if "resource_tracker" not in str(each.cmdline())
-    ]
+    """The web server and the cluster's processes."""
+    found = []
+    for each in psutil.Process(site.process.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            if "resource_tracker" not in str(each.cmdline()):
+                found.append(each)
+    return found
 
 
 def panel_answers(site):
@@ -102,19 +106,20 @@ def test_whichever_process_is_killed_work_goes_on_and_none_is_orphaned(site):
     assert site.stop() == 0
 
 
-def test_paused_workers_are_killed_and_the_task_offered_to_one_goes_to_another(site):
+def test_a_paused_worker_is_killed_and_the_task_offered_to_it_goes_to_the_next(site):
     worker = site.serve("--no-web").worker_pid()
     wait_until((site.folder / "run" / "canary").exists, "the canary")
-    paused = children(site)
-    assert len(paused) == 2
+    [paused] = children(site)
 
-    for process in paused:
-        process.suspend()
+    paused.suspend()
+    site.python("from django_q.tasks import async_task; async_task('notify.heartbeat.beat', 'one argument too many')")
 
+    [(function,)] = wait_until(lambda: site.sql("SELECT func FROM django_q_task WHERE NOT success"), "the light task")
+    assert function == "notify.heartbeat.beat"
+    worker = site.worker_pid(other_than=worker)
+    assert paused not in site.processes()
     assert a_short_task_runs(site, "after-the-pause")
-    site.worker_pid(other_than=worker)
-    wait_until(lambda: not set(paused) & set(site.processes()), "the paused workers to end")
-    wait_until(lambda: len(children(site)) == 2, "no spare worker to be left")
+    wait_until(lambda: [each.pid for each in children(site)] == [worker], "the task's own process to end")
 
 
 FREEZE_THE_PUSHER = """
@@ -157,11 +162,35 @@ def test_a_task_that_overruns_is_ended_and_recorded_and_its_worker_is_replaced(s
     assert site.worker_pid() == worker
 
 
+HANG_A_LIGHT_TASK = """
+import time
+from django_q.tasks import async_task
+from autocontrol.serving import launch
+from core.models import Worker
+from core.worker import periodic
+periodic.register(time.sleep, "Sleep", cron="0 0 29 2 *", light=True)
+
+def on_ready(supervisor):
+    async_task("time.sleep", 600, timeout=1)
+    while Worker.objects.count() < 2:
+        time.sleep(0.2)
+    supervisor.stop()
+
+launch.serve(None, write=print, on_ready=on_ready)
+"""
+
+
+def test_a_light_task_that_hangs_is_ended_with_the_process_that_it_shares(site):
+    site.python(HANG_A_LIGHT_TASK)
+
+    assert site.log.count("reincarnated worker") == site.log.count("after timeout") == 1
+
+
 def test_long_short_tasks_do_not_keep_a_worker_from_being_replaced(site):
     site.python("from django_q.tasks import async_task\nfor _ in range(6): async_task('time.sleep', 600)")
     worker = site.serve("--no-web").worker_pid()
     waiting = "SELECT id FROM django_q_ormq WHERE `key` NOT LIKE %s"
-    wait_until(lambda: len(children(site)) == 4, "spare workers for the second short task and the canary")
+    wait_until(lambda: len(children(site)) == 3, "a process for each of two short tasks")
     assert len(site.sql(waiting, "host:%")) >= 4
 
     psutil.Process(worker).kill()

@@ -81,7 +81,7 @@ def check_for(seconds, watchdog, each_time=lambda: None):
 
 
 def test_a_loading_cluster_gets_minutes_and_no_backlog_but_not_for_ever(quick_writes):
-    lock_files.starting("cluster", "Process-1").touch()
+    lock_files.starting("cluster").touch()
     start, canary = StartWatchdog("cluster"), CanaryWatchdog()
 
     assert (check_for(600, start), check_for(600, canary)) == ("waits", "waits")
@@ -89,12 +89,12 @@ def test_a_loading_cluster_gets_minutes_and_no_backlog_but_not_for_ever(quick_wr
     assert check_for(600, start) == "gave up"
 
     lock_files.clear_markers()
-    assert check_for(30, canary) == "gave up"
+    assert check_for(42, canary) == "gave up"
 
 
 def test_a_worker_that_is_loading_has_no_heartbeat_to_miss(quick_writes):
     with FileLock(lock_files.WORKING):
-        lock_files.starting("cluster", "services").touch()
+        lock_files.starting("cluster").touch()
         assert (check_for(300, HeartbeatWatchdog()), check_for(100, WorkerWatchdog())) == ("waits", "waits")
 
         lock_files.clear_markers()

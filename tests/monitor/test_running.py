@@ -9,12 +9,14 @@ from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
+from django.utils.module_loading import import_string
+from django_q.models import OrmQ
 from PIL import Image
 
 from core import clock
 from core.phrases import UserError
 from core.preferences import PRIVATE_NETWORKS
-from monitor import covers, scheduler, task_editing
+from monitor import covers, scheduler, task_editing, tasks
 from monitor.analytics import ranking
 from monitor.ingest import task_runs
 from monitor.sources import collector, keeper
@@ -254,6 +256,14 @@ def test_only_pictures_are_cached_and_they_go_with_their_task(task, pictures, tm
     assert sorted(path for path, _ in pictures.requests) == ["/gone"] * 3 + ["/good", "/huge", "/page"]
     task_editing.remove(task)
     assert list(tmp_path.rglob("*.jpg")) == []
+
+
+def test_the_download_of_covers_is_queued_only_when_one_is_due(task):
+    tasks.queue_covers()
+    push(task, post("a", 1, cover="http://127.0.0.1/a"))
+    tasks.queue_covers()
+
+    assert [import_string(queued.func()) for queued in OrmQ.objects.all()] == [covers.cache_due]
 
 
 def test_a_cover_at_a_private_address_is_not_asked_for(task, pictures):
