@@ -65,6 +65,7 @@ def record_changes(accounts: Sequence[Account], previous: Sequence[str], reason:
         StateChange(account=account, at=now, previous=before, state=account.state, by=by, reason=reason)
         for account, before in zip(accounts, previous, strict=True)
     ]
-    StateChange.objects.bulk_create(made, batch_size=bulk.BATCH)
+    rows = [(change.account_id, change.previous, change.state) for change in made]
+    bulk.insert_like(StateChange(at=now, by=by, reason=reason), ("account_id", "previous", "state"), rows)
     changes.publish_all("account", {each.pk: {"list": each.account_list_id, "state": each.state} for each in accounts})
     state_changed.send(Account, changes=made)

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Count, Max, Q
 
 from core.access import audit
-from core.models import AuditEntry
+from core.db import bulk
 from core.phrases import Phrase, UserError, phrase
 from dedup import doubts, notifications
 from dedup.merging import copy_with
@@ -96,6 +96,7 @@ def refile(entry: LedgerEntry, **changes: object) -> bool:
 
 def record(action: Phrase, entries: list[LedgerEntry], state: State) -> int:
     """Write to the audit log that the entries, given as they were, went to `state`. Returns how many."""
-    made = (audit.entry(action, entry, {"state": entry.state}, {"state": state.value}) for entry in entries)
-    AuditEntry.objects.bulk_create(made, 500)
+    for start in range(0, len(entries), bulk.BATCH):
+        some = entries[start : start + bulk.BATCH]
+        bulk.insert_instances([audit.entry(action, one, {"state": one.state}, {"state": state.value}) for one in some])
     return len(entries)

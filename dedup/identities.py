@@ -111,3 +111,8 @@ def describe(identity: str, phone_name: str) -> Phrase:
     if not (match := _PHONE.fullmatch(identity)):
         return verbatim(identity)
     return phrase("unreadable on %(phone)s", phone=phone_name) if match.group(1) else verbatim(phone_name)
+
+
+def display_text(identity: str, phone_name: str) -> str:
+    """Return what `describe` does, in the active language. It builds no phrase for an account."""
+    return str(describe(identity, phone_name)) if identity.startswith("[") else identity

@@ -48,6 +48,10 @@ def change_data(job_key: str, block: str, identity: str, period: str, state: str
     return {"job_key": job_key, "block": block, "identity": identity, "period": period, "state": str(state)}
 
 
+def with_turn(period: str, turn: int | None) -> str:
+    return f"{period} #{turn}" if turn else period
+
+
 class LedgerQuerySet(models.QuerySet["LedgerEntry"]):
     def counting_in(self, period: Period) -> Self:
         """Filter to a period's own entries, and those made in it under another kind of period or time zone."""
@@ -139,7 +143,7 @@ class LedgerEntry(models.Model):
 
     @property
     def period_and_turn(self) -> str:
-        return f"{self.period} #{self.turn}" if self.turn else self.period
+        return with_turn(self.period, self.turn)
 
     @property
     def display_name(self) -> Phrase:

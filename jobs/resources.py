@@ -1,5 +1,6 @@
 """Export runs and the step log. Import and export work lists."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.db.models import QuerySet
@@ -9,15 +10,16 @@ from django.utils.translation import pgettext_lazy
 from accounts.sheets.resource import NAME_ALIASES, SheetResource
 from core.tabular.exporting import ExportField, ExportResource
 from core.tabular.importing import ImportField
-from jobs.models import Run, StepRecord
+from devices.models import Device
+from jobs.models import Job, Run, StepRecord
 
 
 class RunResource(ExportResource):
     newest_first_by = "queued_at"
 
     number = ExportField("pk", _("Run number"))
-    job = ExportField("job", _("Job"))
-    phone = ExportField("device", _("Phone"))
+    job = ExportField("job_id", _("Job"))
+    phone = ExportField("device_id", _("Phone"))
     attempt = ExportField("attempt", _("Attempt"))
     status = ExportField("status", _("Status"), Run.Status.choices)
     trigger = ExportField("trigger", _("Started by"), Run.Trigger.choices)
@@ -27,8 +29,21 @@ class RunResource(ExportResource):
     step = ExportField("failed_step", _("Step"))
     reason = ExportField("reason", _("Why"))
 
-    def filter_export(self, queryset: QuerySet[Run], **kwargs: Any) -> QuerySet[Run]:
-        return queryset.prefetch_related("job", "device")
+    def filter_export(self, queryset: QuerySet[Run], **kwargs: Any) -> QuerySet[Any, Any]:
+        self._job_name, self._phone_name = _name_finder(Job), _name_finder(Device)
+        return self.only_columns(queryset)
+
+    def dehydrate_job(self, run: Any) -> str:
+        return self._job_name(run.job_id)
+
+    def dehydrate_phone(self, run: Any) -> str:
+        return self._phone_name(run.device_id)
+
+
+def _name_finder(model: type[Job | Device]) -> Callable[[int], str]:
+    """Return a function from an id to its record's name. A join would make MySQL sort the whole table of runs."""
+    names = {record.pk: str(record) for record in model.objects.all()}
+    return lambda pk: names.get(pk) or str(model.objects.get(pk=pk))  # It may be newer than the export.
 
 
 class StepResource(ExportResource):
@@ -45,6 +60,9 @@ class StepResource(ExportResource):
     result = ExportField("result", _("Result"), StepRecord.Result.choices)
     detail = ExportField("detail", _("Detail"))
     duration = ExportField("duration_ms", _("Duration (ms)"))
+
+    def filter_export(self, queryset: QuerySet[StepRecord], **kwargs: Any) -> QuerySet[Any, Any]:
+        return self.only_columns(queryset)
 
 
 class WorkListResource(SheetResource):

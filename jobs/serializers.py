@@ -1,10 +1,11 @@
 """Turn jobs, boards, runs, steps and ledger entries into plain data, for `--json` and the API."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from backup import maintenance
-from dedup import corrections
-from dedup.models import LedgerEntry
+from dedup import corrections, identities
+from dedup.models import LedgerEntry, LedgerQuerySet
 from jobs.models import Job, Run, StepRecord
 from jobs.progress.board import Board
 from jobs.progress.filters import BoardFilter
@@ -105,12 +106,19 @@ def step_data(row: StepRecord) -> dict[str, Any]:
     return whose | {name: getattr(row, name) for name in fields} | {"detail": str(row.detail)}
 
 
+def entries_data(entries: LedgerQuerySet) -> Iterator[dict[str, Any]]:
+    """Serialize many entries. It reads named rows, which are far quicker to build than models."""
+    columns = ("pk", "job_name", "block", "identity", "period", "turn", "state", "device_name", "run_id", "acted_at")
+    rows: Iterator[Any] = entries.values_list(*columns, "note", "evidence", named=True).iterator()
+    return map(entry_data, rows)
+
+
 def entry_data(entry: LedgerEntry) -> dict[str, Any]:
     return {
         "id": entry.pk,
         "job": entry.job_name,
         "block": entry.block,
-        "identity": str(entry.display_name),
+        "identity": identities.display_text(entry.identity, entry.device_name),
         "period": entry.period,
         "turn": entry.turn,
         "state": entry.state,

@@ -30,7 +30,7 @@ class BaseValue(models.Model):
     @property
     def plain(self) -> str | int | float:
         """The value for a spreadsheet or for JSON."""
-        return self.text if self.number is None else plain_number(self.text)
+        return plain_value(self.text, self.number)
 
 
 class AccountValue(BaseValue):
@@ -87,6 +87,10 @@ class ValueColumn(models.Model):
     def thresholds(self) -> dict[str, int | float | None]:
         limits = {"above": self.above, "below": self.below}
         return {side: None if limit is None else plain_number(limit) for side, limit in limits.items()}
+
+
+def plain_value(text: str, number: float | None) -> str | int | float:
+    return text if number is None else plain_number(text)
 
 
 def plain_number(number: str | float) -> int | float:

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Account, AccountList, AccountValue, DailyValue
 from accounts.models.account import AccountQuerySet
-from accounts.models.values import plain_number
+from accounts.models.values import plain_number, plain_value
 from core import charts, clock
 
 TREND_DAYS = 90
@@ -89,10 +89,11 @@ def export_history(accounts: AccountQuerySet) -> Export:
     """Lay out a row for each account, value and day."""
     days = history(accounts.order_by()).order_by("value__account", "value", "day")
     own = {account.pk: [account.identity, account.name, account.owner] for account in accounts}
+    columns = days.values_list("value__account", "value__name", "day", "text", "number")
     rows = (
-        [*own[day.value.account_id], day.value.name, day.day, day.plain]
-        for day in days.iterator()
-        if day.value.account_id in own
+        [*own[account_id], name, day, plain_value(text, number)]
+        for account_id, name, day, text, number in columns.iterator()
+        if account_id in own
     )
     return Export([_("Account"), _("Name"), _("Owner"), _("Recorded value"), _("Date"), _("Value")], rows)
 

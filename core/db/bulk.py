@@ -46,16 +46,22 @@ def insert_like(template: models.Model, names: Sequence[str], rows: Sequence[Seq
     _insert(model, (*names, *others), [row + shared for row in _as_stored(model, names, rows)], (), False)
 
 
+def insert_instances(instances: Sequence[models.Model]) -> None:
+    """Insert one or more instances of a model. They get no ids."""
+    model = type(instances[0])
+    fields = [field for field in model._meta.fields if not field.primary_key]
+    rows = [[field.pre_save(instance, add=True) for field in fields] for instance in instances]
+    insert(model, [field.attname for field in fields], rows)
+
+
 def create(instances: Sequence[models.Model]) -> None:
     """Insert instances and give them their ids. The caller holds a lock that keeps others from adding to the table."""
     if not instances:
         return
     model: Any = type(instances[0])
-    fields = [field for field in model._meta.fields if not field.primary_key]
     ids = model.objects.order_by("pk").values_list("pk", flat=True)
     last = ids.last() or 0
-    rows = [[field.pre_save(instance, add=True) for field in fields] for instance in instances]
-    insert(model, [field.attname for field in fields], rows)
+    insert_instances(instances)
     for instance, pk in zip(instances, ids.filter(pk__gt=last), strict=True):  # MySQL tells no ids for a bulk insert.
         instance.pk = pk
 

@@ -4,7 +4,7 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -106,11 +106,16 @@ class Command(BaseCommand):
 
     def table(self, rows: Iterable[Mapping[str, object]], *columns: str, empty: str) -> None:
         """Print whole rows under `--json`, and the named columns otherwise."""
-        rows = list(rows)
-        if self.as_json or not rows:
-            return self.report(rows, empty)
-        headings = [str(HEADINGS.get(column, column)) for column in columns]
-        return self.stdout.write(aligned([headings, *([_cell(row[column]) for column in columns] for row in rows)]))
+        if self.as_json:
+            # Row by row, since a million rows take far less memory as text.
+            return self.stdout.write(f"[{', '.join(map(Encoder(ensure_ascii=False).encode, rows))}]")
+        zone, texts = clock.zone(), dict[str, str]()
+        # The cells wait until the columns' widths are known. Equal ones share their memory meanwhile.
+        cells = ([_cell(row[column], zone) for column in columns] for row in rows)
+        lines = [tuple(map(texts.setdefault, line, line)) for line in cells]
+        if not lines:
+            return self.report([], empty)
+        return self.stdout.write(aligned([[str(HEADINGS.get(column, column)) for column in columns], *lines]))
 
     def warn(self, warnings: Iterable[object]) -> list[str]:
         """Print warnings on standard error, and return them for `--json`."""
@@ -160,9 +165,11 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def _cell(value: object) -> str:
+def _cell(value: object, zone: tzinfo) -> str:
+    if type(value) is str:
+        return value
     if isinstance(value, datetime):
-        return f"{value.astimezone(clock.zone()):%Y-%m-%d %H:%M:%S}"
+        return value.astimezone(zone).isoformat(" ", "seconds")[:19]
     if isinstance(value, list | tuple):
-        return ", ".join(map(_cell, value))
+        return ", ".join(_cell(each, zone) for each in value)
     return "" if value is None else str(value)

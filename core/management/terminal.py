@@ -3,9 +3,7 @@
 import getpass
 import re
 import sys
-from collections.abc import Sequence
-
-from rich.cells import cell_len
+from collections.abc import Iterator, Sequence
 
 from core.phrases import UserError, phrase
 
@@ -29,9 +27,21 @@ def ask_secret(prompt: str, *, characters: int | None = None) -> str:
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
     """Format a line for each row, in columns that stay straight with Chinese and emoji."""
-    cells = [[strip_control_characters(cell).replace("\n", r"\n").replace("\t", r"\t") for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in cells
-    )
+    *columns, last = zip(*rows, strict=True)
+    lines = zip(*map(_padded, columns), map(_on_one_line, last), strict=True)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
+
+
+def _padded(column: Sequence[str]) -> Iterator[str]:
+    """Pad a column's cells to one width. Most of a long table's texts repeat, so each is measured once."""
+    from rich.cells import cell_len
+
+    shown = {cell: _on_one_line(cell) for cell in set(column)}
+    widths = {cell: cell_len(text) for cell, text in shown.items()}
+    widest = max(widths.values())
+    padded = {cell: text + " " * (widest - widths[cell]) for cell, text in shown.items()}
+    return map(padded.__getitem__, column)
+
+
+def _on_one_line(cell: str) -> str:
+    return cell if cell.isprintable() else strip_control_characters(cell).replace("\n", r"\n").replace("\t", r"\t")

@@ -1,7 +1,6 @@
 """Export querysets through django-import-export resources, row by row."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,6 @@ from django.db.models import Q, QuerySet
 from django.http import HttpResponseBase
 from import_export.fields import Field
 from import_export.resources import Resource
-from import_export.widgets import Widget
 
 from core.db import newest_rows
 from core.tabular import table_writer
@@ -17,19 +15,22 @@ from core.tabular import table_writer
 BATCH = 2000
 
 
-class _TypedWidget(Widget):
-    def __init__(self, choices: Iterable[tuple[str, Any]]) -> None:
-        self.labels = dict(choices)
-
-    def render(self, value: Any, obj: Any = None, **kwargs: Any) -> Any:
-        return self.labels.get(value, value) if self.labels else value
-
-
 class ExportField(Field):
-    """A column that shows a choice by its label. Any other value keeps its type, so a number is one in Excel."""
+    """A column that shows a choice by its label. Any other value keeps its type, so a number is one in Excel.
+
+    `attribute` is one attribute or key. The library's paths and widgets would take most of a large export's time.
+    """
 
     def __init__(self, attribute: str, column_name: Any = None, choices: Iterable[tuple[str, Any]] = ()) -> None:
-        super().__init__(attribute, column_name, _TypedWidget(choices), readonly=True)
+        super().__init__(attribute, column_name, readonly=True)
+        self.labels = dict(choices)
+
+    def get_value(self, instance: Any) -> Any:
+        return instance.get(self.attribute) if isinstance(instance, dict) else getattr(instance, self.attribute)
+
+    def export(self, instance: Any, **kwargs: Any) -> Any:
+        value = self.get_value(instance)
+        return self.labels.get(value, value) if self.labels else value
 
 
 class ExportResource(Resource):
@@ -41,12 +42,12 @@ class ExportResource(Resource):
     def stream(self, queryset: Iterable[Any]) -> tuple[list[str], Iterator[list[Any]]]:
         """Return the header and an iterator of rows, through the same hooks as `export`."""
         self.before_export(queryset)
-        for widget in (field.widget for field in self.fields.values() if isinstance(field.widget, _TypedWidget)):
-            widget.labels = {value: str(label) for value, label in widget.labels.items()}  # Not once for each cell.
+        fields = self.get_export_fields()
+        for field in (field for field in fields if isinstance(field, ExportField)):
+            field.labels = {value: str(label) for value, label in field.labels.items()}  # Not once for each cell.
         # `export_resource` would look up the fields and their dehydrate methods again for every row.
-        cells = [
-            field.export if field.attribute else partial(self.export_field, field) for field in self.get_export_fields()
-        ]
+        methods = {field: getattr(self, f"dehydrate_{name}", None) for name, field in self.fields.items()}
+        cells = [methods.get(field) or field.export for field in fields]
         instances = self.iter_queryset(self.filter_export(queryset))
         return self.get_export_headers(), ([cell(instance) for cell in cells] for instance in instances)
 
@@ -55,7 +56,13 @@ class ExportResource(Resource):
         return table_writer.download(name, *self.stream(queryset), table_writer.kind_for(queryset, as_csv=as_csv))
 
     def save(self, queryset: QuerySet[Any], path: Path) -> None:
+        table_writer.refuse_too_many(path, queryset)
         table_writer.save(path, *self.stream(queryset))
+
+    def only_columns(self, queryset: QuerySet[Any], *further: str) -> QuerySet[Any, Any]:
+        """Select the fields' columns as named rows, for `filter_export`. They are far quicker to build than models."""
+        names = ["pk", self.newest_first_by or "pk", *(field.attribute for field in self.fields.values()), *further]
+        return queryset.values_list(*dict.fromkeys(names), named=True)
 
     def iter_queryset(self, queryset: Iterable[Any]) -> Iterator[Any]:
         """Read a queryset in batches, by keyset. MySQL's driver would hold all of one query's result in memory."""

@@ -32,6 +32,9 @@ Kind = Literal["csv", "xlsx"]
 Rows = Iterable[Sequence[Any]]
 
 _ROWS_PER_CHUNK = 500
+_NUMBER = int | float
+# A text cell is never a formula. But the reader takes an apostrophe off what looks like an escaped one.
+_ESCAPED_IN_XLSX = re.compile(f"'{FORMULA.pattern}")
 # Excel spells a control character as _x001B_, so text that looks like that needs its own underscore spelled out.
 # XlsxWriter misses one where two spellings overlap. So it is given a mask for the underscores of these spellings.
 _MASK = "\ufdd0"
@@ -47,7 +50,7 @@ def csv_chunks(header: Sequence[Any], rows: Rows) -> Iterator[bytes]:
     def chunk() -> bytes:
         buffer, batch = io.StringIO(), islice(lines, _ROWS_PER_CHUNK)
         with export_queue.turn, translation.override(language):
-            csv.writer(buffer).writerows([_escape_formula(_plain(value, zone)) for value in row] for row in batch)
+            csv.writer(buffer).writerows(_plain_row(row, zone, FORMULA) for row in batch)
         return buffer.getvalue().encode(errors="replace")
 
     return chain(["\ufeff".encode()], iter(chunk, b""))
@@ -77,12 +80,18 @@ def download(name: str, header: Sequence[Any], rows: Rows, kind: Kind = "xlsx") 
     return response
 
 
+def refuse_too_many(path: Path, rows: QuerySet[Any]) -> None:
+    """Refuse at once what `save` would refuse only after a million rows."""
+    if not _is_csv(path) and rows.order_by()[SHEET_ROWS - 1 :].exists():
+        raise _too_many(SHEET_ROWS - 1)
+
+
 def save(path: Path, header: Sequence[Any], rows: Rows) -> None:
     """Write Excel, unless the name says CSV. The file is replaced only once the new one is whole."""
     partial = path.parent / f".{path.name}.{os.getpid()}.part"
     try:
         with partial.open("wb") as file:
-            if path.suffix.lower() in {".csv", ".txt"}:
+            if _is_csv(path):
                 file.writelines(csv_chunks(header, rows))
             else:
                 _write_xlsx(file, header, rows, SHEET_ROWS - 1)
@@ -109,13 +118,14 @@ def _write_xlsx(file: IO[bytes], header: Sequence[Any], rows: Rows, limit: int) 
         sheet.set_column(0, len(header) - 1, 20, as_text)
         as_number = book.add_format({"num_format": "General"})
         for number, row in enumerate(islice(lines, limit + 1)):
-            for column, given in enumerate(row):
-                if not isinstance(value := _plain(given, zone), str):
+            for column, value in enumerate(_plain_row(row, zone, _ESCAPED_IN_XLSX)):
+                if not isinstance(value, str):
                     sheet.write(number, column, value, as_number)
                 elif value:
-                    text = _TO_MASK.sub(_mask, value)
-                    has_masks |= _MASK in text
-                    sheet.write_string(number, column, _escape_formula(text) if text[0] == "'" else text)
+                    if "_x" in value or _MASK in value:
+                        value, masks = _TO_MASK.subn(_mask, value)
+                        has_masks |= masks > 0
+                    sheet.write_string(number, column, value, as_text)
         try:
             book.close()
         except FileCreateError as error:
@@ -123,7 +133,15 @@ def _write_xlsx(file: IO[bytes], header: Sequence[Any], rows: Rows, limit: int) 
         with draft.open("rb") as written:
             (_copy_unmasked if has_masks else shutil.copyfileobj)(written, file)
     if next(lines, None) is not None:
-        raise BadTable(phrase("Excel exports hold up to %(limit)s rows. Choose CSV, or filter.", limit=limit))
+        raise _too_many(limit)
+
+
+def _too_many(limit: int) -> BadTable:
+    return BadTable(phrase("Excel exports hold up to %(limit)s rows. Choose CSV, or filter.", limit=limit))
+
+
+def _is_csv(path: Path) -> bool:
+    return path.suffix.lower() in {".csv", ".txt"}
 
 
 def _mask(found: re.Match[str]) -> str:
@@ -139,15 +157,17 @@ def _copy_unmasked(source: IO[bytes], target: IO[bytes]) -> None:
                     part.write(chunk.replace(_MASK, "_").encode())
 
 
+def _plain_row(row: Sequence[Any], zone: dt.tzinfo, escaped: re.Pattern[str]) -> list[str | int | float]:
+    """Convert each cell to a text or a number, and put an apostrophe before the texts that match `escaped`."""
+    cells, matches = [value if type(value) is str else _plain(value, zone) for value in row], escaped.match
+    return [f"'{cell}" if isinstance(cell, str) and matches(cell) else cell for cell in cells]
+
+
 def _plain(value: Any, zone: dt.tzinfo) -> str | int | float:
-    if type(value) is str:
-        return value
+    if value is None:
+        return ""
     if isinstance(value, dt.datetime):
         return (value.astimezone(zone) if value.tzinfo else value).isoformat(" ", "seconds")[:19]
-    if isinstance(value, int | float) and abs(value) < 10**15:
+    if isinstance(value, _NUMBER) and abs(value) < 10**15:
         return value
-    return "" if value is None else str(value)
-
-
-def _escape_formula(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+    return str(value)

@@ -98,8 +98,8 @@ def test_a_tap_that_nothing_confirmed_is_told_from_the_rest(admin_client):
     assert [
         line.name for line in admin_client.get(bench.job.get_absolute_url(), {"unconfirmed": 1}).context["page"]
     ] == ["b"]
-    _header, lines = LedgerResource().stream(list(bench.job.ledger.order_by("identity")))
-    assert [str(line[-1]) for line in lines] == [
+    _header, lines = LedgerResource().stream(bench.job.ledger)
+    assert [str(line[-1]) for line in sorted(lines, key=lambda line: line[2])] == [
         "The app confirmed it",
         "Only that the phone took the tap",
         "A person said so",

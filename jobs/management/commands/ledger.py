@@ -36,7 +36,7 @@ class Command(base.Command):
         entries = Job.objects.get_by_name(options.job).ledger if options.job else LedgerEntry.objects.all()
         entries = entries.filter(state=options.state) if options.state else entries.exclude(state=State.OPEN)
         entries = entries.filter(evidence=options.evidence) if options.evidence else entries
-        rows = map(serializers.entry_data, entries.order_by("-pk")[: options.limit].iterator())
+        rows = serializers.entries_data(entries.order_by("-pk")[: options.limit])
         columns = ("job", "block", "identity", "period", "turn", "state", "evidence", "device", "acted_at")
         self.table(rows, *columns, empty=_("No entries."))
 
