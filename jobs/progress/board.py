@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
 from typing import Any
 
 from django.db import models
+from django.utils.functional import cached_property
 
 from accounts.models import AccountState
 from core import clock
@@ -217,6 +217,12 @@ class Board:
     def phones_without_pass(self) -> list[PhoneLine]:
         return [phone for phone in self.phones if phone.device.pk in self._without_pass]
 
+    @cached_property
+    def names_without_pass(self) -> dict[int, str]:
+        """Map the ids of `phones_without_pass` to their names, without reading the phones whole."""
+        phones = self._targets().values_list("pk", "name", "serial")
+        return {pk: name or serial for pk, name, serial in phones if pk in self._without_pass}
+
     @property
     def phones_to_go(self) -> int:
         return len(self._without_pass)
@@ -323,9 +329,9 @@ class Board:
         """
         if self._is_read or not (self.is_current and any(self._sizes)):
             return False
-        done = dict(
-            self.job.current_entries().filter(state=State.DONE).values_list("block").annotate(models.Count("pk"))
-        )
+        # With the state in the WHERE clause, SQLite would go through every job's entries that are done.
+        is_done = models.Q(state=State.DONE)
+        done = dict(self.job.current_entries().values_list("block").annotate(count=models.Count("pk", filter=is_done)))
         return any(
             done.get(self.revision.ledger_names[block.name], 0)
             + len(self.exemptions) * (size if block.has_items else 1)

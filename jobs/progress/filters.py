@@ -29,6 +29,9 @@ class BoardFilter:
 
     def rows(self, board: Board) -> list[Row]:
         """List the rows that match, first those that most need a person."""
+        return sorted(self.matching_rows(board), key=lambda row: URGENCY[row.status])
+
+    def matching_rows(self, board: Board) -> list[Row]:
         rows, chores = board.rows, self.chores(board)
         if self.chore:
             statuses = chores[0].statuses
@@ -49,7 +52,7 @@ class BoardFilter:
                 for row in rows
                 if row.identity in on_phones or words in f"{row.name}\n{row.display_name}\n{row.owner}".casefold()
             ]
-        return sorted(rows, key=lambda row: URGENCY[row.status])
+        return rows
 
     def detailed_rows(self, board: Board, limit: int | None = None) -> list[DetailedRow]:
         return board.detailed(self.rows(board)[:limit], self.chores(board))

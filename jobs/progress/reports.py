@@ -67,7 +67,7 @@ def describe_outstanding(board: Board) -> Phrase:
         in_doubt=in_doubt,
         phones=phones,
     )
-    has_not_started = any(not phone.last_run for phone in board.phones_without_pass)
+    has_not_started = _has_phone_that_never_ran(board)
     not_started = board.timetable.why_not_started() if has_not_started else Phrase()
     hold = maintenance.current_hold()
     return joined([left, hold.reason if hold else Phrase(), not_started, *board.unseen[:MOST_CAUSES], *board.warnings])
@@ -99,7 +99,11 @@ def _nothing_more_will_be_tried(board: Board) -> bool:
         if job.next_rerun_at and board.phones_with_work() - queueing.out_of_attempts(job):
             return False
     # Somebody who runs the phones one at a time is not told after each.
-    return not end or all(phone.last_run for phone in board.phones_without_pass)
+    return not end or not _has_phone_that_never_ran(board)
+
+
+def _has_phone_that_never_ran(board: Board) -> bool:
+    return bool(board.names_without_pass.keys() - board.last_runs.keys())
 
 
 def _name_the_missing(board: Board, deadline: datetime | None, opening: Phrase) -> None:
@@ -129,7 +133,7 @@ def _tell_owners(board: Board, deadline: datetime | None, opening: Phrase) -> No
 
 
 def _names_left(board: Board) -> tuple[list[str], list[str], list[str]]:
-    return *_missing_and_in_doubt(board.rows), [str(phone.device) for phone in board.phones_without_pass]
+    return *_missing_and_in_doubt(board.rows), [*board.names_without_pass.values()]
 
 
 def _missing_and_in_doubt(rows: list[Row]) -> tuple[list[str], list[str]]:

@@ -2,7 +2,7 @@
 
 import re
 from calendar import monthrange
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
@@ -23,7 +23,7 @@ from jobs.calendars import dates
 from jobs.models import Job, Run
 from jobs.progress.board import Board
 from jobs.progress.filters import BoardFilter
-from jobs.progress.ledger_dates import LedgerDates
+from jobs.progress.job_history import JobHistory
 from jobs.progress.rows import EXPECTED, URGENCY, ProgressStatus, Row
 from jobs.scheduling.timetable import Timetable
 
@@ -132,15 +132,16 @@ class MonthReport(Report):
             end = min(end, (job.period(last_run.queued_at).end or end) if last_run else _created_at(job))
         moment = max(timetable.start_of(self.first), _created_at(job))
         latest: dict[str, Row] = {}
-        days: dict[str, dict[int, ProgressStatus]] = {}
-        ledger_dates = LedgerDates(job, min(window.earliest_entry for window in job.windows(moment)))
+        days: dict[str, dict[int, ProgressStatus]] = defaultdict(dict)
+        history = JobHistory(job, moment)
         while moment < end:
-            board = Board(job, moment)
-            board.timetable, board.ledger_dates = timetable, ledger_dates  # These are read once for all the periods.
+            board = history.board(moment)
             if (day := timetable.day_of(board.as_of)) <= self.last:
-                for row in self.shown.rows(board):
-                    latest[row.identity], own = row, days.setdefault(row.identity, {})
-                    own[day.day] = min(row.status, own.get(day.day, row.status), key=URGENCY.__getitem__)
+                number = day.day
+                for row in self.shown.matching_rows(board):
+                    latest[row.identity], own = row, days[row.identity]
+                    if number not in own or URGENCY[row.status] < URGENCY[own[number]]:
+                        own[number] = row.status
             moment = board.period.end or end
         return [(latest[identity], days[identity]) for identity in sorted(latest)]
 

@@ -1,5 +1,6 @@
 """Claim queued runs, and execute each in a thread. The `Run` table is the only queue."""
 
+import gc
 import threading
 import time
 from collections.abc import Callable
@@ -21,6 +22,8 @@ POLL_SECONDS = 0.08
 REST_FACTOR, LONGEST_REST_SECONDS = 20, 1.0
 # The more phones are at work, the longer runs that have ended wait for others to share their queries with.
 GAP_SECONDS_PER_RUN, LONGEST_GAP_SECONDS = 0.001, 0.2
+# New objects between two garbage collections. Runs make few cycles, and Python's 700 would take 5% of their CPU.
+GC_THRESHOLD = 20_000
 
 
 class Dispatcher(Poller[Run]):
@@ -31,6 +34,7 @@ class Dispatcher(Poller[Run]):
         self._writer = writer
         self._stop_events: dict[int, threading.Event] = {}
         self._paused = threading.Event()
+        # Set when phones may be free for which a run waits.
         self._phones_freed = threading.Event()
         self._rest_until = 0.0
 
@@ -45,6 +49,8 @@ class Dispatcher(Poller[Run]):
         runs = executor.call(self._claim_or_rest) if time.monotonic() >= self._rest_until else []
         if runs:
             self._paused.clear()
+        if len(runs) == starting.TAKEN_AT_ONCE:
+            self._phones_freed.set()
         self._stop_events |= {run.pk: threading.Event() for run in runs}
         return runs
 
@@ -89,6 +95,7 @@ class Dispatcher(Poller[Run]):
 
 
 def serve(worker_context: WorkerContext) -> None:
+    gc.set_threshold(GC_THRESHOLD)
     with Writer().running() as writer:
         Dispatcher(worker_context, writer).run()
 

@@ -59,12 +59,11 @@ def _changed_by_people(since: int) -> set[int]:
 
 def _changed_with_no_run(since: int) -> set[int]:
     """Find the jobs whose latest run ended without starting, or whose latest action was a trial's."""
-    last_runs, last_entries = {}, {}
-    for kind, pk, data in Change.objects.filter(pk__gt=since).order_by("pk").values_list("kind", "object_id", "data"):
-        if kind == "run" and data["status"] not in UNFINISHED:
-            last_runs[data["job_id"]] = pk
-        elif kind == "ledger":
-            last_entries[data["job_key"]] = pk
+    changes = Change.objects.filter(pk__gt=since).order_by("pk")
+    # The database leaves out the queued ones, of which a hundred jobs that start together make 20,000.
+    ended = changes.filter(kind="run").exclude(data__status__in=[str(status) for status in UNFINISHED])
+    last_runs = {data["job_id"]: pk for pk, data in ended.values_list("object_id", "data")}
+    last_entries = {data["job_key"]: pk for pk, data in changes.filter(kind="ledger").values_list("object_id", "data")}
     never_started = Run.objects.filter(pk__in=last_runs.values(), started_at=None)
     tried = LedgerEntry.objects.filter(pk__in=last_entries.values()).exclude(trial_id=None)
     tried_jobs = Job.objects.filter(key__in=set(tried.values_list("job_key", flat=True)))

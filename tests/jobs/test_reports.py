@@ -8,10 +8,16 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.test import Client
 
+from accounts import lists
+from accounts.sheets import editing
 from core.access import apikeys
 from core.phrases import UserError
+from jobs.progress import decisions
+from jobs.progress.board import Board
+from jobs.progress.job_history import JobHistory
 from jobs.publishing import saving
 from jobs.reports import summaries
+from jobs.sheets import list_changes
 from notify import channels, delivery
 from notify.models import Channel
 from tests.jobs.test_grid import MONDAY, Round, table
@@ -92,6 +98,33 @@ def test_a_months_sheet_finds_an_entry_that_is_dated_outside_its_day(team, set_c
     set_clock(MONDAY + 10 * DAY)
 
     assert report(tmp_path, "month")[0]["4"] == "Done"
+
+
+def test_a_jobs_history_gives_the_boards_that_are_read_one_by_one(team, set_clock, django_assert_max_num_queries):
+    staff, other = lists.list_called("Staff"), lists.list_called("Others")
+    changes = [
+        lambda: team.set_state("a", "paused"),
+        lambda: decisions.exempt(team.job, "c", for_good=False),
+        lambda: editing.remove(staff, ["b"]),
+        lambda: team.set_state("a", "retired"),
+        lambda: editing.put_rows(staff, ["b", "d"]),
+        lambda: team.set_state("a", "active"),
+        lambda: (editing.put_rows(other, ["x"]), team.reload({"check-in": {}}, accounts="Others")),
+        lambda: list_changes.stop_using(team.job),
+        lambda: None,
+    ]
+    for day, change in enumerate(changes, 2):
+        set_clock(MONDAY + day * DAY)
+        change()
+    days = [MONDAY + day * DAY for day in range(len(changes) + 2)]
+    expected = [Board(team.job, day).rows for day in days]
+    assert len({repr(rows) for rows in expected}) == len(days) - 1
+
+    for first in (0, 4):
+        history = JobHistory(team.job, days[first])
+        assert [history.board(day).rows for day in days[first:]] == expected[first:]
+    with django_assert_max_num_queries(2):  # The revision of that day, and the ledger.
+        assert history.board(days[5]).rows
 
 
 def test_the_days_after_a_disabled_jobs_last_run_are_not_due(team, set_clock, tmp_path):
