@@ -26,6 +26,7 @@ from dedup.periods import Reset, period_at
 from dedup.resources import LedgerResource
 
 FEW_MATCHES = 60_000
+COUNTED_AT_ONCE = 10_000
 
 # The ledger knows nothing of jobs and phones, so `jobs.admin.ledger` adds the filters for them here.
 # A filter's `summary_template`, if it has one, is drawn above the list.
@@ -94,7 +95,7 @@ class LedgerAdmin(LargeTableAdmin):
         context = getattr(response, "context_data", {})
         # The totals say nothing about a search, which is the slowest filter already.
         if "cl" in context and context["cl"].is_first_page and not context["cl"].query:
-            context |= _totals(request.GET.get("job") or None)
+            context |= _totals(request)
         return response
 
     @admin.display(description=_("Account"))
@@ -171,15 +172,26 @@ def _selected_if_unchanged(request: HttpRequest, entries: LedgerQuerySet) -> Led
     return entries
 
 
-def _totals(job_key: str | None) -> dict[str, object]:
+def is_counted_later(request: HttpRequest, entries: LedgerQuerySet) -> bool:
+    """Tell whether the list should come first, and the open page then ask for a figure over these many entries."""
+    return not panel.is_update(request) and entries[COUNTED_AT_ONCE:].exists()
+
+
+def _totals(request: HttpRequest) -> dict[str, object]:
     """Count who is done today and who is in doubt, in one job or in all."""
+    job_key, name = request.GET.get("job") or None, "admin:dedup_ledgerentry_changelist"
     entries = LedgerEntry.objects.filter(job_key=job_key) if job_key else LedgerEntry.objects.all()
     midnight = period_at(clock.now(), clock.zone(), Reset.DAY).start
-    today = entries.filter(state=State.DONE, counts_at__gte=midnight, acted_at__gte=midnight)
-    name = "admin:dedup_ledgerentry_changelist"
-    return {
-        "today": today.aggregate(phones=Count("device_id", distinct=True), accounts=Count("identity", distinct=True)),
+    recent = entries.filter(counts_at__gte=midnight)
+    links: dict[str, object] = {
         "today_link": filtered_url(name, job=job_key, state=State.DONE.value, since=midnight),
-        "doubts": entries.filter(state=State.IN_DOUBT).count(),
         "doubts_link": filtered_url(name, job=job_key, state=State.IN_DOUBT.value),
     }
+    if is_counted_later(request, recent):
+        return links
+    # With the state in the WHERE clause, SQLite would go through every job's entries that are done.
+    done = Q(state=State.DONE, acted_at__gte=midnight)
+    today = recent.aggregate(
+        phones=Count("device_id", distinct=True, filter=done), accounts=Count("identity", distinct=True, filter=done)
+    )
+    return links | {"today": today, "doubts": entries.filter(state=State.IN_DOUBT).count()}

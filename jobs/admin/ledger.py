@@ -1,9 +1,9 @@
 """Add the job and phone filters to the ledger's admin, which is in `dedup.admin`."""
 
-from functools import cached_property
+from django.utils.functional import cached_property
 
 from dedup import corrections
-from dedup.admin import extra_filters
+from dedup.admin import extra_filters, is_counted_later
 from jobs.admin.filters import JobFilter, PhoneFilter
 from jobs.models import Job
 from jobs.progress import decisions
@@ -20,8 +20,14 @@ class LedgerJobFilter(JobFilter):
     def job(self) -> Job | None:
         return Job.objects.filter(key=self.value()).first() if self.value() else None
 
-    def version(self) -> str | None:
-        return corrections.version_of_all(decisions.current_entries(self.job)) if self.job else None
+    def version(self) -> str:
+        """Identify what the button would clear. It is empty, and the button off, until many entries are counted."""
+        if not (job := self.job):
+            return ""
+        recent = job.ledger.filter(counts_at__gte=min(window.earliest_entry for window in job.windows()))
+        if is_counted_later(self.request, recent):
+            return ""
+        return corrections.version_of_all(decisions.current_entries(job))
 
 
 extra_filters.extend([LedgerJobFilter, PhoneFilter])

@@ -47,12 +47,14 @@ class StepRecord(models.Model):
             models.Index(fields=["run_id"]),
             # The viewer shows the newest first, whichever filters are set.
             models.Index(fields=["started_at"]),
-            models.Index(fields=["job_id", "started_at"]),
+            # The filter by step checks `path` in the index, without reading a row. Before the time, it would spread
+            # each run's rows over as many pages of the index.
+            models.Index(fields=["job_id", "started_at", "id", "path"]),
             models.Index(fields=["device_id", "started_at"]),
             models.Index(fields=["result", "started_at"]),
-            models.Index(fields=["job_id", "result", "started_at"]),
+            models.Index(fields=["job_id", "result", "started_at", "id", "path"]),
             models.Index(fields=["device_id", "result", "started_at"]),
-            models.Index(fields=["job_id", "device_id", "started_at"]),
+            models.Index(fields=["job_id", "device_id", "started_at", "id", "result", "path"]),
         ]
         constraints = [models.CheckConstraint(name="step_result", condition=models.Q(result__in=Result.values))]
 

@@ -1,5 +1,6 @@
 """The job list, the board, the form, and the viewers, as a browser without scripts meets them."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -182,6 +183,21 @@ def test_the_ledger_is_searched_by_the_start_of_an_account(admin_client, past, m
     assert set(rows(admin_client.get(LEDGER, {"q": "张"}))) == {"张三", "张😀"}
     assert rows(admin_client.get(LEDGER, {"q": "张", "state": "done", "phone": past.phone.pk})) == ["张三"]
     assert rows(admin_client.get(LEDGER, {"q": "%"})) == ["%"]
+
+
+def test_a_busy_ledger_shows_its_list_first_and_its_totals_at_the_next_update(admin_client, past, monkeypatch):
+    monkeypatch.setattr(ledger, "COUNTED_AT_ONCE", 1)
+    past.act("a"), past.act("b"), past.act("c", in_doubt=True)
+    url = f"{LEDGER}?job={past.job.key}"
+
+    first, update = admin_client.get(url), admin_client.get(url, headers={"X-Fragment": "1"})
+
+    assert len(rows(first)) == 3
+    assert (first.text.count('data-live="0.2"'), update.text.count('data-live="0.2"')) == (2, 0)
+    assert (update.context["today"], update.context["doubts"]) == ({"phones": 1, "accounts": 2}, 1)
+    for page, left in ((first, 3), (update, 0)):
+        admin_client.post(re.search(r'formaction="([^"]+/clear/[^"]+)"', page.text)[1].replace("&amp;", "&"))
+        assert past.job.ledger.exclude(state="open").count() == left
 
 
 def test_the_ledger_counts_today_and_corrects_one_entry_or_one_job(admin_client, past):
@@ -380,9 +396,10 @@ def test_a_failures_screen_is_a_download_for_those_who_may_see_runs(admin_client
     ("url", "query", "columns"),
     [
         (STEPS, "phone={phone}", "device_id started_at"),
-        (STEPS, "job={job}&result=miss&until=2030-01-01", "job_id result started_at"),
+        (STEPS, "job={job}&result=miss&until=2030-01-01", "job_id result started_at id path"),
         (STEPS, "job={job}&run=1", "run_id"),
-        (STEPS, "q={name}&since=2020-01-01", "job_id started_at"),
+        (STEPS, "job={job}&phone={phone}&result=ok&step=9", "job_id device_id started_at id result path"),
+        (STEPS, "q={name}&since=2020-01-01", "job_id started_at id path"),
         (RUNS, "", "queued_at"),
         (RUNS, "job={job}&status=failed", "status job queued_at"),
         (RUNS, "job={job}&phone={phone}&status=failed", "device queued_at id status job"),

@@ -160,3 +160,16 @@ def test_the_runs_update_by_themselves_and_are_filtered_and_run_again(panel, liv
         panel.click("button[name=index]")
 
     assert (len(questions), past.job.runs.filter(status="queued").count()) == (1, 2)
+
+
+def test_a_busy_ledgers_totals_and_clear_button_follow_its_list(panel, live_server, monkeypatch):
+    monkeypatch.setattr("dedup.admin.COUNTED_AT_ONCE", 1)
+    past = History()
+    past.act("a"), past.act("b"), past.act("c", in_doubt=True)
+
+    panel.goto(f"{live_server.url}/admin/dedup/ledgerentry/?job={past.job.key}")
+    expect(panel.locator("#totals b")).to_have_text(["2", "1", "1"], timeout=LONG)
+    panel.once("dialog", lambda question: question.accept())
+    panel.get_by_role("button", name="Clear this period").click()
+
+    expect(panel.get_by_text("Entries forgotten: 3")).to_be_visible(timeout=LONG)
