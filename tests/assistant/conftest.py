@@ -7,7 +7,6 @@ from assistant.agent import conversations
 from assistant.models import BUSY, Role
 from core import site_settings as all_preferences
 from core.access.actors import Actor, acting_as
-from core.models import Worker
 from core.worker import services
 from tests.assistant.scripted import DEMO, Model, number_of
 from tests.support.waiting import wait_until
@@ -66,7 +65,6 @@ class Console:
 
 @pytest.fixture
 def console(with_assistant, model, fleet, admin_user):
-    wait_until(Worker.objects.exists, "the worker")
     return Console(model, fleet, admin_user)
 
 
@@ -108,5 +106,4 @@ class Hands:
 @pytest.fixture
 def hands(fleet, monkeypatch):
     monkeypatch.setattr("assistant.agent.exploring.SETTLE_SECONDS", 0)
-    wait_until(Worker.objects.exists, "the worker")
     return Hands(fleet)

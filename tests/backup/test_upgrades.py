@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import zipfile
+from datetime import datetime, timedelta
 
 import pytest
 from django.apps import apps
@@ -71,15 +72,22 @@ def is_check(constraint):
 
 
 @pytest.mark.parametrize("path", sorted(kept.FOLDER.glob("*.zip")), ids=lambda path: path.name)
+@pytest.mark.parametrize("days_later", [0, 400])
 @pytest.mark.slow
-def test_a_kept_backup_still_restores(path, transactional_db):
+def test_a_kept_backup_still_restores(path, days_later, transactional_db, set_clock):
     """If a migration that was never released has been rewritten, run `python -m tests.backup.kept`."""
+    made_at = datetime.fromisoformat(json.loads(zipfile.ZipFile(path).read("manifest.json"))["made_at"])
+    now = made_at + timedelta(days=days_later, minutes=1)
+    set_clock(now)
+
     applying.restore(path, kept.PASSPHRASE)
 
     assert vault.reveal("sample") == "a sample value"
     assert Device.objects.get(name="sample").note == contents.AWKWARD
     assert Job.objects.get(key="daily-check-in").spec.blocks
-    assert LedgerEntry.objects.get(identity="10001").state == "done"
+    # An earlier day's backup can't say who has acted today.
+    expected = {str(now.date()): "in_doubt"} | {str(made_at.date()): "done"}
+    assert dict(LedgerEntry.objects.filter(identity="10001").values_list("period", "state")) == expected
     assert "文件/a b.bin" in contents.stored_files()
 
 

@@ -163,6 +163,7 @@ def test_trouble_with_the_database_in_one_call_loses_no_write(trouble):
 
     def troubled():
         tries.append(1)
+        connection.ensure_connection()  # This may be the first call on its thread of the pool.
         if len(tries) == 1 and trouble == "lost connection":
             connection.close()
         if len(tries) == 1 and trouble == "rollback":  # As SQLite does by itself when the disk is full.

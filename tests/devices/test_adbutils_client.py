@@ -94,9 +94,13 @@ def test_a_blank_port_means_the_default_and_is_kept_from_adbutils(monkeypatch):
 
 
 def test_a_bad_port_is_named_before_adbutils_can_trip_over_it():
-    code = "from devices.driver import Phone; Phone('usb-1').fingerprint()"
+    # Bare settings, because the tests' own would put a good port in place of the bad one.
+    code = (
+        "from django.conf import settings; settings.configure(USE_I18N=False); "
+        "from devices.driver import Phone; Phone('usb-1').fingerprint()"
+    )
     env = os.environ | {"ANDROID_ADB_SERVER_PORT": "abc"}
 
     ended = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True, check=False)
 
-    assert "errors.Unreachable" in ended.stderr.splitlines()[-1]
+    assert "errors.Unreachable: ANDROID_ADB_SERVER_PORT must be a port number" in ended.stderr.splitlines()[-1]

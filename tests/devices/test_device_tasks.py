@@ -21,12 +21,6 @@ from tests.support.fleet import check_in_job
 from tests.support.waiting import wait_until
 
 
-@pytest.fixture
-def fleet(fleet):
-    wait_until(Worker.objects.exists, "the worker")
-    return fleet
-
-
 def do(action, *phones, **typed):
     batch = bulk.get_action(action).start([Device.objects.get(pk=phone.device.pk) for phone in phones], typed)
     return [(each.status, str(each.message)) for each in map(device_tasks.wait, bulk.results(batch))]

@@ -31,7 +31,6 @@ PHONES = "/admin/devices/device/"
 
 def locked_phone(fleet, monkeypatch, stored_pin):
     monkeypatch.setattr("devices.driver.phone.UNLOCK_SECONDS", 0)
-    wait_until(Worker.objects.exists, "the worker")
     phone = fleet.add()
     phone.lock("975319")
     vault.store("pin", stored_pin)
@@ -141,7 +140,6 @@ def test_a_lost_wifi_phone_says_that_it_may_have_moved(monkeypatch):
 
 
 def test_the_drivers_errors_use_the_phones_name_and_the_readers_language(fleet):
-    wait_until(Worker.objects.exists, "the worker")
     phone = fleet.add(name="一号")
     phone.drop_link()
 
@@ -193,7 +191,6 @@ def stand_in(fleet, tmp_path, monkeypatch):
     monkeypatch.setattr("adbutils.adb_path", lambda: "/our/adb")
     monkeypatch.setattr(scrcpy, "START_SECONDS", 0)
     monkeypatch.setattr(scrcpy, "CHECK_SECONDS", 0.02)
-    wait_until(Worker.objects.exists, "the worker")
     worker_context = services.WorkerContext()
     thread = threading.Thread(target=scrcpy.close_unreserved, args=(worker_context,))
     thread.start()

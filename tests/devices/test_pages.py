@@ -5,7 +5,6 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from core.access import apikeys
-from core.models import Worker
 from devices import pool
 from devices.discovery import candidates
 from devices.models import Device
@@ -102,7 +101,6 @@ def test_doctor_says_how_to_install_a_missing_adb(site):
 
 def test_a_person_accepts_a_found_phone_and_reserves_it(watched, live_server, admin_user, strict_page):
     page = strict_page
-    wait_until(Worker.objects.exists, "the worker")
     watched.add(name="一号").drop_link()
     watched.world.add_phone("usb-new", model="Pixel 8")
     candidates.scan()

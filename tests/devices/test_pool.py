@@ -9,12 +9,10 @@ from django.db import IntegrityError, connection, transaction
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.models import Worker
 from core.phrases import UserError
 from devices import pool
 from devices.discovery import subnets
 from devices.models import Candidate, Device
-from tests.support.waiting import wait_until
 
 pytestmark = [pytest.mark.database, pytest.mark.slow]
 
@@ -236,7 +234,6 @@ def test_a_name_may_hold_whatever_a_keyboard_types_on_one_line(db, name):
 
 
 def test_adding_a_phone_tests_it_and_says_what_to_change_on_it(fleet):
-    wait_until(Worker.objects.exists, "the worker")
     fleet.world.add_phone("usb-1").refuses_input = "exception"
     output, errors = io.StringIO(), io.StringIO()
 

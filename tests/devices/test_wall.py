@@ -8,7 +8,6 @@ from django.urls import reverse
 from PIL import Image, ImageChops
 from playwright.sync_api import expect
 
-from core.models import Worker
 from core.secrets import vault
 from core.worker import services
 from devices import connections, reservations
@@ -29,7 +28,6 @@ def wall(fleet, monkeypatch, admin_client):
     """Asks what the page's script asks, with this host's camera at work."""
     monkeypatch.setattr(camera, "GAP_SECONDS", dict.fromkeys(camera.GAP_SECONDS, 0.2))
     monkeypatch.setattr(camera, "STORE_SECONDS", 0)
-    wait_until(Worker.objects.exists, "the worker")
     worker_context = services.WorkerContext()
     thread = threading.Thread(target=camera.serve, args=(worker_context,))
     thread.start()

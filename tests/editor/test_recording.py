@@ -6,7 +6,6 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from core.models import Worker
 from devices.models import Device
 from editor.trials import trying
 from jobs.models import Job
@@ -16,7 +15,6 @@ from jobs.spec import document
 from tests.jobs.test_exactly_once import statuses
 from tests.jobs.test_visits import job_of, visit
 from tests.support.fleet import OPEN, check_in_job
-from tests.support.waiting import wait_until
 
 SESSION = "a" * 32
 TAP = {"click_el": {"id": "checkin"}}
@@ -29,7 +27,6 @@ def job_file(commit=TAP, name="Built", **block):
 
 @pytest.fixture
 def phone(fleet):
-    wait_until(Worker.objects.exists, "the worker")
     phone = fleet.add("10001", "10002")
     phone.open("home")
     return phone

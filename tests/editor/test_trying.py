@@ -2,7 +2,7 @@ import psutil
 import pytest
 
 from core.access.actors import Actor, Forbidden, acting_as
-from core.models import AuditEntry, Route, Worker
+from core.models import AuditEntry, Route
 from core.phrases import NotFound, UserError
 from core.secrets import vault
 from dedup.models import LedgerEntry, State
@@ -24,7 +24,6 @@ BLOCK, COMMIT = "3.1", "3.1.6"
 
 @pytest.fixture
 def phone(fleet):
-    wait_until(Worker.objects.exists, "the worker")
     phone = fleet.add("10001", "10002")
     phone.open("home")
     return phone

@@ -8,7 +8,6 @@ from accounts.models import AccountValue
 from accounts.presence import found
 from accounts.sheets import editing
 from core import clock
-from core.models import Worker
 from core.secrets import vault
 from editor.trials import trying
 from jobs.progress import reports
@@ -18,7 +17,6 @@ from notify.models import Channel, InboxItem
 from tests.jobs.bench import Bench, alerts
 from tests.jobs.test_visits import ACCOUNTS, CHECK_IN, _short_waits, job_of, visit  # noqa: F401
 from tests.support.fleet import OPEN, check_in_job, load
-from tests.support.waiting import wait_until
 
 POINTS = {"record": {"name": "points", "id": "points", "number": True}}
 SIGN_IN = {"id": "sign_in"}
@@ -143,7 +141,6 @@ def test_a_loop_cannot_flood_the_channels(fleet):
 
 
 def test_a_trial_records_nothing_sends_nothing_and_changes_no_account(fleet, staff):
-    wait_until(Worker.objects.exists, "the worker")
     phone = fleet.add("10001", "20000")
     data = job_of(visit(POINTS, {"notify": "Hello"}, "mark_signed_out"), accounts="Staff")
 

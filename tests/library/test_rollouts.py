@@ -344,7 +344,6 @@ def test_the_steps_can_be_tried_in_the_editor(phones):
     add(picture(), "cover.png")
     phone.files.write("/sdcard/report.csv", b"a,b")
     steps = [{"install_app": DEMO}, {"push_media": "cover.png"}, {"pull_file": "/sdcard/report.csv"}]
-    wait_until(Worker.objects.exists)
 
     trial = trying.wait(trying.start_steps(phone.device, [*steps, {"uninstall_app": DEMO}]))
 

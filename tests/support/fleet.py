@@ -114,6 +114,7 @@ def fleet(transactional_db, monkeypatch, settings, tmp_path):
     """A worker with the dispatcher but no scheduler: call `scheduler.tick()` when you mean it."""
     from django.db import connection
 
+    from core.models import Worker
     from core.worker import services
     from devices import connections
     from devices.tasks import worker as device_tasks
@@ -139,9 +140,13 @@ def fleet(transactional_db, monkeypatch, settings, tmp_path):
         monkeypatch.setenv("ANDROID_ADB_SERVER_PORT", str(world.serve_adb_server()))
         worker = threading.Thread(target=work)
         worker.start()
-        yield Fleet(world)
-        stop.set()
-        worker.join()
+        try:
+            # A task for a phone is refused until its host has been heard.
+            wait_until(Worker.objects.exists, "the worker to start", every=0.002)
+            yield Fleet(world)
+        finally:
+            stop.set()
+            worker.join()
 
 
 @pytest.fixture
