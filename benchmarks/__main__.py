@@ -13,6 +13,7 @@ TWO_SIZES = [
     "fleet",
     "pages",
     "everything",
+    "tables",
     "wall",
     "backup",
     "monitor",

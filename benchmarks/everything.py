@@ -24,7 +24,9 @@ JOB, VISIT, LIST = "'Daily check-in'", "Round", "'Sample accounts'"
 YESTERDAY, LAST_MONTH = TODAY - timedelta(days=1), f"{TODAY.replace(day=1) - timedelta(days=1):%Y-%m}"
 # Each export comes before the import that reads its file.
 COMMANDS = [
-    *(f"export {what} {what}.{kind}" for what in ("devices", "groups", "runs", "ledger") for kind in ("csv", "xlsx")),
+    *(f"export {what} {what}.{kind}" for what in ("devices", "groups", "runs") for kind in ("csv", "xlsx")),
+    # At ten times the size, the whole ledger has more rows than an Excel sheet.
+    *("export ledger ledger.csv", f"export ledger ledger.xlsx --since {TODAY - timedelta(days=6)}"),
     *("export steps steps.csv", "export steps steps.xlsx --job 'Job 3'"),
     *(f"import {what} {what}.{kind}" for what in ("devices", "groups") for kind in ("csv", "xlsx")),
     *(
@@ -97,6 +99,8 @@ def main():
             figures[name] = own
             if options.verbose:
                 print(*own, name, sep="\t", flush=True)
+        if not figures:
+            parser.error("no line has one of these words")
         report(figures)
 
 

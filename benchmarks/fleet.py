@@ -6,7 +6,7 @@ import time
 
 import psutil
 
-from benchmarks.rig import print_table, site_with_adb
+from benchmarks.rig import print_table, site_with_adb, stop_host
 from simulator import World
 from tests.support.ports import free_port
 from tests.support.waiting import wait_until
@@ -57,7 +57,7 @@ def main():
         time.sleep(5)  # Until the tasks of the start have run.
         processes = [*site.processes(), psutil.Process(adb.process.pid)]
         empty = share_of_a_core(processes, 60 if options.full else 20)
-        site.stop()
+        stop_host(site)
 
         phones = [world.add_phone(f"sim-{number}", plugged=False) for number in range(count)]
         nobody = json.loads(site.python(SCAN.format(network=NETWORK, port=port)))[1]

@@ -173,16 +173,18 @@ def tried(site, command, *, refused):
 
 
 def main():
+    chosen = [limit for limit in LIMITS if not sys.argv[1:] or any(word in limit[0] for word in sys.argv[1:])]
+    if not chosen:
+        sys.exit("No limit has one of these words in its name.")
     right = []
     with site_with_adb() as (site, _adb):
         os.chdir(site.folder)
         site.command("monitor", "add", "Task", "--platform", "own")
         print("| Limit | Within | Past |\n| --- | --- | --- |")
-        for name, make, *sizes in LIMITS:
-            if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
-                ends = [tried(site, make(n), refused=n == sizes[1]) if n else (True, "") for n in sizes]
-                print(f"| {name} | {ends[0][1]} | {ends[1][1]} |", flush=True)
-                right += [is_right for is_right, _cell in ends]
+        for name, make, *sizes in chosen:
+            ends = [tried(site, make(n), refused=n == sizes[1]) if n else (True, "") for n in sizes]
+            print(f"| {name} | {ends[0][1]} | {ends[1][1]} |", flush=True)
+            right += [is_right for is_right, _cell in ends]
     sys.exit(not all(right))
 
 

@@ -11,7 +11,15 @@ import httpx
 import psutil
 
 from benchmarks import flow
-from benchmarks.rig import Operator, allow_many_files, cpu_seconds, print_table, simulated_phones, site_with_adb
+from benchmarks.rig import (
+    Operator,
+    allow_many_files,
+    cpu_seconds,
+    print_table,
+    simulated_phones,
+    site_with_adb,
+    stop_host,
+)
 from simulator.costs import PROFILES
 
 ROUNDS = 3
@@ -70,8 +78,9 @@ def one_host(count):
         browser = logged_in(site.serve())
         site.stop()
         ready = timed(site.serve)
-        site.stop()  # Or each phone would get a self-test, and none would start cold.
+        stop_host(site)
         site.command("device", "add", *phones.addresses, timeout=600)
+        assert not site.sql("SELECT 1 FROM devices_devicetask")
         operator, worker = Operator(site.serve(), flow.as_job()), psutil.Process(site.worker_pid())
         pages = ["/admin/", f"/admin/jobs/job/{operator.job_id}/board/", "/admin/jobs/run/", "/admin/devices/device/"]
         for page in pages:

@@ -4,12 +4,14 @@ import argparse
 import sys
 import time
 from datetime import UTC, datetime
+from statistics import median
 from typing import NamedTuple
 
 from benchmarks.flow import PACKAGE
 from benchmarks.rig import allow_many_files, cpu_seconds, print_table, simulated_phones, site_with_adb, timestamp
 
 FEW_JOBS = 5
+ROUNDS = 3
 # The start is timed until this many runs for each phone have ended. Even the few jobs have work left by then.
 RUNS_AT_START = 4
 # The steady rate is that of up to this many runs for each phone, from when all are queued and the first have ended.
@@ -88,7 +90,10 @@ def main(arguments=()):
         load_jobs(site, options.jobs, {"phones_at_once": options.phones_at_once} if options.phones_at_once else {})
         site.serve()
         one_round(site, phones, FEW_JOBS)  # It starts each phone's server.
-        results = {jobs: one_round(site, phones, jobs) for jobs in (FEW_JOBS, options.jobs)}
+        rounds = {FEW_JOBS: [], options.jobs: []}
+        for jobs in [*rounds] * ROUNDS:
+            rounds[jobs].append(one_round(site, phones, jobs))
+    results = {jobs: Round(*map(median, zip(*each, strict=True))) for jobs, each in rounds.items()}
     rows = [
         [count, jobs, f"{rate:.1f}", f"{rate / results[FEW_JOBS].steady_rate:.0%}", *(f"{each:.1f}" for each in rest)]
         for jobs, (rate, *rest) in results.items()

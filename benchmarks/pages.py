@@ -33,6 +33,7 @@ PAGES = [
     ("… phone", f"{STEPS}?phone=9", True),
     ("… job, phone, rare result", f"{STEPS}?job=7&phone=9&result=error", True),
     ("… job, step, result", f"{STEPS}?job=7&step=3&result=miss", True),
+    ("… busiest job, a step that it never ran", f"{STEPS}?job=2&step=99", True),
     ("… a week ago", f"{STEPS}?until={WEEK_AGO}T00:00Z", True),
     ("… search", f"{STEPS}?q=5000", True),
     ("… far page", f"{STEPS}?{FAR_PAGE}", False),
@@ -114,6 +115,9 @@ def report_pages(client, pages):
             with override_settings(ROOT_URLCONF="benchmarks.plain_admin"):
                 plain = timed(partial(client.get, f"/plain/{address}"), 3)
         print("| " + " | ".join(map(str, [name, first, *timed(view, 3), *plain])) + " |", flush=True)
+        if 'data-live="0.2"' in view().text:
+            later = timed(partial(view, headers={"X-Fragment": "1"}), 3)
+            print(f"| … … its totals, which follow | | {later[0]} | {later[1]} | | |", flush=True)
     print()
 
 

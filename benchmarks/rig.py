@@ -36,6 +36,12 @@ def site_with_adb():
         yield site, adb
 
 
+def stop_host(site):
+    """Stop `serve`, as if long ago. A host that has just stopped would still be sent a self-test for each new phone."""
+    site.stop()
+    site.sql("UPDATE core_worker SET heartbeat_at = '2000-01-01 00:00:00'")
+
+
 class Phones:
     def __init__(self, process):
         self._process = process

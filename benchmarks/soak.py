@@ -5,6 +5,7 @@ import itertools
 import math
 import os
 import random
+import re
 import sys
 import time
 from collections import Counter
@@ -23,12 +24,21 @@ from tests.support.soak import PhoneFaults, Soak, overlapping_accounts, visit_jo
 
 HOST_FAULTS = ["kill_worker", "kill_everything", "pause_worker", "restart_adb", "swap_addresses", "refuse_writes"]
 DATABASES = {"sqlite": "SQLite", "mariadb": "MariaDB"}
+FOOTPRINT = ["Worker's threads", "Open files", "Memory, MB", "Doubts' pictures, MB", "Backups, MB", "Other data, MB"]
 
 
 def footprint(site):
+    """Return the figures of `FOOTPRINT`. Nobody settles the soak's doubts, so their runs' pictures are never purged."""
     worker = psutil.Process(site.worker_pid())
-    folder = sum(file.stat().st_size for file in site.folder.rglob("*") if file.is_file())
-    return [worker.num_threads(), worker.num_fds(), worker.memory_info().rss // 2**20, folder // 2**20]
+    doubted = {str(run) for (run,) in site.sql("SELECT run_id FROM dedup_ledgerentry WHERE state = 'in_doubt'")}
+    pictures = [file for file in site.folder.glob("files/runs/*/*") if re.match(r"\d*", file.name)[0] in doubted]
+    of_doubts, backups, total = map(megabytes, (pictures, site.folder.glob("backups/*"), site.folder.rglob("*")))
+    sizes = (worker.memory_info().rss / 2**20, of_doubts, backups, total - of_doubts - backups)
+    return [worker.num_threads(), worker.num_fds(), *map(round, sizes)]
+
+
+def megabytes(files):
+    return sum(file.stat().st_size for file in files if file.is_file()) / 2**20
 
 
 def ours(options, database, deadline):
@@ -38,7 +48,7 @@ def ours(options, database, deadline):
         os.environ["DATABASE_URL"] = server.url if server else ""
         world = stack.enter_context(World(keep=0))
         site, adb = stack.enter_context(site_with_adb())
-        for name in ("jobs.step_log_days", "backup.keep"):  # Short, so that the data folder is seen to level off.
+        for name in ("jobs.step_log_days", "backup.keep"):  # Short, so that the purge is seen to work.
             site.command("settings", "set", name, 3)
         sizes = {"phones": options.phones, "accounts_each": options.accounts, "profiles": options.profile}
         job = check_in_job if options.for_each else visit_job
@@ -57,7 +67,7 @@ def ours(options, database, deadline):
         print(f"{DATABASES[database]}, to day {len(footprints)}\n")
         print_table(["Profile", "Phones", "Actions"], *([name, phones[name], acted[name]] for name in options.profile))
         print_table(["Fault", "Times"], *sorted(soak.injected.items()))
-        print_table(["After day", "Worker's threads", "Open files", "Memory, MB", "Data folder, MB"], *footprints[::4])
+        print_table(["After day", *FOOTPRINT], *footprints[::4])
         verdict = soak.verdict() | {"profiles that never acted": [name for name in phones if not acted[name]]}
         return len(world.checkins), soak.injected.total(), verdict, soak.left_in_doubt
 

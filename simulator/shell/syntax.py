@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 OPERATOR = re.compile(r"&&|\|\||[;&|\n]|[12]?>&[12]|[12]?>>?|<|[()]")
+BLANKS = re.compile(r"[ \t]*(#[^\n]*)?")
 EXPANSION = re.compile(
     r"\$\{(?P<braced>\w+)\}|\$(?P<name>[?$]|\w+)|`(?P<ticked>[^`]*)`|\$\((?P<command>(?:[^()]|\([^()]*\))*)\)", re.ASCII
 )
@@ -59,7 +60,7 @@ def parse(line: str) -> list[Command]:
 
 
 def _skip_blanks(line: str, position: int) -> int:
-    found = re.compile(r"[ \t]*(#[^\n]*)?").match(line, position)
+    found = BLANKS.match(line, position)
     return found.end() if found else position
 
 
