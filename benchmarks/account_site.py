@@ -1,6 +1,9 @@
-"""Add a shared account list to the site of `whole_site`, with a visit of three chores and five weeks of history."""
+"""Add a shared account list to the site of `whole_site`, with its visits and five weeks of history."""
 
 from datetime import timedelta
+from string import ascii_uppercase
+
+from django.db.models import F
 
 from accounts import lists, states
 from accounts.models import Account, AccountList, AccountValue, DailyValue, Sighting
@@ -15,21 +18,21 @@ from jobs.models import AccountListUse, Job, Revision, Run, SeenIdentity
 from jobs.progress import failure_reasons
 from tests.support.fleet import OPEN, load, visit
 
-DAYS, OWNERS = 35, 25
+DAYS = 35
 CITIES = ["上海", "北京", "Chengdu", "Xi'an", "深圳"]
 CHORES = {"check-in": {}, "water": {"times": 3}, "collect": {"dedup": {"cooldown": "8h"}}}
 VALUES = ["points", "coins", "level"]
 
 
-def fill(scale, phones):
-    """Returns the visit's job. Each day one turn in 41 fails, and one in 997 is in doubt."""
-    count, staff = 500 * scale, lists.list_called("Sample accounts")
+def fill(shape, phones):
+    """Returns the first visit's job."""
+    count, staff = shape.accounts, lists.list_called("Sample accounts")
     staff.accounts.all().delete()
-    editing.put_rows(staff, (_cells(number, phones) for number in range(count)))
+    editing.put_rows(staff, (_cells(number, shape, phones) for number in range(count)))
     calendars.add("Shifts", weekdays=["mon", "tue", "wed", "thu", "fri", "sat", "sun"])
-    blocks = [{"once": {"name": name, "steps": [{"click_el": {"id": name}}], **keys}} for name, keys in CHORES.items()]
-    schedule = {"daily": "09:00", "calendar": "Shifts"}
-    job = load({"name": "Round", "accounts": staff.name, "schedule": schedule, "steps": [OPEN, visit(*blocks)]})
+    chores = {"Round": CHORES | {f"chore-{n}": {} for n in range(shape.further_chores)}}
+    chores |= {f"Visit {n}": {f"reward-{n}": {}} for n in range(shape.further_visits)}
+    visits = [_visit(name, own, staff) for name, own in chores.items()]
 
     began = clock.now() - timedelta(days=DAYS - 1)
     Revision.objects.update(created_at=began)
@@ -37,22 +40,30 @@ def fill(scale, phones):
     Account.objects.update(added_at=began)
     Device.objects.update(created_at=began)
 
-    rows = Rows(count * DAYS * len(VALUES))
-    _runs(rows, job, phones)
-    for name, keys in CHORES.items():
-        _ledger(rows, job, staff, name, keys)
+    rows = Rows(count * DAYS)
+    for job in visits:
+        _runs(rows, job, phones)
+        for name, keys in chores[job.name].items():
+            _ledger(rows, shape, job, staff, name, keys)
     for other in Job.objects.filter(key__startswith="job-"):
         roster = AccountList.objects.get(job_key=other.key)
-        _ledger(rows, other, roster, *other.published.ledger_names.values(), {})
-    _values(rows, staff)
-    _presence(rows, staff, phones)
+        _ledger(rows, shape, other, roster, *other.published.ledger_names.values(), {})
+    _values(rows, staff, VALUES + [f"score{n}" for n in range(shape.further_values)])
+    _presence(rows, shape, staff, phones)
     rows.run("DROP TABLE numbers")
-    return job
+    return visits[0]
 
 
-def _cells(number, phones):
-    own = {"identity": str(100000 + number), "name": f"账号 {number}", "owner": f"Owner {number % OWNERS}"}
+def _visit(name, chores, staff):
+    blocks = [{"once": {"name": name, "steps": [{"click_el": {"id": name}}], **keys}} for name, keys in chores.items()]
+    schedule = {"daily": "09:00", "calendar": "Shifts"}
+    return load({"name": name, "accounts": staff.name, "schedule": schedule, "steps": [OPEN, visit(*blocks)]})
+
+
+def _cells(number, shape, phones):
+    own = {"identity": str(100000 + number), "name": f"账号 {number}", "owner": f"Owner {number % shape.owners}"}
     further = {"City": CITIES[number % len(CITIES)], "Team": f"Team {number % 12}", "password": f"secret-{number:06}"}
+    further |= {f"Column {n}": f"值 {number * (n + 1) % 499}" for n in range(shape.further_columns)}
     return own | further | {"phone": phones[number % len(phones)].name}
 
 
@@ -64,7 +75,7 @@ def _runs(rows, job, phones):
     rows.copy(run, len(phones) * DAYS, device_id=f"{phones[0].pk} + n % {len(phones)}", **dict.fromkeys(times, at))
 
 
-def _ledger(rows, job, account_list, block, keys):
+def _ledger(rows, shape, job, account_list, block, keys):
     accounts, now, first_phone = account_list.accounts.order_by("pk"), clock.now(), Device.objects.get(name="p0")
     count, phones = accounts.count(), Device.objects.filter(pk__gte=first_phone.pk).count()
     first, second = (int(account.identity) for account in accounts[:2])
@@ -78,6 +89,7 @@ def _ledger(rows, job, account_list, block, keys):
     own = {"job_key": job.key, "job_name": job.name, "block": block, "run_id": job.runs.values("pk").last()["pk"]}
     entry = LedgerEntry.objects.create(reset="day", state="done", claimed_at=now, counts_at=now, **own)
     at = rows.ago(f"({DAYS - 1} - {rows.over('n', count)}) * {DAY}")
+    in_doubt, failed = f"n % {shape.in_doubt_every} = 1", f"n % {shape.fails_every} = 0"
     for turn in range(1, keys.get("times", 1) + 1):
         rows.copy(
             entry,
@@ -88,20 +100,22 @@ def _ledger(rows, job, account_list, block, keys):
             turn=turn if keys else "NULL",
             device_name=rows.text("p", f"n % {count} % {phones}"),
             period=f"DATE({at})",
-            state="CASE WHEN n % 997 = 1 THEN 'in_doubt' WHEN n % 41 = 0 THEN 'open' ELSE 'done' END",
-            evidence="CASE WHEN n % 997 = 1 OR n % 41 = 0 THEN NULL ELSE 'confirmed' END",
+            state=f"CASE WHEN {in_doubt} THEN 'in_doubt' WHEN {failed} THEN 'open' ELSE 'done' END",
+            evidence=f"CASE WHEN {in_doubt} OR {failed} THEN NULL ELSE 'confirmed' END",
         )
     entry.delete()
-    why = failure_reasons.at_step("2.1", failure_reasons.said("Too many attempts. Try again in 5 minutes."))
-    job.ledger.filter(block=block, state="open").update(note=why, acted_at=None)
+    failures = job.ledger.filter(block=block, state="open").alias(cause=F("pk") % shape.causes)
+    for cause in range(shape.causes):
+        words = failure_reasons.said(f"Too many attempts at {ascii_uppercase[cause]}. Try again in 5 minutes.")
+        failures.filter(cause=cause).update(note=failure_reasons.at_step("2.1", words), acted_at=None)
 
 
-def _values(rows, staff):
+def _values(rows, staff, names):
     count, first = staff.accounts.count(), staff.accounts.earliest("pk")
     known = {"text": "0", "number": 0, "precision": "exact", "recorded_at": clock.now()}
     numbers = {"text": rows.text("", "n * 37 % 9973"), "number": "n * 37 % 9973"}
     staff.value_columns.all().delete()
-    for name in VALUES:
+    for name in names:
         staff.value_columns.create(name=name)
         value = AccountValue.objects.create(account=first, name="model", **known)
         rows.copy(value, count, account_id=f"{first.pk} + n", name=f"'{name}'", change="n % 19 - 5", **numbers)
@@ -112,11 +126,12 @@ def _values(rows, staff):
         value.delete()
 
 
-def _presence(rows, staff, phones):
-    """One account in 50 is paused, one in 100 was found signed out, and the phones show a tenth more than the list."""
+def _presence(rows, shape, staff, phones):
+    """Some accounts are paused, some were found signed out, and the phones show a tenth more than the list."""
     accounts = list(staff.current_rows())
-    states.set_state(staff.current_rows().filter(pk__in=[account.pk for account in accounts[7::50]]), "paused")
-    for account in accounts[13::100]:
+    paused = [account.pk for account in accounts[8 :: shape.paused_every]]
+    states.set_state(staff.current_rows().filter(pk__in=paused), "paused")
+    for account in accounts[13 :: shape.signed_out_every]:
         problems.mark_signed_out(account, account.device, "Round")
     shown = {"identity": rows.text("", "100000 + n"), "device_id": f"{phones[0].pk} + n % {len(phones)}"}
     rows.copy(Sighting.objects.first(), len(accounts) * 11 // 10, **shown)

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from benchmarks.in_process import TODAY, add_database_options, filled_site, stopwatch
 from benchmarks.rig import print_table
+from benchmarks.site_shapes import SHAPES
 
 SHOWN = 25
 JOB, VISIT, LIST = "'Daily check-in'", "Round", "'Sample accounts'"
@@ -83,6 +84,7 @@ QUERIES = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true")
+    parser.add_argument("--shape", choices=SHAPES, default="long")
     parser.add_argument("--verbose", action="store_true", help="print each line's figures as they come")
     add_database_options(parser)
     parser.add_argument("words", nargs="*")
@@ -91,9 +93,9 @@ def main():
     def fill():
         from benchmarks import whole_site
 
-        return whole_site.fill(10 if options.full else 1)
+        return whole_site.fill(SHAPES[options.shape](10 if options.full else 1))
 
-    with filled_site(options, "everything-full" if options.full else "everything", fill) as values:
+    with filled_site(options, f"{options.shape}-{'full' if options.full else 'usual'}", fill) as values:
         figures = {}
         for name, own in measure(values, options.words):
             figures[name] = own

@@ -10,6 +10,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from benchmarks import site_shapes
 from benchmarks.in_process import add_database_options, filled_site, stopwatch
 from benchmarks.rig import print_table
 
@@ -23,9 +24,9 @@ def main():
     def fill():
         from benchmarks import whole_site
 
-        return whole_site.fill(1)
+        return whole_site.fill(site_shapes.long(1))
 
-    with filled_site(options, "everything", fill), tempfile.TemporaryDirectory() as folder:
+    with filled_site(options, "long-usual", fill), tempfile.TemporaryDirectory() as folder:
         scale = 10 if options.full else 1
         gc.freeze()  # As the web process does with what it has loaded.
         work = [*exports(Path(folder), 10_000 * scale), *imports(2_000 * scale)]

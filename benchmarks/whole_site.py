@@ -1,4 +1,4 @@
-"""A site with rows in every table that grows. At scale 1 it has 50 phones, 10 jobs, and two lists of 500 accounts."""
+"""A site with rows in every table that grows, in one of the `site_shapes`."""
 
 import uuid
 from datetime import timedelta
@@ -22,7 +22,7 @@ from library.models import App, Asset, Feed, Install, Release, Subscription
 from library.rollouts import planning
 from monitor import task_editing
 from monitor.models import Task
-from notify.models import InboxItem, Message, Notice
+from notify.models import Channel, InboxItem, Message, Notice
 from tests.core import walk
 from tests.monitor.conftest import comment, post, push
 from tests.support.fleet import check_in_job, load
@@ -30,15 +30,16 @@ from tests.support.fleet import check_in_job, load
 DAYS, STEPS_PER_RUN = 14, 25
 
 
-def fill(scale):
+def fill(shape):
     """Returns the values for addresses, as `walk.routes` takes them. The first row of each kind is the largest."""
     values = walk.make_samples()
-    phones = fleet(scale)
-    jobs(scale, phones)
-    monitor(scale)
-    library(scale, phones)
-    records(scale)
-    values["visit_id"] = account_site.fill(scale, phones).pk
+    phones = fleet(shape)
+    jobs(shape, phones)
+    monitor(shape.scale)
+    library(shape, phones)
+    records(shape.scale)
+    copies(Channel, shape.channels, lambda n: {"name": f"Channel {n}"})
+    values["visit_id"] = account_site.fill(shape, phones).pk
     if connection.vendor == "mysql":  # InnoDB does this by itself, some seconds later.
         with connection.cursor() as cursor:
             cursor.execute(f"ANALYZE TABLE {', '.join(connection.introspection.table_names())}")
@@ -57,26 +58,26 @@ def account(number):
     return str(13_000_000 + number * 7)
 
 
-def fleet(scale):
-    groups = copies(Group, 5 * scale, lambda n: {"name": f"Rack {n}"})
+def fleet(shape):
+    groups = copies(Group, shape.groups, lambda n: {"name": f"Rack {n}"})
     own = {"enabled": True, "model": "Pixel 7", "android_version": "14"}
-    phones = copies(Device, 50 * scale, lambda n: own | {"name": f"p{n}", "serial": f"S{n}", "fingerprint": f"F{n}"})
+    phones = copies(Device, shape.phones, lambda n: own | {"name": f"p{n}", "serial": f"S{n}", "fingerprint": f"F{n}"})
     for number, group in enumerate(groups):
         group.devices.add(*phones[number :: len(groups)])
     copies(StateChange, 40 * len(phones), lambda n: {"device_id": phones[n % len(phones)].pk})
-    copies(Candidate, 10 * scale, lambda n: {"serial": f"found-{n}", "known_as_id": None})
+    copies(Candidate, 10 * shape.scale, lambda n: {"serial": f"found-{n}", "known_as_id": None})
     return phones
 
 
-def jobs(scale, phones):
-    now, first = clock.now(), Job.objects.get()
+def jobs(shape, phones):
+    now, scale = clock.now(), shape.scale
     others = [
         load(check_in_job(name=f"Job {n}", key=f"job-{n}", roster=[*map(account, range(n, n + 40))]), allow_copy=True)
-        for n in range(10 * scale - 2)
+        for n in range(shape.jobs - 2)
     ]
     for number in range(5 * scale):
         actions.save(document.from_data({"name": f"Action {number}", "steps": [{"press_key": "back"}] * 5}))
-    count = 500 * scale
+    count = shape.accounts
     first = load(check_in_job(roster=[*map(account, range(count))]))
     kept = first.revisions.count()
     copies(Revision, 20 * scale, lambda n: {"number": kept + 1 + n})
@@ -99,7 +100,7 @@ def jobs(scale, phones):
     def run(n):
         """Every day each phone runs the first job and four others."""
         turn, at = n // len(phones), now - timedelta(days=DAYS - 1 - n // len(phones) // 5)
-        job = others[n * 11 % len(others)] if turn % 5 else first
+        job = others[n * 13 % len(others)] if turn % 5 else first
         ended = {"status": "success" if n % 23 else "failed", "unfinished": None, "finished_pass": bool(n % 23)}
         times = dict.fromkeys(["queued_at", "started_at", "finished_at"], at)
         place = {"job_id": job.pk, "revision_id": job.revision_id, "device_id": phones[n % len(phones)].pk}
@@ -133,12 +134,13 @@ def monitor(scale):
     push(task, *(comment(f"c{n}", f"p{n // 4}") for n in range(4 * len(posts))))
 
 
-def library(scale, phones):
-    apps = copies(App, 9, lambda n: {"package": f"com.example.app{n}", "label": f"App {n}"})
+def library(shape, phones):
+    scale = shape.scale
+    apps = copies(App, shape.apps, lambda n: {"package": f"com.example.app{n}", "label": f"App {n}"})
     copies(
         Asset,
         20 * scale,
-        lambda n: {"app_id": apps[n % 9].pk, "version_code": n + 1, "sha256": f"{n + 2:064x}"},
+        lambda n: {"app_id": apps[n % len(apps)].pk, "version_code": n + 1, "sha256": f"{n + 2:064x}"},
     )
     copies(Subscription, len(apps), lambda n: {"app_id": apps[n].pk})
     copies(Feed, 3 * scale, lambda n: {"name": f"Feed {n}"})
