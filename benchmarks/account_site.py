@@ -3,7 +3,7 @@
 from datetime import timedelta
 from string import ascii_uppercase
 
-from django.db.models import F
+from django.db.models import F, Q
 
 from accounts import lists, states
 from accounts.models import Account, AccountList, AccountValue, DailyValue, Sighting
@@ -103,8 +103,10 @@ def _ledger(rows, shape, job, account_list, block, keys):
             state=f"CASE WHEN {in_doubt} THEN 'in_doubt' WHEN {failed} THEN 'open' ELSE 'done' END",
             evidence=f"CASE WHEN {in_doubt} OR {failed} THEN NULL ELSE 'confirmed' END",
         )
+    # Not by their state, or SQLite would go through every job's failures each time.
+    failures = LedgerEntry.objects.filter(~Q(state__in=["done", "in_doubt"]), pk__gt=entry.pk)
+    failures = failures.alias(cause=F("pk") % shape.causes)
     entry.delete()
-    failures = job.ledger.filter(block=block, state="open").alias(cause=F("pk") % shape.causes)
     for cause in range(shape.causes):
         words = failure_reasons.said(f"Too many attempts at {ascii_uppercase[cause]}. Try again in 5 minutes.")
         failures.filter(cause=cause).update(note=failure_reasons.at_step("2.1", words), acted_at=None)

@@ -33,6 +33,8 @@ DAYS, STEPS_PER_RUN = 14, 25
 def fill(shape):
     """Returns the values for addresses, as `walk.routes` takes them. The first row of each kind is the largest."""
     values = walk.make_samples()
+    if connection.vendor == "sqlite":  # With the usual 2 MB, it would write the same pages over and over.
+        connection.cursor().execute("PRAGMA cache_size = -2000000")
     phones = fleet(shape)
     jobs(shape, phones)
     monitor(shape.scale)
@@ -40,7 +42,9 @@ def fill(shape):
     records(shape.scale)
     copies(Channel, shape.channels, lambda n: {"name": f"Channel {n}"})
     values["visit_id"] = account_site.fill(shape, phones).pk
-    if connection.vendor == "mysql":  # InnoDB does this by itself, some seconds later.
+    if connection.vendor == "sqlite":
+        connection.close()  # The next one has the usual cache.
+    else:  # InnoDB does this by itself, some seconds later.
         with connection.cursor() as cursor:
             cursor.execute(f"ANALYZE TABLE {', '.join(connection.introspection.table_names())}")
     return values
