@@ -3,6 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+from django.utils.functional import cached_property
 
 from core.phrases import Phrase, phrase
 from devices.driver.package_manager import Traits
@@ -12,6 +17,13 @@ from library.models.rollout import aim_of
 from library.packages import compatibility, releases
 
 SlotKey = tuple[int, str]  # A phone's id and an item.
+
+
+class Observed(NamedTuple):
+    """What a slot was seen to hold."""
+
+    seen: str
+    version_code: int | None
 
 
 @dataclass(frozen=True)
@@ -24,7 +36,7 @@ class Desired:
     # All of the app's usable files.
     builds: Sequence[Asset] = ()
 
-    @property
+    @cached_property
     def aim(self) -> str:
         return "" if self.obstacle else aim_of(self.asset)
 
@@ -51,22 +63,32 @@ def builds_of(app: App) -> list[Asset]:
 
 def current(subscriptions: Sequence[Subscription]) -> dict[SlotKey, Desired]:
     by_slot: dict[SlotKey, Desired] = {}
-    rules: defaultdict[tuple[int, App], list[Subscription]] = defaultdict(list)
-    for subscription in subscriptions:
-        phones = subscription.group.devices.all() if subscription.group else Device.objects.all()
-        media = list(subscription.media_set.assets.usable()) if subscription.media_set else []
-        for phone in phones.filter(retired_at=None).values_list("pk", flat=True):
-            by_slot |= {(phone, asset.item): Desired(asset) for asset in media}
-            if subscription.app:
-                rules[phone, subscription.app].append(subscription)
-    traits, builds = known_traits(), {app: list(app.assets.usable()) for app in {app for _phone, app in rules}}
-    # Phones that are alike are worked out once.
-    known: dict[tuple[object, ...], Desired] = {}
-    for (phone, app), own in rules.items():
-        if (kind := (*own, traits[phone].sdk, *traits[phone].abis)) not in known:
-            known[kind] = _desired_build(app, own, builds[app], traits[phone])
-        by_slot[phone, app.package] = known[kind]
+    # For each app and phone, the positions of their subscriptions.
+    rules: defaultdict[App, defaultdict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    phones_in = cache(_phones_in)
+    for position, subscription in enumerate(subscriptions):
+        phones = phones_in(subscription.group_id)
+        for asset in subscription.media_set.assets.usable() if subscription.media_set else ():
+            by_slot |= dict.fromkeys(product(phones, [asset.item]), Desired(asset))
+        if subscription.app:
+            of_app = rules[subscription.app]
+            for phone in phones:
+                of_app[phone].append(position)
+    traits = known_traits()
+    for app, of_app in rules.items():
+        builds = list(app.assets.usable())
+        # Phones that are alike are worked out once.
+        known: dict[tuple[object, ...], Desired] = {}
+        for phone, own in of_app.items():
+            if (kind := (tuple(own), traits[phone].sdk, *traits[phone].abis)) not in known:
+                known[kind] = _desired_build(app, [subscriptions[each] for each in own], builds, traits[phone])
+            by_slot[phone, app.package] = known[kind]
     return by_slot
+
+
+def _phones_in(group_id: int | None) -> list[int]:
+    phones = Device.objects.filter(groups=group_id) if group_id else Device.objects.all()
+    return list(phones.filter(retired_at=None).values_list("pk", flat=True))
 
 
 def _desired_build(app: App, subscriptions: list[Subscription], builds: list[Asset], traits: Traits) -> Desired:
@@ -83,7 +105,7 @@ def _desired_build(app: App, subscriptions: list[Subscription], builds: list[Ass
     return Desired(asset, bool(pins), compatibility.incompatibility(asset, traits), builds)
 
 
-def evaluate(slot: Slot, desired: Desired | None, holds: Sequence[Hold]) -> tuple[Slot.State, Phrase]:
+def evaluate(slot: Observed, desired: Desired | None, holds: Sequence[Hold]) -> tuple[Slot.State, Phrase]:
     if desired and desired.obstacle:
         return Slot.State.BLOCKED, desired.obstacle
     state = _compare(slot, desired) if desired else Slot.State.UNMANAGED
@@ -97,13 +119,13 @@ def evaluate(slot: Slot, desired: Desired | None, holds: Sequence[Hold]) -> tupl
     return state, Phrase()
 
 
-def _is_unmet_request(hold: Hold, slot: Slot) -> bool:
+def _is_unmet_request(hold: Hold, slot: Observed) -> bool:
     """Tell whether a hold is of a one-off install that failed or was cancelled, and is still the slot's last news."""
     is_request = hold.rollout is not None and not hold.rollout.topic and hold.cause != Hold.Cause.OVERRIDDEN
     return is_request and not getattr(hold, "is_outdated", False) and slot.version_code != hold.version_code
 
 
-def _compare(slot: Slot, desired: Desired) -> Slot.State:
+def _compare(slot: Observed, desired: Desired) -> Slot.State:
     if slot.seen == Slot.Seen.UNKNOWN:
         return Slot.State.UNKNOWN
     if desired.asset is None:

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from django.db import connection
 from django.db.models import Exists, OuterRef
 
 from core import clock
 from core.access.actors import current_actor
+from core.db import bulk
 from core.phrases import Phrase, UserError, phrase
 from library.models import Asset, Hold, Install, Slot, Subscription
 from library.models.rollout import aim_of
@@ -19,10 +21,14 @@ Cause = Hold.Cause
 
 def place(lines: Iterable[Install], cause: Cause, why: Phrase) -> None:
     """Hold back what these lines were to do, and show their slots as stopped."""
-    for line in lines:
-        draft(line, line.asset, cause, why).save()
-        stopped = {"state": Slot.State.FAILED, "reason": why}
-        Slot.objects.update_or_create(device_id=line.device_id or 0, item=line.item, defaults=stopped)
+    if not (placed := [draft(line, line.asset, cause, why) for line in lines]):
+        return
+    bulk.insert_instances(placed)
+    stopped = [Slot(device_id=hold.device_id, item=hold.item, state=Slot.State.FAILED, reason=why) for hold in placed]
+    unique = ["device", "item"] if connection.features.supports_update_conflicts_with_target else None
+    Slot.objects.bulk_create(
+        stopped, bulk.BATCH, update_conflicts=True, update_fields=["state", "reason"], unique_fields=unique
+    )
 
 
 def draft(line: Install, asset: Asset | None, cause: Cause, why: Phrase) -> Hold:

@@ -7,15 +7,19 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from core import changes, clock
+from core.db import bulk
 from core.phrases import Phrase
 from library import notifications
 from library.models import Asset, Hold, Install, Inventory, Slot
 from library.rollouts import holds
 
 
+def action_for(asset: Asset | None) -> Install.Action:
+    return Install.Action.UNINSTALL if not asset else Install.Action.INSTALL if asset.app_id else Install.Action.PUSH
+
+
 def draft(device_id: int | None, item: str, asset: Asset | None, **fields: Any) -> Install:
-    action = Install.Action.UNINSTALL if not asset else Install.Action.INSTALL if asset.app_id else Install.Action.PUSH
-    fields = {"action": action, "subject": str(asset or item)[:320], "at": clock.now(), **fields}
+    fields = {"action": action_for(asset), "subject": str(asset or item)[:320], "at": clock.now(), **fields}
     return Install(device_id=device_id, item=item, asset=asset, **fields)
 
 
@@ -61,14 +65,20 @@ def end(install: Install, state: Install.State, message: Phrase, *, main_user: b
     return True
 
 
+@transaction.atomic(savepoint=False)
 def cancel(installs: QuerySet[Install], why: Phrase) -> list[Install]:
     """Cancel those of the lines that have not begun, and return them."""
+    ids = list(installs.filter(state=Install.State.WAITING).order_by("pk").values_list("pk", flat=True))
     cancelled = []
-    for install in installs.filter(state=Install.State.WAITING).select_related("asset"):
+    for start in range(0, len(ids), bulk.BATCH):
+        # Locked by id and read again, since a worker may have claimed one meanwhile.
+        locked = Install.objects.filter(pk__in=ids[start : start + bulk.BATCH]).select_for_update()
+        waiting = [each for each in locked.prefetch_related("asset") if each.state == Install.State.WAITING]
+        ended = {"state": Install.State.CANCELLED, "message": why, "active": None, "at": clock.now()}
+        Install.objects.filter(pk__in=[each.pk for each in waiting]).update(**ended)
+        cancelled += waiting
+    for install in cancelled:
         install.state = Install.State.CANCELLED
-        waiting = Install.objects.filter(pk=install.pk, state=Install.State.WAITING)
-        if waiting.update(state=install.state, message=why, active=None, at=clock.now()):
-            cancelled.append(install)
     holds.drop_overrides(cancelled)
     publish(cancelled)
     return cancelled

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Min, QuerySet
 
 from backup import maintenance
 from core import clock
@@ -123,10 +123,8 @@ def _claim_wave(rollout_id: int, worker: Worker, threads: int) -> list[Install]:
         rollout.wave += 1
     taken: list[Install] = []
     if min(size, threads) > 0:
-        # A phone that has failed goes last, so that the next one is the canary.
-        has_failed = Exists(rollout.installs.filter(device=OuterRef("device"), state=Install.State.FAILED))
-        for install in _ready(rollout_id, worker).select_related("device", "asset").order_by(has_failed, "pk"):
-            if _claim(install, rollout, worker):
+        for install_id in _next_lines(rollout, worker):
+            if _claim(install := Install.objects.select_related("device", "asset").get(pk=install_id), rollout, worker):
                 taken.append(install)
             if len(taken) == min(size, threads):
                 break
@@ -134,6 +132,13 @@ def _claim_wave(rollout_id: int, worker: Worker, threads: int) -> list[Install]:
         rollout.save(update_fields=["wave"])
         install_log.publish(taken)
     return taken
+
+
+def _next_lines(rollout: Rollout, worker: Worker) -> list[int]:
+    """List the id of each free phone's first line. One that has failed goes last, so that another is the canary."""
+    failed = set(rollout.installs.filter(state=Install.State.FAILED).values_list("device", flat=True))
+    firsts = _ready(rollout.pk, worker).values_list("device").annotate(Min("pk"))
+    return [pk for _has_failed, pk in sorted((phone in failed, pk) for phone, pk in firsts)]
 
 
 def _claim(install: Install, rollout: Rollout, worker: Worker) -> bool:

@@ -4,18 +4,24 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from core.access import audit
+from core.db import bulk
 from core.phrases import UserError, phrase
 from devices.models import Device
 from library import notifications, preferences
 from library.models import Asset, Grant, Hold, Install, Rollout, Slot, Subscription
+from library.models.rollout import aim_of
 from library.models.slot import DRIFT
 from library.rollouts import desired_state, holds, install_log, plans
-from library.rollouts.desired_state import Desired, SlotKey
+from library.rollouts.desired_state import Desired, Observed, SlotKey
+from library.rollouts.plans import Line
 from notify.models import InboxItem
 
 MEDIA = "media"
+# Each slot's state, and the version that it was seen to have.
+Slots = dict[SlotKey, tuple[str, int | None]]
 
 
 @transaction.atomic
@@ -68,18 +74,27 @@ VERBS: dict[str, Callable[[int], Rollout]] = {
 }
 
 
-def _evaluate_slots(wanted: dict[SlotKey, Desired]) -> list[Slot]:
-    new = wanted.keys() - set(Slot.objects.values_list("device", "item"))
-    Slot.objects.bulk_create([Slot(device_id=phone, item=item) for phone, item in new], ignore_conflicts=True)
-    slots, held = list(Slot.objects.order_by("device", "item")), holds.by_slot()
-    for slot in slots:
-        desired, own = wanted.get((slot.device_id, slot.item)), held[slot.device_id, slot.item]
-        state, reason = desired_state.evaluate(slot, desired, own)
-        if (state, reason) != (slot.state, slot.reason):
-            slot.state = state
-            Slot.objects.filter(pk=slot.pk).update(state=state, reason=reason)
+def _evaluate_slots(wanted: dict[SlotKey, Desired]) -> Slots:
+    """Store each slot's state, and return those with the versions that were seen. It builds no model for a slot."""
+    columns = ("pk", "device", "item", "seen", "version_code", "state", "reason")
+    rows = Slot.objects.order_by("device", "item").values_list(*columns)
+    if new := wanted.keys() - {row[1:3] for row in rows}:
+        Slot.objects.bulk_create([Slot(device_id=phone, item=item) for phone, item in new], ignore_conflicts=True)
+        rows = rows.all()
+    slots: Slots = {}
+    held, changed = holds.by_slot(), defaultdict(list)
+    for pk, phone, item, seen, code, *before in rows:
+        own = held.get(place := (phone, item), ())
+        state, reason = desired_state.evaluate(Observed(seen, code), wanted.get(place), own)
+        slots[place] = state, code
+        if [state, reason] != before:
+            changed[state, repr(reason)].append((pk, reason))
         if own and state in (Slot.State.OK, Slot.State.UNMANAGED):  # What failed no longer matters.
             Hold.objects.filter(pk__in=[hold.pk for hold in own if hold.cause == Hold.Cause.FAILED]).delete()
+    for (state, _reason), alike in changed.items():
+        for start in range(0, len(alike), bulk.BATCH):
+            ids, reasons = zip(*alike[start : start + bulk.BATCH], strict=True)
+            Slot.objects.filter(pk__in=ids).update(state=state, reason=reasons[0])
     return slots
 
 
@@ -87,40 +102,40 @@ def _review(rollout: Rollout, wanted: dict[SlotKey, Desired]) -> None:
     """Void or finish an approved rollout as needed: an approval holds only for what was approved."""
     waiting = rollout.installs.filter(state=Install.State.WAITING)
     install_log.cancel(waiting.filter(device__retired_at__isnull=False), phrase("The phone is no longer in use."))
-    if rollout.topic and not all(_is_wanted(line, wanted) for line in waiting.select_related("asset")):
+    if rollout.topic and not _are_wanted(waiting, wanted):
         plans.void(rollout, phrase("The plan changed after it was approved."))
     elif not plans.void_if_grant_is_gone(rollout):
         plans.finish_if_over(rollout)
 
 
-def _lines_by_topic(slots: list[Slot], wanted: dict[SlotKey, Desired]) -> dict[str, list[Install]]:
+def _lines_by_topic(slots: Slots, wanted: dict[SlotKey, Desired]) -> dict[str, list[Line]]:
     approved = Install.objects.filter(active=True).exclude(rollout__state=Rollout.State.PROPOSED)
     taken, lines = set(approved.values_list("device", "item")), defaultdict(list)
-    for slot in slots:
-        if (place := (slot.device_id, slot.item)) in taken or not (desired := wanted.get(place)):
+    for place, (state, code) in slots.items():
+        if place in taken or not (desired := wanted.get(place)):
             continue
         # A phone that has not been seen yet is in the plan too: every install looks before it acts.
-        if slot.state in DRIFT or (slot.state == Slot.State.UNKNOWN and desired.asset):
-            line = install_log.draft(
-                slot.device_id, slot.item, desired.asset, from_code=slot.version_code, or_newer=not desired.exactly
-            )
-            lines[MEDIA if line.action == Install.Action.PUSH else slot.item].append(line)
+        if state in DRIFT or (state == Slot.State.UNKNOWN and desired.asset):
+            action = install_log.action_for(desired.asset)
+            line = Line(*place, desired.asset, code, not desired.exactly, action, aim_of(desired.asset))
+            lines[MEDIA if action == Install.Action.PUSH else line.item].append(line)
     return lines
 
 
-def _propose(topic: str, lines: list[Install], plan: Rollout | None, wanted: dict[SlotKey, Desired]) -> Rollout | None:
+def _propose(topic: str, lines: list[Line], plan: Rollout | None, wanted: dict[SlotKey, Desired]) -> Rollout | None:
     """Start the lines that grants cover, and return the plan of the rest, which waits for a person."""
     grants = [grant for grant in Grant.objects.order_by("pk") if grant.is_in_force]
     stopped = _stopped_aims(lines, wanted) if grants else set()
     for grant in grants:
         if share := _share_of(grant, lines, stopped):
-            granted, plan = plans.write_plan(share, plan, topic=topic), None
+            granted, plan = plans.write_plan([line.as_install() for line in share], plan, topic=topic), None
             plans.approve(granted.pk, granted.digest, grant)
-            lines = [line for line in lines if line.rollout_id is None]
+            started = {(line.device_id, line.item) for line in share}
+            lines = [line for line in lines if (line.device_id, line.item) not in started]
     if not lines:
         return None
     if plan is None or plan.digest != plans.digest_of(lines):
-        plan = plans.write_plan(lines, plan, topic=topic)
+        plan = plans.write_plan([line.as_install() for line in lines], plan, topic=topic)
     else:
         _show_versions(plan, lines)
     text = phrase("%(plan)s. Changes on phones: %(count)s.", plan=plan.title, count=len(lines))
@@ -128,7 +143,7 @@ def _propose(topic: str, lines: list[Install], plan: Rollout | None, wanted: dic
     return plan
 
 
-def _show_versions(plan: Rollout, lines: list[Install]) -> None:
+def _show_versions(plan: Rollout, lines: list[Line]) -> None:
     """Update the versions that a plan shows the phones as having. That is no change to the plan."""
     shown = set(plan.installs.values_list("device", "item", "from_code"))
     for line in lines:
@@ -136,7 +151,7 @@ def _show_versions(plan: Rollout, lines: list[Install]) -> None:
             plan.installs.filter(device=line.device_id, item=line.item).update(from_code=line.from_code)
 
 
-def _stopped_aims(lines: list[Install], wanted: dict[SlotKey, Desired]) -> set[str]:
+def _stopped_aims(lines: list[Line], wanted: dict[SlotKey, Desired]) -> set[str]:
     """Pick the lines' aims whose release is cancelled, paused or halted on any phone. No grant covers those."""
     stopped = Install.objects.filter(rollout__state__in=plans.STOPPED).select_related("asset")
     stops = [
@@ -144,7 +159,7 @@ def _stopped_aims(lines: list[Install], wanted: dict[SlotKey, Desired]) -> set[s
         *(holds.draft(line, line.asset, Hold.Cause.CANCELLED, line.message) for line in stopped),
     ]
     distinct = {(stop.item, stop.aim): stop for stop in stops}.values()
-    aims = {(line.item, line.aim): wanted[line.device_id or 0, line.item] for line in lines}
+    aims = {(line.item, line.aim): wanted[line.device_id, line.item] for line in lines}
     return {
         aim
         for (item, aim), desired in aims.items()
@@ -152,7 +167,7 @@ def _stopped_aims(lines: list[Install], wanted: dict[SlotKey, Desired]) -> set[s
     }
 
 
-def _share_of(grant: Grant, lines: list[Install], stopped: set[str]) -> list[Install]:
+def _share_of(grant: Grant, lines: list[Line], stopped: set[str]) -> list[Line]:
     """Pick the lines that a grant covers, or none if its budget is too small."""
     phones = set((grant.group.devices if grant.group else Device.objects).values_list("pk", flat=True))
     share = [
@@ -166,15 +181,19 @@ def _share_of(grant: Grant, lines: list[Install], stopped: set[str]) -> list[Ins
     return share if grant.spent + len(share) <= grant.budget else []
 
 
-def _withdraw_wipes(slots: list[Slot], wanted: dict[SlotKey, Desired]) -> None:
+def _withdraw_wipes(slots: Slots, wanted: dict[SlotKey, Desired]) -> None:
     """Close the requests to wipe an app for a version that the subscriptions no longer ask for."""
     asked = InboxItem.objects.open().filter(kind=notifications.NEEDS_WIPE.name).values_list("cause", flat=True)
-    met = {(slot.device_id, slot.item) for slot in slots if slot.state == Slot.State.OK}
     for line in Install.objects.filter(pk__in=list(asked)).exclude(rollout__topic="").select_related("asset"):
-        if (line.device_id, line.item) in met or not _is_wanted(line, wanted):
+        state, _code = slots.get(place := (line.device_id or 0, line.item), ("", None))
+        if state == Slot.State.OK or not _is_wanted(place, line.aim, wanted):
             notifications.NEEDS_WIPE.close(str(line.pk))
 
 
-def _is_wanted(line: Install, wanted: dict[SlotKey, Desired]) -> bool:
-    desired = wanted.get((line.device_id or 0, line.item))
-    return desired is not None and desired.aim == line.aim
+def _are_wanted(lines: QuerySet[Install], wanted: dict[SlotKey, Desired]) -> bool:
+    rows = lines.values_list("device", "item", "asset__sha256")
+    return all(_is_wanted((phone, item), digest or aim_of(None), wanted) for phone, item, digest in rows)
+
+
+def _is_wanted(place: SlotKey, aim: str, wanted: dict[SlotKey, Desired]) -> bool:
+    return place in wanted and wanted[place].aim == aim

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
@@ -25,7 +25,23 @@ STOPPED = (State.PAUSED, State.HALTED)
 _PHONE_STATES = ("failed", "working", "queued", "cancelled", "done", "ok")
 
 
-def digest_of(lines: Iterable[Install]) -> str:
+class Line(NamedTuple):
+    """A change that a plan should have. Most plans stay as they are, so an `Install` is built only for a new one."""
+
+    device_id: int
+    item: str
+    asset: Asset | None
+    from_code: int | None
+    or_newer: bool
+    action: str
+    aim: str
+
+    def as_install(self) -> Install:
+        versions = {"from_code": self.from_code, "or_newer": self.or_newer}
+        return install_log.draft(self.device_id, self.item, self.asset, **versions)
+
+
+def digest_of(lines: Iterable[Install | Line]) -> str:
     content = sorted(f"{line.device_id} {line.action} {line.item} {line.aim} {line.or_newer}" for line in lines)
     return hashlib.sha256("\n".join(content).encode()).hexdigest()
 

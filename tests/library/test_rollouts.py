@@ -2,6 +2,8 @@ import threading
 from datetime import timedelta
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from core import changes as feed
 from core import clock
@@ -466,6 +468,45 @@ class TestPlans:
         planning.refresh()
 
         assert Rollout.objects.get().state == "cancelled"
+
+    def subscribe_to_pictures(self):
+        media_set = MediaSet.objects.create(name="covers")
+        media_set.assets.set([add(picture(colour), f"{colour}.png") for colour in ("red", "green", "blue")])
+        subscribe(media_set=media_set)
+        return plans.approve(proposal().pk, proposal().digest)
+
+    @pytest.mark.database
+    def test_a_cancel_holds_back_every_line_and_leaves_one_that_has_begun(self, monkeypatch):
+        monkeypatch.setattr("core.db.bulk.BATCH", 2)
+        rollout = self.subscribe_to_pictures()
+        rollout.installs.filter(pk=rollout.installs.earliest("pk").pk).update(state="working")
+        Slot.objects.update(seen="absent")
+        Slot.objects.latest("pk").delete()
+
+        plans.cancel(rollout.pk)
+
+        lines = list(rollout.installs.order_by("pk").values_list("state", "active"))
+        assert (lines, rollout.holds.count()) == ([("working", True)] + [("cancelled", None)] * 5, 6)
+        slots = [(slot.seen, slot.state, str(slot.reason)[:12]) for slot in Slot.objects.order_by("pk")]
+        assert slots == [(seen, "failed", "Cancelled by") for seen in ["absent"] * 5 + ["unknown"]]
+
+    def test_planning_takes_no_more_queries_for_more_phones(self):
+        def queries():
+            planning.refresh()
+            Slot.objects.update(seen="present", version_code=1, state="unknown")
+            with CaptureQueriesContext(connection) as made:
+                planning.refresh()
+            assert set(Slot.objects.values_list("state", flat=True)) == {"ok"}
+            return len(made)
+
+        self.subscribe_to_pictures()
+        few = queries()
+        self.phones += [Device.objects.create(serial=f"late-{n}") for n in range(9)]
+        planning.refresh()
+        plans.approve(proposal().pk, proposal().digest)
+        Rollout.objects.earliest("pk").delete()
+
+        assert queries() == few
 
     def test_a_pin_beats_the_latest_and_contradictions_plan_nothing(self):
         pinned = Asset.objects.get()
