@@ -36,9 +36,11 @@ class AccountListAdmin(panel.CustomPagesAdmin):
 def changelist(request: HttpRequest) -> HttpResponse:
     counted = Account.objects.current().values_list("account_list", "state").annotate(Count("pk")).order_by()
     counts = {(list_id, state): count for list_id, state, count in counted}
+    visible = AccountList.objects.visible()
+    jobs = visible.job_names()
     lines = [
-        (each, [(state, counts.get((each.pk, state), 0)) for state in AccountState.values])
-        for each in AccountList.objects.visible().order_by("roster_of", "name")
+        (each, jobs[each.pk], [(state, counts.get((each.pk, state), 0)) for state in AccountState.values])
+        for each in visible.order_by("roster_of", "name")
     ]
     return panel.page(request, "accounts/lists.html", _("Account lists"), lines=lines, states=AccountState.labels)
 

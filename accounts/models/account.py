@@ -1,6 +1,7 @@
 """Store account lists, their accounts, and each change of an account's state."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any, Self
@@ -51,6 +52,14 @@ class AccountListQuerySet(models.QuerySet["AccountList"]):
             return found
         known = ", ".join(map(str, self.shared().order_by("name")[:20])) or "—"
         raise NotFound(phrase("There is no account list named “%(name)s”. Lists: %(known)s.", name=name, known=known))
+
+    def job_names(self) -> defaultdict[int, list[str]]:
+        """Name the jobs that use each list now. `uses` is the relation that `jobs.AccountListUse` gives it."""
+        in_use = self.filter(uses__isnull=False, uses__ended_at=None).order_by("uses__job__name")
+        names = defaultdict(list)
+        for list_id, name in in_use.values_list("pk", "uses__job__name"):
+            names[list_id].append(name)
+        return names
 
     def with_size(self) -> Any:
         return self.annotate(size=models.Count("accounts", filter=models.Q(accounts__present=True)))
@@ -103,8 +112,7 @@ class AccountList(BaseSheet):
         return column
 
     def job_names(self) -> list[str]:
-        """Name the jobs that use the list now. `uses` is the relation that `jobs.AccountListUse` gives it."""
-        return list(self.uses.filter(ended_at=None).order_by("job__name").values_list("job__name", flat=True))
+        return AccountList.objects.filter(pk=self.pk).job_names()[self.pk]
 
     def current_rows(self) -> "AccountQuerySet":
         return Account.objects.current().filter(account_list=self.pk or 0).select_related("device").order_by("pk")
