@@ -12,6 +12,7 @@ from django.db.models import Q, QuerySet
 from django.utils.functional import cached_property
 
 from accounts.models import AccountState
+from core.db.bulk import BATCH
 from core.phrases import Phrase, phrase
 from dedup import by_hand, corrections, identities
 from dedup.models import Evidence, LedgerEntry, State, counting_in
@@ -20,15 +21,13 @@ from jobs.models.run import Status
 from jobs.progress import proofs
 from jobs.progress.expected import ListedRow
 from jobs.progress.rows import EXPECTED, Cell, ProgressStatus
-from jobs.progress.tallies import Tallies
+from jobs.progress.tallies import MOST_NAMED, Tallies
 from jobs.sheets import job_accounts
 
 if TYPE_CHECKING:
     from jobs.progress.board import Board
     from jobs.steps.blocks import Block
 
-# For more accounts than this, reading the whole block is quicker than naming them in the query.
-_FEW = 500
 _STATUS_BY_STATE = {
     State.OPEN.value: ProgressStatus.MISSING,
     State.CLAIMED.value: ProgressStatus.WORKING,
@@ -311,8 +310,8 @@ class BlockChore(Chore):
         columns = ("pk", "identity", "device_name", "claimed_at", "acted_at", "run_id", "note", "evidence", "scope_key")
         return {
             entry.identity: (states[entry.pk], entry)
-            for start in range(0, len(ids), _FEW)
-            for entry in LedgerEntry.objects.filter(pk__in=ids[start : start + _FEW]).values_list(*columns, named=True)
+            for start in range(0, len(ids), BATCH)
+            for entry in LedgerEntry.objects.filter(pk__in=ids[start : start + BATCH]).values_list(*columns, named=True)
         }
 
     def _speaking_entry(self, tally: Tally) -> Any:
@@ -372,4 +371,4 @@ def count_statuses(statuses: Iterable[ProgressStatus]) -> dict[str, int]:
 
 def _among(rows: QuerySet[Any], wanted: Collection[str] | None) -> QuerySet[Any]:
     """Narrow a query to a few identities. The result may have others too."""
-    return rows if wanted is None or len(wanted) > _FEW else rows.filter(identity__in=wanted)
+    return rows if wanted is None or len(wanted) > MOST_NAMED else rows.filter(identity__in=wanted)

@@ -13,7 +13,7 @@ from dedup.tally import Tally
 from jobs.models import Job
 
 # With more identities than this, it is quicker to read the whole block.
-_MOST_NAMED = 500
+MOST_NAMED = 500
 
 
 class Tallies:
@@ -56,7 +56,7 @@ class Tallies:
         elif period.cooldown:  # Turns whose cooldown has passed are still taken.
             counting |= counting_in(period)
         entries = self._job.ledger.filter(counting, block=block)
-        if self._identities is not None and len(self._identities) <= _MOST_NAMED:
+        if self._identities is not None and len(self._identities) <= MOST_NAMED:
             entries = entries.filter(identity__in=self._identities)
         return entries
 

@@ -25,7 +25,9 @@ from jobs.progress.board import Board
 from jobs.progress.filters import BoardFilter
 from jobs.progress.job_history import JobHistory
 from jobs.progress.rows import EXPECTED, URGENCY, ProgressStatus, Row
+from jobs.reports.owned_accounts import jobs_and_accounts
 from jobs.scheduling.timetable import Timetable
+from notify.owners import match_key
 
 DAY, INSTANT = timedelta(days=1), timedelta(microseconds=1)
 TOTALS = (ProgressStatus.DONE, ProgressStatus.MISSING, ProgressStatus.IN_DOUBT, ProgressStatus.EXCUSED)
@@ -66,7 +68,8 @@ class Report(ExportResource):
         if first > dates.today():
             raise UserError(phrase("%(date)s has not come yet.", date=title))
         self.title, self.first, self.last, self.shown = title, first, last, BoardFilter(owner=owner)
-        self.jobs = [Job.objects.get_by_name(job)] if job else _jobs_between(first, last)
+        jobs = [Job.objects.get_by_name(job)] if job else _jobs_between(first, last)
+        self.jobs = list(jobs_and_accounts(jobs, {match_key(owner)} - {""}))
 
     def rows(self) -> Iterator[ReportRow]:
         raise NotImplementedError
@@ -94,9 +97,9 @@ class DayReport(Report):
         super().__init__(days[0].isoformat(), days[0], days[0], job, owner)
 
     def rows(self) -> Iterator[ReportRow]:
-        for job in self.jobs:
+        for job, only in self.jobs:
             moment = min(Timetable.of(job).start_of(self.first + DAY) - INSTANT, clock.now())
-            for row in self.shown.detailed_rows(Board(job, moment)) if moment >= _created_at(job) else ():
+            for row in self.shown.detailed_rows(Board(job, moment, only=only)) if moment >= _created_at(job) else ():
                 yield ReportRow(job.name, row.name, row.display_name, row.owner, row.phone, row.status, row.why)
 
 
@@ -115,8 +118,8 @@ class MonthReport(Report):
 
     def rows(self) -> Iterator[ReportRow]:
         totals: Counter[object] = Counter()
-        for job in self.jobs:
-            for row, days in self._statuses(job):
+        for job, only in self.jobs:
+            for row, days in self._statuses(job, only):
                 counts = Counter(days.values())
                 sums = {"due": sum(counts[status] for status in EXPECTED)} | {key: counts[key] for key in TOTALS}
                 totals.update(sums)
@@ -124,7 +127,7 @@ class MonthReport(Report):
                 yield ReportRow(job.name, row.name, row.display_name, row.owner, cells={**days, **sums})
         yield ReportRow(gettext("Total"), "", cells=totals)
 
-    def _statuses(self, job: Job) -> list[tuple[Row, dict[int, ProgressStatus]]]:
+    def _statuses(self, job: Job, only: set[str] | None) -> list[tuple[Row, dict[int, ProgressStatus]]]:
         timetable, now = Timetable.of(job), clock.now()
         end = min(timetable.start_of(self.last + DAY), job.archived_at or now + INSTANT)
         if not job.enabled:  # The days after its last run are not due.
@@ -133,7 +136,7 @@ class MonthReport(Report):
         moment = max(timetable.start_of(self.first), _created_at(job))
         latest: dict[str, Row] = {}
         days: dict[str, dict[int, ProgressStatus]] = defaultdict(dict)
-        history = JobHistory(job, moment)
+        history = JobHistory(job, moment, only)
         while moment < end:
             board = history.board(moment)
             if (day := timetable.day_of(board.as_of)) <= self.last:

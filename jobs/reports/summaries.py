@@ -17,6 +17,7 @@ from jobs.notifications import DAILY_SUMMARY_EVENT
 from jobs.progress import reports
 from jobs.progress.board import Board
 from jobs.progress.rows import EXPECTED, OUTSTANDING, ProgressStatus
+from jobs.reports.owned_accounts import jobs_and_accounts
 from notify import owners
 from notify.models import Channel
 
@@ -73,8 +74,8 @@ def compose(summary: DailySummary, moment: datetime) -> Phrase:
     wanted = {owners.match_key(summary.owner)} if summary.owner else summary.channel.owner_keys
     if summary.channel.owners and not wanted <= summary.channel.owner_keys:
         return Phrase()  # The channel has been given to other owners since.
-    jobs = list(Job.objects.in_use().select_related("revision").order_by("name"))
-    lines = [line for job in jobs if (line := _job_line(Board(job, moment), wanted))]
+    jobs = jobs_and_accounts(Job.objects.in_use().select_related("revision").order_by("name"), wanted)
+    lines = [line for job, only in jobs if (line := _job_line(Board(job, moment, only=only), wanted))]
     if not lines:
         return Phrase()
     if (more := len(lines) - MOST_JOBS) > 0:

@@ -6,7 +6,9 @@ from datetime import timedelta
 import openpyxl
 import pytest
 from django.core.management import CommandError, call_command
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 
 from accounts import lists
 from accounts.sheets import editing
@@ -22,6 +24,7 @@ from notify import channels, delivery
 from notify.models import Channel
 from tests.jobs.test_grid import MONDAY, Round, table
 from tests.notify.stand_ins import WeCom
+from tests.support.fleet import check_in_job, load
 
 pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
@@ -123,8 +126,46 @@ def test_a_jobs_history_gives_the_boards_that_are_read_one_by_one(team, set_cloc
     for first in (0, 4):
         history = JobHistory(team.job, days[first])
         assert [history.board(day).rows for day in days[first:]] == expected[first:]
+        of_two = JobHistory(team.job, days[first], only={"a", "b"})
+        own = [[row for row in rows if row.account in "ab"] for rows in expected[first:]]
+        assert [of_two.board(day).rows for day in days[first:]] == own
     with django_assert_max_num_queries(2):  # The revision of that day, and the ledger.
         assert history.board(days[5]).rows
+
+
+@pytest.mark.parametrize("most_named", [500, 1])
+@pytest.mark.parametrize("choice", [["day"], ["day", "--date", "2030-03-05"], ["month"]])
+def test_an_owners_report_is_their_part_of_the_whole_one(team, set_clock, tmp_path, monkeypatch, choice, most_named):
+    monkeypatch.setattr("jobs.reports.owned_accounts.MOST_NAMED", most_named)
+    set_clock(MONDAY + 2 * DAY)
+    editing.remove(lists.list_called("Staff"), ["b"])
+    set_clock(MONDAY + 3 * DAY)
+    others = [{"identity": "c", "owner": "ＬＩ"}, {"identity": "a", "owner": "Wang"}]
+    editing.put_rows(lists.list_called("Others"), others)
+    team.reload({"check-in": {}}, accounts="Others")
+
+    whole, own = (report(tmp_path, *choice, "--owner", owner) for owner in ("", "li"))
+
+    expected = {"day": ["c"], "2030-03-05": ["b", "a"], "month": ["a", "b", "c"]}[choice[-1]]
+    assert [row["Account"] for row in own if row["Account"]] == expected
+    if choice[0] == "day":
+        assert own == [row for row in whole if row["Owner"] in ("Li", "ＬＩ")]
+    else:  # An account counts for its owner on the days when the list in use gave it to them.
+        days = [[row[day] for day in "4567"] for row in own[:-1]]
+        assert days == [["Done", "Done", "Missing", ""], ["Done", "In doubt", "", ""], ["", "", "", "Missing"]]
+
+
+@pytest.mark.parametrize("kind", ["day", "month"])
+def test_an_owners_report_reads_no_job_in_which_they_have_no_account(team, tmp_path, kind):
+    def queries():
+        with CaptureQueriesContext(connection) as made:
+            assert report(tmp_path, kind, "--owner", "Wang")[0]["Account"] == "c"
+        return len(made)
+
+    _first, alone = queries(), queries()
+    load(check_in_job(name="Other", roster=["c", "x"]))
+
+    assert queries() == alone
 
 
 def test_the_days_after_a_disabled_jobs_last_run_are_not_due(team, set_clock, tmp_path):
