@@ -1,6 +1,6 @@
 """Define a run, with its statuses and their transitions."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import datetime
 from typing import Self
 
@@ -97,8 +97,9 @@ class RunQuerySet(WorkItemQuerySet["Run"]):
     def expire(self, now: datetime) -> int:
         return self.late(now).end(Status.EXPIRED, phrase("Its time passed before it could start."))
 
-    def latest_by_device(self) -> dict[int, "Run"]:
-        ids = list(self.order_by().values("device").annotate(last=models.Max("pk")).values_list("last", flat=True))
+    def latest_by_device(self, except_on: Container[int] = ()) -> dict[int, "Run"]:
+        latest = self.order_by().values_list("device").annotate(models.Max("pk"))
+        ids = [pk for device_id, pk in latest if device_id not in except_on]
         return {run.device_id: run for run in Run.objects.in_bulk(ids).values()}
 
 

@@ -341,8 +341,8 @@ class Board:
 
     @cached_property
     def last_runs(self) -> dict[int, Run]:
-        runs = self.runs.latest_by_device()
-        return runs | {run.device_id: run for run in self.job.runs.unfinished()} if self.is_current else runs
+        unfinished = {run.device_id: run for run in self.job.runs.unfinished()} if self.is_current else {}
+        return self.runs.latest_by_device(except_on=unfinished) | unfinished
 
     @cached_property
     def passed(self) -> set[int]:

@@ -42,7 +42,7 @@ def by_slot() -> defaultdict[SlotKey, list[Hold]]:
     succeeded = Install.objects.filter(state__in=Install.SUCCEEDED).exclude(way=Install.Way.STORE)
     later = succeeded.filter(device=OuterRef("device"), item=OuterRef("item"), at__gt=OuterRef("at"))
     found = defaultdict[SlotKey, list[Hold]](list)
-    for hold in Hold.objects.select_related("rollout").annotate(is_outdated=Exists(later)).order_by("pk"):
+    for hold in Hold.objects.prefetch_related("rollout").annotate(is_outdated=Exists(later)).order_by("pk"):
         found[hold.device_id, hold.item].append(hold)
     return found
 
