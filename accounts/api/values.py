@@ -59,13 +59,13 @@ def list_values(request: HttpRequest, accountlist_id: Id, identity: str = "", na
 
 
 @router.get("/account-lists/{int:accountlist_id}/values/history", auth=needs("read"), response=list[DayOut])
-@paginated()
+@paginated(related=["value__account"])
 def list_value_history(
     request: HttpRequest, accountlist_id: Id, identity: str = "", name: str = ""
 ) -> QuerySet[DailyValue]:
     """List the last of each value on each day, newest first."""
     days = tables.history(tables.accounts_of(get_list(accountlist_id), identity))
-    return (days.filter(value__name=name) if name else days).select_related("value__account")
+    return days.filter(value__name=name) if name else days
 
 
 @router.delete("/account-lists/{int:accountlist_id}/values", auth=needs("write"), response={204: None})

@@ -122,7 +122,7 @@ class ListRuns(Tool):
     def run(self, conversation: Conversation) -> Result:
         runs = Job.objects.get_by_name(self.job).runs.all() if self.job else Run.objects.all()
         return Result.from_data(
-            [serializers.run_data(run) for run in runs.select_related("job", "device").order_by("-pk")[:20]]
+            [serializers.run_data(run) for run in runs.prefetch_related("job", "device").order_by("-pk")[:20]]
         )
 
 

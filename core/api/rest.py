@@ -1,6 +1,6 @@
 """Provide authentication, pagination and field types for each app's `api.py`, whose `router` goes under /api/."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -56,18 +56,27 @@ class ByCursor(PaginationBase):
         items: list[Any]
         next: int | None = Field(description="The cursor of the following page, or null on the last.")
 
-    def __init__(self, *, oldest_first: bool) -> None:
+    def __init__(self, *, oldest_first: bool, related: Sequence[str]) -> None:
         super().__init__()
+        self.related = related
         self.order, self.beyond = ("pk", "pk__gt") if oldest_first else ("-pk", "pk__lt")
 
     def paginate_queryset(self, queryset: QuerySet[Any], pagination: Input, request: HttpRequest, **_: Any) -> Any:
         if pagination.cursor is not None:
             queryset = queryset.filter(**{self.beyond: pagination.cursor})
-        rows = list(queryset.order_by(self.order)[: pagination.limit + 1])
+        page = queryset.order_by(self.order)[: pagination.limit + 1]
+        if self.related:
+            whole_rows = queryset.model.objects.select_related(*self.related).order_by(self.order)
+            page = whole_rows.filter(pk__in=list(page.values_list("pk", flat=True)))
+        rows = list(page)
         items = rows[: pagination.limit]
         return {"items": items, "next": items[-1].pk if len(rows) > len(items) else None}
 
 
-def paginated(*, oldest_first: bool = False) -> Callable[..., Any]:
-    """Paginate a route that returns a QuerySet. Put it under `@router.get(..., response=list[X])`."""
-    return paginate(ByCursor, oldest_first=oldest_first)
+def paginated(*, oldest_first: bool = False, related: Sequence[str] = ()) -> Callable[..., Any]:
+    """Paginate a route that returns a QuerySet. Put it under `@router.get(..., response=list[X])`.
+
+    For a large table, name its `select_related` in `related`. The page's ids are then found first, since with the joins
+    MySQL would sort every row.
+    """
+    return paginate(ByCursor, oldest_first=oldest_first, related=related)

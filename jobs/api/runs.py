@@ -100,7 +100,7 @@ def stop_job(request: HttpRequest, job_id: Id) -> dict[str, int]:
 
 
 @router.get("/runs", auth=needs("read"), response=list[RunOut])
-@paginated()
+@paginated(related=["job", "device"])
 def list_runs(
     request: HttpRequest,
     job_id: Id | None = None,
@@ -109,7 +109,7 @@ def list_runs(
     since: Moment | None = None,
 ) -> QuerySet[Run]:
     wanted = _given(job_id=job_id, device_id=device_id, status=status, queued_at__gte=since)
-    return Run.objects.filter(**wanted).select_related("job", "device")
+    return Run.objects.filter(**wanted)
 
 
 @router.get("/runs/{run_id}", auth=needs("read"), response=RunOut)

@@ -110,5 +110,5 @@ class EventAdmin(panel.LogAdmin):
 def card(request: HttpRequest) -> dict[str, Any] | None:
     if not Task.objects.exists():
         return None
-    events = Event.objects.select_related("task").order_by("-pk")
+    events = Event.objects.prefetch_related("task").order_by("-pk")  # With a join, MySQL may sort every event.
     return {"events": events[:5], "unread": change_log.unread_count(Event.objects.all())}
