@@ -216,14 +216,15 @@ class BlockChore(Chore):
         if not wanted:
             return {}
         if not self._looks_back:
-            return Tallies(board.job, wanted, board.as_of, _COLUMNS).of_block(self.ledger_name)
+            return Tallies(board.job, wanted, board.as_of, _COLUMNS, board.ledger_dates).of_block(self.ledger_name)
         entries = defaultdict(list)
         for entry in _among(self._entries(), wanted).values_list("identity", "state", *_COLUMNS, named=True):
             entries[entry.identity].append(entry)
         return {identity: Tally(board.period, board.as_of, own) for identity, own in entries.items()}
 
     def _entries(self) -> QuerySet[LedgerEntry]:
-        return self.board.job.ledger.filter(block=self.ledger_name).counting_in(self.span)
+        bounds = self.board.ledger_dates.bounds([self.span]) if self.board.ledger_dates else Q()
+        return self.board.job.ledger.filter(bounds, block=self.ledger_name).counting_in(self.span)
 
     def _recorded_statuses(self) -> dict[str, ProgressStatus]:
         acted = self._statuses_of_actors()

@@ -11,6 +11,7 @@ from core import clock
 from dedup.models import LedgerQuerySet, counting_in
 from dedup.tally import Tally
 from jobs.models import Job
+from jobs.progress.ledger_dates import LedgerDates
 
 # With more identities than this, it is quicker to read the whole block.
 MOST_NAMED = 500
@@ -19,7 +20,7 @@ MOST_NAMED = 500
 class Tallies:
     """The tallies of a job's blocks, by their ledger names. A block is read with one query, when first asked for.
 
-    `columns` are further fields for each tally's `entries`.
+    `columns` are further fields for each tally's `entries`. With `dates`, a past period's are found sooner.
     """
 
     def __init__(
@@ -28,8 +29,9 @@ class Tallies:
         identities: Collection[str] | None = None,
         moment: datetime | None = None,
         columns: Sequence[str] = (),
+        dates: LedgerDates | None = None,
     ) -> None:
-        self._job, self._identities, self._columns = job, identities, columns
+        self._job, self._identities, self._columns, self._dates = job, identities, columns, dates
         self._now = moment or clock.now()
         self._blocks: dict[str, dict[str, Tally]] = {}
 
@@ -50,12 +52,14 @@ class Tallies:
 
     def _entries(self, block: str) -> LedgerQuerySet:
         period = self._job.period_of(block, self._now)
-        counting = counting_in(period.window(self._now))
+        spans = [period.window(self._now)]
+        counting = counting_in(spans[0])
         if period.cooldown and self._now < self._job.period().start:
             counting &= Q(claimed_at__lte=self._now)
         elif period.cooldown:  # Turns whose cooldown has passed are still taken.
             counting |= counting_in(period)
-        entries = self._job.ledger.filter(counting, block=block)
+            spans.append(period)
+        entries = self._job.ledger.filter(self._dates.bounds(spans) if self._dates else Q(), counting, block=block)
         if self._identities is not None and len(self._identities) <= MOST_NAMED:
             entries = entries.filter(identity__in=self._identities)
         return entries

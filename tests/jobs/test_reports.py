@@ -22,7 +22,7 @@ from jobs.reports import summaries
 from jobs.sheets import list_changes
 from notify import channels, delivery
 from notify.models import Channel
-from tests.jobs.test_grid import MONDAY, Round, table
+from tests.jobs.test_grid import CHORES, EVERYTHING, MONDAY, Round, table
 from tests.notify.stand_ins import WeCom
 from tests.support.fleet import check_in_job, load
 
@@ -131,6 +131,28 @@ def test_a_jobs_history_gives_the_boards_that_are_read_one_by_one(team, set_cloc
         assert [of_two.board(day).rows for day in days[first:]] == own
     with django_assert_max_num_queries(2):  # The revision of that day, and the ledger.
         assert history.board(days[5]).rows
+
+
+@pytest.mark.parametrize("later", [{}, {"counts_at": MONDAY + 9 * DAY}, {"counts_at": MONDAY - DAY}])
+def test_a_jobs_history_counts_turns_cooldowns_and_doubts_as_each_board_does(set_clock, later):
+    set_clock(MONDAY)
+    team = Round("one", "two", chores=CHORES | {"feed": {"times": 2, "dedup": {"cooldown": "20h"}}})
+    team.do("a", *EVERYTHING, "feed")
+    team.do("b", "water", "water")
+    team.do("c", "check-in", "reward", "water", "collect", "feed", doubted=True)
+    team.job.ledger.filter(identity__in="bc").update(**later)
+    set_clock(MONDAY + DAY)
+    team.do("a", "water", "collect", "feed")
+    set_clock(MONDAY + 10 * DAY)
+
+    def statuses(board):
+        return [chore.statuses for chore in board.chores]
+
+    days, history = [MONDAY + day * DAY for day in range(11)], JobHistory(team.job, MONDAY)
+    expected = [statuses(Board(team.job, day)) for day in days]
+
+    assert [statuses(history.board(day)) for day in days] == expected
+    assert expected[0][2] == {"a": "done", "b": "missing", "c": "in_doubt"}
 
 
 @pytest.mark.parametrize("most_named", [500, 1])
