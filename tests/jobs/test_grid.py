@@ -391,3 +391,19 @@ def test_a_reason_that_a_trial_left_is_followed_by_what_a_later_run_met(visits, 
     visits.work("one", offline=True)
 
     assert "Since then: Offline." in str(visits.cells("a")["check-in"].why)
+
+
+def test_the_page_of_lists_names_the_jobs_that_use_each_now(admin_client):
+    team = Round("one", "two")
+    load({"name": "Evening", "accounts": "Staff", "steps": [OPEN]})
+    for name in ("Former", "Unused"):
+        editing.put_rows(lists.list_called(name), ["x"])
+    team.reload(accounts="Former")
+    team.reload()
+
+    page = html.fromstring(admin_client.get("/admin/accounts/accountlist/").text)
+
+    used_by = {
+        row[0].text_content(): row[-1].text_content() for row in page.xpath("//table[@class='ac-table']/tbody/tr")
+    }
+    assert used_by == {"Former": "—", "Staff": "Evening, Round", "Unused": "—"}
