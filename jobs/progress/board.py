@@ -220,8 +220,7 @@ class Board:
     @cached_property
     def names_without_pass(self) -> dict[int, str]:
         """Map the ids of `phones_without_pass` to their names, without reading the phones whole."""
-        phones = self._targets().values_list("pk", "name", "serial")
-        return {pk: name or serial for pk, name, serial in phones if pk in self._without_pass}
+        return {pk: name for pk, name in self.device_names.items() if pk in self._without_pass}
 
     @property
     def phones_to_go(self) -> int:
