@@ -27,8 +27,8 @@ def keep_states(restoring: hooks.RestoreContext) -> Iterator[None]:
         restored = AccountList.objects.filter(name=before.name, job_key=before.job_key).first()
         if not restored and restoring.same_deployment:  # It has been renamed or shared since.
             restored = AccountList.objects.filter(pk=before.pk).first()
-        for start in range(0, len(identities) if restored else 0, bulk.BATCH):
-            some = Account.objects.filter(account_list=restored, identity__in=identities[start : start + bulk.BATCH])
+        for batch in bulk.batched(identities) if restored else ():
+            some = Account.objects.filter(account_list=restored, identity__in=batch)
             count += states.set_state(some, state, only_from=[AccountState.ACTIVE])
     if count:
         finding = phrase("Accounts that stay paused, signed out or retired, as they are today: %(count)s.", count=count)

@@ -96,7 +96,6 @@ def refile(entry: LedgerEntry, **changes: object) -> bool:
 
 def record(action: Phrase, entries: list[LedgerEntry], state: State) -> int:
     """Write to the audit log that the entries, given as they were, went to `state`. Returns how many."""
-    for start in range(0, len(entries), bulk.BATCH):
-        some = entries[start : start + bulk.BATCH]
+    for some in bulk.batched(entries):
         bulk.insert_instances([audit.entry(action, one, {"state": one.state}, {"state": state.value}) for one in some])
     return len(entries)

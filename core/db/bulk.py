@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
 
@@ -18,6 +18,13 @@ from core.phrases import PhraseField
 BATCH = 500
 # The most that every SQLite takes in one statement.
 SQLITE_MAX_VALUES = 999
+
+T = TypeVar("T")
+
+
+def batched(items: Sequence[T]) -> list[Sequence[T]]:
+    """Split items into parts that are small enough for one query."""
+    return [items[start : start + BATCH] for start in range(0, len(items), BATCH)]
 
 
 def insert(
@@ -85,7 +92,7 @@ def staged(
     That function takes the numbers or texts that all rows share, by field. On SQLite, where a write holds up every
     other, the rows wait in a temporary table, which takes no lock, and one statement then copies them.
     """
-    batches = [rows[start : start + BATCH] for start in range(0, len(rows), BATCH)]
+    batches = batched(rows)
 
     def insert_batches(**shared: int | str) -> None:
         for batch in batches:

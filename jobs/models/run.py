@@ -75,8 +75,8 @@ class RunQuerySet(WorkItemQuerySet["Run"]):
         ending, count = list(self.select_for_update().only("job", "device", "status")), 0
         for old in {run.status for run in ending}:
             runs = [run for run in ending if run.status == old]
-            for start in range(0, len(runs), bulk.BATCH):
-                count += len(Run.objects.transition(runs[start : start + bulk.BATCH], old, status, reason=reason))
+            for some in bulk.batched(runs):
+                count += len(Run.objects.transition(some, old, status, reason=reason))
         return count
 
     def publish(self) -> None:

@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet
 from django.utils.functional import cached_property
 
 from accounts.models import AccountState
-from core.db.bulk import BATCH
+from core.db import bulk
 from core.phrases import Phrase, phrase
 from dedup import by_hand, corrections, identities
 from dedup.models import Evidence, LedgerEntry, State, counting_in
@@ -311,8 +311,8 @@ class BlockChore(Chore):
         columns = ("pk", "identity", "device_name", "claimed_at", "acted_at", "run_id", "note", "evidence", "scope_key")
         return {
             entry.identity: (states[entry.pk], entry)
-            for start in range(0, len(ids), BATCH)
-            for entry in LedgerEntry.objects.filter(pk__in=ids[start : start + BATCH]).values_list(*columns, named=True)
+            for some in bulk.batched(ids)
+            for entry in LedgerEntry.objects.filter(pk__in=some).values_list(*columns, named=True)
         }
 
     def _speaking_entry(self, tally: Tally) -> Any:

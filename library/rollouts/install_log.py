@@ -70,9 +70,9 @@ def cancel(installs: QuerySet[Install], why: Phrase) -> list[Install]:
     """Cancel those of the lines that have not begun, and return them."""
     ids = list(installs.filter(state=Install.State.WAITING).order_by("pk").values_list("pk", flat=True))
     cancelled = []
-    for start in range(0, len(ids), bulk.BATCH):
+    for some in bulk.batched(ids):
         # Locked by id and read again, since a worker may have claimed one meanwhile.
-        locked = Install.objects.filter(pk__in=ids[start : start + bulk.BATCH]).select_for_update()
+        locked = Install.objects.filter(pk__in=some).select_for_update()
         waiting = [each for each in locked.prefetch_related("asset") if each.state == Install.State.WAITING]
         ended = {"state": Install.State.CANCELLED, "message": why, "active": None, "at": clock.now()}
         Install.objects.filter(pk__in=[each.pk for each in waiting]).update(**ended)

@@ -92,8 +92,8 @@ def _evaluate_slots(wanted: dict[SlotKey, Desired]) -> Slots:
         if own and state in (Slot.State.OK, Slot.State.UNMANAGED):  # What failed no longer matters.
             Hold.objects.filter(pk__in=[hold.pk for hold in own if hold.cause == Hold.Cause.FAILED]).delete()
     for (state, _reason), alike in changed.items():
-        for start in range(0, len(alike), bulk.BATCH):
-            ids, reasons = zip(*alike[start : start + bulk.BATCH], strict=True)
+        for some in bulk.batched(alike):
+            ids, reasons = zip(*some, strict=True)
             Slot.objects.filter(pk__in=ids).update(state=state, reason=reasons[0])
     return slots
 
@@ -117,7 +117,7 @@ def _lines_by_topic(slots: Slots, wanted: dict[SlotKey, Desired]) -> dict[str, l
         # A phone that has not been seen yet is in the plan too: every install looks before it acts.
         if state in DRIFT or (state == Slot.State.UNKNOWN and desired.asset):
             action = install_log.action_for(desired.asset)
-            line = Line(*place, desired.asset, code, not desired.exactly, action, aim_of(desired.asset))
+            line = Line(*place, desired.asset, code, not desired.exactly, action, desired.aim)
             lines[MEDIA if action == Install.Action.PUSH else line.item].append(line)
     return lines
 
